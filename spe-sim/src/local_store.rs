@@ -1,0 +1,134 @@
+//! The 256 KiB of local store, shared between its SPU, DMA and the host.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use memmap2::{MmapMut, MmapRaw};
+use spe_isa::{LS_SIZE, Quad};
+
+use crate::spu::{PC_MASK, QUAD_MASK};
+
+const SIZE: usize = LS_SIZE as usize;
+/// The granule in which compiled code is watched.
+const LINE: usize = 128;
+
+/// A local store. Every address wraps.
+///
+/// Several threads reach the bytes at once, as several devices do on the chip, so no reference to
+/// them is ever made: all access is through raw pointers, and every bit pattern is a valid value.
+pub(crate) struct LocalStore {
+    map: MmapRaw,
+    /// One bit for each line from which code was compiled.
+    code_lines: [AtomicU32; SIZE / LINE / 32],
+    code_written: AtomicBool,
+}
+
+impl LocalStore {
+    /// A zeroed local store.
+    pub(crate) fn new() -> io::Result<LocalStore> {
+        Ok(LocalStore {
+            map: MmapMut::map_anon(SIZE)?.into(),
+            code_lines: std::array::from_fn(|_| AtomicU32::new(0)),
+            code_written: AtomicBool::new(false),
+        })
+    }
+
+    /// The first of the `LS_SIZE` bytes; page-aligned, and fixed for the life of `self`.
+    #[inline(always)]
+    pub(crate) fn as_ptr(&self) -> *mut u8 {
+        self.map.as_mut_ptr()
+    }
+
+    /// The instruction word at `address`.
+    #[inline(always)]
+    pub(crate) fn fetch(&self, address: u32) -> u32 {
+        // SAFETY: the mask keeps the word aligned and inside the mapping.
+        u32::from_be(unsafe { self.as_ptr().add((address & PC_MASK) as usize).cast::<u32>().read_volatile() })
+    }
+
+    /// What the SPU's load from `address` gives.
+    #[inline(always)]
+    pub(crate) fn load(&self, address: u32) -> Quad {
+        // SAFETY: the mask keeps the quadword inside the mapping.
+        Quad::from_bytes(unsafe {
+            self.as_ptr().add((address & QUAD_MASK) as usize).cast::<[u8; 16]>().read()
+        })
+    }
+
+    /// The SPU's store. As on the chip, code that it changes takes effect at the next `sync`.
+    #[inline(always)]
+    pub(crate) fn store(&self, address: u32, value: Quad) {
+        // SAFETY: the mask keeps the quadword inside the mapping.
+        unsafe { self.as_ptr().add((address & QUAD_MASK) as usize).cast::<[u8; 16]>().write(value.bytes()) }
+    }
+
+    /// Copies from `address` onward into `bytes`.
+    pub(crate) fn read(&self, address: u32, bytes: &mut [u8]) {
+        for (offset, part) in spans(address, bytes.len()) {
+            let part = &mut bytes[part];
+            // SAFETY: `spans` stays inside the mapping, to which no reference such as `part` exists.
+            unsafe { self.as_ptr().add(offset).copy_to_nonoverlapping(part.as_mut_ptr(), part.len()) }
+        }
+    }
+
+    /// Copies `bytes` to `address` onward, for DMA or the host.
+    pub(crate) fn write(&self, address: u32, bytes: &[u8]) {
+        for (offset, part) in spans(address, bytes.len()) {
+            let part = &bytes[part];
+            // SAFETY: `spans` stays inside the mapping, to which no reference such as `part` exists.
+            unsafe { self.as_ptr().add(offset).copy_from_nonoverlapping(part.as_ptr(), part.len()) }
+        }
+        self.note_write(address, bytes.len());
+    }
+
+    /// Must follow every write through [`Self::as_ptr`] by DMA or the host, so that code compiled from
+    /// those bytes is checked again.
+    pub(crate) fn note_write(&self, address: u32, len: usize) {
+        if line_masks(address, len)
+            .any(|(word, mask)| self.code_lines[word].load(Ordering::Relaxed) & mask != 0)
+        {
+            self.code_written.store(true, Ordering::Release);
+        }
+    }
+
+    /// Records that code was compiled from these bytes.
+    pub(crate) fn watch_code(&self, address: u32, len: usize) {
+        for (word, mask) in line_masks(address, len) {
+            self.code_lines[word].fetch_or(mask, Ordering::SeqCst);
+        }
+    }
+
+    /// Forgets every [`Self::watch_code`].
+    pub(crate) fn unwatch_code(&self) {
+        self.code_lines.iter().for_each(|word| word.store(0, Ordering::Relaxed));
+    }
+
+    /// Set when DMA or the host has written to watched code. The JIT clears it.
+    #[inline(always)]
+    pub(crate) fn code_written(&self) -> &AtomicBool {
+        &self.code_written
+    }
+}
+
+/// Cuts `len` bytes at `address` where they wrap: the offset in local store, and the range of the bytes.
+fn spans(address: u32, len: usize) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let offset = (address as usize).wrapping_add(done) % SIZE;
+        let part = done..len.min(done + SIZE - offset);
+        done = part.end;
+        (!part.is_empty()).then_some((offset, part))
+    })
+}
+
+/// The words of `code_lines`, and the bits in each, that cover `len` bytes at `address`.
+fn line_masks(address: u32, len: usize) -> impl Iterator<Item = (usize, u32)> {
+    spans(address, len).flat_map(|(offset, part)| {
+        let (first, last) = (offset / LINE, (offset + part.len() - 1) / LINE);
+        (first / 32..=last / 32).map(move |word| {
+            let from = if word == first / 32 { first % 32 } else { 0 };
+            let to = if word == last / 32 { last % 32 } else { 31 };
+            (word, (u32::MAX << from) & (u32::MAX >> (31 - to)))
+        })
+    })
+}

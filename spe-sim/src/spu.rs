@@ -1,0 +1,86 @@
+//! The processor's state, and the contract between the two engines and the machine around them.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::AtomicBool;
+
+use spe_isa::{Cpu, Instruction, Quad};
+
+/// Keeps the bits of an address that select an instruction.
+pub(crate) const PC_MASK: u32 = spe_isa::LS_SIZE - 4;
+/// Keeps the bits of an address that select a quadword.
+pub(crate) const QUAD_MASK: u32 = spe_isa::LS_SIZE - 16;
+/// `MFC_LSA`, the first of the five channels whose values wait in [`Spu::mfc_parameters`].
+pub(crate) const FIRST_MFC_PARAMETER: u8 = 16;
+
+/// The state that instructions read and write. Compiled code addresses its fields directly.
+#[derive(Clone, Debug, PartialEq)]
+#[repr(C)]
+pub(crate) struct Spu {
+    pub(crate) regs: [Quad; 128],
+    /// The last words written to `MFC_LSA`, `MFC_EAH`, `MFC_EAL`, `MFC_Size` and `MFC_TagID`.
+    /// Compiled code stores them here without calling [`Bus::write`].
+    pub(crate) mfc_parameters: [u32; 5],
+    /// The next instruction; during a call to the [`Bus`], the instruction that makes the call.
+    pub(crate) pc: u32,
+    pub(crate) srr0: u32,
+    pub(crate) interrupts_enabled: bool,
+    pub(crate) fpscr: Quad,
+    /// Instructions completed. Exact on both engines, during calls to the [`Bus`] too.
+    pub(crate) retired: u64,
+    pub(crate) cpu: Cpu,
+}
+
+impl Spu {
+    pub(crate) fn new(cpu: Cpu) -> Spu {
+        Spu {
+            regs: [Quad::ZERO; 128],
+            mfc_parameters: [0; 5],
+            pc: 0,
+            srr0: 0,
+            interrupts_enabled: false,
+            fpscr: Quad::ZERO,
+            retired: 0,
+            cpu,
+        }
+    }
+}
+
+/// Everything beyond the processor and its local store. No method sleeps.
+///
+/// When compiled code calls, `spu.regs` is not up to date.
+pub(crate) trait Bus {
+    /// `rdch`. `None` means that the channel is empty and nothing has changed.
+    fn read(&mut self, spu: &mut Spu, channel: u8) -> Option<u32>;
+
+    /// `wrch`. `false` means that the channel is full and nothing has changed.
+    fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool;
+
+    /// `rchcnt`, and the test of `bisled`.
+    fn count(&mut self, spu: &mut Spu, channel: u8) -> u32;
+
+    /// Set from any thread to make the engine return [`Exit::Attention`]: straight after the current
+    /// channel instruction, or else within microseconds. Only the machine clears it.
+    fn attention(&self) -> &AtomicBool;
+
+    /// Called before each instruction, by the observed interpreter alone.
+    fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()>;
+}
+
+/// Why an engine returned. `Spu::pc` is the next instruction to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// `Spu::retired` has reached the limit, exactly.
+    Limit,
+    /// The attention flag is set, or a branch has just enabled interrupts.
+    Attention,
+    /// The channel instruction at `pc` must wait; it has not run.
+    Blocked { channel: u8 },
+    /// [`Bus::observe`] asked to stop before the instruction at `pc`.
+    Observer,
+    /// `stop` or `stopd` (code 0x3FFF) ran at `pc - 4`.
+    Stop { code: u16 },
+    /// The condition of the halt at `pc - 4` held.
+    Halt,
+    /// The word at `pc` is no instruction.
+    Invalid { word: u32 },
+}

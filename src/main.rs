@@ -1,0 +1,3 @@
+//! The `spe` command.
+
+fn main() {}
