@@ -1,4 +1,7 @@
 //! A bit-exact simulator of the Cell Broadband Engine's Synergistic Processor Element.
 
+mod assist;
 mod local_store;
 mod spu;
+
+pub use assist::{FileAccess, StandardHost, StandardStreams};
