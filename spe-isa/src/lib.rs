@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod float;
 mod instruction;
 mod quad;
 mod spec;
@@ -14,3 +15,10 @@ pub use table::Op;
 
 /// The size of local store in bytes.
 pub const LS_SIZE: u32 = 0x40000;
+
+/// For the sibling crates alone; nothing here is a stable interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::float::{Fpscr, double, estimate, single};
+    pub use crate::quad::lanes;
+}

@@ -69,3 +69,72 @@ impl fmt::Debug for Quad {
         write!(f, "{a:08x}_{b:08x}_{c:08x}_{d:08x}")
     }
 }
+
+/// Operations that treat every element of a quadword alike. The closure's type picks the width.
+pub mod lanes {
+    use super::Quad;
+
+    /// A number that can be an element of a quadword.
+    pub trait Lane: Copy {
+        /// The number of elements in a quadword.
+        const COUNT: usize = 16 / size_of::<Self>();
+
+        /// The element at `place` in the host's memory, which is not the manual's numbering.
+        fn get(quad: &Quad, place: usize) -> Self;
+
+        /// Replaces the element that [`Lane::get`] reads.
+        fn set(self, quad: &mut Quad, place: usize);
+    }
+
+    macro_rules! lane_types {
+        ($($lane:ty)*) => {$(
+            impl Lane for $lane {
+                #[inline(always)]
+                fn get(quad: &Quad, place: usize) -> Self {
+                    Self::from_ne_bytes(quad.0.as_chunks().0[place])
+                }
+
+                #[inline(always)]
+                fn set(self, quad: &mut Quad, place: usize) {
+                    quad.0.as_chunks_mut().0[place] = self.to_ne_bytes();
+                }
+            }
+        )*};
+    }
+    lane_types!(u8 i8 u16 i16 u32 i32 u64 i64);
+
+    /// `value` in every element.
+    #[inline(always)]
+    pub fn splat<T: Lane>(value: T) -> Quad {
+        map(Quad::ZERO, |_: T| value)
+    }
+
+    /// `f` of each element.
+    #[inline(always)]
+    pub fn map<T: Lane>(a: Quad, f: impl Fn(T) -> T) -> Quad {
+        zip3(a, a, a, |a, _, _| f(a))
+    }
+
+    /// `f` of each pair of elements.
+    #[inline(always)]
+    pub fn zip<T: Lane>(a: Quad, b: Quad, f: impl Fn(T, T) -> T) -> Quad {
+        zip3(a, b, b, |a, b, _| f(a, b))
+    }
+
+    /// `f` of each three elements.
+    #[inline(always)]
+    pub fn zip3<T: Lane>(a: Quad, b: Quad, c: Quad, f: impl Fn(T, T, T) -> T) -> Quad {
+        let mut result = Quad::ZERO;
+        for place in 0..T::COUNT {
+            f(T::get(&a, place), T::get(&b, place), T::get(&c, place)).set(&mut result, place);
+        }
+        result
+    }
+
+    /// All ones in each element where `test` holds, and zero elsewhere.
+    #[inline(always)]
+    pub fn compare<T: Lane>(a: Quad, b: Quad, test: impl Fn(T, T) -> bool) -> Quad {
+        let (ones, zero) = (T::get(&Quad([0xff; 16]), 0), T::get(&Quad::ZERO, 0));
+        zip(a, b, |a, b| if test(a, b) { ones } else { zero })
+    }
+}

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 
+use spe_isa::internal::Fpscr;
 use spe_isa::{Cpu, Instruction, Quad};
 
 /// Keeps the bits of an address that select an instruction.
@@ -24,7 +25,7 @@ pub(crate) struct Spu {
     pub(crate) pc: u32,
     pub(crate) srr0: u32,
     pub(crate) interrupts_enabled: bool,
-    pub(crate) fpscr: Quad,
+    pub(crate) fpscr: Fpscr,
     /// Instructions completed. Exact on both engines, during calls to the [`Bus`] too.
     pub(crate) retired: u64,
     pub(crate) cpu: Cpu,
@@ -38,7 +39,7 @@ impl Spu {
             pc: 0,
             srr0: 0,
             interrupts_enabled: false,
-            fpscr: Quad::ZERO,
+            fpscr: Fpscr::default(),
             retired: 0,
             cpu,
         }

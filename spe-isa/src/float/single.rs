@@ -1,0 +1,166 @@
+//! Single precision, which is not IEEE's: it truncates, exponent 0 means zero, and exponent 255 is ordinary.
+//!
+//! A host double holds every single and every product of two exactly, so each operation widens, computes
+//! and cuts. Nothing here branches, which lets the compiler do the four slots at once.
+
+use super::Fpscr;
+use super::fpscr::{DIFFERENT, SINGLE_OVERFLOW, SINGLE_UNDERFLOW};
+use crate::Quad;
+use crate::quad::lanes::{Lane, compare, map, splat};
+
+pub(super) const SIGN: u32 = 1 << 31;
+pub(super) const EXPONENT: u32 = 0xff << 23;
+const SMALLEST: u32 = 1 << 23;
+/// The fraction bits that a double has and a single lacks.
+const EXTRA_BITS: u32 = 29;
+/// The difference between the two formats' exponent biases, in a double's exponent field.
+const REBIAS: u64 = (1023 - 127) << 52;
+
+/// `fa`.
+#[inline(always)]
+pub fn add(a: Quad, b: Quad, fpscr: &mut Fpscr) -> Quad {
+    arithmetic([a, b], fpscr, |[a, b]| (sum(widen(a), widen(b)), unusual(a) | unusual(b)))
+}
+
+/// `fm`.
+#[inline(always)]
+pub fn multiply(a: Quad, b: Quad, fpscr: &mut Fpscr) -> Quad {
+    arithmetic([a, b], fpscr, |[a, b]| (widen(a) * widen(b), unusual(a) | unusual(b)))
+}
+
+/// `fma`.
+#[inline(always)]
+pub fn multiply_add(a: Quad, b: Quad, c: Quad, fpscr: &mut Fpscr) -> Quad {
+    arithmetic(
+        [a, b, c],
+        fpscr,
+        #[inline(always)]
+        |[a, b, c]| (sum(widen(a) * widen(b), widen(c)), unusual(a) | unusual(b) | unusual(c)),
+    )
+}
+
+/// Flips each sign, which turns the additions into `fs`, `fms` and `fnms`.
+#[inline(always)]
+pub fn negate(a: Quad) -> Quad {
+    map(a, |a: u32| a ^ SIGN)
+}
+
+/// Clears each sign, for the magnitude compares.
+#[inline(always)]
+pub fn magnitude(a: Quad) -> Quad {
+    map(a, |a: u32| a & !SIGN)
+}
+
+/// `fceq`.
+#[inline(always)]
+pub fn equal(a: Quad, b: Quad) -> Quad {
+    compare(a, b, |a, b| rank(a) == rank(b))
+}
+
+/// `fcgt`.
+#[inline(always)]
+pub fn greater(a: Quad, b: Quad) -> Quad {
+    compare(a, b, |a, b| rank(a) > rank(b))
+}
+
+/// `csflt`, with the instruction's I8 field.
+#[inline(always)]
+pub fn from_signed(a: Quad, i8: u32, fpscr: &mut Fpscr) -> Quad {
+    arithmetic([a], fpscr, |[a]| (f64::from(a as i32) * power_of_two(i8 as i32 - 155), false))
+}
+
+/// `cuflt`, with the instruction's I8 field.
+#[inline(always)]
+pub fn from_unsigned(a: Quad, i8: u32, fpscr: &mut Fpscr) -> Quad {
+    arithmetic([a], fpscr, |[a]| (f64::from(a) * power_of_two(i8 as i32 - 155), false))
+}
+
+/// `cflts`, with the instruction's I8 field.
+#[inline(always)]
+pub fn to_signed(a: Quad, i8: u32) -> Quad {
+    map(a, |a| (widen(a) * power_of_two(173 - i8 as i32)) as i32 as u32)
+}
+
+/// `cfltu`, with the instruction's I8 field.
+#[inline(always)]
+pub fn to_unsigned(a: Quad, i8: u32) -> Quad {
+    map(a, |a| (widen(a) * power_of_two(173 - i8 as i32)) as u32)
+}
+
+/// `fi`: goes down from the base in `estimate` by its step times the low 19 bits of `a`.
+#[inline(always)]
+pub fn interpolate(a: Quad, estimate: Quad, fpscr: &mut Fpscr) -> Quad {
+    arithmetic([a, estimate], fpscr, |[a, estimate]| {
+        let (base, step) = (widen(estimate & !0x3ff), estimate & 0x3ff);
+        let unit = widen(estimate & (SIGN | EXPONENT)) * power_of_two(-32);
+        (base - f64::from((step * (a & 0x7ffff)) as i32) * unit, unusual(estimate))
+    })
+}
+
+/// Cuts the value that `f` gives for each slot, and raises its flags. `f` also says whether an operand
+/// was [`unusual`].
+#[inline(always)]
+fn arithmetic<const N: usize>(
+    operands: [Quad; N],
+    fpscr: &mut Fpscr,
+    f: impl Fn([u32; N]) -> (f64, bool),
+) -> Quad {
+    let (mut results, mut raised) = (splat(0u32), splat(0u32));
+    for place in 0..u32::COUNT {
+        let (value, unusual_operand) = f(std::array::from_fn(|n| u32::get(&operands[n], place)));
+        let (result, flags) = cut(value);
+        result.set(&mut results, place);
+        (flags | if unusual_operand { DIFFERENT } else { 0 }).set(&mut raised, place);
+    }
+    fpscr.raise(raised);
+    results
+}
+
+/// Whether IEEE reads `x` otherwise: as a denormal, an infinity or a NaN.
+#[inline(always)]
+fn unusual(x: u32) -> bool {
+    (x & !SIGN != 0) & ((x & !SIGN).wrapping_sub(SMALLEST) >= EXPONENT - SMALLEST)
+}
+
+/// A number that orders as the value of `x` does.
+#[inline(always)]
+fn rank(x: u32) -> i32 {
+    let magnitude = if x & EXPONENT == 0 { 0 } else { (x & !SIGN) as i32 };
+    if x & SIGN == 0 { magnitude } else { -magnitude }
+}
+
+#[inline(always)]
+fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((1023 + exponent) as u64) << 52)
+}
+
+/// The value of `x`.
+#[inline(always)]
+fn widen(x: u32) -> f64 {
+    let bits = u64::from(x & SIGN) << 32 | ((u64::from(x & !SIGN) << EXTRA_BITS) + REBIAS);
+    f64::from_bits(if x & EXPONENT == 0 { 0 } else { bits })
+}
+
+/// `x + y`, rounded toward zero.
+#[inline(always)]
+fn sum(x: f64, y: f64) -> f64 {
+    let rounded = x + y;
+    // Taking the larger term from the rounded sum is exact, and taking the smaller cannot mislead,
+    // as rounding keeps order. Multiplying by the sum turns "above" into "further from zero".
+    let overshot = ((rounded - x - y) * rounded > 0.0) | ((rounded - y - x) * rounded > 0.0);
+    f64::from_bits(rounded.to_bits() - u64::from(overshot))
+}
+
+/// The single next to `value` toward zero, and the flags that it raises.
+#[inline(always)]
+fn cut(value: f64) -> (u32, u32) {
+    let bits = value.to_bits();
+    let sign = (bits >> 32) as u32 & SIGN;
+    let (tiny, huge) = (value.abs() < power_of_two(-126), value.abs() >= power_of_two(129));
+    let magnitude = if huge { !SIGN } else { (bits.wrapping_sub(REBIAS) >> EXTRA_BITS) as u32 & !SIGN };
+    let result = if tiny { 0 } else { sign | magnitude };
+    let flags = if huge { SINGLE_OVERFLOW } else { 0 }
+        | if tiny & (value != 0.0) { SINGLE_UNDERFLOW | DIFFERENT } else { 0 }
+        | if result & EXPONENT == EXPONENT { DIFFERENT } else { 0 };
+    (result, flags)
+}
