@@ -1,13 +1,40 @@
 //! PPE-assisted calls: the library calls that an SPU program asks its host to make.
+//!
+//! `c99`, `posix`, `libea` and `syscall` decode one class each. They format and scan here, and put
+//! the rest to a [`HostServices`] as requests that hold no SPU pointer. `standard` is our own host.
 
-use std::io;
-use std::path::PathBuf;
+mod c99;
+mod call;
+mod clock;
+mod directive;
+mod host_libc;
+mod libea;
+mod posix;
+mod printf;
+mod scanf;
+mod services;
+mod standard;
+mod syscall;
+mod transfer;
 
+use rustix::io::Errno;
+
+use self::call::Call;
+pub(crate) use self::services::HostServices;
+pub use self::standard::{FileAccess, StandardHost, StandardStreams};
 use crate::local_store::LocalStore;
+
+/// The SPU uses Linux's error numbers, so the host's pass through.
+type Result<T> = std::result::Result<T, Errno>;
+
+const C99: u16 = 0x2100;
+const POSIX: u16 = 0x2101;
+const SYSTEM_CALL: u16 = 0x2104;
+const LIBEA: u16 = 0x2105;
 
 /// Whether `stop code` asks for one of the calls that [`serve`] answers.
 pub(crate) fn is_library_call(code: u16) -> bool {
-    matches!(code, 0x2100 | 0x2101 | 0x2104 | 0x2105)
+    matches!(code, C99 | POSIX | SYSTEM_CALL | LIBEA)
 }
 
 /// The memory that effective addresses name.
@@ -43,17 +70,11 @@ pub(crate) struct Caller<'a> {
 pub(crate) enum Outcome {
     /// The reply is in local store: resume after the operand.
     Done,
-    /// A stop request came while the call waited for input. To resume, run the `stop` again.
+    /// A stop request came while the call waited, before it had any effect.
+    /// To resume, run the `stop` again.
     Interrupted,
     /// The program wrote to a pipe that nobody reads. End the run, as `SIGPIPE` would.
     BrokenPipe,
-}
-
-/// Whoever carries out the calls.
-pub(crate) trait HostServices: Send + Sync {
-    /// Writes out all that is buffered; due whenever a run ends. An error is output that was lost,
-    /// now or since the last flush.
-    fn flush(&self, caller: Caller<'_>) -> io::Result<()>;
 }
 
 /// Answers `stop code`, whose operand is the word at `operand_address`, just after the `stop`.
@@ -61,64 +82,22 @@ pub(crate) fn serve(
     code: u16,
     operand_address: u32,
     ls: &LocalStore,
-    _host: &dyn HostServices,
-    _caller: Caller<'_>,
+    host: &dyn HostServices,
+    caller: Caller<'_>,
 ) -> Outcome {
-    let block = ls.fetch(operand_address);
-    match code {
-        0x2104 => ls.write(block, &i64::from(-libc::ENOSYS).to_be_bytes()),
-        _ => ls.write(block, &((0xFFFF_FFFF << 96) | libc::ENOSYS as u128).to_be_bytes()),
+    let operand = ls.fetch(operand_address);
+    let opcode = (operand >> 24) as u8;
+    let call = Call { ls, block: operand & 0x00FF_FFFF, host, caller };
+    let reply = match code {
+        C99 => c99::serve(&call, opcode),
+        POSIX => posix::serve(&call, opcode),
+        LIBEA => libea::serve(&call, opcode),
+        SYSTEM_CALL => syscall::serve(&call),
+        _ => call::Reply::int(Err(Errno::NOSYS)),
+    };
+    if reply.error == Some(Errno::RESTART) {
+        return Outcome::Interrupted;
     }
-    Outcome::Done
-}
-
-/// Where a program's standard streams lead.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum StandardStreams {
-    /// To those of this process.
-    Inherit,
-    /// To memory: see [`StandardHost::take_stdout`].
-    Capture {
-        /// All that the program can read from its standard input.
-        stdin: Vec<u8>,
-    },
-}
-
-/// The files that a program can reach.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum FileAccess {
-    /// Whatever this process can, starting in its working directory.
-    Everywhere,
-    /// Only those below this directory, in which the program starts.
-    Below(PathBuf),
-    /// None: only the standard streams are left.
-    None,
-}
-
-/// The C library and kernel that SPU programs see. Several SPEs can share one.
-pub struct StandardHost {}
-
-impl StandardHost {
-    /// Fails if the directory that `files` names cannot be opened.
-    pub fn new(_streams: StandardStreams, _files: FileAccess) -> io::Result<StandardHost> {
-        Ok(StandardHost {})
-    }
-
-    /// Removes and returns the standard output captured so far.
-    pub fn take_stdout(&self) -> Vec<u8> {
-        Vec::new()
-    }
-
-    /// Removes and returns the standard error captured so far.
-    pub fn take_stderr(&self) -> Vec<u8> {
-        Vec::new()
-    }
-}
-
-impl HostServices for StandardHost {
-    fn flush(&self, _caller: Caller<'_>) -> io::Result<()> {
-        Ok(())
-    }
+    reply.store(&call);
+    if reply.error == Some(Errno::PIPE) { Outcome::BrokenPipe } else { Outcome::Done }
 }

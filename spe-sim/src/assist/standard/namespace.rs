@@ -1,0 +1,174 @@
+//! Turns a program's paths into the host's, within the reach that the program was given.
+//!
+//! Below a named directory, cap-std does all the resolving. What it finds is held open and named
+//! through `/proc/self/fd`, so that nothing can be swapped for a symbolic link in the meantime.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use rustix::fs::{self, Access, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::{FileAccess, Result, errno, lock};
+
+const PATH_MAX: usize = 4096;
+
+pub(super) struct Namespace {
+    reach: Reach,
+    working_directory: Mutex<PathBuf>,
+    umask: AtomicU32,
+}
+
+enum Reach {
+    Everywhere,
+    /// `names` are the directory's absolute paths: without symbolic links, and as it was given.
+    Below {
+        root: Dir,
+        names: [PathBuf; 2],
+    },
+    Nowhere,
+}
+
+/// A path for the host's system calls, which is good while this value lives.
+pub(super) struct Place {
+    pub(super) path: PathBuf,
+    _held: Option<OwnedFd>,
+}
+
+impl Namespace {
+    pub(super) fn new(files: FileAccess) -> io::Result<Namespace> {
+        let (reach, start) = match files {
+            FileAccess::Everywhere => (Reach::Everywhere, std::env::current_dir().unwrap_or_default()),
+            FileAccess::Below(path) => {
+                let root = Dir::open_ambient_dir(&path, cap_std::ambient_authority())?;
+                let canonical = path.canonicalize()?;
+                (Reach::Below { root, names: [canonical.clone(), std::path::absolute(path)?] }, canonical)
+            }
+            FileAccess::None => (Reach::Nowhere, PathBuf::new()),
+        };
+        Ok(Namespace { reach, working_directory: start.into(), umask: AtomicU32::new(0o022) })
+    }
+
+    pub(super) fn is_confined(&self) -> bool {
+        !matches!(self.reach, Reach::Everywhere)
+    }
+
+    pub(super) fn replace_umask(&self, mask: u32) -> u32 {
+        self.umask.swap(mask & 0o777, Ordering::Relaxed)
+    }
+
+    /// A confined program cannot make a file that runs with its owner's rights.
+    pub(super) fn mode(&self, mode: u32) -> Mode {
+        Mode::from_raw_mode(mode & if self.is_confined() { 0o777 } else { 0o7777 })
+    }
+
+    pub(super) fn creation_mode(&self, mode: u32) -> Mode {
+        self.mode(mode & !self.umask.load(Ordering::Relaxed))
+    }
+
+    /// A confined program cannot leave a link that would lead a later reader out of the directory.
+    pub(super) fn check_link_target(&self, target: &[u8]) -> Result<()> {
+        let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        if self.is_confined() && !as_path(target).components().all(descends) {
+            Err(Errno::ACCESS)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn working_directory(&self) -> Result<Vec<u8>> {
+        Ok(self.absolute(b".")?.components().collect::<PathBuf>().into_os_string().into_vec())
+    }
+
+    /// Makes `directory` the working directory.
+    pub(super) fn enter(&self, directory: &Path) -> Result<()> {
+        fs::access(directory.join("."), Access::EXEC_OK)?;
+        *lock(&self.working_directory) = directory.canonicalize().map_err(errno)?;
+        Ok(())
+    }
+
+    fn absolute(&self, path: &[u8]) -> Result<PathBuf> {
+        match (&self.reach, path.len()) {
+            (Reach::Nowhere, _) => Err(Errno::ACCESS),
+            (_, 0) => Err(Errno::NOENT),
+            (_, PATH_MAX..) => Err(Errno::NAMETOOLONG),
+            _ => Ok(lock(&self.working_directory).join(as_path(path))),
+        }
+    }
+
+    pub(super) fn open(&self, path: &[u8], flags: OFlags, mode: Mode) -> Result<OwnedFd> {
+        let file = self.open_absolute(&self.absolute(path)?, flags, mode)?;
+        // `/proc/PID/mem` is the one file that would hand over the simulator's own memory.
+        let in_proc = fs::fstatfs(&file).is_ok_and(|status| status.f_type == fs::PROC_SUPER_MAGIC);
+        if in_proc && path_of(&file).read_link().map_err(errno)?.ends_with("mem") {
+            return Err(Errno::ACCESS);
+        }
+        Ok(file)
+    }
+
+    fn open_absolute(&self, path: &Path, flags: OFlags, mode: Mode) -> Result<OwnedFd> {
+        let Reach::Below { root, names } = &self.reach else {
+            return fs::open(path, flags | OFlags::CLOEXEC, mode);
+        };
+        let relative = names.iter().find_map(|name| path.strip_prefix(name).ok()).ok_or(Errno::ACCESS)?;
+        let access = flags & OFlags::ACCMODE;
+        let mut options = OpenOptions::new();
+        options.read(access != OFlags::WRONLY).write(access == OFlags::WRONLY || access == OFlags::RDWR);
+        options.custom_flags(flags.bits() as i32).mode(mode.as_raw_mode());
+        Ok(root.open_with(Path::new(".").join(relative), &options).map_err(errno)?.into())
+    }
+
+    fn hold(&self, path: &Path) -> Result<Place> {
+        let held = self.open_absolute(path, OFlags::PATH, Mode::empty())?;
+        // Where the kernel has no `openat2`, `O_PATH` may stop at a link, which /proc would then expose.
+        if fs::FileType::from_raw_mode(fs::fstat(&held)?.st_mode) == fs::FileType::Symlink {
+            return Err(Errno::LOOP);
+        }
+        Ok(Place { path: path_of(&held), _held: Some(held) })
+    }
+
+    /// The file that `path` leads to, for a system call that follows symbolic links.
+    pub(super) fn target(&self, path: &[u8]) -> Result<Place> {
+        let path = self.absolute(path)?;
+        if self.is_confined() { self.hold(&path) } else { Ok(Place { path, _held: None }) }
+    }
+
+    /// The directory entry that `path` names, for a system call that does not follow a link there.
+    pub(super) fn entry(&self, path: &[u8]) -> Result<Place> {
+        let path = self.absolute(path)?;
+        let Reach::Below { names, .. } = &self.reach else { return Ok(Place { path, _held: None }) };
+        // `file_name` is never `..` and has no final slash, with which the kernel would follow a link.
+        let (directory, name) = match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) if !names.contains(&path) => (parent, name),
+            _ => (path.as_path(), OsStr::new(".")),
+        };
+        let mut place = self.hold(directory)?;
+        place.path.push(name);
+        Ok(place)
+    }
+
+    /// A new file with no name.
+    pub(super) fn open_temporary(&self) -> Result<OwnedFd> {
+        let file = match &self.reach {
+            Reach::Everywhere => tempfile::tempfile(),
+            Reach::Below { root, .. } => tempfile::tempfile_in(path_of(root)),
+            Reach::Nowhere => return Err(Errno::ACCESS),
+        };
+        Ok(file.map_err(errno)?.into())
+    }
+}
+
+pub(super) fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// A path to the file that `fd` has open.
+pub(super) fn path_of(fd: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
+}
