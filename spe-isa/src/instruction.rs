@@ -1,6 +1,6 @@
 //! Decoding a word, and reading its fields.
 
-use crate::{Class, Cpu, Format, Op, Operand};
+use crate::{Cpu, Format, Op, Operand};
 
 /// A decoded instruction word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,7 +10,7 @@ pub struct Instruction {
 }
 
 /// The operation for each value of a word's top 11 bits.
-const fn opcode_map(optional: bool) -> [Option<Op>; 2048] {
+const fn opcode_map(cpu: Cpu) -> [Option<Op>; 2048] {
     let mut map = [None; 2048];
     let mut row = 0;
     while row < Op::ALL.len() {
@@ -18,7 +18,7 @@ const fn opcode_map(optional: bool) -> [Option<Op>; 2048] {
         let spec = op.spec();
         let mut low = 0;
         while low < 1 << (11 - spec.format.opcode_bits()) {
-            if optional || !matches!(spec.class, Class::DoubleCompare) {
+            if spec.exists_on(cpu) {
                 assert!(map[spec.opcode as usize + low].is_none(), "two rows share an opcode");
                 map[spec.opcode as usize + low] = Some(op);
             }
@@ -29,8 +29,8 @@ const fn opcode_map(optional: bool) -> [Option<Op>; 2048] {
     map
 }
 
-static CELL_OPCODES: [Option<Op>; 2048] = opcode_map(false);
-static EDP_OPCODES: [Option<Op>; 2048] = opcode_map(true);
+static CELL_OPCODES: [Option<Op>; 2048] = opcode_map(Cpu::Cell);
+static EDP_OPCODES: [Option<Op>; 2048] = opcode_map(Cpu::Edp);
 
 impl Instruction {
     /// Decodes `word`, or gives `None` if it is an invalid instruction on `cpu`.
@@ -142,6 +142,29 @@ impl Instruction {
     /// The C bit of `sync` (`syncc`) or the P bit of `hbr` (`hbrp`).
     pub fn feature_bit(self) -> bool {
         self.unsigned(20, 1) == 1
+    }
+
+    /// The value of one of the operands, as assembly text and [`encode`](crate::encode) have it.
+    pub(crate) fn value(self, operand: Operand) -> i32 {
+        use Operand::*;
+        match operand {
+            Rt | RtIn | RtInOut | RtUnused => self.rt() as i32,
+            Ra | RaUnused | ChannelNumber | SpecialRegister => self.ra() as i32,
+            Rb | RbUnused | Unsigned7 => self.rb() as i32,
+            Rc => self.rc() as i32,
+            Signed7 | Modular7 | ByteOffset => self.i7(),
+            ScaleToFloat => 155 - self.i8() as i32,
+            ScaleToInteger => 173 - self.i8() as i32,
+            Signed10 => self.i10(),
+            QuadOffset => self.i10() * 16,
+            Signed16 => self.i16(),
+            Bits16 => self.i16() & 0xffff,
+            Absolute => (self.i16() & 0xffff) * 4,
+            Relative => self.i16() * 4,
+            Unsigned18 => self.i18() as i32,
+            HintedBranch => self.hinted_branch_offset(),
+            StopCode => self.stop_code().into(),
+        }
     }
 
     /// The registers that the instruction reads.

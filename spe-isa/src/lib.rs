@@ -2,12 +2,20 @@
 
 #![forbid(unsafe_code)]
 
+mod asm;
+mod channel;
+mod disasm;
+mod encode;
 mod float;
 mod instruction;
 mod quad;
 mod spec;
 mod table;
 
+pub use asm::{AsmError, AsmOptions, Assembly, assemble, assemble_with};
+pub use channel::channel_name;
+pub use disasm::{Disassembly, disassemble};
+pub use encode::{EncodeError, encode};
 pub use instruction::Instruction;
 pub use quad::Quad;
 pub use spec::{Class, Cpu, Format, Operand, Pipe, Spec};

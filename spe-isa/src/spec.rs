@@ -27,6 +27,13 @@ pub struct Spec {
     pub operands: &'static [Operand],
 }
 
+impl Spec {
+    /// Whether `cpu` has this instruction.
+    pub const fn exists_on(&self, cpu: Cpu) -> bool {
+        matches!(cpu, Cpu::Edp) || !matches!(self.class, Class::DoubleCompare)
+    }
+}
+
 /// An instruction format, by the manual's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -90,6 +97,8 @@ pub enum Operand {
     Signed7,
     /// An unsigned number in I7.
     Unsigned7,
+    /// A count of which only the low bits matter, so that I7 takes any number.
+    Modular7,
     /// A signed number in I10.
     Signed10,
     /// A signed number in I16.

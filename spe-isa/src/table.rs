@@ -134,14 +134,14 @@ instructions! {
     Shlqbyi   "shlqbyi"   Ri7  0x1ff Shuffle       [Rt, Ra, Unsigned7];
     Shlqbybi  "shlqbybi"  Rr   0x1cf Shuffle       [Rt, Ra, Rb];
     Roth      "roth"      Rr   0x05c Shift         [Rt, Ra, Rb];
-    Rothi     "rothi"     Ri7  0x07c Shift         [Rt, Ra, Signed7];
+    Rothi     "rothi"     Ri7  0x07c Shift         [Rt, Ra, Modular7];
     Rot       "rot"       Rr   0x058 Shift         [Rt, Ra, Rb];
-    Roti      "roti"      Ri7  0x078 Shift         [Rt, Ra, Signed7];
+    Roti      "roti"      Ri7  0x078 Shift         [Rt, Ra, Modular7];
     Rotqby    "rotqby"    Rr   0x1dc Shuffle       [Rt, Ra, Rb];
-    Rotqbyi   "rotqbyi"   Ri7  0x1fc Shuffle       [Rt, Ra, Signed7];
+    Rotqbyi   "rotqbyi"   Ri7  0x1fc Shuffle       [Rt, Ra, Modular7];
     Rotqbybi  "rotqbybi"  Rr   0x1cc Shuffle       [Rt, Ra, Rb];
     Rotqbi    "rotqbi"    Rr   0x1d8 Shuffle       [Rt, Ra, Rb];
-    Rotqbii   "rotqbii"   Ri7  0x1f8 Shuffle       [Rt, Ra, Unsigned7];
+    Rotqbii   "rotqbii"   Ri7  0x1f8 Shuffle       [Rt, Ra, Modular7];
     Rothm     "rothm"     Rr   0x05d Shift         [Rt, Ra, Rb];
     Rothmi    "rothmi"    Ri7  0x07d Shift         [Rt, Ra, Signed7];
     Rotm      "rotm"      Rr   0x059 Shift         [Rt, Ra, Rb];
@@ -150,7 +150,7 @@ instructions! {
     Rotqmbyi  "rotqmbyi"  Ri7  0x1fd Shuffle       [Rt, Ra, Signed7];
     Rotqmbybi "rotqmbybi" Rr   0x1cd Shuffle       [Rt, Ra, Rb];
     Rotqmbi   "rotqmbi"   Rr   0x1d9 Shuffle       [Rt, Ra, Rb];
-    Rotqmbii  "rotqmbii"  Ri7  0x1f9 Shuffle       [Rt, Ra, Signed7];
+    Rotqmbii  "rotqmbii"  Ri7  0x1f9 Shuffle       [Rt, Ra, Modular7];
     Rotmah    "rotmah"    Rr   0x05e Shift         [Rt, Ra, Rb];
     Rotmahi   "rotmahi"   Ri7  0x07e Shift         [Rt, Ra, Signed7];
     Rotma     "rotma"     Rr   0x05a Shift         [Rt, Ra, Rb];

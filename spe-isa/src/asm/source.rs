@@ -1,0 +1,137 @@
+//! Cutting a file into statements, free of comments, line endings and character constants.
+
+use super::error::{Cause, Failure, Location};
+use super::scan::unescape;
+
+/// A label, directive, instruction or use of a macro.
+#[derive(Clone)]
+pub(super) struct Statement {
+    pub line: u32,
+    pub text: String,
+}
+
+/// The lines of `source`, which may end in LF, CR LF or CR.
+fn lines(source: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+    let ending = if source.contains(&b'\n') { b'\n' } else { b'\r' };
+    source.split(move |&byte| byte == ending)
+}
+
+/// The text of a line, counted from 1.
+pub(super) fn line(source: &[u8], number: u32) -> &[u8] {
+    lines(source).nth(number.saturating_sub(1) as usize).unwrap_or_default()
+}
+
+pub(super) fn statements(source: &[u8]) -> Result<Vec<Statement>, Failure> {
+    let at = |line| Location { line, macro_call: None };
+    match source {
+        [0x7f, b'E', b'L', b'F', ..] => return Err(Cause::NotText("an ELF file").at(at(1))),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+            return Err(Cause::NotText("UTF-16 (save it as UTF-8)").at(at(1)));
+        }
+        _ => {}
+    }
+    let mut cutter = Cutter::default();
+    for (text, number) in lines(source).zip(1..) {
+        cutter.add_line(text, number).map_err(|cause| cause.at(at(number)))?;
+    }
+    match cutter.open_comment {
+        Some(line) => Err(Cause::Unterminated("this comment").at(at(line))),
+        None => Ok(cutter.statements),
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Cutter {
+    pub statements: Vec<Statement>,
+    text: Vec<u8>,
+    /// Whether `text` has more than one word, so that a colon cannot make it a label.
+    past_first_word: bool,
+    /// The line on which an unfinished `/*` began.
+    open_comment: Option<u32>,
+}
+
+impl Cutter {
+    pub(super) fn add_line(&mut self, mut rest: &[u8], line: u32) -> Result<(), Cause> {
+        while !rest.is_empty() {
+            rest = match (self.open_comment, rest) {
+                (Some(_), [b'*', b'/', rest @ ..]) => {
+                    self.open_comment = None;
+                    rest
+                }
+                (Some(_), _) => &rest[1..],
+                (None, [b'/', b'*', rest @ ..]) => {
+                    self.open_comment = Some(line);
+                    self.add_space();
+                    rest
+                }
+                (None, [b'#', ..] | [b'/', b'/', ..]) => break,
+                (None, [b'"', rest @ ..]) => self.add_string(rest)?,
+                (None, [b'\'', rest @ ..]) => self.add_character(rest)?,
+                // Text copied from a web page often has no-break spaces.
+                (None, [b' ' | b'\t' | b'\r' | 0x0c, rest @ ..] | [0xc2, 0xa0, rest @ ..]) => {
+                    self.add_space();
+                    rest
+                }
+                (None, [0, ..]) => return Err(Cause::NotText("binary data")),
+                (None, [b';', rest @ ..]) => {
+                    self.finish(line);
+                    rest
+                }
+                (None, _) => {
+                    self.text.push(rest[0]);
+                    if rest[0] == b':' && !self.past_first_word {
+                        self.finish(line);
+                    }
+                    &rest[1..]
+                }
+            };
+        }
+        self.finish(line);
+        Ok(())
+    }
+
+    fn add_space(&mut self) {
+        if self.text.last().is_some_and(|&last| last != b' ') {
+            self.text.push(b' ');
+            self.past_first_word = true;
+        }
+    }
+
+    /// Copies a string, with escapes for bytes outside ASCII so that any encoding survives.
+    fn add_string<'a>(&mut self, mut rest: &'a [u8]) -> Result<&'a [u8], Cause> {
+        self.text.push(b'"');
+        loop {
+            let length = match rest {
+                [] => return Err(Cause::Unterminated("this string")),
+                [b'\\', 0..0x80, ..] => 2,
+                _ => 1,
+            };
+            let (taken, after) = rest.split_at(length);
+            match taken {
+                [byte @ 0x80..=0xff] => self.text.extend(format!("\\{byte:o}").bytes()),
+                _ => self.text.extend(taken),
+            }
+            if taken == b"\"" {
+                return Ok(after);
+            }
+            rest = after;
+        }
+    }
+
+    /// Replaces `'c` or `'c'` by its number.
+    fn add_character<'a>(&mut self, rest: &'a [u8]) -> Result<&'a [u8], Cause> {
+        let (byte, rest) = unescape(rest).ok_or(Cause::Unterminated("this character constant"))?;
+        self.text.extend(byte.to_string().bytes());
+        Ok(rest.strip_prefix(b"'").unwrap_or(rest))
+    }
+
+    fn finish(&mut self, line: u32) {
+        if !self.text.is_empty() {
+            let text = String::from_utf8_lossy(self.text.trim_ascii_end()).into_owned();
+            self.statements.push(Statement { line, text });
+        }
+        self.text.clear();
+        self.past_first_word = false;
+    }
+}

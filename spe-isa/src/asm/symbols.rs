@@ -1,0 +1,211 @@
+//! Labels and constants, and the values of expressions that use them.
+
+use std::collections::HashMap;
+use std::mem;
+
+use super::error::{Cause, Location, Result, excerpt};
+use super::expr::{Expr, Term, Value};
+
+/// How long a chain of symbols may be, each defined by one that follows it.
+const MAX_CHAIN: usize = 200;
+
+/// One definition of a name. Setting the name again makes another, so earlier uses keep their value.
+pub(super) type SymbolId = usize;
+
+#[derive(Default)]
+enum Definition {
+    #[default]
+    Missing,
+    Known(Value),
+    Waiting(Expr),
+    BeingEvaluated,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Binding {
+    #[default]
+    Unstated,
+    Local,
+    Global,
+    Weak,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum SymbolKind {
+    #[default]
+    Unstated,
+    Function,
+    Object,
+}
+
+#[derive(Default)]
+pub(super) struct Symbol {
+    pub name: String,
+    pub binding: Binding,
+    pub kind: SymbolKind,
+    pub size: Option<(Expr, Location)>,
+    pub location: Location,
+    definition: Definition,
+    can_change: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Symbols {
+    all: Vec<Symbol>,
+    by_name: HashMap<String, SymbolId>,
+    previous_numbered: HashMap<u32, SymbolId>,
+    next_numbered: HashMap<u32, SymbolId>,
+    /// The address of each piece, once there is a layout.
+    addresses: Option<Vec<u32>>,
+    /// Terms evaluated so far, which is what a file of many waiting symbols costs.
+    pub work: usize,
+}
+
+impl Symbols {
+    fn add(&mut self, name: String) -> SymbolId {
+        self.all.push(Symbol { name, ..Symbol::default() });
+        self.all.len() - 1
+    }
+
+    /// The symbol that `name` now stands for, which need not be defined yet.
+    pub(super) fn named(&mut self, name: &str) -> SymbolId {
+        self.by_name.get(name).copied().unwrap_or_else(|| {
+            let id = self.add(name.into());
+            self.by_name.insert(name.into(), id);
+            id
+        })
+    }
+
+    pub(super) fn get(&mut self, name: &str) -> &mut Symbol {
+        let id = self.named(name);
+        &mut self.all[id]
+    }
+
+    pub(super) fn is_defined(&self, name: &str) -> bool {
+        self.by_name.get(name).is_some_and(|&id| !matches!(self.all[id].definition, Definition::Missing))
+    }
+
+    /// The defined names, in order of appearance.
+    pub(super) fn defined_names(&self) -> Vec<String> {
+        let current = |(id, symbol): &(usize, &Symbol)| self.by_name.get(&symbol.name) == Some(id);
+        let names = self.all.iter().enumerate().filter(current).map(|(_, symbol)| &symbol.name);
+        names.filter(|name| self.is_defined(name)).cloned().collect()
+    }
+
+    pub(super) fn previous_numbered(&self, label: u32) -> Result<SymbolId> {
+        self.previous_numbered.get(&label).copied().ok_or_else(|| Cause::Undefined(format!("{label}b")))
+    }
+
+    pub(super) fn next_numbered(&mut self, label: u32) -> SymbolId {
+        self.next_numbered.get(&label).copied().unwrap_or_else(|| {
+            let id = self.add(format!("{label}f"));
+            self.next_numbered.insert(label, id);
+            id
+        })
+    }
+
+    pub(super) fn define_numbered(&mut self, label: u32, value: Value) {
+        let id = self.next_numbered(label);
+        self.all[id].definition = Definition::Known(value);
+        self.next_numbered.remove(&label);
+        self.previous_numbered.insert(label, id);
+    }
+
+    pub(super) fn define_label(&mut self, name: &str, value: Value, location: Location) -> Result<()> {
+        self.define(name, vec![Term::Value(value)], false, location)
+    }
+
+    pub(super) fn define(
+        &mut self,
+        name: &str,
+        expr: Expr,
+        can_change: bool,
+        location: Location,
+    ) -> Result<()> {
+        let definition = self.evaluate(&expr).map_or(Definition::Waiting(expr), Definition::Known);
+        if self.is_defined(name) {
+            let old = self.get(name);
+            if !(old.can_change && can_change) {
+                return Err(Cause::Redefined { name: excerpt(name), line: old.location.line });
+            }
+            let binding = old.binding;
+            self.by_name.remove(name);
+            self.get(name).binding = binding;
+        }
+        let symbol = self.get(name);
+        (symbol.definition, symbol.can_change, symbol.location) = (definition, can_change, location);
+        Ok(())
+    }
+
+    /// Makes addresses absolute from now on.
+    pub(super) fn set_addresses(&mut self, addresses: Vec<u32>) {
+        for symbol in &mut self.all {
+            if let Definition::Known(value) = &mut symbol.definition {
+                *value = absolute(*value, &addresses);
+            }
+        }
+        self.addresses = Some(addresses);
+    }
+
+    /// Gives a symbol that the file leaves undefined an absolute value.
+    pub(super) fn provide(&mut self, name: &str, value: Value) {
+        if !self.is_defined(name) {
+            self.get(name).definition = Definition::Known(value);
+        }
+    }
+
+    pub(super) fn is_mentioned(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
+    }
+
+    pub(super) fn evaluate(&mut self, expr: &[Term]) -> Result<Value> {
+        self.evaluate_within(expr, 0)
+    }
+
+    fn evaluate_within(&mut self, expr: &[Term], depth: usize) -> Result<Value> {
+        const WELL_FORMED: &str = "the parser gives every operator two operands";
+        self.work += expr.len();
+        let mut stack = Vec::new();
+        for &term in expr {
+            let value = match term {
+                Term::Value(value) => self.addresses.as_ref().map_or(value, |all| absolute(value, all)),
+                Term::Symbol(id) => self.value_of(id, depth)?,
+                Term::Operator(operator) => {
+                    let (right, left) = stack.pop().zip(stack.pop()).expect(WELL_FORMED);
+                    operator.apply(left, right, self.addresses.is_some())?
+                }
+            };
+            stack.push(value);
+        }
+        Ok(stack.pop().expect(WELL_FORMED))
+    }
+
+    fn value_of(&mut self, id: SymbolId, depth: usize) -> Result<Value> {
+        let symbol = &mut self.all[id];
+        match &mut symbol.definition {
+            Definition::Known(value) => Ok(*value),
+            Definition::Missing if self.addresses.is_none() => {
+                Err(Cause::NotYetDefined(excerpt(&symbol.name)))
+            }
+            Definition::Missing if symbol.binding == Binding::Weak => Ok(0.into()),
+            Definition::Missing => Err(Cause::Undefined(excerpt(&symbol.name))),
+            Definition::BeingEvaluated => Err(Cause::Circular(excerpt(&symbol.name))),
+            Definition::Waiting(_) if depth > MAX_CHAIN => Err(Cause::TooDeep("definitions", MAX_CHAIN)),
+            Definition::Waiting(expr) => {
+                let expr = mem::take(expr);
+                symbol.definition = Definition::BeingEvaluated;
+                let result = self.evaluate_within(&expr, depth + 1);
+                self.all[id].definition = match result {
+                    Ok(value) => Definition::Known(value),
+                    Err(_) => Definition::Waiting(expr),
+                };
+                result
+            }
+        }
+    }
+}
+
+fn absolute(value: Value, addresses: &[u32]) -> Value {
+    let start = value.piece.map_or(0, |piece| addresses[piece]);
+    Value { number: value.number.wrapping_add(start.into()), ..value }
+}
