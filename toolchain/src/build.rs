@@ -1,0 +1,167 @@
+//! Describing a program, and running the tools that build it.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use spe_isa::{AsmOptions, Cpu};
+
+use crate::{Compiler, Error, Image, dependencies};
+
+/// The sources and flags of one SPU program.
+///
+/// The same sources, flags and compiler version give the same bytes wherever they lie.
+#[derive(Clone, Debug)]
+pub struct Build {
+    name: String,
+    folder: PathBuf,
+    files: Vec<PathBuf>,
+    flags: Vec<OsString>,
+}
+
+impl Build {
+    /// A program whose ELF file is to be called `name`.
+    pub fn new(name: impl Into<String>) -> Build {
+        Build { name: name.into(), folder: ".".into(), files: Vec::new(), flags: Vec::new() }
+    }
+
+    /// Sets the folder from which files and `-I` flags count, and to which debug data refers.
+    /// The default is the current one, which Cargo sets to the package's.
+    pub fn folder(&mut self, folder: impl Into<PathBuf>) -> &mut Build {
+        self.folder = folder.into();
+        self
+    }
+
+    /// Adds C (`.c`), C++ (`.cc`, `.cpp`, `.cxx`), assembly (`.s`, `.S`), an object or library
+    /// (`.o`, `.a`), or a linker script (`.ld`), which knows `x.c` as `x.o`.
+    pub fn file(&mut self, path: impl Into<PathBuf>) -> &mut Build {
+        self.files.push(path.into());
+        self
+    }
+
+    /// Adds a flag for both compiling and linking. It follows, and so overrides, the default `-O2 -g`.
+    pub fn flag(&mut self, flag: impl Into<OsString>) -> &mut Build {
+        self.flags.push(flag.into());
+        self
+    }
+
+    /// Adds several flags.
+    pub fn flags(&mut self, flags: impl IntoIterator<Item: Into<OsString>>) -> &mut Build {
+        self.flags.extend(flags.into_iter().map(Into::into));
+        self
+    }
+
+    /// Builds the program. One `.s` file without flags is a whole program for the built-in assembler;
+    /// anything else goes to [`Compiler::find`] and is linked with the C library.
+    pub fn compile(&self) -> Result<Image, Error> {
+        if Path::new(&self.name).file_name().is_none_or(|name| *name != *self.name) {
+            return Err(Error::BadName(self.name.clone()));
+        }
+        let folder = self.folder.canonicalize().map_err(Error::io(&self.folder))?;
+        let mut image = Image {
+            name: self.name.clone(),
+            bytes: Vec::new(),
+            inputs: self.files.iter().map(|file| folder.join(file)).collect(),
+            warnings: String::new(),
+            compiler: None,
+        };
+        for input in &image.inputs {
+            fs::metadata(input).map_err(Error::io(input))?;
+        }
+        match &self.files[..] {
+            [] => return Err(Error::NoSource(image.name)),
+            [file] if extension(file) == "s" && self.flags.is_empty() => assemble(file, &folder, &mut image)?,
+            _ => self.run_compiler(&Compiler::find()?, &folder, &mut image)?,
+        }
+        image.inputs.sort();
+        image.inputs.dedup();
+        Ok(image)
+    }
+
+    fn run_compiler(&self, compiler: &Compiler, folder: &Path, image: &mut Image) -> Result<(), Error> {
+        let scratch = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
+        let scratch = scratch.path();
+        let gcc = |folder: &Path| {
+            let mut command = Command::new(compiler.path());
+            command.current_dir(folder).env("PWD", folder).args(["-O2", "-g"]);
+            // Fixes `__DATE__` and `__TIME__`.
+            command.env("SOURCE_DATE_EPOCH", env::var_os("SOURCE_DATE_EPOCH").unwrap_or("0".into()));
+            command
+        };
+
+        // The linker records its output's name as it was given, so it runs where that needs no path.
+        let mut link = gcc(scratch);
+        link.args(["-o", &self.name]);
+        let mut taken = HashSet::from([PathBuf::from(&self.name)]);
+        for file in &self.files {
+            match extension(file) {
+                "o" | "a" => link.arg(folder.join(file)),
+                "ld" => link.arg("-T").arg(folder.join(file)),
+                _ => {
+                    let mut object = Path::new(file.file_name().unwrap_or_default()).with_extension("o");
+                    while !taken.insert(object.clone()) {
+                        object.add_extension("o");
+                    }
+                    let (output, rule) =
+                        (scratch.join(&object), scratch.join(object.with_added_extension("d")));
+                    let mut compile = gcc(folder);
+                    compile.args(compiler.path_hiding_flags(folder)).args(&self.flags);
+                    compile
+                        .args(["-MMD", "-MT", "object", "-MF"])
+                        .arg(&rule)
+                        .arg("-c")
+                        .arg(file)
+                        .arg("-o")
+                        .arg(output);
+                    run(&mut compile, image)?;
+                    // A `.s` file is not preprocessed, and leaves no rule.
+                    let headers = dependencies::parse(&fs::read_to_string(rule).unwrap_or_default());
+                    image.inputs.extend(headers.iter().map(|header| folder.join(header)));
+                    link.arg(object)
+                }
+            };
+        }
+        link.args(&self.flags);
+        if self.files.iter().any(|file| matches!(extension(file), "cc" | "cpp" | "cxx")) {
+            link.args(["-lstdc++", "-lm"]);
+        }
+        run(&mut link, image)?;
+
+        let output = scratch.join(&self.name);
+        image.bytes = fs::read(&output).map_err(Error::io(&output))?;
+        image.compiler = Some(compiler.path().to_owned());
+        Ok(())
+    }
+}
+
+fn extension(file: &Path) -> &str {
+    file.extension().and_then(|extension| extension.to_str()).unwrap_or_default()
+}
+
+fn assemble(file: &Path, folder: &Path, image: &mut Image) -> Result<(), Error> {
+    let path = folder.join(file);
+    let source = fs::read(&path).map_err(Error::io(&path))?;
+    let options =
+        AsmOptions::new(file.strip_prefix(folder).unwrap_or(file).to_string_lossy(), Cpu::default());
+    let rejected = |error: spe_isa::AsmError| Error::Rejected {
+        name: image.name.clone(),
+        diagnostics: error.to_string(),
+    };
+    image.bytes = spe_isa::assemble_with(&source, &options).map_err(rejected)?.elf();
+    Ok(())
+}
+
+/// Runs one step of the build of `image`, and keeps its warnings there.
+fn run(command: &mut Command, image: &mut Image) -> Result<(), Error> {
+    let output = command.output().map_err(Error::io(command.get_program().as_ref()))?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    if !output.status.success() {
+        let diagnostics =
+            if said.is_empty() { output.status.to_string() } else { said.trim_end().to_owned() };
+        return Err(Error::Rejected { name: image.name.clone(), diagnostics });
+    }
+    image.warnings += &said;
+    Ok(())
+}

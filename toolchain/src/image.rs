@@ -1,0 +1,75 @@
+//! A finished program, and handing it to Cargo.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::{Error, compiler};
+
+/// An SPU executable.
+#[derive(Clone, Debug)]
+pub struct Image {
+    pub(crate) name: String,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) inputs: Vec<PathBuf>,
+    pub(crate) warnings: String,
+    pub(crate) compiler: Option<PathBuf>,
+}
+
+impl Image {
+    /// The ELF file.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The files that it was built from: the sources, and their headers other than the compiler's own.
+    pub fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
+    }
+
+    /// What the compiler said, if anything.
+    pub fn warnings(&self) -> &str {
+        &self.warnings
+    }
+
+    /// The compiler that built it, and so may have linked its C library in; `None` for a lone `.s` file.
+    pub fn compiler(&self) -> Option<&Path> {
+        self.compiler.as_deref()
+    }
+
+    /// Saves the ELF file under its name in `folder`, whole or not at all, and gives its path.
+    pub fn write(&self, folder: impl AsRef<Path>) -> Result<PathBuf, Error> {
+        let path = folder.as_ref().join(&self.name);
+        replace_file(&path, &self.bytes)?;
+        Ok(path)
+    }
+
+    /// For a build script: saves the file in `OUT_DIR`, passes the warnings on, and tells Cargo to run
+    /// the script again when an input or the compiler changes.
+    pub fn emit(&self) -> Result<PathBuf, Error> {
+        let path = self.write(env::var_os("OUT_DIR").ok_or(Error::NotInBuildScript)?)?;
+        for input in self.inputs.iter().chain(&self.compiler) {
+            println!("cargo::rerun-if-changed={}", input.display());
+        }
+        if self.compiler.is_some() {
+            println!("cargo::rerun-if-env-changed={}", compiler::VARIABLE);
+        }
+        for line in self.warnings.lines() {
+            println!("cargo::warning={line}");
+        }
+        Ok(path)
+    }
+}
+
+/// Gives the file at `path` these contents in one step.
+pub fn replace_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    let replace = || {
+        // Made as any other file is, not as a private one.
+        let create = |path: &Path| fs::File::create_new(path);
+        let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create)?;
+        file.write_all(contents)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    replace().map_err(Error::io(path))
+}

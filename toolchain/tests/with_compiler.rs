@@ -1,0 +1,82 @@
+//! Builds with the real SPU compiler.
+
+mod support;
+
+use std::fs;
+
+use spe_build::{Build, Compiler};
+use support::{assert_fails_with, images, tree};
+
+const PROGRAM: [(&str, &str); 5] = [
+    ("main.c", MAIN),
+    ("my headers/answer.h", "#define ANSWER 42\nint twice(int);\nint thrice(int);\n"),
+    ("more/main.S", ".global twice\ntwice: a $3, $3, $3\nbi $0\n"),
+    (
+        "thrice.cc",
+        "#include <vector>\nextern \"C\" int thrice(int n) { return std::vector<int>(3 * n).size(); }\n",
+    ),
+    ("unused.h", ""),
+];
+const MAIN: &str = r#"
+#include <assert.h>
+#include <spu_mfcio.h>
+#include "answer.h"
+int main(void) {
+    assert(twice(ANSWER) < thrice(ANSWER));
+    spu_write_out_mbox((unsigned)__TIME__);
+    return 0;
+}
+"#;
+
+fn contains(bytes: &[u8], text: &str) -> bool {
+    bytes.windows(text.len()).any(|window| window == text.as_bytes())
+}
+
+#[test]
+fn an_image_knows_its_headers_and_holds_no_path_of_this_machine() {
+    let [first, second] = [tree(&PROGRAM), tree(&PROGRAM)].map(|root| {
+        let folder = root.path().canonicalize().unwrap();
+        let mut build = Build::new("program.elf");
+        build
+            .folder(&folder)
+            .flag("-Imy headers")
+            .file(folder.join("main.c"))
+            .file("more/main.S")
+            .file("thrice.cc");
+        let image = build.compile().unwrap();
+        assert_eq!(
+            image.inputs(),
+            ["main.c", "more/main.S", "my headers/answer.h", "thrice.cc"].map(|f| folder.join(f))
+        );
+        image
+    });
+    assert!(first.bytes() == second.bytes());
+    let compiler = Compiler::find().unwrap().path().canonicalize().unwrap();
+    assert!(!contains(first.bytes(), compiler.ancestors().nth(2).unwrap().to_str().unwrap()));
+    assert!(
+        contains(first.bytes(), "/spu-toolchain/spu-elf/include")
+            && contains(first.bytes(), "SPUNAME\0program.elf\0")
+    );
+}
+
+#[test]
+fn errors_and_warnings_reach_the_caller() {
+    let root = tree(&[("a.c", "int main(void) { int unused; return VALUE; }\n")]);
+    let mut build = Build::new("a.elf");
+    build.folder(root.path()).file("a.c").flag("-Wall");
+    assert!(build.compile().unwrap_err().to_string().contains("a.c:1:37: error"));
+    assert!(build.flag("-DVALUE=0").compile().unwrap().warnings().contains("unused variable"));
+}
+
+#[test]
+fn checked_in_c_is_free_of_warnings_and_comes_with_the_runtime_notices() {
+    let source = "// spu-image: fast.elf -O3\n// spu-image: slow.elf -O0\nint main(void) { return 0; }\n";
+    let root = tree(&[("package/Cargo.toml", ""), ("package/spu/a.c", source)]);
+    images("build", &root).assert().success();
+    images("check", &root).assert().success().stdout("2 SPU images are current\n");
+
+    fs::remove_file(root.path().join("package/SPU-RUNTIME-NOTICES")).unwrap();
+    assert_fails_with(&mut images("check", &root), &["SPU-RUNTIME-NOTICES is missing"]);
+    fs::write(root.path().join("package/spu/a.c"), source.replace("return", "int unused; return")).unwrap();
+    assert_fails_with(&mut images("build", &root), &["-Werror=unused-variable"]);
+}

@@ -1,0 +1,68 @@
+//! What works, and what is said, on a machine that has no SPU compiler.
+
+mod support;
+
+use std::fs;
+
+use assert_cmd::Command;
+use spe_build::{Build, Error};
+use support::{assert_fails_with, images, tree};
+
+const ASSEMBLY: &str = "# spu-image: stop.elf\n_start: stop 0x2000\n";
+
+#[test]
+fn assembly_needs_no_compiler_and_check_notices_a_change() {
+    let root = tree(&[("spu/stop.s", ASSEMBLY)]);
+    assert_fails_with(&mut images("check", &root), &["stop.s:1", "stop.elf is missing or out of date"]);
+    images("build", &root).env_clear().assert().success();
+    images("check", &root).assert().success().stdout("1 SPU images are current\n");
+
+    let built = fs::read(root.path().join("spu/stop.elf")).unwrap();
+    fs::write(root.path().join("spu/stop.s"), ASSEMBLY.replace("2000", "2001")).unwrap();
+    assert_fails_with(&mut images("check", &root), &["out of date"]);
+    assert_eq!(fs::read(root.path().join("spu/stop.elf")).unwrap(), built);
+}
+
+#[test]
+fn images_without_exactly_one_recipe_are_errors() {
+    let root =
+        tree(&[("a.s", ASSEMBLY), ("b.s", ASSEMBLY), ("c.s", "# spu-image: -O2\n"), ("stray.elf", "")]);
+    let phrases = ["b.s:1: stop.elf is asked for twice", "c.s:1: the image's NAME", "stray.elf: no source"];
+    assert_fails_with(&mut images("build", &root), &phrases);
+}
+
+#[test]
+fn c_says_which_compiler_it_needs_and_how_to_get_it() {
+    let root = tree(&[("a.c", "/* spu-image: a.elf */\nint main(void) { return 0; }\n")]);
+    assert_fails_with(images("build", &root).env_clear(), &["spu-elf-gcc", "toolchain/build-compiler"]);
+    assert_fails_with(images("build", &root).env("SPU_CC", "absent-gcc"), &["SPU_CC is \"absent-gcc\""]);
+    assert_fails_with(images("build", &root).env("SPU_CC", "cc"), &["not for the SPU"]);
+}
+
+#[test]
+fn mistakes_in_a_build_are_named() {
+    let root = tree(&[("bad.s", "\nfrobnicate $3\n")]);
+    let error = |name, files: &[&str]| {
+        let mut build = Build::new(name);
+        files.iter().fold(build.folder(root.path()), Build::file).compile().unwrap_err()
+    };
+    assert!(matches!(error("a.elf", &[]), Error::NoSource(_)));
+    assert!(matches!(error("../a.elf", &["bad.s"]), Error::BadName(_)));
+    assert!(matches!(error("a.elf", &["absent.c"]), Error::Io { path, .. } if path.ends_with("absent.c")));
+    assert!(error("a.elf", &["bad.s"]).to_string().contains("bad.s:2"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_failed_compiler_build_names_the_cause_and_leaves_nothing() {
+    let root = tree(&[("archives/binutils-2.40.tar.xz", "not an archive")]);
+    let script = |arguments: &[&str]| {
+        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/build-compiler"));
+        command.current_dir(&root).env("TMPDIR", root.path()).args(["--from", "archives"]).args(arguments);
+        command
+    };
+    assert_fails_with(&mut script(&["--prefix", "archives"]), &["archives already exists"]);
+    assert_fails_with(&mut script(&["--prefix"]), &["--prefix needs a value"]);
+    assert_fails_with(&mut script(&["--sources-only", "out"]), &["build-compiler: error"]);
+    assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
+}
