@@ -15,6 +15,8 @@ mod scanf;
 mod services;
 mod standard;
 mod syscall;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use rustix::io::Errno;
