@@ -113,6 +113,8 @@ impl Scanner<'_> {
             target.inspect(|&address| length.store(arguments.ls, address, self.consumed));
             return Ok(());
         }
+        // A malformed set fails to match even where the input has ended.
+        let set = if conversion == b'[' { parse_set(format)? } else { [false; 256] };
         self.peek().ok_or(Failure::Input)?;
         self.width = width;
         let capacity = target.map_or(0, room);
@@ -134,10 +136,7 @@ impl Scanner<'_> {
                 encode(self.text(capacity, |_| true)?, wide)
             }
             b's' | b'S' => encode(terminated(self.text(capacity, |byte| !is_space(byte))?), wide),
-            b'[' => {
-                let set = parse_set(format)?;
-                encode(terminated(self.text(capacity, |byte| set[usize::from(byte)])?), wide)
-            }
+            b'[' => encode(terminated(self.text(capacity, |byte| set[usize::from(byte)])?), wide),
             _ => return Err(Failure::Matching),
         };
         if let Some(address) = target {

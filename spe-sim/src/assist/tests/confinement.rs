@@ -34,7 +34,8 @@ fn assert_refused(spe: &Spe, name: &str, arguments: &[Argument]) {
 }
 
 fn assert_cannot_follow(spe: &Spe, path: &str) {
-    for name in ["open", "creat", "stat", "access", "chmod", "truncate", "utime", "chdir", "opendir", "ftok"] {
+    for name in ["open", "creat", "stat", "access", "chmod", "truncate", "utime", "chdir", "opendir", "ftok"]
+    {
         assert_refused(spe, name, args![path, 0, 0]);
     }
     assert_refused(spe, "chown", args![path, -1, -1]);
@@ -58,7 +59,8 @@ fn no_path_leaves_the_named_directory() {
     let outer = tempting_tree();
     let before = outside(&outer);
     let spe = Spe::below(outer.path().join("root"));
-    let absolute = ["secret", "root/../secret", "rootless"].map(|name| format!("{}/{name}", outer.path().display()));
+    let absolute =
+        ["secret", "root/../secret", "rootless"].map(|name| format!("{}/{name}", outer.path().display()));
     let relative = ["..", "../secret", "../new", "sub/../../secret", "up/secret", "up/new", "sub/../.."];
     for path in relative.into_iter().chain(absolute.iter().map(String::as_str)) {
         assert_cannot_follow(&spe, path);

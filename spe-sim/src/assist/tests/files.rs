@@ -61,7 +61,10 @@ fn stat_shows_what_other_calls_changed() {
         spe.ok("utimes", args!["moved", BUFFER]);
         assert_eq!(fields("stat", "moved"), [0o100640, 1, 5, 3000]);
         assert_eq!(spe.call("access", args!["soft", 0]), Err(Errno::NOENT));
-        assert_eq!((spe.ok("readlink", args!["soft", BUFFER + 64, 3]), spe.text(BUFFER + 64)), (3, "fil".into()));
+        assert_eq!(
+            (spe.ok("readlink", args!["soft", BUFFER + 64, 3]), spe.text(BUFFER + 64)),
+            (3, "fil".into())
+        );
     });
 }
 

@@ -34,7 +34,8 @@ fn directive_start() -> impl Strategy<Value = String> {
     let flags = vec(select(&['-', '+', ' ', '#', '0', '\''][..]), 0..4);
     let width = select(&["", "", "1", "7", "24", "300"][..]);
     let precision = select(&["", "", "", ".", ".0", ".1", ".5", ".6", ".17", ".40", ".1200"][..]);
-    (flags, width, precision).prop_map(|(flags, width, precision)| format!("<%{}{width}{precision}", String::from_iter(flags)))
+    (flags, width, precision)
+        .prop_map(|(flags, width, precision)| format!("<%{}{width}{precision}", String::from_iter(flags)))
 }
 
 fn integer() -> impl Strategy<Value = i64> {
@@ -44,7 +45,8 @@ fn integer() -> impl Strategy<Value = i64> {
 #[test]
 fn integers_print_as_the_host_library_prints_them() {
     let spe = Spe::sandboxed();
-    let cases = (directive_start(), select(&["hh", "h", "", "ll", "j"][..]), select(&b"diuoxX"[..]), integer());
+    let cases =
+        (directive_start(), select(&["hh", "h", "", "ll", "j"][..]), select(&b"diuoxX"[..]), integer());
     let check = |(start, length, conversion, value): (String, &str, u8, i64)| {
         let format = format!("{start}{length}{}>", conversion as char);
         match length {
@@ -71,7 +73,8 @@ fn floats_print_as_the_host_library_prints_them() {
 #[test]
 fn strings_characters_and_pointers_print_as_the_host_library_prints_them() {
     let spe = Spe::sandboxed();
-    let cases = (directive_start(), select(&[c"", c"a", c"hello, world"][..]), select(&[0u32, 1, 0x3FFF0][..]));
+    let cases =
+        (directive_start(), select(&[c"", c"a", c"hello, world"][..]), select(&[0u32, 1, 0x3FFF0][..]));
     let check = |(start, text, address): (String, &CStr, u32)| {
         assert_prints_like_libc!(spe, format!("{start}s>"), text.to_str().unwrap(), text.as_ptr());
         assert_prints_like_libc!(spe, format!("{start}s>"), 0, std::ptr::null::<u8>());
@@ -91,7 +94,10 @@ fn long_size_t_and_long_double_have_the_sizes_of_the_spu() {
 
 #[test]
 fn widths_precisions_and_values_can_come_from_any_argument() {
-    assert_eq!(printed(args!["[%*d|%*d|%.*f|%.*f]", 4, 1, -4, 2, 1, 0.25, -1, 0.25]), "[   1|2   |0.2|0.250000]");
+    assert_eq!(
+        printed(args!["[%*d|%*d|%.*f|%.*f]", 4, 1, -4, 2, 1, 0.25, -1, 0.25]),
+        "[   1|2   |0.2|0.250000]"
+    );
     assert_eq!(printed(args!["%4$s %1$*2$.*3$f %4$s", 2.5, 6, 2, "x"]), "x   2.50 x");
 }
 
@@ -136,12 +142,18 @@ fn output_longer_than_one_part_arrives_whole() {
 }
 
 /// Scans one value with both libraries. `size` is that of a number, or 1 for text.
-fn assert_scans_like_libc(spe: &Spe, input: &str, directive: &str, size: usize) -> std::result::Result<(), TestCaseError> {
+fn assert_scans_like_libc(
+    spe: &Spe,
+    input: &str,
+    directive: &str,
+    size: usize,
+) -> std::result::Result<(), TestCaseError> {
     let format = format!("{directive}%n");
     let (c_input, c_format) = (CString::new(input).unwrap(), CString::new(&*format).unwrap());
     let (mut value, mut consumed) = ([0u64; 16], 0);
     // SAFETY: the format stores an int and one value, for which no input here needs 128 bytes.
-    let count = unsafe { libc::sscanf(c_input.as_ptr(), c_format.as_ptr(), value.as_mut_ptr(), &raw mut consumed) };
+    let count =
+        unsafe { libc::sscanf(c_input.as_ptr(), c_format.as_ptr(), value.as_mut_ptr(), &raw mut consumed) };
     let mut expected = value.map(u64::to_ne_bytes).concat();
     if cfg!(target_endian = "little") {
         expected[..size].reverse();
@@ -159,30 +171,42 @@ fn assert_scans_like_libc(spe: &Spe, input: &str, directive: &str, size: usize) 
 fn integers_scan_as_the_host_library_scans_them() {
     let spe = Spe::sandboxed();
     let lengths = select(&[("hh", 1), ("h", 2), ("", 4), ("ll", 8)][..]);
-    let starts = (select(&["", " \t\n\x0B", "z"][..]), select(&["", "-", "+"][..]), select(&["", "0", "0x1"][..]));
-    let cases = (starts, vec(select(&b"01789f "[..]), 0..24), select(&["", "1", "4"][..]), lengths, select(&b"diuox"[..]));
-    let outcome = seeded(5000).run(&cases, |((space, sign, prefix), mut digits, width, (length, size), conversion)| {
-        // Beyond 32 bits, the result depends on the width of the host's `long`.
-        digits.truncate(if size == 8 { 24 } else { 6 });
-        let input = format!("{space}{sign}{prefix}{}", String::from_utf8(digits).unwrap());
-        assert_scans_like_libc(&spe, &input, &format!("%{width}{length}{}", conversion as char), size)
-    });
+    let starts =
+        (select(&["", " \t\n\x0B", "z"][..]), select(&["", "-", "+"][..]), select(&["", "0", "0x1"][..]));
+    let cases = (
+        starts,
+        vec(select(&b"01789f "[..]), 0..24),
+        select(&["", "1", "4"][..]),
+        lengths,
+        select(&b"diuox"[..]),
+    );
+    let outcome =
+        seeded(5000).run(&cases, |((space, sign, prefix), mut digits, width, (length, size), conversion)| {
+            // Beyond 32 bits, the result depends on the width of the host's `long`.
+            digits.truncate(if size == 8 { 24 } else { 6 });
+            let input = format!("{space}{sign}{prefix}{}", String::from_utf8(digits).unwrap());
+            assert_scans_like_libc(&spe, &input, &format!("%{width}{length}{}", conversion as char), size)
+        });
     outcome.unwrap();
 }
 
 #[test]
 fn floats_scan_as_the_host_library_scans_them() {
     let spe = Spe::sandboxed();
-    let spelled = select(&["inf", "-INFINITY", "nan", "0x1.8p3", "-0X.1P-2", ".5", "7.", "+", "x", "1e400", ""][..]);
+    let spelled =
+        select(&["inf", "-INFINITY", "nan", "0x1.8p3", "-0X.1P-2", ".5", "7.", "+", "x", "1e400", ""][..]);
     let numbers = prop_oneof![
         any::<f64>().prop_map(|value| format!("{value:e}")),
         (-1e9..1e9f64).prop_map(|value| value.to_string()),
         spelled.prop_map(String::from),
     ];
     let directives = select(&[("%f", 4), ("%lf", 8), ("%G", 4), (" %le", 8)][..]);
-    let outcome = seeded(3000).run(&(numbers, select(&["", " 1", ",", "-"][..]), directives), |(number, rest, (directive, size))| {
-        assert_scans_like_libc(&spe, &format!("{number}{rest}"), directive, size)
-    });
+    let outcome = seeded(3000).run(
+        &(numbers, select(&["", " 1", ",", "-"][..]), directives),
+        |(number, rest, (directive, size))| {
+            assert_scans_like_libc(&spe, &format!("{number}{rest}"), directive, size)
+        },
+    );
     outcome.unwrap();
 }
 
@@ -190,7 +214,8 @@ fn floats_scan_as_the_host_library_scans_them() {
 fn text_scans_as_the_host_library_scans_it() {
     let spe = Spe::sandboxed();
     let before = select(&["", " ", "a", "%%", "%*s", "%*[a]"][..]);
-    let conversions = ["s", "2s", "c", "[a-c]", "[^a]", "[]a]", "[^]-]", "[c-a]", "[a-]", "3[-b]", "[a-b-c]", "[a"];
+    let conversions =
+        ["s", "2s", "c", "[a-c]", "[^a]", "[]a]", "[^]-]", "[c-a]", "[a-]", "3[-b]", "[a-b-c]", "[a"];
     let cases = (vec(select(&b"abc-]% \n"[..]), 0..8), before, select(conversions.to_vec()));
     let outcome = seeded(5000).run(&cases, |(input, before, conversion)| {
         assert_scans_like_libc(&spe, &String::from_utf8(input).unwrap(), &format!("{before}%{conversion}"), 1)

@@ -41,7 +41,8 @@ fn a_shared_mapping_writes_back_only_the_pages_that_changed() {
     fs::write(&path, [b'.'; 5000]).unwrap();
     let spe = Spe::below(&directory);
     let fd = spe.ok("open", args!["file", 2]);
-    let [shared, private] = [1, 2].map(|flags| spe.call_wide("mmap", args![0, 9000, 3, flags, fd, 0]).unwrap());
+    let [shared, private] =
+        [1, 2].map(|flags| spe.call_wide("mmap", args![0, 9000, 3, flags, fd, 0]).unwrap());
     assert_eq!(&bytes(&spe, private + 4999), b".\0");
     assert!(spe.heap.write(shared + 4999, b"SS") && spe.heap.write(private + 1, b"P"));
     spe.ok("pwrite", args![fd, "W", 1, 0]);

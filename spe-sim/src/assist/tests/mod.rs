@@ -170,7 +170,9 @@ impl Spe {
         put(BLOCK + 16 * (fixed + 1), u64::from(VA_LIST + 32) << 32);
         let variable = [0, 1].into_iter().chain(4..).map(|slot| VA_LIST + 16 * slot);
         let mut next_string = STRINGS;
-        for (argument, address) in arguments.iter().zip((0..fixed).map(|slot| BLOCK + 16 * slot).chain(variable)) {
+        for (argument, address) in
+            arguments.iter().zip((0..fixed).map(|slot| BLOCK + 16 * slot).chain(variable))
+        {
             match argument {
                 Argument::Slot(slot) => put(address, *slot),
                 Argument::String(text) => {
