@@ -18,7 +18,7 @@ use crate::{Cpu, Instruction, LS_SIZE, Op, Operand};
 /// # Ok::<(), spe_isa::EncodeError>(())
 /// ```
 pub fn disassemble(word: u32, address: u32, cpu: Cpu) -> Disassembly<'static> {
-    Disassembly { word, address, cpu, symbols: None }
+    Disassembly { word, address, cpu, symbols: None, ila_as_address: false }
 }
 
 /// The text of one word. See [`disassemble`].
@@ -28,12 +28,19 @@ pub struct Disassembly<'a> {
     address: u32,
     cpu: Cpu,
     symbols: Option<&'a dyn Fn(u32) -> String>,
+    ila_as_address: bool,
 }
 
 impl Disassembly<'_> {
     /// Prints each address as the text that `describe` gives for it.
     pub fn with_symbols(self, describe: &dyn Fn(u32) -> String) -> Disassembly<'_> {
-        Disassembly { word: self.word, address: self.address, cpu: self.cpu, symbols: Some(describe) }
+        let Disassembly { word, address, cpu, ila_as_address, .. } = self;
+        Disassembly { word, address, cpu, symbols: Some(describe), ila_as_address }
+    }
+
+    /// Prints the operand of `ila` as an address. objdump does if the program has a symbol at 0.
+    pub fn with_ila_as_address(self, ila_as_address: bool) -> Self {
+        Disassembly { ila_as_address, ..self }
     }
 
     fn write_address(&self, f: &mut Formatter<'_>, address: u32) -> fmt::Result {
@@ -63,7 +70,8 @@ impl Disassembly<'_> {
             Relative | HintedBranch if f.alternate() => write!(f, ".{value:+}")?,
             HintedBranch => self.write_address(f, target)?,
             Relative | Absolute | Unsigned18 if value == 0 => f.write_str("0")?,
-            Absolute | Unsigned18 => self.write_address(f, value as u32)?,
+            Absolute => self.write_address(f, value as u32)?,
+            Unsigned18 if self.ila_as_address => self.write_address(f, value as u32)?,
             Relative => {
                 self.write_address(f, target % LS_SIZE)?;
                 remark = Some(target as i32);
@@ -89,7 +97,13 @@ impl Display for Disassembly<'_> {
         };
         let op = instruction.op();
         f.write_str(op.spec().mnemonic)?;
-        for (letter, _) in op.features().iter().filter(|(_, bit)| self.word & bit != 0) {
+        // objdump shows all three feature bits of an operation that has any, even those that mean nothing.
+        let features = match op {
+            _ if f.alternate() || op.features().is_empty() => [op.features(), &[]],
+            Op::Sync => [op.features(), Op::Bi.features()],
+            _ => [Op::Hbr.features(), Op::Bi.features()],
+        };
+        for (letter, _) in features.into_iter().flatten().filter(|(_, bit)| self.word & bit != 0) {
             f.write_str(letter)?;
         }
         let hide_operands = match op {

@@ -3,6 +3,7 @@
 use super::Assembler;
 use super::data::byte_alignment;
 use super::error::{Cause, Result, excerpt};
+use super::expr::Term;
 use super::scan::Scanner;
 use super::sections::Contents;
 use super::symbols::{Binding, SymbolKind};
@@ -94,18 +95,26 @@ impl Assembler {
         if name.is_empty() {
             return Err(text.expected("the name of a section"));
         }
-        let mut contents = None;
-        if text.eat(",") {
-            let flags = text.quoted()?;
-            contents = Some(match text.take_rest() {
-                _ if !flags.contains('a') => Contents::NotLoaded,
-                kind if kind.contains("nobits") => Contents::Zeros,
-                _ if flags.contains('x') => Contents::Code,
-                _ if flags.contains('w') => Contents::Data,
-                _ => Contents::Constants,
-            });
+        if !text.eat(",") {
+            return self.sections.enter(&name, None, 0);
         }
-        self.sections.enter(&name, contents, 0)
+        let flags = text.quoted()?;
+        let kind = if text.eat(",") { text.take_while(|c| c != ',') } else { "" };
+        let contents = match flags {
+            _ if !flags.contains('a') => Contents::NotLoaded,
+            _ if kind.contains("nobits") => Contents::Zeros,
+            _ if flags.contains('x') => Contents::Code,
+            _ if flags.contains('w') => Contents::Data,
+            _ => Contents::Constants,
+        };
+        self.sections.enter(&name, Some(contents), 0)?;
+        if flags == "aM" && text.eat(",") {
+            let entry_size = self.count("entry size", text)?;
+            self.sections.allow_merging(entry_size);
+        }
+        // What remains names a group, which matters only between files.
+        text.take_rest();
+        Ok(())
     }
 
     fn bind(&mut self, binding: Binding, text: &mut Scanner) -> Result<()> {
@@ -143,7 +152,7 @@ impl Assembler {
             symbol.binding = Binding::Global;
         }
         symbol.kind = SymbolKind::Object;
-        symbol.size = Some((vec![super::expr::Term::Value(i64::from(size).into())], self.location));
+        symbol.size = Some((vec![Term::Value(i64::from(size).into())], self.location));
         let address = self.sections.add_common(size, alignment, local)?;
         self.symbols.define_label(name, address, self.location)
     }

@@ -136,6 +136,8 @@ impl Assembler {
     }
 
     fn immediate(&mut self, operand: Operand, text: &mut Scanner) -> Result<Expr> {
+        // GCC marks the addresses to which its code adds the load address; the value is the same.
+        text.eat("%pic");
         let mut expr = self.expression(text)?;
         let Some(shift) =
             [("@h", 16), ("@l", 0)].into_iter().find(|half| text.eat(half.0)).map(|half| half.1)

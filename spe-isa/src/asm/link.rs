@@ -23,7 +23,7 @@ pub(super) enum Slot {
 
 /// A value to store once there are addresses.
 pub(super) struct Fixup {
-    position: (PieceId, u32),
+    pub position: (PieceId, u32),
     slot: Slot,
     expr: Expr,
     location: Location,
@@ -114,11 +114,11 @@ fn lay_out(input: &Sections) -> Result<Layout> {
                     return Err(Cause::TooLarge(next.into()));
                 }
             }
+            let end = next.next_multiple_of(strictest(parts));
             if contents == Contents::Code {
-                let end = next.next_multiple_of(strictest(parts));
                 layout.code_gaps.push((next, end));
-                next = end;
             }
+            next = end;
         }
         if name == ".bss" && next > address {
             next = next.next_multiple_of(16);
@@ -184,9 +184,11 @@ impl Assembler {
     }
 
     pub(super) fn link(mut self) -> Result<Assembly, Failure> {
+        self.merge_constants();
         let layout = lay_out(&self.sections).map_err(|cause| cause.at(self.location))?;
         self.symbols.set_addresses(layout.addresses.clone());
         self.provide_symbols(&layout);
+        self.symbols.settle();
         let symbols = self.output_symbols(&layout)?;
         for fixup in std::mem::take(&mut self.fixups) {
             self.apply(&fixup, &layout).map_err(|cause| cause.at(fixup.location))?;

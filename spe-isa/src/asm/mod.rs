@@ -14,6 +14,7 @@ mod expr;
 mod instructions;
 mod link;
 mod macros;
+mod merge;
 mod scan;
 mod sections;
 mod source;

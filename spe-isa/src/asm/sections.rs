@@ -45,6 +45,8 @@ pub(super) fn belongs_to(name: &str, family: &str) -> bool {
 pub(super) struct Section {
     pub name: String,
     pub contents: Contents,
+    /// The size of each constant if equal ones may be merged, or else zero.
+    pub entry_size: u32,
 }
 
 /// A run of bytes that stays together: a subsection, or one common symbol.
@@ -95,7 +97,7 @@ impl Sections {
         let standard = STANDARD.iter().find(|row| belongs_to(name, row.0)).map(|row| row.1);
         let contents = standard.or(flags).unwrap_or(Contents::NotLoaded);
         self.by_name.insert(name.into(), self.sections.len());
-        self.sections.push(Section { name: name.into(), contents });
+        self.sections.push(Section { name: name.into(), contents, entry_size: 0 });
         Ok(self.sections.len() - 1)
     }
 
@@ -110,6 +112,10 @@ impl Sections {
         self.subsections.insert(key, piece);
         (self.previous, self.current) = (self.current, piece);
         Ok(())
+    }
+
+    pub(super) fn allow_merging(&mut self, entry_size: u32) {
+        self.sections[self.pieces[self.current].section].entry_size = entry_size;
     }
 
     pub(super) fn enter_previous(&mut self) {

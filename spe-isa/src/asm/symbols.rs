@@ -137,13 +137,16 @@ impl Symbols {
         Ok(())
     }
 
+    pub(super) fn known_values(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.all.iter_mut().filter_map(|symbol| match &mut symbol.definition {
+            Definition::Known(value) => Some(value),
+            _ => None,
+        })
+    }
+
     /// Makes addresses absolute from now on.
     pub(super) fn set_addresses(&mut self, addresses: Vec<u32>) {
-        for symbol in &mut self.all {
-            if let Definition::Known(value) = &mut symbol.definition {
-                *value = absolute(*value, &addresses);
-            }
-        }
+        self.known_values().for_each(|value| *value = absolute(*value, &addresses));
         self.addresses = Some(addresses);
     }
 
@@ -151,6 +154,16 @@ impl Symbols {
     pub(super) fn provide(&mut self, name: &str, value: Value) {
         if !self.is_defined(name) {
             self.get(name).definition = Definition::Known(value);
+        }
+    }
+
+    /// Evaluates waiting symbols oldest first, so that a long-running counter needs no deep recursion.
+    /// A failure is left for whatever uses the symbol to report.
+    pub(super) fn settle(&mut self) {
+        for id in 0..self.all.len() {
+            if matches!(self.all[id].definition, Definition::Waiting(_)) && self.value_of(id, 0).is_err() {
+                break;
+            }
         }
     }
 
