@@ -1,14 +1,16 @@
 //! Tests of the interpreter, on a stand-in for the machine around it.
 
+mod flow;
 mod results;
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 
-use spe_isa::Instruction;
+use spe_isa::{AsmOptions, Cpu, Instruction, Quad};
 
-use crate::spu::{Bus, Spu};
+use crate::local_store::LocalStore;
+use crate::spu::{Bus, Exit, Spu};
 
 /// Channels that all share one queue each way, and a record of what the interpreter did.
 #[derive(Default)]
@@ -47,4 +49,39 @@ impl Bus for TestBus {
         self.observed.push((spu.pc, spu.retired));
         if self.breakpoint == Some(spu.pc) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
+}
+
+const STOPPED: Exit = Exit::Stop { code: 0 };
+
+/// A processor with a program at address 0. Memory after the program is zero, which is `stop 0`.
+struct Rig {
+    spu: Spu,
+    ls: LocalStore,
+    bus: TestBus,
+}
+
+impl Rig {
+    /// A PowerXCell 8i, whose registers from 1 onward hold `inputs`.
+    fn new(source: &str, inputs: &[Quad]) -> Rig {
+        let program =
+            spe_isa::assemble_with(source.as_bytes(), &AsmOptions::new("test.s", Cpu::Edp)).unwrap();
+        let mut rig =
+            Rig { spu: Spu::new(Cpu::Edp), ls: LocalStore::new().unwrap(), bus: TestBus::default() };
+        rig.ls.write(0, program.memory());
+        rig.spu.regs[1..=inputs.len()].copy_from_slice(inputs);
+        rig
+    }
+
+    /// The exit, `pc` and `retired`.
+    fn run(&mut self, limit: u64) -> (Exit, u32, u64) {
+        (super::run(&mut self.spu, &self.ls, &mut self.bus, limit), self.spu.pc, self.spu.retired)
+    }
+}
+
+/// Register 9 once `source` has run to its end.
+#[track_caller]
+fn result(source: &str, inputs: &[Quad]) -> Quad {
+    let mut rig = Rig::new(source, inputs);
+    assert_eq!(rig.run(1000).0, STOPPED);
+    rig.spu.regs[9]
 }
