@@ -1,5 +1,7 @@
 //! The directives that add data or padding to a section.
 
+use std::str::FromStr;
+
 use super::Assembler;
 use super::error::{Cause, Result, excerpt, in_range};
 use super::link::Slot;
@@ -30,8 +32,10 @@ impl Assembler {
             ".quad" | ".8byte" => self.integers(8, text),
             ".octa" => text.list(|text| self.octa(text)),
             ".uleb128" | ".sleb128" => text.list(|text| self.leb128(name == ".sleb128", text)),
-            ".float" | ".single" => text.list(|text| self.sections.emit(&float::<f32>(text)?.to_be_bytes())),
-            ".double" => text.list(|text| self.sections.emit(&float::<f64>(text)?.to_be_bytes())),
+            ".float" | ".single" => {
+                text.list(|text| self.sections.emit(&float(text, |x: f32| (x.into(), x.to_be_bytes()))?))
+            }
+            ".double" => text.list(|text| self.sections.emit(&float(text, |x: f64| (x, x.to_be_bytes()))?)),
             ".ascii" => self.strings(&[], text),
             ".asciz" | ".string" => self.strings(&[0], text),
             ".space" | ".skip" | ".zero" => {
@@ -134,9 +138,18 @@ impl Assembler {
 }
 
 /// Reads a decimal number, which may follow a prefix such as `0f`, and rounds it as IEEE 754 does.
-fn float<F: std::str::FromStr>(text: &mut Scanner) -> Result<F> {
+fn float<F: FromStr, const N: usize>(text: &mut Scanner, split: fn(F) -> (f64, [u8; N])) -> Result<[u8; N]> {
     let start = *text;
     ["0f", "0d", "0r"].iter().any(|prefix| text.eat(prefix));
     let digits = text.take_while(|c| c != ',').replace(' ', "");
-    digits.parse().map_err(|_| start.expected("a decimal floating-point number"))
+    let (value, mut bytes) =
+        split(digits.parse().map_err(|_| start.expected("a decimal floating-point number"))?);
+    if value.is_infinite() && digits.contains(|c: char| c.is_ascii_digit()) {
+        return Err(Cause::BadNumber(excerpt(&digits), 8 * N as u32));
+    }
+    // GNU as sets every bit of a NaN's fraction.
+    if value.is_nan() {
+        bytes[1..].fill(0xff);
+    }
+    Ok(bytes)
 }

@@ -39,7 +39,7 @@ impl Assembler {
             ".popsection" => self.sections.pop()?,
             ".previous" => self.sections.enter_previous(),
 
-            ".set" | ".equ" | ".equiv" | ".eqv" => {
+            ".set" | ".equ" | ".equiv" => {
                 let symbol = text.name()?;
                 text.comma()?;
                 self.assign(symbol, name != ".equiv", text)?;

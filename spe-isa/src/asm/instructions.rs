@@ -124,7 +124,7 @@ impl Assembler {
             let mut after = *text;
             let name = after.word();
             match named_register(name) {
-                Some((number, found)) if found == kind => {
+                Some((number, found)) if found == kind || name.starts_with(|c: char| c.is_ascii_digit()) => {
                     *text = after;
                     return Ok(vec![Term::Value(number.into())]);
                 }

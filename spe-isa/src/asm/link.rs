@@ -147,6 +147,7 @@ impl Assembler {
             return Ok(());
         }
         match self.symbols.evaluate(&expr) {
+            // As in GNU as, a number known already is a distance if the operand is relative.
             Ok(value @ Value { piece: None, .. }) => self.patch(position, slot, value, 0),
             _ => {
                 self.fixups.push(Fixup { position, slot, expr, location: self.location });
@@ -167,9 +168,7 @@ impl Assembler {
                 integer_bytes(if width < 8 { narrow(value.number) } else { value.number }, width)?
             }
             Slot::Operand(op, operand) => {
-                // A plain number in a relative operand is already a distance.
-                let relative =
-                    matches!(operand, Operand::Relative | Operand::HintedBranch) && value.piece.is_some();
+                let relative = matches!(operand, Operand::Relative | Operand::HintedBranch);
                 let origin = if relative { address.into() } else { 0 };
                 operand.place(op, narrow(value.number.wrapping_sub(origin)))?.to_be_bytes().to_vec()
             }

@@ -43,6 +43,9 @@ _start: load    $3
         .irp    name, bisl, bisle, bisled, bisledd, bit, bifd, bihte, bihf, heq, lr
         \name   $3, $4
         .endr
+        lqr     $13, fixed
+        rchcnt  $14, $29
+        fixed = 0x2000
         hbrp ; syncc ; nop ; stop 0x2000
         .size   _start, . - _start
         .byte   1
@@ -65,7 +68,7 @@ table:  .int    _start, end - table, _end, 1 + 2 << 3, 7 & 3 + 4, 5 > 4, -9 / 2,
         .asciz  "tab\t", "\x41\101;#"
         .popsection
         .balignw 8, 0x1234
-        .float  1.5, -1e-3
+        .float  1.5, -1e-3, 1e-40, inf, nan
         .double 3.141592653589793
         .octa   0x0102030405060708090a0b0c0d0e0f10
         .rept   count
