@@ -1,12 +1,12 @@
 //! Single precision, which is not IEEE's: it truncates, exponent 0 means zero, and exponent 255 is ordinary.
 //!
 //! A host double holds every single and every product of two exactly, so each operation widens, computes
-//! and cuts. Nothing here branches, which lets the compiler do the four slots at once.
+//! and cuts. No slot branches on its own, which lets the compiler do the four slots at once.
 
 use super::Fpscr;
 use super::fpscr::{DIFFERENT, SINGLE_OVERFLOW, SINGLE_UNDERFLOW};
 use crate::Quad;
-use crate::quad::lanes::{Lane, compare, map, splat};
+use crate::quad::lanes::{Lane, compare, map};
 
 pub(super) const SIGN: u32 = 1 << 31;
 pub(super) const EXPONENT: u32 = 0xff << 23;
@@ -19,24 +19,19 @@ const REBIAS: u64 = (1023 - 127) << 52;
 /// `fa`.
 #[inline(always)]
 pub fn add(a: Quad, b: Quad, fpscr: &mut Fpscr) -> Quad {
-    arithmetic([a, b], fpscr, |[a, b]| (sum(widen(a), widen(b)), unusual(a) | unusual(b)))
+    arithmetic([a, b], fpscr, |[a, b]| sum(a, b))
 }
 
 /// `fm`.
 #[inline(always)]
 pub fn multiply(a: Quad, b: Quad, fpscr: &mut Fpscr) -> Quad {
-    arithmetic([a, b], fpscr, |[a, b]| (widen(a) * widen(b), unusual(a) | unusual(b)))
+    arithmetic([a, b], fpscr, |[a, b]| a * b)
 }
 
 /// `fma`.
 #[inline(always)]
 pub fn multiply_add(a: Quad, b: Quad, c: Quad, fpscr: &mut Fpscr) -> Quad {
-    arithmetic(
-        [a, b, c],
-        fpscr,
-        #[inline(always)]
-        |[a, b, c]| (sum(widen(a) * widen(b), widen(c)), unusual(a) | unusual(b) | unusual(c)),
-    )
+    arithmetic([a, b, c], fpscr, |[a, b, c]| sum(a * b, c))
 }
 
 /// Flips each sign, which turns the additions into `fs`, `fms` and `fnms`.
@@ -66,13 +61,13 @@ pub fn greater(a: Quad, b: Quad) -> Quad {
 /// `csflt`, with the instruction's I8 field.
 #[inline(always)]
 pub fn from_signed(a: Quad, i8: u32, fpscr: &mut Fpscr) -> Quad {
-    arithmetic([a], fpscr, |[a]| (f64::from(a as i32) * power_of_two(i8 as i32 - 155), false))
+    cut_each([a], fpscr, |[a]| (f64::from(a as i32) * power_of_two(i8 as i32 - 155), false))
 }
 
 /// `cuflt`, with the instruction's I8 field.
 #[inline(always)]
 pub fn from_unsigned(a: Quad, i8: u32, fpscr: &mut Fpscr) -> Quad {
-    arithmetic([a], fpscr, |[a]| (f64::from(a) * power_of_two(i8 as i32 - 155), false))
+    cut_each([a], fpscr, |[a]| (f64::from(a) * power_of_two(i8 as i32 - 155), false))
 }
 
 /// `cflts`, with the instruction's I8 field.
@@ -90,22 +85,49 @@ pub fn to_unsigned(a: Quad, i8: u32) -> Quad {
 /// `fi`: goes down from the base in `estimate` by its step times the low 19 bits of `a`.
 #[inline(always)]
 pub fn interpolate(a: Quad, estimate: Quad, fpscr: &mut Fpscr) -> Quad {
-    arithmetic([a, estimate], fpscr, |[a, estimate]| {
+    cut_each([a, estimate], fpscr, |[a, estimate]| {
         let (base, step) = (widen(estimate & !0x3ff), estimate & 0x3ff);
         let unit = widen(estimate & (SIGN | EXPONENT)) * power_of_two(-32);
         (base - f64::from((step * (a & 0x7ffff)) as i32) * unit, unusual(estimate))
     })
 }
 
+/// Cuts `f` of the operands' values in each slot.
+#[inline(always)]
+fn arithmetic<const N: usize>(operands: [Quad; N], fpscr: &mut Fpscr, f: impl Fn([f64; N]) -> f64) -> Quad {
+    // While every operand and result is an ordinary IEEE number or zero, the host's own conversions are
+    // right and no flag is raised. An operand with exponent 255 shows as a result that is not finite.
+    let (mut results, mut ordinary) = (Quad::ZERO, true);
+    for place in 0..u32::COUNT {
+        let slot: [u32; N] = std::array::from_fn(|n| u32::get(&operands[n], place));
+        let value = f(slot.map(|x| f32::from_bits(x).into()));
+        let result = f64::from_bits(value.to_bits() >> EXTRA_BITS << EXTRA_BITS) as f32 + 0.0;
+        // Zero wraps round to the top, so this is small only if there is a denormal.
+        let least = slot.into_iter().fold(u32::MAX, |least, x| least.min((x & !SIGN).wrapping_sub(1)));
+        let in_range = (result.to_bits() & !SIGN).wrapping_sub(SMALLEST + 1) < EXPONENT - SMALLEST - 1;
+        ordinary &= (least >= SMALLEST - 1) & (in_range | (value == 0.0));
+        result.to_bits().set(&mut results, place);
+    }
+    if ordinary {
+        return results;
+    }
+    cut_each(
+        operands,
+        fpscr,
+        #[inline(always)]
+        |slot| (f(slot.map(widen)), slot.into_iter().fold(false, |any, x| any | unusual(x))),
+    )
+}
+
 /// Cuts the value that `f` gives for each slot, and raises its flags. `f` also says whether an operand
 /// was [`unusual`].
 #[inline(always)]
-fn arithmetic<const N: usize>(
+fn cut_each<const N: usize>(
     operands: [Quad; N],
     fpscr: &mut Fpscr,
     f: impl Fn([u32; N]) -> (f64, bool),
 ) -> Quad {
-    let (mut results, mut raised) = (splat(0u32), splat(0u32));
+    let (mut results, mut raised) = (Quad::ZERO, Quad::ZERO);
     for place in 0..u32::COUNT {
         let (value, unusual_operand) = f(std::array::from_fn(|n| u32::get(&operands[n], place)));
         let (result, flags) = cut(value);

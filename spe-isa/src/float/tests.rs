@@ -85,6 +85,19 @@ fn assert_singles(operation: impl FnOnce(&mut Fpscr) -> Quad, expected: impl Fn(
     assert_eq!(with_fpscr([0; 4], operation), (Quad::from_words(slots.map(|s| s.0)), slots.map(|s| s.1)));
 }
 
+fn assert_arithmetic(a: [u32; 4], b: [u32; 4], c: [u32; 4]) {
+    use plain::{cut, product, sum, value};
+    let [qa, qb] = [a, b].map(Quad::from_words);
+    let ab = |n: usize| product(value(a[n]), value(b[n]));
+    assert_singles(|f| single::add(qa, qb, f), |n| cut(sum(value(a[n]), value(b[n])), &[a[n], b[n]]));
+    assert_singles(|f| single::multiply(qa, qb, f), |n| cut(ab(n), &[a[n], b[n]]));
+    let cancelling = std::array::from_fn(|n| cut(ab(n), &[]).0 ^ c[n] & 1 ^ single::SIGN);
+    for c in [c, cancelling] {
+        let expected = |n| cut(sum(ab(n), value(c[n])), &[a[n], b[n], c[n]]);
+        assert_singles(|f| single::multiply_add(qa, qb, Quad::from_words(c), f), expected);
+    }
+}
+
 /// The left double and its flags, which the right one must equal.
 #[track_caller]
 fn both_doubles(mode: u32, flags: u32, operation: impl FnOnce(&mut Fpscr) -> Quad) -> (u64, u32) {
@@ -103,15 +116,10 @@ proptest! {
 
     #[test]
     fn single_arithmetic_is_the_exact_result_cut(a in singles(), b in singles(), c in singles()) {
-        use plain::{cut, product, sum, value};
-        let [qa, qb] = [a, b].map(Quad::from_words);
-        let ab = |n: usize| product(value(a[n]), value(b[n]));
-        assert_singles(|f| single::add(qa, qb, f), |n| cut(sum(value(a[n]), value(b[n])), &[a[n], b[n]]));
-        assert_singles(|f| single::multiply(qa, qb, f), |n| cut(ab(n), &[a[n], b[n]]));
-        let cancelling = std::array::from_fn(|n| cut(ab(n), &[]).0 ^ c[n] & 1 ^ single::SIGN);
-        for c in [c, cancelling] {
-            let expected = |n| cut(sum(ab(n), value(c[n])), &[a[n], b[n], c[n]]);
-            assert_singles(|f| single::multiply_add(qa, qb, Quad::from_words(c), f), expected);
+        assert_arithmetic(a, b, c);
+        // One unusual slot sends all four the long way, so each slot is also tried alone.
+        for n in 0..4 {
+            assert_arithmetic([a[n]; 4], [b[n]; 4], [c[n]; 4]);
         }
     }
 
@@ -160,6 +168,18 @@ fn assert_modes(operands: [f64; 3], expected: [(f64, u32); 4]) {
     let [a, b, c] = operands.map(|x| splat(x.to_bits()));
     let results = [0, 1, 2, 3].map(|mode| both_doubles(mode, 0, |f| double::multiply_add(a, b, c, f)));
     assert_eq!(results, expected.map(|(x, flags)| (x.to_bits(), flags)));
+}
+
+#[test]
+fn singles_at_the_ends_of_the_range_are_cut_and_flagged() {
+    let product =
+        |a: u32, b: u32, expected| assert_singles(|f| single::multiply(splat(a), splat(b), f), |_| expected);
+    product(0x0080_0000, 0x3f80_0000, (0x0080_0000, 0));
+    product(0x0080_0000, 0x3f7f_ffff, (0, SINGLE_UNDERFLOW | DIFFERENT));
+    product(0x7f00_0000, 0x4000_0000, (0x7f80_0000, DIFFERENT));
+    product(0x7fff_ffff, 0x3f80_0000, (0x7fff_ffff, DIFFERENT));
+    product(0xff00_0000, 0x4080_0000, (0xffff_ffff, SINGLE_OVERFLOW | DIFFERENT));
+    product(0xbf80_0000, 0, (0, 0));
 }
 
 #[test]

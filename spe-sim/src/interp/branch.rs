@@ -5,14 +5,14 @@ use spe_isa::{Instruction, Op, Quad};
 use super::{BlockEnd, Flow};
 use crate::spu::{Exit, PC_MASK, Spu};
 
-/// Carries out `i` if it is a halt, a branch that needs no channel, or an instruction without effect.
+/// Carries out `i`, whose operation is `op`, if it halts, branches without a channel, or does nothing.
 #[inline(always)]
-pub(super) fn execute(i: Instruction, pc: u32, spu: &mut Spu) -> Option<Flow> {
+pub(super) fn execute(op: Op, i: Instruction, pc: u32, spu: &mut Spu) -> Option<Flow> {
     let (a, b, t) =
         (spu.regs[i.ra()].preferred(), spu.regs[i.rb()].preferred(), spu.regs[i.rc()].preferred());
     let absolute = (i.i16() << 2) as u32;
     let relative = pc.wrapping_add(absolute);
-    Some(match i.op() {
+    Some(match op {
         Op::Heq => halt_if(a == b),
         Op::Heqi => halt_if(a as i32 == i.i10()),
         Op::Hgt => halt_if(a as i32 > b as i32),

@@ -12,7 +12,7 @@ use crate::spu::{Bus, Spu};
 /// A kind of host processor. The provided methods are the definitions.
 pub(super) trait Host {
     /// Carries out `instruction`, whose row is `row`.
-    fn step(row: &Row, spu: &mut Spu, instruction: Instruction);
+    fn step(row: Row, spu: &mut Spu, instruction: Instruction);
 
     #[inline(always)]
     fn load(ls: &LocalStore, address: u32) -> Quad {
@@ -78,7 +78,7 @@ pub(super) struct Portable;
 
 impl Host for Portable {
     #[inline(always)]
-    fn step(row: &Row, spu: &mut Spu, instruction: Instruction) {
+    fn step(row: Row, spu: &mut Spu, instruction: Instruction) {
         (row.steps.portable)(spu, instruction);
     }
 }
@@ -127,7 +127,7 @@ mod avx2 {
     // A register's byte 0 is the last in the host's memory, so "left" is toward higher indices.
     impl Host for Avx2 {
         #[inline(always)]
-        fn step(row: &Row, spu: &mut Spu, instruction: Instruction) {
+        fn step(row: Row, spu: &mut Spu, instruction: Instruction) {
             // SAFETY: see `Avx2`.
             unsafe { (row.steps.avx2)(spu, instruction) }
         }

@@ -8,14 +8,20 @@ use super::table::definitions;
 use crate::local_store::LocalStore;
 use crate::spu::Spu;
 
-/// Carries out `i` if it is a load or a store.
+/// Carries out `i`, whose operation is `op`, if it is a load or a store.
 #[inline(always)]
-pub(super) fn execute<H: Host>(i: Instruction, pc: u32, spu: &mut Spu, ls: &LocalStore) -> Option<Flow> {
+pub(super) fn execute<H: Host>(
+    op: Op,
+    i: Instruction,
+    pc: u32,
+    spu: &mut Spu,
+    ls: &LocalStore,
+) -> Option<Flow> {
     let displaced = || spu.regs[i.ra()].preferred().wrapping_add_signed(i.i10() << 4);
     let indexed = || spu.regs[i.ra()].preferred().wrapping_add(spu.regs[i.rb()].preferred());
     let absolute = || (i.i16() << 2) as u32;
     let relative = || pc.wrapping_add(absolute());
-    match i.op() {
+    match op {
         Op::Lqd => spu.regs[i.rt()] = H::load(ls, displaced()),
         Op::Lqx => spu.regs[i.rt()] = H::load(ls, indexed()),
         Op::Lqa => spu.regs[i.rt()] = H::load(ls, absolute()),

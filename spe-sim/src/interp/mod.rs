@@ -8,6 +8,7 @@ mod branch;
 mod compare;
 mod constant;
 mod control;
+mod dispatch;
 mod float;
 mod host;
 mod integer;
@@ -133,31 +134,28 @@ fn execute<H: Host, const FORM: u8>(
         }
 
         let next = (pc + 4) & PC_MASK;
-        if let Some(row) = table::row(instruction.op()) {
-            H::step(row, spu, instruction);
-            (pc, retired) = (next, retired + 1);
-            continue;
-        }
-        let flow = if let Some(flow) = memory::execute::<H>(instruction, pc, spu, ls) {
-            flow
-        } else if let Some(flow) = branch::execute(instruction, pc, spu) {
-            flow
-        } else {
-            (spu.pc, spu.retired) = (pc, retired);
-            control::execute(instruction, spu, bus)
-        };
-        let end;
-        (pc, end) = match flow {
-            Flow::Next => {
+        let flow = match dispatch::execute::<H>(instruction, pc, spu, ls) {
+            // Taken apart from the rest so that the common case needs no second dispatch.
+            Some(Flow::Next) => {
                 (pc, retired) = (next, retired + 1);
                 continue;
             }
-            Flow::EndBlock(end) => (next, end),
-            Flow::Jump(target) => (target & PC_MASK, BlockEnd::Branch),
-            Flow::JumpAndEnable(target) => (target & PC_MASK, BlockEnd::Exit(Exit::Attention)),
+            Some(flow) => flow,
+            None => {
+                (spu.pc, spu.retired) = (pc, retired);
+                control::execute(instruction, spu, bus)
+            }
+        };
+        let end;
+        (pc, end) = match flow {
+            Flow::Next => (next, None),
+            Flow::EndBlock(end) => (next, Some(end)),
+            Flow::Jump(target) => (target & PC_MASK, Some(BlockEnd::Branch)),
+            Flow::JumpAndEnable(target) => (target & PC_MASK, Some(BlockEnd::Exit(Exit::Attention))),
             Flow::Blocked(channel) => break BlockEnd::Exit(Exit::Blocked { channel }),
         };
         retired += 1;
+        let Some(end) = end else { continue };
         match end {
             BlockEnd::Exit(_) => break end,
             BlockEnd::Branch | BlockEnd::Channel if wants_attention(bus) => {
