@@ -121,7 +121,12 @@ impl Namespace {
         let mut options = OpenOptions::new();
         options.read(access != OFlags::WRONLY).write(access == OFlags::WRONLY || access == OFlags::RDWR);
         options.custom_flags(flags.bits() as i32).mode(mode.as_raw_mode());
-        Ok(root.open_with(Path::new(".").join(relative), &options).map_err(errno)?.into())
+        let mut relative = Path::new(".").join(relative);
+        // Without `openat2`, cap-std follows a link to a directory only if more of the path comes after it.
+        if flags & (OFlags::DIRECTORY | OFlags::NOFOLLOW) == OFlags::DIRECTORY {
+            relative.push(".");
+        }
+        Ok(root.open_with(relative, &options).map_err(errno)?.into())
     }
 
     fn hold(&self, path: &Path) -> Result<Place> {

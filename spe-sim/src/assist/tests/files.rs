@@ -92,7 +92,8 @@ fn the_working_directory_is_the_hosts_own() {
 fn a_directory_lists_its_entries_and_returns_to_a_told_position() {
     with_each_reach(|spe, directory| {
         fs::write(directory.join("file"), "").unwrap();
-        let handle = spe.call_wide("opendir", args!["."]).unwrap();
+        spe.ok("symlink", args![".", "here"]);
+        let handle = spe.call_wide("opendir", args!["here"]).unwrap();
         let next = || (spe.ok("readdir", args![handle, BUFFER]) != 0).then(|| spe.text(BUFFER + 4));
         let first = next().unwrap();
         let position = spe.ok("telldir", args![handle]);
@@ -103,7 +104,7 @@ fn a_directory_lists_its_entries_and_returns_to_a_told_position() {
         assert_eq!(next().unwrap(), first);
         names.push(first);
         names.sort();
-        assert_eq!(names, [".", "..", "file"]);
+        assert_eq!(names, [".", "..", "file", "here"]);
         spe.ok("closedir", args![handle]);
         assert_eq!(spe.call("readdir", args![handle, BUFFER]), Err(Errno::BADF));
     });
