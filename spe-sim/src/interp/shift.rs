@@ -1,6 +1,5 @@
 //! Chapter 6: shifts and rotates. The "rotate and mask" forms shift right by the negated count.
 
-use spe_isa::Quad;
 use spe_isa::internal::lanes::{map, zip};
 
 use super::table::definitions;
