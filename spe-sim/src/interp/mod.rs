@@ -61,6 +61,7 @@ pub(crate) fn run_block(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit
 
 /// The result of an instruction that only computes from registers and immediates; `None` for any other,
 /// `fscrrd` among them. `c` is the register that [`Instruction::rc`] names.
+/// Like all Rust code it needs the default MXCSR, so compiled code must restore that before it calls.
 pub(crate) fn compute(
     instruction: Instruction,
     a: Quad,
