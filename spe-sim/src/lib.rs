@@ -1,8 +1,64 @@
 //! A bit-exact simulator of the Cell Broadband Engine's Synergistic Processor Element.
+//!
+//! ```
+//! use spe_sim::{Image, Options, Stop, System};
+//!
+//! let image = Image::from_assembly(
+//!     "rdch $3, $SPU_RdInMbox
+//!      a    $3, $3, $3
+//!      wrch $SPU_WrOutMbox, $3
+//!      stop 0x2000",
+//! )?;
+//! let mut spe = System::new(Options::default()).create_spe()?;
+//! spe.load(&image)?;
+//! assert!(spe.handle().write_inbound(21));
+//! assert!(matches!(spe.run(), Stop::Exit(0)));
+//! assert_eq!(spe.handle().read_outbound(), Some(42));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod assist;
+pub mod channel;
+mod engine;
+mod image;
 mod interp;
 mod local_store;
+mod machine;
+mod memory;
+mod mfc;
+mod observer;
 mod spu;
+mod stop;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use assist::{FileAccess, StandardHost, StandardStreams};
+pub use engine::Engine;
+pub use image::site::{Site, SourceLine};
+pub use image::{Convention, FileKind, Image, ImageError, Section, Segment, Symbol, SymbolKind, ToeEntry};
+pub use machine::channels::ChannelState;
+pub use machine::handle::{Activity, Change, Signal, SignalMode, SpeHandle};
+pub use machine::load::{Links, LoadError, Start};
+pub use machine::spe::{Spe, Stats};
+pub use machine::system::{Completion, Host, Options, System};
+pub use memory::map::Area;
+pub use memory::{Buffer, Ea, OutOfBounds};
+pub use mfc::TagRequest;
+pub use mfc::command::{Direction, DmaCommand, DmaError, DmaErrorClass, DmaOrder, Opcode};
+pub use observer::{Event, Observer, View};
+pub use stop::Stop;
+pub use stop::deadlock::{Awaited, Deadlock, Waiter};
+pub use stop::fault::{Fault, FaultKind, ListElement};
+pub use stop::report::Report;
+
+/// For the sibling crates alone; nothing here is a stable interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::memory::{AddressSpace, Block, Inaccessible, LINE_SIZE, Line};
+}
+
+/// No state here is left invalid by a panic, so a poisoned lock is used like any other.
+#[inline]
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

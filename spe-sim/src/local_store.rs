@@ -3,9 +3,9 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use memmap2::{MmapMut, MmapRaw};
 use spe_isa::{LS_SIZE, Quad};
 
+use crate::memory::Block;
 use crate::spu::{PC_MASK, QUAD_MASK};
 
 const SIZE: usize = LS_SIZE as usize;
@@ -17,7 +17,7 @@ const LINE: usize = 128;
 /// Several threads reach the bytes at once, as several devices do on the chip, so no reference to
 /// them is ever made: all access is through raw pointers, and every bit pattern is a valid value.
 pub(crate) struct LocalStore {
-    map: MmapRaw,
+    block: Block,
     /// One bit for each line from which code was compiled.
     code_lines: [AtomicU32; SIZE / LINE / 32],
     code_written: AtomicBool,
@@ -26,17 +26,23 @@ pub(crate) struct LocalStore {
 impl LocalStore {
     /// A zeroed local store.
     pub(crate) fn new() -> io::Result<LocalStore> {
-        Ok(LocalStore {
-            map: MmapMut::map_anon(SIZE)?.into(),
+        Block::anonymous(crate::Ea(0), SIZE).map(LocalStore::within)
+    }
+
+    /// The local store that lies in a freshly allocated block.
+    pub(crate) fn within(block: Block) -> LocalStore {
+        assert!(block.len >= SIZE as u64 && block.host.addr().is_multiple_of(LINE));
+        LocalStore {
+            block,
             code_lines: std::array::from_fn(|_| AtomicU32::new(0)),
             code_written: AtomicBool::new(false),
-        })
+        }
     }
 
     /// The first of the `LS_SIZE` bytes; page-aligned, and fixed for the life of `self`.
     #[inline(always)]
     pub(crate) fn as_ptr(&self) -> *mut u8 {
-        self.map.as_mut_ptr()
+        self.block.host
     }
 
     /// The instruction word at `address`.

@@ -1,0 +1,86 @@
+//! A place in a running program, and how it is named in messages.
+
+use std::fmt;
+
+use super::{Image, Segment};
+use crate::local_store::LocalStore;
+
+/// A line of source, in a function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceLine {
+    /// The function, which may have been inlined.
+    pub function: Option<String>,
+    /// The file, as the compiler was given it.
+    pub file: String,
+    /// The directory that a relative `file` starts from.
+    pub directory: String,
+    /// The line, from 1.
+    pub line: u32,
+}
+
+impl SourceLine {
+    /// Whether it is in one of the compiler's own headers, such as those that wrap channel instructions.
+    fn is_compilers(&self) -> bool {
+        const HEADERS: [&str; 5] =
+            ["spu_intrinsics.h", "spu_internals.h", "spu_mfcio.h", "spu_cache.h", "vmx2spu.h"];
+        HEADERS.contains(&self.file.rsplit('/').next().unwrap_or_default())
+    }
+}
+
+/// An instruction of a program. It is cheap to keep: debug data is read only when asked for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Site {
+    /// The local-store address.
+    pub address: u32,
+    /// The overlay that was there.
+    pub overlay: Option<u32>,
+    /// The program.
+    pub image: Option<Image>,
+}
+
+impl Site {
+    pub(crate) fn new(image: Option<&Image>, ls: &LocalStore, address: u32) -> Site {
+        let overlay = image.and_then(|image| resident_overlay(image, ls, address));
+        Site { address, overlay, image: image.cloned() }
+    }
+
+    /// The line to blame: the innermost inlined frame outside the compiler's own headers.
+    pub fn line(&self) -> Option<SourceLine> {
+        let frames = self.image.as_ref()?.source_frames(self.address, self.overlay);
+        frames.iter().find(|frame| !frame.is_compilers()).or(frames.last()).cloned()
+    }
+}
+
+/// Judges by the bytes in local store, which needs no symbols and suits any overlay manager. The best
+/// match wins, since a debugger may have planted breakpoints.
+fn resident_overlay(image: &Image, ls: &LocalStore, address: u32) -> Option<u32> {
+    let likeness = |segment: &&Segment| {
+        let (words, _) = image.bytes()[segment.file_range()].as_chunks();
+        let addresses = (segment.address..).step_by(4);
+        let same =
+            words.iter().zip(addresses).filter(|&(word, at)| ls.fetch(at) == u32::from_be_bytes(*word));
+        same.count() as u64 * 0x10_0000 / words.len().max(1) as u64
+    };
+    let candidates =
+        image.segments().iter().filter(|segment| segment.overlay.is_some() && segment.contains(address));
+    candidates.max_by_key(likeness)?.overlay
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let symbol = self.image.as_ref().and_then(|image| image.function_at(self.address, self.overlay));
+        if let Some(SourceLine { function, file, line, .. }) = self.line() {
+            write!(f, "{file}:{line}")?;
+            let function = function.as_ref().or(symbol.map(|symbol| &symbol.name));
+            return function.map_or(Ok(()), |function| write!(f, " in {function}"));
+        }
+        write!(f, "{:#07x}", self.address)?;
+        match (symbol, self.overlay) {
+            (Some(symbol), _) => write!(f, " in {}+{:#x}", symbol.name, self.address - symbol.address),
+            (None, Some(overlay)) => write!(f, " in overlay {overlay}"),
+            (None, None) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The host's side of an SPE, for any thread.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::{fmt, io};
+
+use super::port::{INBOUND_DEPTH, Port};
+use super::{events, problem_state};
+use crate::channel::*;
+use crate::{Area, Buffer, DmaCommand, DmaError, Ea, lock};
+
+/// One of the two signal-notification registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// The one that `SPU_RdSigNotify1` reads.
+    One,
+    /// The one that `SPU_RdSigNotify2` reads.
+    Two,
+}
+
+/// What a write does to an unread signal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SignalMode {
+    /// It replaces it.
+    #[default]
+    Overwrite,
+    /// It adds its bits.
+    Or,
+}
+
+/// What an SPE is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Activity {
+    /// No thread is running it.
+    Stopped,
+    /// It is executing instructions.
+    Running,
+    /// The host is serving one of its library calls.
+    InHostCall,
+    /// It waits in a channel instruction.
+    Blocked {
+        /// The channel's number.
+        channel: u8,
+    },
+}
+
+/// Something that happened on an SPE and that its host may be waiting for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// The outbound mailbox holds a word.
+    OutboundWritten,
+    /// The outbound interrupt mailbox holds a word.
+    InterruptWritten,
+    /// The inbound mailbox has a free slot.
+    InboundRead,
+    /// A proxy command has finished.
+    ProxyFinished,
+    /// The run-control register, or a proxy command's `s` form, asks that the SPE be run.
+    StartRequested,
+    /// [`Spe::run`](crate::Spe::run) is about to return.
+    Stopped,
+}
+
+/// Reaches an SPE before, while and after it runs. No method waits: combine them with
+/// [`System::wait_until`](crate::System::wait_until) or [`Host::wait_until`](crate::Host::wait_until).
+#[derive(Clone)]
+pub struct SpeHandle(pub(crate) Arc<Port>);
+
+impl SpeHandle {
+    /// The SPE's number in its system, from 0.
+    pub fn id(&self) -> u32 {
+        self.0.id
+    }
+
+    /// What it is doing now.
+    pub fn activity(&self) -> Activity {
+        self.0.activity()
+    }
+
+    /// Makes the current run, or else the next, return [`Stop::Requested`](crate::Stop::Requested).
+    /// A library call that the host is serving finishes first.
+    pub fn request_stop(&self) {
+        self.0.request_stop();
+    }
+
+    /// Withdraws a [`Self::request_stop`] that has not taken effect, and says whether there was one.
+    pub fn cancel_stop_request(&self) -> bool {
+        self.0.stop_requested.swap(false, Ordering::SeqCst)
+    }
+
+    /// Calls `listener` after each [`Change`], on the thread that caused it and with no lock held.
+    /// An SPE has one listener: this says `false` and does nothing if there is one already.
+    pub fn listen(&self, listener: impl Fn(&SpeHandle, Change) + Send + Sync + 'static) -> bool {
+        self.0.listener.set(Box::new(listener)).is_ok()
+    }
+
+    /// Appends to the inbound mailbox, and says whether there was room.
+    #[must_use]
+    pub fn write_inbound(&self, word: u32) -> bool {
+        self.inbound_free() != 0 && self.0.deliver(word, false)
+    }
+
+    /// Takes the word in the outbound mailbox.
+    pub fn read_outbound(&self) -> Option<u32> {
+        self.0.collect(SPU_WR_OUT_MBOX)
+    }
+
+    /// Takes the word in the outbound interrupt mailbox.
+    pub fn read_interrupt(&self) -> Option<u32> {
+        self.0.collect(SPU_WR_OUT_INTR_MBOX)
+    }
+
+    /// Free slots in the inbound mailbox, 0 to 4.
+    pub fn inbound_free(&self) -> u32 {
+        INBOUND_DEPTH as u32 - self.0.count(SPU_RD_IN_MBOX)
+    }
+
+    /// Whether the outbound mailbox holds a word.
+    pub fn has_outbound(&self) -> bool {
+        self.0.count(SPU_WR_OUT_MBOX) == 0
+    }
+
+    /// Whether the outbound interrupt mailbox holds a word.
+    pub fn has_interrupt(&self) -> bool {
+        self.0.count(SPU_WR_OUT_INTR_MBOX) == 0
+    }
+
+    /// Writes a signal-notification register.
+    pub fn signal(&self, signal: Signal, word: u32) {
+        self.0.signal(signal, word);
+    }
+
+    /// Chooses how a signal-notification register takes writes.
+    pub fn set_signal_mode(&self, signal: Signal, mode: SignalMode) {
+        lock(&self.0.mail).signals[signal as usize].mode = mode;
+    }
+
+    /// Raises the privileged-attention event.
+    pub fn raise_attention_event(&self) {
+        self.0.raise(events::PRIVILEGED_ATTENTION);
+    }
+
+    /// Copies local store from `address` onward into `bytes`. Addresses wrap.
+    pub fn read_ls(&self, address: u32, bytes: &mut [u8]) {
+        self.0.ls.read(address, bytes);
+    }
+
+    /// Copies `bytes` to local store from `address` onward. Addresses wrap.
+    pub fn write_ls(&self, address: u32, bytes: &[u8]) {
+        self.0.ls.write(address, bytes);
+        self.0.note_outside_write(address, bytes.len());
+    }
+
+    /// The first byte of local store, valid while any handle lives. Code written through it takes effect
+    /// when the SPU next starts or runs `sync`.
+    pub fn ls_ptr(&self) -> *mut u8 {
+        self.0.ls.as_ptr()
+    }
+
+    /// The address at which DMA reaches local store.
+    pub fn ls_ea(&self) -> Ea {
+        self.0.ls_buffer.ea()
+    }
+
+    /// The address at which DMA reaches the problem-state registers; the first call maps them.
+    /// The inbound mailbox is at offset 0x400C, and the signals at 0x1400C and 0x1C00C.
+    pub fn problem_state_ea(&self) -> io::Result<Ea> {
+        let mut registers = lock(&self.0.registers);
+        if let Some(window) = &registers.window {
+            return Ok(window.ea());
+        }
+        let len = Area::ProblemState.len() as usize;
+        let ea = registers.window.insert(Buffer::new(&self.0.system.memory.space, len, len)?).ea();
+        self.map(Area::ProblemState, ea);
+        Ok(ea)
+    }
+
+    /// Makes DMA to `ea`, rounded down to a line, reach `area` in place of whatever was there.
+    pub fn map(&self, area: Area, ea: Ea) {
+        self.0.system.memory.map(Ea(ea.0 & !127), area, &self.0);
+    }
+
+    /// Loads the problem-state register at `offset`, with the side effects of the load.
+    pub fn read_register(&self, offset: u32) -> u32 {
+        problem_state::read(&self.0, offset)
+    }
+
+    /// Stores to the problem-state register at `offset`.
+    pub fn write_register(&self, offset: u32, value: u32) {
+        problem_state::write(&self.0, offset, value);
+    }
+
+    /// Runs a command through the proxy queue. It has finished when this returns.
+    pub fn proxy_dma(&self, command: &DmaCommand) -> Result<(), DmaError> {
+        problem_state::proxy_dma(&self.0, command)
+    }
+
+    /// The tags whose proxy commands have finished and not been taken.
+    pub fn finished_proxy_tags(&self) -> u32 {
+        lock(&self.0.registers).finished_tags
+    }
+
+    /// Takes those of [`Self::finished_proxy_tags`] that are in `mask`.
+    pub fn take_finished_proxy_tags(&self, mask: u32) -> u32 {
+        let finished = &mut lock(&self.0.registers).finished_tags;
+        std::mem::replace(finished, *finished & !mask) & mask
+    }
+}
+
+impl fmt::Debug for SpeHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SpeHandle").field("id", &self.id()).field("activity", &self.activity()).finish()
+    }
+}

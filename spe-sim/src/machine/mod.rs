@@ -1,0 +1,16 @@
+//! The SPE around the processor: its channels, its thread, and its place in a system.
+
+mod calls;
+pub(crate) mod channels;
+pub(crate) mod events;
+pub(crate) mod handle;
+pub(crate) mod hook;
+pub(crate) mod load;
+pub(crate) mod port;
+pub(crate) mod problem_state;
+pub(crate) mod random;
+mod run;
+mod scheduler;
+pub(crate) mod spe;
+pub(crate) mod system;
+mod waiting;

@@ -1,0 +1,182 @@
+//! The loop around the engine: interrupts, waits, turns and stops.
+
+use std::sync::atomic::Ordering;
+
+use super::channels::SUSPICIOUS_POLLS;
+use super::events::CYCLES_PER_TICK;
+use super::port::Port;
+use crate::spu::{Exit, PC_MASK};
+use crate::{Activity, Change, Event, FaultKind, Spe, Stop, assist, interp, lock};
+
+/// The instructions between looks at something that can raise an interrupt without calling for attention.
+const WATCH_INTERVAL: u64 = 2000;
+/// The most that run before another SPE may have a turn is 2 to this power.
+const TURN_BITS: u64 = 16;
+
+/// An SPE's place among the running ones. It is given up even if an observer panics.
+struct Attendance<'a>(&'a Port, usize);
+
+impl Drop for Attendance<'_> {
+    fn drop(&mut self) {
+        self.0.system.scheduler.leave(self.0.id, self.1);
+    }
+}
+
+impl Spe {
+    /// Runs on the calling thread until the SPE stops. Calling it again resumes.
+    pub fn run(&mut self) -> Stop {
+        self.run_for_hosts(0)
+    }
+
+    /// `hosts` is 1 if the calling thread is one of the system's declared hosts.
+    pub(super) fn run_for_hosts(&mut self, hosts: usize) -> Stop {
+        let port = self.port().clone();
+        port.set_activity(Activity::Running);
+        port.system.scheduler.enter(port.id, hosts);
+        let _attendance = Attendance(&port, hosts);
+        let written = {
+            let registers = lock(&port.registers);
+            registers.next_pc_written.then_some(registers.next_pc)
+        };
+        if let Some(next_pc) = written {
+            self.set_next_pc(next_pc);
+        }
+        self.channels.hook.survey();
+        self.channels.hook.emit(&self.spu, || Event::Started);
+        self.runner.restarted();
+
+        let stop = self.execute();
+        let stop = self.conclude(stop);
+
+        self.channels.mfc.mover.mmu.forget();
+        self.set_next_pc(self.next_pc());
+        lock(&port.registers).status = stop.status_word();
+        port.set_activity(Activity::Stopped);
+        port.tell_listener(Change::Stopped);
+        stop
+    }
+
+    fn execute(&mut self) -> Stop {
+        let port = self.port().clone();
+        let mut turn_end = self.next_turn_end();
+        loop {
+            // Cleared first, so that whatever sets it from now on is seen here or ends the next slice.
+            port.attention.swap(false, Ordering::SeqCst);
+            if let Some(stop) = self.attend() {
+                return stop;
+            }
+            if self.spu.retired >= turn_end {
+                port.system.scheduler.pass_turn(port.id);
+                turn_end = self.next_turn_end();
+                continue;
+            }
+            let limit = self.next_appointment().min(turn_end);
+            let Spe { spu, channels, runner, .. } = self;
+            let exit = if channels.hook.tracing.is_empty() {
+                runner.run(spu, &port.ls, channels, limit)
+            } else {
+                interp::run_observed(spu, &port.ls, channels, limit)
+            };
+            if let Some(stop) = self.handle_exit(exit) {
+                return stop;
+            }
+        }
+    }
+
+    fn next_turn_end(&mut self) -> u64 {
+        let turn = self.turns.as_mut().map(|random| 1 + random.of_any_magnitude(TURN_BITS));
+        turn.map_or(u64::MAX, |turn| self.spu.retired + turn)
+    }
+
+    /// Does all that happens between instructions.
+    fn attend(&mut self) -> Option<Stop> {
+        let Spe { spu, channels, .. } = self;
+        channels.hook.report_outside_writes(spu);
+        channels.catch_up(spu);
+        if let Some(stop) = channels.hook.take_stop() {
+            return Some(stop);
+        }
+        if channels.hook.port.stop_requested.swap(false, Ordering::SeqCst) {
+            let failed = lock(&channels.hook.port.registers).failed.take();
+            return Some(failed.map_or(Stop::Requested, |(command, error)| {
+                Stop::Fault(Box::new(channels.hook.fault_at(spu.pc, FaultKind::ProxyDma { command, error })))
+            }));
+        }
+        if self.budget_end.is_some_and(|end| spu.retired >= end) {
+            return Some(Stop::BudgetSpent);
+        }
+        if channels.interrupt_due(spu) {
+            let from = std::mem::take(&mut spu.pc);
+            (spu.srr0, spu.interrupts_enabled) = (from, false);
+            channels.hook.emit(spu, || Event::Interrupted { from });
+        }
+        None
+    }
+
+    /// The instruction count by which the engine must return.
+    fn next_appointment(&self) -> u64 {
+        let Spe { spu, channels, .. } = self;
+        // No instruction takes less than a cycle by much, but under an observer's clock one may take many.
+        let pace = if channels.hook.has_clock() { 16 } else { 1 };
+        let until = |cycle: u64| cycle.saturating_sub(channels.hook.now(spu)) / pace;
+        let mut slice = channels.mfc.next_due().map_or(u64::MAX, until);
+        if spu.interrupts_enabled {
+            if let Some(alarm) = channels.alarm() {
+                slice = slice.min(if channels.follows_host_clock() {
+                    WATCH_INTERVAL.max(alarm.saturating_sub(channels.ticks(spu)))
+                } else {
+                    until(alarm * CYCLES_PER_TICK)
+                });
+            }
+            if channels.must_poll_reservation() {
+                slice = slice.min(WATCH_INTERVAL);
+            }
+        }
+        spu.retired.saturating_add(slice.max(1)).min(self.budget_end.unwrap_or(u64::MAX))
+    }
+
+    fn handle_exit(&mut self, exit: Exit) -> Option<Stop> {
+        let Spe { spu, channels, .. } = self;
+        let previous = spu.pc.wrapping_sub(4) & PC_MASK;
+        let fault = |address, kind| Some(Stop::Fault(Box::new(channels.hook.fault_at(address, kind))));
+        match exit {
+            Exit::Limit | Exit::Attention if channels.polls >= SUSPICIOUS_POLLS => {
+                channels.polls = 0;
+                // A budget is the caller's way to end a loop, so under one the loop has to run.
+                let rested = if self.budget_end.is_some() { Ok(()) } else { channels.rest_if_idle(spu) };
+                rested.err().map(Stop::Deadlock)
+            }
+            Exit::Limit | Exit::Attention => None,
+            Exit::Blocked { channel } => channels.block(spu, channel).err().map(Stop::Deadlock),
+            Exit::Observer => Some(Stop::Observer),
+            Exit::Halt => fault(previous, FaultKind::Halt { word: channels.hook.port.ls.fetch(previous) }),
+            Exit::Invalid { word } => fault(spu.pc, FaultKind::InvalidInstruction { word }),
+            Exit::Stop { code } if assist::is_library_call(code) && self.services.is_some() => {
+                self.serve_call(code)
+            }
+            Exit::Stop { code } => Stop::from_code(code),
+        }
+    }
+
+    /// Lets the MFC finish what it can, as it does while the SPU is stopped.
+    pub(super) fn drain_queue(&mut self) -> Option<Stop> {
+        let Spe { spu, channels, .. } = self;
+        while channels.mfc.hurry(spu, &mut channels.hook, 0) {}
+        channels.hook.take_fault()
+    }
+
+    fn conclude(&mut self, mut stop: Stop) -> Stop {
+        if let Err(error) = self.flush_output(matches!(stop, Stop::Requested))
+            && matches!(stop, Stop::Exit(_))
+        {
+            stop = Stop::OutputLost(error.into());
+        }
+        self.channels.hook.emit(&self.spu, || Event::Stopped(&stop));
+        if stop.code().is_some() {
+            stop = self.drain_queue().unwrap_or(stop);
+        }
+        // The run is ending anyway, which is all that an observer can have asked for.
+        self.channels.hook.take_stop();
+        stop
+    }
+}

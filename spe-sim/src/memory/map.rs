@@ -1,0 +1,245 @@
+//! Finds what lies at an effective address, and moves bytes to and from it.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use spe_isa::LS_SIZE;
+
+use super::{AddressSpace, Block, Ea, Inaccessible, coherence};
+use crate::machine::port::Port;
+use crate::machine::problem_state;
+use crate::{Direction, DmaError, lock};
+
+/// Changes whenever a remembered translation may have become wrong.
+static GENERATION: AtomicU32 = AtomicU32::new(0);
+
+pub(crate) fn invalidate_translations() {
+    GENERATION.fetch_add(1, Ordering::Release);
+}
+
+/// A part of an SPE that can be given an effective address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Area {
+    /// The 256 KiB of local store.
+    LocalStore,
+    /// The 128 KiB in which the mailbox, signal, proxy DMA and run-control registers lie.
+    ProblemState,
+}
+
+impl Area {
+    pub(crate) fn len(self) -> u64 {
+        match self {
+            Area::LocalStore => LS_SIZE.into(),
+            Area::ProblemState => 0x20000,
+        }
+    }
+}
+
+/// An address space, with SPEs mapped over it.
+pub(crate) struct Memory {
+    pub(crate) space: Arc<dyn AddressSpace>,
+    areas: Mutex<BTreeMap<u64, (Area, Weak<Port>)>>,
+}
+
+enum Target {
+    Memory(Block),
+    Spe(Area, Arc<Port>),
+}
+
+/// The addresses `start..start + len`, all of which lead to one target.
+struct Region {
+    start: u64,
+    len: u64,
+    target: Target,
+}
+
+impl Memory {
+    pub(crate) fn new(space: Arc<dyn AddressSpace>) -> Memory {
+        Memory { space, areas: Mutex::default() }
+    }
+
+    pub(crate) fn map(&self, ea: Ea, area: Area, port: &Arc<Port>) {
+        lock(&self.areas).insert(ea.0, (area, Arc::downgrade(port)));
+        invalidate_translations();
+    }
+
+    pub(crate) fn unmap(&self, port: &Port) {
+        lock(&self.areas).retain(|_, (_, mapped)| !std::ptr::eq(mapped.as_ptr(), port));
+        invalidate_translations();
+    }
+
+    fn resolve(&self, ea: Ea) -> Result<Region, DmaError> {
+        let areas = lock(&self.areas);
+        let mut floor = 0;
+        if let Some((&start, (area, port))) = areas.range(..=ea.0).next_back() {
+            if ea.0 - start < area.len() {
+                let port = port.upgrade().ok_or(DmaError::Unmapped { ea, nearest: None })?;
+                return Ok(Region { start, len: area.len(), target: Target::Spe(*area, port) });
+            }
+            floor = start + area.len();
+        }
+        let ceiling = areas.range(ea.0..).next().map_or(u64::MAX, |(&start, _)| start);
+        drop(areas);
+        let found = self.space.find(ea).map(|block| {
+            let (start, end) = (block.ea.0.max(floor), block.ea.0.saturating_add(block.len).min(ceiling));
+            Region { start, len: end.saturating_sub(start), target: Target::Memory(block) }
+        });
+        found.filter(|region| region.holds(ea)).ok_or_else(|| DmaError::Unmapped {
+            ea,
+            nearest: self.space.nearest_below(ea).map(|block| (block.ea, block.len)),
+        })
+    }
+}
+
+impl Region {
+    #[inline]
+    fn holds(&self, ea: Ea) -> bool {
+        ea.0.wrapping_sub(self.start) < self.len
+    }
+
+    /// The host address of `ea`, unless it is a register.
+    #[inline]
+    fn host(&self, ea: Ea) -> Option<*mut u8> {
+        match &self.target {
+            Target::Memory(block) => Some(block.host.wrapping_add((ea.0 - block.ea.0) as usize)),
+            Target::Spe(Area::LocalStore, port) => {
+                Some(port.ls.as_ptr().wrapping_add((ea.0 - self.start) as usize))
+            }
+            Target::Spe(Area::ProblemState, _) => None,
+        }
+    }
+
+    #[inline]
+    fn note_write(&self, ea: Ea, len: usize) {
+        if let Target::Spe(Area::LocalStore, port) = &self.target {
+            port.note_outside_write((ea.0 - self.start) as u32, len);
+        }
+    }
+}
+
+/// One thread's way into [`Memory`]. It remembers the last few regions, which also keeps them alive.
+pub(crate) struct Mmu {
+    memory: Arc<Memory>,
+    regions: Vec<Region>,
+    generation: u32,
+}
+
+impl Mmu {
+    const REMEMBERED: usize = 16;
+
+    pub(crate) fn new(memory: &Arc<Memory>) -> Mmu {
+        Mmu { memory: memory.clone(), regions: Vec::new(), generation: 0 }
+    }
+
+    /// Lets go of memory that may have been released.
+    pub(crate) fn forget(&mut self) {
+        self.regions.clear();
+    }
+
+    #[inline]
+    fn region(&mut self, ea: Ea) -> Result<(&Region, &dyn AddressSpace), DmaError> {
+        let generation = GENERATION.load(Ordering::Acquire);
+        let known = self.regions.iter().position(|region| region.holds(ea));
+        let index = match known {
+            Some(index) if generation == self.generation => index,
+            _ => self.learn(ea, generation)?,
+        };
+        Ok((&self.regions[index], &*self.memory.space))
+    }
+
+    #[cold]
+    fn learn(&mut self, ea: Ea, generation: u32) -> Result<usize, DmaError> {
+        self.regions.truncate(if generation == self.generation { Self::REMEMBERED - 1 } else { 0 });
+        self.generation = generation;
+        self.regions.insert(0, self.memory.resolve(ea)?);
+        Ok(0)
+    }
+
+    /// Moves `len` bytes between `local` and `ea`. After an error, those before the bad address have moved.
+    ///
+    /// # Safety
+    /// `local` is valid for `len` bytes: for writes in a get, for reads in a put.
+    #[inline]
+    pub(crate) unsafe fn transfer(
+        &mut self,
+        direction: Direction,
+        mut local: *mut u8,
+        mut ea: Ea,
+        mut len: usize,
+    ) -> Result<(), DmaError> {
+        while len != 0 {
+            let (region, space) = self.region(ea)?;
+            let part = (region.len - (ea.0 - region.start)).min(len as u64) as usize;
+            // SAFETY: `part` bytes remain at `local` and in the region, which keeps its memory alive.
+            let moved = unsafe {
+                match (region.host(ea), direction) {
+                    (Some(shared), Direction::Get) => coherence::read(space, local, shared, part),
+                    (Some(shared), Direction::Put) => {
+                        coherence::write(space, shared, local, part).inspect(|()| region.note_write(ea, part))
+                    }
+                    (None, _) => transfer_registers(region, direction, local, ea, part),
+                }
+            };
+            moved.map_err(|Inaccessible| DmaError::Protected { ea })?;
+            (local, ea, len) = (local.wrapping_add(part), ea.offset(part as u64), len - part);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn read(&mut self, ea: Ea, bytes: &mut [u8]) -> Result<(), DmaError> {
+        // SAFETY: the pointer and length are those of a mutable slice.
+        unsafe { self.transfer(Direction::Get, bytes.as_mut_ptr(), ea, bytes.len()) }
+    }
+
+    pub(crate) fn write(&mut self, ea: Ea, bytes: &[u8]) -> Result<(), DmaError> {
+        // SAFETY: the pointer and length are those of a slice, which a put only reads.
+        unsafe { self.transfer(Direction::Put, bytes.as_ptr().cast_mut(), ea, bytes.len()) }
+    }
+
+    /// Runs `access` on the host address of the line at `ea`, which is aligned. It says whether it stored.
+    pub(crate) fn with_line(
+        &mut self,
+        ea: Ea,
+        access: impl FnOnce(&dyn AddressSpace, *mut u8) -> Result<bool, Inaccessible>,
+    ) -> Result<bool, DmaError> {
+        let (region, space) = self.region(ea)?;
+        let whole = region.holds(ea.offset(super::LINE_SIZE as u64 - 1));
+        let line = region.host(ea).filter(|_| whole).ok_or(DmaError::Protected { ea })?;
+        let stored = access(space, line).map_err(|Inaccessible| DmaError::Protected { ea })?;
+        if stored {
+            region.note_write(ea, super::LINE_SIZE);
+        }
+        Ok(stored)
+    }
+}
+
+/// Registers take whole words only.
+///
+/// # Safety
+/// As for [`Mmu::transfer`].
+#[cold]
+unsafe fn transfer_registers(
+    region: &Region,
+    direction: Direction,
+    local: *mut u8,
+    ea: Ea,
+    len: usize,
+) -> Result<(), Inaccessible> {
+    let (Target::Spe(_, port), true) = (&region.target, len.is_multiple_of(4)) else {
+        return Err(Inaccessible);
+    };
+    for offset in (0..len).step_by(4) {
+        let register = (ea.0 - region.start) as u32 + offset as u32;
+        let word = local.wrapping_add(offset).cast::<[u8; 4]>();
+        // SAFETY: the word lies within the caller's range.
+        unsafe {
+            match direction {
+                Direction::Get => word.write(problem_state::read(port, register).to_be_bytes()),
+                Direction::Put => problem_state::write(port, register, u32::from_be_bytes(word.read())),
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! How the command fails: a message on standard error, and an exit status that says which way.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use spe_sim::{Image, ImageError};
+
+/// What a shell reports for a process that `SIGPIPE` ended.
+const BROKEN_PIPE: u8 = 141;
+
+pub(crate) struct Failure {
+    status: u8,
+    message: String,
+}
+
+impl Failure {
+    /// The options contradict each other or the program.
+    pub(crate) fn usage(message: impl Display) -> Failure {
+        Failure { status: 2, message: message.to_string() }
+    }
+
+    pub(crate) fn timeout(message: impl Display) -> Failure {
+        Failure { status: 124, message: message.to_string() }
+    }
+
+    /// A fault or a deadlock.
+    pub(crate) fn fault(message: impl Display) -> Failure {
+        Failure { status: 125, message: message.to_string() }
+    }
+
+    /// A file cannot be used; the message says which.
+    pub(crate) fn unusable(message: impl Display) -> Failure {
+        Failure { status: 126, message: message.to_string() }
+    }
+
+    pub(crate) fn file(path: &Path, cause: impl Display) -> Failure {
+        Failure::unusable(format_args!("cannot use {}: {cause}", path.display()))
+    }
+
+    /// Output could not be written. That its reader has left needs no message.
+    pub(crate) fn output(error: &io::Error) -> Failure {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Failure { status: BROKEN_PIPE, message: String::new() },
+            _ => Failure::unusable(format_args!("cannot write the output: {error}")),
+        }
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        if !self.message.is_empty() {
+            say(format_args!("error: {}", self.message));
+        }
+        ExitCode::from(self.status)
+    }
+}
+
+/// Writes a line to standard error, in one piece. If that fails there is nobody left to tell.
+pub(crate) fn say(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+pub(crate) fn open_image(path: &Path) -> Result<Image, Failure> {
+    Image::open(path).map_err(|error| match error {
+        // The assembler names the file itself.
+        ImageError::Assembly(error) => Failure::unusable(error),
+        error => Failure::file(path, error),
+    })
+}

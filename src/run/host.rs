@@ -1,0 +1,170 @@
+//! Plays the host program: passes arguments and a buffer, and serves the mailboxes.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use spe_sim::{
+    Buffer, Change, Convention, FileAccess, Image, LoadError, Spe, SpeHandle, StandardHost, StandardStreams,
+    Start, System,
+};
+
+use crate::failure::{Failure, open_image, say};
+use crate::output_file::OutputFile;
+
+const MAX_BUFFER: u64 = 1 << 30;
+/// The problem-state register `SPU_Status`, and its top byte after an exit.
+const STATUS_REGISTER: u32 = 0x4024;
+const EXITED: u32 = 0x20;
+
+#[derive(clap::Args)]
+pub(crate) struct ProgramArgs {
+    /// An SPU executable, or assembly text in a file ending in .s
+    program: PathBuf,
+    /// Arguments for main(argc, argv)
+    #[arg(last = true)]
+    args: Vec<OsString>,
+    /// Run the program on this many SPEs; each finds its number in speid
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
+    spes: u16,
+    /// How main takes its arguments [default: what the start code expects]
+    #[arg(long, value_enum)]
+    start: Option<ConventionName>,
+    /// Put this file in main storage, and pass its address as argp
+    #[arg(long, value_name = "FILE")]
+    argp: Option<PathBuf>,
+    /// Save that buffer when the program has exited
+    #[arg(long, value_name = "FILE", requires = "argp")]
+    argp_out: Option<PathBuf>,
+    /// Send a word to the inbound mailbox of each SPE; may be repeated
+    #[arg(long, value_name = "WORD", value_parser = word, allow_negative_numbers = true)]
+    mbox: Vec<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum ConventionName {
+    /// main(argc, argv)
+    Argv,
+    /// main(speid, argp, envp)
+    Argp,
+}
+
+fn word(text: &str) -> Result<u32, &'static str> {
+    match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(digits) => u32::from_str_radix(digits, 16).ok(),
+        None => text.parse().ok().or(text.parse().ok().map(i32::cast_unsigned)),
+    }
+    .ok_or("expected a 32-bit number, in decimal or with 0x")
+}
+
+impl ProgramArgs {
+    fn takes_argv(&self, image: &Image) -> Result<bool, Failure> {
+        let argv =
+            self.start.map_or(image.convention() == Convention::Argv, |start| start == ConventionName::Argv);
+        let program = self.program.display();
+        if argv && self.argp.is_some() {
+            return Err(Failure::usage(format_args!(
+                "{program} starts as main(argc, argv), so it cannot take --argp\n  \
+                 help: link it without -mstdmain, or override with --start argp"
+            )));
+        }
+        if !argv && !self.args.is_empty() {
+            return Err(Failure::usage(format_args!(
+                "{program} starts as main(speid, argp, envp), so it cannot take arguments\n  \
+                 help: link it with -mstdmain, or override with --start argv"
+            )));
+        }
+        Ok(argv)
+    }
+}
+
+/// What the host holds while the program runs.
+pub(crate) struct Launch {
+    buffer: Option<Buffer>,
+    output: Option<OutputFile>,
+}
+
+impl Launch {
+    /// Also gives the SPEs, loaded and enlisted.
+    pub(crate) fn prepare(
+        args: &ProgramArgs,
+        system: &System,
+        files: FileAccess,
+    ) -> Result<(Launch, Vec<Spe>), Failure> {
+        let image = open_image(&args.program)?;
+        let takes_argv = args.takes_argv(&image)?;
+        let buffer = args
+            .argp
+            .as_deref()
+            .map(|path| read_buffer(system, path).map_err(|error| Failure::file(path, error)));
+        let buffer = buffer.transpose()?;
+        let output = args.argp_out.as_deref().map(OutputFile::create).transpose()?;
+        let unable = |error| Failure::fault(format_args!("cannot set up the simulator: {error}"));
+        let library = Arc::new(StandardHost::new(StandardStreams::Inherit, files).map_err(unable)?);
+
+        let arguments =
+            [args.program.as_os_str()].into_iter().chain(args.args.iter().map(OsString::as_os_str));
+        let arguments: Vec<_> = arguments.map(OsStrExt::as_bytes).collect();
+        let argp = buffer.as_ref().map_or(0, |buffer| buffer.ea().0);
+        let mut spes = Vec::new();
+        for id in 0..args.spes.into() {
+            let mut spe = system.create_spe().map_err(unable)?;
+            let start = if takes_argv { Start::Argv(&arguments) } else { Start::Argp { id, argp, envp: 0 } };
+            spe.load(&image).and_then(|()| spe.start(start)).map_err(|error| match error {
+                LoadError::ArgumentsTooLong(_) => Failure::usage(error),
+                _ => Failure::file(&args.program, error),
+            })?;
+            spe.set_library_host(Some(library.clone()));
+            spe.enlist();
+            spes.push(spe);
+        }
+        let all: Arc<[SpeHandle]> = spes.iter().map(Spe::handle).collect();
+        all.iter().for_each(|spe| attend(spe, &args.mbox, all.clone()));
+        Ok((Launch { buffer, output }, spes))
+    }
+
+    pub(crate) fn save_buffer(self) -> Result<(), Failure> {
+        self.output.zip(self.buffer).map_or(Ok(()), |(output, buffer)| output.finish(&buffer.to_vec()))
+    }
+}
+
+fn read_buffer(system: &System, path: &Path) -> io::Result<Buffer> {
+    let mut bytes = Vec::new();
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_BUFFER
+        || file.take(MAX_BUFFER + 1).read_to_end(&mut bytes)? as u64 > MAX_BUFFER
+    {
+        return Err(io::Error::other("a buffer can hold at most 1 GiB"));
+    }
+    let buffer = system.allocate(bytes.len())?;
+    buffer.write(0, &bytes).map_err(io::Error::other)?;
+    Ok(buffer)
+}
+
+/// Acts on the SPE's own thread. So a seed reproduces the host too, and a blocked SPE has no host to hope for.
+fn attend(spe: &SpeHandle, words: &[u32], all: Arc<[SpeHandle]>) {
+    let unsent = Mutex::new(VecDeque::from(words.to_vec()));
+    let feed = move |spe: &SpeHandle| {
+        let Ok(mut unsent) = unsent.lock() else { return };
+        while unsent.pop_front_if(|word| spe.write_inbound(*word)).is_some() {}
+    };
+    let show = |spe: &SpeHandle, mailbox: &str, word: Option<u32>| {
+        if let Some(word) = word {
+            say(format_args!("SPE {} {mailbox}: {word:#010x} ({word})", spe.id()));
+        }
+    };
+    feed(spe);
+    spe.listen(move |spe, change| match change {
+        Change::InboundRead => feed(spe),
+        Change::OutboundWritten => show(spe, "mailbox", spe.read_outbound()),
+        Change::InterruptWritten => show(spe, "interrupt mailbox", spe.read_interrupt()),
+        Change::Stopped if spe.read_register(STATUS_REGISTER) >> 24 != EXITED => {
+            all.iter().for_each(SpeHandle::request_stop);
+        }
+        _ => {}
+    });
+}

@@ -1,0 +1,130 @@
+//! `spe run`: run a program on one or more SPEs, and say how it ended.
+
+mod host;
+
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use spe_sim::{Awaited, Report, Spe, SpeHandle, Stats, Stop, System, channel};
+
+use self::host::{Launch, ProgramArgs};
+use crate::failure::{Failure, say};
+use crate::simulator::SimulatorArgs;
+
+/// How long SPEs get to stop once asked. One that the kernel holds in a call is left behind.
+const GRACE: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    program: ProgramArgs,
+    #[command(flatten)]
+    simulator: SimulatorArgs,
+}
+
+type Ended = (Spe, Stop);
+
+pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let system = System::new(args.simulator.options());
+    let (launch, spes) = Launch::prepare(&args.program, &system, args.simulator.file_access())?;
+    let handles: Vec<_> = spes.iter().map(Spe::handle).collect();
+    let started = Instant::now();
+    let ended = run_all(spes, &handles, args.simulator.timeout)?;
+    if args.simulator.stats {
+        print_stats(&ended, started.elapsed());
+    }
+    let status = exit_status(&ended, &handles, args.simulator.timeout.unwrap_or_default())?;
+    launch.save_buffer()?;
+    Ok(ExitCode::from(status))
+}
+
+/// Gives the SPEs that stopped, in order of their numbers.
+fn run_all(spes: Vec<Spe>, handles: &[SpeHandle], timeout: Option<Duration>) -> Result<Vec<Ended>, Failure> {
+    let (sender, receiver) = mpsc::channel();
+    for mut spe in spes {
+        let sender = sender.clone();
+        let thread = std::thread::Builder::new().name(format!("SPE {}", spe.handle().id()));
+        let spawned = thread.spawn(move || {
+            let stop = spe.run();
+            let _ = sender.send((spe, stop));
+        });
+        spawned.map_err(|error| Failure::fault(format_args!("cannot start a thread for an SPE: {error}")))?;
+    }
+    drop(sender);
+    let mut ended: Vec<Ended> = Vec::new();
+    let mut collect = |patience: Duration| {
+        let since = Instant::now();
+        while let Ok((spe, stop)) = receiver.recv_timeout(patience.saturating_sub(since.elapsed())) {
+            let failed = !matches!(stop, Stop::Exit(_) | Stop::Requested);
+            ended.push((spe, stop));
+            if failed {
+                return false;
+            }
+        }
+        true
+    };
+    collect(timeout.unwrap_or(Duration::MAX));
+    handles.iter().for_each(SpeHandle::request_stop);
+    while !collect(GRACE) {}
+    ended.sort_by_key(|(spe, _)| spe.view().id());
+    Ok(ended)
+}
+
+/// The first status that is not 0, if every SPE exited.
+fn exit_status(ended: &[Ended], handles: &[SpeHandle], timeout: Duration) -> Result<u8, Failure> {
+    let mut status = 0;
+    let mut unfinished = Vec::new();
+    // A deadlock may be the mere consequence of another SPE's fault.
+    let (deadlocked, others) =
+        ended.iter().partition::<Vec<_>, _>(|(_, stop)| matches!(stop, Stop::Deadlock(_)));
+    for (spe, stop) in others.into_iter().chain(deadlocked) {
+        match stop {
+            Stop::Exit(code) if status == 0 => status = *code,
+            Stop::Exit(_) => {}
+            Stop::Requested => unfinished.push(spe.view()),
+            Stop::OutputLost(error) => return Err(Failure::output(error)),
+            _ => return Err(Failure::fault(with_options_to_try(stop.report(&spe.view()), stop))),
+        }
+    }
+    if unfinished.is_empty() && ended.len() == handles.len() {
+        return Ok(status);
+    }
+    if timeout.is_zero() {
+        return Err(Failure::fault("an SPE was stopped before its program had finished"));
+    }
+    let mut report = Report::new(format!("timed out after {} s", timeout.as_secs_f64()));
+    for spe in unfinished {
+        report = report.at(&spe.site(spe.pc()), format_args!("SPE {} was here", spe.id()));
+    }
+    for handle in handles.iter().filter(|handle| ended.iter().all(|(spe, _)| spe.view().id() != handle.id()))
+    {
+        report = report.note(format_args!("SPE {} is waiting in a library call", handle.id()));
+    }
+    Err(Failure::timeout(report))
+}
+
+fn with_options_to_try(report: Report, stop: &Stop) -> Report {
+    const MAILBOX: Awaited = Awaited::Channel { channel: channel::SPU_RD_IN_MBOX };
+    match stop {
+        Stop::Deadlock(deadlock) if deadlock.waiters.iter().any(|waiter| waiter.awaited == MAILBOX) => {
+            report.help("give the mailbox its words with --mbox WORD")
+        }
+        _ => report,
+    }
+}
+
+fn print_stats(ended: &[Ended], elapsed: Duration) {
+    let mut total = 0;
+    for (spe, _) in ended {
+        let Stats { instructions, dma_commands, dma_bytes, host_calls, .. } = spe.stats();
+        total += instructions;
+        say(format_args!(
+            "SPE {}: {instructions} instructions, {dma_commands} DMA commands moving {dma_bytes} bytes, \
+             {host_calls} library calls",
+            spe.view().id()
+        ));
+    }
+    let seconds = elapsed.as_secs_f64();
+    say(format_args!("{seconds:.6} s, {:.1} million instructions a second", total as f64 / seconds / 1e6));
+}
