@@ -22,7 +22,10 @@ pub mod channel;
 mod engine;
 mod image;
 mod interp;
+#[cfg(target_arch = "x86_64")]
+mod jit;
 mod local_store;
+mod privacy;
 mod machine;
 mod memory;
 mod mfc;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use spe_isa::{LS_SIZE, Quad};
 
 use crate::memory::Block;
+use crate::privacy::Privacy;
 use crate::spu::{PC_MASK, QUAD_MASK};
 
 const SIZE: usize = LS_SIZE as usize;
@@ -21,6 +22,7 @@ pub(crate) struct LocalStore {
     /// One bit for each line from which code was compiled.
     code_lines: [AtomicU32; SIZE / LINE / 32],
     code_written: AtomicBool,
+    privacy: Privacy,
 }
 
 impl LocalStore {
@@ -36,6 +38,7 @@ impl LocalStore {
             block,
             code_lines: std::array::from_fn(|_| AtomicU32::new(0)),
             code_written: AtomicBool::new(false),
+            privacy: Privacy::default(),
         }
     }
 
@@ -95,6 +98,25 @@ impl LocalStore {
         {
             self.code_written.store(true, Ordering::Release);
         }
+    }
+
+    /// Must come before another thread writes while the SPU may be running.
+    pub(crate) fn share(&self) {
+        self.privacy.share(|| self.code_written.store(true, Ordering::Release));
+    }
+
+    #[inline(always)]
+    pub(crate) fn privacy(&self) -> &Privacy {
+        &self.privacy
+    }
+
+    /// Whether these bytes are at `address`.
+    pub(crate) fn holds(&self, address: u32, bytes: &[u8]) -> bool {
+        spans(address, bytes.len()).all(|(offset, part)| {
+            let part = &bytes[part];
+            // SAFETY: `spans` stays inside the mapping, and `part` is as long.
+            unsafe { libc::memcmp(self.as_ptr().add(offset).cast(), part.as_ptr().cast(), part.len()) == 0 }
+        })
     }
 
     /// Records that code was compiled from these bytes.

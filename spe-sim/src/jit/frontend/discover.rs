@@ -1,0 +1,159 @@
+//! Finds the guest code of a unit and cuts it into blocks.
+//!
+//! A unit holds what can be reached from its entry without following a call or going below the
+//! entry's address. From a function's start that is the function. From a hot inner loop it leaves out
+//! the enclosing loops, whose own headers soon get units in which the loops nest properly.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
+
+use crate::local_store::LocalStore;
+use crate::spu::PC_MASK;
+
+/// The most instructions in one unit. It bounds the time of a compilation, and how far compiled
+/// code runs between two looks at its budget.
+pub(crate) const MAX_INSTRUCTIONS: usize = 4096;
+
+/// Where a branch goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Target {
+    Block(usize),
+    /// An address that is not compiled here.
+    Outside(u32),
+    /// The address in the branch's register RA.
+    Indirect,
+}
+
+/// What follows a block. The branch, if there is one, is the block's last instruction.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Flow {
+    Jump(Target),
+    Branch {
+        taken: Target,
+        next: Target,
+    },
+    /// A branch that links in register 0.
+    Call {
+        callee: Target,
+        resume: Target,
+    },
+    /// The instruction after the block is left to the interpreter.
+    Interpret,
+}
+
+impl Flow {
+    /// The targets that may be blocks of this unit.
+    pub(super) fn targets_mut(&mut self) -> impl Iterator<Item = &mut Target> {
+        let pair = match self {
+            Flow::Jump(to) | Flow::Call { resume: to, .. } => [Some(to), None],
+            Flow::Branch { taken, next } => [Some(taken), Some(next)],
+            Flow::Interpret => [None, None],
+        };
+        pair.into_iter().flatten()
+    }
+
+    pub(super) fn successors(mut self) -> impl Iterator<Item = usize> {
+        let mut blocks =
+            self.targets_mut().filter_map(|to| if let Target::Block(id) = to { Some(*id) } else { None });
+        [blocks.next(), blocks.next()].into_iter().flatten()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct GuestBlock {
+    pub(super) start: u32,
+    pub(super) code: Vec<Instruction>,
+    pub(super) flow: Flow,
+}
+
+impl GuestBlock {
+    pub(super) fn addresses(&self) -> Range<u32> {
+        self.start..self.start + 4 * self.code.len() as u32
+    }
+}
+
+/// Whether compiled code leaves the instruction to the interpreter.
+fn is_interpreted(instruction: Instruction) -> bool {
+    use Op::*;
+    match instruction.op() {
+        Stop | Stopd | Sync | Iret | Bisled | Fscrrd | Fscrwr => true,
+        Bi | Bisl | Biz | Binz | Bihz | Bihnz => instruction.interrupt_switch().is_some(),
+        _ => false,
+    }
+}
+
+/// Where the instruction at `pc` goes if it is a branch, with every address still [`Target::Outside`].
+fn branch_flow(instruction: Instruction, pc: u32) -> Option<Flow> {
+    use Op::*;
+    let offset = (instruction.i16() * 4) as u32;
+    let next = Target::Outside((pc + 4) & PC_MASK);
+    let taken = match instruction.op() {
+        Br | Brsl | Brz | Brnz | Brhz | Brhnz => Target::Outside(pc.wrapping_add(offset) & PC_MASK),
+        Bra | Brasl => Target::Outside(offset & PC_MASK),
+        Bi | Bisl | Biz | Binz | Bihz | Bihnz => Target::Indirect,
+        _ => return None,
+    };
+    Some(match instruction.op() {
+        Brsl | Brasl | Bisl if instruction.rt() == 0 => Flow::Call { callee: taken, resume: next },
+        Br | Bra | Bi | Brsl | Brasl | Bisl => Flow::Jump(taken),
+        _ => Flow::Branch { taken, next },
+    })
+}
+
+/// The blocks of the unit at `entry`, in address order.
+pub(super) fn discover(ls: &LocalStore, entry: u32, cpu: Cpu) -> Vec<GuestBlock> {
+    // `None` stands for an instruction that is left to the interpreter.
+    let mut found: FxHashMap<u32, Option<Instruction>> = FxHashMap::default();
+    let mut starts = BTreeSet::from([entry]);
+    let mut waiting = starts.clone();
+    while let Some(mut pc) = waiting.pop_first() {
+        while pc < LS_SIZE && found.len() < MAX_INSTRUCTIONS && !found.contains_key(&pc) {
+            let instruction =
+                Instruction::decode(ls.fetch(pc), cpu).filter(|&decoded| !is_interpreted(decoded));
+            found.insert(pc, instruction);
+            let Some(instruction) = instruction else { break };
+            if let Some(mut flow) = branch_flow(instruction, pc) {
+                for target in flow.targets_mut() {
+                    if let Target::Outside(to) = *target
+                        && to >= entry
+                        && starts.insert(to)
+                    {
+                        waiting.insert(to);
+                    }
+                }
+                break;
+            }
+            pc += 4;
+        }
+    }
+
+    let starts: Vec<u32> = starts.into_iter().filter(|start| found.contains_key(start)).collect();
+    let cut = |(index, &start): (usize, &u32)| {
+        let mut code = Vec::new();
+        let mut flow = loop {
+            let pc = start + 4 * code.len() as u32;
+            match found.get(&pc).filter(|_| starts.get(index + 1) != Some(&pc)) {
+                None => break Flow::Jump(Target::Outside(pc & PC_MASK)),
+                Some(None) => break Flow::Interpret,
+                Some(&Some(instruction)) => {
+                    code.push(instruction);
+                    if let Some(flow) = branch_flow(instruction, pc) {
+                        break flow;
+                    }
+                }
+            }
+        };
+        for target in flow.targets_mut() {
+            if let Target::Outside(to) = *target
+                && let Ok(block) = starts.binary_search(&to)
+            {
+                *target = Target::Block(block);
+            }
+        }
+        GuestBlock { start, code, flow }
+    };
+    starts.iter().enumerate().map(cut).collect()
+}

@@ -1,0 +1,62 @@
+//! Translates loads, stores and the controls for inserting scalars.
+
+use spe_isa::{Instruction, Op as Spu};
+
+use super::Translator;
+use super::needs::{Needs, bit};
+use crate::jit::ir::{Condition, Inst, Lanes, Op, Table, Value};
+
+impl Translator<'_> {
+    pub(super) fn memory(&mut self, instruction: Instruction, after: Needs) -> Option<Value> {
+        use Spu::*;
+        let [a, b, stored] = self.operands(instruction);
+        let absolute = (instruction.i16() * 4) as u32;
+        let (base, offset) = match instruction.op() {
+            Lqd | Stqd => (a, (instruction.i10() * 16) as u32),
+            Lqa | Stqa => (self.ir.splat(absolute), 0),
+            Lqr | Stqr => (self.ir.splat(self.pc.wrapping_add(absolute)), 0),
+            Lqx | Stqx | Cbx | Chx | Cwx | Cdx => (self.ir.lanes(Lanes::Add32, a, b), 0),
+            Cbd | Chd | Cwd | Cdd => (self.ir.lanes_with(Lanes::Add32, a, instruction.i7() as u32), 0),
+            _ => return None,
+        };
+        let base = self.ir.preferred(base);
+        let size = match instruction.op() {
+            Lqd | Lqx | Lqa | Lqr => return Some(self.load(instruction.rt(), base, offset, after)),
+            Stqd | Stqx | Stqa | Stqr => return Some(self.store(base, offset, stored)),
+            Cbd | Cbx => 1,
+            Chd | Chx => 2,
+            Cwd | Cwx => 4,
+            _ => 8,
+        };
+        Some(self.ir.lookup(Table::InsertControl(size), base))
+    }
+
+    fn load(&mut self, reg: usize, base: Value, offset: u32, after: Needs) -> Value {
+        let op = Op::Load { offset };
+        let raw = if self.request.config.shared_memory {
+            self.ir.append(op, &[base])
+        } else {
+            self.ir.pure(op, &[base])
+        };
+        let value = self.ir.reverse(raw);
+        // The guard reads the data each time, so it sees every store, whoever makes it.
+        match self.ir.func.as_word(base).filter(|_| after.control & bit(reg) != 0) {
+            Some(base) => self
+                .guess_constant(reg, value, self.request.ls.load(base.wrapping_add(offset)))
+                .unwrap_or(value),
+            None => value,
+        }
+    }
+
+    fn store(&mut self, base: Value, offset: u32, value: Value) -> Value {
+        if self.request.config.strict_code {
+            let (is_code, zero) = (self.ir.pure(Op::CodeAt { offset }, &[base]), self.ir.func.word(0));
+            let exit = self.side_exit(None);
+            self.effect(Op::LeaveIf(Condition::Ne, exit), &[is_code, zero]);
+        }
+        let raw = self.ir.reverse(value);
+        let store = self.effect(Op::Store { offset }, &[base, raw]);
+        self.ir.remember(Inst::new(Op::Load { offset }, &[base]), raw);
+        store
+    }
+}

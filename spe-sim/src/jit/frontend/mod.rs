@@ -1,0 +1,210 @@
+//! From guest code to IR.
+//!
+//! Guest registers become SSA values. The register file is written only where a value would
+//! otherwise be lost: on leaving the unit, and on edges into code that does not read it.
+
+mod control;
+mod discover;
+mod edges;
+mod float;
+mod integer;
+mod loops;
+mod memory;
+mod needs;
+mod shift;
+
+use spe_isa::{Instruction, Operand, Quad};
+
+pub(crate) use self::discover::MAX_INSTRUCTIONS;
+use self::edges::{Edge, OpenLoop};
+use self::loops::Graph;
+use self::needs::{Needs, RegSet, bit, members};
+use super::config::{Config, Guess, Pass, Refuted};
+use super::ir::builder::Builder;
+use super::ir::{ExitId, Function, Op, SideExit, Value};
+use crate::local_store::LocalStore;
+
+/// What to compile, and what the program holds now, from which guesses are made.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub(crate) entry: u32,
+    pub(crate) ls: &'a LocalStore,
+    pub(crate) regs: &'a [Quad; 128],
+    pub(crate) config: Config,
+    pub(crate) refuted: &'a Refuted,
+}
+
+/// A run of guest code as it was when compiled.
+pub(crate) struct Source {
+    pub(crate) address: u32,
+    pub(crate) bytes: Vec<u8>,
+}
+
+/// Translates the unit at `request.entry`.
+pub(crate) fn translate(request: Request<'_>) -> (Function, Vec<Source>) {
+    let blocks = discover::discover(request.ls, request.entry, request.config.cpu);
+    let mut sources: Vec<Source> = Vec::new();
+    for block in &blocks {
+        let bytes = block.code.iter().flat_map(|instruction| instruction.word().to_be_bytes());
+        match sources.last_mut() {
+            Some(last) if last.address + last.bytes.len() as u32 == block.start => last.bytes.extend(bytes),
+            _ => sources.push(Source { address: block.start, bytes: bytes.collect() }),
+        }
+    }
+    let graph = Graph::new(blocks);
+    let mut translator = Translator {
+        request,
+        needs_at_start: Needs::of_blocks(&graph.blocks, request.config),
+        incoming: graph.blocks.iter().map(|_| Vec::new()).collect(),
+        open_loops: graph.blocks.iter().map(|_| None).collect(),
+        graph: &graph,
+        ir: Builder::new(Function::default(), request.config.runs(Pass::Simplify)),
+        state: State::EMPTY,
+        pc: request.entry,
+        needs: Needs::default(),
+        float_guess: None,
+        has_checkpoint: false,
+        may_guess: true,
+    };
+    translator.unit();
+    (translator.ir.func, sources)
+}
+
+/// Where the guest's registers are at one point of the translation.
+#[derive(Clone)]
+struct State {
+    /// [`Value::NONE`] for a register that is only in the register file, or is dead.
+    regs: [Value; 128],
+    /// The registers whose place in the register file is out of date.
+    dirty: RegSet,
+    /// Instructions translated since the last count.
+    uncounted: i32,
+}
+
+impl State {
+    const EMPTY: State = State { regs: [Value::NONE; 128], dirty: 0, uncounted: 0 };
+}
+
+struct Translator<'a> {
+    request: Request<'a>,
+    graph: &'a Graph,
+    needs_at_start: Vec<Needs>,
+    /// For each guest block, the forward edges that wait for it.
+    incoming: Vec<Vec<Edge>>,
+    /// Indexed by guest header.
+    open_loops: Vec<Option<OpenLoop>>,
+    ir: Builder,
+    state: State,
+    /// The instruction being translated, and what is needed before it.
+    pc: u32,
+    needs: Needs,
+    /// The guess under which single precision is translated here, if one is allowed.
+    float_guess: Option<Guess>,
+    /// Whether a checkpoint has been set since the last effect.
+    has_checkpoint: bool,
+    may_guess: bool,
+}
+
+impl Translator<'_> {
+    fn get(&mut self, reg: usize) -> Value {
+        if self.state.regs[reg] == Value::NONE {
+            self.state.regs[reg] = self.ir.append(Op::Get(reg as u8), &[]);
+        }
+        self.state.regs[reg]
+    }
+
+    fn get_word(&mut self, reg: usize) -> Value {
+        let value = self.get(reg);
+        self.ir.preferred(value)
+    }
+
+    fn set(&mut self, reg: usize, value: Value) {
+        self.state.regs[reg] = value;
+        self.state.dirty |= bit(reg);
+    }
+
+    /// The register's value, less any tidying of floats that later code cannot tell.
+    fn get_as_needed(&mut self, reg: usize) -> Value {
+        let value = self.get(reg);
+        let seen_by = match self.ir.func[value].op {
+            Op::PositiveZero => self.needs.beyond_singles,
+            Op::DefaultNan => self.needs.beyond_doubles,
+            _ => return value,
+        };
+        if seen_by & bit(reg) == 0 { self.ir.func[value].args[0] } else { value }
+    }
+
+    /// Brings the register file up to date for those of `regs` that are live.
+    fn put(&mut self, regs: RegSet) {
+        for reg in members(regs & self.state.dirty & self.needs.live()) {
+            let value = self.get_as_needed(reg);
+            self.effect(Op::Put(reg as u8), &[value]);
+        }
+        self.state.dirty &= !regs;
+    }
+
+    fn effect(&mut self, op: Op, args: &[Value]) -> Value {
+        self.has_checkpoint = false;
+        self.ir.append(op, args)
+    }
+
+    /// A way for the interpreter to take over at the current instruction.
+    fn side_exit(&mut self, guess: Option<Guess>) -> ExitId {
+        let regs = members(self.state.dirty & self.needs.live())
+            .map(|reg| (reg as u8, self.get_as_needed(reg)))
+            .collect();
+        self.ir.func.exits.push(SideExit { pc: self.pc, uncounted: self.state.uncounted, regs, guess });
+        self.ir.func.exits.len() as ExitId - 1
+    }
+
+    /// Translates one instruction that is not a branch. `after` is what is needed after it.
+    fn instruction(&mut self, instruction: Instruction, after: Needs) {
+        let result = self
+            .constant(instruction)
+            .or_else(|| self.integer(instruction))
+            .or_else(|| self.shift(instruction))
+            .or_else(|| self.float(instruction))
+            .or_else(|| self.memory(instruction, after))
+            .or_else(|| self.channel_or_halt(instruction));
+        if let (Some(reg), Some(value)) = (instruction.writes(), result) {
+            self.set(reg, value);
+        }
+        debug_assert!(
+            result.is_some() || instruction.writes().is_none(),
+            "{instruction:?} has no translation"
+        );
+    }
+
+    /// The result, if the instruction computes it from constants alone.
+    fn constant(&mut self, instruction: Instruction) -> Option<Value> {
+        let known = |reg: usize| {
+            Some(self.state.regs[reg])
+                .filter(|&value| value != Value::NONE)
+                .and_then(|value| self.ir.func.as_vector(value))
+        };
+        let foldable = |reg| self.ir.simplify && !self.request.config.track_fpscr && known(reg).is_some();
+        if !instruction.reads().all(foldable) {
+            return None;
+        }
+        let [a, b, c] =
+            [instruction.ra(), instruction.rb(), instruction.rc()].map(|reg| known(reg).unwrap_or_default());
+        let result = crate::interp::compute(instruction, a, b, c, &mut Default::default())?;
+        Some(self.ir.func.vector(result))
+    }
+
+    /// Registers RA, RB and RC (or RT), each [`Value::NONE`] unless the instruction reads it.
+    fn operands(&mut self, instruction: Instruction) -> [Value; 3] {
+        let mut values = [Value::NONE; 3];
+        for operand in instruction.op().spec().operands {
+            match operand {
+                Operand::Ra | Operand::ByteOffset | Operand::QuadOffset => {
+                    values[0] = self.get(instruction.ra())
+                }
+                Operand::Rb => values[1] = self.get(instruction.rb()),
+                Operand::Rc | Operand::RtIn | Operand::RtInOut => values[2] = self.get(instruction.rc()),
+                _ => {}
+            }
+        }
+        values
+    }
+}

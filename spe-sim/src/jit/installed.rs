@@ -1,0 +1,131 @@
+//! The units that one SPE can run now.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::cache::CAPACITY;
+use super::config::Guess;
+use super::unit::Unit;
+use super::x64::native::Native;
+use crate::local_store::LocalStore;
+use crate::spu::{Bus, Spu};
+
+/// A guess is given up when it fails this often, each time within [`FAILURE_WINDOW`] instructions.
+const FAILURES: u32 = 4;
+const FAILURE_WINDOW: u64 = 50_000;
+
+struct Resident {
+    unit: Arc<Unit>,
+    failures: u32,
+    last_failure: u64,
+}
+
+/// Owns every unit that the table of entries points into.
+pub(super) struct Installed {
+    native: Native,
+    units: FxHashMap<u32, Resident>,
+    size: usize,
+}
+
+/// Why compiled code returned.
+pub(super) enum Left {
+    /// It is between instructions that other compiled code may run.
+    Clean,
+    /// The next instruction is for the interpreter.
+    ForInterpreter,
+    /// The same, because this guess keeps failing.
+    Refuting(Arc<Unit>, Guess),
+}
+
+impl Installed {
+    pub(super) fn new() -> Option<Installed> {
+        Some(Installed { native: Native::new()?, units: FxHashMap::default(), size: 0 })
+    }
+
+    pub(super) fn has_entry(&self, pc: u32) -> bool {
+        self.native.entry(pc) != 0
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.size > CAPACITY
+    }
+
+    /// Installs the unit if local store still holds its code once that is being watched.
+    pub(super) fn install(&mut self, unit: Arc<Unit>, ls: &LocalStore) {
+        self.watch(&unit, ls);
+        if !unit.matches(ls) {
+            return;
+        }
+        for &(pc, address) in &unit.entries {
+            if !self.has_entry(pc) {
+                // SAFETY: `self.units` keeps the code until `remove_where` has cleared this entry.
+                unsafe { self.native.set_entry(pc, address) };
+            }
+        }
+        self.units.entry(unit.id).or_insert_with(|| {
+            self.size += unit.size();
+            Resident { unit, failures: 0, last_failure: 0 }
+        });
+    }
+
+    fn watch(&mut self, unit: &Unit, ls: &LocalStore) {
+        for source in &unit.sources {
+            ls.watch_code(source.address, source.bytes.len());
+            if unit.config.strict_code {
+                let start = source.address as usize;
+                self.native.code_map()[start / 16..(start + source.bytes.len()).div_ceil(16)].fill(1);
+            }
+        }
+    }
+
+    /// Removes the units that meet the test, and gives them.
+    pub(super) fn remove_where(&mut self, ls: &LocalStore, test: impl Fn(&Unit) -> bool) -> Vec<Arc<Unit>> {
+        let removed: Vec<Arc<Unit>> = self
+            .units
+            .extract_if(|_, resident| test(&resident.unit))
+            .map(|(_, resident)| resident.unit)
+            .collect();
+        for unit in &removed {
+            self.size -= unit.size();
+            for &(pc, address) in &unit.entries {
+                if self.native.entry(pc) == address {
+                    // SAFETY: zero is always allowed.
+                    unsafe { self.native.set_entry(pc, 0) };
+                }
+            }
+        }
+        // Stale marks cost only needless checks, and clearing them under a running transfer could lose its notice.
+        if self.units.is_empty() && !removed.is_empty() {
+            ls.unwatch_code();
+            self.native.code_map().fill(0);
+        }
+        removed
+    }
+
+    pub(super) fn run(
+        &mut self,
+        spu: &mut Spu,
+        ls: &LocalStore,
+        bus: &mut dyn Bus,
+        fuel: u64,
+        private: bool,
+    ) -> Left {
+        let Some(taken) = self.native.run(spu, ls, bus, fuel, private) else { return Left::Clean };
+        let Some(resident) = self.units.get_mut(&taken.unit) else {
+            unreachable!("only installed code runs")
+        };
+        let map = &resident.unit.exits[taken.index];
+        if !self.native.restore(spu, &taken, map, &resident.unit.constants) {
+            return Left::Clean;
+        }
+        let Some(guess) = map.guess else { return Left::ForInterpreter };
+        let since_last = spu.retired.wrapping_sub(std::mem::replace(&mut resident.last_failure, spu.retired));
+        resident.failures = if since_last < FAILURE_WINDOW { resident.failures + 1 } else { 1 };
+        if resident.failures < FAILURES {
+            Left::ForInterpreter
+        } else {
+            Left::Refuting(resident.unit.clone(), guess)
+        }
+    }
+}

@@ -1,0 +1,314 @@
+//! The JIT's intermediate representation: SSA values in blocks with parameters.
+//!
+//! Blocks are numbered so that every edge but a loop's back edge goes to a higher number. Only
+//! [`End::Jump`] leads to a block with several predecessors. No value lives across a call.
+
+pub(crate) mod builder;
+mod op;
+pub(crate) mod permute;
+mod print;
+pub(crate) mod verify;
+
+use std::ops::{Index, IndexMut};
+
+pub(crate) use op::{Condition, Float, Lanes, Op, Scalar, Shift, Table, Type};
+use rustc_hash::FxHashMap;
+use spe_isa::Quad;
+
+use super::config::Guess;
+
+/// The guest registers that travel between units in host registers: link, stack and first arguments.
+pub(crate) const PASSED: [u8; 5] = [0, 1, 3, 4, 5];
+
+/// An instruction, and the value that it gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Value(pub(crate) u32);
+
+impl Value {
+    /// Fills the place of an operand that an instruction does not have.
+    pub(crate) const NONE: Value = Value(u32::MAX);
+
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+pub(crate) type BlockId = usize;
+pub(crate) type ExitId = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Inst {
+    pub(crate) op: Op,
+    pub(crate) args: [Value; 3],
+}
+
+impl Inst {
+    pub(crate) fn new(op: Op, given: &[Value]) -> Inst {
+        Inst { op, args: std::array::from_fn(|n| given.get(n).copied().unwrap_or(Value::NONE)) }
+    }
+
+    pub(crate) fn operands(self) -> impl Iterator<Item = Value> {
+        self.args.into_iter().filter(|&arg| arg != Value::NONE)
+    }
+}
+
+/// A way out to the interpreter from the middle of compiled code.
+#[derive(Clone, Debug)]
+pub(crate) struct SideExit {
+    pub(crate) pc: u32,
+    /// Instructions retired before `pc` that no [`Op::Count`] has covered.
+    pub(crate) uncounted: i32,
+    /// The registers whose place in the register file is out of date.
+    pub(crate) regs: Vec<(u8, Value)>,
+    /// The guess that has failed if this exit is taken.
+    pub(crate) guess: Option<Guess>,
+}
+
+/// How control passes to another unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Transfer {
+    Goto,
+    Return,
+    /// A call, with the entry block and the guest address to which it should come back.
+    Call(BlockId, u32),
+}
+
+/// How a block ends. The operands are in [`Block::end_args`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    /// Passes the operands as the target's parameters.
+    Jump(BlockId),
+    /// Compares two words.
+    Branch {
+        condition: Condition,
+        taken: BlockId,
+        next: BlockId,
+    },
+    /// Counts instructions and goes to the address in the first operand; the others are [`PASSED`].
+    Transfer(Transfer, i32),
+    Leave(ExitId),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Block {
+    pub(crate) params: Vec<Value>,
+    pub(crate) insts: Vec<Value>,
+    pub(crate) end: End,
+    pub(crate) end_args: Vec<Value>,
+    /// Whether other code enters here, passing [`PASSED`] as parameters.
+    pub(crate) is_entry: bool,
+    /// The header of the innermost loop that holds the block; a header names itself.
+    pub(crate) header: Option<BlockId>,
+    /// For a header, the one block outside the loop that jumps to it.
+    pub(crate) preheader: Option<BlockId>,
+    /// Code is laid out in the order of this key.
+    pub(crate) place: u32,
+}
+
+impl Block {
+    pub(crate) fn successors(&self) -> impl Iterator<Item = BlockId> + use<> {
+        let pair = match self.end {
+            End::Jump(to) | End::Transfer(Transfer::Call(to, _), _) => [Some(to), None],
+            End::Branch { taken, next, .. } => [Some(taken), Some(next)],
+            End::Transfer(..) | End::Leave(_) => [None, None],
+        };
+        pair.into_iter().flatten()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Function {
+    pub(crate) insts: Vec<Inst>,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) exits: Vec<SideExit>,
+    /// The guest addresses for which the unit has an entry block.
+    pub(crate) entries: Vec<(u32, BlockId)>,
+    vectors: Vec<Quad>,
+    vector_values: FxHashMap<u128, Value>,
+    word_values: FxHashMap<u32, Value>,
+}
+
+impl Index<Value> for Function {
+    type Output = Inst;
+
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value.index()]
+    }
+}
+
+impl IndexMut<Value> for Function {
+    fn index_mut(&mut self, value: Value) -> &mut Inst {
+        &mut self.insts[value.index()]
+    }
+}
+
+impl Function {
+    /// Makes an instruction that is in no block yet.
+    pub(crate) fn make(&mut self, inst: Inst) -> Value {
+        self.insts.push(inst);
+        Value(self.insts.len() as u32 - 1)
+    }
+
+    pub(crate) fn add_block(&mut self, header: Option<BlockId>, place: u32) -> BlockId {
+        let (params, insts, end_args) = (Vec::new(), Vec::new(), Vec::new());
+        let end = End::Jump(self.blocks.len());
+        self.blocks.push(Block {
+            params,
+            insts,
+            end,
+            end_args,
+            is_entry: false,
+            header,
+            preheader: None,
+            place,
+        });
+        self.blocks.len() - 1
+    }
+
+    pub(crate) fn add_param(&mut self, block: BlockId, ty: Type) -> Value {
+        let param = self.make(Inst::new(Op::Param(ty), &[]));
+        self.blocks[block].params.push(param);
+        param
+    }
+
+    pub(crate) fn vector(&mut self, quad: Quad) -> Value {
+        *self.vector_values.entry(quad.bits()).or_insert_with(|| {
+            self.insts.push(Inst::new(Op::Vector(self.vectors.len() as u32), &[]));
+            self.vectors.push(quad);
+            Value(self.insts.len() as u32 - 1)
+        })
+    }
+
+    pub(crate) fn word(&mut self, word: u32) -> Value {
+        *self.word_values.entry(word).or_insert_with(|| {
+            self.insts.push(Inst::new(Op::Word(word), &[]));
+            Value(self.insts.len() as u32 - 1)
+        })
+    }
+
+    pub(crate) fn as_vector(&self, value: Value) -> Option<Quad> {
+        match self[value].op {
+            Op::Vector(index) => Some(self.vectors[index as usize]),
+            _ => None,
+        }
+    }
+
+    /// The word that fills a constant vector.
+    pub(crate) fn as_splat(&self, value: Value) -> Option<u32> {
+        self.as_vector(value).map(Quad::words).filter(|words| *words == [words[0]; 4]).map(|words| words[0])
+    }
+
+    pub(crate) fn as_word(&self, value: Value) -> Option<u32> {
+        match self[value].op {
+            Op::Word(word) => Some(word),
+            _ => None,
+        }
+    }
+
+    /// The operands of `value`, if `op` makes it.
+    pub(crate) fn made_by(&self, value: Value, op: Op) -> Option<[Value; 3]> {
+        (self[value].op == op).then_some(self[value].args)
+    }
+
+    pub(crate) fn type_of(&self, value: Value) -> Type {
+        self[value].op.result().unwrap_or(Type::Vector)
+    }
+
+    fn exit_values(&self, exit: Option<ExitId>) -> impl Iterator<Item = Value> {
+        exit.map_or(&[][..], |exit| &self.exits[exit as usize].regs).iter().map(|&(_, value)| value)
+    }
+
+    /// Everything that must be alive when the instruction runs: its operands and its side exit's values.
+    pub(crate) fn uses(&self, value: Value) -> impl Iterator<Item = Value> {
+        self[value].operands().chain(self.exit_values(self[value].op.exit()))
+    }
+
+    /// The same for the end of a block.
+    pub(crate) fn end_uses(&self, block: BlockId) -> impl Iterator<Item = Value> {
+        let block = &self.blocks[block];
+        let exit = if let End::Leave(exit) = block.end { Some(exit) } else { None };
+        block.end_args.iter().copied().chain(self.exit_values(exit))
+    }
+
+    pub(crate) fn predecessors(&self) -> Vec<Vec<BlockId>> {
+        let mut predecessors = vec![Vec::new(); self.blocks.len()];
+        for (id, block) in self.blocks.iter().enumerate() {
+            block.successors().for_each(|next| predecessors[next].push(id));
+        }
+        predecessors
+    }
+
+    /// The block that defines each value; block 0 for constants.
+    pub(crate) fn defining_blocks(&self) -> Vec<BlockId> {
+        let mut blocks = vec![0; self.insts.len()];
+        for (id, block) in self.blocks.iter().enumerate() {
+            block.params.iter().chain(&block.insts).for_each(|value| blocks[value.index()] = id);
+        }
+        blocks
+    }
+
+    /// The headers of the loops around `block`, innermost first.
+    pub(crate) fn loops_around(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        std::iter::successors(self.blocks[block].header, |&header| {
+            self.blocks[header].preheader.and_then(|before| self.blocks[before].header)
+        })
+    }
+
+    /// Makes `old` another name for `new`.
+    pub(crate) fn alias(&mut self, old: Value, new: Value) {
+        self[old] = Inst::new(Op::Alias, &[new]);
+    }
+
+    pub(crate) fn resolve(&self, mut value: Value) -> Value {
+        while value != Value::NONE && self[value].op == Op::Alias {
+            value = self[value].args[0];
+        }
+        value
+    }
+
+    /// Replaces every use of an alias by its value, and drops the aliases.
+    pub(crate) fn resolve_aliases(&mut self) {
+        let (mut blocks, mut exits) = (std::mem::take(&mut self.blocks), std::mem::take(&mut self.exits));
+        for block in &mut blocks {
+            block.insts.retain(|&value| self[value].op != Op::Alias);
+            for &value in &block.insts {
+                self[value].args = self[value].args.map(|arg| self.resolve(arg));
+            }
+            block.end_args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
+        }
+        exits.iter_mut().flat_map(|exit| &mut exit.regs).for_each(|(_, value)| *value = self.resolve(*value));
+        (self.blocks, self.exits) = (blocks, exits);
+    }
+}
+
+/// The dominator tree of a graph whose nodes are numbered in reverse postorder.
+pub(crate) struct Dominators(Vec<usize>);
+
+impl Dominators {
+    pub(crate) fn new(predecessors: &[Vec<usize>]) -> Dominators {
+        let mut parent = vec![usize::MAX; predecessors.len()];
+        parent[0] = 0;
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for (node, before) in predecessors.iter().enumerate().skip(1) {
+                let reached = before.iter().copied().filter(|&other| parent[other] != usize::MAX);
+                let common = reached.reduce(|mut a, mut b| {
+                    while a != b {
+                        (a, b) = (parent[a.max(b)], a.min(b));
+                    }
+                    a
+                });
+                let common = common.unwrap_or(0);
+                changed |= std::mem::replace(&mut parent[node], common) != common;
+            }
+        }
+        Dominators(parent)
+    }
+
+    pub(crate) fn dominates(&self, above: usize, mut below: usize) -> bool {
+        while below > above {
+            below = self.0[below];
+        }
+        below == above
+    }
+}

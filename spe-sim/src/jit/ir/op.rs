@@ -1,0 +1,410 @@
+//! The operations of the IR.
+//!
+//! A *vector* is a register's 128 bits as a little-endian number, so byte `n` of the manual is host
+//! byte `15 - n` and the preferred slot is the top word. A *word* is 32 bits in a general register.
+
+use super::ExitId;
+
+/// What an instruction does. Its operands are written `a`, `b` and `c`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    /// A constant vector, by its index in the function. Constants belong to no block.
+    Vector(u32),
+    /// A constant word.
+    Word(u32),
+    /// A parameter of a block.
+    Param(Type),
+    /// Another name for `a`, until [`super::Function::resolve_aliases`].
+    Alias,
+
+    /// A guest register, read from the register file.
+    Get(u8),
+    /// Its preferred slot.
+    GetWord(u8),
+    /// Writes `a` to the register file.
+    Put(u8),
+
+    /// The quadword at `a + offset`, in memory order.
+    Load {
+        offset: u32,
+    },
+    /// Writes `b`, in memory order, to the quadword at `a + offset`.
+    Store {
+        offset: u32,
+    },
+    /// The big-endian number at byte `at` of the quadword at `a + offset`.
+    LoadField {
+        offset: u32,
+        at: u8,
+        bytes: u8,
+    },
+    /// The big-endian number at `a + offset`, wrapping within its quadword.
+    LoadElement {
+        offset: u32,
+        bytes: u8,
+    },
+    /// Writes the low bytes of word `b` to `a + offset`, rounded down to a multiple of `bytes`.
+    StoreElement {
+        offset: u32,
+        bytes: u8,
+    },
+    /// Not zero if code was compiled from the quadword at `a + offset`.
+    CodeAt {
+        offset: u32,
+    },
+
+    Lanes(Lanes),
+    /// Shifts every element of `a` by a constant smaller than its width.
+    Shift(Shift, u8),
+    /// The bits of `b` where `c` is set, and of `a` elsewhere.
+    Select,
+    /// The bytes of `b` where the top bit of `c`'s byte is set, and of `a` elsewhere.
+    BlendBytes,
+    /// Rearranges the bytes of `a` and `b` by the [`super::permute::ByteMap`] in constant `c`.
+    Permute,
+    /// Row `a` of a table; the index wraps.
+    Lookup(Table),
+    /// For each word of `a`, that row of the estimate tables: `frest`'s 32, then `frsqest`'s 64.
+    Estimate,
+    /// Word `a` in the preferred slot, and zero elsewhere.
+    FromWord,
+
+    /// The preferred slot of `a`.
+    Preferred,
+    /// The top bits of the sixteen bytes of `a`.
+    SignBits,
+    Scalar(Scalar),
+    /// Sign-extends the low bits of `a`.
+    Extend(u8),
+    /// All ones if the condition holds between words `a` and `b`, otherwise zero.
+    Compare(Condition),
+
+    /// The SPU's single precision, except that a zero may be negative. With `speculate`, the
+    /// float-range pass may turn it into [`Op::HostSingle`].
+    Single {
+        kind: Float,
+        speculate: bool,
+    },
+    /// The host's single precision, truncating and flushing denormals.
+    HostSingle(Float),
+    /// Turns negative zeros into positive ones.
+    PositiveZero,
+    /// The host's double precision, rounding to nearest; denormal operands count as zero.
+    Double(Float),
+    /// Turns every double NaN into the SPU's only one.
+    DefaultNan,
+
+    /// Has the interpreter compute the instruction with this word, updating the FPSCR.
+    Compute(u32),
+    /// Writes word `a` to one of the MFC's parameter channels.
+    SetMfcParameter(u8),
+    /// Runs the channel instruction with this word, writing `a`; leaves if the machine is needed.
+    Channel(u32, ExitId),
+    /// Keeps memory accesses in order.
+    Fence,
+
+    /// Adds to the number of instructions retired.
+    Count(i32),
+    /// Counts, then leaves if the budget is spent or attention is wanted.
+    Tick(i32, ExitId),
+    /// Leaves if the condition holds between words `a` and `b`.
+    LeaveIf(Condition, ExitId),
+    /// Leaves if `a` and `b` have a set bit in common.
+    LeaveIfOverlap(ExitId),
+    /// A state from which the interpreter can redo everything up to the next effect.
+    Checkpoint(ExitId),
+}
+
+/// What kind of host register holds a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Type {
+    Vector,
+    Word,
+}
+
+/// Element-wise operations on two vectors. Compares give all ones or zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Lanes {
+    Add8,
+    Add16,
+    Add32,
+    Sub8,
+    Sub16,
+    Sub32,
+    And,
+    /// `!a & b`.
+    AndNot,
+    Or,
+    Xor,
+    Eq8,
+    Eq16,
+    Eq32,
+    Gt8,
+    Gt16,
+    Gt32,
+    GtU8,
+    GtU16,
+    GtU32,
+    MaxU8,
+    MinU8,
+    Max32,
+    Min32,
+    MinU32,
+    AverageU8,
+    Mul32,
+    /// The sum of each word's two signed halfword products.
+    MulAdd16,
+    /// The sum of each halfword's two products of an unsigned and a signed byte.
+    MulAdd8,
+    /// Counts are below 64, and those from 32 shift everything out.
+    Shl32,
+    Shr32,
+    Sar32,
+    /// Needs AVX-512.
+    Rotate32,
+    Shl64,
+    Shr64,
+    /// The byte of `a` that each byte of `b` numbers, or zero where its top bit is set.
+    PickBytes,
+}
+
+impl Lanes {
+    pub(crate) fn commutes(self) -> bool {
+        use Lanes::*;
+        matches!(self, Add8 | Add16 | Add32 | And | Or | Xor | Eq8 | Eq16 | Eq32 | Mul32 | MulAdd16)
+            || matches!(self, MaxU8 | MinU8 | Max32 | Min32 | MinU32 | AverageU8)
+    }
+
+    /// The condition that it tests, and the width of its elements.
+    pub(crate) fn comparison(self) -> Option<(Condition, u32)> {
+        use Lanes::*;
+        let condition = match self {
+            Eq8 | Eq16 | Eq32 => Condition::Eq,
+            Gt8 | Gt16 | Gt32 => Condition::Gt,
+            GtU8 | GtU16 | GtU32 => Condition::GtUnsigned,
+            _ => return None,
+        };
+        let width = match self {
+            Eq8 | Gt8 | GtU8 => 8,
+            Eq16 | Gt16 | GtU16 => 16,
+            _ => 32,
+        };
+        Some((condition, width))
+    }
+
+    /// The operation that this does on each word, if it is one.
+    pub(crate) fn scalar(self) -> Option<Scalar> {
+        Some(match self {
+            Lanes::Add32 => Scalar::Add,
+            Lanes::Sub32 => Scalar::Sub,
+            Lanes::And => Scalar::And,
+            Lanes::Or => Scalar::Or,
+            Lanes::Xor => Scalar::Xor,
+            Lanes::Mul32 => Scalar::Mul,
+            Lanes::Shl32 => Scalar::Shl,
+            Lanes::Shr32 => Scalar::Shr,
+            Lanes::Sar32 => Scalar::Sar,
+            _ => return None,
+        })
+    }
+}
+
+/// Shifts by a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Shift {
+    Shl16,
+    Shr16,
+    Sar16,
+    Shl32,
+    Shr32,
+    Sar32,
+    Rotate32,
+    Shl64,
+    Shr64,
+}
+
+/// Operations on two words. Shift counts are as in [`Lanes::Shl32`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Scalar {
+    Add,
+    Sub,
+    And,
+    Or,
+    Xor,
+    Mul,
+    Shl,
+    Shr,
+    Sar,
+}
+
+impl Scalar {
+    pub(crate) fn commutes(self) -> bool {
+        matches!(self, Scalar::Add | Scalar::And | Scalar::Or | Scalar::Xor | Scalar::Mul)
+    }
+
+    pub(crate) fn apply(self, a: u32, b: u32) -> u32 {
+        match self {
+            Scalar::Add => a.wrapping_add(b),
+            Scalar::Sub => a.wrapping_sub(b),
+            Scalar::And => a & b,
+            Scalar::Or => a | b,
+            Scalar::Xor => a ^ b,
+            Scalar::Mul => a.wrapping_mul(b),
+            Scalar::Shl => a.checked_shl(b).unwrap_or(0),
+            Scalar::Shr => a.checked_shr(b).unwrap_or(0),
+            Scalar::Sar => (a as i32 >> b.min(31)) as u32,
+        }
+    }
+}
+
+/// A relation between two words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Condition {
+    Eq,
+    Ne,
+    Gt,
+    Le,
+    GtUnsigned,
+    LeUnsigned,
+}
+
+impl Condition {
+    pub(crate) fn negated(self) -> Condition {
+        match self {
+            Condition::Eq => Condition::Ne,
+            Condition::Ne => Condition::Eq,
+            Condition::Gt => Condition::Le,
+            Condition::Le => Condition::Gt,
+            Condition::GtUnsigned => Condition::LeUnsigned,
+            Condition::LeUnsigned => Condition::GtUnsigned,
+        }
+    }
+}
+
+/// Floating-point operations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Float {
+    Add,
+    Sub,
+    Mul,
+    /// `a * b + c`.
+    MulAdd,
+    /// `a * b - c`.
+    MulSub,
+    /// `c - a * b`.
+    NegMulAdd,
+    Eq,
+    Gt,
+    /// From signed words to singles; for [`Op::Double`], from the two low singles to doubles.
+    Widen,
+    /// From singles to signed words; for [`Op::Double`], from doubles to the two low singles.
+    Narrow,
+}
+
+/// Tables of vectors, indexed by a count or by the low bits of an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Table {
+    /// [`Lanes::PickBytes`] controls that rotate left by bytes.
+    Rotate,
+    /// The same for a quadword that is still in memory order.
+    RotateLoaded,
+    ShiftLeft,
+    ShiftRight,
+    /// What `cbd`, `chd`, `cwd` or `cdd` gives, by the element's size.
+    InsertControl(u8),
+    /// All ones in the addressed element of this size, in memory order.
+    ElementMask(u8),
+}
+
+impl Table {
+    pub(crate) fn rows(self) -> u32 {
+        if matches!(self, Table::ShiftLeft | Table::ShiftRight) { 32 } else { 16 }
+    }
+
+    /// One row, in host byte order.
+    pub(crate) fn row(self, index: u32) -> [u8; 16] {
+        let n = (index % self.rows()) as u8;
+        std::array::from_fn(|byte| {
+            let byte = byte as u8;
+            match self {
+                Table::Rotate => byte.wrapping_sub(n) & 15,
+                Table::RotateLoaded => 15 - (byte.wrapping_sub(n) & 15),
+                Table::ShiftLeft => byte.checked_sub(n).unwrap_or(0x80),
+                Table::ShiftRight if byte + n < 16 => byte + n,
+                Table::ShiftRight => 0x80,
+                Table::InsertControl(size) if (15 - byte) / size == n / size => {
+                    4u8.saturating_sub(size) + (15 - byte) % size
+                }
+                Table::InsertControl(_) => 0x10 + 15 - byte,
+                Table::ElementMask(size) => 0xFF * u8::from(byte / size == n / size),
+            }
+        })
+    }
+}
+
+impl Op {
+    /// The type of the result, if there is one.
+    pub(crate) fn result(self) -> Option<Type> {
+        use Op::*;
+        match self {
+            Param(ty) => Some(ty),
+            Word(_) | GetWord(_) | LoadField { .. } | LoadElement { .. } | CodeAt { .. } => Some(Type::Word),
+            Preferred | SignBits | Scalar(_) | Extend(_) | Compare(_) | Channel(..) => Some(Type::Word),
+            Compute(_) => Some(Type::Vector),
+            _ if self.has_effect() => None,
+            _ => Some(Type::Vector),
+        }
+    }
+
+    /// Whether it must run, in order, even if nothing uses its result.
+    pub(crate) fn has_effect(self) -> bool {
+        use Op::*;
+        self.writes_memory()
+            || self.exit().is_some()
+            || matches!(self, Put(_) | Compute(_) | SetMfcParameter(_) | Count(_))
+    }
+
+    pub(crate) fn reads_memory(self) -> bool {
+        matches!(self, Op::Load { .. } | Op::LoadField { .. } | Op::LoadElement { .. })
+    }
+
+    /// Whether local store may differ afterwards.
+    pub(crate) fn writes_memory(self) -> bool {
+        matches!(self, Op::Store { .. } | Op::StoreElement { .. } | Op::Channel(..) | Op::Fence)
+    }
+
+    /// Whether each word of the result is all ones or zero.
+    pub(crate) fn gives_word_masks(self) -> bool {
+        match self {
+            Op::Single { kind, .. } | Op::HostSingle(kind) => matches!(kind, Float::Eq | Float::Gt),
+            _ => matches!(self, Op::Lanes(Lanes::Eq32 | Lanes::Gt32 | Lanes::GtU32)),
+        }
+    }
+
+    pub(crate) fn is_constant(self) -> bool {
+        matches!(self, Op::Vector(_) | Op::Word(_))
+    }
+
+    /// The side exit whose values it keeps alive.
+    pub(crate) fn exit(self) -> Option<ExitId> {
+        use Op::*;
+        match self {
+            Channel(_, exit) | Tick(_, exit) | LeaveIf(_, exit) | LeaveIfOverlap(exit) | Checkpoint(exit) => {
+                Some(exit)
+            }
+            _ => None,
+        }
+    }
+
+    /// The constant part of its local-store address.
+    pub(crate) fn offset_mut(&mut self) -> Option<&mut u32> {
+        use Op::*;
+        match self {
+            Load { offset } | Store { offset } | CodeAt { offset } => Some(offset),
+            LoadField { offset, .. } | LoadElement { offset, .. } | StoreElement { offset, .. } => {
+                Some(offset)
+            }
+            _ => None,
+        }
+    }
+}

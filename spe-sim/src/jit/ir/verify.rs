@@ -1,0 +1,51 @@
+//! Checks the rules of the IR that the passes and the back end rely on.
+
+use super::{Dominators, End, Function, Op, Type, Value};
+
+/// The first broken rule, if any.
+pub(crate) fn verify(func: &Function) -> Result<(), String> {
+    let predecessors = func.predecessors();
+    let dominators = Dominators::new(&predecessors);
+    let mut defined_in = vec![None; func.insts.len()];
+    for (id, block) in func.blocks.iter().enumerate() {
+        let check_use = |defined_in: &[Option<usize>], value: Value| match defined_in[value.index()] {
+            _ if func[value].op.is_constant() => Ok(()),
+            Some(home) if dominators.dominates(home, id) && func[value].op.result().is_some() => Ok(()),
+            _ => Err(format!("block {id} uses v{}, which is not defined there", value.0)),
+        };
+        block.params.iter().for_each(|param| defined_in[param.index()] = Some(id));
+        for &value in &block.insts {
+            func.uses(value).try_for_each(|used| check_use(&defined_in, used))?;
+            if func[value]
+                .operands()
+                .enumerate()
+                .any(|(n, arg)| func.type_of(arg) != operand_type(func[value].op, n))
+            {
+                return Err(format!("v{} has an operand of the wrong type", value.0));
+            }
+            if defined_in[value.index()].replace(id).is_some() {
+                return Err(format!("v{} is defined twice", value.0));
+            }
+        }
+        func.end_uses(id).try_for_each(|used| check_use(&defined_in, used))?;
+        let types = |values: &[Value]| values.iter().map(|&value| func.type_of(value)).collect::<Vec<_>>();
+        let edges_hold = match block.end {
+            End::Jump(to) => {
+                types(&block.end_args) == types(&func.blocks[to].params)
+                    && (to > id || (func.blocks[to].preheader.is_some() && dominators.dominates(to, id)))
+            }
+            _ => block.successors().all(|to| to > id && predecessors[to].len() == 1),
+        };
+        if !edges_hold {
+            return Err(format!("block {id} ends in a bad edge"));
+        }
+    }
+    Ok(())
+}
+
+fn operand_type(mut op: Op, position: usize) -> Type {
+    use Op::*;
+    let takes_words = matches!(op, Lookup(_) | FromWord | Scalar(_) | Extend(_) | Compare(_) | LeaveIf(..))
+        || matches!(op, StoreElement { .. } | SetMfcParameter(_) | Channel(..));
+    if takes_words || (position == 0 && op.offset_mut().is_some()) { Type::Word } else { Type::Vector }
+}

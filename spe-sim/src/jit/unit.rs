@@ -1,0 +1,61 @@
+//! A compiled unit, and the pipeline that makes one.
+
+use std::io;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use spe_isa::Quad;
+
+use super::config::{Config, Pass, Refuted};
+use super::frontend::{self, Request, Source};
+use super::x64::native::Executable;
+use super::x64::{self, ExitMap};
+use crate::local_store::LocalStore;
+
+/// Host code for a function or a loop. It holds no address of any SPE, so all can share it.
+pub(super) struct Unit {
+    pub(super) id: u32,
+    pub(super) config: Config,
+    pub(super) refuted: Refuted,
+    pub(super) sources: Vec<Source>,
+    /// Guest addresses and their host code; the first is where the unit starts.
+    pub(super) entries: Vec<(u32, usize)>,
+    pub(super) exits: Vec<ExitMap>,
+    pub(super) constants: Vec<Quad>,
+    code: Executable,
+}
+
+impl Unit {
+    pub(super) fn compile(request: Request<'_>) -> io::Result<Unit> {
+        static NEXT_ID: AtomicU32 = AtomicU32::new(0);
+        let (id, config) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), request.config);
+        let (mut func, sources) = frontend::translate(request);
+        super::opt::optimise(&mut func, config);
+        let emitted = x64::emit(&func, id, config.runs(Pass::Avx512));
+        let code = Executable::new(&emitted.code, id as usize)?;
+        super::dump::unit(&func, &emitted.code, code.address());
+        Ok(Unit {
+            id,
+            config,
+            refuted: request.refuted.clone(),
+            sources,
+            entries: emitted.entries.iter().map(|&(pc, offset)| (pc, code.address() + offset)).collect(),
+            exits: emitted.exits,
+            constants: emitted.constants,
+            code,
+        })
+    }
+
+    pub(super) fn start(&self) -> u32 {
+        self.entries[0].0
+    }
+
+    /// Whether local store holds the code that the unit was compiled from.
+    pub(super) fn matches(&self, ls: &LocalStore) -> bool {
+        self.sources.iter().all(|source| ls.holds(source.address, &source.bytes))
+    }
+
+    /// Roughly the bytes of memory that it takes.
+    pub(super) fn size(&self) -> usize {
+        self.code.size() + self.exits.iter().map(ExitMap::size).sum::<usize>()
+    }
+}

@@ -1,0 +1,268 @@
+//! Running compiled code. All of the JIT's `unsafe` is here.
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
+
+use memmap2::{Mmap, MmapMut, MmapRaw};
+use spe_isa::internal::estimate;
+use spe_isa::{Instruction, Op, Quad};
+
+use super::frame::{Frame, Routines, SLICE, TABLES};
+use super::runtime::{self, NO_SIDE_EXIT};
+use super::{ExitMap, Whereabouts};
+use crate::interp;
+use crate::local_store::LocalStore;
+use crate::spu::{Bus, PC_MASK, Spu};
+
+/// Every exception masked, and denormal operands read as zero.
+const DOUBLE_MXCSR: u32 = 0x1FC0;
+/// The same, truncating, and with denormal results flushed.
+const SINGLE_MXCSR: u32 = DOUBLE_MXCSR | 0x6000 | 0x8000;
+
+/// Whether this processor can run compiled code.
+pub(crate) fn is_supported() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("movbe")
+}
+
+pub(crate) fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vbmi")
+}
+
+/// Code in pages of its own, which were writable and are now executable, never both.
+pub(crate) struct Executable {
+    pages: Mmap,
+    start: usize,
+}
+
+impl Executable {
+    /// `colour` spreads small units over their pages, so that they do not compete for one cache set.
+    pub(crate) fn new(code: &[u8], colour: usize) -> io::Result<Executable> {
+        let size = code.len().next_multiple_of(4096);
+        let start = colour.wrapping_mul(37) % ((size - code.len()) / 64 + 1) * 64;
+        let mut pages = MmapMut::map_anon(size)?;
+        pages[start..start + code.len()].copy_from_slice(code);
+        Ok(Executable { pages: pages.make_exec()?, start })
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        self.pages.as_ptr() as usize + self.start
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.pages.len()
+    }
+}
+
+struct Runtime {
+    _code: Executable,
+    enter: usize,
+    routines: Routines,
+}
+
+fn runtime() -> Option<&'static Runtime> {
+    static RUNTIME: OnceLock<Option<Runtime>> = OnceLock::new();
+    let build = || {
+        let (bytes, enter, routines) = runtime::assemble(has_avx512());
+        let code = Executable::new(&bytes, 0).ok()?;
+        Some(Runtime { enter: code.address() + enter, routines: routines(code.address()), _code: code })
+    };
+    RUNTIME.get_or_init(|| is_supported().then(build).flatten()).as_ref()
+}
+
+/// What [`helper`] works on during one run.
+struct Context<'a> {
+    spu: *mut Spu,
+    frame: *mut Frame,
+    ls: &'a LocalStore,
+    bus: &'a mut dyn Bus,
+    /// `Spu::retired` when all the fuel is gone.
+    deadline: u64,
+    /// Whether the code relies on local store being private.
+    private: bool,
+    /// A channel instruction that ran just before the code left, and the word that it read.
+    completed: Option<(Instruction, u32)>,
+    panic: Option<Box<dyn Any + Send>>,
+}
+
+/// Where compiled code gave up.
+pub(crate) struct SideExitTaken {
+    pub(crate) unit: u32,
+    pub(crate) index: usize,
+    retired: u64,
+    completed: Option<(Instruction, u32)>,
+}
+
+/// One SPE's means of running compiled code: its frame, with the table of entries.
+pub(crate) struct Native {
+    frame: MmapRaw,
+    enter: usize,
+}
+
+impl Native {
+    /// `None` if this host cannot run compiled code.
+    pub(crate) fn new() -> Option<Native> {
+        let runtime = runtime()?;
+        let mut native =
+            Native { frame: MmapMut::map_anon(size_of::<Frame>()).ok()?.into(), enter: runtime.enter };
+        let frame = native.frame_mut();
+        frame.routines = runtime.routines;
+        frame.helper = helper as *const () as usize;
+        (frame.single_mxcsr, frame.double_mxcsr) = (SINGLE_MXCSR, DOUBLE_MXCSR);
+        for (rows, table) in frame.tables.iter_mut().zip(TABLES) {
+            (0..).zip(rows).for_each(|(index, row)| *row = table.row(index));
+        }
+        frame.estimates[..32].copy_from_slice(&estimate::RECIPROCAL);
+        frame.estimates[32..].copy_from_slice(&estimate::RECIPROCAL_ROOT);
+        Some(native)
+    }
+
+    fn frame(&self) -> &Frame {
+        // SAFETY: the mapping is page-aligned, as large as a `Frame`, and began as zeros, which is a
+        // valid one. Only `run` lets anything else write to it, and that takes `&mut self`.
+        unsafe { &*self.frame.as_ptr().cast() }
+    }
+
+    fn frame_mut(&mut self) -> &mut Frame {
+        // SAFETY: as in `frame`.
+        unsafe { &mut *self.frame.as_mut_ptr().cast() }
+    }
+
+    /// The host address of the code for guest address `pc`, or zero.
+    pub(crate) fn entry(&self, pc: u32) -> usize {
+        self.frame().entries[(pc & PC_MASK) as usize / 4]
+    }
+
+    /// # Safety
+    /// `address` is zero, or an entry of code from [`super::emit`] that stays mapped until it is replaced.
+    pub(crate) unsafe fn set_entry(&mut self, pc: u32, address: usize) {
+        self.frame_mut().entries[(pc & PC_MASK) as usize / 4] = address;
+    }
+
+    /// Not zero for each quadword that `Op::CodeAt` is to report.
+    pub(crate) fn code_map(&mut self) -> &mut [u8] {
+        &mut self.frame_mut().code_map
+    }
+
+    /// Runs from `spu.pc`, until the first look at the budget after `fuel` instructions at the latest.
+    /// After a side exit, `spu` is whole again only once [`Self::restore`] has run.
+    pub(crate) fn run(
+        &mut self,
+        spu: &mut Spu,
+        ls: &LocalStore,
+        bus: &mut dyn Bus,
+        fuel: u64,
+        private: bool,
+    ) -> Option<SideExitTaken> {
+        spu.pc &= PC_MASK;
+        let fuel = fuel.min(1 << 62) as i64;
+        let frame = self.frame_mut();
+        (frame.fuel, frame.reserve) = (fuel % SLICE, fuel - fuel % SLICE);
+        (frame.attention, frame.code_written) = (bus.attention(), ls.code_written());
+        let (deadline, frame) = (spu.retired + fuel as u64, self.frame.as_mut_ptr().cast::<Frame>());
+        let mut context =
+            Context { spu: &raw mut *spu, frame, ls, bus, deadline, private, completed: None, panic: None };
+        // SAFETY: `enter` is the routine of that name, whose signature this is, and the entries hold only
+        // live code (see `set_entry`). That code touches the frame, `spu`, the two flags, and local store
+        // under a mask; all outlive the call, and no reference to the first two is used during it. It
+        // restores the MXCSR before Rust runs again.
+        let number = unsafe {
+            let enter: extern "sysv64" fn(*mut Frame, *mut Spu, *mut u8) -> u64 =
+                std::mem::transmute(self.enter);
+            let spu = context.spu;
+            (*frame).context = (&raw mut context).cast();
+            enter(frame, spu, ls.as_ptr())
+        };
+        if let Some(panic) = context.panic {
+            resume_unwind(panic);
+        }
+        let completed = context.completed;
+        spu.retired = retired(self.frame(), deadline, 0);
+        let retired = spu.retired;
+        (number != NO_SIDE_EXIT).then_some(SideExitTaken {
+            unit: (number >> 32) as u32,
+            index: number as u32 as usize,
+            retired,
+            completed,
+        })
+    }
+
+    /// Rebuilds the guest's state after a side exit. Tells whether an instruction is left to the interpreter.
+    pub(crate) fn restore(
+        &self,
+        spu: &mut Spu,
+        taken: &SideExitTaken,
+        map: &ExitMap,
+        constants: &[Quad],
+    ) -> bool {
+        let frame = self.frame();
+        // One register's old value may be another's new one.
+        let mut values = [Quad::ZERO; 128];
+        for (value, &(_, whereabouts)) in values.iter_mut().zip(&map.regs) {
+            *value = match whereabouts {
+                Whereabouts::Xmm(reg) => frame.vectors[usize::from(reg)],
+                Whereabouts::Slot(slot) => frame.spills[slot as usize],
+                Whereabouts::Home(reg) => spu.regs[usize::from(reg)],
+                Whereabouts::Constant(index) => constants[index as usize],
+            };
+        }
+        map.regs.iter().zip(values).for_each(|(&(reg, _), value)| spu.regs[usize::from(reg)] = value);
+        (spu.pc, spu.retired) = (map.pc, taken.retired.wrapping_add_signed(map.uncounted.into()));
+        if let Some((instruction, word)) = taken.completed {
+            instruction.writes().into_iter().for_each(|reg| spu.regs[reg] = Quad::from_preferred(word));
+            (spu.pc, spu.retired) = ((spu.pc + 4) & PC_MASK, spu.retired + 1);
+        }
+        taken.completed.is_none()
+    }
+}
+
+fn retired(frame: &Frame, deadline: u64, uncounted: i32) -> u64 {
+    deadline.wrapping_add_signed(i64::from(uncounted) - frame.fuel - frame.reserve)
+}
+
+/// Runs `Op::Channel` and `Op::Compute`. Gives the word read, or a negative number to make the code leave.
+extern "sysv64" fn helper(context: *mut c_void, word: u32, written: u32, pc: u32, uncounted: i32) -> i64 {
+    // SAFETY: `Native::run` stored this pointer and the two in it, and waits, using none of them, until
+    // the code that calls this returns. That code in turn waits for this call.
+    let (spu, frame, context) = unsafe {
+        let context = &mut *context.cast::<Context<'_>>();
+        (&mut *context.spu, &mut *context.frame, context)
+    };
+    let Some(instruction) = Instruction::decode(word, spu.cpu) else { return -1 };
+    if !matches!(instruction.op(), Op::Rdch | Op::Wrch | Op::Rchcnt) {
+        let [a, b, c] = frame.operands;
+        frame.operands[0] = interp::compute(instruction, a, b, c, &mut spu.fpscr).unwrap_or_default();
+        return 0;
+    }
+    (spu.pc, spu.retired) = (pc, retired(frame, context.deadline, uncounted));
+    let (bus, ls, channel) = (&mut *context.bus, context.ls, instruction.ra() as u8);
+    // A transfer may have to wait for another SPE's compiled code, which may be waiting for ours.
+    let pauses = context.private && instruction.op() == Op::Wrch;
+    if pauses {
+        ls.privacy().end();
+    }
+    // A panic cannot unwind through compiled code.
+    let outcome = catch_unwind(AssertUnwindSafe(|| match instruction.op() {
+        Op::Rdch => bus.read(spu, channel),
+        Op::Rchcnt => Some(bus.count(spu, channel)),
+        _ => bus.write(spu, channel, written).then_some(0),
+    }));
+    let Ok(Some(read)) = outcome.map_err(|panic| context.panic = Some(panic)) else { return -1 };
+    if (pauses && !ls.privacy().begin())
+        || bus.attention().load(Ordering::Relaxed)
+        || ls.code_written().load(Ordering::Relaxed)
+    {
+        context.completed = Some((instruction, read));
+        return -1;
+    }
+    read.into()
+}

@@ -1,0 +1,212 @@
+//! The routines that all compiled code shares: entering and leaving it, and its slow paths.
+//!
+//! Between units, EAX is the guest address, XMM0 to XMM4 are the [`PASSED`] registers, all other guest
+//! registers are in the register file, and the MXCSR is set for single precision. A guest call is a
+//! host call, so that returns are predicted; whoever is returned to checks that EAX is its address.
+
+use std::mem::offset_of;
+
+use iced_x86::Code::*;
+use iced_x86::ConditionCode;
+use iced_x86::Register::{self, *};
+
+use super::asm::Arg::{self, Imm8, Imm32, Reg, Signed32};
+use super::asm::{Asm, ChunkId, Tail};
+use super::forms::{LOAD, STORE};
+use super::frame::{self, EXACT_FLOATS, FRAME, FUEL, LS, Routines, SLICE, SPU, field, home};
+use super::registers::xmm;
+use crate::jit::ir::{Float, PASSED};
+use crate::spu::Spu;
+
+/// What `enter` returns when control went to an address that has no code, or the budget ended there.
+pub(super) const NO_SIDE_EXIT: u64 = u64::MAX;
+/// Guest calls nest this many bytes deep on the host's stack before it is unwound.
+const STACK_DEPTH: i32 = 16 << 10;
+const PRESERVED: [Register; 6] = [RBX, RBP, R12, R13, R14, R15];
+
+/// The code of the routines, the offset of `enter`, and a way to find the others from the code's address.
+pub(super) fn assemble(avx512: bool) -> (Vec<u8>, usize, impl Fn(usize) -> Routines) {
+    let mut asm = Asm::new();
+    let mut routine = |write: &dyn Fn(&mut Asm)| {
+        let chunk = asm.add_chunk(0, true);
+        asm.switch_to(chunk);
+        write(&mut asm);
+        chunk
+    };
+    let finish = routine(&finish);
+    let leave = routine(&|asm| leave(asm, finish));
+    let enter = routine(&|asm| enter(asm, leave));
+    let goto = routine(&|asm| {
+        find_entry(asm, leave);
+        asm.emit(Jmp_rm64, &[Reg(RCX)]);
+    });
+    let side_exit = routine(&|asm| {
+        for n in 0..if avx512 { 32 } else { 16 } {
+            asm.vector(STORE, &[field!(vectors, 16 * usize::from(n)), xmm(n)]);
+        }
+        asm.end_with(Tail::Jump(finish.into()));
+    });
+    let [refuel, call_rust, load_wrapping] =
+        [refuel, call_rust, load_wrapping].map(|write: fn(&mut Asm)| routine(&write));
+    let exact_float = EXACT_FLOATS.map(|kind| routine(&|asm| exact_float(asm, kind)));
+    let mut linked = asm.link();
+    (std::mem::take(&mut linked.bytes), linked.offset(enter), move |base| {
+        let at = |chunk: ChunkId| base + linked.offset(chunk);
+        Routines {
+            goto: at(goto),
+            leave: at(leave),
+            side_exit: at(side_exit),
+            refuel: at(refuel),
+            call_rust: at(call_rust),
+            load_wrapping: at(load_wrapping),
+            exact_float: exact_float.map(at),
+        }
+    })
+}
+
+fn pc() -> Arg {
+    Arg::at(SPU, offset_of!(Spu, pc))
+}
+
+/// `extern "sysv64" fn(frame, spu, local_store) -> u64`, which gives the number of a side exit.
+fn enter(asm: &mut Asm, leave: ChunkId) {
+    PRESERVED.iter().for_each(|&reg| asm.emit(Push_r64, &[Reg(reg)]));
+    for (to, from) in [(FRAME, Reg(RDI)), (SPU, Reg(RSI)), (LS, Reg(RDX)), (FUEL, field!(fuel))] {
+        asm.emit(Mov_r64_rm64, &[Reg(to), from]);
+    }
+    asm.emit(Mov_rm64_r64, &[field!(stack_base), Reg(RSP)]);
+    asm.emit(Lea_r64_m, &[Reg(RAX), Arg::Mem(RSP, None, 1, -STACK_DEPTH)]);
+    asm.emit(Mov_rm64_r64, &[field!(stack_limit), Reg(RAX)]);
+    asm.emit(VEX_Vstmxcsr_m32, &[field!(host_mxcsr)]);
+    asm.emit(VEX_Vldmxcsr_m32, &[field!(single_mxcsr)]);
+    (0..).zip(PASSED).for_each(|(n, reg)| asm.vector(LOAD, &[xmm(n), home(reg, 0)]));
+    asm.emit(Mov_r32_rm32, &[Reg(EAX), pc()]);
+    // Returns from calls that were made before entering arrive here.
+    let again = asm.here();
+    find_entry(asm, leave);
+    asm.emit(Call_rm64, &[Reg(RCX)]);
+    asm.end_with(Tail::Jump(again));
+}
+
+/// Loads RCX with the code for the address in EAX, or leaves.
+fn find_entry(asm: &mut Asm, leave: ChunkId) {
+    asm.emit(Mov_r64_rm64, &[Reg(RCX), frame::entry_for_rax()]);
+    asm.emit(Test_rm64_r64, &[Reg(RCX), Reg(RCX)]);
+    asm.branch(Some(ConditionCode::e), leave.into());
+}
+
+fn leave(asm: &mut Asm, finish: ChunkId) {
+    (0..).zip(PASSED).for_each(|(n, reg)| asm.vector(STORE, &[home(reg, 0), xmm(n)]));
+    asm.emit(Mov_rm32_r32, &[pc(), Reg(EAX)]);
+    asm.emit(Mov_r64_imm64, &[Reg(RAX), Arg::Imm64(NO_SIDE_EXIT)]);
+    asm.end_with(Tail::Jump(finish.into()));
+}
+
+fn finish(asm: &mut Asm) {
+    asm.emit(Mov_rm64_r64, &[field!(fuel), Reg(FUEL)]);
+    asm.emit(Mov_r64_rm64, &[Reg(RSP), field!(stack_base)]);
+    asm.emit(VEX_Vldmxcsr_m32, &[field!(host_mxcsr)]);
+    PRESERVED.iter().rev().for_each(|&reg| asm.emit(Pop_r64, &[Reg(reg)]));
+    asm.emit(Retnq, &[]);
+}
+
+/// Takes the next slice and sets the zero flag, or clears it if the code must leave. Keeps all registers.
+fn refuel(asm: &mut Asm) {
+    let refuse = asm.add_chunk(0, false);
+    asm.emit(Push_r64, &[Reg(RAX)]);
+    for flag in [field!(attention), field!(code_written)] {
+        asm.emit(Mov_r64_rm64, &[Reg(RAX), flag]);
+        asm.emit(Cmp_rm8_imm8, &[Arg::at(RAX, 0), Imm8(0)]);
+        asm.branch(Some(ConditionCode::ne), refuse.into());
+    }
+    asm.emit(Cmp_rm64_imm32, &[field!(reserve), Signed32(SLICE as i32)]);
+    asm.branch(Some(ConditionCode::l), refuse.into());
+    asm.emit(Sub_rm64_imm32, &[field!(reserve), Signed32(SLICE as i32)]);
+    asm.emit(Add_rm64_imm32, &[Reg(FUEL), Signed32(SLICE as i32)]);
+    asm.emit(Xor_r32_rm32, &[Reg(EAX), Reg(EAX)]);
+    asm.end_with(Tail::Jump(refuse.into()));
+    asm.switch_to(refuse);
+    asm.emit(Pop_r64, &[Reg(RAX)]);
+    asm.emit(Retnq, &[]);
+}
+
+/// Calls the frame's helper with its context and ESI, EDX, ECX and R8D. Keeps no allocatable register.
+fn call_rust(asm: &mut Asm) {
+    asm.emit(Mov_rm64_r64, &[field!(fuel), Reg(FUEL)]);
+    asm.emit(Mov_r64_rm64, &[Reg(RBX), Reg(RSP)]);
+    asm.emit(And_rm64_imm32, &[Reg(RSP), Signed32(-16)]);
+    asm.emit(Mov_r64_rm64, &[Reg(RDI), field!(context)]);
+    asm.emit(VEX_Vldmxcsr_m32, &[field!(host_mxcsr)]);
+    asm.emit(Call_rm64, &[field!(helper)]);
+    asm.emit(VEX_Vldmxcsr_m32, &[field!(single_mxcsr)]);
+    asm.emit(Mov_r64_rm64, &[Reg(RSP), Reg(RBX)]);
+    asm.emit(Retnq, &[]);
+}
+
+/// Replaces the address in EAX by the four bytes there, wrapping within their quadword.
+fn load_wrapping(asm: &mut Asm) {
+    asm.emit(Push_r64, &[Reg(RCX)]);
+    asm.emit(Push_r64, &[Reg(RDX)]);
+    asm.emit(Mov_r32_rm32, &[Reg(ECX), Reg(EAX)]);
+    asm.emit(And_rm32_imm32, &[Reg(ECX), Imm32(!15)]);
+    asm.emit(Add_r64_rm64, &[Reg(RCX), Reg(LS)]);
+    for _ in 0..4 {
+        asm.emit(And_rm32_imm32, &[Reg(EAX), Imm32(15)]);
+        asm.emit(Shl_rm32_imm8, &[Reg(EDX), Imm8(8)]);
+        asm.emit(Mov_r8_rm8, &[Reg(DL), Arg::Mem(RCX, RAX, 1, 0)]);
+        asm.emit(Inc_rm32, &[Reg(EAX)]);
+    }
+    asm.emit(Mov_r32_rm32, &[Reg(EAX), Reg(EDX)]);
+    asm.emit(Pop_r64, &[Reg(RDX)]);
+    asm.emit(Pop_r64, &[Reg(RCX)]);
+    asm.emit(Retnq, &[]);
+}
+
+/// One single-precision operation over the SPU's whole range, on the frame's operands. Keeps all registers.
+///
+/// A single's fields, moved into a double's, give its value times 2^-896, and the SPU's range is then
+/// exactly the bottom of the double's: the host flushes what the SPU flushes. Truncating to 53 bits and
+/// then to 24 is truncating once.
+fn exact_float(asm: &mut Asm, kind: Float) {
+    let (a, b, c, constant) = (Reg(YMM0), Reg(YMM1), Reg(YMM2), Reg(YMM3));
+    let with = |asm: &mut Asm, code, to: Arg, from: Arg, bits: u64| {
+        let pooled = asm.constant(u128::from(bits).to_le_bytes());
+        asm.emit(VEX_Vpbroadcastq_ymm_xmmm64, &[constant, pooled]);
+        asm.emit(code, &[to, from, constant]);
+    };
+    (0..4).for_each(|n| asm.vector(STORE, &[field!(vectors, 16 * usize::from(n)), xmm(n)]));
+    let is_fused = matches!(kind, Float::MulAdd | Float::MulSub | Float::NegMulAdd);
+    for (n, &reg) in [a, b, c][..2 + usize::from(is_fused)].iter().enumerate() {
+        asm.emit(VEX_Vpmovsxdq_ymm_xmmm128, &[reg, field!(operands, 16 * n)]);
+        asm.emit(VEX_Vpsllq_ymm_ymm_imm8, &[reg, reg, Imm8(29)]);
+        with(asm, VEX_Vpand_ymm_ymm_ymmm256, reg, reg, 0x8FFF_FFFF_E000_0000);
+    }
+    if is_fused || kind == Float::Mul {
+        with(asm, VEX_Vmulpd_ymm_ymm_ymmm256, a, a, (1023 + 896) << 52);
+    }
+    match kind {
+        Float::Eq | Float::Gt => {
+            asm.emit(VEX_Vcmppd_ymm_ymm_ymmm256_imm8, &[a, a, b, super::float::predicate(kind)])
+        }
+        Float::Add => asm.emit(VEX_Vaddpd_ymm_ymm_ymmm256, &[a, a, b]),
+        Float::Sub => asm.emit(VEX_Vsubpd_ymm_ymm_ymmm256, &[a, a, b]),
+        Float::Mul => asm.emit(VEX_Vmulpd_ymm_ymm_ymmm256, &[a, a, b]),
+        Float::MulAdd => asm.emit(VEX_Vfmadd213pd_ymm_ymm_ymmm256, &[a, b, c]),
+        Float::MulSub => asm.emit(VEX_Vfmsub213pd_ymm_ymm_ymmm256, &[a, b, c]),
+        _ => asm.emit(VEX_Vfnmadd213pd_ymm_ymm_ymmm256, &[a, b, c]),
+    }
+    if !matches!(kind, Float::Eq | Float::Gt) {
+        with(asm, VEX_Vpand_ymm_ymm_ymmm256, b, a, 1 << 63);
+        asm.emit(VEX_Vpxor_ymm_ymm_ymmm256, &[a, a, b]);
+        with(asm, VEX_Vminpd_ymm_ymm_ymmm256, a, a, 0x0FFF_FFFF_E000_0000);
+        asm.emit(VEX_Vpsllq_ymm_ymm_imm8, &[a, a, Imm8(3)]);
+        asm.emit(VEX_Vpor_ymm_ymm_ymmm256, &[a, a, b]);
+    }
+    asm.emit(VEX_Vextracti128_xmmm128_ymm_imm8, &[xmm(1), a, Imm8(1)]);
+    asm.emit(VEX_Vshufps_xmm_xmm_xmmm128_imm8, &[xmm(0), xmm(0), xmm(1), Imm8(0b11_01_11_01)]);
+    asm.vector(STORE, &[field!(operands), xmm(0)]);
+    // Loading the low halves clears the high ones, but only this tells the processor so.
+    asm.emit(VEX_Vzeroupper, &[]);
+    (0..4).for_each(|n| asm.vector(LOAD, &[xmm(n), field!(vectors, 16 * usize::from(n))]));
+    asm.emit(Retnq, &[]);
+}
