@@ -26,6 +26,9 @@ pub(crate) struct SimulatorArgs {
     /// Leave the program no files but its standard streams
     #[arg(long)]
     sandbox: bool,
+    /// Make rewritten code take effect even without `sync`, at some cost in speed
+    #[arg(long)]
+    strict_code: bool,
     /// Print counts of instructions and DMA afterwards
     #[arg(long)]
     pub(crate) stats: bool,
@@ -87,6 +90,7 @@ impl SimulatorArgs {
         };
         options.cpu = self.chip.cpu();
         options.seed = self.seed;
+        options.strict_code = self.strict_code;
         options.completion = self.dma.map(|name| match name {
             CompletionName::Immediate => Completion::Immediate,
             CompletionName::Late => Completion::Late,

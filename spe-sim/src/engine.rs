@@ -1,8 +1,10 @@
 //! The choice between the two engines.
 
+#[cfg(target_arch = "x86_64")]
+use crate::jit::{self, Jit};
 use crate::local_store::LocalStore;
 use crate::spu::{Bus, Exit, Spu};
-use crate::{Image, interp};
+use crate::{Image, Options, interp};
 
 /// What executes instructions. Both give the same bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,21 +17,56 @@ pub enum Engine {
     Interp,
 }
 
+impl Engine {
+    /// Whether this host can run the engine. The JIT needs x86-64 with AVX2 and FMA.
+    pub fn is_available(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if jit::is_supported() {
+            return true;
+        }
+        self == Engine::Interp
+    }
+}
+
 /// The engine of one SPE. It is made for every SPE, so making it must be cheap.
-pub(crate) struct Runner;
+pub(crate) enum Runner {
+    Interp,
+    #[cfg(target_arch = "x86_64")]
+    Jit(Box<Jit>),
+}
 
 impl Runner {
-    pub(crate) fn new(_engine: Engine) -> Runner {
-        Runner
+    pub(crate) fn new(options: &Options) -> Runner {
+        match options.engine {
+            #[cfg(target_arch = "x86_64")]
+            Engine::Jit if jit::is_supported() => {
+                Runner::Jit(Box::new(Jit::new(&jit::Settings::new(options))))
+            }
+            _ => Runner::Interp,
+        }
     }
 
     pub(crate) fn run(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
-        interp::run(spu, ls, bus, limit)
+        match self {
+            Runner::Interp => interp::run(spu, ls, bus, limit),
+            #[cfg(target_arch = "x86_64")]
+            Runner::Jit(jit) => jit.run(spu, ls, bus, limit),
+        }
     }
 
-    /// `image` has just been copied into local store.
-    pub(crate) fn program_loaded(&mut self, _image: &Image) {}
+    /// `_image` has just been copied into local store.
+    pub(crate) fn program_loaded(&mut self, _image: &Image) {
+        #[cfg(target_arch = "x86_64")]
+        if let Runner::Jit(jit) = self {
+            jit.program_loaded(jit::reads_fpscr(_image));
+        }
+    }
 
     /// The host or an assisted call may have written local store.
-    pub(crate) fn restarted(&mut self) {}
+    pub(crate) fn restarted(&mut self) {
+        #[cfg(target_arch = "x86_64")]
+        if let Runner::Jit(jit) = self {
+            jit.restarted();
+        }
+    }
 }

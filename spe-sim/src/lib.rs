@@ -25,11 +25,11 @@ mod interp;
 #[cfg(target_arch = "x86_64")]
 mod jit;
 mod local_store;
-mod privacy;
 mod machine;
 mod memory;
 mod mfc;
 mod observer;
+mod privacy;
 mod spu;
 mod stop;
 

@@ -10,6 +10,7 @@ mod frontend;
 mod installed;
 mod ir;
 mod opt;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod unit;
@@ -21,10 +22,10 @@ use std::sync::atomic::Ordering;
 use rustc_hash::FxHashMap;
 use spe_isa::LS_SIZE;
 
-pub(crate) use self::config::Pass;
-use self::config::{Config, Refuted};
+use self::config::{Config, Pass, Refuted};
 use self::frontend::{MAX_INSTRUCTIONS, Request};
 use self::installed::{Installed, Left};
+pub(crate) use self::settings::{Settings, reads_fpscr};
 use self::unit::Unit;
 pub(crate) use self::x64::native::is_supported;
 use crate::interp::{self, BlockEnd};
@@ -35,16 +36,6 @@ use crate::spu::{Bus, Exit, PC_MASK, Spu};
 const HOT: u32 = 6000;
 /// What starting a block in the interpreter costs, in instructions.
 const BLOCK_COST: u32 = 12;
-
-/// How one SPE uses the JIT.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Settings {
-    /// Compiles all code on first sight.
-    pub(crate) eager: bool,
-    /// A store into code takes effect without `sync`.
-    pub(crate) strict_code: bool,
-    pub(crate) passes_off: Vec<Pass>,
-}
 
 pub(crate) struct Jit {
     config: Config,

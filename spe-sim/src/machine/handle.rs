@@ -149,6 +149,7 @@ impl SpeHandle {
 
     /// Copies `bytes` to local store from `address` onward. Addresses wrap.
     pub fn write_ls(&self, address: u32, bytes: &[u8]) {
+        self.0.expect_outside_write();
         self.0.ls.write(address, bytes);
         self.0.note_outside_write(address, bytes.len());
     }
@@ -156,6 +157,7 @@ impl SpeHandle {
     /// The first byte of local store, valid while any handle lives. Code written through it takes effect
     /// when the SPU next starts or runs `sync`.
     pub fn ls_ptr(&self) -> *mut u8 {
+        self.0.ls.share();
         self.0.ls.as_ptr()
     }
 

@@ -266,6 +266,13 @@ impl Port {
         }
     }
 
+    /// Comes before a write to local store by anything but the SPU and its own queue.
+    pub(crate) fn expect_outside_write(&self) {
+        if self.activity() != Activity::Stopped {
+            self.ls.share();
+        }
+    }
+
     /// Follows a write to local store by anything but the SPU and its own queue.
     pub(crate) fn note_outside_write(&self, address: u32, len: usize) {
         self.ls.note_write(address, len);

@@ -55,6 +55,9 @@ pub(crate) struct Registers {
 pub(crate) fn proxy_dma(port: &Arc<Port>, command: &DmaCommand) -> Result<(), DmaError> {
     let &DmaCommand { opcode, ls, ea, size, tag, .. } = command;
     let kind = command.validate(Queue::Proxy)?;
+    if opcode.direction() == Some(Direction::Get) {
+        port.expect_outside_write();
+    }
     let mut mover = Mover::new(port);
     match opcode.direction() {
         Some(way) => mover.transfer(way, ls, ea, size)?,

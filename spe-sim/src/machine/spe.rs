@@ -48,7 +48,7 @@ impl Spe {
         let options = &port.system.options;
         Spe {
             spu: Box::new(Spu::new(options.cpu)),
-            runner: Runner::new(options.engine),
+            runner: Runner::new(options),
             services: None,
             budget_end: None,
             turns: options.seed.map(|seed| Random::new(seed, !u64::from(port.id))),

@@ -42,6 +42,9 @@ pub struct Options {
     pub completion: Option<Completion>,
     /// The most main storage that programs may allocate through libea; 1 GiB by default.
     pub heap_limit: u64,
+    /// Makes the JIT test every store, so that rewritten code takes effect even without the `sync` that
+    /// the architecture asks for. The interpreter always does.
+    pub strict_code: bool,
 }
 
 impl Default for Options {
@@ -52,6 +55,7 @@ impl Default for Options {
             seed: None,
             completion: None,
             heap_limit: 1 << 30,
+            strict_code: false,
         }
     }
 }

@@ -112,6 +112,13 @@ impl Region {
     }
 
     #[inline]
+    fn expect_write(&self) {
+        if let Target::Spe(Area::LocalStore, port) = &self.target {
+            port.expect_outside_write();
+        }
+    }
+
+    #[inline]
     fn note_write(&self, ea: Ea, len: usize) {
         if let Target::Spe(Area::LocalStore, port) = &self.target {
             port.note_outside_write((ea.0 - self.start) as u32, len);
@@ -177,6 +184,7 @@ impl Mmu {
                 match (region.host(ea), direction) {
                     (Some(shared), Direction::Get) => coherence::read(space, local, shared, part),
                     (Some(shared), Direction::Put) => {
+                        region.expect_write();
                         coherence::write(space, shared, local, part).inspect(|()| region.note_write(ea, part))
                     }
                     (None, _) => transfer_registers(region, direction, local, ea, part),
@@ -207,6 +215,7 @@ impl Mmu {
         let (region, space) = self.region(ea)?;
         let whole = region.holds(ea.offset(super::LINE_SIZE as u64 - 1));
         let line = region.host(ea).filter(|_| whole).ok_or(DmaError::Protected { ea })?;
+        region.expect_write();
         let stored = access(space, line).map_err(|Inaccessible| DmaError::Protected { ea })?;
         if stored {
             region.note_write(ea, super::LINE_SIZE);

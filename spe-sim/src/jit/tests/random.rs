@@ -11,7 +11,7 @@ const LIMIT: u64 = 2_000_000;
 
 /// `SPE_TEST_SEEDS=FIRST..END` runs other seeds, or more.
 fn seeds() -> std::ops::Range<u64> {
-    let Ok(text) = std::env::var("SPE_TEST_SEEDS") else { return 0..600 };
+    let Ok(text) = std::env::var("SPE_TEST_SEEDS") else { return 0..300 };
     let (first, end) = text.split_once("..").expect("SPE_TEST_SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }

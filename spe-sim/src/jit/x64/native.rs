@@ -246,10 +246,7 @@ extern "sysv64" fn helper(context: *mut c_void, word: u32, written: u32, pc: u32
     (spu.pc, spu.retired) = (pc, retired(frame, context.deadline, uncounted));
     let (bus, ls, channel) = (&mut *context.bus, context.ls, instruction.ra() as u8);
     // A transfer may have to wait for another SPE's compiled code, which may be waiting for ours.
-    let pauses = context.private && instruction.op() == Op::Wrch;
-    if pauses {
-        ls.privacy().end();
-    }
+    ls.privacy().end();
     // A panic cannot unwind through compiled code.
     let outcome = catch_unwind(AssertUnwindSafe(|| match instruction.op() {
         Op::Rdch => bus.read(spu, channel),
@@ -257,7 +254,7 @@ extern "sysv64" fn helper(context: *mut c_void, word: u32, written: u32, pc: u32
         _ => bus.write(spu, channel, written).then_some(0),
     }));
     let Ok(Some(read)) = outcome.map_err(|panic| context.panic = Some(panic)) else { return -1 };
-    if (pauses && !ls.privacy().begin())
+    if (context.private && !ls.privacy().begin())
         || bus.attention().load(Ordering::Relaxed)
         || ls.code_written().load(Ordering::Relaxed)
     {
