@@ -72,7 +72,7 @@ impl FileKind {
             FileKind::CSource => (
                 "C source",
                 "compile it first: spu-elf-gcc -O2 -g FILE.c -o PROGRAM \
-                 (toolchain/build in cell-spe's source builds that compiler)",
+                 (toolchain/build-compiler in cell-spe's source builds that compiler)",
             ),
             FileKind::Text => ("text", "if it is SPU assembly, give it a name that ends in .s"),
             FileKind::Unknown => ("data of an unknown kind", NAME_ONE),

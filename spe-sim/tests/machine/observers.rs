@@ -1,0 +1,112 @@
+//! The observer hook.
+
+use std::ops::ControlFlow;
+
+use spe_isa::Instruction;
+use spe_sim::*;
+
+use crate::rig::*;
+
+fn stop_if(condition: bool) -> ControlFlow<()> {
+    if condition { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+}
+
+#[derive(Default)]
+struct Log {
+    names: Vec<String>,
+    stop_at_moves: bool,
+}
+
+impl Observer for Log {
+    fn event(&mut self, _: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
+        self.names.push(format!("{event:?}").chars().take_while(char::is_ascii_alphabetic).collect());
+        stop_if(self.stop_at_moves && matches!(event, Event::DmaMoved { .. }))
+    }
+}
+
+#[test]
+fn events_come_in_the_same_order_on_both_engines() {
+    on_both_engines(|options| {
+        let mut rig = Rig::new(late(options), "dma GET, 0x4000, 0; wait");
+        rig.spe.observe(Box::new(Log::default()));
+        rig.handle.write_ls(0x5000, &[1]);
+        rig.finish();
+        assert_eq!(
+            rig.spe.take_observer::<Log>().unwrap().names.join(" "),
+            "Started WrittenFromOutside ChannelWritten DmaIssued ChannelWritten ChannelWritten \
+             Blocked DmaMoved DmaCompleted Unblocked ChannelRead Stopped"
+        );
+    });
+}
+
+#[test]
+fn an_observer_can_stop_the_spe_at_a_transfer() {
+    under_every_policy(|options| {
+        let mut rig = Rig::new(options, "dma GET, 0x4000, 16; wait; peek 0x4000");
+        rig.spe.observe(Box::new(Log { stop_at_moves: true, ..Log::default() }));
+        assert!(matches!(rig.spe.run(), Stop::Observer));
+        assert_eq!((rig.ls_word(0x4000), rig.words()), (16, vec![]));
+        assert_eq!(rig.finish(), [16]);
+    });
+}
+
+/// Keeps time at 400 cycles an instruction, lets DMA take 40,000, and has a breakpoint.
+#[derive(Default)]
+struct Tracer {
+    addresses: Vec<u32>,
+    breakpoint: Option<u32>,
+    cycle: u64,
+}
+
+impl Observer for Tracer {
+    fn needs_instructions(&self) -> bool {
+        true
+    }
+
+    fn instruction(&mut self, spe: &View<'_>, _: Instruction) -> ControlFlow<()> {
+        self.addresses.push(spe.pc());
+        self.cycle += 400;
+        stop_if(self.breakpoint == Some(spe.pc()))
+    }
+
+    fn event(&mut self, _: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
+        if let Event::IdleUntil { cycle } = event {
+            self.cycle = *cycle;
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn clock(&self) -> Option<u64> {
+        Some(self.cycle)
+    }
+
+    fn completion_time(&mut self, _: &View<'_>, _: &DmaCommand) -> Option<u64> {
+        Some(self.cycle + 40_000)
+    }
+}
+
+#[test]
+fn an_instruction_that_blocks_or_has_a_breakpoint_is_seen_once() {
+    on_both_engines(|options| {
+        let mut rig = Rig::new(options, "nop; rdch $5, $ch29; nop");
+        rig.spe.observe(Box::new(Tracer { breakpoint: Some(4), ..Tracer::default() }));
+        assert!(matches!(rig.spe.run(), Stop::Observer));
+        assert_eq!(rig.spe.next_pc(), 4);
+        rig.finish_beside(|spe, _| {
+            await_block(spe, 29);
+            assert!(spe.write_inbound(0));
+        });
+        assert_eq!(rig.spe.observer_mut::<Tracer>().unwrap().addresses, [0, 4, 8, 12]);
+    });
+}
+
+#[test]
+fn the_decrementer_and_dma_follow_an_observers_clock() {
+    on_both_engines(|options| {
+        let source = "dma GET, 0x4000, 16; set $ch7, 5000; peek 0x4000; wait; show $ch8";
+        let mut rig = Rig::new(options, source);
+        rig.spe.observe(Box::new(Tracer::default()));
+        // The transfer takes 1000 ticks. The decrementer starts 3 instructions after it, and is read 1 later.
+        assert_eq!(rig.finish(), [0, 5000 - (1000 - 30 + 10)]);
+    });
+}
