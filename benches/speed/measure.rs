@@ -1,0 +1,219 @@
+//! Runs a kernel natively, on both engines and on a peer, and checks each result.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::Options;
+use crate::kernels::{self, Kernel, MEMORY_BYTES};
+use crate::process::{self, Finished};
+
+/// The part of the work that the interpreter and the peer do.
+const SLOW_SHARE: f64 = 0.1;
+const HELLO_RUNS: u32 = 20;
+
+/// The best time for some number of SPU instructions.
+#[derive(Clone, Copy)]
+pub(crate) struct Timing {
+    pub(crate) instructions: f64,
+    pub(crate) seconds: f64,
+}
+
+impl Timing {
+    pub(crate) fn rate(self) -> f64 {
+        self.instructions / self.seconds
+    }
+}
+
+pub(crate) enum Failure {
+    Wrong { result: u32, native: u32 },
+    CannotRun(String),
+}
+
+impl From<String> for Failure {
+    fn from(reason: String) -> Failure {
+        Failure::CannotRun(reason)
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Failure::Wrong { result, native } => {
+                write!(f, "the result is {result:#010x}, but the native build's is {native:#010x}")
+            }
+            Failure::CannotRun(reason) => f.write_str(reason),
+        }
+    }
+}
+
+pub(crate) struct Measurement {
+    pub(crate) kernel: &'static Kernel,
+    pub(crate) rounds: u32,
+    pub(crate) jit: Timing,
+    pub(crate) native_seconds: f64,
+    pub(crate) interpreter: Option<Timing>,
+    pub(crate) peer: Option<Result<Timing, Failure>>,
+}
+
+pub(crate) struct Bench<'a> {
+    options: &'a Options,
+    scratch: TempDir,
+}
+
+/// An amount of a kernel's work, with the right answer to it.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    kernel: &'a Kernel,
+    rounds: u32,
+    answer: u32,
+}
+
+impl Job<'_> {
+    fn check(self, output: &str) -> Result<(), Failure> {
+        let result = result_in(output)?;
+        if self.kernel.accepts(result, self.answer) {
+            Ok(())
+        } else {
+            Err(Failure::Wrong { result, native: self.answer })
+        }
+    }
+}
+
+impl Bench<'_> {
+    pub(crate) fn new(options: &Options) -> std::io::Result<Bench<'_>> {
+        let bench = Bench { options, scratch: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))? };
+        std::fs::File::create(bench.memory())?.set_len(MEMORY_BYTES as u64)?;
+        Ok(bench)
+    }
+
+    /// The best seconds and the most bytes of memory that a program takes to print one line.
+    pub(crate) fn hello(&self) -> Result<(f64, f64), String> {
+        let (mut seconds, mut bytes) = (f64::INFINITY, 0f64);
+        for _ in 0..HELLO_RUNS {
+            let finished = self.run(self.spe().arg(kernels::file("hello.elf")))?;
+            if finished.stdout != "Hello from 1 SPE\n" {
+                return Err(format!("it printed {:?}", finished.stdout));
+            }
+            seconds = seconds.min(self.seconds(&finished));
+            bytes = bytes.max(finished.peak_bytes);
+        }
+        Ok((seconds, bytes))
+    }
+
+    /// A failure of the peer is part of the measurement; any other spoils it.
+    pub(crate) fn measure(&self, kernel: &'static Kernel) -> Result<Measurement, String> {
+        let program = self.compile(kernel)?;
+        let native = |scale| {
+            let rounds = kernel.rounds(scale);
+            let finished = self.run(Command::new(&program).arg(rounds.to_string()))?;
+            let job = Job { kernel, rounds, answer: result_in(&finished.stdout)? };
+            Ok::<_, String>((job, self.seconds(&finished)))
+        };
+        let simulate = |job, engine| {
+            self.simulate(job, engine).map_err(|failure| format!("--engine {engine}: {failure}"))
+        };
+
+        // The two take turns, so that a busy spell of the machine slows both.
+        let mut native_seconds = f64::INFINITY;
+        let jit = best_of(self.options.runs, || {
+            let (job, seconds) = native(self.options.scale)?;
+            native_seconds = native_seconds.min(seconds);
+            simulate(job, "jit")
+        })?;
+        let rounds = kernel.rounds(self.options.scale);
+        let mut measurement =
+            Measurement { kernel, rounds, jit, native_seconds, interpreter: None, peer: None };
+        if !self.options.jit_only {
+            let (job, _) = native(self.options.scale * SLOW_SHARE)?;
+            let runs = self.options.runs.div_ceil(2);
+            let interpreter = best_of(runs, || simulate(job, "interp"))?;
+            measurement.interpreter = Some(interpreter);
+            measurement.peer = self.options.peer.as_deref().map(|peer| {
+                best_of(runs, || Ok(Timing { seconds: self.emulate(peer, job)?, ..interpreter }))
+            });
+        }
+        Ok(measurement)
+    }
+
+    fn compile(&self, kernel: &Kernel) -> Result<PathBuf, String> {
+        let program = self.scratch.path().join(kernel.name);
+        let mut command = Command::new(env::var_os("CC").unwrap_or("cc".into()));
+        command.args(native_flags()).args(kernel.defines);
+        command.args([kernel.source(), kernels::file("host/main.c")]).args(["-lm", "-o"]).arg(&program);
+        self.run(&mut command)?;
+        Ok(program)
+    }
+
+    fn simulate(&self, job: Job, engine: &str) -> Result<Timing, Failure> {
+        let mut command = self.spe();
+        command.arg(job.kernel.image()).args([
+            "--stats",
+            "--engine",
+            engine,
+            "--mbox",
+            &job.rounds.to_string(),
+        ]);
+        if job.kernel.uses_memory {
+            command.arg("--argp").arg(self.memory());
+        }
+        let finished = self.run(&mut command)?;
+        let report = &finished.stderr;
+        job.check(report.split_once("mailbox:").map_or("", |(_, word)| word))?;
+        let instructions = report
+            .split_once(" instructions")
+            .and_then(|(before, _)| before.rsplit(' ').next()?.parse().ok())
+            .ok_or_else(|| format!("there is no count of instructions in {report:?}"))?;
+        Ok(Timing { instructions, seconds: self.seconds(&finished) })
+    }
+
+    fn emulate(&self, peer: &Path, job: Job) -> Result<f64, Failure> {
+        let mut command = Command::new(peer);
+        command.arg(job.kernel.image()).arg(job.rounds.to_string());
+        command.args(job.kernel.uses_memory.then(|| self.memory()));
+        let finished = self.run(&mut command)?;
+        job.check(&finished.stdout)?;
+        Ok(self.seconds(&finished))
+    }
+
+    fn spe(&self) -> Command {
+        let mut command = Command::new(&self.options.spe);
+        command.arg("run");
+        command
+    }
+
+    fn memory(&self) -> PathBuf {
+        self.scratch.path().join("memory.bin")
+    }
+
+    fn run(&self, command: &mut Command) -> Result<Finished, String> {
+        process::run(command, std::time::Duration::from_secs(self.options.timeout))
+    }
+
+    fn seconds(&self, finished: &Finished) -> f64 {
+        if self.options.cpu_time { finished.processor_seconds } else { finished.elapsed_seconds }
+    }
+}
+
+/// Operations fuse only where the source says so, and none is folded with the wrong rounding.
+pub(crate) fn native_flags() -> Vec<&'static str> {
+    let common = ["-O2", "-ffp-contract=off", "-frounding-math"];
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        return [common, ["-mavx2", "-mfma", "-mprefer-vector-width=128"]].concat();
+    }
+    common.to_vec()
+}
+
+fn best_of<E>(runs: u32, mut run: impl FnMut() -> Result<Timing, E>) -> Result<Timing, E> {
+    (1..runs)
+        .try_fold(run()?, |best, _| run().map(|next| if next.seconds < best.seconds { next } else { best }))
+}
+
+/// The first word that is a hexadecimal number with `0x`.
+fn result_in(output: &str) -> Result<u32, String> {
+    let number = |word: &str| u32::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+    output.split_whitespace().find_map(number).ok_or_else(|| "it ended without giving a result".into())
+}
