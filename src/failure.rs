@@ -55,6 +55,12 @@ impl Failure {
     }
 }
 
+impl From<spe_tools::Error> for Failure {
+    fn from(error: spe_tools::Error) -> Failure {
+        Failure { status: error.exit_status(), message: error.to_string() }
+    }
+}
+
 /// Writes a line to standard error, in one piece. If that fails there is nobody left to tell.
 pub(crate) fn say(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());

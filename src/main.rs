@@ -2,9 +2,7 @@
 
 mod failure;
 mod info;
-mod output_file;
 mod run;
-mod simulator;
 
 use std::process::ExitCode;
 

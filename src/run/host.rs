@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use spe_sim::{
-    Buffer, Change, Convention, FileAccess, Image, LoadError, Spe, SpeHandle, StandardHost, StandardStreams,
-    Start, System,
+    Buffer, Change, Convention, Image, LoadError, Spe, SpeHandle, StandardHost, StandardStreams, Start,
+    System,
 };
+use spe_tools::Session;
+use spe_tools::internal::OutputFile;
 
 use crate::failure::{Failure, open_image, say};
-use crate::output_file::OutputFile;
 
 const MAX_BUFFER: u64 = 1 << 30;
 /// The problem-state register `SPU_Status`, and its top byte after an exit.
@@ -93,7 +94,7 @@ impl Launch {
     pub(crate) fn prepare(
         args: &ProgramArgs,
         system: &System,
-        files: FileAccess,
+        session: &Session,
     ) -> Result<(Launch, Vec<Spe>), Failure> {
         let image = open_image(&args.program)?;
         let takes_argv = args.takes_argv(&image)?;
@@ -104,7 +105,8 @@ impl Launch {
         let buffer = buffer.transpose()?;
         let output = args.argp_out.as_deref().map(OutputFile::create).transpose()?;
         let unable = |error| Failure::fault(format_args!("cannot set up the simulator: {error}"));
-        let library = Arc::new(StandardHost::new(StandardStreams::Inherit, files).map_err(unable)?);
+        let library =
+            Arc::new(StandardHost::new(StandardStreams::Inherit, session.file_access()).map_err(unable)?);
 
         let arguments =
             [args.program.as_os_str()].into_iter().chain(args.args.iter().map(OsString::as_os_str));
@@ -113,6 +115,7 @@ impl Launch {
         let mut spes = Vec::new();
         for id in 0..args.spes.into() {
             let mut spe = system.create_spe().map_err(unable)?;
+            session.attach(&mut spe);
             let start = if takes_argv { Start::Argv(&arguments) } else { Start::Argp { id, argp, envp: 0 } };
             spe.load(&image).and_then(|()| spe.start(start)).map_err(|error| match error {
                 LoadError::ArgumentsTooLong(_) => Failure::usage(error),
@@ -128,7 +131,7 @@ impl Launch {
     }
 
     pub(crate) fn save_buffer(self) -> Result<(), Failure> {
-        self.output.zip(self.buffer).map_or(Ok(()), |(output, buffer)| output.finish(&buffer.to_vec()))
+        Ok(self.output.zip(self.buffer).map_or(Ok(()), |(output, buffer)| output.finish(&buffer.to_vec()))?)
     }
 }
 

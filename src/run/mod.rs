@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use spe_sim::{Awaited, Report, Spe, SpeHandle, Stats, Stop, System, channel};
+use spe_sim::{Awaited, Report, Spe, SpeHandle, Stop, System, channel};
+use spe_tools::{Session, SimulatorArgs};
 
 use self::host::{Launch, ProgramArgs};
 use crate::failure::{Failure, say};
-use crate::simulator::SimulatorArgs;
 
 /// How long SPEs get to stop once asked. One that the kernel holds in a call is left behind.
 const GRACE: Duration = Duration::from_millis(500);
@@ -26,15 +26,16 @@ pub(crate) struct Args {
 type Ended = (Spe, Stop);
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let system = System::new(args.simulator.options());
-    let (launch, spes) = Launch::prepare(&args.program, &system, args.simulator.file_access())?;
+    let session = Session::new(&args.simulator)?;
+    let system = System::new(session.options());
+    let (launch, spes) = Launch::prepare(&args.program, &system, &session)?;
     let handles: Vec<_> = spes.iter().map(Spe::handle).collect();
     let started = Instant::now();
-    let ended = run_all(spes, &handles, args.simulator.timeout)?;
-    if args.simulator.stats {
-        print_stats(&ended, started.elapsed());
-    }
-    let status = exit_status(&ended, &handles, args.simulator.timeout.unwrap_or_default())?;
+    let ended = run_all(spes, &handles, session.timeout())?;
+    print_stats(&session, &ended, started.elapsed());
+    let finished = session.finish();
+    let status = exit_status(&ended, &handles, session.timeout().unwrap_or_default())?;
+    finished?;
     launch.save_buffer()?;
     Ok(ExitCode::from(status))
 }
@@ -114,17 +115,13 @@ fn with_options_to_try(report: Report, stop: &Stop) -> Report {
     }
 }
 
-fn print_stats(ended: &[Ended], elapsed: Duration) {
-    let mut total = 0;
-    for (spe, _) in ended {
-        let Stats { instructions, dma_commands, dma_bytes, host_calls, .. } = spe.stats();
-        total += instructions;
+fn print_stats(session: &Session, ended: &[Ended], elapsed: Duration) {
+    let printed = ended.iter().filter(|(spe, _)| session.print_stats(spe));
+    if let Some(total) = printed.map(|(spe, _)| spe.stats().instructions).reduce(u64::saturating_add) {
+        let seconds = elapsed.as_secs_f64();
         say(format_args!(
-            "SPE {}: {instructions} instructions, {dma_commands} DMA commands moving {dma_bytes} bytes, \
-             {host_calls} library calls",
-            spe.view().id()
+            "{seconds:.6} s, {:.1} million instructions a second",
+            total as f64 / seconds / 1e6
         ));
     }
-    let seconds = elapsed.as_secs_f64();
-    say(format_args!("{seconds:.6} s, {:.1} million instructions a second", total as f64 / seconds / 1e6));
 }

@@ -1,19 +1,24 @@
 //! The options of everything that simulates.
 
+use std::str::FromStr;
 use std::time::Duration;
 
-use clap::ValueEnum;
+use clap::{Args, Command, FromArgMatches, ValueEnum};
 use spe_isa::Cpu;
-use spe_sim::{Completion, Engine, FileAccess, Options};
+use spe_sim::{Completion, Engine, Options};
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Simulator")]
-pub(crate) struct SimulatorArgs {
+use crate::Error;
+
+/// How to simulate, and with which tools. It is part of a command line, or parsed from text such as
+/// `--seed 7 --engine interp`.
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Simulator", about = None, long_about = None)]
+pub struct SimulatorArgs {
     /// What executes instructions
     #[arg(long, value_enum, default_value = "jit")]
     engine: EngineName,
     #[command(flatten)]
-    pub(crate) chip: ChipArgs,
+    chip: ChipArgs,
     /// Interleave SPEs and finish DMA in an order that this number reproduces
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -25,7 +30,7 @@ pub(crate) struct SimulatorArgs {
     pub(crate) timeout: Option<Duration>,
     /// Leave the program no files but its standard streams
     #[arg(long)]
-    sandbox: bool,
+    pub(crate) sandbox: bool,
     /// Make rewritten code take effect even without `sync`, at some cost in speed
     #[arg(long)]
     strict_code: bool,
@@ -34,14 +39,16 @@ pub(crate) struct SimulatorArgs {
     pub(crate) stats: bool,
 }
 
-#[derive(clap::Args)]
-pub(crate) struct ChipArgs {
+/// The one option that commands which do not simulate also take.
+#[derive(Args, Clone, Debug)]
+#[command(about = None, long_about = None)]
+pub struct ChipArgs {
     /// Which chip's SPU is meant
     #[arg(long, value_enum, default_value = "cell")]
     cpu: CpuName,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum EngineName {
     /// Compile to x86-64 where the host allows it
     Jit,
@@ -49,7 +56,7 @@ enum EngineName {
     Interp,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum CpuName {
     /// The Cell Broadband Engine of the PS3
     Cell,
@@ -57,7 +64,7 @@ enum CpuName {
     Edp,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum CompletionName {
     /// As it is issued
     Immediate,
@@ -73,7 +80,8 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl ChipArgs {
-    pub(crate) fn cpu(&self) -> Cpu {
+    /// The chosen chip.
+    pub fn cpu(&self) -> Cpu {
         match self.cpu {
             CpuName::Cell => Cpu::Cell,
             CpuName::Edp => Cpu::Edp,
@@ -82,6 +90,26 @@ impl ChipArgs {
 }
 
 impl SimulatorArgs {
+    /// The options in the variable `SPE_SIM`, or the defaults if it is not set.
+    pub fn from_env() -> Result<SimulatorArgs, Error> {
+        let text = std::env::var_os("SPE_SIM").unwrap_or_default();
+        let text = text.to_str().ok_or_else(|| "the text is not UTF-8".to_string());
+        text.and_then(SimulatorArgs::parse).map_err(Error::Variable)
+    }
+
+    fn parse(text: &str) -> Result<SimulatorArgs, String> {
+        let words = shlex::split(text).ok_or("a quotation is not closed")?;
+        let command = Command::new("").no_binary_name(true).disable_help_flag(true).args_override_self(true);
+        let matches = SimulatorArgs::augment_args(command).try_get_matches_from(words);
+        matches.and_then(|matches| SimulatorArgs::from_arg_matches(&matches)).map_err(|error| {
+            // What follows the cause and the tips describes a command line, and there is none.
+            let text = error.to_string();
+            let lines = text.lines().take_while(|line| !line.starts_with("Usage:"));
+            let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
+            lines.join("\n").trim_start_matches("error: ").to_string()
+        })
+    }
+
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.engine = match self.engine {
@@ -98,8 +126,19 @@ impl SimulatorArgs {
         });
         options
     }
+}
 
-    pub(crate) fn file_access(&self) -> FileAccess {
-        if self.sandbox { FileAccess::None } else { FileAccess::Everywhere }
+impl Default for SimulatorArgs {
+    fn default() -> SimulatorArgs {
+        SimulatorArgs::parse("").expect("no option is required")
+    }
+}
+
+impl FromStr for SimulatorArgs {
+    type Err = Error;
+
+    /// Splits `text` into words as a shell would, with quotes but no expansion.
+    fn from_str(text: &str) -> Result<SimulatorArgs, Error> {
+        SimulatorArgs::parse(text).map_err(Error::Options)
     }
 }

@@ -1,35 +1,45 @@
 //! Files that are replaced in one step, so that a failure leaves the old one.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::failure::Failure;
+use crate::Error;
 
 /// A file to be written later, which is known now to be writable.
-pub(crate) struct OutputFile {
+pub struct OutputFile {
+    /// As the user gave it.
+    name: PathBuf,
+    /// Absolute, since a host program may change its directory meanwhile.
     path: PathBuf,
 }
 
 impl OutputFile {
-    pub(crate) fn create(path: &Path) -> Result<OutputFile, Failure> {
-        let file = OutputFile { path: path.into() };
-        file.stage().map_err(|error| file.failure(&error))?;
+    /// Checks that `name` can be written, and leaves it as it is.
+    pub fn create(name: &Path) -> Result<OutputFile, Error> {
+        let path = std::path::absolute(name).map_err(|cause| Error::Write { path: name.into(), cause })?;
+        let file = OutputFile { name: name.into(), path };
+        file.stage().map_err(|cause| file.error(cause))?;
         Ok(file)
     }
 
-    pub(crate) fn finish(self, bytes: &[u8]) -> Result<(), Failure> {
+    /// Gives the file these contents.
+    pub fn finish(self, bytes: &[u8]) -> Result<(), Error> {
+        self.finish_with(|file| file.write_all(bytes))
+    }
+
+    pub(crate) fn finish_with(self, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), Error> {
         let written = self.stage().and_then(|staged| match staged {
             Some((mut file, target)) => {
-                file.write_all(bytes)?;
+                write(file.as_file_mut())?;
                 Ok(file.persist(target).map(drop)?)
             }
-            None => fs::write(&self.path, bytes),
+            None => write(&mut File::create(&self.path)?),
         });
-        written.map_err(|error| self.failure(&error))
+        written.map_err(|cause| self.error(cause))
     }
 
     /// A temporary file and what it is to replace. `None` for a device or pipe, which must be written to.
@@ -40,14 +50,14 @@ impl OutputFile {
             Ok(existing) => existing.permissions(),
             Err(_) => Permissions::from_mode(0o666),
         };
-        let target = fs::canonicalize(&self.path).or_else(|_| std::path::absolute(&self.path))?;
+        let target = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
         let directory = target.parent().unwrap_or(&target);
         let file = tempfile::Builder::new().permissions(permissions).tempfile_in(directory);
         // The error's own text would name the temporary file.
         Ok(Some((file.map_err(|error| error.kind())?, target)))
     }
 
-    fn failure(&self, error: &io::Error) -> Failure {
-        Failure::unusable(format_args!("cannot write {}: {error}", self.path.display()))
+    pub(crate) fn error(&self, cause: io::Error) -> Error {
+        Error::Write { path: self.name.clone(), cause }
     }
 }

@@ -1,0 +1,32 @@
+//! Finishes reports when the process ends by `exit`, which runs no destructors.
+
+use std::sync::{Arc, Mutex, Once};
+
+use crate::outputs::Outputs;
+use crate::{lock, say};
+
+/// With the process that each belongs to, since a child of `fork` must leave its parent's files alone.
+static PENDING: Mutex<Vec<(u32, Arc<Outputs>)>> = Mutex::new(Vec::new());
+
+pub(crate) fn register(outputs: &Arc<Outputs>) {
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(|| {
+        // SAFETY: the handler may run on any thread, and the C library runs it before unloading this code.
+        if unsafe { libc::atexit(finish_all) } != 0 {
+            say("warning: no reports can be written when this process exits");
+        }
+    });
+    lock(&PENDING).push((std::process::id(), outputs.clone()));
+}
+
+extern "C" fn finish_all() {
+    let pending = std::mem::take(&mut *lock(&PENDING));
+    for (process, outputs) in pending {
+        if process != std::process::id() {
+            // Dropping it would flush buffers that the parent also holds.
+            std::mem::forget(outputs);
+        } else if let Err(error) = outputs.finish() {
+            say(format_args!("error: {error}"));
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Tools that watch simulated SPEs, and the options that choose them.
+//!
+//! Every front end does the same three things with a [`Session`]:
+//!
+//! ```
+//! use spe_sim::{Image, Stop, System};
+//! use spe_tools::Session;
+//!
+//! let session = Session::new(&"--engine interp".parse()?)?;
+//! let mut spe = System::new(session.options()).create_spe()?;
+//! session.attach(&mut spe);
+//! spe.load(&Image::from_assembly("stop 0x2000")?)?;
+//! assert!(matches!(spe.run(), Stop::Exit(0)));
+//! session.finish()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod args;
+mod at_exit;
+mod error;
+mod output_file;
+mod outputs;
+mod session;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use args::SimulatorArgs;
+pub use error::Error;
+pub use session::Session;
+
+/// For the sibling crates alone; nothing here is a stable interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::args::ChipArgs;
+    pub use crate::output_file::OutputFile;
+}
+
+/// No state here is left invalid by a panic, so a poisoned lock is used like any other.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes a line to standard error, in one piece. If that fails there is nobody left to tell.
+fn say(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}

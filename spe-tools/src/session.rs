@@ -1,0 +1,92 @@
+//! The chosen tools of one simulated system, from its first SPE to the reports.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use spe_sim::{FileAccess, Options, Spe, Stats};
+
+use crate::outputs::Outputs;
+use crate::{Error, SimulatorArgs, at_exit, lock, say};
+
+/// The tools of one [`System`](spe_sim::System). Clones refer to the same ones.
+#[derive(Clone)]
+pub struct Session {
+    args: Arc<SimulatorArgs>,
+    outputs: Arc<Outputs>,
+}
+
+impl Session {
+    /// Fails now, before any time is spent, if a report could not be written later.
+    pub fn new(args: &SimulatorArgs) -> Result<Session, Error> {
+        Ok(Session::writing_to(args.clone(), Arc::new(Outputs::new(args)?)))
+    }
+
+    /// A session with the options of the variable `SPE_SIM`, which is read once. All such sessions of a
+    /// process share their reports, which are written when it exits: there is no need to finish them.
+    pub fn from_env() -> Result<Session, Error> {
+        static SHARED: Mutex<Option<(SimulatorArgs, Arc<Outputs>)>> = Mutex::new(None);
+        let mut shared = lock(&SHARED);
+        let (args, outputs) = match &*shared {
+            Some(both) => both.clone(),
+            None => {
+                let args = SimulatorArgs::from_env()?;
+                let outputs = Arc::new(Outputs::new(&args)?);
+                at_exit::register(&outputs);
+                shared.insert((args, outputs)).clone()
+            }
+        };
+        Ok(Session::writing_to(args, outputs))
+    }
+
+    fn writing_to(args: SimulatorArgs, outputs: Arc<Outputs>) -> Session {
+        Session { args: Arc::new(args), outputs }
+    }
+
+    /// What to make the system with.
+    pub fn options(&self) -> Options {
+        self.args.options()
+    }
+
+    /// The files that programs may use: none with `--sandbox`.
+    pub fn file_access(&self) -> FileAccess {
+        if self.args.sandbox { FileAccess::None } else { FileAccess::Everywhere }
+    }
+
+    /// The limit of `--timeout`, which is for the front end to enforce.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.args.timeout
+    }
+
+    /// Attaches the chosen tools to a new SPE, before it is loaded or enlisted.
+    pub fn attach(&self, _spe: &mut Spe) {}
+
+    /// With `--stats`, prints the totals of an SPE that is no longer needed, and says that it did.
+    pub fn print_stats(&self, spe: &Spe) -> bool {
+        if self.args.stats {
+            let Stats { instructions, dma_commands, dma_bytes, host_calls, .. } = spe.stats();
+            say(format_args!(
+                "SPE {}: {instructions} instructions, {dma_commands} DMA commands moving {dma_bytes} bytes, \
+                 {host_calls} library calls",
+                spe.view().id()
+            ));
+        }
+        self.args.stats
+    }
+
+    /// Writes the reports, each in one step. SPEs may still be running. Later calls do nothing.
+    pub fn finish(&self) -> Result<(), Error> {
+        self.outputs.finish()
+    }
+
+    /// Has [`Self::finish`] called when the process exits, with any error on standard error.
+    pub fn finish_at_exit(&self) {
+        at_exit::register(&self.outputs);
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Session").field(&self.args).finish()
+    }
+}
