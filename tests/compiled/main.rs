@@ -1,0 +1,55 @@
+//! What the loader and the fault messages make of compiled C: debug data, overlays and `__ea` variables.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+/// Compiles a file of this folder and runs it on both engines: the status, and both streams together.
+fn run(source: &str, flags: &str, arguments: &[&str]) -> (i32, String) {
+    let mut build = spe_build::Build::new("program.elf");
+    build.folder(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/compiled")).file(source);
+    for flag in flags.split(' ') {
+        build.flag(flag);
+    }
+    let folder = TempDir::new().unwrap();
+    build.compile().unwrap().write(&folder).unwrap();
+    let program = folder.path().join("program.elf");
+    let [jit, interp] = ["jit", "interp"].map(|engine| {
+        let mut spe = Command::new(env!("CARGO_BIN_EXE_spe"));
+        let output = spe.args(["run", "--engine", engine]).arg(&program).args(arguments).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    });
+    assert_eq!(jit, interp);
+    jit
+}
+
+#[test]
+fn a_dma_fault_blames_the_innermost_line_outside_the_compilers_headers() {
+    for flags in ["-O0 -g", "-O2 -g", "-O2 -gdwarf-2", "-O2 -g -ffunction-sections -Wl,--gc-sections"] {
+        let (status, text) = run("misaligned.c", flags, &[]);
+        assert!(
+            status == 125 && text.contains("--> misaligned.c:8 in fetch  get of 32 bytes"),
+            "{flags}: {text}"
+        );
+    }
+    assert!(run("misaligned.c", "-g0", &[]).1.contains(" in main+0x"));
+}
+
+#[test]
+fn overlays_load_and_a_fault_names_the_resident_one() {
+    for level in ["-O0", "-O2"] {
+        let flags = format!("{level} -g -mstdmain -Wl,-T,overlays.ld");
+        assert_eq!(run("overlays.c", &flags, &["--seed", "1"]), (0, "14 6 14 6 ".into()));
+        for (victim, place) in [("first", "overlays.c:6 in first"), ("second", "overlays.c:9 in second")] {
+            let (status, text) = run("overlays.c", &flags, &["--", victim]);
+            assert!(status == 125 && text.contains(place), "{level}: {text}");
+        }
+    }
+}
+
+#[test]
+fn ea_variables_are_relocated_at_both_widths() {
+    for width in ["-mea32", "-mea64"] {
+        assert_eq!(run("main_storage.c", width, &[]), (0, "35\n".into()));
+    }
+}
