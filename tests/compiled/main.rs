@@ -4,10 +4,13 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-/// Compiles a file of this folder and runs it on both engines: the status, and both streams together.
-fn run(source: &str, flags: &str, arguments: &[&str]) -> (i32, String) {
+/// Compiles files of this folder and runs them on both engines: the status, and both streams together.
+fn run(files: &str, flags: &str, arguments: &[&str]) -> (i32, String) {
     let mut build = spe_build::Build::new("program.elf");
-    build.folder(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/compiled")).file(source);
+    build.folder(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/compiled"));
+    for file in files.split(' ') {
+        build.file(file);
+    }
     for flag in flags.split(' ') {
         build.flag(flag);
     }
@@ -38,10 +41,10 @@ fn a_dma_fault_blames_the_innermost_line_outside_the_compilers_headers() {
 #[test]
 fn overlays_load_and_a_fault_names_the_resident_one() {
     for level in ["-O0", "-O2"] {
-        let flags = format!("{level} -g -mstdmain -Wl,-T,overlays.ld");
-        assert_eq!(run("overlays.c", &flags, &["--seed", "1"]), (0, "14 6 14 6 ".into()));
+        let flags = format!("{level} -g -mstdmain");
+        assert_eq!(run("overlays.c overlays.ld", &flags, &["--seed", "1"]), (0, "14 6 14 6 ".into()));
         for (victim, place) in [("first", "overlays.c:6 in first"), ("second", "overlays.c:9 in second")] {
-            let (status, text) = run("overlays.c", &flags, &["--", victim]);
+            let (status, text) = run("overlays.c overlays.ld", &flags, &["--", victim]);
             assert!(status == 125 && text.contains(place), "{level}: {text}");
         }
     }

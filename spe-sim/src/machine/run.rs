@@ -116,7 +116,7 @@ impl Spe {
     /// The instruction count by which the engine must return.
     fn next_appointment(&self) -> u64 {
         let Spe { spu, channels, .. } = self;
-        // No instruction takes less than a cycle by much, but under an observer's clock one may take many.
+        // Under an observer's clock, an instruction may take many cycles.
         let pace = if channels.hook.has_clock() { 16 } else { 1 };
         let until = |cycle: u64| cycle.saturating_sub(channels.hook.now(spu)) / pace;
         let mut slice = channels.mfc.next_due().map_or(u64::MAX, until);
