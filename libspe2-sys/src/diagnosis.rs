@@ -1,0 +1,174 @@
+//! What stands between a process and real SPEs, and the cure for each thing.
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::{fmt, fs, io};
+
+/// One reason why libspe2 cannot be used. It displays as the fact; [`cure`](Self::cure) says what to do.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Obstacle {
+    /// The processor is something else.
+    #[error("this machine has no Cell processor")]
+    NoCell,
+    /// The dynamic linker cannot load the library.
+    #[error("libspe2 cannot be loaded: {reason}")]
+    NoLibrary {
+        /// What the dynamic linker said.
+        reason: String,
+    },
+    /// The library lacks one of the functions.
+    #[error("the library is not a complete libspe2: {reason}")]
+    MissingFunction {
+        /// What the dynamic linker said.
+        reason: String,
+    },
+    /// The file system through which Linux offers SPEs is not where libspe2 looks.
+    #[error("spufs is not mounted on /spu")]
+    SpufsNotMounted,
+    /// spufs is mounted, and this user cannot create contexts in it.
+    #[error("access denied: this user may not write to /spu")]
+    AccessDenied,
+    /// Nothing is missing, and the library still makes no context.
+    #[error("libspe2 cannot create a context: {reason}")]
+    Refused {
+        /// The `errno` that it set, in words.
+        reason: String,
+    },
+}
+
+impl Obstacle {
+    /// What to do about it, in one line.
+    pub fn cure(&self) -> &'static str {
+        match self {
+            Obstacle::NoCell => "use the simulator here, or run on a PS3 or a Cell blade under Linux",
+            Obstacle::NoLibrary { .. } => {
+                "install libspe2 at this program's width (32 or 64 bits), or name its folder in \
+                 LD_LIBRARY_PATH; `spe sdk DIR` provides one that simulates"
+            }
+            Obstacle::MissingFunction { .. } => "install libspe2 2.2 or later",
+            Obstacle::SpufsNotMounted => {
+                "on a Cell, as root: `modprobe spufs; mkdir -p /spu; mount -t spufs spufs /spu` \
+                 (the kernel needs CONFIG_SPU_FS)"
+            }
+            Obstacle::AccessDenied => {
+                "join the group that owns /spu, or as root: `umount /spu; mount -t spufs -o mode=1777 spufs /spu`"
+            }
+            Obstacle::Refused { .. } => {
+                "look at `dmesg`, and at the limits on open files and memory in `ulimit -a`"
+            }
+        }
+    }
+}
+
+/// Why libspe2 cannot be used. It displays as every obstacle with its cure.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Unavailable {
+    pub(crate) obstacles: Vec<Obstacle>,
+}
+
+impl Unavailable {
+    /// What is wrong: at least one thing, the most basic first.
+    pub fn obstacles(&self) -> &[Obstacle] {
+        &self.obstacles
+    }
+
+    /// Explains a failure of `spe_context_create`, whose own `errno` is nearly always `EFAULT`.
+    pub(crate) fn after_refusal(error: &io::Error) -> Unavailable {
+        let mut obstacles = diagnose();
+        if obstacles.is_empty() {
+            obstacles.push(Obstacle::Refused { reason: error.to_string() });
+        }
+        Unavailable { obstacles }
+    }
+}
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "no SPE can be reached through libspe2")?;
+        self.obstacles
+            .iter()
+            .try_for_each(|obstacle| write!(f, "\nnote: {obstacle}\nhelp: {}", obstacle.cure()))
+    }
+}
+
+/// The message itself, because this is what `unwrap` and a failing `main` print.
+impl fmt::Debug for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Unavailable {}
+
+/// Lists what the processor and the kernel lack; nothing on a Cell that is ready. It loads no library.
+pub fn diagnose() -> Vec<Obstacle> {
+    diagnose_under(Path::new("/"), may_create_in)
+}
+
+fn diagnose_under(root: &Path, may_create_in: impl Fn(&Path) -> bool) -> Vec<Obstacle> {
+    let read = |name| String::from_utf8_lossy(&fs::read(root.join(name)).unwrap_or_default()).into_owned();
+    let mut obstacles = Vec::new();
+    // A PowerXCell 8i gives the same name.
+    if !read("proc/cpuinfo").contains("Cell Broadband Engine") {
+        obstacles.push(Obstacle::NoCell);
+    }
+    if !read("proc/mounts").lines().any(|mount| mount.split(' ').skip(1).take(2).eq(["/spu", "spufs"])) {
+        obstacles.push(Obstacle::SpufsNotMounted);
+    } else if !may_create_in(&root.join("spu")) {
+        obstacles.push(Obstacle::AccessDenied);
+    }
+    obstacles
+}
+
+fn may_create_in(folder: &Path) -> bool {
+    CString::new(folder.as_os_str().as_bytes()).is_ok_and(|folder| {
+        // SAFETY: the path is a C string that outlives the call.
+        unsafe { libc::access(folder.as_ptr(), libc::W_OK | libc::X_OK) == 0 }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CELL: &str = "processor\t: 0\ncpu\t\t: Cell Broadband Engine, altivec supported\n";
+    const SPUFS: &str = "proc /proc proc rw 0 0\nspufs /spu spufs rw,relatime 0 0\n";
+
+    fn machine(cpuinfo: &str, mounts: &str, writable: bool) -> Vec<Obstacle> {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("proc")).unwrap();
+        fs::write(root.path().join("proc/cpuinfo"), cpuinfo).unwrap();
+        fs::write(root.path().join("proc/mounts"), mounts).unwrap();
+        diagnose_under(root.path(), |_| writable)
+    }
+
+    #[test]
+    fn a_ready_cell_lacks_nothing() {
+        assert_eq!(machine(CELL, SPUFS, true), []);
+    }
+
+    #[test]
+    fn another_processor_lacks_the_cell_and_spufs() {
+        assert_eq!(machine("cpu\t: POWER7\n", "", true), [Obstacle::NoCell, Obstacle::SpufsNotMounted]);
+    }
+
+    #[test]
+    fn spufs_counts_only_where_libspe2_looks_for_it() {
+        let mounts = "spufs /mnt/spu spufs rw 0 0\nspufs /spu tmpfs rw 0 0\n";
+        assert_eq!(machine(CELL, mounts, true), [Obstacle::SpufsNotMounted]);
+    }
+
+    #[test]
+    fn a_mount_that_cannot_be_written_is_access_denied() {
+        assert_eq!(machine(CELL, SPUFS, false), [Obstacle::AccessDenied]);
+    }
+
+    #[test]
+    fn contexts_can_be_created_only_in_a_folder_that_exists() {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(may_create_in(folder.path()));
+        assert!(!may_create_in(&folder.path().join("absent")));
+    }
+}
