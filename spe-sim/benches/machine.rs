@@ -8,6 +8,10 @@ use spe_sim::{Ea, Image, Options, Spe, Start, Stop, System};
 
 const ROUNDS: u32 = 20_000;
 
+/// As well aligned as DMA buffers are, which makes memcpy faster.
+#[repr(align(4096))]
+struct Aligned([u8; 0x4000]);
+
 /// Nanoseconds for each of `rounds`, in the best of several tries.
 fn best(rounds: u32, mut work: impl FnMut()) -> f64 {
     let once = |_| {
@@ -38,9 +42,10 @@ fn main() {
     let system = System::new(Options::default());
     let buffer = system.allocate(0x4000).unwrap();
     buffer.write(0, &[1; 0x4000]).unwrap();
-    let (from, mut to) = (vec![1u8; 0x4000], vec![0u8; 0x4000]);
-    let memcpy =
-        best(ROUNDS, || (0..ROUNDS).for_each(|_| black_box(&mut to).copy_from_slice(black_box(&from))));
+    let (from, mut to) = (Box::new(Aligned([1; 0x4000])), Box::new(Aligned([0; 0x4000])));
+    let memcpy = best(ROUNDS, || {
+        (0..ROUNDS).for_each(|_| black_box(&mut to.0[..]).copy_from_slice(black_box(&from.0[..])))
+    });
     for command in ["GET", "PUT"] {
         let [small, large] = [128, 0x4000].map(|size| {
             let setup = format!("dma GET, 0x8000, 0, {size}; wait; il $7, {command}; il $8, 2");

@@ -1,6 +1,5 @@
 //! The 256 KiB of local store, shared between its SPU, DMA and the host.
 
-use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use spe_isa::{LS_SIZE, Quad};
@@ -27,7 +26,8 @@ pub(crate) struct LocalStore {
 
 impl LocalStore {
     /// A zeroed local store.
-    pub(crate) fn new() -> io::Result<LocalStore> {
+    #[cfg(test)]
+    pub(crate) fn new() -> std::io::Result<LocalStore> {
         Block::anonymous(crate::Ea(0), SIZE).map(LocalStore::within)
     }
 
