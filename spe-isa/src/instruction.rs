@@ -144,7 +144,7 @@ impl Instruction {
         self.unsigned(20, 1) == 1
     }
 
-    /// The value of one of the operands, as assembly text and [`encode`](crate::encode) have it.
+    /// The value of one of the operands, as assembly text and [`encode`](crate::encode()) have it.
     pub(crate) fn value(self, operand: Operand) -> i32 {
         use Operand::*;
         match operand {

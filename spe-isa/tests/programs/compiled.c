@@ -14,7 +14,7 @@ static double choose(int which, double x) {
     switch (which) {
     case 0: return x * 3.5;
     case 1: return x + scale;
-    case 2: return (float)words[scratch[3]][1];
+    case 2: return (float)words[(int)scratch[3]][1];
     case 3: return -x;
     case 4: totals[2]++; return x * x;
     case 5: return scale *= 1.1f;
