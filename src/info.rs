@@ -8,18 +8,31 @@ use std::process::ExitCode;
 use spe_isa::LS_SIZE;
 use spe_sim::{Convention, Image, Section, SymbolKind};
 
+use crate::embed::find;
 use crate::failure::{Failure, open_image};
 
 const LARGEST_SHOWN: usize = 8;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// An SPU executable, or assembly text in a file ending in .s
+    /// An SPU executable, or assembly text in a file ending in .s, or a host program, library or object
     program: PathBuf,
+    /// Save the images that a host program embeds in this folder
+    #[arg(long, value_name = "DIR")]
+    extract: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
+    if find::is_host_file(&args.program) {
+        return find::list(&args.program, args.extract.as_deref());
+    }
     let image = open_image(&args.program)?;
+    if args.extract.is_some() {
+        return Err(Failure::usage(format_args!(
+            "{} is an SPU program itself, so there is nothing to extract",
+            args.program.display()
+        )));
+    }
     let out = &mut io::stdout().lock();
     writeln!(out, "{}: SPU executable, {} bytes", args.program.display(), image.bytes().len())
         .and_then(|()| summary(out, &image))

@@ -1,8 +1,11 @@
 //! The `spe` command.
 
+mod doctor;
+mod embed;
 mod failure;
 mod info;
 mod run;
+mod sdk;
 
 use std::process::ExitCode;
 
@@ -20,14 +23,23 @@ struct Cli {
 enum Command {
     /// Run an SPU executable or assembly file
     Run(run::Args),
-    /// Describe an SPU executable and its local-store budget
+    /// Describe an SPU executable and its local-store budget, or list those in a host program
     Info(info::Args),
+    /// Wrap an SPU executable in an object file for a host program
+    Embed(embed::Args),
+    /// Lay out the tool names, headers and libraries that Cell makefiles expect
+    Sdk(sdk::Args),
+    /// Say what this machine has, and how to get what it lacks
+    Doctor,
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(args) => run::run(&args),
         Command::Info(args) => info::run(&args),
+        Command::Embed(args) => embed::run(&args),
+        Command::Sdk(args) => sdk::run(&args),
+        Command::Doctor => doctor::run(),
     };
     result.unwrap_or_else(failure::Failure::report)
 }

@@ -57,6 +57,7 @@ pub use stop::report::Report;
 /// For the sibling crates alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::machine::gameos;
     pub use crate::memory::{AddressSpace, Block, Inaccessible, LINE_SIZE, Line};
 }
 

@@ -15,6 +15,7 @@ use spe_sim::{
 use spe_tools::Session;
 use spe_tools::internal::OutputFile;
 
+use super::gameos::ThreadArguments;
 use crate::failure::{Failure, open_image, say};
 
 const MAX_BUFFER: u64 = 1 << 30;
@@ -44,6 +45,9 @@ pub(crate) struct ProgramArgs {
     /// Send a word to the inbound mailbox of each SPE; may be repeated
     #[arg(long, value_name = "WORD", value_parser = word, allow_negative_numbers = true)]
     mbox: Vec<u32>,
+    /// Run it as a thread of the PS3's own system, with up to four numbers as arguments
+    #[arg(long, conflicts_with = "start")]
+    pub(super) gameos: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -54,12 +58,17 @@ enum ConventionName {
     Argp,
 }
 
-fn word(text: &str) -> Result<u32, &'static str> {
+/// In decimal or with `0x`.
+pub(super) fn number(text: &str) -> Option<i128> {
     match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
-        Some(digits) => u32::from_str_radix(digits, 16).ok(),
-        None => text.parse().ok().or(text.parse().ok().map(i32::cast_unsigned)),
+        Some(digits) => u64::from_str_radix(digits, 16).ok().map(i128::from),
+        None => text.parse().ok(),
     }
-    .ok_or("expected a 32-bit number, in decimal or with 0x")
+}
+
+fn word(text: &str) -> Result<u32, &'static str> {
+    let value = number(text).filter(|value| (i32::MIN.into()..=u32::MAX.into()).contains(value));
+    value.map(|value| value as u32).ok_or("expected a 32-bit number, in decimal or with 0x")
 }
 
 impl ProgramArgs {
@@ -97,7 +106,8 @@ impl Launch {
         session: &Session,
     ) -> Result<(Launch, Vec<Spe>), Failure> {
         let image = open_image(&args.program)?;
-        let takes_argv = args.takes_argv(&image)?;
+        let thread = args.gameos.then(|| ThreadArguments::parse(&args.args)).transpose()?;
+        let takes_argv = thread.is_none() && args.takes_argv(&image)?;
         let buffer = args
             .argp
             .as_deref()
@@ -117,7 +127,11 @@ impl Launch {
             let mut spe = system.create_spe().map_err(unable)?;
             session.attach(&mut spe);
             let start = if takes_argv { Start::Argv(&arguments) } else { Start::Argp { id, argp, envp: 0 } };
-            spe.load(&image).and_then(|()| spe.start(start)).map_err(|error| match error {
+            let started = spe.load(&image).and_then(|()| match &thread {
+                Some(thread) => thread.start(&mut spe, argp),
+                None => spe.start(start),
+            });
+            started.map_err(|error| match error {
                 LoadError::ArgumentsTooLong(_) => Failure::usage(error),
                 _ => Failure::file(&args.program, error),
             })?;
@@ -126,7 +140,7 @@ impl Launch {
             spes.push(spe);
         }
         let all: Arc<[SpeHandle]> = spes.iter().map(Spe::handle).collect();
-        all.iter().for_each(|spe| attend(spe, &args.mbox, all.clone()));
+        all.iter().for_each(|spe| attend(spe, args, all.clone()));
         Ok((Launch { buffer, output }, spes))
     }
 
@@ -149,8 +163,10 @@ fn read_buffer(system: &System, path: &Path) -> io::Result<Buffer> {
 }
 
 /// Acts on the SPE's own thread. So a seed reproduces the host too, and a blocked SPE has no host to hope for.
-fn attend(spe: &SpeHandle, words: &[u32], all: Arc<[SpeHandle]>) {
-    let unsent = Mutex::new(VecDeque::from(words.to_vec()));
+fn attend(spe: &SpeHandle, args: &ProgramArgs, all: Arc<[SpeHandle]>) {
+    let unsent = Mutex::new(VecDeque::from(args.mbox.clone()));
+    // A thread's outbound mailboxes belong to its operating system.
+    let shown = !args.gameos;
     let feed = move |spe: &SpeHandle| {
         let Ok(mut unsent) = unsent.lock() else { return };
         while unsent.pop_front_if(|word| spe.write_inbound(*word)).is_some() {}
@@ -163,8 +179,8 @@ fn attend(spe: &SpeHandle, words: &[u32], all: Arc<[SpeHandle]>) {
     feed(spe);
     spe.listen(move |spe, change| match change {
         Change::InboundRead => feed(spe),
-        Change::OutboundWritten => show(spe, "mailbox", spe.read_outbound()),
-        Change::InterruptWritten => show(spe, "interrupt mailbox", spe.read_interrupt()),
+        Change::OutboundWritten if shown => show(spe, "mailbox", spe.read_outbound()),
+        Change::InterruptWritten if shown => show(spe, "interrupt mailbox", spe.read_interrupt()),
         Change::Stopped if spe.read_register(STATUS_REGISTER) >> 24 != EXITED => {
             all.iter().for_each(SpeHandle::request_stop);
         }

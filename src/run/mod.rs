@@ -1,5 +1,6 @@
 //! `spe run`: run a program on one or more SPEs, and say how it ended.
 
+mod gameos;
 mod host;
 
 use std::process::ExitCode;
@@ -31,7 +32,10 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let (launch, spes) = Launch::prepare(&args.program, &system, &session)?;
     let handles: Vec<_> = spes.iter().map(Spe::handle).collect();
     let started = Instant::now();
-    let ended = run_all(spes, &handles, session.timeout())?;
+    let mut ended = run_all(spes, &handles, session.timeout())?;
+    if args.program.gameos {
+        gameos::apply_group_exit(&mut ended);
+    }
     print_stats(&session, &ended, started.elapsed());
     let finished = session.finish();
     let status = exit_status(&ended, &handles, session.timeout().unwrap_or_default())?;

@@ -20,14 +20,16 @@ mod compiler;
 mod dependencies;
 mod error;
 mod image;
+mod sdk;
 
 pub use build::Build;
 pub use compiler::Compiler;
 pub use error::Error;
 pub use image::Image;
 
-/// For the `spe-images` command alone; nothing here is a stable interface.
+/// For the `spe` and `spe-images` commands alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::image::replace_file;
+    pub use crate::sdk::{SDK_FILES, SDK_TOOL};
 }

@@ -4,7 +4,7 @@ use std::io::SeekFrom;
 
 use rustix::io::Errno;
 
-use super::call::{Call, Reply, load, narrow_offset, room, seek_from, store};
+use super::call::{Call, Reply, VaList, load, narrow_offset, room, seek_from, store};
 use super::printf::{self, Output};
 use super::services::{Buffering, PathRequest, Request, STDERR, STDIN, STDOUT, StreamRequest};
 use super::{Result, host_libc, scanf};
@@ -223,13 +223,22 @@ fn gets(call: &Call<'_>) -> Result<u64> {
 
 /// `format` is the index of the format, which the `va_list` follows.
 fn fprintf(call: &Call<'_>, stream: u32, format: u32) -> Result<u64> {
+    print_to(call, stream, &call.string(format), &mut call.va_list(format + 1))
+}
+
+pub(super) fn print_to(
+    call: &Call<'_>,
+    stream: u32,
+    format: &[u8],
+    arguments: &mut VaList<'_>,
+) -> Result<u64> {
     // A field can be 2 GiB wide, so long output goes in parts, between which a stop is noticed.
     let spill = |part: &[u8]| {
         write(call, stream, part)?;
         if call.stop_requested() { Err(Errno::INTR) } else { Ok(()) }
     };
     let mut output = Output::spilling(&spill);
-    let count = printf::print(&call.string(format), &mut call.va_list(format + 1), &mut output);
+    let count = printf::print(format, arguments, &mut output);
     write(call, stream, output.bytes()).and(count)
 }
 

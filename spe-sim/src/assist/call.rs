@@ -148,7 +148,12 @@ pub(super) struct VaList<'a> {
     taken: u32,
 }
 
-impl VaList<'_> {
+impl<'a> VaList<'a> {
+    /// Arguments in consecutive quadwords, with no stack frame among them.
+    pub(super) fn of_slots(ls: &'a LocalStore, first: u32) -> VaList<'a> {
+        VaList { ls, first, caller_stack: u32::MAX, taken: 0 }
+    }
+
     /// The first eight bytes of the argument at `position` (from 1), or else of the next one.
     pub(super) fn doubleword(&mut self, position: Option<u32>) -> u64 {
         let index = position.unwrap_or_else(|| {

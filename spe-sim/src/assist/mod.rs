@@ -7,6 +7,7 @@ mod c99;
 mod call;
 mod clock;
 mod directive;
+pub(crate) mod gameos;
 mod host_libc;
 mod libea;
 mod posix;

@@ -59,6 +59,19 @@ impl Spe {
         fault.or_else(|| (outcome == Outcome::BrokenPipe).then(broken))
     }
 
+    /// Serves the `spu_printf` of a GameOS thread.
+    pub(super) fn print_slots(&self, slots: u32) -> io::Result<u32> {
+        let Some(services) = &self.services else { return Ok(u32::MAX) };
+        let port = self.port();
+        let stop_requested = &|| port.stop_requested.load(Ordering::SeqCst);
+        assist::gameos::spu_printf(
+            slots,
+            &port.ls,
+            &**services,
+            Caller { memory: &*port.system, stop_requested },
+        )
+    }
+
     /// With `hurried`, it does not wait for a slow reader.
     pub(super) fn flush_output(&self, hurried: bool) -> io::Result<()> {
         let port = self.port();

@@ -3,6 +3,7 @@
 mod calls;
 pub(crate) mod channels;
 pub(crate) mod events;
+pub mod gameos;
 pub(crate) mod handle;
 pub(crate) mod hook;
 pub(crate) mod load;

@@ -10,6 +10,8 @@ use crate::{Activity, Change, Event, FaultKind, Spe, Stop, assist, interp, lock}
 
 /// The instructions between looks at something that can raise an interrupt without calling for attention.
 const WATCH_INTERVAL: u64 = 2000;
+/// The most that a GameOS thread runs before an event that it does not wait for is noticed.
+const GAMEOS_INTERVAL: u64 = 1 << 20;
 /// The most that run before another SPE may have a turn is 2 to this power.
 const TURN_BITS: u64 = 16;
 
@@ -120,6 +122,9 @@ impl Spe {
         let pace = if channels.hook.has_clock() { 16 } else { 1 };
         let until = |cycle: u64| cycle.saturating_sub(channels.hook.now(spu)) / pace;
         let mut slice = channels.mfc.next_due().map_or(u64::MAX, until);
+        if self.gameos.is_some() {
+            slice = slice.min(GAMEOS_INTERVAL);
+        }
         if spu.interrupts_enabled {
             if let Some(alarm) = channels.alarm() {
                 slice = slice.min(if channels.follows_host_clock() {
@@ -136,6 +141,11 @@ impl Spe {
     }
 
     fn handle_exit(&mut self, exit: Exit) -> Option<Stop> {
+        match self.serve_gameos_event() {
+            Err(error) => return Some(Stop::OutputLost(error.into())),
+            Ok(true) if matches!(exit, Exit::Blocked { .. } | Exit::Limit | Exit::Attention) => return None,
+            Ok(_) => {}
+        }
         let Spe { spu, channels, .. } = self;
         let previous = spu.pc.wrapping_sub(4) & PC_MASK;
         let fault = |address, kind| Some(Stop::Fault(Box::new(channels.hook.fault_at(address, kind))));
@@ -154,6 +164,7 @@ impl Spe {
             Exit::Stop { code } if assist::is_library_call(code) && self.services.is_some() => {
                 self.serve_call(code)
             }
+            Exit::Stop { code } if self.gameos.is_some() => self.serve_gameos_stop(code),
             Exit::Stop { code } => Stop::from_code(code),
         }
     }

@@ -41,6 +41,8 @@ pub struct Spe {
     pub(super) turns: Option<Random>,
     pub(super) host_calls: u64,
     pub(super) argument_block: Option<Buffer>,
+    /// Present in a GameOS thread.
+    pub(super) gameos: Option<super::gameos::Recipient>,
 }
 
 impl Spe {
@@ -54,6 +56,7 @@ impl Spe {
             turns: options.seed.map(|seed| Random::new(seed, !u64::from(port.id))),
             host_calls: 0,
             argument_block: None,
+            gameos: None,
             channels: Channels::new(port),
         }
     }

@@ -1,52 +1,6 @@
 //! `spe run` and `spe info` as a user meets them, on assembly files.
 
-use std::fs;
-use std::process::{Command, Stdio};
-
-use tempfile::TempDir;
-
-struct Folder(TempDir);
-
-/// The exit status, standard output and standard error.
-type Outcome = (i32, String, String);
-
-impl Folder {
-    fn with(source: &str) -> Folder {
-        let folder = Folder(TempDir::new().unwrap());
-        folder.write("p.s", source);
-        folder
-    }
-
-    fn write(&self, name: &str, contents: &str) {
-        fs::write(self.0.path().join(name), contents).unwrap();
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    /// Standard input stays open and silent.
-    fn spe(&self, arguments: &str) -> Outcome {
-        let (stdin, _writer) = std::io::pipe().unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_spe"));
-        command.current_dir(&self.0).args(arguments.split(' ')).stdin(Stdio::from(stdin));
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
-    }
-
-    /// Runs the program on both engines, which must agree.
-    fn run(&self, options: &str) -> Outcome {
-        let [jit, interp] =
-            ["jit", "interp"].map(|engine| self.spe(format!("run p.s --engine {engine} {options}").trim()));
-        assert_eq!(jit, interp);
-        jit
-    }
-}
-
-fn failure(status: i32, message: &str) -> Outcome {
-    (status, String::new(), format!("error: {message}\n"))
-}
+use crate::{Folder, failure};
 
 /// Sets up a transfer of 16 bytes between local store 0x4000 and argp plus `$10`.
 const ARGP_TRANSFER: &str = "rotqbyi $5, $4, 4; a $5, $5, $10; wrch $MFC_EAL, $5; il $5, 0x4000; wrch $MFC_LSA, $5; \

@@ -1,0 +1,110 @@
+//! The services that the PS3's own operating system gives an SPU thread.
+//!
+//! A thread puts an operand in its outbound mailbox, then asks with a `stop` or with a word in its
+//! interrupt mailbox. Replies arrive in the inbound mailbox.
+
+use std::io;
+
+use spe_isa::Quad;
+
+use crate::{Area, Ea, LoadError, Spe, Start, Stop};
+
+const YIELD: u16 = 0x100;
+/// The stop code that ends every thread. The status stays in the outbound mailbox.
+pub const GROUP_EXIT: u16 = 0x101;
+const THREAD_EXIT: u16 = 0x102;
+const RECEIVE_EVENT: u16 = 0x110;
+const TRY_RECEIVE_EVENT: u16 = 0x111;
+
+const INVALID: u32 = 0x8001_0002;
+const BUSY: u32 = 0x8001_000A;
+
+const SETS_FLAG: u32 = 1 << 31;
+const WANTS_NO_REPLY: u32 = 1 << 30;
+const PRINTF_PORT: u32 = 1;
+
+const GROUP_BASE: u64 = 0xF000_0000;
+const THREAD_STRIDE: u64 = 0x10_0000;
+const PROBLEM_STATE: u64 = 0x4_0000;
+
+/// What a thread tells its PPU program.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "the names are those of the system's calls")]
+pub enum Message {
+    Event { port: u32, data0: u32, data1: u32 },
+    Flag { id: u32, bit: u32 },
+}
+
+pub(super) type Recipient = Box<dyn Fn(Message) + Send + Sync>;
+
+/// Starts the loaded program as thread `number` of a group. `spu_printf` goes to the SPE's library host.
+pub fn start_thread(
+    spe: &mut Spe,
+    number: u8,
+    arguments: [u64; 4],
+    recipient: impl Fn(Message) + Send + Sync + 'static,
+) -> Result<(), LoadError> {
+    let [id, argp, envp, fourth] = arguments;
+    spe.start(Start::Argp { id, argp, envp })?;
+    spe.spu.regs[6] = Quad::from_bits(u128::from(fourth) << 64);
+    let base = Ea(GROUP_BASE + u64::from(number) * THREAD_STRIDE);
+    spe.handle().map(Area::LocalStore, base);
+    spe.handle().map(Area::ProblemState, base.offset(PROBLEM_STATE));
+    let now = spe.channels.ticks(&spe.spu);
+    spe.channels.decrementer.write(now, u32::MAX);
+    spe.gameos = Some(Box::new(recipient));
+    Ok(())
+}
+
+impl Spe {
+    /// Answers the word in the interrupt mailbox, and says whether there was one.
+    pub(super) fn serve_gameos_event(&mut self) -> io::Result<bool> {
+        let Some(recipient) = &self.gameos else { return Ok(false) };
+        let handle = self.handle();
+        let Some(request) = handle.read_interrupt() else { return Ok(false) };
+        let (port, data0) = (request >> 24 & 0x3F, request & 0xFF_FFFF);
+        let replies = match handle.read_outbound() {
+            None => vec![INVALID],
+            Some(id) if request & SETS_FLAG != 0 => {
+                recipient(Message::Flag { id, bit: data0 });
+                vec![0]
+            }
+            Some(slots) if port == PRINTF_PORT => vec![0, self.print_slots(slots)?],
+            Some(data1) => {
+                recipient(Message::Event { port, data0, data1 });
+                vec![0]
+            }
+        };
+        if request & WANTS_NO_REPLY == 0 {
+            replies.into_iter().for_each(|word| self.reply(word));
+        }
+        Ok(true)
+    }
+
+    /// Answers `stop code`; `None` resumes.
+    pub(super) fn serve_gameos_stop(&mut self, code: u16) -> Option<Stop> {
+        let handle = self.handle();
+        match code {
+            YIELD => None,
+            GROUP_EXIT => Some(
+                self.flush_output(false)
+                    .map_or_else(|error| Stop::OutputLost(error.into()), |()| Stop::Signal(code)),
+            ),
+            THREAD_EXIT => {
+                Some(handle.read_outbound().map_or(Stop::Signal(code), |status| Stop::Exit(status as u8)))
+            }
+            // Nobody sends events, so a queue is always empty, and to wait on one is an error.
+            RECEIVE_EVENT | TRY_RECEIVE_EVENT => {
+                let queue = handle.read_outbound();
+                self.reply(if queue.is_some() && code == TRY_RECEIVE_EVENT { BUSY } else { INVALID });
+                None
+            }
+            _ => Stop::from_code(code),
+        }
+    }
+
+    /// A thread must ask only while its inbound mailbox is empty; otherwise the reply may be lost.
+    fn reply(&self, word: u32) {
+        let _ = self.handle().write_inbound(word);
+    }
+}

@@ -1,0 +1,150 @@
+//! `spe doctor`: what this machine has, and how to get what it lacks.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+
+use libspe2_sys::Obstacle;
+use spe_sim::Engine;
+
+use crate::failure::Failure;
+
+/// Older versions lose atomic updates under `spe exec`.
+const OLDEST_QEMU: [u32; 2] = [7, 2];
+
+/// What was found, or else what is wrong and its cure.
+type Finding = Result<String, (String, String)>;
+
+fn lacks(problem: impl Display, cure: impl Display) -> Finding {
+    Err((problem.to_string(), cure.to_string()))
+}
+
+/// A lack is no failure: no machine needs all of these.
+pub(crate) fn run() -> Result<ExitCode, Failure> {
+    let obstacles = libspe2_sys::diagnose();
+    let unless =
+        |causes: &[Obstacle], found: &str| match obstacles.iter().find(|found| causes.contains(found)) {
+            Some(obstacle) => lacks(obstacle, obstacle.cure()),
+            None => Ok(found.into()),
+        };
+    let groups = [
+        ("To simulate", vec![("JIT", jit())]),
+        ("To compile C for the SPU", vec![("compiler", spu_compiler())]),
+        (
+            "To run PowerPC programs here",
+            vec![
+                ("QEMU, 32-bit", qemu("qemu-ppc")),
+                ("QEMU, 64-bit", qemu("qemu-ppc64")),
+                ("libc, 32-bit", runtime("powerpc", "libc6-powerpc-cross")),
+                ("libc, 64-bit", runtime("powerpc64", "libc6-ppc64-cross")),
+            ],
+        ),
+        (
+            "To build PowerPC programs",
+            vec![
+                ("GCC, 32-bit", cross_compiler("powerpc", "libc6-dev-powerpc-cross")),
+                ("GCC, 64-bit", cross_compiler("powerpc64", "libc6-dev-ppc64-cross")),
+            ],
+        ),
+        (
+            "To use real SPEs",
+            vec![
+                ("Cell", unless(&[Obstacle::NoCell], "Cell Broadband Engine")),
+                ("spufs", unless(&[Obstacle::SpufsNotMounted, Obstacle::AccessDenied], "mounted on /spu")),
+                ("libspe2", libspe2()),
+            ],
+        ),
+    ];
+    let mut text = String::new();
+    for (purpose, findings) in groups {
+        text += &format!("{purpose}:\n");
+        for (name, finding) in findings {
+            text += &match finding {
+                Ok(found) => format!("  ok       {name:<14}{found}\n"),
+                Err((problem, cure)) => format!("  missing  {name:<14}{problem}\n{:25}help: {cure}\n", ""),
+            };
+        }
+    }
+    io::stdout().write_all(text.as_bytes()).map_err(|error| Failure::output(&error))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn jit() -> Finding {
+    if Engine::Jit.is_available() {
+        Ok("x86-64 with AVX2 and FMA".into())
+    } else {
+        lacks(
+            "the interpreter runs instead: same results, slower",
+            "use an x86-64 processor with AVX2 and FMA",
+        )
+    }
+}
+
+fn spu_compiler() -> Finding {
+    const CURE: &str = "run toolchain/build-compiler in cell-spe's source, or name yours in SPU_CC";
+    match spe_build::Compiler::find() {
+        Ok(compiler) => Ok(format!("GCC {} at {}", compiler.version(), compiler.path().display())),
+        Err(error) => lacks(error.to_string().lines().next().unwrap_or_default(), CURE),
+    }
+}
+
+/// The first line that a program prints.
+fn ask(program: &str, question: &str) -> Option<String> {
+    let output = Command::new(program).arg(question).stdin(Stdio::null()).output().ok()?;
+    let answer = String::from_utf8_lossy(&output.stdout);
+    answer.lines().next().filter(|_| output.status.success()).map(String::from)
+}
+
+fn qemu(program: &str) -> Finding {
+    let answer = ask(program, "--version").or_else(|| ask(&format!("{program}-static"), "--version"));
+    let Some(answer) = answer else {
+        return lacks(format_args!("there is no {program} on PATH"), "apt-get install qemu-user");
+    };
+    let version = answer.split(' ').skip_while(|word| *word != "version").nth(1).unwrap_or_default();
+    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+    if numbers[..] >= OLDEST_QEMU[..] {
+        Ok(format!("{program} {version}"))
+    } else {
+        lacks(format_args!("{program} {version} is too old"), "install qemu-user 7.2 or later")
+    }
+}
+
+fn runtime(architecture: &str, package: &str) -> Finding {
+    let folder = format!("/usr/{architecture}-linux-gnu/lib");
+    if Path::new(&folder).join("libc.so.6").exists() {
+        Ok(folder)
+    } else {
+        lacks(format_args!("there is no libc.so.6 in {folder}"), format_args!("apt-get install {package}"))
+    }
+}
+
+fn cross_compiler(architecture: &str, library_package: &str) -> Finding {
+    let program = format!("{architecture}-linux-gnu-gcc");
+    let cure = format!("apt-get install gcc-{architecture}-linux-gnu {library_package}");
+    // GCC gives back the bare name of a file that it cannot find.
+    match (ask(&program, "-dumpfullversion"), ask(&program, "-print-file-name=libc.so")) {
+        (Some(version), Some(library)) if library.starts_with('/') => Ok(format!("{program} {version}")),
+        (Some(_), _) => lacks(format_args!("{program} has no C library to link with"), cure),
+        (None, _) => lacks(format_args!("there is no {program} on PATH"), cure),
+    }
+}
+
+fn libspe2() -> Finding {
+    // SAFETY: a library of this name on the user's own library path is taken to be libspe2.
+    match unsafe { libspe2_sys::open() } {
+        Ok(library) => {
+            // SAFETY: the call takes no pointers.
+            let spes = unsafe { library.spe_cpu_info_get(libspe2_sys::SPE_COUNT_USABLE_SPES as i32, -1) };
+            Ok(format!("{} creates contexts, and counts {spes} SPEs", libspe2_sys::SONAME))
+        }
+        Err(error) => match error.obstacles().last() {
+            Some(
+                own @ (Obstacle::NoLibrary { .. }
+                | Obstacle::MissingFunction { .. }
+                | Obstacle::Refused { .. }),
+            ) => lacks(own, own.cure()),
+            _ => lacks("it loads, but cannot create a context", "see the lines above"),
+        },
+    }
+}

@@ -1,0 +1,137 @@
+//! Finds the SPU executables inside a host program, for `spe info`.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::ExitCode;
+
+use goblin::container::{Container, Ctx, Endian};
+use goblin::elf::section_header::SHT_NOBITS;
+use goblin::elf::{Elf, ProgramHeader, SectionHeader, Sym, header};
+use memmap2::Mmap;
+use spe_sim::{FileKind, Image, ImageError};
+use spe_tools::internal::OutputFile;
+
+use crate::failure::Failure;
+
+/// How a 32-bit big-endian ELF file starts.
+const IDENTITY: &[u8] = b"\x7fELF\x01\x02\x01";
+const EM_SPU: u16 = 23;
+
+pub(crate) fn is_host_file(path: &Path) -> bool {
+    use FileKind::{Archive, OtherElf, PowerPc, X86};
+    // A pipe can be read only once.
+    path.is_file()
+        && matches!(Image::open(path), Err(ImageError::WrongKind(PowerPc | X86 | OtherElf { .. } | Archive)))
+}
+
+/// Prints the images in a file, and saves them if `folder` is given.
+pub(crate) fn list(path: &Path, folder: Option<&Path>) -> Result<ExitCode, Failure> {
+    // SAFETY: the mapping is only read, and nothing is trusted twice: each image is copied, then checked.
+    let file = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
+    let file = file.map_err(|error| Failure::file(path, error))?;
+    let images = images(&file);
+    if images.is_empty() {
+        return Err(Failure::file(
+            path,
+            "it is not an SPU executable, and embeds none\n  \
+             help: if it calls spe_image_open, name the file that it opens",
+        ));
+    }
+    let handles = Elf::parse(&file).map(|elf| handle_names(&elf, &file)).unwrap_or_default();
+    let mut taken = HashSet::new();
+    let plural = if images.len() == 1 { "" } else { "s" };
+    let mut listing = format!("{}: {} embedded SPU executable{plural}\n", path.display(), images.len());
+    listing += "      offset     bytes  local store  name\n";
+    for (number, (offset, image)) in (1..).zip(&images) {
+        let name = handles.get(offset).filter(|name| taken.insert(*name));
+        let name = name.cloned().unwrap_or_else(|| format!("image-{number}"));
+        let end = image.segments().iter().map(|segment| segment.address + segment.size).max().unwrap_or(0);
+        listing += &format!("  {offset:#010x} {:>9} {end:>12}  {name}\n", image.bytes().len());
+        if let Some(folder) = folder {
+            save(folder, &name, image)?;
+        }
+    }
+    io::stdout().write_all(listing.as_bytes()).map_err(|error| Failure::output(&error))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn save(folder: &Path, name: &str, image: &Image) -> Result<(), Failure> {
+    let path = folder.join(format!("{name}.elf"));
+    fs::create_dir_all(folder).map_err(|error| Failure::file(folder, error))?;
+    OutputFile::create(&path)?.finish(image.bytes())?;
+    // `spe_image_open` refuses a file with no execute bit.
+    fs::set_permissions(&path, Permissions::from_mode(0o755)).map_err(|error| Failure::file(&path, error))
+}
+
+/// Searches the bytes themselves, so stripping and the way of embedding make no difference.
+fn images(file: &[u8]) -> Vec<(u64, Image)> {
+    let mut images = Vec::new();
+    let mut offset = 0;
+    while let Some(skipped) = file[offset..].windows(IDENTITY.len()).position(|bytes| bytes == IDENTITY) {
+        offset += skipped;
+        let rest = &file[offset..];
+        let image = length(rest).and_then(|length| Image::from_bytes(rest.get(..length)?).ok());
+        let step = image.as_ref().map_or(1, |image| image.bytes().len());
+        images.extend(image.map(|image| (offset as u64, image)));
+        offset += step;
+    }
+    images
+}
+
+/// ELF records no length, so this is the end of the last thing that the headers mention.
+fn length(bytes: &[u8]) -> Option<usize> {
+    let header = Elf::parse_header(bytes).ok()?;
+    if header.e_machine != EM_SPU || header.e_type != header::ET_EXEC {
+        return None;
+    }
+    let context = Ctx::new(Container::Little, Endian::Big);
+    let segments =
+        ProgramHeader::parse(bytes, header.e_phoff as usize, header.e_phnum.into(), context).ok()?;
+    let sections =
+        SectionHeader::parse(bytes, header.e_shoff as usize, header.e_shnum.into(), context).ok()?;
+    let tables = [
+        (header.e_phoff, (segments.len() * ProgramHeader::size(context)) as u64),
+        (header.e_shoff, (sections.len() * SectionHeader::size(context)) as u64),
+    ];
+    let stored = sections.iter().filter(|section| section.sh_type != SHT_NOBITS);
+    let parts = (segments.iter().map(|segment| (segment.p_offset, segment.p_filesz)))
+        .chain(stored.map(|section| (section.sh_offset, section.sh_size)))
+        .chain(tables);
+    parts.filter(|(_, size)| *size != 0).map(|(offset, size)| offset + size).max()?.try_into().ok()
+}
+
+/// The name of each program handle in a linked file, by the file offset of its image.
+fn handle_names(elf: &Elf, file: &[u8]) -> HashMap<u64, String> {
+    let pointer = if elf.is_64 { 8 } else { 4 };
+    let file_offset = |address: u64| {
+        let mut loaded = elf.program_headers.iter();
+        let segment = loaded.find(|segment| address.wrapping_sub(segment.p_vaddr) < segment.p_filesz)?;
+        segment.p_offset.checked_add(address.wrapping_sub(segment.p_vaddr))
+    };
+    let load = |address: u64, size: u64| {
+        let mut bytes =
+            file.get(usize::try_from(file_offset(address)?).ok()?..)?.get(..size as usize)?.to_vec();
+        if elf.little_endian {
+            bytes.reverse();
+        }
+        Some(bytes.iter().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    };
+    // A position-independent program keeps the pointer in a relocation.
+    let relative = elf.dynrelas.iter().filter(|relocation| relocation.r_sym == 0);
+    let relocated: HashMap<_, _> =
+        relative.filter_map(|found| Some((found.r_offset, found.r_addend? as u64))).collect();
+    let handle = |symbol: Sym, name: Option<&str>| {
+        let name = name.filter(|name| super::is_identifier(name))?;
+        let field = symbol.st_value.checked_add(pointer)?;
+        let image = relocated.get(&field).copied().or_else(|| load(field, pointer))?;
+        (load(symbol.st_value, 4)? == 3 * pointer).then_some((file_offset(image)?, name.to_owned()))
+    };
+    let all = elf.syms.iter().map(|symbol| (symbol, &elf.strtab));
+    let all = all.chain(elf.dynsyms.iter().map(|symbol| (symbol, &elf.dynstrtab)));
+    all.filter(|(symbol, _)| symbol.st_size == 3 * pointer)
+        .filter_map(|(symbol, names)| handle(symbol, names.get_at(symbol.st_name)))
+        .collect()
+}

@@ -1,0 +1,60 @@
+//! Where `spe sdk` gets libspe2. `cargo install` installs no shared library, so it may have to build one.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use goblin::elf::Elf;
+use libspe2_sys::SONAME;
+
+use crate::failure::{Failure, say};
+
+const FILE_NAME: &str = "libspe2.so";
+/// Cargo keeps its checkout of a git repository after installing from it.
+const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
+const LARGEST: u64 = 1 << 30;
+
+/// The library for this machine: the one `given`, or one that came with `spe`, or a new one.
+pub(super) fn obtain(given: Option<&Path>, spe: &Path) -> Result<Vec<u8>, Failure> {
+    let beside = spe.with_file_name(FILE_NAME);
+    given.or(beside.exists().then_some(&beside)).map_or_else(build, read)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(LARGEST).read_to_end(&mut bytes));
+    read.map_err(|error| Failure::file(path, error))?;
+    if Elf::parse(&bytes).is_ok_and(|elf| elf.soname == Some(SONAME)) {
+        Ok(bytes)
+    } else {
+        Err(Failure::file(path, format_args!("it is not a shared library with the soname {SONAME}")))
+    }
+}
+
+fn build() -> Result<Vec<u8>, Failure> {
+    let failure = |cause: String| {
+        Failure::unusable(format_args!(
+            "cannot build {FILE_NAME}: {cause}\n  \
+             help: run `cargo build --release -p libspe2-sim` in cell-spe's source, and give \
+             --library target/release/{FILE_NAME}\n  \
+             help: or give --no-library, if your host programs are for PowerPC"
+        ))
+    };
+    if !Path::new(SOURCE).join("libspe2-sim").is_dir() {
+        return Err(failure(format!("the source of this spe is no longer in {SOURCE}")));
+    }
+    say(format_args!("no {FILE_NAME} lies beside spe; building it from {SOURCE}"));
+    let target = tempfile::tempdir().map_err(|error| failure(error.to_string()))?;
+    let status = Command::new("cargo")
+        .current_dir(SOURCE)
+        .args(["build", "--release", "--locked", "--package", "libspe2-sim", "--target-dir"])
+        .arg(target.path())
+        .stdin(Stdio::null())
+        .status()
+        .map_err(|error| failure(format!("cannot run cargo: {error}")))?;
+    if !status.success() {
+        return Err(failure(format!("cargo ended with {status}")));
+    }
+    read(&target.path().join("release").join(FILE_NAME))
+}
