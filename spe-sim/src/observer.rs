@@ -7,7 +7,7 @@ use spe_isa::{Cpu, Instruction, Quad};
 
 use crate::machine::port::Port;
 use crate::spu::Spu;
-use crate::{DmaCommand, Ea, Image, Site, Stop};
+use crate::{Area, DmaCommand, Ea, Image, Site, Stop};
 
 /// A tool attached to one SPE, and called on that SPE's thread.
 ///
@@ -31,7 +31,8 @@ pub trait Observer: Any + Send {
     }
 
     /// The simulated time in cycles, from an observer that keeps it. The decrementer and DMA then follow
-    /// this clock, which must reach the time of each [`Event::IdleUntil`].
+    /// this clock, which must reach the time of each [`Event::IdleUntil`]. The SPEs of a system that have
+    /// clocks take turns, earliest first, and one that is started or woken joins the others' time.
     fn clock(&self) -> Option<u64> {
         None
     }
@@ -152,6 +153,11 @@ impl View<'_> {
     /// The address at which DMA reaches local store.
     pub fn ls_ea(&self) -> Ea {
         self.port.ls_buffer.ea()
+    }
+
+    /// The number of the SPE that is mapped at `ea`, and which part of it. `None` for main storage.
+    pub fn spe_at(&self, ea: Ea) -> Option<(u32, Area)> {
+        self.port.system.memory.spe_at(ea)
     }
 
     /// The program last loaded.

@@ -40,6 +40,13 @@ pub struct Site {
     pub image: Option<Image>,
 }
 
+impl Image {
+    /// The instruction at `address` while `overlay` is resident.
+    pub fn site(&self, address: u32, overlay: Option<u32>) -> Site {
+        Site { address, overlay, image: Some(self.clone()) }
+    }
+}
+
 impl Site {
     pub(crate) fn new(image: Option<&Image>, ls: &LocalStore, address: u32) -> Site {
         let overlay = image.and_then(|image| resident_overlay(image, ls, address));

@@ -42,7 +42,10 @@ impl Spe {
                 let stop_requested = &|| port.stop_requested.load(Ordering::SeqCst);
                 port.set_activity(Activity::InHostCall);
                 let caller = Caller { memory: &*port.system, stop_requested };
-                let outcome = assist::serve(code, self.spu.pc, &port.ls, &**services, caller);
+                let serve = || assist::serve(code, self.spu.pc, &port.ls, &**services, caller);
+                let timed = self.channels.hook.has_clock();
+                self.channels.hook.wait_for_earlier();
+                let outcome = if timed { port.system.scheduler.during_call(port.id, serve) } else { serve() };
                 port.set_activity(Activity::Running);
                 outcome
             }
@@ -54,6 +57,7 @@ impl Spe {
         self.host_calls += u64::from(outcome != Outcome::Interrupted);
         self.channels.polls = 0;
         self.runner.restarted();
+        self.channels.hook.join_present(&self.spu);
         self.channels.hook.emit(&self.spu, || Event::CallFinished);
         let broken = || Stop::OutputLost(io::Error::from(io::ErrorKind::BrokenPipe).into());
         fault.or_else(|| (outcome == Outcome::BrokenPipe).then(broken))

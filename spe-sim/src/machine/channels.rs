@@ -53,7 +53,7 @@ impl Channels {
     }
 
     pub(super) fn follows_host_clock(&self) -> bool {
-        self.hook.port.system.options.seed.is_none() && !self.hook.has_clock()
+        !self.hook.takes_turns()
     }
 
     /// The time base.

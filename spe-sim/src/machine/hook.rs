@@ -107,9 +107,47 @@ impl Hook {
         self.timekeeper.is_some()
     }
 
+    /// The time that an observer keeps.
+    pub(crate) fn clock(&self) -> Option<u64> {
+        self.timekeeper.and_then(|index| self.observers[index].clock())
+    }
+
+    pub(crate) fn takes_turns(&self) -> bool {
+        self.has_clock() || self.port.system.options.seed.is_some()
+    }
+
+    pub(crate) fn publish_clock(&self) {
+        if let Some(clock) = self.clock() {
+            self.port.system.scheduler.set_clock(self.port.id, clock);
+        }
+    }
+
+    /// Lets another SPE run if it is its turn. Says whether any other was awake.
+    pub(crate) fn pass_turn(&self) -> bool {
+        self.publish_clock();
+        self.takes_turns() && self.port.system.scheduler.pass_turn(self.port.id)
+    }
+
+    /// Lets SPEs that are behind in time catch up, before this one does something that they could see.
+    #[inline]
+    pub(crate) fn wait_for_earlier(&self) {
+        if self.has_clock() {
+            self.pass_turn();
+        }
+    }
+
+    /// Moves the clock on to the time at which the SPE was started or woken.
+    pub(crate) fn join_present(&mut self, spu: &Spu) {
+        if let Some(cycle) =
+            self.has_clock().then(|| self.port.system.scheduler.clock(self.port.id)).flatten()
+        {
+            self.idle_until(spu, cycle);
+        }
+    }
+
     /// Simulated time, in cycles. Unless an observer knows better, an instruction takes one.
     pub(crate) fn now(&self, spu: &Spu) -> u64 {
-        self.timekeeper.and_then(|index| self.observers[index].clock()).unwrap_or(spu.retired + self.idle)
+        self.clock().unwrap_or(spu.retired + self.idle)
     }
 
     pub(crate) fn idle_until(&mut self, spu: &Spu, cycle: u64) {

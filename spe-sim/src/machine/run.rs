@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use super::channels::SUSPICIOUS_POLLS;
 use super::events::CYCLES_PER_TICK;
 use super::port::Port;
+use super::waiting::CYCLES_PER_TURN;
 use crate::spu::{Exit, PC_MASK};
 use crate::{Activity, Change, Event, FaultKind, Spe, Stop, assist, interp, lock};
 
@@ -14,6 +15,8 @@ const WATCH_INTERVAL: u64 = 2000;
 const GAMEOS_INTERVAL: u64 = 1 << 20;
 /// The most that run before another SPE may have a turn is 2 to this power.
 const TURN_BITS: u64 = 16;
+/// The instructions between looks at an observer's clock.
+const TIMED_SLICE: u64 = 256;
 
 /// An SPE's place among the running ones. It is given up even if an observer panics.
 struct Attendance<'a>(&'a Port, usize);
@@ -34,7 +37,8 @@ impl Spe {
     pub(super) fn run_for_hosts(&mut self, hosts: usize) -> Stop {
         let port = self.port().clone();
         port.set_activity(Activity::Running);
-        port.system.scheduler.enter(port.id, hosts);
+        self.channels.hook.survey();
+        port.system.scheduler.enter(port.id, hosts, self.channels.hook.clock());
         let _attendance = Attendance(&port, hosts);
         let written = {
             let registers = lock(&port.registers);
@@ -43,13 +47,14 @@ impl Spe {
         if let Some(next_pc) = written {
             self.set_next_pc(next_pc);
         }
-        self.channels.hook.survey();
+        self.channels.hook.join_present(&self.spu);
         self.channels.hook.emit(&self.spu, || Event::Started);
         self.runner.restarted();
 
         let stop = self.execute();
         let stop = self.conclude(stop);
 
+        self.channels.hook.publish_clock();
         self.channels.mfc.mover.mmu.forget();
         self.set_next_pc(self.next_pc());
         lock(&port.registers).status = stop.status_word();
@@ -67,12 +72,15 @@ impl Spe {
             if let Some(stop) = self.attend() {
                 return stop;
             }
-            if self.spu.retired >= turn_end {
-                port.system.scheduler.pass_turn(port.id);
+            if self.turn_progress() >= turn_end {
+                self.channels.hook.pass_turn();
                 turn_end = self.next_turn_end();
                 continue;
             }
-            let limit = self.next_appointment().min(turn_end);
+            let limit = self.next_appointment().min(match self.channels.hook.has_clock() {
+                true => self.spu.retired + TIMED_SLICE,
+                false => turn_end,
+            });
             let Spe { spu, channels, runner, .. } = self;
             let exit = if channels.hook.tracing.is_empty() {
                 runner.run(spu, &port.ls, channels, limit)
@@ -85,7 +93,15 @@ impl Spe {
         }
     }
 
+    /// Turns are measured in cycles under an observer's clock, and otherwise in instructions.
+    fn turn_progress(&self) -> u64 {
+        self.channels.hook.clock().unwrap_or(self.spu.retired)
+    }
+
     fn next_turn_end(&mut self) -> u64 {
+        if let Some(clock) = self.channels.hook.clock() {
+            return clock + CYCLES_PER_TURN;
+        }
         let turn = self.turns.as_mut().map(|random| 1 + random.of_any_magnitude(TURN_BITS));
         turn.map_or(u64::MAX, |turn| self.spu.retired + turn)
     }

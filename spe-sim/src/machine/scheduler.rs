@@ -1,4 +1,7 @@
-//! Puts SPEs and host threads to sleep, notices when all are asleep for ever, and deals turns under a seed.
+//! Puts SPEs and host threads to sleep, notices when all are asleep for ever, and deals turns.
+//!
+//! SPEs take turns under a seed, and also when observers keep their time: then the one whose clock is
+//! furthest behind goes next, so that what they do to each other happens in the order of simulated time.
 //!
 //! Whoever ends a wait marks the sleeper as awake before it can fall asleep itself. So when nobody is
 //! marked awake, no wake-up is on its way either.
@@ -15,6 +18,9 @@ use crate::{Deadlock, Waiter, lock};
 /// About what it costs to fall asleep and be woken. Spinning for less would let two partners keep each
 /// other asleep.
 const SPIN: Duration = Duration::from_micros(50);
+
+/// How long a library call may keep SPEs with clocks waiting. It may be waiting for one of them.
+const CALL_PATIENCE: Duration = Duration::from_millis(50);
 
 /// Polls for a short while, first without leaving the core.
 pub(crate) fn spin<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
@@ -47,6 +53,10 @@ enum State {
 struct Seat {
     state: State,
     bell: Arc<Condvar>,
+    /// Its simulated time when it last said, if an observer keeps that.
+    clock: Option<u64>,
+    /// When the host began to serve the library call that it is in, if it has a clock.
+    in_call_since: Option<Instant>,
 }
 
 impl Seat {
@@ -67,20 +77,71 @@ struct Roster {
     /// Present under a seed, when only the SPE whose `turn` it is may run.
     random: Option<Random>,
     turn: Option<u32>,
+    /// The clock of the SPE whose turn it is, and the furthest that any clock has got.
+    now: u64,
+    latest: u64,
 }
 
 impl Roster {
     fn seat(&mut self, id: u32) -> &mut Seat {
-        self.seats.entry(id).or_insert_with(|| Seat { state: State::Awake, bell: Arc::default() })
+        self.seats.entry(id).or_insert_with(|| Seat {
+            state: State::Awake,
+            bell: Arc::default(),
+            clock: None,
+            in_call_since: None,
+        })
+    }
+
+    /// Counts an SPE as awake. Time has passed for it as for the others.
+    fn awaken(&mut self, id: u32) {
+        let present = if self.turn.is_some() { self.now } else { self.latest };
+        let seat = self.seat(id);
+        seat.state = State::Awake;
+        seat.clock = seat.clock.map(|clock| clock.max(present));
+    }
+
+    fn admit(&mut self, id: u32, clock: Option<u64>) {
+        let seat = self.seat(id);
+        if seat.clock.is_none() || clock.is_none() {
+            seat.clock = clock;
+            self.awaken(id);
+        }
+    }
+
+    fn takes_turns(&self, seat: &Seat) -> bool {
+        self.random.is_some() || seat.clock.is_some()
+    }
+
+    /// The SPEs that could be given the turn.
+    fn contenders(&self) -> impl Iterator<Item = (&u32, &Seat)> {
+        self.seats.iter().filter(|(_, seat)| seat.is_awake() && self.takes_turns(seat))
+    }
+
+    fn set_aside_slow_call(&mut self) {
+        let Some(id) = self.turn else { return };
+        let seat = self.seat(id);
+        if seat.in_call_since.is_some_and(|since| since.elapsed() >= CALL_PATIENCE) {
+            seat.state = State::Dozing;
+            self.end_turn(id);
+        }
     }
 
     /// Gives the turn to somebody if it is free.
     fn deal(&mut self) {
-        let (Some(random), None) = (&mut self.random, self.turn) else { return };
-        let awake = || self.seats.iter().filter(|(_, seat)| seat.is_awake());
-        if let Some((&id, seat)) = awake().nth(random.below(awake().count().max(1) as u64) as usize) {
-            self.turn = Some(id);
+        if self.turn.is_some() {
+            return;
+        }
+        let count = self.contenders().count().max(1) as u64;
+        let drawn = self.random.as_mut().map_or(0, |random| random.below(count));
+        let chosen = match self.contenders().nth(drawn as usize) {
+            Some((_, Seat { clock: Some(_), .. })) => {
+                self.contenders().min_by_key(|(_, seat)| seat.clock.unwrap_or(u64::MAX))
+            }
+            other => other,
+        };
+        if let Some((&id, seat)) = chosen {
             seat.bell.notify_one();
+            (self.turn, self.now) = (Some(id), seat.clock.unwrap_or(self.now));
         }
     }
 
@@ -105,9 +166,13 @@ fn has_passed(deadline: Option<Instant>) -> bool {
 
 fn await_turn(mut roster: Guard<'_>, id: u32) -> Guard<'_> {
     roster.deal();
-    while roster.random.is_some() && roster.turn != Some(id) {
+    while roster.turn != Some(id) && roster.takes_turns(&roster.seats[&id]) {
         let bell = roster.seat(id).bell.clone();
-        roster = wait(&bell, roster, None);
+        let deadline = roster.random.is_none().then(|| Instant::now() + CALL_PATIENCE);
+        roster = wait(&bell, roster, deadline);
+        if deadline.is_some() {
+            roster.set_aside_slow_call();
+        }
     }
     roster
 }
@@ -126,14 +191,14 @@ impl Scheduler {
     }
 
     /// Counts an SPE as running before its thread arrives.
-    pub(crate) fn enlist(&self, id: u32) {
-        lock(&self.roster).seat(id);
+    pub(crate) fn enlist(&self, id: u32, clock: Option<u64>) {
+        lock(&self.roster).admit(id, clock);
     }
 
     /// Starts a run. `hosts` is 1 if the calling thread counted as a host until now.
-    pub(crate) fn enter(&self, id: u32, hosts: usize) {
+    pub(crate) fn enter(&self, id: u32, hosts: usize, clock: Option<u64>) {
         let mut roster = lock(&self.roster);
-        roster.seat(id);
+        roster.admit(id, clock);
         roster.awake_hosts -= hosts;
         drop(await_turn(roster, id));
     }
@@ -149,10 +214,33 @@ impl Scheduler {
         }
     }
 
-    /// Lets the seed choose who runs next. Says whether any other SPE was awake.
+    /// Takes the time of the SPE whose turn it is.
+    pub(crate) fn set_clock(&self, id: u32, clock: u64) {
+        let mut roster = lock(&self.roster);
+        roster.seat(id).clock = Some(clock);
+        (roster.now, roster.latest) = (clock, roster.latest.max(clock));
+    }
+
+    /// The time at which an SPE was last started or woken, or else the one that it last gave.
+    pub(crate) fn clock(&self, id: u32) -> Option<u64> {
+        lock(&self.roster).seat(id).clock
+    }
+
+    /// Runs a library call for an SPE with a clock. If it is slow, the others go on meanwhile.
+    pub(crate) fn during_call<T>(&self, id: u32, call: impl FnOnce() -> T) -> T {
+        lock(&self.roster).seat(id).in_call_since = Some(Instant::now());
+        let result = call();
+        let mut roster = lock(&self.roster);
+        roster.seat(id).in_call_since = None;
+        roster.awaken(id);
+        drop(await_turn(roster, id));
+        result
+    }
+
+    /// Lets the seed or the clocks choose who runs next. Says whether any other SPE was awake.
     pub(crate) fn pass_turn(&self, id: u32) -> bool {
         let mut roster = lock(&self.roster);
-        let others = roster.seats.iter().any(|(&other, seat)| other != id && seat.is_awake());
+        let others = roster.contenders().any(|(&other, _)| other != id);
         if others {
             roster.end_turn(id);
             drop(await_turn(roster, id));
@@ -181,6 +269,9 @@ impl Scheduler {
             }
         }
         port.asleep.store(false, SeqCst);
+        if matches!(roster.seat(port.id).state, State::Dozing) {
+            roster.awaken(port.id);
+        }
         let state = std::mem::replace(&mut roster.seat(port.id).state, State::Awake);
         drop(await_turn(roster, port.id));
         if let State::Condemned(deadlock) = state { Err(deadlock) } else { Ok(()) }
@@ -188,9 +279,9 @@ impl Scheduler {
 
     pub(crate) fn wake_spe(&self, id: u32) {
         let mut roster = lock(&self.roster);
-        if let Some(seat) = roster.seats.get_mut(&id).filter(|seat| !seat.is_awake()) {
-            seat.state = State::Awake;
+        if let Some(seat) = roster.seats.get(&id).filter(|seat| !seat.is_awake()) {
             let bell = seat.bell.clone();
+            roster.awaken(id);
             roster.deal();
             drop(roster);
             bell.notify_one();

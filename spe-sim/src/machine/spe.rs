@@ -85,9 +85,10 @@ impl Spe {
     /// Counts this SPE as running from now on; [`Self::run`] must follow, or the SPE be dropped.
     ///
     /// Call it before handing the SPE to a new thread, so that the others are not taken to be deadlocked
-    /// meanwhile. Under a seed, SPEs that are all enlisted before any runs interleave reproducibly.
+    /// meanwhile. Under a seed or an observer's clock, SPEs that are all enlisted before any runs
+    /// interleave reproducibly.
     pub fn enlist(&mut self) {
-        self.port().system.scheduler.enlist(self.port().id);
+        self.port().system.scheduler.enlist(self.port().id, self.channels.hook.clock());
     }
 
     /// Attaches a tool.

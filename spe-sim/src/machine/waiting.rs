@@ -15,8 +15,8 @@ use crate::{Activity, Awaited, Deadlock, Event, Waiter, interp};
 
 /// How often a line is compared when stores to it cannot be seen.
 const RESERVATION_POLL: Duration = Duration::from_micros(200);
-/// The cycles that pass for a waiting SPE while the others take a turn.
-const CYCLES_PER_TURN: u64 = 2000;
+/// The length of a turn under a clock, and what passes for a waiting SPE while the others take one.
+pub(super) const CYCLES_PER_TURN: u64 = 2000;
 
 impl Channels {
     /// Waits until `channel` is ready, an interrupt is due or the SPE must stop.
@@ -76,9 +76,7 @@ impl Channels {
         let mut timeout = (listens && self.must_poll_reservation()).then_some(RESERVATION_POLL);
         if let Some(alarm) = self.alarm().filter(|_| listens) {
             if !self.follows_host_clock() {
-                let port = &self.hook.port;
-                let others_ran =
-                    port.system.options.seed.is_some() && port.system.scheduler.pass_turn(port.id);
+                let others_ran = self.hook.pass_turn();
                 let limit = if others_ran { self.hook.now(spu) + CYCLES_PER_TURN } else { u64::MAX };
                 self.hook.idle_until(spu, limit.min(alarm * CYCLES_PER_TICK));
                 return Ok(());
@@ -90,12 +88,15 @@ impl Channels {
         let deadline = timeout.map(|timeout| Instant::now() + timeout);
         let port = &self.hook.port;
         let changed = || (port.version.load(Ordering::Relaxed) != seen).then_some(());
-        if port.system.options.seed.is_none() && spin(changed).is_some() {
+        if !self.hook.takes_turns() && spin(changed).is_some() {
             return Ok(());
         }
         let waiter =
             Waiter { spe: port.id, site: self.hook.site(spu.pc), awaited: self.awaited(channel), polling };
-        port.system.scheduler.sleep(port, seen, deadline, waiter)
+        self.hook.publish_clock();
+        let woken = port.system.scheduler.sleep(port, seen, deadline, waiter);
+        self.hook.join_present(spu);
+        woken
     }
 
     fn awaited(&self, channel: u8) -> Awaited {

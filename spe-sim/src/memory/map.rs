@@ -70,6 +70,12 @@ impl Memory {
         invalidate_translations();
     }
 
+    pub(crate) fn spe_at(&self, ea: Ea) -> Option<(u32, Area)> {
+        let (start, (area, port)) =
+            lock(&self.areas).range(..=ea.0).next_back().map(|(&start, mapped)| (start, mapped.clone()))?;
+        port.upgrade().filter(|_| ea.0 - start < area.len()).map(|port| (port.id, area))
+    }
+
     fn resolve(&self, ea: Ea) -> Result<Region, DmaError> {
         let areas = lock(&self.areas);
         let mut floor = 0;

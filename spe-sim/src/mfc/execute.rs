@@ -30,6 +30,7 @@ impl Mfc {
         hook: &mut Hook,
         entry: &mut Entry,
     ) -> Result<Progress, Failure> {
+        hook.wait_for_earlier();
         let command = entry.command;
         if let Kind::List(way) = entry.kind {
             return self.run_list(spu, hook, entry, way);
