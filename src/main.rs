@@ -4,6 +4,7 @@ mod doctor;
 mod embed;
 mod failure;
 mod info;
+mod profile;
 mod run;
 mod sdk;
 
@@ -23,6 +24,8 @@ struct Cli {
 enum Command {
     /// Run an SPU executable or assembly file
     Run(run::Args),
+    /// Run a program under the timing model, and say where its cycles went
+    Profile(profile::Args),
     /// Describe an SPU executable and its local-store budget, or list those in a host program
     Info(info::Args),
     /// Wrap an SPU executable in an object file for a host program
@@ -36,6 +39,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(args) => run::run(&args),
+        Command::Profile(args) => profile::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Embed(args) => embed::run(&args),
         Command::Sdk(args) => sdk::run(&args),

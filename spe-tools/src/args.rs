@@ -1,5 +1,6 @@
 //! The options of everything that simulates.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use clap::{Args, Command, FromArgMatches, ValueEnum};
 use spe_isa::Cpu;
 use spe_sim::{Completion, Engine, Options};
 
-use crate::Error;
+use crate::{Error, Format};
 
 /// How to simulate, and with which tools. It is part of a command line, or parsed from text such as
 /// `--seed 7 --engine interp`.
@@ -37,6 +38,50 @@ pub struct SimulatorArgs {
     /// Print counts of instructions and DMA afterwards
     #[arg(long)]
     pub(crate) stats: bool,
+    #[command(flatten)]
+    pub(crate) tools: TimingArgs,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Timing (any of these selects the interpreter)")]
+pub(crate) struct TimingArgs {
+    /// Run under the timing model, so that the decrementer and DMA keep a PS3's time
+    #[arg(long)]
+    pub(crate) timing: bool,
+    /// Write a timeline that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    pub(crate) trace: Option<PathBuf>,
+    /// End the timeline when it reaches this size
+    #[arg(long, value_name = "MIB", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) trace_limit: u32,
+    /// Write the profile as text, with the annotated listing
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
+    /// Write the profile as JSON
+    #[arg(long, value_name = "FILE")]
+    profile_json: Option<PathBuf>,
+    /// Write the profile as one web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write call stacks with their cycles, for a flame graph
+    #[arg(long, value_name = "FILE")]
+    folded: Option<PathBuf>,
+    /// Write line coverage for lcov
+    #[arg(long, value_name = "FILE")]
+    lcov: Option<PathBuf>,
+}
+
+impl TimingArgs {
+    pub(crate) fn profile_files(&self) -> impl Iterator<Item = (Format, &PathBuf)> {
+        let files = [
+            (Format::Listing, &self.profile),
+            (Format::Json, &self.profile_json),
+            (Format::Html, &self.html),
+            (Format::Folded, &self.folded),
+            (Format::Lcov, &self.lcov),
+        ];
+        files.into_iter().filter_map(|(format, path)| Some((format, path.as_ref()?)))
+    }
 }
 
 /// The one option that commands which do not simulate also take.

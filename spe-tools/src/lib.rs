@@ -1,6 +1,7 @@
 //! Tools that watch simulated SPEs, and the options that choose them.
 //!
-//! Every front end does the same three things with a [`Session`]:
+//! Every front end makes its system with the options of a [`Session`], attaches the session to each SPE, and
+//! finishes it:
 //!
 //! ```
 //! use spe_sim::{Image, Stop, System};
@@ -20,7 +21,11 @@ mod at_exit;
 mod error;
 mod output_file;
 mod outputs;
+mod profile;
+mod progress;
 mod session;
+mod timing;
+mod trace;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -28,7 +33,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use args::SimulatorArgs;
 pub use error::Error;
+pub use profile::report::Format;
 pub use session::Session;
+pub use timing::CycleCounter;
 
 /// For the sibling crates alone; nothing here is a stable interface.
 #[doc(hidden)]

@@ -42,6 +42,15 @@ impl OutputFile {
         written.map_err(|cause| self.error(cause))
     }
 
+    /// A file with no name for contents that are too large for memory, on the same disk if it can be.
+    pub(crate) fn scratch(&self) -> Result<File, Error> {
+        let beside = self.stage().and_then(|staged| match staged {
+            Some((file, _)) => Ok(file.into_file()),
+            None => tempfile::tempfile(),
+        });
+        beside.map_err(|cause| self.error(cause))
+    }
+
     /// A temporary file and what it is to replace. `None` for a device or pipe, which must be written to.
     fn stage(&self) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
         let permissions = match fs::metadata(&self.path) {
@@ -57,7 +66,7 @@ impl OutputFile {
         Ok(Some((file.map_err(|error| error.kind())?, target)))
     }
 
-    pub(crate) fn error(&self, cause: io::Error) -> Error {
+    fn error(&self, cause: io::Error) -> Error {
         Error::Write { path: self.name.clone(), cause }
     }
 }

@@ -7,19 +7,28 @@ use std::time::Duration;
 use spe_sim::{FileAccess, Options, Spe, Stats};
 
 use crate::outputs::Outputs;
-use crate::{Error, SimulatorArgs, at_exit, lock, say};
+use crate::timing::{Bus, Model};
+use crate::{CycleCounter, Error, Format, SimulatorArgs, at_exit, lock, say};
 
 /// The tools of one [`System`](spe_sim::System). Clones refer to the same ones.
 #[derive(Clone)]
 pub struct Session {
     args: Arc<SimulatorArgs>,
     outputs: Arc<Outputs>,
+    /// Its place among the sessions that share `outputs`, from 1.
+    number: u32,
+    bus: Arc<Mutex<Bus>>,
 }
 
 impl Session {
     /// Fails now, before any time is spent, if a report could not be written later.
     pub fn new(args: &SimulatorArgs) -> Result<Session, Error> {
-        Ok(Session::writing_to(args.clone(), Arc::new(Outputs::new(args)?)))
+        Ok(Session::writing_to(args.clone(), Arc::new(Outputs::new(args, false)?)))
+    }
+
+    /// A session that keeps a profile for [`Self::profile`], whether or not `args` name a file for one.
+    pub fn profiling(args: &SimulatorArgs) -> Result<Session, Error> {
+        Ok(Session::writing_to(args.clone(), Arc::new(Outputs::new(args, true)?)))
     }
 
     /// A session with the options of the variable `SPE_SIM`, which is read once. All such sessions of a
@@ -31,7 +40,7 @@ impl Session {
             Some(both) => both.clone(),
             None => {
                 let args = SimulatorArgs::from_env()?;
-                let outputs = Arc::new(Outputs::new(&args)?);
+                let outputs = Arc::new(Outputs::new(&args, false)?);
                 at_exit::register(&outputs);
                 shared.insert((args, outputs)).clone()
             }
@@ -40,7 +49,7 @@ impl Session {
     }
 
     fn writing_to(args: SimulatorArgs, outputs: Arc<Outputs>) -> Session {
-        Session { args: Arc::new(args), outputs }
+        Session { args: Arc::new(args), number: outputs.add_system(), outputs, bus: Arc::default() }
     }
 
     /// What to make the system with.
@@ -59,7 +68,42 @@ impl Session {
     }
 
     /// Attaches the chosen tools to a new SPE, before it is loaded or enlisted.
-    pub fn attach(&self, _spe: &mut Spe) {}
+    pub fn attach(&self, spe: &mut Spe) {
+        if self.args.tools.timing || self.outputs.need_timing() {
+            self.count_cycles(spe);
+        }
+    }
+
+    /// Puts an SPE under the timing model, unless it is already, and gives its totals from then on.
+    ///
+    /// ```
+    /// # use spe_sim::{Image, Stop, System};
+    /// let session = spe_tools::Session::new(&Default::default())?;
+    /// let mut spe = System::new(session.options()).create_spe()?;
+    /// let counter = session.count_cycles(&mut spe);
+    /// spe.load(&Image::from_assembly("fa $3, $3, $3; fa $3, $3, $3; stop 0x2000")?)?;
+    /// assert!(matches!(spe.run(), Stop::Exit(0)));
+    /// assert_eq!((counter.instructions(), counter.cycles()), (3, 8));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn count_cycles(&self, spe: &mut Spe) -> CycleCounter {
+        if let Some(model) = spe.observer_mut::<Model>() {
+            return model.counter.clone();
+        }
+        let name = match (spe.view().id(), self.number) {
+            (id, 1) => format!("SPE {id}"),
+            (id, system) => format!("SPE {id} of system {system}"),
+        };
+        let model = Model::new(&spe.view(), self.bus.clone(), self.outputs.audience(&name));
+        let counter = model.counter.clone();
+        spe.observe(Box::new(model));
+        counter
+    }
+
+    /// The profile so far, if the session keeps one.
+    pub fn profile(&self, format: Format) -> Option<String> {
+        self.outputs.render(format)
+    }
 
     /// With `--stats`, prints the totals of an SPE that is no longer needed, and says that it did.
     pub fn print_stats(&self, spe: &Spe) -> bool {

@@ -21,23 +21,31 @@ pub(crate) struct Args {
     #[command(flatten)]
     program: ProgramArgs,
     #[command(flatten)]
-    simulator: SimulatorArgs,
+    pub(crate) simulator: SimulatorArgs,
 }
 
 type Ended = (Spe, Stop);
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let session = Session::new(&args.simulator)?;
+    run_in(&Session::new(&args.simulator)?, args, || Ok(()))
+}
+
+/// `report` is called once the program has run, however that ended.
+pub(crate) fn run_in(
+    session: &Session,
+    args: &Args,
+    report: impl FnOnce() -> Result<(), Failure>,
+) -> Result<ExitCode, Failure> {
     let system = System::new(session.options());
-    let (launch, spes) = Launch::prepare(&args.program, &system, &session)?;
+    let (launch, spes) = Launch::prepare(&args.program, &system, session)?;
     let handles: Vec<_> = spes.iter().map(Spe::handle).collect();
     let started = Instant::now();
     let mut ended = run_all(spes, &handles, session.timeout())?;
     if args.program.gameos {
         gameos::apply_group_exit(&mut ended);
     }
-    print_stats(&session, &ended, started.elapsed());
-    let finished = session.finish();
+    print_stats(session, &ended, started.elapsed());
+    let finished = session.finish().map_err(Failure::from).and(report());
     let status = exit_status(&ended, &handles, session.timeout().unwrap_or_default())?;
     finished?;
     launch.save_buffer()?;

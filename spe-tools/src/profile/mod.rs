@@ -1,0 +1,64 @@
+//! Adds up the timing model's ledger by instruction, call stack, SPE and time. Its size does not grow with
+//! the length of a run.
+
+mod calls;
+mod counts;
+mod overlays;
+mod program;
+mod recorder;
+pub(crate) mod report;
+mod strip;
+
+use spe_isa::Cpu;
+use spe_sim::Image;
+
+use self::counts::Counts;
+use self::program::Program;
+pub(crate) use self::recorder::Recorder;
+use self::strip::Strip;
+
+/// Further SPEs share the last row, and further programs are counted as code with no file.
+const MAX_SPES: usize = 257;
+const MAX_PROGRAMS: usize = 64;
+
+/// What one SPE did, whichever programs it ran.
+#[derive(Default)]
+struct Row {
+    name: String,
+    counts: Counts,
+    /// Its clock when it last ran.
+    end: u64,
+    dma_commands: u64,
+    dma_bytes: u64,
+    strip: Strip,
+}
+
+#[derive(Default)]
+pub(crate) struct Profile {
+    rows: Vec<Row>,
+    programs: Vec<Program>,
+}
+
+impl Profile {
+    fn add_row(&mut self, name: &str) -> usize {
+        if self.rows.len() < MAX_SPES {
+            let name = if self.rows.len() + 1 == MAX_SPES { "others" } else { name };
+            self.rows.push(Row { name: name.into(), ..Row::default() });
+        }
+        self.rows.len() - 1
+    }
+
+    fn program(&mut self, image: Option<&Image>, cpu: Cpu) -> usize {
+        let bytes = image.map(Image::bytes);
+        let same =
+            |program: &Program| program.cpu == cpu && program.image.as_ref().map(Image::bytes) == bytes;
+        match self.programs.iter().position(same) {
+            Some(index) => index,
+            None if image.is_some() && self.programs.len() >= MAX_PROGRAMS => self.program(None, cpu),
+            None => {
+                self.programs.push(Program::new(image.cloned(), cpu));
+                self.programs.len() - 1
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The counts of one program, over all the SPEs that ran it.
+
+use std::collections::HashMap;
+
+use spe_isa::{Class, Cpu, Instruction, LS_SIZE, Op};
+use spe_sim::Image;
+
+use super::calls::Tree;
+use super::counts::{Counts, flops};
+
+/// Beyond this many, an instruction that replaces another is counted with it.
+const MAX_SLOTS: usize = 1 << 18;
+
+/// What a branch does to the call stack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Link {
+    None,
+    Call,
+    Indirect,
+}
+
+/// An instruction that ran.
+pub(crate) struct Slot {
+    pub(crate) address: u32,
+    pub(crate) overlay: Option<u32>,
+    pub(crate) word: u32,
+    /// An index of [`Program::functions`].
+    pub(crate) function: u32,
+    pub(super) link: Link,
+    pub(super) flops: u8,
+    pub(crate) counts: Counts,
+    /// How often only its address kept it from issuing with the instruction before.
+    pub(crate) misaligned: u64,
+    /// When it last issued, in cycles since the last taken branch's target did.
+    pub(crate) issue_cycle: u64,
+}
+
+pub(crate) struct Function {
+    pub(crate) name: String,
+    pub(crate) calls: u64,
+}
+
+pub(crate) struct Program {
+    /// `None` for code that was not loaded from a file.
+    pub(crate) image: Option<Image>,
+    pub(crate) cpu: Cpu,
+    pub(crate) slots: Vec<Slot>,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) tree: Tree,
+    /// The slot last used for each word of local store.
+    recent: Vec<u32>,
+    slot_numbers: HashMap<(u32, Option<u32>, u32), u32>,
+    function_numbers: HashMap<Option<(u32, Option<u32>)>, u32>,
+}
+
+impl Program {
+    pub(super) fn new(image: Option<Image>, cpu: Cpu) -> Program {
+        Program {
+            image,
+            cpu,
+            slots: Vec::new(),
+            functions: Vec::new(),
+            tree: Tree::default(),
+            recent: vec![u32::MAX; LS_SIZE as usize / 4],
+            slot_numbers: HashMap::new(),
+            function_numbers: HashMap::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn slot(&mut self, address: u32, overlay: Option<u32>, word: u32) -> usize {
+        let recent = self.recent[address as usize / 4] as usize;
+        match self.slots.get(recent) {
+            Some(slot) if slot.word == word && slot.overlay == overlay => recent,
+            _ => self.find_slot(address, overlay, word),
+        }
+    }
+
+    #[cold]
+    fn find_slot(&mut self, address: u32, overlay: Option<u32>, word: u32) -> usize {
+        let recent = self.recent[address as usize / 4];
+        let number = match self.slot_numbers.get(&(address, overlay, word)) {
+            Some(&number) => number,
+            None if self.slots.len() >= MAX_SLOTS && recent != u32::MAX => recent,
+            None => self.add_slot(address, overlay, word),
+        };
+        self.recent[address as usize / 4] = number;
+        number as usize
+    }
+
+    fn add_slot(&mut self, address: u32, overlay: Option<u32>, word: u32) -> u32 {
+        let symbol = self.image.as_ref().and_then(|image| image.function_at(address, overlay));
+        let key = symbol.map(|symbol| (symbol.address, symbol.overlay));
+        let function = *self.function_numbers.entry(key).or_insert_with(|| {
+            let name = symbol.map_or("(no symbol)", |symbol| &symbol.name).to_string();
+            self.functions.push(Function { name, calls: 0 });
+            self.functions.len() as u32 - 1
+        });
+        let instruction = Instruction::decode(word, self.cpu);
+        let link = match instruction.filter(|instruction| instruction.op().spec().class == Class::Branch) {
+            Some(branch) if branch.writes().is_some() => Link::Call,
+            Some(branch) if matches!(branch.op(), Op::Bi | Op::Biz | Op::Binz | Op::Bihz | Op::Bihnz) => {
+                Link::Indirect
+            }
+            _ => Link::None,
+        };
+        let flops = instruction.map_or(0, |instruction| flops(instruction.op()));
+        let number = self.slots.len() as u32;
+        let counts = Counts::default();
+        self.slots.push(Slot {
+            address,
+            overlay,
+            word,
+            function,
+            link,
+            flops,
+            counts,
+            misaligned: 0,
+            issue_cycle: 0,
+        });
+        self.slot_numbers.insert((address, overlay, word), number);
+        number
+    }
+}

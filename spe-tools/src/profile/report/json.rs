@@ -1,0 +1,62 @@
+//! The profile as one JSON object.
+
+use std::fmt::{Result, Write};
+
+use serde_json::{Map, Value, json};
+use spe_isa::Cpu;
+
+use super::Report;
+use crate::profile::counts::Counts;
+use crate::timing::Stall;
+
+/// Adds the members of `counts` to the object `own`.
+fn with_counts(mut own: Value, counts: &Counts) -> Value {
+    let stalls: Map<_, _> =
+        Stall::ALL.iter().map(|&stall| (stall.names().0.into(), counts.stall(stall).into())).collect();
+    own["cycles"] = counts.cycles().into();
+    own["instructions"] = counts.instructions.into();
+    own["dual_issue_cycles"] = counts.dual.into();
+    own["flops"] = counts.flops.into();
+    own["stalls"] = stalls.into();
+    own
+}
+
+pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
+    let spes = report.spes.iter().map(|spe| {
+        with_counts(
+            json!({ "name": spe.name, "dma_commands": spe.dma_commands, "dma_bytes": spe.dma_bytes }),
+            &spe.counts,
+        )
+    });
+    let functions = report.functions.iter();
+    let functions = functions.map(|function| {
+        with_counts(json!({ "name": function.name, "calls": function.calls }), &function.counts)
+    });
+    let lines = report
+        .lines
+        .iter()
+        .map(|hot| with_counts(json!({ "file": hot.line.file, "line": hot.line.line }), &hot.counts));
+    let advice = report.advice.iter().map(|advice| {
+        json!({
+            "kind": advice.kind, "address": advice.address, "place": advice.place, "cycles": advice.cycles,
+            "finding": advice.finding, "remedy": advice.remedy,
+        })
+    });
+    let whole = json!({
+        "cpu": if report.cpu == Cpu::Cell { "cell" } else { "edp" },
+        "spe_cycles": report.total.cycles(),
+        "seconds": report.seconds(),
+        "cpi": report.cpi(),
+        "dual_issue_rate": report.dual_issue_rate(),
+        "single_issue_cycles": report.total.issuing() - report.total.dual,
+        "gflops": report.gflops(),
+        "dma_bytes": report.dma_bytes(),
+        "spes": Value::from_iter(spes),
+        "functions": Value::from_iter(functions),
+        "lines": Value::from_iter(lines),
+        "advice": Value::from_iter(advice),
+    });
+    let mut whole = with_counts(whole, &report.total);
+    whole["cycles"] = report.elapsed.into();
+    writeln!(out, "{whole}")
+}

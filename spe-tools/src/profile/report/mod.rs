@@ -1,0 +1,215 @@
+//! The profile as people and other tools read it. This file sorts the counts; the others only format.
+
+mod advice;
+mod folded;
+mod html;
+mod json;
+mod lcov;
+mod listing;
+mod sources;
+mod text;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use spe_isa::Cpu;
+use spe_sim::SourceLine;
+
+use self::advice::Advice;
+use self::sources::Sources;
+use super::counts::Counts;
+use super::program::{Program, Slot};
+use super::{Profile, Row};
+use crate::timing::CYCLES_PER_SECOND;
+
+/// A form in which a profile can be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// The summary, the hottest functions and lines, and advice.
+    Text,
+    /// The same, and every instruction that ran.
+    Listing,
+    /// One JSON object.
+    Json,
+    /// One self-contained web page.
+    Html,
+    /// Call stacks with their cycles, for a flame graph.
+    Folded,
+    /// Line coverage, as lcov has it.
+    Lcov,
+}
+
+pub(crate) fn render(profile: &Profile, format: Format) -> String {
+    let mut out = String::new();
+    let written = match format {
+        Format::Text => text::write(&mut out, &Report::new(profile), false),
+        Format::Listing => text::write(&mut out, &Report::new(profile), true),
+        Format::Json => json::write(&mut out, &Report::new(profile)),
+        Format::Html => html::write(&mut out, &Report::new(profile)),
+        Format::Folded => folded::write(&mut out, profile),
+        Format::Lcov => lcov::write(&mut out, profile),
+    };
+    written.expect("a string takes any text");
+    out
+}
+
+/// An instruction that ran, with its line.
+struct Located<'a> {
+    slot: &'a Slot,
+    line: Option<SourceLine>,
+}
+
+struct FunctionReport<'a> {
+    name: String,
+    program: &'a Program,
+    calls: u64,
+    counts: Counts,
+    /// In order of address.
+    code: Vec<Located<'a>>,
+}
+
+struct LineReport {
+    line: SourceLine,
+    counts: Counts,
+}
+
+struct Report<'a> {
+    cpu: Cpu,
+    /// From the first SPE's start to the last one's end.
+    elapsed: u64,
+    /// Over all SPEs.
+    total: Counts,
+    spes: &'a [Row],
+    /// The costliest first, like `lines` and `advice`.
+    functions: Vec<FunctionReport<'a>>,
+    lines: Vec<LineReport>,
+    advice: Vec<Advice>,
+    sources: Sources,
+}
+
+impl Report<'_> {
+    fn new(profile: &Profile) -> Report<'_> {
+        let mut total = Counts::default();
+        profile.rows.iter().for_each(|row| total += &row.counts);
+        let programs = profile.programs.iter().enumerate();
+        let mut functions: Vec<_> = programs
+            .flat_map(|(index, program)| functions_of(program, program_label(profile, index)))
+            .collect();
+        functions.sort_by_key(|function| Reverse(function.counts.cycles()));
+
+        let mut lines = BTreeMap::new();
+        for Located { slot, line } in functions.iter().flat_map(|function| &function.code) {
+            if let Some(line) = line {
+                let new = || LineReport { line: line.clone(), counts: Counts::default() };
+                lines.entry((sources::path(line), line.line)).or_insert_with(new).counts += &slot.counts;
+            }
+        }
+        let mut lines: Vec<_> = lines.into_values().collect();
+        lines.sort_by_key(|line| Reverse(line.counts.cycles()));
+        Report {
+            cpu: profile.programs.first().map_or(Cpu::Cell, |program| program.cpu),
+            elapsed: profile.rows.iter().map(|row| row.end).max().unwrap_or(0),
+            total,
+            spes: &profile.rows,
+            advice: advice::find(&functions, total.cycles()),
+            functions,
+            lines,
+            sources: Sources::default(),
+        }
+    }
+
+    fn seconds(&self) -> f64 {
+        self.elapsed as f64 / CYCLES_PER_SECOND
+    }
+
+    fn cpi(&self) -> f64 {
+        ratio(self.total.cycles(), self.total.instructions)
+    }
+
+    /// The share of issuing cycles in which both pipes did.
+    fn dual_issue_rate(&self) -> f64 {
+        ratio(self.total.dual, self.total.issuing())
+    }
+
+    fn gflops(&self) -> f64 {
+        ratio(self.total.flops, self.elapsed) * CYCLES_PER_SECOND / 1e9
+    }
+
+    fn dma_bytes(&self) -> u64 {
+        self.spes.iter().map(|spe| spe.dma_bytes).sum()
+    }
+
+    /// As a percentage of the cycles of all SPEs.
+    fn share(&self, cycles: u64) -> f64 {
+        100.0 * ratio(cycles, self.total.cycles())
+    }
+
+    /// The headline figures, with their names.
+    fn summary(&self) -> Vec<(&'static str, String)> {
+        let mut figures = vec![
+            ("cycles", grouped(self.elapsed)),
+            ("time at 3.2 GHz", duration(self.elapsed)),
+            ("instructions", grouped(self.total.instructions)),
+            ("CPI", format!("{:.2}", self.cpi())),
+            ("dual issue", format!("{:.1}%", 100.0 * self.dual_issue_rate())),
+            ("GFLOPS", format!("{:.2}", self.gflops())),
+        ];
+        if self.dma_bytes() != 0 {
+            let rate = ratio(self.dma_bytes(), self.elapsed) * CYCLES_PER_SECOND / 1e9;
+            figures.push(("DMA", format!("{rate:.2} GB/s")));
+        }
+        figures
+    }
+
+    fn title(&self) -> String {
+        let chip = if self.cpu == Cpu::Cell { "Cell BE" } else { "PowerXCell 8i" };
+        let plural = if self.spes.len() == 1 { "" } else { "s" };
+        format!("Profile of {} SPE{plural}, modelled as {chip}", self.spes.len())
+    }
+}
+
+/// What tells a program's functions from another's of the same name, if there are several.
+fn program_label(profile: &Profile, index: usize) -> Option<String> {
+    (profile.programs.len() > 1).then(|| format!("program {}", index + 1))
+}
+
+fn functions_of(program: &Program, label: Option<String>) -> Vec<FunctionReport<'_>> {
+    let functions = program.functions.iter().map(|function| FunctionReport {
+        name: label.as_ref().map_or(function.name.clone(), |label| format!("{} [{label}]", function.name)),
+        program,
+        calls: function.calls,
+        counts: Counts::default(),
+        code: Vec::new(),
+    });
+    let mut functions: Vec<_> = functions.collect();
+    let mut slots: Vec<_> = program.slots.iter().collect();
+    slots.sort_by_key(|slot| (slot.overlay, slot.address));
+    for slot in slots {
+        let line = program.image.as_ref().and_then(|image| image.site(slot.address, slot.overlay).line());
+        let function = &mut functions[slot.function as usize];
+        function.counts += &slot.counts;
+        function.code.push(Located { slot, line });
+    }
+    functions
+}
+
+fn ratio(part: u64, whole: u64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+fn duration(cycles: u64) -> String {
+    let seconds = cycles as f64 / CYCLES_PER_SECOND;
+    let unit = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")].into_iter().find(|&(unit, _)| seconds >= unit);
+    let (unit, name) = unit.unwrap_or((1e-9, "ns"));
+    format!("{:.2} {name}", seconds / unit)
+}
+
+/// Names and source text come from files, and must neither break a line nor command a terminal.
+fn printable(text: &str) -> String {
+    text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+}

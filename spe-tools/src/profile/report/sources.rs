@@ -1,0 +1,39 @@
+//! The text of source lines, where their files are still there.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use spe_sim::SourceLine;
+
+use super::printable;
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_LINE_LETTERS: usize = 160;
+
+#[derive(Default)]
+pub(super) struct Sources(RefCell<HashMap<PathBuf, Vec<String>>>);
+
+pub(super) fn path(line: &SourceLine) -> PathBuf {
+    Path::new(&line.directory).join(&line.file)
+}
+
+impl Sources {
+    /// Without its indentation. Empty if the file cannot be read.
+    pub(super) fn text(&self, line: &SourceLine) -> String {
+        let mut files = self.0.borrow_mut();
+        let lines = files.entry(path(line)).or_insert_with_key(|path| read(path).unwrap_or_default());
+        lines.get((line.line as usize).wrapping_sub(1)).cloned().unwrap_or_default()
+    }
+}
+
+fn read(path: &Path) -> Option<Vec<String>> {
+    // Opening a pipe could wait for ever.
+    fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+    let shown = |line: &str| printable(&line.trim().chars().take(MAX_LINE_LETTERS).collect::<String>());
+    Some(String::from_utf8_lossy(&bytes).lines().map(shown).collect())
+}

@@ -1,0 +1,84 @@
+//! The model's account of every cycle, which a profile adds up.
+
+/// Why nothing issued in a cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stall {
+    Dependency,
+    Double,
+    NoHint,
+    LateHint,
+    WrongHint,
+    HintWait,
+    Fetch,
+    Refetch,
+    Dma,
+    Atomic,
+    Channel,
+}
+
+impl Stall {
+    pub(crate) const ALL: [Stall; 11] = {
+        use Stall::*;
+        [Dependency, Double, NoHint, LateHint, WrongHint, HintWait, Fetch, Refetch, Dma, Atomic, Channel]
+    };
+
+    /// Its key in JSON, and its name for people.
+    pub(crate) fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Stall::Dependency => ("dependency", "operand not ready"),
+            Stall::Double => ("double_precision", "double precision"),
+            Stall::NoHint => ("branch_no_hint", "branch with no hint"),
+            Stall::LateHint => ("branch_late_hint", "hint too near its branch"),
+            Stall::WrongHint => ("branch_wrong_hint", "wrong hint"),
+            Stall::HintWait => ("hint_wait", "waiting for a hint"),
+            Stall::Fetch => ("fetch", "fetch starved"),
+            Stall::Refetch => ("refetch", "sync, stop or interrupt"),
+            Stall::Dma => ("dma", "waiting for DMA"),
+            Stall::Atomic => ("atomic", "atomic command"),
+            Stall::Channel => ("channel", "mailbox, signal or event"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pairing {
+    Alone,
+    /// It issued in the same cycle as the instruction before it.
+    Dual,
+    /// It would have, had that one been at a multiple of 8.
+    Misaligned,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Entry {
+    /// Takes a cycle unless it is the second of a pair.
+    Instruction { pc: u32, word: u32, pairing: Pairing },
+    /// Cycles that the last instruction waited before it issued.
+    Before(Stall, u32),
+    /// Cycles that it cost afterwards.
+    After(Stall, u64),
+    /// The next instruction is not the one that follows it in local store.
+    Jump { to: u32, stack: u32 },
+    /// Time went by for which the SPE was not running.
+    Skip { to: u64 },
+}
+
+/// Entries are handed over in batches, so that a report can be made at any time from another thread.
+pub(crate) struct Ledger {
+    pub(crate) entries: Vec<Entry>,
+    kept: bool,
+}
+
+impl Ledger {
+    /// Unless it is `kept`, it stays empty.
+    pub(crate) fn new(kept: bool) -> Ledger {
+        Ledger { entries: Vec::new(), kept }
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, entry: Entry) {
+        if self.kept {
+            self.entries.push(entry);
+        }
+    }
+}

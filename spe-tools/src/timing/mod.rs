@@ -1,0 +1,165 @@
+//! The timing model: an observer that keeps an SPE's clock, and feeds the profile and the trace.
+
+mod bus;
+mod counter;
+mod dma;
+mod fetch;
+mod ledger;
+mod pipeline;
+
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex};
+
+use spe_isa::Instruction;
+use spe_sim::channel::*;
+use spe_sim::{DmaCommand, Event, Observer, View};
+
+pub(crate) use self::bus::Bus;
+pub use self::counter::CycleCounter;
+use self::dma::Mfc;
+use self::ledger::Ledger;
+pub(crate) use self::ledger::{Entry, Pairing, Stall};
+use self::pipeline::Pipeline;
+use crate::profile::Recorder;
+use crate::progress::Progress;
+use crate::trace::Track;
+
+/// The clock rate of the PS3 and the blades.
+pub(crate) const CYCLES_PER_SECOND: f64 = 3.2e9;
+/// The instructions between reports to the counter and the profile.
+const BATCH: u64 = 1024;
+
+/// Whoever wants to hear from the model.
+pub(crate) struct Audience {
+    pub(crate) profile: Option<Recorder>,
+    pub(crate) trace: Option<Track>,
+    pub(crate) progress: Option<Arc<Progress>>,
+}
+
+pub(crate) struct Model {
+    pipeline: Pipeline,
+    mfc: Mfc,
+    ledger: Ledger,
+    audience: Audience,
+    pub(crate) counter: CycleCounter,
+    /// What time that passes now is put down to. `None` while the SPE is stopped.
+    waiting_for: Option<Stall>,
+    /// When the last atomic command has its status.
+    atomic_status: u64,
+    /// The cycles for which the SPE was stopped.
+    stopped: u64,
+}
+
+impl Model {
+    pub(crate) fn new(spe: &View<'_>, bus: Arc<Mutex<Bus>>, audience: Audience) -> Model {
+        Model {
+            pipeline: Pipeline::new(spe.cpu()),
+            mfc: Mfc::new(spe.id(), bus),
+            ledger: Ledger::new(audience.profile.is_some()),
+            audience,
+            counter: CycleCounter::default(),
+            waiting_for: None,
+            atomic_status: 0,
+            stopped: 0,
+        }
+    }
+
+    fn publish(&mut self, spe: &View<'_>) {
+        let (now, instructions) = (self.pipeline.now(), self.pipeline.instructions());
+        if let Some(progress) = &self.audience.progress {
+            progress.advance(instructions - self.counter.instructions(), now);
+        }
+        self.counter.set(now - self.stopped, instructions);
+        if let Some(profile) = &mut self.audience.profile {
+            profile.record(spe, &self.ledger.entries);
+            self.ledger.entries.clear();
+        }
+    }
+
+    fn wait_until(&mut self, cycle: u64, stall: Option<Stall>) {
+        let wait = self.pipeline.block_until(cycle);
+        match stall {
+            _ if wait == 0 => {}
+            Some(stall) => self.ledger.push(Entry::After(stall, wait)),
+            None => {
+                self.stopped += wait;
+                self.ledger.push(Entry::Skip { to: cycle });
+            }
+        }
+    }
+
+    fn follow(&mut self, event: &Event<'_>) {
+        match *event {
+            Event::Loaded(_) => {
+                self.pipeline.restart();
+                self.mfc.reset();
+            }
+            // With no other cause, a running SPE waits only for its queue to drain before a library call.
+            Event::Started | Event::Unblocked | Event::CallFinished => self.waiting_for = Some(Stall::Dma),
+            Event::Stopped(_) => self.waiting_for = None,
+            Event::Blocked { channel } => {
+                let dma = matches!(
+                    channel,
+                    MFC_CMD | MFC_RD_TAG_STAT | MFC_RD_LIST_STALL_STAT | MFC_WR_MS_SYNC_REQ
+                );
+                self.waiting_for = Some(if dma { Stall::Dma } else { Stall::Channel });
+            }
+            Event::CallStarted { .. } => self.waiting_for = Some(Stall::Refetch),
+            Event::IdleUntil { cycle } => self.wait_until(cycle, self.waiting_for),
+            Event::DmaIssued(command) if command.opcode.is_immediate() => {
+                self.atomic_status = Mfc::atomic(&command, self.pipeline.now().max(self.atomic_status));
+            }
+            Event::ChannelRead { channel: MFC_RD_ATOMIC_STAT, .. } => {
+                self.wait_until(self.atomic_status, Some(Stall::Atomic));
+            }
+            Event::DmaCompleted(command) => self.mfc.completed(&command),
+            _ => {}
+        }
+    }
+}
+
+impl Observer for Model {
+    fn needs_instructions(&self) -> bool {
+        true
+    }
+
+    fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
+        self.pipeline.issue(spe.pc(), instruction, spe.registers(), &mut self.ledger);
+        if self.pipeline.instructions().is_multiple_of(BATCH) {
+            self.publish(spe);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
+        let before = self.pipeline.now();
+        self.follow(event);
+        let sends_mail =
+            matches!(event, Event::ChannelWritten { channel: SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX, .. });
+        // After these the thread may not come back, or the host may look.
+        let pauses = sends_mail || matches!(event, Event::Stopped(_) | Event::CallStarted { .. });
+        let changes_code = self.audience.profile.as_ref().is_some_and(|profile| profile.changes_code(event));
+        if pauses || changes_code || matches!(event, Event::Blocked { .. } | Event::Unblocked) {
+            self.publish(spe);
+        }
+        let Audience { profile, trace, progress } = &mut self.audience;
+        if let Some(profile) = profile {
+            profile.event(event);
+        }
+        if let Some(trace) = trace {
+            trace.event(spe, event, before..self.pipeline.now(), self.atomic_status);
+        }
+        if let Some(progress) = progress.as_ref().filter(|_| pauses) {
+            progress.make_way();
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn clock(&self) -> Option<u64> {
+        Some(self.pipeline.now())
+    }
+
+    fn completion_time(&mut self, spe: &View<'_>, command: &DmaCommand) -> Option<u64> {
+        Some(self.mfc.schedule(spe, command, self.pipeline.now()))
+    }
+}

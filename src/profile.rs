@@ -1,0 +1,47 @@
+//! `spe profile`: run a program under the timing model, and print where its cycles went.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+
+use spe_tools::{Format, Session};
+
+use crate::failure::Failure;
+use crate::run;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Args {
+    /// Print one JSON object, and send the program's own output to standard error
+    #[arg(long)]
+    json: bool,
+    /// Also print each instruction that ran, with its pipe, issue cycle and reasons for waiting
+    #[arg(long, conflicts_with = "json")]
+    listing: bool,
+    #[command(flatten)]
+    run: run::Args,
+}
+
+pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let format = match (args.json, args.listing) {
+        (true, _) => Format::Json,
+        (_, true) => Format::Listing,
+        _ => Format::Text,
+    };
+    let session = Session::profiling(&args.run.simulator)?;
+    let mut out = report_stream(args.json).map_err(|error| Failure::output(&error))?;
+    run::run_in(&session, &args.run, || {
+        out.write_all(session.profile(format).unwrap_or_default().as_bytes())
+            .map_err(|error| Failure::output(&error))
+    })
+}
+
+/// Standard output. If the report is to be `alone` there, all other writers get standard error instead.
+fn report_stream(alone: bool) -> io::Result<File> {
+    let stream = io::stdout().as_fd().try_clone_to_owned()?;
+    if alone {
+        rustix::stdio::dup2_stdout(io::stderr())?;
+    }
+    Ok(stream.into())
+}
