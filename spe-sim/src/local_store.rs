@@ -119,11 +119,11 @@ impl LocalStore {
         })
     }
 
-    /// Records that code was compiled from these bytes.
-    pub(crate) fn watch_code(&self, address: u32, len: usize) {
-        for (word, mask) in line_masks(address, len) {
-            self.code_lines[word].fetch_or(mask, Ordering::SeqCst);
-        }
+    /// Records that code was compiled from these bytes. Tells whether that is news.
+    pub(crate) fn watch_code(&self, address: u32, len: usize) -> bool {
+        let unwatched = line_masks(address, len)
+            .filter(|&(word, mask)| self.code_lines[word].load(Ordering::Relaxed) & mask != mask);
+        unwatched.map(|(word, mask)| self.code_lines[word].fetch_or(mask, Ordering::SeqCst)).count() != 0
     }
 
     /// Forgets every [`Self::watch_code`].

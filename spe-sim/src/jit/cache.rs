@@ -44,7 +44,7 @@ impl Cache {
             versions.drain(..(versions.len() + 1).saturating_sub(VERSIONS));
             versions.push(unit.clone());
         }
-        self.size += unit.size();
+        self.size += unit.size;
         self.units.push_back(unit.clone());
         while self.size > self.capacity
             && let Some(oldest) = self.units.front().cloned()
@@ -56,7 +56,7 @@ impl Cache {
     pub(super) fn remove(&mut self, unit: &Unit) {
         if let Some(position) = self.units.iter().position(|other| other.id == unit.id) {
             self.units.remove(position);
-            self.size -= unit.size();
+            self.size -= unit.size;
             for (pc, _) in &unit.entries {
                 self.by_entry.entry(*pc).or_default().retain(|other| other.id != unit.id);
             }

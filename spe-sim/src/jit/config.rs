@@ -13,19 +13,34 @@ pub(crate) enum Pass {
     LastIteration,
     /// Checks the inputs of single-precision arithmetic instead of each result.
     FloatRanges,
-    /// Computes addresses and conditions in general registers.
+    /// Checks long runs of it, and loops without stores, by the host's overflow flag.
+    FloatFlag,
+    /// Holds singles as doubles in loops that keep leaving the host's range.
+    WideFloats,
+    /// Computes addresses and conditions in general registers, and loads and stores scalars as such.
     Scalars,
+    /// Wraps an address once for neighbouring accesses.
+    Addresses,
+    /// Moves computations into the branches that need them.
+    Sink,
+    /// Reorders blocks to spill less.
+    Schedule,
     /// Uses the 32 registers and the further instructions of AVX-512, where the host has them.
     Avx512,
 }
 
 impl Pass {
-    pub(crate) const ALL: [(Pass, &str); 6] = [
+    pub(crate) const ALL: [(Pass, &str); 11] = [
         (Pass::Simplify, "simplify"),
         (Pass::Controls, "controls"),
         (Pass::LastIteration, "last-iteration"),
         (Pass::FloatRanges, "float-ranges"),
+        (Pass::FloatFlag, "float-flag"),
+        (Pass::WideFloats, "wide-floats"),
         (Pass::Scalars, "scalars"),
+        (Pass::Addresses, "addresses"),
+        (Pass::Sink, "sink"),
+        (Pass::Schedule, "schedule"),
         (Pass::Avx512, "avx512"),
     ];
 }
@@ -60,6 +75,12 @@ pub(crate) enum Guess {
     Control { pc: u32, reg: u8 },
     /// The singles in the loop at this address stay below 2<sup>`exponent`</sup>.
     FloatRange { pc: u32, exponent: i16 },
+    /// They stay in the host's range.
+    NoOverflow { pc: u32 },
+    /// They leave it only now and then.
+    RareOverflow { pc: u32 },
+    /// No access in the block at this address wraps round local store.
+    NoWrap { pc: u32 },
 }
 
 /// The guesses that have failed in earlier versions of a unit.
@@ -68,7 +89,7 @@ pub(crate) struct Refuted(Vec<Guess>);
 
 impl Refuted {
     /// Each failure costs a compilation, so after this many of one kind the whole kind is given up.
-    const PATIENCE: usize = 6;
+    pub(super) const PATIENCE: usize = 6;
 
     pub(crate) fn allows(&self, guess: Guess) -> bool {
         let same_kind = |other: &&Guess| std::mem::discriminant(*other) == std::mem::discriminant(&guess);

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::cache::CAPACITY;
 use super::config::Guess;
 use super::unit::Unit;
@@ -24,7 +22,8 @@ struct Resident {
 /// Owns every unit that the table of entries points into.
 pub(super) struct Installed {
     native: Native,
-    units: FxHashMap<u32, Resident>,
+    /// In the order of their ids.
+    units: Vec<Resident>,
     size: usize,
 }
 
@@ -40,7 +39,7 @@ pub(super) enum Left {
 
 impl Installed {
     pub(super) fn new() -> Option<Installed> {
-        Some(Installed { native: Native::new()?, units: FxHashMap::default(), size: 0 })
+        Some(Installed { native: Native::new()?, units: Vec::new(), size: 0 })
     }
 
     pub(super) fn has_entry(&self, pc: u32) -> bool {
@@ -51,10 +50,10 @@ impl Installed {
         self.size > CAPACITY
     }
 
-    /// Installs the unit if local store still holds its code once that is being watched.
+    /// Installs a unit that has just matched local store. If its code was not watched then, a transfer
+    /// could have gone unnoticed since, so it must match again.
     pub(super) fn install(&mut self, unit: Arc<Unit>, ls: &LocalStore) {
-        self.watch(&unit, ls);
-        if !unit.matches(ls) {
+        if self.watch(&unit, ls) && !unit.matches(ls) {
             return;
         }
         for &(pc, address) in &unit.entries {
@@ -63,44 +62,52 @@ impl Installed {
                 unsafe { self.native.set_entry(pc, address) };
             }
         }
-        self.units.entry(unit.id).or_insert_with(|| {
-            self.size += unit.size();
-            Resident { unit, failures: 0, last_failure: 0 }
-        });
+        if let Err(place) = self.find(unit.id) {
+            self.size += unit.size;
+            self.units.insert(place, Resident { unit, failures: 0, last_failure: 0 });
+        }
     }
 
-    fn watch(&mut self, unit: &Unit, ls: &LocalStore) {
+    fn find(&self, id: u32) -> Result<usize, usize> {
+        self.units.binary_search_by_key(&id, |resident| resident.unit.id)
+    }
+
+    /// Tells whether any of the unit's code was not watched before.
+    fn watch(&mut self, unit: &Unit, ls: &LocalStore) -> bool {
+        let mut is_new = false;
         for source in &unit.sources {
-            ls.watch_code(source.address, source.bytes.len());
+            is_new |= ls.watch_code(source.address, source.bytes.len());
             if unit.config.strict_code {
                 let start = source.address as usize;
                 self.native.code_map()[start / 16..(start + source.bytes.len()).div_ceil(16)].fill(1);
             }
         }
+        is_new
     }
 
-    /// Removes the units that meet the test, and gives them.
-    pub(super) fn remove_where(&mut self, ls: &LocalStore, test: impl Fn(&Unit) -> bool) -> Vec<Arc<Unit>> {
-        let removed: Vec<Arc<Unit>> = self
-            .units
-            .extract_if(|_, resident| test(&resident.unit))
-            .map(|(_, resident)| resident.unit)
-            .collect();
-        for unit in &removed {
-            self.size -= unit.size();
+    /// Removes the units that meet the test, and reports each address that loses its code.
+    pub(super) fn remove_where(
+        &mut self,
+        ls: &LocalStore,
+        test: impl Fn(&Unit) -> bool,
+        mut vacated: impl FnMut(u32),
+    ) {
+        let before = self.size;
+        for Resident { unit, .. } in self.units.extract_if(.., |resident| test(&resident.unit)) {
+            self.size -= unit.size;
             for &(pc, address) in &unit.entries {
                 if self.native.entry(pc) == address {
                     // SAFETY: zero is always allowed.
                     unsafe { self.native.set_entry(pc, 0) };
+                    vacated(pc);
                 }
             }
         }
         // Stale marks cost only needless checks, and clearing them under a running transfer could lose its notice.
-        if self.units.is_empty() && !removed.is_empty() {
+        if self.size == 0 && before != 0 {
             ls.unwatch_code();
             self.native.code_map().fill(0);
         }
-        removed
     }
 
     pub(super) fn run(
@@ -112,14 +119,15 @@ impl Installed {
         private: bool,
     ) -> Left {
         let Some(taken) = self.native.run(spu, ls, bus, fuel, private) else { return Left::Clean };
-        let Some(resident) = self.units.get_mut(&taken.unit) else {
-            unreachable!("only installed code runs")
-        };
+        let Ok(place) = self.find(taken.unit) else { unreachable!("only installed code runs") };
+        let resident = &mut self.units[place];
         let map = &resident.unit.exits[taken.index];
         if !self.native.restore(spu, &taken, map, &resident.unit.constants) {
             return Left::Clean;
         }
-        let Some(guess) = map.guess else { return Left::ForInterpreter };
+        let has_failed =
+            |guess: &Guess| !matches!(guess, Guess::RareOverflow { .. }) || self.native.had_slow_floats();
+        let Some(guess) = map.guess.filter(has_failed) else { return Left::ForInterpreter };
         let since_last = spu.retired.wrapping_sub(std::mem::replace(&mut resident.last_failure, spu.retired));
         resident.failures = if since_last < FAILURE_WINDOW { resident.failures + 1 } else { 1 };
         if resident.failures < FAILURES {

@@ -23,7 +23,7 @@ use rustc_hash::FxHashMap;
 use spe_isa::LS_SIZE;
 
 use self::config::{Config, Pass, Refuted};
-use self::frontend::{MAX_INSTRUCTIONS, Request};
+use self::frontend::{MAX_PATH, Request};
 use self::installed::{Installed, Left};
 pub(crate) use self::settings::{Settings, reads_fpscr};
 use self::unit::Unit;
@@ -33,9 +33,16 @@ use crate::local_store::LocalStore;
 use crate::spu::{Bus, Exit, PC_MASK, Spu};
 
 /// Code is compiled once this many instructions have been interpreted from its address.
-const HOT: u32 = 6000;
+const HOT: u16 = 6000;
+/// A larger unit waits until interpreting has cost about what compiling will: `HOT` again for each so
+/// many of its instructions.
+const INSTRUCTIONS_PER_WAIT: usize = 100;
+/// Set in an address's heat once the cache has been searched for the code that is there now.
+const SEARCHED: u16 = 0x8000;
+/// The most vacated addresses that are remembered. Others find their units again only once hot.
+const MAX_VACATED: usize = 128;
 /// What starting a block in the interpreter costs, in instructions.
-const BLOCK_COST: u32 = 12;
+const BLOCK_COST: u64 = 12;
 
 pub(crate) struct Jit {
     config: Config,
@@ -44,8 +51,10 @@ pub(crate) struct Jit {
     installed: Option<Installed>,
     /// Whether the installed units must be compared with local store before they run again.
     unverified: bool,
-    /// By instruction; zero until the cache has been searched for it.
+    /// By instruction: the instructions interpreted from there, and [`SEARCHED`].
     heat: Vec<u16>,
+    /// The addresses at which units have been dropped, and others may yet fit.
+    vacated: Vec<u32>,
     /// What earlier compilations at an address have taught.
     history: FxHashMap<u32, History>,
 }
@@ -53,9 +62,9 @@ pub(crate) struct Jit {
 #[derive(Default)]
 struct History {
     refuted: Refuted,
-    compilations: u32,
-    /// Times that the code has become hot since the last one.
-    waits: u32,
+    compilations: usize,
+    /// Times that the code must still become hot before it is compiled, once that has been worked out.
+    waits: Option<usize>,
 }
 
 impl Jit {
@@ -73,6 +82,7 @@ impl Jit {
             installed: None,
             unverified: false,
             heat,
+            vacated: Vec::new(),
             history: FxHashMap::default(),
         }
     }
@@ -88,6 +98,7 @@ impl Jit {
         self.unverified = true;
         if self.installed.is_some() {
             self.heat.fill(0);
+            self.vacated.clear();
             self.history.clear();
         }
     }
@@ -96,8 +107,8 @@ impl Jit {
     pub(crate) fn run(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
         self.unverified |= std::mem::replace(&mut self.config.cpu, spu.cpu) != spu.cpu;
         loop {
-            // Compiled code overshoots its fuel by less than a unit; the interpreter finishes exactly.
-            let fuel = limit.saturating_sub(spu.retired).saturating_sub(MAX_INSTRUCTIONS as u64);
+            // Compiled code overshoots its fuel by a bounded amount; the interpreter finishes exactly.
+            let fuel = limit.saturating_sub(spu.retired).saturating_sub(MAX_PATH as u64);
             if fuel > 0 && self.find_code(spu, ls) {
                 let is_clean = self.run_compiled(spu, ls, bus, fuel);
                 if bus.attention().load(Ordering::Relaxed) && is_clean {
@@ -109,7 +120,8 @@ impl Jit {
             let (pc, before) = (spu.pc & PC_MASK, spu.retired);
             let end = interp::run_block(spu, ls, bus, limit);
             let heat = &mut self.heat[pc as usize / 4];
-            *heat = heat.saturating_add((spu.retired - before).min(HOT.into()) as u16 + BLOCK_COST as u16);
+            let warmer = u64::from(*heat & !SEARCHED) + (spu.retired - before) + BLOCK_COST;
+            *heat = *heat & SEARCHED | warmer.min(HOT.into()) as u16;
             self.unverified |= self.config.strict_code
                 || !matches!(
                     end,
@@ -126,17 +138,16 @@ impl Jit {
     /// Whether there is valid code for `spu.pc`, finding or compiling it if the time has come.
     fn find_code(&mut self, spu: &Spu, ls: &LocalStore) -> bool {
         let pc = spu.pc & PC_MASK;
-        let heat = u32::from(self.heat[pc as usize / 4]);
-        if !self.has_entry(pc) && (1..HOT).contains(&heat) && !self.eager {
+        let heat = self.heat[pc as usize / 4];
+        if !self.has_entry(pc) && (SEARCHED..SEARCHED + HOT).contains(&heat) && !self.eager {
             return false;
         }
         self.verify(ls);
         if !self.has_entry(pc) {
-            let heat = u32::from(std::mem::replace(&mut self.heat[pc as usize / 4], 1));
+            let is_hot = heat & !SEARCHED >= HOT || self.eager;
+            self.heat[pc as usize / 4] = if is_hot { SEARCHED } else { heat | SEARCHED };
             let cached = cache::shared().find(pc, self.config, ls);
-            if let Some(unit) =
-                cached.or_else(|| (heat >= HOT || self.eager).then(|| self.compile(spu, ls)).flatten())
-            {
+            if let Some(unit) = cached.or_else(|| is_hot.then(|| self.compile(spu, ls)).flatten()) {
                 self.install(unit, ls);
             }
         }
@@ -156,25 +167,34 @@ impl Jit {
         if std::mem::take(&mut self.unverified) || was_written || became_shared {
             let config = self.config;
             self.remove_where(ls, |unit| unit.config != config || !unit.matches(ls));
+            self.vacated.iter().for_each(|&pc| self.heat[pc as usize / 4] &= !SEARCHED);
         }
     }
 
     fn remove_where(&mut self, ls: &LocalStore, test: impl Fn(&Unit) -> bool) {
-        let removed =
-            self.installed.as_mut().map(|installed| installed.remove_where(ls, test)).unwrap_or_default();
-        // What comes to these addresses next may be in the cache.
-        removed.iter().flat_map(|unit| &unit.entries).for_each(|&(pc, _)| self.heat[pc as usize / 4] = 0);
+        let Some(installed) = &mut self.installed else { return };
+        installed.remove_where(ls, test, |pc| {
+            if !self.vacated.contains(&pc) {
+                self.vacated.drain(..self.vacated.len().saturating_sub(MAX_VACATED));
+                self.vacated.push(pc);
+            }
+        });
     }
 
     fn compile(&mut self, spu: &Spu, ls: &LocalStore) -> Option<Arc<Unit>> {
         let entry = spu.pc & PC_MASK;
         let history = self.history.entry(entry).or_default();
         // Code that keeps changing waits ever longer, so that compiling never dominates.
-        history.waits += 1;
-        if history.waits <= history.compilations / 4 && !self.eager {
+        let patience = || {
+            (frontend::size(ls, entry, self.config) / INSTRUCTIONS_PER_WAIT + 1)
+                * (history.compilations / 4 + 1)
+                - 1
+        };
+        history.waits = if self.eager { None } else { history.waits.unwrap_or_else(patience).checked_sub(1) };
+        if history.waits.is_some() {
             return None;
         }
-        (history.compilations, history.waits) = (history.compilations + 1, 0);
+        history.compilations += 1;
         let request = Request { entry, ls, regs: &spu.regs, config: self.config, refuted: &history.refuted };
         // Without memory for code, the interpreter carries on.
         let unit = Arc::new(Unit::compile(request).ok()?);
@@ -205,7 +225,7 @@ impl Jit {
             cache::shared().remove(unit);
             self.remove_where(ls, |other| other.id == unit.id);
             self.history.entry(unit.start()).or_default().refuted = unit.refuted.with(*guess);
-            self.heat[unit.start() as usize / 4] = HOT as u16;
+            self.heat[unit.start() as usize / 4] = HOT;
         }
         matches!(left, Left::Clean)
     }

@@ -21,7 +21,9 @@ pub(super) struct Unit {
     pub(super) entries: Vec<(u32, usize)>,
     pub(super) exits: Vec<ExitMap>,
     pub(super) constants: Vec<Quad>,
-    code: Executable,
+    /// Roughly the bytes of memory that it takes.
+    pub(super) size: usize,
+    _code: Executable,
 }
 
 impl Unit {
@@ -29,7 +31,7 @@ impl Unit {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         let (id, config) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), request.config);
         let (mut func, sources) = frontend::translate(request);
-        super::opt::optimise(&mut func, config);
+        super::opt::optimise(&mut func, config, request.refuted);
         let emitted = x64::emit(&func, id, config.runs(Pass::Avx512));
         let code = Executable::new(&emitted.code, id as usize)?;
         super::dump::unit(&func, &emitted.code, code.address());
@@ -39,9 +41,10 @@ impl Unit {
             refuted: request.refuted.clone(),
             sources,
             entries: emitted.entries.iter().map(|&(pc, offset)| (pc, code.address() + offset)).collect(),
+            size: code.size() + emitted.exits.iter().map(ExitMap::size).sum::<usize>(),
             exits: emitted.exits,
             constants: emitted.constants,
-            code,
+            _code: code,
         })
     }
 
@@ -52,10 +55,5 @@ impl Unit {
     /// Whether local store holds the code that the unit was compiled from.
     pub(super) fn matches(&self, ls: &LocalStore) -> bool {
         self.sources.iter().all(|source| ls.holds(source.address, &source.bytes))
-    }
-
-    /// Roughly the bytes of memory that it takes.
-    pub(super) fn size(&self) -> usize {
-        self.code.size() + self.exits.iter().map(ExitMap::size).sum::<usize>()
     }
 }

@@ -3,17 +3,23 @@
 use spe_isa::{Class, Instruction, Op as Spu, Quad};
 
 use super::Translator;
-use super::discover::{Flow, GuestBlock, Target};
+use super::discover::{Flow, GuestBlock, Target, enables_if_taken};
 use super::needs::{self, Needs, passed};
 use crate::jit::config::{Guess, Pass};
 use crate::jit::ir::{BlockId, Condition, End, Lanes, Op, Transfer, Value};
+use crate::jit::opt::GROUP;
 use crate::spu::PC_MASK;
 
 /// The place of code that goes after everything else.
-const OUT_OF_LINE: u32 = u32::MAX;
-/// The exponents below which singles are guessed to stay, in the order tried. The smaller the
-/// inputs, the longer the chain of products that needs no further check.
-const FLOAT_RANGES: [i16; 2] = [16, 42];
+pub(super) const OUT_OF_LINE: u32 = u32::MAX;
+
+/// What an indirect branch does if it is taken.
+#[derive(Clone, Copy)]
+pub(super) struct Indirect {
+    address: Value,
+    how: Transfer,
+    disables: bool,
+}
 
 impl Translator<'_> {
     pub(super) fn unit(&mut self) {
@@ -22,12 +28,13 @@ impl Translator<'_> {
         self.jump(0);
         for (id, block) in self.graph.blocks.iter().enumerate() {
             self.pc = block.start;
-            self.choose_float_guess(id);
+            self.choose_floats(id);
             self.merge(id);
+            let test = self.exit_test(id);
             if self.graph.header[id] == Some(id) {
-                self.open_loop(id);
+                self.open_loop(id, test.is_some() && self.is_restartable(id));
             }
-            match self.exit_test(id) {
+            match test {
                 Some(test) => self.loop_with_last_iteration(id, &test),
                 None => {
                     self.body(block, Needs::after(block, &self.needs_at_start));
@@ -38,21 +45,24 @@ impl Translator<'_> {
         self.move_counts_to_headers();
     }
 
-    fn choose_float_guess(&mut self, id: usize) {
-        let config = self.request.config;
-        let pc = self.graph.blocks[self.graph.header[id].unwrap_or(0)].start;
-        let mut guesses = FLOAT_RANGES.into_iter().map(|exponent| Guess::FloatRange { pc, exponent });
-        let allowed = config.runs(Pass::FloatRanges) && !config.track_fpscr;
-        self.float_guess = guesses.find(|&guess| allowed && self.request.refuted.allows(guess));
-    }
-
     /// Translates all of the block but its branch.
-    fn body(&mut self, block: &GuestBlock, at_end: Needs) {
+    pub(super) fn body(&mut self, block: &GuestBlock, at_end: Needs) {
         let mut needs = vec![at_end; block.code.len() + 1];
         for (n, &instruction) in block.code.iter().enumerate().rev() {
             needs[n] = needs[n + 1].before(instruction, self.request.config);
         }
         self.has_checkpoint = false;
+        let no_wrap = Guess::NoWrap { pc: block.start };
+        let accesses =
+            block.code.iter().filter(|instruction| instruction.op().spec().class == Class::LoadStore).count();
+        if accesses >= GROUP
+            && self.request.config.runs(Pass::Addresses)
+            && self.request.refuted.allows(no_wrap)
+        {
+            (self.pc, self.needs) = (block.start, needs[0]);
+            let exit = self.side_exit(Some(no_wrap));
+            self.ir.append(Op::Checkpoint(exit), &[]);
+        }
         for ((&instruction, pc), needs) in
             block.code.iter().zip(block.addresses().step_by(4)).zip(needs.windows(2))
         {
@@ -73,7 +83,11 @@ impl Translator<'_> {
             .filter(|branch| branch.op().spec().operands.contains(&spe_isa::Operand::Ra))
             .map(|branch| {
                 let is_return = branch.ra() == 0 && branch.writes().is_none();
-                (self.get_word(branch.ra()), if is_return { Transfer::Return } else { Transfer::Goto })
+                Indirect {
+                    address: self.get_word(branch.ra()),
+                    how: if is_return { Transfer::Return } else { Transfer::Goto },
+                    disables: branch.interrupt_switch().is_some(),
+                }
             });
         if let Some(link) = branch.and_then(Instruction::writes) {
             let address = self.ir.func.vector(Quad::from_preferred(self.pc));
@@ -109,7 +123,7 @@ impl Translator<'_> {
     }
 
     /// A block for the edge from guest block `from` to `target`, inside the loops that hold both.
-    fn edge_block(&mut self, from: usize, target: Target, place: u32) -> BlockId {
+    pub(super) fn edge_block(&mut self, from: usize, target: Target, place: u32) -> BlockId {
         let Target::Block(to) = target else { return self.ir.func.add_block(None, place) };
         let shared = self
             .graph
@@ -118,7 +132,13 @@ impl Translator<'_> {
         self.ir.func.add_block(shared.and_then(|header| self.enclosing_header(header)), place)
     }
 
-    fn branch(&mut self, branch: Instruction, [taken, next]: [BlockId; 2]) {
+    pub(super) fn branch(&mut self, branch: Instruction, [taken, next]: [BlockId; 2]) {
+        let (condition, args) = self.branch_test(branch);
+        self.end(End::Branch { condition, taken, next }, args.to_vec());
+    }
+
+    /// What must hold for a conditional branch to be taken.
+    fn branch_test(&mut self, branch: Instruction) -> (Condition, [Value; 2]) {
         let mut tested = self.get(branch.rt());
         if matches!(branch.op(), Spu::Brhz | Spu::Brhnz | Spu::Bihz | Spu::Bihnz) {
             tested = self.ir.lanes_with(Lanes::And, tested, 0xFFFF);
@@ -126,11 +146,10 @@ impl Translator<'_> {
         let tested = self.ir.preferred(tested);
         let if_zero = matches!(branch.op(), Spu::Brz | Spu::Brhz | Spu::Biz | Spu::Bihz);
         let condition = if if_zero { Condition::Eq } else { Condition::Ne };
-        let zero = self.ir.func.word(0);
-        self.end(End::Branch { condition, taken, next }, vec![tested, zero]);
+        (condition, [tested, self.ir.func.word(0)])
     }
 
-    fn go(&mut self, target: Target, indirect: Option<(Value, Transfer)>) {
+    pub(super) fn go(&mut self, target: Target, indirect: Option<Indirect>) {
         if let Target::Block(to) = target {
             return self.jump(to);
         }
@@ -138,10 +157,15 @@ impl Translator<'_> {
         self.transfer(address, how);
     }
 
-    fn outside_address(&mut self, target: Target, indirect: Option<(Value, Transfer)>) -> (Value, Transfer) {
+    fn outside_address(&mut self, target: Target, indirect: Option<Indirect>) -> (Value, Transfer) {
         match (target, indirect) {
             (Target::Outside(address), _) => (self.ir.func.word(address), Transfer::Goto),
-            (Target::Indirect, Some(indirect)) => indirect,
+            (Target::Indirect, Some(Indirect { address, how, disables })) => {
+                if disables {
+                    self.effect(Op::DisableInterrupts, &[]);
+                }
+                (address, how)
+            }
             _ => unreachable!("{target:?} is not outside the unit"),
         }
     }
@@ -153,76 +177,16 @@ impl Translator<'_> {
         self.end(End::Transfer(how, self.state.uncounted), args);
     }
 
-    /// For a loop of one block, the instructions that decide its branch, if they can run before the rest.
-    fn exit_test(&self, id: usize) -> Option<Vec<(u32, Instruction)>> {
-        let (block, config) = (&self.graph.blocks[id], self.request.config);
-        let Flow::Branch { taken: Target::Block(taken), next } = block.flow else { return None };
-        let (&branch, body) = block.code.split_last()?;
-        let written = body.iter().fold(0, |set, &instruction| set | needs::writes(instruction));
-        let drops_results = written & !self.needs_at_start[id].live() != 0;
-        if !config.runs(Pass::LastIteration) || taken != id || next == Target::Block(id) || !drops_results {
-            return None;
-        }
-        let mut wanted = needs::reads(branch);
-        let mut test = Vec::new();
-        let mut loads = false;
-        for (n, &instruction) in body.iter().enumerate().rev() {
-            let class = instruction.op().spec().class;
-            if class == Class::Channel
-                || needs::may_stop(instruction, config)
-                || (needs::is_store(instruction) && loads)
-            {
-                return None;
-            }
-            if needs::writes(instruction) & wanted != 0 {
-                loads |= class == Class::LoadStore;
-                if super::float::is_float(instruction.op()) || (loads && config.shared_memory) {
-                    return None;
-                }
-                wanted = wanted & !needs::writes(instruction) | needs::reads(instruction);
-                test.push((block.start + 4 * n as u32, instruction));
-            }
-        }
-        test.reverse();
-        Some(test)
-    }
-
-    /// Tests first, then runs one of two copies of the body. Only the last has to leave every
-    /// temporary in its register.
-    fn loop_with_last_iteration(&mut self, id: usize, test: &[(u32, Instruction)]) {
-        let block = &self.graph.blocks[id];
-        let (Flow::Branch { next, .. }, Some(&branch)) = (block.flow, block.code.last()) else { return };
-        let at_header = self.state.clone();
-        // The state in between is not one that the program has, so nothing may leave from it.
-        self.may_guess = false;
-        for &(pc, instruction) in test {
-            self.pc = pc;
-            self.instruction(instruction, Needs::default());
-        }
-        self.may_guess = true;
-        let again = self.edge_block(id, Target::Block(id), block.start);
-        let last = self.edge_block(id, next, block.start);
-        self.branch(branch, [again, last]);
-
-        // The results of the test are at hand in the first copy. The second computes its own, so that
-        // nothing is kept for it.
-        self.ir.block = again;
-        self.state = at_header.clone();
-        self.body(block, self.needs_at_start[id]);
-        self.jump(id);
-
-        self.ir.switch_to(last);
-        self.state = at_header;
-        self.body(block, Needs::after(block, &self.needs_at_start));
-        self.go(next, None);
-    }
-
     pub(super) fn channel_or_halt(&mut self, instruction: Instruction) -> Option<Value> {
         let condition = match instruction.op() {
             Spu::Heq | Spu::Heqi => Condition::Eq,
             Spu::Hgt | Spu::Hgti => Condition::Gt,
             Spu::Hlgt | Spu::Hlgti => Condition::GtUnsigned,
             Spu::Rdch | Spu::Rchcnt | Spu::Wrch => return Some(self.channel(instruction)),
+            _ if enables_if_taken(instruction) => {
+                let ((condition, args), exit) = (self.branch_test(instruction), self.side_exit(None));
+                return Some(self.effect(Op::LeaveIf(condition, exit), &args));
+            }
             Spu::Mfspr => return Some(self.ir.splat(0)),
             Spu::Dsync => return Some(self.effect(Op::Fence, &[])),
             _ => return None,
@@ -254,5 +218,7 @@ impl Translator<'_> {
 }
 
 fn is_branch(instruction: Instruction) -> bool {
-    instruction.op().spec().class == Class::Branch && instruction.op() != Spu::Dsync
+    instruction.op().spec().class == Class::Branch
+        && instruction.op() != Spu::Dsync
+        && !enables_if_taken(instruction)
 }

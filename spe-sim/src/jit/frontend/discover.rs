@@ -11,11 +11,14 @@ use rustc_hash::FxHashMap;
 use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
 
 use crate::local_store::LocalStore;
-use crate::spu::PC_MASK;
+use crate::spu::{PC_MASK, QUAD_MASK};
 
-/// The most instructions in one unit. It bounds the time of a compilation, and how far compiled
-/// code runs between two looks at its budget.
+/// The most instructions in one unit, which bounds the time of a compilation.
 pub(crate) const MAX_INSTRUCTIONS: usize = 4096;
+/// The most instructions that are compiled a second time, as tests in front of loops.
+const MAX_COPIED: usize = 256;
+/// The most that compiled code runs between two looks at its budget.
+pub(crate) const MAX_PATH: usize = MAX_INSTRUCTIONS + MAX_COPIED;
 
 /// Where a branch goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,9 +83,15 @@ fn is_interpreted(instruction: Instruction) -> bool {
     use Op::*;
     match instruction.op() {
         Stop | Stopd | Sync | Iret | Bisled | Fscrrd | Fscrwr => true,
-        Bi | Bisl | Biz | Binz | Bihz | Bihnz => instruction.interrupt_switch().is_some(),
+        Bi | Bisl => instruction.interrupt_switch() == Some(true),
         _ => false,
     }
+}
+
+/// Whether it is a branch that enables interrupts if taken. Compiled code has only its other way.
+pub(super) fn enables_if_taken(instruction: Instruction) -> bool {
+    matches!(instruction.op(), Op::Biz | Op::Binz | Op::Bihz | Op::Bihnz)
+        && instruction.interrupt_switch() == Some(true)
 }
 
 /// Where the instruction at `pc` goes if it is a branch, with every address still [`Target::Outside`].
@@ -93,7 +102,7 @@ fn branch_flow(instruction: Instruction, pc: u32) -> Option<Flow> {
     let taken = match instruction.op() {
         Br | Brsl | Brz | Brnz | Brhz | Brhnz => Target::Outside(pc.wrapping_add(offset) & PC_MASK),
         Bra | Brasl => Target::Outside(offset & PC_MASK),
-        Bi | Bisl | Biz | Binz | Bihz | Bihnz => Target::Indirect,
+        Bi | Bisl | Biz | Binz | Bihz | Bihnz if !enables_if_taken(instruction) => Target::Indirect,
         _ => return None,
     };
     Some(match instruction.op() {
@@ -101,6 +110,33 @@ fn branch_flow(instruction: Instruction, pc: u32) -> Option<Flow> {
         Br | Bra | Bi | Brsl | Brasl | Bisl => Flow::Jump(taken),
         _ => Flow::Branch { taken, next },
     })
+}
+
+fn fixed_store_address(instruction: Instruction, pc: u32) -> Option<u32> {
+    let base = match instruction.op() {
+        Op::Stqa => 0,
+        Op::Stqr => pc,
+        _ => return None,
+    };
+    Some(base.wrapping_add_signed(instruction.i16() * 4) & QUAD_MASK)
+}
+
+/// Where code jumps to the test at the bottom of a loop, gives it a copy of the test instead.
+///
+/// The loop then starts with its body, so the body's temporaries need not be kept from one pass to the next.
+pub(super) fn copy_loop_tests(blocks: &mut Vec<GuestBlock>) {
+    let mut copied = 0;
+    for from in 0..blocks.len() {
+        if let Flow::Jump(Target::Block(test)) = blocks[from].flow
+            && let Flow::Branch { taken: Target::Block(top), .. } = blocks[test].flow
+            && (from + 1..test).contains(&top)
+            && copied + blocks[test].code.len() <= MAX_COPIED
+        {
+            copied += blocks[test].code.len();
+            blocks[from].flow = Flow::Jump(Target::Block(blocks.len()));
+            blocks.push(blocks[test].clone());
+        }
+    }
 }
 
 /// The blocks of the unit at `entry`, in address order.
@@ -128,6 +164,13 @@ pub(super) fn discover(ls: &LocalStore, entry: u32, cpu: Cpu) -> Vec<GuestBlock>
             }
             pc += 4;
         }
+    }
+
+    // A store to a fixed address in this very code is a patch, and some programs leave out its `sync`.
+    let patched: Vec<u32> =
+        found.iter().filter_map(|(&pc, &instruction)| fixed_store_address(instruction?, pc)).collect();
+    for pc in patched.into_iter().flat_map(|quadword| (quadword..quadword + 16).step_by(4)) {
+        found.entry(pc).and_modify(|instruction| *instruction = None);
     }
 
     let starts: Vec<u32> = starts.into_iter().filter(|start| found.contains_key(start)).collect();

@@ -1,8 +1,9 @@
 //! Carries guest registers along edges: into merges, into loops and back to their headers.
 
+use super::float::Floats;
 use super::needs::{RegSet, bit, members, passed};
 use super::{State, Translator};
-use crate::jit::ir::{BlockId, End, Op, PASSED, Type, Value};
+use crate::jit::ir::{BlockId, End, Op, PASSED, SideExit, Type, Value};
 
 /// An unfinished block, and the state at its end.
 pub(super) struct Edge {
@@ -15,7 +16,9 @@ pub(super) struct OpenLoop {
     pub(super) header: BlockId,
     /// The registers that are the header's parameters.
     carried: RegSet,
-    tick: Value,
+    /// Those of them that are carried as doubles.
+    wide: RegSet,
+    pub(super) widened: Vec<(Value, Value)>,
     /// The [`Op::Count`] on each edge into the header.
     counts: Vec<Value>,
 }
@@ -47,7 +50,7 @@ impl Translator<'_> {
         let Some(mut open) = self.open_loops[to].take() else {
             return self.incoming[to].push(Edge { block: self.ir.block, state: self.state.clone() });
         };
-        let args = self.pass(open.carried, 0);
+        let args = self.pass_to_header(open.carried, open.wide);
         open.counts.push(self.ir.append(Op::Count(self.state.uncounted), &[]));
         self.end(End::Jump(open.header), args);
         self.open_loops[to] = Some(open);
@@ -63,6 +66,11 @@ impl Translator<'_> {
         let args = members(carried).map(|reg| self.get_as_needed(reg)).collect();
         self.put(!(carried | kept));
         args
+    }
+
+    fn pass_to_header(&mut self, carried: RegSet, wide: RegSet) -> Vec<Value> {
+        let args = self.pass(carried, 0).into_iter().zip(members(carried));
+        args.map(|(arg, reg)| if wide & bit(reg) != 0 { self.widen(arg) } else { arg }).collect()
     }
 
     /// Joins the forward edges into guest block `id`, and continues after the join.
@@ -95,7 +103,8 @@ impl Translator<'_> {
     }
 
     /// Makes the current block the preheader of the loop at guest block `id`, and begins its header.
-    pub(super) fn open_loop(&mut self, id: usize) {
+    /// The caller gives a `restartable` loop its own test of the budget.
+    pub(super) fn open_loop(&mut self, id: usize, restartable: bool) {
         let summary = self.graph.loops[id];
         let changing = summary.writes | if summary.calls { passed() } else { 0 };
         let carried = changing & self.needs.used;
@@ -107,11 +116,14 @@ impl Translator<'_> {
                 self.guess_control(reg);
             }
         }
-        let args = self.pass(carried, 0);
-        if self.float_guess.is_some() {
-            self.has_checkpoint = false;
-            self.checkpoint();
+        let wide = self.prepare_wide_loop(invariant, carried);
+        let args = self.pass_to_header(carried, wide);
+        self.has_checkpoint = false;
+        if restartable {
+            self.restart = Some(SideExit { rewinds: true, ..self.exit_here() });
+            self.effect(Op::MarkTime, &[]);
         }
+        self.checkpoint();
         let count = self.ir.append(Op::Count(self.state.uncounted), &[]);
 
         let preheader = self.ir.block;
@@ -128,11 +140,18 @@ impl Translator<'_> {
                 self.state.regs[reg] = Value::NONE;
             }
         }
-        members(carried).for_each(|reg| self.state.regs[reg] = self.ir.func.add_param(header, Type::Vector));
+        for reg in members(carried) {
+            let is_wide = wide & bit(reg) != 0;
+            let param = self.ir.func.add_param(header, if is_wide { Type::Wide } else { Type::Vector });
+            self.state.regs[reg] = if is_wide { self.ir.pure(Op::Narrow, &[param]) } else { param };
+        }
         (self.state.dirty, self.state.uncounted) = (carried, 0);
-        let exit = self.side_exit(None);
-        let tick = self.effect(Op::Tick(0, exit), &[]);
-        self.open_loops[id] = Some(OpenLoop { header, carried, tick, counts: vec![count] });
+        if !restartable {
+            let exit = self.side_exit(self.rare_overflow(id).filter(|_| self.floats != Floats::Wide));
+            self.effect(Op::Tick(0, exit), &[]);
+        }
+        self.open_loops[id] =
+            Some(OpenLoop { header, carried, wide, widened: self.widened.clone(), counts: vec![count] });
     }
 
     /// Has each header count what its last back edge would, so that this edge needs no code.
@@ -140,8 +159,14 @@ impl Translator<'_> {
         let func = &mut self.ir.func;
         for open in self.open_loops.iter().flatten() {
             let Some(Op::Count(moved)) = open.counts.last().map(|&last| func[last].op) else { continue };
-            if let Op::Tick(count, _) = &mut func[open.tick].op {
-                *count += moved;
+            let tick = func.blocks[open.header]
+                .insts
+                .iter()
+                .copied()
+                .find(|&value| matches!(func[value].op, Op::Tick(..)));
+            match (tick.map(|tick| &mut func.insts[tick.index()].op), &mut func.blocks[open.header].end) {
+                (Some(Op::Tick(count, _)), _) | (_, End::IfSpent { count, .. }) => *count += moved,
+                _ => unreachable!("every header tests the budget"),
             }
             for &edge in &open.counts {
                 if let Op::Count(count) = &mut func[edge].op {

@@ -1,14 +1,31 @@
 //! Translates floating point.
 
-use spe_isa::{Class, Instruction, Op as Spu};
+use spe_isa::{Class, Format, Instruction, Op as Spu};
 
 use super::Translator;
+use super::needs::{RegSet, members};
+use crate::jit::config::{Guess, Pass};
 use crate::jit::ir::builder::Builder;
 use crate::jit::ir::permute::{ZERO, byte_map, word_map};
 use crate::jit::ir::{Float, Lanes, Op, Shift, Value};
 
 const SIGN: u32 = 0x8000_0000;
 const EXPONENT: u32 = 0x7F80_0000;
+
+/// The exponents below which singles are guessed to stay, in the order tried. The smaller the
+/// inputs, the longer the chain of products that needs no further check.
+const RANGES: [i16; 2] = [16, 42];
+
+/// How single precision is translated.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Floats {
+    /// On the host, with checks that a later pass places under this guess.
+    Speculative(Guess),
+    /// With a check and a slow path for each operation.
+    Checked,
+    /// As doubles.
+    Wide,
+}
 
 /// The bits of the single 2<sup>`power`</sup>.
 const fn power_of_two(power: i32) -> u32 {
@@ -19,6 +36,23 @@ pub(super) fn is_float(op: Spu) -> bool {
     use Spu::*;
     matches!(op.spec().class, Class::Single | Class::Double | Class::DoubleCompare)
         || matches!(op, Fceq | Fcmeq | Fcgt | Fcmgt | Frest | Frsqest | Fi | Csflt | Cuflt | Cflts | Cfltu)
+}
+
+/// The power of two by which a conversion multiplies, if it is one that the host can.
+fn conversion_scale(instruction: Instruction) -> Option<i32> {
+    match instruction.op() {
+        Spu::Csflt | Spu::Cuflt => {
+            Some(instruction.i8() as i32 - 155).filter(|power| (-126..=0).contains(power))
+        }
+        _ => Some(173 - instruction.i8() as i32).filter(|power| (0..=127).contains(power)),
+    }
+}
+
+/// Whether the instruction's code changes the MXCSR, and so clears its flags.
+pub(super) fn resets_flags(instruction: Instruction) -> bool {
+    let spec = instruction.op().spec();
+    matches!(spec.class, Class::Double | Class::DoubleCompare)
+        || (spec.format == Format::Ri8 && conversion_scale(instruction).is_none())
 }
 
 impl Builder {
@@ -36,7 +70,7 @@ impl Builder {
     }
 
     /// Skips a step that the operation about to use `value` makes pointless.
-    fn before(&self, tidying: Op, value: Value) -> Value {
+    pub(super) fn before(&self, tidying: Op, value: Value) -> Value {
         if value == Value::NONE {
             value
         } else {
@@ -81,29 +115,6 @@ impl Builder {
         self.chain(excess, [(Lanes::And, overflowed), (Lanes::Or, low), (Lanes::Or, too_large)])
     }
 
-    fn estimate(&mut self, a: Value, square_root: bool) -> Value {
-        let row = self.shift(Shift::Shr32, a, 18);
-        let exponent = self.lanes_with(Lanes::And, a, EXPONENT);
-        let [zero, sign, field] = [0, SIGN, EXPONENT].map(|word| self.splat(word));
-        let largest = self.chain(exponent, [(Lanes::Eq32, zero), (Lanes::And, field)]);
-        let (row, top) = if square_root {
-            let [rows, first, one, bias] = [63, 32, 1 << 23, 190 << 23].map(|word| self.splat(word));
-            let rounded = self.lanes(Lanes::Add32, exponent, one);
-            let halved = self.shift(Shift::Shr32, rounded, 1);
-            let halved = self.lanes(Lanes::And, halved, field);
-            (
-                self.chain(row, [(Lanes::And, rows), (Lanes::Add32, first)]),
-                self.lanes(Lanes::Sub32, bias, halved),
-            )
-        } else {
-            let (bias, sign) = (self.splat(253 << 23), self.lanes(Lanes::And, a, sign));
-            let top = self.chain(bias, [(Lanes::Sub32, exponent), (Lanes::Max32, zero), (Lanes::Or, sign)]);
-            (self.lanes_with(Lanes::And, row, 31), top)
-        };
-        let fraction = self.pure(Op::Estimate, &[row]);
-        self.chain(top, [(Lanes::Or, largest), (Lanes::Or, fraction)])
-    }
-
     /// `fi`. It interpolates near 1.0 and adds the exponent as an integer, so every exponent is right.
     fn interpolate(&mut self, a: Value, b: Value) -> Value {
         let [one, base_field, exponent_field, sign] =
@@ -117,29 +128,87 @@ impl Builder {
         let fraction = self.host(Float::NegMulAdd, &[step, position, base]);
         let magnitude =
             self.chain(b, [(Lanes::And, exponent_field), (Lanes::Sub32, one), (Lanes::Add32, fraction)]);
+        // The estimate of a root is positive, and far from the smallest exponent.
+        if self.func[b].op == (Op::Estimate { root: true }) {
+            return magnitude;
+        }
         let normal = self.lanes_with(Lanes::Gt32, magnitude, 0x007F_FFFF);
         self.chain(b, [(Lanes::And, sign), (Lanes::Or, magnitude), (Lanes::And, normal)])
     }
 }
 
 impl Translator<'_> {
+    /// Chooses the fastest way that has not failed for the loop around guest block `id`.
+    pub(super) fn choose_floats(&mut self, id: usize) {
+        let (config, header) = (self.request.config, self.graph.header[id]);
+        let pc = self.graph.blocks[header.unwrap_or(0)].start;
+        let ranges = RANGES.map(|exponent| (Pass::FloatRanges, Guess::FloatRange { pc, exponent }));
+        let mut guesses = ranges.into_iter().chain([(Pass::FloatFlag, Guess::NoOverflow { pc })]);
+        let is_wide = self.rare_overflow(id).is_some_and(|guess| !self.request.refuted.allows(guess));
+        self.floats =
+            match guesses.find(|&(pass, guess)| config.runs(pass) && self.request.refuted.allows(guess)) {
+                _ if config.track_fpscr => Floats::Checked,
+                _ if is_wide => Floats::Wide,
+                Some((_, guess)) => Floats::Speculative(guess),
+                None => Floats::Checked,
+            };
+        self.widened = header
+            .and_then(|header| self.open_loops[header].as_ref())
+            .map_or(Vec::new(), |open| open.widened.clone());
+    }
+
+    /// The guess whose failure makes the loop around guest block `id` use doubles.
+    pub(super) fn rare_overflow(&self, id: usize) -> Option<Guess> {
+        let header = self.graph.header[id].filter(|_| self.request.config.runs(Pass::WideFloats))?;
+        Some(Guess::RareOverflow { pc: self.graph.blocks[header].start })
+    }
+
     /// Marks a state to go back to if the singles that follow turn out to be too large.
     pub(super) fn checkpoint(&mut self) {
-        if !self.has_checkpoint {
-            let exit = self.side_exit(self.float_guess);
+        if let (Floats::Speculative(guess), false, None) = (self.floats, self.has_checkpoint, &self.restart) {
+            let exit = self.side_exit(Some(guess));
             self.ir.append(Op::Checkpoint(exit), &[]);
             self.has_checkpoint = true;
         }
     }
 
-    fn single(&mut self, kind: Float, args: [Value; 3]) -> Value {
-        let speculate = self.float_guess.is_some();
-        if speculate {
-            self.checkpoint();
+    pub(super) fn widen(&mut self, value: Value) -> Value {
+        let value = self.ir.before(Op::PositiveZero, value);
+        let known = self.widened.iter().find(|(narrow, _)| *narrow == value).map(|&(_, wide)| wide);
+        known
+            .or(self.ir.func.made_by(value, Op::Narrow).map(|[wide, ..]| wide))
+            .unwrap_or_else(|| self.ir.pure(Op::Widen, &[value]))
+    }
+
+    /// Widens a loop's invariants in front of it, and gives the registers that it should carry as doubles.
+    pub(super) fn prepare_wide_loop(&mut self, invariant: RegSet, carried: RegSet) -> RegSet {
+        self.widened.clear();
+        if self.floats != Floats::Wide {
+            return 0;
         }
-        let args = args.map(|arg| self.ir.before(Op::PositiveZero, arg));
-        let result = self.ir.pure(Op::Single { kind, speculate }, &args);
-        if matches!(kind, Float::Eq | Float::Gt) { result } else { self.ir.pure(Op::PositiveZero, &[result]) }
+        for reg in members(invariant) {
+            let value = self.ir.before(Op::PositiveZero, self.state.regs[reg]);
+            let wide = self.widen(value);
+            self.widened.push((value, wide));
+        }
+        carried & !self.needs.beyond_singles
+    }
+
+    fn single(&mut self, kind: Float, args: [Value; 3]) -> Value {
+        self.checkpoint();
+        let result = if self.floats == Floats::Wide {
+            let mut args = args.map(|arg| if arg == Value::NONE { arg } else { self.widen(arg) });
+            if kind.multiplies() {
+                args[0] = self.ir.pure(Op::Unscale, &args[..1]);
+            }
+            let wide = self.ir.pure(Op::Wide(kind), &args);
+            if kind.is_compare() { wide } else { self.ir.pure(Op::Narrow, &[wide]) }
+        } else {
+            let speculate = matches!(self.floats, Floats::Speculative(_));
+            self.ir
+                .pure(Op::Single { kind, speculate }, &args.map(|arg| self.ir.before(Op::PositiveZero, arg)))
+        };
+        if kind.is_compare() { result } else { self.ir.pure(Op::PositiveZero, &[result]) }
     }
 
     /// Has the interpreter's own definition do the work.
@@ -159,7 +228,7 @@ impl Translator<'_> {
             return Some(self.interpreted(instruction));
         }
         let args @ [a, b, _] = self.operands(instruction);
-        let (to_float, to_integer) = (155 - instruction.i8() as i32, 173 - instruction.i8() as i32);
+        let scale = conversion_scale(instruction);
         let ir = &mut self.ir;
         Some(match op {
             Fa => self.single(Float::Add, args),
@@ -175,15 +244,15 @@ impl Translator<'_> {
                     [a, b].map(|value| ir.lanes_with(Lanes::And, ir.before(Op::PositiveZero, value), !SIGN));
                 self.single(if op == Fcmeq { Float::Eq } else { Float::Gt }, [a, b, Value::NONE])
             }
-            Frest => ir.estimate(a, false),
-            Frsqest => ir.estimate(ir.before(Op::PositiveZero, a), true),
+            Frest => ir.pure(Op::Estimate { root: false }, &[a]),
+            Frsqest => ir.pure(Op::Estimate { root: true }, &[ir.before(Op::PositiveZero, a)]),
             Fi => ir.interpolate(ir.before(Op::PositiveZero, a), b),
-            Csflt | Cuflt if (0..=126).contains(&to_float) => {
+            Csflt | Cuflt if let Some(scale) = scale => {
                 let whole = if op == Csflt { ir.host(Float::Widen, &[a]) } else { ir.unsigned_to_float(a) };
-                ir.scale(whole, -to_float)
+                ir.scale(whole, scale)
             }
-            Cflts | Cfltu if (0..=127).contains(&to_integer) => {
-                ir.float_to_integer(ir.before(Op::PositiveZero, a), to_integer, op == Cflts)
+            Cflts | Cfltu if let Some(scale) = scale => {
+                ir.float_to_integer(ir.before(Op::PositiveZero, a), scale, op == Cflts)
             }
             Dfa => ir.double(Float::Add, args, false),
             Dfs => ir.double(Float::Sub, args, false),

@@ -8,6 +8,7 @@ mod discover;
 mod edges;
 mod float;
 mod integer;
+mod last_iteration;
 mod loops;
 mod memory;
 mod needs;
@@ -15,8 +16,11 @@ mod shift;
 
 use spe_isa::{Instruction, Operand, Quad};
 
+#[cfg(test)]
 pub(crate) use self::discover::MAX_INSTRUCTIONS;
+pub(crate) use self::discover::MAX_PATH;
 use self::edges::{Edge, OpenLoop};
+use self::float::Floats;
 use self::loops::Graph;
 use self::needs::{Needs, RegSet, bit, members};
 use super::config::{Config, Guess, Pass, Refuted};
@@ -40,9 +44,14 @@ pub(crate) struct Source {
     pub(crate) bytes: Vec<u8>,
 }
 
+/// The number of instructions in the unit at `entry`.
+pub(crate) fn size(ls: &LocalStore, entry: u32, config: Config) -> usize {
+    discover::discover(ls, entry, config.cpu).iter().map(|block| block.code.len()).sum()
+}
+
 /// Translates the unit at `request.entry`.
 pub(crate) fn translate(request: Request<'_>) -> (Function, Vec<Source>) {
-    let blocks = discover::discover(request.ls, request.entry, request.config.cpu);
+    let mut blocks = discover::discover(request.ls, request.entry, request.config.cpu);
     let mut sources: Vec<Source> = Vec::new();
     for block in &blocks {
         let bytes = block.code.iter().flat_map(|instruction| instruction.word().to_be_bytes());
@@ -50,6 +59,9 @@ pub(crate) fn translate(request: Request<'_>) -> (Function, Vec<Source>) {
             Some(last) if last.address + last.bytes.len() as u32 == block.start => last.bytes.extend(bytes),
             _ => sources.push(Source { address: block.start, bytes: bytes.collect() }),
         }
+    }
+    if request.config.runs(Pass::LastIteration) {
+        discover::copy_loop_tests(&mut blocks);
     }
     let graph = Graph::new(blocks);
     let mut translator = Translator {
@@ -62,7 +74,9 @@ pub(crate) fn translate(request: Request<'_>) -> (Function, Vec<Source>) {
         state: State::EMPTY,
         pc: request.entry,
         needs: Needs::default(),
-        float_guess: None,
+        floats: Floats::Checked,
+        restart: None,
+        widened: Vec::new(),
         has_checkpoint: false,
         may_guess: true,
     };
@@ -98,8 +112,11 @@ struct Translator<'a> {
     /// The instruction being translated, and what is needed before it.
     pc: u32,
     needs: Needs,
-    /// The guess under which single precision is translated here, if one is allowed.
-    float_guess: Option<Guess>,
+    floats: Floats,
+    /// Inside a loop that is checked as a whole, the exit that goes back to its start.
+    restart: Option<SideExit>,
+    /// The invariants of the current loop, and their widened forms.
+    widened: Vec<(Value, Value)>,
     /// Whether a checkpoint has been set since the last effect.
     has_checkpoint: bool,
     may_guess: bool,
@@ -150,11 +167,20 @@ impl Translator<'_> {
 
     /// A way for the interpreter to take over at the current instruction.
     fn side_exit(&mut self, guess: Option<Guess>) -> ExitId {
-        let regs = members(self.state.dirty & self.needs.live())
-            .map(|reg| (reg as u8, self.get_as_needed(reg)))
-            .collect();
-        self.ir.func.exits.push(SideExit { pc: self.pc, uncounted: self.state.uncounted, regs, guess });
+        let exit = self.restart.clone().unwrap_or_else(|| self.exit_here());
+        self.ir.func.exits.push(SideExit { guess, ..exit });
         self.ir.func.exits.len() as ExitId - 1
+    }
+
+    fn exit_here(&mut self) -> SideExit {
+        let wanted = self.state.dirty & self.needs.live();
+        let describe = |reg| {
+            let value = self.get_as_needed(reg);
+            // Whoever takes the exit can narrow, so that the code need not.
+            (reg as u8, self.ir.before(Op::Narrow, value))
+        };
+        let regs = members(wanted).map(describe).collect();
+        SideExit { pc: self.pc, uncounted: self.state.uncounted, rewinds: false, regs, guess: None }
     }
 
     /// Translates one instruction that is not a branch. `after` is what is needed after it.

@@ -4,7 +4,7 @@
 
 use spe_isa::{Class, Instruction, Op};
 
-use super::discover::{Flow, GuestBlock, Target};
+use super::discover::{Flow, GuestBlock, Target, enables_if_taken};
 use crate::jit::config::Config;
 use crate::jit::ir::PASSED;
 use crate::spu::FIRST_MFC_PARAMETER;
@@ -56,6 +56,7 @@ pub(super) fn may_stop(instruction: Instruction, config: Config) -> bool {
     }
     matches!(instruction.op(), Heq | Heqi | Hgt | Hgti | Hlgt | Hlgti | Rdch | Rchcnt | Wrch)
         && mfc_parameter(instruction).is_none()
+        || enables_if_taken(instruction)
 }
 
 /// The registers whose present values matter, by what they matter to.

@@ -58,6 +58,8 @@ pub(crate) struct SideExit {
     pub(crate) pc: u32,
     /// Instructions retired before `pc` that no [`Op::Count`] has covered.
     pub(crate) uncounted: i32,
+    /// Whether the count goes back to the last [`Op::MarkTime`].
+    pub(crate) rewinds: bool,
     /// The registers whose place in the register file is out of date.
     pub(crate) regs: Vec<(u8, Value)>,
     /// The guess that has failed if this exit is taken.
@@ -81,6 +83,12 @@ pub(crate) enum End {
     /// Compares two words.
     Branch {
         condition: Condition,
+        taken: BlockId,
+        next: BlockId,
+    },
+    /// Counts instructions, and branches if that ends the slice.
+    IfSpent {
+        count: i32,
         taken: BlockId,
         next: BlockId,
     },
@@ -109,7 +117,7 @@ impl Block {
     pub(crate) fn successors(&self) -> impl Iterator<Item = BlockId> + use<> {
         let pair = match self.end {
             End::Jump(to) | End::Transfer(Transfer::Call(to, _), _) => [Some(to), None],
-            End::Branch { taken, next, .. } => [Some(taken), Some(next)],
+            End::Branch { taken, next, .. } | End::IfSpent { taken, next, .. } => [Some(taken), Some(next)],
             End::Transfer(..) | End::Leave(_) => [None, None],
         };
         pair.into_iter().flatten()
@@ -230,6 +238,21 @@ impl Function {
         block.end_args.iter().copied().chain(self.exit_values(exit))
     }
 
+    /// How often each value is used.
+    pub(crate) fn use_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.insts.len()];
+        for (id, block) in self.blocks.iter().enumerate() {
+            block.insts.iter().for_each(|&value| self.uses(value).for_each(|used| counts[used.index()] += 1));
+            self.end_uses(id).for_each(|used| counts[used.index()] += 1);
+        }
+        counts
+    }
+
+    /// The guess that `value` is a checkpoint for.
+    pub(crate) fn checkpoint_guess(&self, value: Value) -> Option<Guess> {
+        if let Op::Checkpoint(exit) = self[value].op { self.exits[exit as usize].guess } else { None }
+    }
+
     pub(crate) fn predecessors(&self) -> Vec<Vec<BlockId>> {
         let mut predecessors = vec![Vec::new(); self.blocks.len()];
         for (id, block) in self.blocks.iter().enumerate() {
@@ -286,29 +309,33 @@ pub(crate) struct Dominators(Vec<usize>);
 
 impl Dominators {
     pub(crate) fn new(predecessors: &[Vec<usize>]) -> Dominators {
-        let mut parent = vec![usize::MAX; predecessors.len()];
-        parent[0] = 0;
+        let mut tree = Dominators(vec![usize::MAX; predecessors.len()]);
+        tree.0[0] = 0;
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for (node, before) in predecessors.iter().enumerate().skip(1) {
-                let reached = before.iter().copied().filter(|&other| parent[other] != usize::MAX);
-                let common = reached.reduce(|mut a, mut b| {
-                    while a != b {
-                        (a, b) = (parent[a.max(b)], a.min(b));
-                    }
-                    a
-                });
-                let common = common.unwrap_or(0);
-                changed |= std::mem::replace(&mut parent[node], common) != common;
+                let reached = before.iter().copied().filter(|&other| tree.0[other] != usize::MAX);
+                let common = reached.reduce(|a, b| tree.common(a, b)).unwrap_or(0);
+                changed |= std::mem::replace(&mut tree.0[node], common) != common;
             }
         }
-        Dominators(parent)
+        tree
     }
 
-    pub(crate) fn dominates(&self, above: usize, mut below: usize) -> bool {
-        while below > above {
-            below = self.0[below];
+    /// The last node that dominates both.
+    pub(crate) fn common(&self, mut a: usize, mut b: usize) -> usize {
+        while a != b {
+            (a, b) = (self.0[a.max(b)], a.min(b));
         }
-        below == above
+        a
+    }
+
+    /// `node` and those that dominate it, nearest first.
+    pub(crate) fn above(&self, node: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(node), |&node| (node != 0).then(|| self.0[node]))
+    }
+
+    pub(crate) fn dominates(&self, above: usize, below: usize) -> bool {
+        self.above(below).find(|&node| node <= above) == Some(above)
     }
 }

@@ -48,6 +48,11 @@ pub(crate) enum Op {
         offset: u32,
         bytes: u8,
     },
+    /// The address of the quadword at `a + offset`. An access based on it adds its own offset without
+    /// wrapping, so a guard must have shown that to stay inside local store.
+    Wrapped {
+        offset: u32,
+    },
     /// Not zero if code was compiled from the quadword at `a + offset`.
     CodeAt {
         offset: u32,
@@ -64,8 +69,10 @@ pub(crate) enum Op {
     Permute,
     /// Row `a` of a table; the index wraps.
     Lookup(Table),
-    /// For each word of `a`, that row of the estimate tables: `frest`'s 32, then `frsqest`'s 64.
-    Estimate,
+    /// `frest`, or `frsqest`.
+    Estimate {
+        root: bool,
+    },
     /// Word `a` in the preferred slot, and zero elsewhere.
     FromWord,
 
@@ -87,6 +94,14 @@ pub(crate) enum Op {
     },
     /// The host's single precision, truncating and flushing denormals.
     HostSingle(Float),
+    /// Singles as doubles, scaled so that the two formats end at the same smallest number.
+    Widen,
+    /// The reverse.
+    Narrow,
+    /// Takes the scale off, as the first factor of a product needs.
+    Unscale,
+    /// [`Op::Single`] on widened operands.
+    Wide(Float),
     /// Turns negative zeros into positive ones.
     PositiveZero,
     /// The host's double precision, rounding to nearest; denormal operands count as zero.
@@ -100,6 +115,7 @@ pub(crate) enum Op {
     SetMfcParameter(u8),
     /// Runs the channel instruction with this word, writing `a`; leaves if the machine is needed.
     Channel(u32, ExitId),
+    DisableInterrupts,
     /// Keeps memory accesses in order.
     Fence,
 
@@ -113,6 +129,12 @@ pub(crate) enum Op {
     LeaveIfOverlap(ExitId),
     /// A state from which the interpreter can redo everything up to the next effect.
     Checkpoint(ExitId),
+    /// Leaves if the host's single precision has overflowed.
+    LeaveIfOverflowed(ExitId),
+    /// Notes the instruction count, for exits that rewind to here.
+    MarkTime,
+    /// Ends a loop whose floats are checked only here, and that is run again from its start if they fail.
+    Commit(ExitId),
 }
 
 /// What kind of host register holds a value.
@@ -120,6 +142,8 @@ pub(crate) enum Op {
 pub(crate) enum Type {
     Vector,
     Word,
+    /// Four doubles; see [`Op::Widen`].
+    Wide,
 }
 
 /// Element-wise operations on two vectors. Compares give all ones or zero.
@@ -301,6 +325,16 @@ pub(crate) enum Float {
     Narrow,
 }
 
+impl Float {
+    pub(crate) fn is_compare(self) -> bool {
+        matches!(self, Float::Eq | Float::Gt)
+    }
+
+    pub(crate) fn multiplies(self) -> bool {
+        matches!(self, Float::Mul | Float::MulAdd | Float::MulSub | Float::NegMulAdd)
+    }
+}
+
 /// Tables of vectors, indexed by a count or by the low bits of an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Table {
@@ -350,6 +384,9 @@ impl Op {
             Param(ty) => Some(ty),
             Word(_) | GetWord(_) | LoadField { .. } | LoadElement { .. } | CodeAt { .. } => Some(Type::Word),
             Preferred | SignBits | Scalar(_) | Extend(_) | Compare(_) | Channel(..) => Some(Type::Word),
+            Wrapped { .. } => Some(Type::Word),
+            Widen | Unscale => Some(Type::Wide),
+            Wide(kind) if !kind.is_compare() => Some(Type::Wide),
             Compute(_) => Some(Type::Vector),
             _ if self.has_effect() => None,
             _ => Some(Type::Vector),
@@ -361,7 +398,10 @@ impl Op {
         use Op::*;
         self.writes_memory()
             || self.exit().is_some()
-            || matches!(self, Put(_) | Compute(_) | SetMfcParameter(_) | Count(_))
+            || matches!(
+                self,
+                Put(_) | Compute(_) | SetMfcParameter(_) | Count(_) | MarkTime | DisableInterrupts
+            )
     }
 
     pub(crate) fn reads_memory(self) -> bool {
@@ -376,7 +416,7 @@ impl Op {
     /// Whether each word of the result is all ones or zero.
     pub(crate) fn gives_word_masks(self) -> bool {
         match self {
-            Op::Single { kind, .. } | Op::HostSingle(kind) => matches!(kind, Float::Eq | Float::Gt),
+            Op::Single { kind, .. } | Op::HostSingle(kind) | Op::Wide(kind) => kind.is_compare(),
             _ => matches!(self, Op::Lanes(Lanes::Eq32 | Lanes::Gt32 | Lanes::GtU32)),
         }
     }
@@ -389,9 +429,13 @@ impl Op {
     pub(crate) fn exit(self) -> Option<ExitId> {
         use Op::*;
         match self {
-            Channel(_, exit) | Tick(_, exit) | LeaveIf(_, exit) | LeaveIfOverlap(exit) | Checkpoint(exit) => {
-                Some(exit)
-            }
+            Channel(_, exit)
+            | Tick(_, exit)
+            | LeaveIf(_, exit)
+            | LeaveIfOverlap(exit)
+            | Checkpoint(exit)
+            | LeaveIfOverflowed(exit)
+            | Commit(exit) => Some(exit),
             _ => None,
         }
     }
@@ -400,7 +444,7 @@ impl Op {
     pub(crate) fn offset_mut(&mut self) -> Option<&mut u32> {
         use Op::*;
         match self {
-            Load { offset } | Store { offset } | CodeAt { offset } => Some(offset),
+            Load { offset } | Store { offset } | CodeAt { offset } | Wrapped { offset } => Some(offset),
             LoadField { offset, .. } | LoadElement { offset, .. } | StoreElement { offset, .. } => {
                 Some(offset)
             }

@@ -45,6 +45,9 @@ pub(crate) fn verify(func: &Function) -> Result<(), String> {
 
 fn operand_type(mut op: Op, position: usize) -> Type {
     use Op::*;
+    if matches!(op, Narrow | Unscale | Wide(_)) {
+        return Type::Wide;
+    }
     let takes_words = matches!(op, Lookup(_) | FromWord | Scalar(_) | Extend(_) | Compare(_) | LeaveIf(..))
         || matches!(op, StoreElement { .. } | SetMfcParameter(_) | Channel(..));
     if takes_words || (position == 0 && op.offset_mut().is_some()) { Type::Word } else { Type::Vector }

@@ -2,7 +2,8 @@
 
 use crate::jit::ir::{End, Function, Op, Value};
 
-pub(super) fn run(func: &mut Function) {
+/// For each value, whether anything needs it.
+pub(super) fn needed(func: &Function) -> Vec<bool> {
     let predecessors = func.predecessors();
     let defining_blocks = func.defining_blocks();
     let mut waiting: Vec<Value> = Vec::new();
@@ -34,7 +35,11 @@ pub(super) fn run(func: &mut Function) {
             waiting.extend(predecessors[id].iter().map(|&from| func.blocks[from].end_args[position]));
         }
     }
+    needed
+}
 
+pub(super) fn run(func: &mut Function) {
+    let needed = needed(func);
     for id in 0..func.blocks.len() {
         if let End::Jump(to) = func.blocks[id].end {
             let mut args = std::mem::take(&mut func.blocks[id].end_args);

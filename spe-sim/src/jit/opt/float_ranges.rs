@@ -44,7 +44,7 @@ struct Ranges<'a> {
 }
 
 pub(super) fn run(func: &mut Function) {
-    if !func.insts.iter().any(|inst| matches!(inst.op, Op::Checkpoint(_))) {
+    if !func.exits.iter().any(|exit| matches!(exit.guess, Some(Guess::FloatRange { .. }))) {
         return;
     }
     let predecessors = func.predecessors();
@@ -79,7 +79,7 @@ impl Ranges<'_> {
     fn visit(&mut self, value: Value) {
         let Inst { op, args } = self.func[value];
         match op {
-            Op::Checkpoint(_) => self.checkpoint = value,
+            Op::Checkpoint(_) if self.is_checkpoint(value) => self.checkpoint = value,
             Op::Single { kind: kind @ (Float::Eq | Float::Gt), .. } => {
                 if args[..2].iter().all(|&arg| self.bound(arg, DEPTH) <= SAFE) {
                     self.func[value].op = Op::HostSingle(kind);
@@ -147,7 +147,7 @@ impl Ranges<'_> {
         let is_bounded = |arg: Value| {
             let arg = func.made_by(arg, Op::PositiveZero).map_or(arg, |[raw, ..]| raw);
             self.bounds[arg.index()] <= SAFE
-                || matches!(func[arg].op, Op::Single { kind, speculate: true } if !matches!(kind, Float::Eq | Float::Gt))
+                || matches!(func[arg].op, Op::Single { kind, speculate: true } if !kind.is_compare())
         };
         let mut back_edges = self.predecessors[header].iter().filter(|&&from| from != preheader);
         if back_edges.all(|&from| is_bounded(func.blocks[from].end_args[position])) {
@@ -166,11 +166,15 @@ impl Ranges<'_> {
         let preheader = self.func.blocks[header].preheader?;
         let mut backwards = self.func.blocks[preheader].insts.iter().rev();
         let &last = backwards.find(|&&value| !matches!(self.func[value].op, Op::Count(_)))?;
-        matches!(self.func[last].op, Op::Checkpoint(_)).then_some((preheader, last))
+        self.is_checkpoint(last).then_some((preheader, last))
+    }
+
+    fn is_checkpoint(&self, value: Value) -> bool {
+        matches!(self.func.checkpoint_guess(value), Some(Guess::FloatRange { .. }))
     }
 
     fn limit(&self, checkpoint: Value) -> Bound {
-        match self.func[checkpoint].op.exit().and_then(|exit| self.func.exits[exit as usize].guess) {
+        match self.func.checkpoint_guess(checkpoint) {
             Some(Guess::FloatRange { exponent, .. }) => exponent,
             _ => unreachable!("a checkpoint carries a guess about floats"),
         }
@@ -186,7 +190,9 @@ impl Ranges<'_> {
             value = source;
         }
         let home = self.defining_blocks[value.index()];
-        let outside = self.func.blocks[self.block].header.filter(|&header| home < header);
+        let outside = self.func.blocks[self.block]
+            .header
+            .filter(|&header| home < header && !self.func[value].op.is_constant());
         match outside.and_then(|header| self.loop_checkpoint(header)) {
             Some((preheader, checkpoint)) => self.add_check(value, preheader, checkpoint, checkpoint),
             None => self.add_check(value, self.block, self.checkpoint, before),
@@ -200,10 +206,12 @@ impl Ranges<'_> {
     }
 
     fn bound(&self, value: Value, depth: u32) -> Bound {
+        // A call's return is an entry, which skips earlier guards. Only a constant outlives a call.
+        let is_constant = self.func[value].op.is_constant();
+        let holds_here =
+            |block| block == self.block || (!is_constant && self.dominators.dominates(block, self.block));
         let checks = self.checked.get(&value).into_iter().flatten();
-        let checked = checks
-            .filter(|&&(block, _)| self.dominators.dominates(block, self.block))
-            .map(|&(_, bound)| bound);
+        let checked = checks.filter(|&&(block, _)| holds_here(block)).map(|&(_, bound)| bound);
         checked.fold(self.bounds[value.index()].min(self.traced_bound(value, depth)), Bound::min)
     }
 
@@ -243,42 +251,25 @@ impl Ranges<'_> {
         let (mut checkpoint, mut largest) = (Value::NONE, None);
         let mut pending = Vec::new().into_iter().peekable();
         for &value in insts {
-            let is_checkpoint = matches!(self.func[value].op, Op::Checkpoint(_));
+            let is_checkpoint = self.is_checkpoint(value);
             if is_checkpoint {
                 checkpoint = value;
                 pending = self.checks.remove(&value).unwrap_or_default().into_iter().peekable();
             }
             while let Some((checked, _)) = pending.next_if(|&(_, before)| before == value) {
-                let magnitude_bits = self.splat(0x7FFF_FFFF);
-                let mut magnitude = self.lanes(&mut result, Lanes::And, checked, magnitude_bits);
-                if let Some(others) = largest {
-                    magnitude = self.lanes(&mut result, Lanes::Max32, others, magnitude);
-                }
-                largest = Some(magnitude);
+                largest = Some(super::larger_magnitude(self.func, &mut result, largest, checked));
             }
             if pending.peek().is_none()
                 && let Some(largest) = largest.take()
                 && let Op::Checkpoint(exit) = self.func[checkpoint].op
             {
-                let to_sign = self.splat(0x8000_0000 - ((self.limit(checkpoint) as u32 + 127) << 23));
-                let (raised, sign) =
-                    (self.lanes(&mut result, Lanes::Add32, largest, to_sign), self.splat(0x8000_0000));
-                result.push(self.func.make(Inst::new(Op::LeaveIfOverlap(exit), &[raised, sign])));
+                let limit = self.limit(checkpoint);
+                super::guard_magnitude(self.func, &mut result, largest, limit, exit);
             }
             if !is_checkpoint {
                 result.push(value);
             }
         }
         result
-    }
-
-    fn splat(&mut self, word: u32) -> Value {
-        self.func.vector(spe_isa::Quad::from_words([word; 4]))
-    }
-
-    fn lanes(&mut self, insts: &mut Vec<Value>, op: Lanes, a: Value, b: Value) -> Value {
-        let value = self.func.make(Inst::new(Op::Lanes(op), &[a, b]));
-        insts.push(value);
-        value
     }
 }

@@ -20,9 +20,11 @@ fn words(machine: &Machine, reg: usize) -> [u32; 4] {
 #[test]
 fn compiled_code_gives_the_bits_of_every_vector() {
     // With no guess to fail, nothing can hand the instruction back to the interpreter.
-    for off in
-        [&[Pass::Controls, Pass::FloatRanges][..], &[Pass::Controls, Pass::FloatRanges, Pass::Avx512], &[]]
-    {
+    for off in [
+        &[Pass::Controls, Pass::FloatRanges, Pass::FloatFlag][..],
+        &[Pass::Controls, Pass::FloatRanges, Pass::FloatFlag, Pass::Avx512],
+        &[],
+    ] {
         let (mut machine, mut jit) = (Machine::new(&[], &Spu::new(Cpu::Cell)), Jit::new(&eager(off)));
         for vector in vectors::all() {
             machine.spu = vector.spu();
@@ -106,7 +108,7 @@ fn rewritten_code_runs_in_its_new_form_and_the_old_form_is_not_compiled_again() 
 
 #[test]
 fn a_loop_that_keeps_overflowing_is_compiled_again_with_checks() {
-    let source = "il $10,5000; ilhu $3,0x7E00; ilhu $4,0x3FC1; stqa $3,0x1000
+    let source = "ila $10,50000; ilhu $3,0x7E00; ilhu $4,0x3FC1; stqa $3,0x1000
                1: lqa $5,0x1000; fma $5,$5,$4,$3; stqa $5,0x1000; ai $10,$10,-1; brnz $10,1b; stop";
     let (mut machine, mut jit) =
         (Machine::new(&assemble(source), &Spu::new(Cpu::Cell)), Jit::new(&Settings::default()));
@@ -115,6 +117,20 @@ fn a_loop_that_keeps_overflowing_is_compiled_again_with_checks() {
     assert!(
         jit.has_entry(16) && !jit.history[&16].refuted.allows(Guess::FloatRange { pc: 16, exponent: 42 })
     );
+}
+
+#[test]
+fn a_loop_that_patches_itself_at_a_fixed_address_needs_no_sync() {
+    let source = "il $10,50; lqa $4,patched; lqa $5,step; .balign 16
+         patched: ai $3,$3,0; a $4,$4,$5; stqa $4,patched; ai $10,$10,-1; brnz $10,patched; stop
+                  .balign 16; step: .long 1 << 14, 0, 0, 0";
+    assert_eq!(words(&agree(source), 3), [49 * 50 / 2; 4]);
+}
+
+#[test]
+fn a_huge_constant_is_checked_on_the_way_back_from_a_call() {
+    let source = "il $10,9; 1: brsl $0,leaf; il $4,-8; fm $9,$3,$4; ai $10,$10,-1; brnz $10,1b; stop; leaf: sync; bi $0";
+    assert_eq!(words(&agree(source), 9), [0; 4]);
 }
 
 #[test]

@@ -34,6 +34,7 @@ pub(super) struct Generator {
     /// The number of working registers. Few make long chains, many make spills.
     registers: usize,
     labels: u32,
+    may_store: bool,
     pub(super) uses_fpscr: bool,
     /// Whether `sync` follows each store into code.
     pub(super) syncs: bool,
@@ -48,6 +49,7 @@ impl Generator {
             theme: Theme::Anything,
             registers: 0,
             labels: 0,
+            may_store: true,
             uses_fpscr: false,
             syncs: true,
         };
@@ -181,6 +183,9 @@ impl Generator {
         let text = match self.below(if self.theme == Theme::Singles { 26 } else { 36 }) {
             0 | 1 => format!("lqd ${a},{offset}(${pointer})"),
             2 => format!("stqd ${a},{offset}(${pointer})"),
+            8 if self.one_in(4) => {
+                format!("lqd ${a},{offset}(${b}); lqd ${c},-4096(${b}); lqd ${d},8000(${b})")
+            }
             3 => format!(
                 "ai ${pointer},${pointer},{}; andi ${pointer},${pointer},511; a ${pointer},${pointer},$103",
                 self.pick(&[1, 2, 4, 16, 16])
@@ -208,7 +213,9 @@ impl Generator {
             34 => format!("stqa ${a},{}", DATA + offset),
             _ => format!(".long {:#x}", self.computation()),
         };
-        self.line(text);
+        if self.may_store || !text.contains("stq") {
+            self.line(text);
+        }
     }
 
     fn rare(&mut self) {
@@ -223,13 +230,21 @@ impl Generator {
             3 if self.uses_fpscr => format!("{} ${a}", self.pick(&["fscrrd", "fscrwr"])),
             4 => format!("stqr ${a},control{}", self.below(12)),
             5 => format!("lr ${},${a}; dsync", self.pick(&[97, 98])),
-            6 => format!("ila ${a},{label}; bi ${a}; stop 1; {label}:"),
+            6 => format!("ila ${a},{label}; bi{} ${a}; stop 1; {label}:", self.pick(&["", "d", "e"])),
+            8 => format!(
+                "ila ${a},{label}; bi{} ${b},${a}; ai ${b},${b},1; {label}:",
+                self.pick(&["zd", "ze", "hnze", "nzd"])
+            ),
             7 => {
                 // Swaps two instructions between the code and a spare word beside the data.
                 let (first, second) = (self.computation(), self.computation());
                 let (old, new) = (SCRATCH, SCRATCH + 1);
+                let store = match self.one_in(4) {
+                    true => format!("stqr ${new},{label}"),
+                    false => format!("ila ${old},{label}; stqd ${new},0(${old})"),
+                };
                 format!(
-                    "lqr ${old},{label}; lqr ${new},{label}s; stqr ${old},{label}s; stqr ${new},{label}; {sync}
+                    "lqr ${old},{label}; lqr ${new},{label}s; stqr ${old},{label}s; {store}; {sync}
                      .balign 16; {label}: .long {first:#x}; lnop; nop; lnop
                      .data; .balign 16; {label}s: .long {second:#x}; lnop; nop; lnop; .text"
                 )
@@ -244,7 +259,8 @@ impl Generator {
         for _ in 0..1 + self.below(5) {
             let (tested, label, end) = (self.reg(), self.label(), self.label());
             let (counter, branch) = (COUNTERS + 4 * function + depth, self.pick(&["z", "nz", "hz", "hnz"]));
-            let passes = 1 + self.below(if level == 0 { 24 } else { 5 });
+            let most = if level == 0 { self.pick(&[24, 24, 24, 400]) } else { 5 };
+            let passes = 1 + self.below(most);
             match if depth == 3 { 9 } else { self.below(14) } {
                 0 | 1 => {
                     self.line(format!("br{branch} ${tested},{label}"));
@@ -273,14 +289,21 @@ impl Generator {
                     self.line(format!("ai ${counter},${counter},-1; brnz ${counter},{label}; {end}:"));
                 }
                 4..=6 => {
-                    self.line(format!("il ${counter},{passes}; {label}: ai ${counter},${counter},-1"));
-                    self.run(40);
+                    let way_in = if self.one_in(5) { format!("br {label}t;") } else { String::new() };
+                    self.line(format!(
+                        "il ${counter},{passes}; {way_in} {label}: ai ${counter},${counter},-1"
+                    ));
+                    // Loops without stores, and long ones, are compiled in ways of their own.
+                    self.may_store = self.one_in(2);
+                    let longest = self.pick(&[6, 40, 40, 150]);
+                    self.run(longest);
+                    self.may_store = true;
                     let test = if self.one_in(3) {
                         format!("cgti ${SCRATCH},${counter},0; and ${SCRATCH},${SCRATCH},${tested}")
                     } else {
                         format!("lr ${SCRATCH},${counter}")
                     };
-                    self.line(format!("{test}; brnz ${SCRATCH},{label}"));
+                    self.line(format!("{label}t: {test}; brnz ${SCRATCH},{label}"));
                 }
                 7 if function < FUNCTIONS => {
                     let callee = function + 1 + self.below((FUNCTIONS - function) as u32) as usize;

@@ -93,7 +93,14 @@ impl Machine {
     /// The first way in which `self`, which ran on the JIT, differs from the interpreter's machine.
     fn difference(&self, expected: &Machine, with_fpscr: bool) -> Option<String> {
         let summary = |m: &Machine| {
-            (m.spu.pc, m.spu.retired, m.bus.digest, m.spu.mfc_parameters, with_fpscr.then_some(m.spu.fpscr))
+            (
+                m.spu.pc,
+                m.spu.retired,
+                m.bus.digest,
+                m.spu.mfc_parameters,
+                m.spu.interrupts_enabled,
+                with_fpscr.then_some(m.spu.fpscr),
+            )
         };
         let (ours, theirs) = (&self.spu.regs, &expected.spu.regs);
         if summary(self) != summary(expected) {

@@ -4,6 +4,7 @@ use spe_isa::{AsmOptions, Cpu, Quad};
 
 use super::generate::{DATA, DATA_SIZE, Generator, POINTERS};
 use super::{Machine, eager};
+use crate::jit::config::{Guess, Refuted};
 use crate::jit::{Jit, Pass, Settings};
 use crate::spu::{Exit, Spu};
 
@@ -28,6 +29,8 @@ struct Inputs {
 struct Trial {
     settings: Settings,
     shared: bool,
+    /// Starts as if every float guess had failed, which short programs would seldom bring about.
+    wide: bool,
     /// Stops on a budget after this many hundredths of the run.
     pause: Option<u64>,
 }
@@ -71,6 +74,12 @@ impl Inputs {
     fn difference(&self, expected: &Reference, trial: &Trial) -> Option<String> {
         let (mut actual, mut jit) = (Machine::new(&expected.memory, &self.spu), Jit::new(&trial.settings));
         jit.program_loaded(self.uses_fpscr);
+        if trial.wide {
+            let refuted = refuted_floats();
+            (0..DATA / 16)
+                .step_by(4)
+                .for_each(|pc| jit.history.entry(pc).or_default().refuted = refuted.clone());
+        }
         if trial.shared {
             actual.ls.share();
         }
@@ -108,6 +117,16 @@ impl Inputs {
     }
 }
 
+/// Enough failures of each kind of guess about floats that none is tried again.
+fn refuted_floats() -> Refuted {
+    let kinds = [
+        Guess::FloatRange { pc: 1, exponent: 0 },
+        Guess::NoOverflow { pc: 1 },
+        Guess::RareOverflow { pc: 1 },
+    ];
+    kinds.repeat(Refuted::PATIENCE).into_iter().fold(Refuted::default(), |refuted, guess| refuted.with(guess))
+}
+
 fn compare(seed: u64) {
     let mut generator = Generator::new(seed);
     let (source, inputs) = (generator.program(), Inputs::new(&mut generator));
@@ -119,6 +138,7 @@ fn compare(seed: u64) {
         let trial = Trial {
             settings: Settings { strict_code: !generator.syncs, ..eager(off) },
             shared: generator.one_in(5),
+            wide: generator.one_in(6),
             pause: generator.one_in(3).then(|| generator.below(100).into()),
         };
         if let Some(difference) = inputs.difference(&expected, &trial) {

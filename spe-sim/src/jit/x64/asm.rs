@@ -27,7 +27,7 @@ impl Arg {
 
     /// Whether only EVEX can encode it.
     pub(super) fn is_high(self) -> bool {
-        matches!(self, Arg::Reg(reg) if reg.is_xmm() && reg >= Register::XMM16)
+        matches!(self, Arg::Reg(reg) if (reg.is_xmm() || reg.is_ymm()) && reg.number() >= 16)
     }
 }
 
@@ -87,7 +87,7 @@ pub(super) struct Asm {
     /// The length of the current chunk, whose bytes are in the encoder.
     length: usize,
     pool: Vec<u8>,
-    pool_offsets: FxHashMap<[u8; 16], u32>,
+    pool_offsets: FxHashMap<(u128, Option<u128>), u32>,
 }
 
 /// Laid-out code, and where its chunks went.
@@ -157,9 +157,19 @@ impl Asm {
     }
 
     pub(super) fn constant(&mut self, bytes: [u8; 16]) -> Arg {
-        Arg::Pool(*self.pool_offsets.entry(bytes).or_insert_with(|| {
-            self.pool.extend(bytes);
-            self.pool.len() as u32 - 16
+        self.pooled(u128::from_le_bytes(bytes), None)
+    }
+
+    pub(super) fn doubles(&mut self, [a, b, c, d]: [u64; 4]) -> Arg {
+        self.pooled(u128::from(b) << 64 | u128::from(a), Some(u128::from(d) << 64 | u128::from(c)))
+    }
+
+    fn pooled(&mut self, low: u128, high: Option<u128>) -> Arg {
+        Arg::Pool(*self.pool_offsets.entry((low, high)).or_insert_with(|| {
+            let start = self.pool.len().next_multiple_of(if high.is_some() { 32 } else { 16 });
+            self.pool.resize(start, 0);
+            self.pool.extend([low].into_iter().chain(high).flat_map(u128::to_le_bytes));
+            start as u32
         }))
     }
 

@@ -28,12 +28,11 @@ impl Emitter<'_> {
             End::Branch { condition, taken, next } => {
                 self.lock(args.iter().copied());
                 let condition = self.compare_words(condition, args[0], args[1]);
-                self.asm.end_with(Tail::Branch(
-                    condition,
-                    self.chunks[taken].into(),
-                    self.chunks[next].into(),
-                ));
-                [taken, next].into_iter().for_each(|to| self.at_start[to] = Some(self.kept_for(to)));
+                self.branch(condition, taken, next);
+            }
+            End::IfSpent { count, taken, next } => {
+                self.asm.emit(Sub_rm64_imm32, &[R(FUEL), Signed32(count)]);
+                self.branch(ConditionCode::l, taken, next);
             }
             End::Transfer(how, count) => self.transfer(how, count, args),
             End::Leave(exit) => {
@@ -41,6 +40,11 @@ impl Emitter<'_> {
                 super::leave_by(&mut self.asm, number);
             }
         }
+    }
+
+    fn branch(&mut self, condition: ConditionCode, taken: BlockId, next: BlockId) {
+        self.asm.end_with(Tail::Branch(condition, self.chunks[taken].into(), self.chunks[next].into()));
+        [taken, next].into_iter().for_each(|to| self.at_start[to] = Some(self.kept_for(to)));
     }
 
     /// The present allocation, less what `block` has no use for.
@@ -100,10 +104,11 @@ impl Emitter<'_> {
             Allocation { double: needs.starts_double.unwrap_or(self.now.double), ..Allocation::EMPTY };
         let mut seats = Vec::new();
         for (class, ty) in [Type::Vector, Type::Word].into_iter().enumerate() {
+            let in_class = |value| self.class(self.func.type_of(value)) == self.class(ty);
             let size = self.class(ty).count_ones() as usize;
             let params =
                 self.func.blocks[header].params.iter().zip(args).map(|(&param, &arg)| (param, arg, false));
-            let mut params: Vec<_> = params.filter(|&(param, ..)| self.func.type_of(param) == ty).collect();
+            let mut params: Vec<_> = params.filter(|&(param, ..)| in_class(param)).collect();
             params.sort_by_key(|&(param, ..)| distance(param));
             params.truncate(if needs.pressure[class] > size { size - 3 } else { size });
             let room = if needs.is_outer {
@@ -113,7 +118,7 @@ impl Emitter<'_> {
             };
 
             let all = self.liveness.live_in[header].iter().chain(&needs.constants).copied();
-            let mut invariants: Vec<Value> = all.filter(|&value| self.func.type_of(value) == ty).collect();
+            let mut invariants: Vec<Value> = all.filter(|&value| in_class(value)).collect();
             invariants.retain(|&value| {
                 distance(value) < FAR || !self.is_resident(value) && self.reg_of(value).is_some()
             });
@@ -207,9 +212,9 @@ impl Emitter<'_> {
         }
         let spare = members(self.class(ty) & !busy).next();
         let through: Reg = spare.unwrap_or(self.class(ty).trailing_zeros() as Reg);
-        let borrowed = [field!(vectors), super::registers::arg(through)];
+        let borrowed = [field!(vectors), super::wide::ymm(super::registers::arg(through))];
         let (save, restore) = match ty {
-            Type::Vector => (VEX_Vmovdqa_xmmm128_xmm, VEX_Vmovdqa_xmm_xmmm128),
+            Type::Vector | Type::Wide => (VEX_Vmovdqu_ymmm256_ymm, VEX_Vmovdqu_ymm_ymmm256),
             Type::Word => (Mov_rm32_r32, Mov_r32_rm32),
         };
         if spare.is_none() {

@@ -1,26 +1,45 @@
 //! Code for floating point.
 
+use std::sync::OnceLock;
+
 use iced_x86::Code::*;
 use iced_x86::ConditionCode;
+use iced_x86::Register::{EAX, K1, RAX};
+use spe_isa::Quad;
+use spe_isa::internal::estimate;
 
 use super::Emitter;
-use super::asm::Arg::{self, Imm8};
+use super::asm::Arg::{self, Imm8, Imm32, Reg};
 use super::asm::Tail;
 use super::forms::{self, LOAD, STORE};
 use super::frame::{EXACT_FLOATS, field};
-use crate::jit::ir::{Float, Inst, Lanes, Op, Shift, Value};
+use crate::jit::ir::{Float, Inst, Lanes, Op, Value};
 
 /// The compare predicate that holds if either operand is a NaN.
 const UNORDERED: Arg = Imm8(3);
+const OVERFLOW_FLAG: u8 = 8;
 
 pub(super) fn predicate(kind: Float) -> Arg {
     Imm8(if kind == Float::Eq { 0 } else { 0x1E })
 }
 
+/// `frest`, or `frsqest`, by the bits from 18 up, which are all that they read. A root ignores the sign.
+fn estimates(root: bool) -> &'static [u32] {
+    static TABLES: [OnceLock<Vec<u32>>; 2] = [OnceLock::new(), OnceLock::new()];
+    TABLES[usize::from(root)].get_or_init(|| {
+        let (rows, function): (u32, fn(_, &mut _) -> _) =
+            if root { (1 << 13, estimate::reciprocal_root) } else { (1 << 14, estimate::reciprocal) };
+        let four_from = |row: u32| {
+            function(Quad::from_words([0, 1, 2, 3].map(|n| (row + n) << 18)), &mut Default::default()).words()
+        };
+        (0..rows).step_by(4).flat_map(four_from).collect()
+    })
+}
+
 /// Which of the two MXCSR settings the operation needs, if it matters.
 pub(super) fn wants_double(op: Op) -> Option<bool> {
     match op {
-        Op::Single { .. } | Op::HostSingle(_) => Some(false),
+        Op::Single { .. } | Op::HostSingle(_) | Op::Wide(_) | Op::Unscale => Some(false),
         Op::Double(_) => Some(true),
         _ => None,
     }
@@ -52,6 +71,12 @@ impl Emitter<'_> {
                 self.compare(forms::lanes(Lanes::Eq32), 32, &[result, a, negative_zero]);
                 self.asm.vector(forms::lanes(Lanes::AndNot), &[result, result, a]);
             }
+            Op::LeaveIfOverflowed(exit) => {
+                self.asm.emit(VEX_Vstmxcsr_m32, &[field!(flags)]);
+                self.asm.emit(Test_rm8_imm8, &[field!(flags), Imm8(OVERFLOW_FLAG)]);
+                self.leave_if(ConditionCode::ne, exit);
+            }
+            Op::Estimate { root } => self.estimate(value, a, root),
             Op::DefaultNan => {
                 let (a, is_nan, result) = (self.in_reg(a), self.temporary(), self.result(value));
                 self.compare(forms::float(Float::Eq, true), 64, &[is_nan, a, a, UNORDERED]);
@@ -63,6 +88,23 @@ impl Emitter<'_> {
             _ => return false,
         }
         true
+    }
+
+    fn estimate(&mut self, value: Value, a: Value, root: bool) {
+        let table = estimates(root);
+        let address = self.asm.constant((table.as_ptr() as u128).to_le_bytes());
+        let (a, result) = (self.in_reg(a), self.result(value));
+        self.asm.vector(STORE, &[field!(operands), a]);
+        for lane in 0..4 {
+            // Bits 18 and up number the row, so in the top halfword they are already its offset.
+            self.asm.emit(Movzx_r32_rm16, &[Reg(EAX), field!(operands, 4 * usize::from(lane) + 2)]);
+            self.asm.emit(And_EAX_imm32, &[Reg(EAX), Imm32(size_of_val(table) as u32 - 4)]);
+            self.asm.emit(Add_r64_rm64, &[Reg(RAX), address]);
+            match lane {
+                0 => self.asm.vector(forms::FROM_WORD, &[result, Arg::at(RAX, 0)]),
+                _ => self.asm.vector(forms::INSERT_WORD, &[result, result, Arg::at(RAX, 0), Imm8(lane)]),
+            }
+        }
     }
 
     fn host_float(&mut self, value: Value, kind: Float, double: bool, [a, b, c]: [Value; 3]) {
@@ -101,7 +143,7 @@ impl Emitter<'_> {
         let operands: Vec<Arg> = self.func[value].operands().map(|operand| self.in_reg(operand)).collect();
         let (result, suspect) = (self.fresh_result(value), self.temporary());
         let (forms, a, b) = (forms::float(kind, false), operands[0], operands[1]);
-        if matches!(kind, Float::Eq | Float::Gt) {
+        if kind.is_compare() {
             self.compare(forms, 32, &[result, a, b, predicate(kind)]);
             self.compare(forms, 32, &[suspect, a, b, UNORDERED]);
         } else {
@@ -113,8 +155,8 @@ impl Emitter<'_> {
             self.asm.vector(forms::lanes(Lanes::Xor), &[suspect, suspect, result]);
         }
         if suspect.is_high() {
-            self.asm.vector(forms::shift(Shift::Shr32), &[suspect, suspect, Imm8(31)]);
-            self.test_overlap([suspect; 2]);
+            self.asm.emit(EVEX_Vpmovd2m_kr_xmm, &[Reg(K1), suspect]);
+            self.asm.emit(VEX_Kortestw_kr_kr, &[Reg(K1), Reg(K1)]);
         } else {
             self.asm.emit(VEX_Vtestps_xmm_xmmm128, &[suspect; 2]);
         }

@@ -22,6 +22,8 @@ pub(super) const FUEL: Register = Register::R13;
 
 /// Instructions between two looks at the attention flag.
 pub(super) const SLICE: i64 = 16384;
+/// More calls of the exact routines than this in one slice end it, so that the loop can be compiled again.
+pub(super) const SLOW_FLOATS: u32 = 16;
 /// The most values that a unit may spill.
 pub(super) const SPILL_SLOTS: usize = 1 << 16;
 
@@ -59,6 +61,12 @@ pub(super) struct Frame {
     pub(super) fuel: i64,
     /// Instructions that may still be handed out; a multiple of [`SLICE`].
     pub(super) reserve: i64,
+    /// [`FUEL`] at the last `Op::MarkTime`.
+    pub(super) mark: i64,
+    /// The calls of the exact routines in this slice.
+    pub(super) slow_floats: u32,
+    /// The MXCSR, while its flags are tested.
+    pub(super) flags: u32,
     pub(super) stack_base: usize,
     pub(super) stack_limit: usize,
     pub(super) attention: *const AtomicBool,
@@ -72,9 +80,10 @@ pub(super) struct Frame {
     /// The operands of a routine; its result replaces the first.
     pub(super) operands: [Quad; 3],
     /// The vector registers at a side exit. Routines and moves use it as scratch space.
-    pub(super) vectors: [Quad; 32],
+    pub(super) vectors: [[Quad; 2]; 32],
+    /// Where a side exit gathers the registers.
+    pub(super) gathered: [Quad; 128],
     pub(super) tables: [[[u8; 16]; 32]; TABLES.len()],
-    pub(super) estimates: [u32; 96],
     /// Not zero for each quadword from which code was compiled; kept only for `Config::strict_code`.
     pub(super) code_map: [u8; LS_SIZE as usize / 16],
     /// The host address of the code for each instruction, or zero.

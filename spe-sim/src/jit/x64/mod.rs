@@ -11,6 +11,7 @@ mod registers;
 mod runtime;
 mod scalar;
 mod vector;
+mod wide;
 
 use iced_x86::{Code, Register};
 use spe_isa::Quad;
@@ -20,13 +21,16 @@ use self::frame::field;
 use self::liveness::{Liveness, Position};
 use self::registers::{Allocation, NO_REG, Place, Reg, RegMask};
 use super::config::Guess;
-use super::ir::{BlockId, ExitId, Function, Value};
+use super::ir::{BlockId, ExitId, Function, Type, Value};
 
 /// Where a guest register's value is at a side exit.
 #[derive(Clone, Copy, Debug)]
 enum Whereabouts {
     Xmm(u8),
     Slot(u32),
+    /// The same for a widened value.
+    Ymm(u8),
+    WideSlot(u32),
     Home(u8),
     /// An index into [`Emitted::constants`].
     Constant(u32),
@@ -36,6 +40,7 @@ enum Whereabouts {
 pub(crate) struct ExitMap {
     pc: u32,
     uncounted: i32,
+    rewinds: bool,
     regs: Box<[(u8, Whereabouts)]>,
     pub(crate) guess: Option<Guess>,
 }
@@ -161,7 +166,7 @@ impl Emitter<'_> {
     }
 
     fn instruction(&mut self, value: Value) {
-        let handled = self.vector(value) || self.scalar(value) || self.float(value);
+        let handled = self.vector(value) || self.scalar(value) || self.float(value) || self.wide(value);
         assert!(handled, "the back end has no code for {:?}", self.func[value].op);
     }
 
@@ -169,7 +174,10 @@ impl Emitter<'_> {
     fn describe_exit(&mut self, exit: ExitId) -> u64 {
         let exit = &self.func.exits[exit as usize];
         let locate = |&(reg, value): &(u8, Value)| {
+            let is_wide = self.func.type_of(value) == Type::Wide;
             let whereabouts = match self.place(value) {
+                Place::Reg(reg) if is_wide => Whereabouts::Ymm(reg),
+                Place::Slot(slot) if is_wide => Whereabouts::WideSlot(slot),
                 Place::Reg(reg) => Whereabouts::Xmm(reg),
                 Place::Slot(slot) => Whereabouts::Slot(slot),
                 Place::Home(reg) => Whereabouts::Home(reg),
@@ -181,7 +189,13 @@ impl Emitter<'_> {
             (reg, whereabouts)
         };
         let regs = exit.regs.iter().map(locate).collect();
-        self.exits.push(ExitMap { pc: exit.pc, uncounted: exit.uncounted, regs, guess: exit.guess });
+        self.exits.push(ExitMap {
+            pc: exit.pc,
+            uncounted: exit.uncounted,
+            rewinds: exit.rewinds,
+            regs,
+            guess: exit.guess,
+        });
         u64::from(self.unit) << 32 | (self.exits.len() as u64 - 1)
     }
 

@@ -8,11 +8,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use memmap2::{Mmap, MmapMut, MmapRaw};
-use spe_isa::internal::estimate;
 use spe_isa::{Instruction, Op, Quad};
 
-use super::frame::{Frame, Routines, SLICE, TABLES};
+use super::frame::{Frame, Routines, SLICE, SLOW_FLOATS, TABLES};
 use super::runtime::{self, NO_SIDE_EXIT};
+use super::wide::narrowed;
 use super::{ExitMap, Whereabouts};
 use crate::interp;
 use crate::local_store::LocalStore;
@@ -121,8 +121,6 @@ impl Native {
         for (rows, table) in frame.tables.iter_mut().zip(TABLES) {
             (0..).zip(rows).for_each(|(index, row)| *row = table.row(index));
         }
-        frame.estimates[..32].copy_from_slice(&estimate::RECIPROCAL);
-        frame.estimates[32..].copy_from_slice(&estimate::RECIPROCAL_ROOT);
         Some(native)
     }
 
@@ -148,6 +146,11 @@ impl Native {
         self.frame_mut().entries[(pc & PC_MASK) as usize / 4] = address;
     }
 
+    /// Whether the last slice made much use of the exact float routines.
+    pub(crate) fn had_slow_floats(&self) -> bool {
+        self.frame().slow_floats > SLOW_FLOATS
+    }
+
     /// Not zero for each quadword that `Op::CodeAt` is to report.
     pub(crate) fn code_map(&mut self) -> &mut [u8] {
         &mut self.frame_mut().code_map
@@ -167,6 +170,7 @@ impl Native {
         let fuel = fuel.min(1 << 62) as i64;
         let frame = self.frame_mut();
         (frame.fuel, frame.reserve) = (fuel % SLICE, fuel - fuel % SLICE);
+        frame.slow_floats = 0;
         (frame.attention, frame.code_written) = (bus.attention(), ls.code_written());
         let (deadline, frame) = (spu.retired + fuel as u64, self.frame.as_mut_ptr().cast::<Frame>());
         let mut context =
@@ -198,25 +202,33 @@ impl Native {
 
     /// Rebuilds the guest's state after a side exit. Tells whether an instruction is left to the interpreter.
     pub(crate) fn restore(
-        &self,
+        &mut self,
         spu: &mut Spu,
         taken: &SideExitTaken,
         map: &ExitMap,
         constants: &[Quad],
     ) -> bool {
-        let frame = self.frame();
+        let frame = self.frame_mut();
         // One register's old value may be another's new one.
-        let mut values = [Quad::ZERO; 128];
-        for (value, &(_, whereabouts)) in values.iter_mut().zip(&map.regs) {
+        for (value, &(_, whereabouts)) in frame.gathered.iter_mut().zip(&map.regs) {
             *value = match whereabouts {
-                Whereabouts::Xmm(reg) => frame.vectors[usize::from(reg)],
+                Whereabouts::Xmm(reg) => frame.vectors[usize::from(reg)][0],
                 Whereabouts::Slot(slot) => frame.spills[slot as usize],
+                Whereabouts::Ymm(reg) => narrowed(frame.vectors[usize::from(reg)]),
+                Whereabouts::WideSlot(slot) => {
+                    narrowed([0, 1].map(|half| frame.spills[slot as usize + half]))
+                }
                 Whereabouts::Home(reg) => spu.regs[usize::from(reg)],
                 Whereabouts::Constant(index) => constants[index as usize],
             };
         }
-        map.regs.iter().zip(values).for_each(|(&(reg, _), value)| spu.regs[usize::from(reg)] = value);
-        (spu.pc, spu.retired) = (map.pc, taken.retired.wrapping_add_signed(map.uncounted.into()));
+        map.regs
+            .iter()
+            .zip(&frame.gathered)
+            .for_each(|(&(reg, _), &value)| spu.regs[usize::from(reg)] = value);
+        let rewound = if map.rewinds { frame.mark - frame.fuel } else { 0 };
+        (spu.pc, spu.retired) =
+            (map.pc, taken.retired.wrapping_add_signed(i64::from(map.uncounted) - rewound));
         if let Some((instruction, word)) = taken.completed {
             instruction.writes().into_iter().for_each(|reg| spu.regs[reg] = Quad::from_preferred(word));
             (spu.pc, spu.retired) = ((spu.pc + 4) & PC_MASK, spu.retired + 1);

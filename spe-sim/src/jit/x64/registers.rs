@@ -5,11 +5,11 @@
 
 use iced_x86::{Code, Register};
 
-use super::Emitter;
 use super::asm::Arg;
 use super::forms::{self, LOAD, STORE};
 use super::frame::{field, home};
 use super::liveness::FAR;
+use super::{Emitter, wide};
 use crate::jit::ir::permute::host_bytes;
 use crate::jit::ir::{Lanes, Op, Type, Value};
 
@@ -89,9 +89,9 @@ impl Allocation {
 impl Emitter<'_> {
     pub(super) fn class(&self, ty: Type) -> RegMask {
         match ty {
-            Type::Vector if self.avx512 => 0xFFFF_FFFF,
-            Type::Vector => 0xFFFF,
             Type::Word => GENERAL,
+            _ if self.avx512 => 0xFFFF_FFFF,
+            _ => 0xFFFF,
         }
     }
 
@@ -114,6 +114,12 @@ impl Emitter<'_> {
             Op::Get(reg) | Op::GetWord(reg) if self.liveness.stays_home[value.index()] => Place::Home(reg),
             _ if self.liveness.shares_slot[value.index()] => {
                 self.memory_place(self.liveness.feeds[value.index()])
+            }
+            _ if self.func.type_of(value) == Type::Wide => {
+                Place::Slot(*self.slots[value.index()].get_or_insert_with(|| {
+                    self.slot_count = self.slot_count.next_multiple_of(2) + 2;
+                    self.slot_count - 2
+                }))
             }
             _ => {
                 let reused = if self.slots[value.index()].is_none() && self.is_local(value) {
@@ -161,6 +167,8 @@ impl Emitter<'_> {
             _ if to == from => {}
             (Type::Vector, [Arg::Reg(_), _]) => self.asm.vector(LOAD, &args),
             (Type::Vector, _) => self.asm.vector(STORE, &args),
+            (Type::Wide, [Arg::Reg(_), _]) => self.asm.vector(wide::LOAD, &args.map(wide::ymm)),
+            (Type::Wide, _) => self.asm.vector(wide::STORE, &args.map(wide::ymm)),
             (Type::Word, [_, Arg::Imm32(_)]) => self.asm.emit(Code::Mov_rm32_imm32, &args),
             (Type::Word, [Arg::Reg(_), _]) => self.asm.emit(Code::Mov_r32_rm32, &args),
             (Type::Word, _) => self.asm.emit(Code::Mov_rm32_r32, &args),

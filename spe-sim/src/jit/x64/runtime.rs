@@ -13,8 +13,9 @@ use iced_x86::Register::{self, *};
 use super::asm::Arg::{self, Imm8, Imm32, Reg, Signed32};
 use super::asm::{Asm, ChunkId, Tail};
 use super::forms::{LOAD, STORE};
-use super::frame::{self, EXACT_FLOATS, FRAME, FUEL, LS, Routines, SLICE, SPU, field, home};
+use super::frame::{self, EXACT_FLOATS, FRAME, FUEL, LS, Routines, SLICE, SLOW_FLOATS, SPU, field, home};
 use super::registers::xmm;
+use super::wide::{self, ymm};
 use crate::jit::ir::{Float, PASSED};
 use crate::spu::Spu;
 
@@ -42,13 +43,13 @@ pub(super) fn assemble(avx512: bool) -> (Vec<u8>, usize, impl Fn(usize) -> Routi
     });
     let side_exit = routine(&|asm| {
         for n in 0..if avx512 { 32 } else { 16 } {
-            asm.vector(STORE, &[field!(vectors, 16 * usize::from(n)), xmm(n)]);
+            asm.vector(wide::STORE, &[field!(vectors, 32 * usize::from(n)), ymm(xmm(n))]);
         }
         asm.end_with(Tail::Jump(finish.into()));
     });
     let [refuel, call_rust, load_wrapping] =
         [refuel, call_rust, load_wrapping].map(|write: fn(&mut Asm)| routine(&write));
-    let exact_float = EXACT_FLOATS.map(|kind| routine(&|asm| exact_float(asm, kind)));
+    let exact_float = EXACT_FLOATS.map(|kind| routine(&|asm| exact_float(asm, kind, avx512)));
     let mut linked = asm.link();
     (std::mem::take(&mut linked.bytes), linked.offset(enter), move |base| {
         let at = |chunk: ChunkId| base + linked.offset(chunk);
@@ -105,6 +106,7 @@ fn leave(asm: &mut Asm, finish: ChunkId) {
 fn finish(asm: &mut Asm) {
     asm.emit(Mov_rm64_r64, &[field!(fuel), Reg(FUEL)]);
     asm.emit(Mov_r64_rm64, &[Reg(RSP), field!(stack_base)]);
+    asm.emit(VEX_Vzeroupper, &[]);
     asm.emit(VEX_Vldmxcsr_m32, &[field!(host_mxcsr)]);
     PRESERVED.iter().rev().for_each(|&reg| asm.emit(Pop_r64, &[Reg(reg)]));
     asm.emit(Retnq, &[]);
@@ -119,6 +121,9 @@ fn refuel(asm: &mut Asm) {
         asm.emit(Cmp_rm8_imm8, &[Arg::at(RAX, 0), Imm8(0)]);
         asm.branch(Some(ConditionCode::ne), refuse.into());
     }
+    asm.emit(Cmp_rm32_imm32, &[field!(slow_floats), Imm32(SLOW_FLOATS)]);
+    asm.branch(Some(ConditionCode::a), refuse.into());
+    asm.emit(Mov_rm32_imm32, &[field!(slow_floats), Imm32(0)]);
     asm.emit(Cmp_rm64_imm32, &[field!(reserve), Signed32(SLICE as i32)]);
     asm.branch(Some(ConditionCode::l), refuse.into());
     asm.emit(Sub_rm64_imm32, &[field!(reserve), Signed32(SLICE as i32)]);
@@ -136,6 +141,7 @@ fn call_rust(asm: &mut Asm) {
     asm.emit(Mov_r64_rm64, &[Reg(RBX), Reg(RSP)]);
     asm.emit(And_rm64_imm32, &[Reg(RSP), Signed32(-16)]);
     asm.emit(Mov_r64_rm64, &[Reg(RDI), field!(context)]);
+    asm.emit(VEX_Vzeroupper, &[]);
     asm.emit(VEX_Vldmxcsr_m32, &[field!(host_mxcsr)]);
     asm.emit(Call_rm64, &[field!(helper)]);
     asm.emit(VEX_Vldmxcsr_m32, &[field!(single_mxcsr)]);
@@ -163,50 +169,25 @@ fn load_wrapping(asm: &mut Asm) {
 }
 
 /// One single-precision operation over the SPU's whole range, on the frame's operands. Keeps all registers.
-///
-/// A single's fields, moved into a double's, give its value times 2^-896, and the SPU's range is then
-/// exactly the bottom of the double's: the host flushes what the SPU flushes. Truncating to 53 bits and
-/// then to 24 is truncating once.
-fn exact_float(asm: &mut Asm, kind: Float) {
-    let (a, b, c, constant) = (Reg(YMM0), Reg(YMM1), Reg(YMM2), Reg(YMM3));
-    let with = |asm: &mut Asm, code, to: Arg, from: Arg, bits: u64| {
-        let pooled = asm.constant(u128::from(bits).to_le_bytes());
-        asm.emit(VEX_Vpbroadcastq_ymm_xmmm64, &[constant, pooled]);
-        asm.emit(code, &[to, from, constant]);
-    };
-    (0..4).for_each(|n| asm.vector(STORE, &[field!(vectors, 16 * usize::from(n)), xmm(n)]));
-    let is_fused = matches!(kind, Float::MulAdd | Float::MulSub | Float::NegMulAdd);
-    for (n, &reg) in [a, b, c][..2 + usize::from(is_fused)].iter().enumerate() {
-        asm.emit(VEX_Vpmovsxdq_ymm_xmmm128, &[reg, field!(operands, 16 * n)]);
-        asm.emit(VEX_Vpsllq_ymm_ymm_imm8, &[reg, reg, Imm8(29)]);
-        with(asm, VEX_Vpand_ymm_ymm_ymmm256, reg, reg, 0x8FFF_FFFF_E000_0000);
+fn exact_float(asm: &mut Asm, kind: Float, avx512: bool) {
+    let regs @ [a, b, result] = [0, 1, 2].map(xmm);
+    asm.emit(Inc_rm32, &[field!(slow_floats)]);
+    for (n, reg) in regs.into_iter().enumerate() {
+        asm.vector(wide::STORE, &[field!(vectors, 32 * n), ymm(reg)]);
+        asm.widen(reg, field!(operands, 16 * n));
     }
-    if is_fused || kind == Float::Mul {
-        with(asm, VEX_Vmulpd_ymm_ymm_ymmm256, a, a, (1023 + 896) << 52);
+    if kind.multiplies() {
+        asm.unscale(a, a);
     }
-    match kind {
-        Float::Eq | Float::Gt => {
-            asm.emit(VEX_Vcmppd_ymm_ymm_ymmm256_imm8, &[a, a, b, super::float::predicate(kind)])
-        }
-        Float::Add => asm.emit(VEX_Vaddpd_ymm_ymm_ymmm256, &[a, a, b]),
-        Float::Sub => asm.emit(VEX_Vsubpd_ymm_ymm_ymmm256, &[a, a, b]),
-        Float::Mul => asm.emit(VEX_Vmulpd_ymm_ymm_ymmm256, &[a, a, b]),
-        Float::MulAdd => asm.emit(VEX_Vfmadd213pd_ymm_ymm_ymmm256, &[a, b, c]),
-        Float::MulSub => asm.emit(VEX_Vfmsub213pd_ymm_ymm_ymmm256, &[a, b, c]),
-        _ => asm.emit(VEX_Vfnmadd213pd_ymm_ymm_ymmm256, &[a, b, c]),
+    if kind.is_compare() {
+        asm.wide_compare(kind, [result, a, b], a, avx512);
+    } else {
+        asm.wide_arithmetic(kind, [result, a, b], avx512);
+        asm.narrow(result, result, a);
     }
-    if !matches!(kind, Float::Eq | Float::Gt) {
-        with(asm, VEX_Vpand_ymm_ymm_ymmm256, b, a, 1 << 63);
-        asm.emit(VEX_Vpxor_ymm_ymm_ymmm256, &[a, a, b]);
-        with(asm, VEX_Vminpd_ymm_ymm_ymmm256, a, a, 0x0FFF_FFFF_E000_0000);
-        asm.emit(VEX_Vpsllq_ymm_ymm_imm8, &[a, a, Imm8(3)]);
-        asm.emit(VEX_Vpor_ymm_ymm_ymmm256, &[a, a, b]);
-    }
-    asm.emit(VEX_Vextracti128_xmmm128_ymm_imm8, &[xmm(1), a, Imm8(1)]);
-    asm.emit(VEX_Vshufps_xmm_xmm_xmmm128_imm8, &[xmm(0), xmm(0), xmm(1), Imm8(0b11_01_11_01)]);
-    asm.vector(STORE, &[field!(operands), xmm(0)]);
-    // Loading the low halves clears the high ones, but only this tells the processor so.
-    asm.emit(VEX_Vzeroupper, &[]);
-    (0..4).for_each(|n| asm.vector(LOAD, &[xmm(n), field!(vectors, 16 * usize::from(n))]));
+    asm.vector(STORE, &[field!(operands), result]);
+    regs.into_iter()
+        .enumerate()
+        .for_each(|(n, reg)| asm.vector(wide::LOAD, &[ymm(reg), field!(vectors, 32 * n)]));
     asm.emit(Retnq, &[]);
 }

@@ -37,6 +37,13 @@ impl Emitter<'_> {
                     _ => self.asm.emit(Movbe_m32_r32, &[address, Reg(general(stored, EAX))]),
                 }
             }
+            Op::Wrapped { offset } => {
+                let base = general(self.load(a), RAX);
+                let result = self.result(value);
+                self.asm.emit(Lea_r32_m, &[result, Arg::Mem(base, Register::None, 1, offset as i32)]);
+                self.asm.emit(And_rm32_imm32, &[result, Imm32(QUAD_MASK)]);
+            }
+            Op::MarkTime => self.asm.emit(Mov_rm64_r64, &[field!(mark), Reg(FUEL)]),
             Op::CodeAt { offset } => {
                 self.address_in_eax(a, offset, QUAD_MASK);
                 self.asm.emit(Shr_rm32_imm8, &[Reg(EAX), Imm8(4)]);
@@ -105,6 +112,9 @@ impl Emitter<'_> {
                 let result = self.result(value);
                 self.asm.vector(LOAD, &[result, field!(operands)]);
             }
+            Op::DisableInterrupts => {
+                self.asm.emit(Mov_rm8_imm8, &[Arg::at(SPU, offset_of!(Spu, interrupts_enabled)), Imm8(0)])
+            }
             Op::Fence => self.asm.emit(Mfence, &[]),
             _ => return false,
         }
@@ -129,6 +139,9 @@ impl Emitter<'_> {
     pub(super) fn address(&mut self, base: Value, offset: u32, mask: u32, at: u8) -> Arg {
         if let Some(base) = self.func.as_word(base) {
             return Arg::at(LS, (base.wrapping_add(offset) & mask) as usize + usize::from(at));
+        }
+        if matches!(self.func[base].op, Op::Wrapped { .. }) {
+            return Arg::Mem(LS, general(self.load(base), RAX), 1, offset as i32 + i32::from(at));
         }
         self.address_in_eax(base, offset, mask);
         Arg::Mem(LS, RAX, 1, at.into())

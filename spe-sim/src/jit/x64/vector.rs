@@ -58,17 +58,6 @@ impl Emitter<'_> {
                 let (row, result) = (self.table_row(table, a), self.result(value));
                 self.asm.vector(LOAD, &[result, row]);
             }
-            Op::Estimate => {
-                let (rows, result) = (self.in_reg(a), self.fresh_result(value));
-                let fraction = frame::indexed(offset_of!(Frame, estimates), 4);
-                for lane in 0..4 {
-                    self.asm.vector(forms::EXTRACT_WORD, &[Reg(EAX), rows, Imm8(lane)]);
-                    match lane {
-                        0 => self.asm.vector(forms::FROM_WORD, &[result, fraction]),
-                        _ => self.asm.vector(forms::INSERT_WORD, &[result, result, fraction, Imm8(lane)]),
-                    }
-                }
-            }
             Op::FromWord => {
                 let (word, result) = (self.in_reg(a), self.result(value));
                 self.asm.vector(forms::FROM_WORD, &[result, word]);

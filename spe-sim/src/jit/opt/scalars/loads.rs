@@ -3,34 +3,12 @@
 use super::Twins;
 use super::words::split_constant;
 use crate::jit::ir::permute::ZERO;
-use crate::jit::ir::{BlockId, Function, Inst, Op, Scalar, Table, Value};
-
-/// Numbers the instructions so that two with one number see the same local store.
-pub(super) fn memory_versions(func: &Function, predecessors: &[Vec<BlockId>]) -> Vec<u32> {
-    let mut versions = vec![0; func.insts.len()];
-    let mut at_end = vec![0; func.blocks.len()];
-    let mut fresh = 1..;
-    for (id, block) in func.blocks.iter().enumerate() {
-        let mut version = match predecessors[id][..] {
-            [only] if !block.is_entry => Some(at_end[only]),
-            _ => fresh.next(),
-        };
-        for &value in &block.insts {
-            versions[value.index()] = version.unwrap_or_default();
-            if func[value].op.writes_memory() {
-                version = fresh.next();
-            }
-        }
-        at_end[id] = version.unwrap_or_default();
-    }
-    versions
-}
+use crate::jit::ir::{Inst, Op, Scalar, Table, Value};
 
 impl Twins<'_> {
-    /// The twin of a constant shuffle whose wanted bytes are a field of a load or of a preferred slot.
-    pub(super) fn permuted(&mut self, at: Value, bits: u32) -> Option<Value> {
-        let (sources, map) = self.func.as_permute(at)?;
-        let wanted = &map[12..12 + bits as usize / 8];
+    /// The word whose bytes, lowest first, are the `wanted` ones of a shuffle's sources, if they are a
+    /// field of a load or of a preferred slot.
+    pub(super) fn field(&mut self, at: Value, sources: [Value; 2], wanted: &[u8]) -> Option<Value> {
         let count = wanted.iter().rposition(|&from| from != ZERO).map_or(0, |last| last + 1);
         let Some(&lowest) = wanted[..count].first() else { return Some(self.func.word(0)) };
         if !wanted[..count].iter().all(|&from| from != ZERO && from >> 4 == lowest >> 4) {
@@ -54,7 +32,11 @@ impl Twins<'_> {
         let (skipped, kept) = (8 * u32::from(bytes[0] - 12), 8 * count as u32);
         let word = self.word(source, skipped + kept, at);
         let word = self.scalar_with(at, Scalar::Shr, word, skipped);
-        Some(if kept < bits { self.scalar_with(at, Scalar::And, word, (1 << kept) - 1) } else { word })
+        Some(if count < wanted.len() {
+            self.scalar_with(at, Scalar::And, word, (1 << kept) - 1)
+        } else {
+            word
+        })
     }
 
     /// The twin of a load that `rotqby` has turned.
@@ -68,10 +50,58 @@ impl Twins<'_> {
         if self.same_low_bits((base, offset), (count, skipped)) {
             return Some(self.insert(load, Op::LoadElement { offset, bytes }, &[base]));
         }
-        (self.memory_versions[load.index()] == self.memory_versions[at.index()]).then(|| {
+        self.sees_same_memory(load, at).then(|| {
             let address = self.element_address(at, (base, offset), (count, skipped));
             self.insert(at, Op::LoadElement { offset: 0, bytes }, &[address])
         })
+    }
+
+    /// Replaces a load, an insertion and a store by a store of the element, if nothing else wants the quadword.
+    pub(super) fn narrow_store(&mut self, store: Value, use_counts: &[u32]) -> Option<()> {
+        let Inst { op: Op::Store { offset }, args: [base, merged, _] } = self.func[store] else {
+            return None;
+        };
+        let [old, new, mask] =
+            self.func.made_by(merged, Op::BlendBytes).filter(|_| use_counts[merged.index()] == 1)?;
+        let Inst { op: Op::Lookup(Table::ElementMask(bytes @ ..=4)), args: [index, ..] } = self.func[mask]
+        else {
+            return None;
+        };
+        let [loaded_from, ..] = self.func.made_by(old, Op::Load { offset })?;
+        if self.func.resolve(loaded_from) != self.func.resolve(base) || !self.sees_same_memory(old, store) {
+            return None;
+        }
+        let element = match self.func.as_vector(new) {
+            Some(quad) => self.func.word((quad.bits() as u32).swap_bytes()),
+            None => {
+                let (sources, mut map) = self.func.as_permute(new)?;
+                map[..bytes.into()].reverse();
+                self.field(store, sources, &map[..bytes.into()])?
+            }
+        };
+        let (address, offset) = match self.same_low_bits((base, offset), (index, 0)) {
+            true => (base, offset),
+            false => (self.element_address(store, (base, offset), (index, 0)), 0),
+        };
+        self.narrowed.push((store, self.func[store], old));
+        self.func[store] = Inst::new(Op::StoreElement { offset, bytes }, &[address, element]);
+        Some(())
+    }
+
+    /// Undoes [`Self::narrow_store`] where the quadword is still loaded whole: the host cannot forward a
+    /// narrow store to such a load, and the next pass of a loop would wait for it.
+    pub(super) fn keep_wide_stores(&mut self) {
+        if !self.narrowed.is_empty() {
+            let needed = crate::jit::opt::dead_code::needed(self.func);
+            for &(store, mut original, _) in self.narrowed.iter().filter(|(_, _, old)| needed[old.index()]) {
+                original.args = original.args.map(|arg| self.func.resolve(arg));
+                self.func[store] = original;
+            }
+        }
+    }
+
+    fn sees_same_memory(&self, one: Value, other: Value) -> bool {
+        self.memory_versions[one.index()] == self.memory_versions[other.index()]
     }
 
     /// Whether two sums of a word and a constant are sure to agree in their low four bits.

@@ -29,6 +29,8 @@ struct Twins<'a> {
     inserted: FxHashMap<Value, Vec<Value>>,
     /// Twins of parameters whose arguments are still to be found: the block and the vector's position.
     new_params: Vec<(BlockId, usize)>,
+    /// Stores that now write one element, as they were, with the loads that they made needless.
+    narrowed: Vec<(Value, Inst, Value)>,
     chain: u32,
 }
 
@@ -39,16 +41,17 @@ pub(super) fn run(func: &mut Function, config: Config) {
         ends.push(func.make(Inst::new(Op::Count(0), &[])));
         func.blocks[id].insts.push(ends[id]);
     }
-    let count = func.insts.len();
+    let (count, use_counts) = (func.insts.len(), func.use_counts());
     let predecessors = func.predecessors();
     let mut twins = Twins {
         may_reload: !config.shared_memory,
         defining_blocks: func.defining_blocks(),
-        memory_versions: loads::memory_versions(func, &predecessors),
+        memory_versions: super::MemoryVersions::new(func, &predecessors).of,
         is_cheap: vec![false; count],
         twins: vec![(Value::NONE, 0); count],
         inserted: FxHashMap::default(),
         new_params: Vec::new(),
+        narrowed: Vec::new(),
         chain: 0,
         func,
     };
@@ -62,6 +65,9 @@ pub(super) fn run(func: &mut Function, config: Config) {
             let word = twins.word(vector, 32, value);
             twins.func.alias(value, word);
         }
+    }
+    for &value in &order {
+        twins.narrow_store(value, &use_counts);
     }
     let mut done = 0;
     while let Some(&(block, position)) = twins.new_params.get(done) {
@@ -86,6 +92,7 @@ impl Twins<'_> {
             block.insts = insts;
         }
         self.func.resolve_aliases();
+        self.keep_wide_stores();
         words::fold_offsets(self.func);
         for id in 0..self.func.blocks.len() {
             if let End::Branch { condition, taken, next } = self.func.blocks[id].end {
@@ -174,7 +181,10 @@ impl Twins<'_> {
                 let change = self.scalar(at, Scalar::And, difference, mask);
                 Some(self.scalar(at, Scalar::Xor, a, change))
             }
-            Op::Permute => self.permuted(at, bits),
+            Op::Permute => {
+                let (sources, map) = self.func.as_permute(at)?;
+                self.field(at, sources, &map[12..12 + bits as usize / 8])
+            }
             Op::Lanes(Lanes::PickBytes) => self.rotated_load(at, bits),
             Op::Lanes(op) => self.lanes(at, op, [a, b], bits),
             Op::Shift(op, count) => self.shift(at, op, a, count.into(), bits),
