@@ -145,8 +145,10 @@ impl Jit {
         self.verify(ls);
         if !self.has_entry(pc) {
             let is_hot = heat & !SEARCHED >= HOT || self.eager;
-            self.heat[pc as usize / 4] = if is_hot { SEARCHED } else { heat | SEARCHED };
+
             let cached = cache::shared().find(pc, self.config, ls);
+            // The heat may be that of other code that comes to this address.
+            self.heat[pc as usize / 4] = if is_hot && cached.is_none() { SEARCHED } else { heat | SEARCHED };
             if let Some(unit) = cached.or_else(|| is_hot.then(|| self.compile(spu, ls)).flatten()) {
                 self.install(unit, ls);
             }

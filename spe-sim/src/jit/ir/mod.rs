@@ -218,6 +218,17 @@ impl Function {
         (self[value].op == op).then_some(self[value].args)
     }
 
+    /// `word` as another word plus a constant.
+    pub(crate) fn split_constant(&self, word: Value) -> (Value, u32) {
+        let (mut word, mut constant) = (self.resolve(word), 0u32);
+        while let Some([base, term, _]) = self.made_by(word, Op::Scalar(Scalar::Add))
+            && let Some(term) = self.as_word(term)
+        {
+            (word, constant) = (self.resolve(base), constant.wrapping_add(term));
+        }
+        (word, constant)
+    }
+
     pub(crate) fn type_of(&self, value: Value) -> Type {
         self[value].op.result().unwrap_or(Type::Vector)
     }

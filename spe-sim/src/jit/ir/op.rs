@@ -48,7 +48,7 @@ pub(crate) enum Op {
         offset: u32,
         bytes: u8,
     },
-    /// The address of the quadword at `a + offset`. An access based on it adds its own offset without
+    /// The address of the quadword at `a + offset`, plus `b` if there is one. An access based on it adds its own offset without
     /// wrapping, so a guard must have shown that to stay inside local store.
     Wrapped {
         offset: u32,

@@ -49,6 +49,6 @@ fn operand_type(mut op: Op, position: usize) -> Type {
         return Type::Wide;
     }
     let takes_words = matches!(op, Lookup(_) | FromWord | Scalar(_) | Extend(_) | Compare(_) | LeaveIf(..))
-        || matches!(op, StoreElement { .. } | SetMfcParameter(_) | Channel(..));
+        || matches!(op, StoreElement { .. } | Wrapped { .. } | SetMfcParameter(_) | Channel(..));
     if takes_words || (position == 0 && op.offset_mut().is_some()) { Type::Word } else { Type::Vector }
 }

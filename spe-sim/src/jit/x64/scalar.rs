@@ -38,9 +38,11 @@ impl Emitter<'_> {
                 }
             }
             Op::Wrapped { offset } => {
-                let base = general(self.load(a), RAX);
+                let [base, index] = [a, b].map(|word| {
+                    if word == Value::NONE { Register::None } else { general(self.load(word), RAX) }
+                });
                 let result = self.result(value);
-                self.asm.emit(Lea_r32_m, &[result, Arg::Mem(base, Register::None, 1, offset as i32)]);
+                self.asm.emit(Lea_r32_m, &[result, Arg::Mem(base, index, 1, offset as i32)]);
                 self.asm.emit(And_rm32_imm32, &[result, Imm32(QUAD_MASK)]);
             }
             Op::MarkTime => self.asm.emit(Mov_rm64_r64, &[field!(mark), Reg(FUEL)]),

@@ -1,7 +1,6 @@
 //! Twins for the ways in which the SPU picks a scalar out of a quadword.
 
 use super::Twins;
-use super::words::split_constant;
 use crate::jit::ir::permute::ZERO;
 use crate::jit::ir::{Inst, Op, Scalar, Table, Value};
 
@@ -106,11 +105,9 @@ impl Twins<'_> {
 
     /// Whether two sums of a word and a constant are sure to agree in their low four bits.
     fn same_low_bits(&self, one: (Value, u32), other: (Value, u32)) -> bool {
-        let [one, other] = [one, other].map(|(mut word, mut constant)| {
-            while let (base, more @ 1..) = split_constant(self.func, word) {
-                (word, constant) = (base, constant.wrapping_add(more));
-            }
-            (self.func.resolve(word), constant & 15)
+        let [one, other] = [one, other].map(|(word, constant)| {
+            let (base, more) = self.func.split_constant(word);
+            (base, constant.wrapping_add(more) & 15)
         });
         one == other
     }
@@ -118,7 +115,7 @@ impl Twins<'_> {
     /// The address with the quadword of one sum and the low four bits of another.
     fn element_address(&mut self, at: Value, quadword: (Value, u32), byte: (Value, u32)) -> Value {
         let [quadword, byte] = [(quadword, !15), (byte, 15)].map(|((word, constant), mask)| {
-            let (word, more) = split_constant(self.func, word);
+            let (word, more) = self.func.split_constant(word);
             let sum = self.scalar_with(at, Scalar::Add, word, constant.wrapping_add(more));
             self.scalar_with(at, Scalar::And, sum, mask)
         });

@@ -18,14 +18,6 @@ fn possible_bits(func: &Function, word: Value) -> u32 {
     }
 }
 
-/// `word` as another word plus a constant.
-pub(super) fn split_constant(func: &Function, word: Value) -> (Value, u32) {
-    let word = func.resolve(word);
-    let sum = func.made_by(word, Op::Scalar(Scalar::Add));
-    sum.and_then(|[base, constant, _]| Some((func.resolve(base), func.as_word(constant)?)))
-        .unwrap_or((word, 0))
-}
-
 impl Twins<'_> {
     pub(super) fn scalar(&mut self, at: Value, op: Scalar, a: Value, b: Value) -> Value {
         match (op, self.func.as_word(a), self.func.as_word(b)) {
@@ -68,7 +60,7 @@ pub(super) fn fold_offsets(func: &mut Function) {
             let value = func.blocks[id].insts[n];
             let mut inst = func[value];
             if let Some(offset) = inst.op.offset_mut() {
-                let (base, constant) = split_constant(func, inst.args[0]);
+                let (base, constant) = func.split_constant(inst.args[0]);
                 (inst.args[0], *offset) = (base, offset.wrapping_add(constant));
                 func[value] = inst;
             }
