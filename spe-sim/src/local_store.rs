@@ -11,6 +11,8 @@ use crate::spu::{PC_MASK, QUAD_MASK};
 const SIZE: usize = LS_SIZE as usize;
 /// The granule in which compiled code is watched.
 const LINE: usize = 128;
+/// The bytes that one word of [`LocalStore::code_lines`] covers.
+const WORD_SPAN: usize = 32 * LINE;
 
 /// A local store. Every address wraps.
 ///
@@ -19,7 +21,7 @@ const LINE: usize = 128;
 pub(crate) struct LocalStore {
     block: Block,
     /// One bit for each line from which code was compiled.
-    code_lines: [AtomicU32; SIZE / LINE / 32],
+    code_lines: [AtomicU32; SIZE / WORD_SPAN],
     code_written: AtomicBool,
     privacy: Privacy,
 }
@@ -92,10 +94,26 @@ impl LocalStore {
 
     /// Must follow every write through [`Self::as_ptr`] by DMA or the host, so that code compiled from
     /// those bytes is checked again.
+    #[inline(always)]
     pub(crate) fn note_write(&self, address: u32, len: usize) {
-        if line_masks(address, len)
-            .any(|(word, mask)| self.code_lines[word].load(Ordering::Relaxed) & mask != 0)
+        // Most writes lie within one word of the map, and most such words are empty.
+        let offset = address as usize % SIZE;
+        if len > WORD_SPAN - offset % WORD_SPAN
+            || self.code_lines[offset / WORD_SPAN].load(Ordering::Relaxed) != 0
         {
+            self.note_write_near_code(offset, len);
+        }
+    }
+
+    #[inline(never)]
+    fn note_write_near_code(&self, offset: usize, len: usize) {
+        let is_code = |(word, mask): (usize, u32)| self.code_lines[word].load(Ordering::Relaxed) & mask != 0;
+        let written = if (1..=WORD_SPAN - offset % WORD_SPAN).contains(&len) {
+            is_code((offset / WORD_SPAN, bits(offset / LINE % 32, (offset + len - 1) / LINE % 32)))
+        } else {
+            line_masks(offset as u32, len).any(is_code)
+        };
+        if written {
             self.code_written.store(true, Ordering::Release);
         }
     }
@@ -156,7 +174,12 @@ fn line_masks(address: u32, len: usize) -> impl Iterator<Item = (usize, u32)> {
         (first / 32..=last / 32).map(move |word| {
             let from = if word == first / 32 { first % 32 } else { 0 };
             let to = if word == last / 32 { last % 32 } else { 31 };
-            (word, (u32::MAX << from) & (u32::MAX >> (31 - to)))
+            (word, bits(from, to))
         })
     })
+}
+
+/// A mask of the bits `from..=to`.
+fn bits(from: usize, to: usize) -> u32 {
+    (u32::MAX << from) & (u32::MAX >> (31 - to))
 }

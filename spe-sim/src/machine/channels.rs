@@ -97,7 +97,7 @@ impl Channels {
     }
 
     /// Ends a read or write that took effect.
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, spu: &Spu) {
         self.polls = 0;
         if spu.interrupts_enabled && (self.events.ready || self.mfc.raised & self.events.mask != 0) {
@@ -126,15 +126,49 @@ impl Channels {
         }
     }
 
-    #[inline]
-    fn issue(&mut self, spu: &mut Spu, word: u32) {
+    /// The command that writing `word` to `MFC_Cmd` issues.
+    #[inline(always)]
+    fn command(&self, spu: &Spu, word: u32) -> DmaCommand {
         let [ls, high, low, size, tag] = spu.mfc_parameters;
-        // The other parameters keep their values.
-        spu.mfc_parameters[usize::from(MFC_EAH - MFC_LSA)] = 0;
         let ea = Ea(u64::from(high) << 32 | u64::from(low));
-        let command =
-            DmaCommand { id: self.mfc.issued, opcode: Opcode(word as u16), ls, ea, size, tag, pc: spu.pc };
-        self.mfc.issue(spu, &mut self.hook, command);
+        DmaCommand { id: self.mfc.issued, opcode: Opcode(word as u16), ls, ea, size, tag, pc: spu.pc }
+    }
+
+    /// Whether channels can be used with nothing to catch up on and nobody to tell.
+    #[inline(always)]
+    fn is_quiet(&self) -> bool {
+        self.mfc.queue.is_empty() && !self.hook.is_observed()
+    }
+
+    /// [`Bus::read`] for the end of a DMA wait. `None` means that the full version must be tried.
+    #[inline(always)]
+    fn read_at_once(&mut self, spu: &Spu, channel: u8) -> Option<u32> {
+        let value = self.mfc.tag_status.take_if(|_| channel == MFC_RD_TAG_STAT)?;
+        self.finish(spu);
+        Some(value)
+    }
+
+    /// [`Bus::write`] for plain transfers and tags. `false` means that the full version must be tried.
+    #[inline(always)]
+    fn write_at_once(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool {
+        match channel {
+            MFC_CMD => return self.issue_at_once(spu, value),
+            MFC_WR_TAG_MASK => self.mfc.set_tag_mask(value),
+            MFC_WR_TAG_UPDATE => self.mfc.request_tag_status(value),
+            _ => return false,
+        }
+        self.finish(spu);
+        true
+    }
+
+    #[inline(always)]
+    fn issue_at_once(&mut self, spu: &mut Spu, word: u32) -> bool {
+        let done = self.mfc.issue_at_once(spu, &self.command(spu, word));
+        if done {
+            forget_high_address(spu);
+            self.finish(spu);
+        }
+        done
     }
 
     fn write_event_channel(&mut self, spu: &Spu, channel: u8, value: u32) {
@@ -186,8 +220,15 @@ impl Channels {
     }
 }
 
-impl Bus for Channels {
-    fn read(&mut self, spu: &mut Spu, channel: u8) -> Option<u32> {
+/// Follows every command. The other parameters keep their values.
+#[inline(always)]
+fn forget_high_address(spu: &mut Spu) {
+    spu.mfc_parameters[usize::from(MFC_EAH - MFC_LSA)] = 0;
+}
+
+impl Channels {
+    #[inline(never)]
+    fn read_in_full(&mut self, spu: &mut Spu, channel: u8) -> Option<u32> {
         self.catch_up(spu);
         let value = match channel {
             SPU_RD_EVENT_STAT => {
@@ -195,7 +236,10 @@ impl Bus for Channels {
                 self.events.read()?
             }
             SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2 | SPU_RD_IN_MBOX => self.hook.port.receive(channel)?,
-            SPU_RD_DEC => self.decrementer.read(self.ticks(spu)),
+            SPU_RD_DEC => {
+                self.mfc.patience.poll(spu);
+                self.decrementer.read(self.ticks(spu))
+            }
             SPU_RD_EVENT_MASK => self.events.mask,
             MFC_RD_TAG_MASK => self.mfc.tag_mask,
             SPU_RD_MACH_STAT => spu.interrupts_enabled.into(),
@@ -212,11 +256,8 @@ impl Bus for Channels {
         Some(value)
     }
 
-    fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool {
-        if let MFC_LSA..=MFC_TAG_ID = channel {
-            spu.mfc_parameters[usize::from(channel - MFC_LSA)] = value;
-            return true;
-        }
+    #[inline(never)]
+    fn write_in_full(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool {
         self.catch_up(spu);
         let full = match channel {
             MFC_CMD => self.mfc.free_slots() == 0,
@@ -233,11 +274,12 @@ impl Bus for Channels {
             }
             MFC_WR_MS_SYNC_REQ => self.mfc.request_sync(),
             SPU_WR_SRR0 => spu.srr0 = value & PC_MASK,
-            MFC_CMD => self.issue(spu, value),
-            MFC_WR_TAG_MASK => {
-                self.mfc.tag_mask = value;
-                self.mfc.test_tag_request();
+            MFC_CMD => {
+                let command = self.command(spu, value);
+                forget_high_address(spu);
+                self.mfc.issue(spu, &mut self.hook, command);
             }
+            MFC_WR_TAG_MASK => self.mfc.set_tag_mask(value),
             MFC_WR_TAG_UPDATE => self.mfc.request_tag_status(value),
             MFC_WR_LIST_STALL_ACK => self.mfc.acknowledge_stall(spu, &mut self.hook, value),
             SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX => self.hook.port.send(channel, value),
@@ -246,6 +288,22 @@ impl Bus for Channels {
         self.finish(spu);
         true
     }
+}
+
+impl Bus for Channels {
+    fn read(&mut self, spu: &mut Spu, channel: u8) -> Option<u32> {
+        let quick = if self.is_quiet() { self.read_at_once(spu, channel) } else { None };
+        quick.or_else(|| self.read_in_full(spu, channel))
+    }
+
+    fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool {
+        if let MFC_LSA..=MFC_TAG_ID = channel {
+            spu.mfc_parameters[usize::from(channel - MFC_LSA)] = value;
+            return true;
+        }
+        (self.is_quiet() && self.write_at_once(spu, channel, value))
+            || self.write_in_full(spu, channel, value)
+    }
 
     fn count(&mut self, spu: &mut Spu, channel: u8) -> u32 {
         self.catch_up(spu);
@@ -253,7 +311,11 @@ impl Bus for Channels {
         if self.polls >= SUSPICIOUS_POLLS {
             self.hook.port.call_attention();
         }
-        self.available(spu, channel)
+        let count = self.available(spu, channel);
+        if count == 0 {
+            self.mfc.patience.poll(spu);
+        }
+        count
     }
 
     fn attention(&self) -> &AtomicBool {

@@ -4,15 +4,26 @@
 //! to a stripe. A writer holds the stripe's lock. A reader takes none: it copies, and copies again under
 //! the lock only if the stripe's sequence number moved. So a transfer costs at most two locks, whatever
 //! its size.
+//!
+//! The lock is a bit of the sequence number: one atomic operation takes it and a plain store frees it.
+//! Taking it and a reader's first look are sequentially consistent. So of two threads that each write a
+//! line and then read the other's, at least one sees the write, or sees that it must wait for it.
 
+use std::cell::UnsafeCell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering, fence};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use super::{AddressSpace, Inaccessible, LINE_SIZE};
-use crate::lock;
+use crate::Direction;
 use crate::machine::port::Port;
+use crate::machine::scheduler::spin;
 
 const GRANULE: usize = 0x4000;
+
+/// The low bits of a sequence number. Adding `WRITING` a second time carries into the count above them.
+const LOCKED: u32 = 1;
+const WRITING: u32 = 2;
 
 struct Reservation {
     line: usize,
@@ -21,55 +32,112 @@ struct Reservation {
 
 #[repr(align(64))]
 struct Stripe {
-    /// Odd while a write is under way.
     sequence: AtomicU32,
-    reservations: Mutex<Vec<Reservation>>,
+    reservations: UnsafeCell<Vec<Reservation>>,
 }
+
+// SAFETY: only the thread that set `LOCKED` reaches the reservations, which are `Send`.
+unsafe impl Sync for Stripe {}
 
 /// A prime number of them, so that buffers a power of two apart do not share stripes.
 static STRIPES: [Stripe; 251] =
-    [const { Stripe { sequence: AtomicU32::new(0), reservations: Mutex::new(Vec::new()) } }; 251];
+    [const { Stripe { sequence: AtomicU32::new(0), reservations: UnsafeCell::new(Vec::new()) } }; 251];
 
-fn stripe(address: usize) -> &'static Stripe {
-    &STRIPES[address / GRANULE % STRIPES.len()]
+impl Stripe {
+    #[inline(always)]
+    fn of(address: usize) -> &'static Stripe {
+        &STRIPES[((address / GRANULE) as u32 % STRIPES.len() as u32) as usize]
+    }
+
+    /// `intent` is `WRITING`, or 0 to leave readers undisturbed.
+    #[inline(always)]
+    fn try_lock(&'static self, intent: u32) -> Option<Exclusive> {
+        let free = self.sequence.load(Ordering::Relaxed) & !(LOCKED | WRITING);
+        self.sequence
+            .compare_exchange(free, free | LOCKED | intent, Ordering::SeqCst, Ordering::Relaxed)
+            .ok()?;
+        fence(Ordering::Release);
+        Some(Exclusive { stripe: self, afterwards: free.wrapping_add(2 * intent) })
+    }
+
+    /// Nobody is woken when the lock is freed, so a waiter whose spin fails takes naps.
+    #[cold]
+    fn await_lock(&'static self, intent: u32) -> Exclusive {
+        let is_free = || self.sequence.load(Ordering::Relaxed) & LOCKED == 0;
+        loop {
+            match spin(|| is_free().then(|| self.try_lock(intent)).flatten()) {
+                Some(exclusive) => return exclusive,
+                None => std::thread::sleep(Duration::from_micros(50)),
+            }
+        }
+    }
+
+    #[inline]
+    fn lock(&'static self, intent: u32) -> Exclusive {
+        self.try_lock(intent).unwrap_or_else(|| self.await_lock(intent))
+    }
+
+    /// Runs `read` without the lock. Gives `None` if a write may have come in between.
+    #[inline(always)]
+    fn undisturbed<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
+        let before = self.sequence.load(Ordering::SeqCst);
+        if before & WRITING != 0 {
+            return None;
+        }
+        let result = read();
+        fence(Ordering::Acquire);
+        (self.sequence.load(Ordering::Relaxed) ^ before <= LOCKED).then_some(result)
+    }
 }
 
-/// The sole right to write the granule around an address.
+/// The sole right to write the granule around an address, and to change the reservations in it.
 pub(crate) struct Exclusive {
-    sequence: &'static AtomicU32,
-    reservations: MutexGuard<'static, Vec<Reservation>>,
+    stripe: &'static Stripe,
+    /// The sequence number that frees the lock.
+    afterwards: u32,
 }
 
 impl Exclusive {
     #[inline]
     pub(crate) fn take(address: usize) -> Exclusive {
-        let Stripe { sequence, reservations } = stripe(address);
-        let reservations = lock(reservations);
-        sequence.store(sequence.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
-        fence(Ordering::Release);
-        Exclusive { sequence, reservations }
+        Stripe::of(address).lock(WRITING)
+    }
+
+    /// For a holder that writes nothing in the granule.
+    #[inline]
+    pub(crate) fn take_to_read(address: usize) -> Exclusive {
+        Stripe::of(address).lock(0)
+    }
+
+    #[inline(always)]
+    fn reservations(&mut self) -> &mut Vec<Reservation> {
+        // SAFETY: `self` holds the stripe's lock, and is borrowed for as long as the result.
+        unsafe { &mut *self.stripe.reservations.get() }
     }
 
     /// Ends the reservations on the lines that a store of `len` bytes touched.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn stored(&mut self, address: usize, len: usize) {
-        if !self.reservations.is_empty() {
-            let lines = address & !(LINE_SIZE - 1)..address + len;
-            for lost in self.reservations.extract_if(.., |held| lines.contains(&held.line)) {
+        #[cold]
+        fn end(reservations: &mut Vec<Reservation>, lines: std::ops::Range<usize>) {
+            for lost in reservations.extract_if(.., |held| lines.contains(&held.line)) {
                 lost.holder.lose_reservation();
             }
+        }
+        if !self.reservations().is_empty() {
+            end(self.reservations(), address & !(LINE_SIZE - 1)..address + len);
         }
     }
 
     /// Gives `holder`, which has no reservation, one on `line`.
     pub(crate) fn reserve(&mut self, line: usize, holder: &Arc<Port>) {
         holder.reserved.store(true, Ordering::Relaxed);
-        self.reservations.push(Reservation { line, holder: holder.clone() });
+        self.reservations().push(Reservation { line, holder: holder.clone() });
     }
 
     /// Ends `holder`'s reservation in this granule without an event, and says whether it had one.
     pub(crate) fn give_up(&mut self, holder: &Arc<Port>) -> bool {
-        self.reservations.retain(|held| !Arc::ptr_eq(&held.holder, holder));
+        self.reservations().retain(|held| !Arc::ptr_eq(&held.holder, holder));
         holder.reserved.swap(false, Ordering::Relaxed)
     }
 }
@@ -77,7 +145,55 @@ impl Exclusive {
 impl Drop for Exclusive {
     #[inline]
     fn drop(&mut self) {
-        self.sequence.store(self.sequence.load(Ordering::Relaxed).wrapping_add(1), Ordering::Release);
+        self.stripe.sequence.store(self.afterwards, Ordering::Release);
+    }
+}
+
+/// Moves `len` bytes, which is not 0, if that takes no waiting and they lie in one granule. Otherwise a
+/// put has changed nothing, and a get must be repeated.
+///
+/// # Safety
+/// Both ranges are ordinary memory, and they do not overlap.
+#[inline(always)]
+pub(crate) unsafe fn try_transfer(direction: Direction, local: *mut u8, shared: *mut u8, len: usize) -> bool {
+    if shared.addr() % GRANULE + len > GRANULE {
+        return false;
+    }
+    let stripe = Stripe::of(shared.addr());
+    if direction == Direction::Get {
+        // SAFETY: the caller vouches for the ranges.
+        return stripe.undisturbed(|| unsafe { copy_apart(local, shared, len) }).is_some();
+    }
+    let Some(mut exclusive) = stripe.try_lock(WRITING) else { return false };
+    // SAFETY: as above.
+    unsafe { copy_apart(shared, local, len) };
+    exclusive.stored(shared.addr(), len);
+    true
+}
+
+/// Short copies go by quadwords. That saves a call, and the host can forward the SPU's latest stores to
+/// loads of their own width, where the wider loads of `memcpy` would stall.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+unsafe fn copy_apart(to: *mut u8, from: *const u8, len: usize) {
+    let quadwords = |first: usize, count: usize| {
+        // SAFETY: every call below stays within `len` bytes.
+        unsafe { to.add(first).copy_from_nonoverlapping(from.add(first), 16 * count) }
+    };
+    // Each arm copies from both ends, and the halves may meet or cross.
+    let both_ends = |count: usize| {
+        quadwords(0, count);
+        quadwords(len - 16 * count, count);
+    };
+    match len {
+        65..=128 => both_ends(4),
+        16..=32 => both_ends(1),
+        33..=64 => both_ends(2),
+        129..=256 => both_ends(8),
+        // SAFETY: the caller's promise.
+        _ => unsafe { to.copy_from_nonoverlapping(from, len) },
     }
 }
 
@@ -107,17 +223,10 @@ pub(crate) unsafe fn read(
         let from = shared.wrapping_add(offset);
         // SAFETY: the piece lies within the caller's ranges.
         let copy = || unsafe { space.copy(to.wrapping_add(offset), from, len) };
-        let stripe = stripe(from.addr());
-        let before = stripe.sequence.load(Ordering::Acquire);
-        if before.is_multiple_of(2) {
-            copy()?;
-            fence(Ordering::Acquire);
-            if stripe.sequence.load(Ordering::Relaxed) == before {
-                continue;
-            }
-        }
-        let _writers_excluded = lock(&stripe.reservations);
-        copy()?;
+        Stripe::of(from.addr()).undisturbed(copy).unwrap_or_else(|| {
+            let _writers_excluded = Exclusive::take_to_read(from.addr());
+            copy()
+        })?;
     }
     Ok(())
 }
@@ -140,5 +249,7 @@ pub(crate) unsafe fn write(
         unsafe { space.copy(to, from.wrapping_add(offset), len) }?;
         exclusive.stored(to.addr(), len);
     }
+    // An SPU reads its local store, and a C host its memory, without looking at the sequence number.
+    fence(Ordering::SeqCst);
     Ok(())
 }

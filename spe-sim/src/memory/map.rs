@@ -117,6 +117,12 @@ impl Region {
         }
     }
 
+    fn window(&self) -> Option<Window> {
+        let is_ordinary = matches!(&self.target, Target::Memory(block) if block.ordinary);
+        let host = self.host(Ea(self.start)).filter(|_| is_ordinary)?;
+        Some(Window { start: self.start, len: self.len, host })
+    }
+
     #[inline]
     fn expect_write(&self) {
         if let Target::Spe(Area::LocalStore, port) = &self.target {
@@ -132,10 +138,24 @@ impl Region {
     }
 }
 
+/// The addresses `start..start + len`, which are ordinary memory at `host`.
+struct Window {
+    start: u64,
+    len: u64,
+    host: *mut u8,
+}
+
+// SAFETY: the pointer is that of a `Block`, which is `Send` and `Sync`.
+unsafe impl Send for Window {}
+// SAFETY: as above.
+unsafe impl Sync for Window {}
+
 /// One thread's way into [`Memory`]. It remembers the last few regions, which also keeps them alive.
 pub(crate) struct Mmu {
     memory: Arc<Memory>,
     regions: Vec<Region>,
+    /// Those of `regions` that are ordinary memory.
+    windows: Vec<Window>,
     generation: u32,
 }
 
@@ -143,11 +163,12 @@ impl Mmu {
     const REMEMBERED: usize = 16;
 
     pub(crate) fn new(memory: &Arc<Memory>) -> Mmu {
-        Mmu { memory: memory.clone(), regions: Vec::new(), generation: 0 }
+        Mmu { memory: memory.clone(), regions: Vec::new(), windows: Vec::new(), generation: 0 }
     }
 
     /// Lets go of memory that may have been released.
     pub(crate) fn forget(&mut self) {
+        self.windows.clear();
         self.regions.clear();
     }
 
@@ -164,10 +185,35 @@ impl Mmu {
 
     #[cold]
     fn learn(&mut self, ea: Ea, generation: u32) -> Result<usize, DmaError> {
+        self.windows.clear();
         self.regions.truncate(if generation == self.generation { Self::REMEMBERED - 1 } else { 0 });
         self.generation = generation;
         self.regions.insert(0, self.memory.resolve(ea)?);
+        self.windows.extend(self.regions.iter().filter_map(Region::window));
         Ok(0)
+    }
+
+    /// [`Self::transfer`] in the usual case: a little ordinary memory that is remembered and not being
+    /// written. It never waits for another SPE. If it gives `false`, the whole transfer is still to be done.
+    ///
+    /// # Safety
+    /// As for [`Self::transfer`]; and `local` lies in a local store.
+    #[inline(always)]
+    pub(crate) unsafe fn try_transfer(
+        &self,
+        direction: Direction,
+        local: *mut u8,
+        ea: Ea,
+        len: usize,
+    ) -> bool {
+        let mut windows = self.windows.iter().map(|window| (window, ea.0.wrapping_sub(window.start)));
+        let Some((window, offset)) = windows.find(|&(window, offset)| offset < window.len) else {
+            return false;
+        };
+        (1..=window.len - offset).contains(&(len as u64))
+            && GENERATION.load(Ordering::Acquire) == self.generation
+            // SAFETY: the bytes lie in the window, whose region keeps them alive and is no local store.
+            && unsafe { coherence::try_transfer(direction, local, window.host.add(offset as usize), len) }
     }
 
     /// Moves `len` bytes between `local` and `ea`. After an error, those before the bad address have moved.

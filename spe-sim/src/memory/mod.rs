@@ -51,6 +51,8 @@ pub struct Block {
     pub(crate) ea: Ea,
     pub(crate) len: u64,
     pub(crate) host: *mut u8,
+    /// Whether it is our own mapping, which needs no [`AddressSpace::copy`].
+    ordinary: bool,
     _owner: Arc<dyn Any + Send + Sync>,
 }
 
@@ -67,13 +69,13 @@ impl Block {
     /// exists and [`AddressSpace::copy`] may be given any of them. If the block is the result of
     /// [`AddressSpace::allocate`], ordinary reads and writes of them are valid too.
     pub unsafe fn new(ea: Ea, host: *mut u8, len: u64, owner: Arc<dyn Any + Send + Sync>) -> Block {
-        Block { ea, len, host, _owner: owner }
+        Block { ea, len, host, ordinary: false, _owner: owner }
     }
 
     /// Fresh zeroed memory, which costs nothing until it is touched.
     pub(crate) fn anonymous(ea: Ea, len: usize) -> io::Result<Block> {
         let map = MmapRaw::from(MmapMut::map_anon(len)?);
-        Ok(Block { ea, len: len as u64, host: map.as_mut_ptr(), _owner: Arc::new(map) })
+        Ok(Block { ea, len: len as u64, host: map.as_mut_ptr(), ordinary: true, _owner: Arc::new(map) })
     }
 }
 

@@ -99,6 +99,17 @@ impl Opcode {
         })
     }
 
+    /// The direction of a plain `get` or `put`, in any ordered form.
+    #[inline(always)]
+    pub(crate) fn plain_direction(self) -> Option<Direction> {
+        let is_form_of = |stem: Opcode| self.0.wrapping_sub(stem.0) <= 2;
+        if is_form_of(Opcode::GET) {
+            Some(Direction::Get)
+        } else {
+            is_form_of(Opcode::PUT).then_some(Direction::Put)
+        }
+    }
+
     #[inline]
     pub(crate) fn kind(self) -> Option<Kind> {
         self.describe().map(|(_, kind)| kind)
@@ -245,10 +256,11 @@ impl fmt::Display for DmaCommand {
 }
 
 /// The rules for one transfer or list element.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_transfer(ls: u32, ea: Ea, size: u32) -> Result<(), DmaError> {
     let alignment = size.min(16);
     match size {
+        ..=MAX_SIZE if (ls | ea.0 as u32 | size).is_multiple_of(16) => Ok(()),
         0 => Ok(()),
         _ if size > MAX_SIZE => Err(DmaError::TooLarge { size }),
         _ if !alignment.is_power_of_two() || size & (alignment - 1) != 0 => Err(DmaError::Size { size }),

@@ -1,9 +1,12 @@
 //! What each MFC command does when its turn comes.
 
+use std::sync::atomic::{Ordering, fence};
+
 use spe_isa::LS_SIZE;
 
-use super::command::{Direction, DmaCommand, DmaError, Kind, check_transfer};
+use super::command::{Direction, DmaCommand, DmaError, Kind, MAX_SIZE, check_transfer};
 use super::{Entry, Mfc};
+use crate::local_store::LocalStore;
 use crate::machine::hook::Hook;
 use crate::spu::Spu;
 use crate::{Ea, Event, ListElement};
@@ -50,19 +53,24 @@ impl Mfc {
             Kind::Transfer(way) | Kind::TransferAndStart(way) => self.mover.transfer(way, ls, ea, size)?,
             Kind::Signal => self.mover.transfer(Direction::Put, ls, ea, size)?,
             Kind::Zero => self.mover.zero(ea, size)?,
-            Kind::NoData | Kind::List(_) => return Ok(None),
+            Kind::NoData | Kind::List(_) => {
+                // `mfcsync` orders earlier puts even for a host that reads through a raw pointer.
+                fence(Ordering::SeqCst);
+                return Ok(None);
+            }
             Kind::GetLine => {
-                self.spins += u32::from(self.mover.get_line(line_ls, line_ea)?);
-                if self.spins == 256 {
-                    // Whoever is to change the line may be waiting for this core.
-                    self.spins = 0;
-                    std::thread::yield_now();
-                }
+                self.mover.get_line(line_ls, line_ea)?;
+                self.patience.wear();
                 self.atomic_status = Some(GETLLAR_DONE);
                 return Ok(line);
             }
             Kind::PutLineConditional => {
+                // Trying to take a lock that is held stores what was there.
+                let is_news = !self.mover.is_unmodified(line_ls);
                 let stored = self.mover.put_line_conditional(line_ls, line_ea)?;
+                if stored && is_news {
+                    self.patience.restore();
+                }
                 self.atomic_status = Some(if stored { 0 } else { PUTLLC_FAILED });
                 return Ok(line.filter(|_| stored));
             }
@@ -87,11 +95,16 @@ impl Mfc {
     ) -> Result<Progress, Failure> {
         let command = entry.command;
         let count = command.size / 8;
-        while entry.cursor.0 < count {
+        loop {
+            if !hook.is_observed() {
+                entry.cursor = self.run_usual_elements(&hook.port.ls, &command, way, entry.cursor);
+            }
             let (index, next_ls) = entry.cursor;
-            let address = (command.ea.0 as u32).wrapping_add(index * 8);
-            let (head, low) = (hook.port.ls.fetch(address), hook.port.ls.fetch(address.wrapping_add(4)));
-            let (size, ea) = (head & ELEMENT_SIZE, Ea(command.ea.0 & !0xFFFF_FFFF | u64::from(low)));
+            if index == count {
+                return Ok(Progress::Finished);
+            }
+            let (head, ea) = list_element(&hook.port.ls, &command, index);
+            let (size, low) = (head & ELEMENT_SIZE, ea.0 as u32);
             let ls = next_ls & !15 | if size < 16 { low & 15 } else { 0 };
             let checked = if index == 0 && size <= 16 && next_ls % 16 != 0 {
                 Err(DmaError::LsAlignment { ls: next_ls, alignment: 16 })
@@ -109,7 +122,30 @@ impl Mfc {
                 return Ok(Progress::Stalled);
             }
         }
-        Ok(Progress::Finished)
+    }
+
+    /// Moves the cursor past elements of whole quadwords that can neither fail, stall nor wait.
+    #[inline(never)]
+    fn run_usual_elements(
+        &mut self,
+        store: &LocalStore,
+        command: &DmaCommand,
+        way: Direction,
+        (mut index, first_ls): (u32, u32),
+    ) -> (u32, u32) {
+        let mut ls = first_ls;
+        while index < command.size / 8 {
+            let (size, ea) = list_element(store, command, index);
+            let is_usual = size <= MAX_SIZE
+                && (ls | ea.0 as u32 | size).is_multiple_of(16)
+                && (ea.0 as u32).checked_add(size).is_some();
+            if !is_usual || !self.mover.try_transfer(way, ls, ea, size) {
+                break;
+            }
+            (index, ls) = (index + 1, ls.wrapping_add(size));
+        }
+        self.bytes_moved += u64::from(ls.wrapping_sub(first_ls));
+        (index, ls)
     }
 
     fn moved(&mut self, spu: &Spu, hook: &mut Hook, command: DmaCommand, (ls, ea, size): (u32, Ea, u32)) {
@@ -118,4 +154,12 @@ impl Mfc {
             hook.emit(spu, || Event::DmaMoved { command, ls: ls % LS_SIZE, ea, size });
         }
     }
+}
+
+/// The first word and the address of one of a list's elements.
+#[inline(always)]
+fn list_element(store: &LocalStore, list: &DmaCommand, index: u32) -> (u32, Ea) {
+    let address = (list.ea.0 as u32).wrapping_add(index * 8);
+    let low = store.fetch(address.wrapping_add(4));
+    (store.fetch(address), Ea(list.ea.0 & !0xFFFF_FFFF | u64::from(low)))
 }

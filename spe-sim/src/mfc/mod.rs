@@ -6,16 +6,17 @@ pub(crate) mod transfer;
 
 use std::sync::Arc;
 
-use command::{DmaCommand, DmaErrorClass, DmaOrder, Kind, Queue};
+use command::{Direction, DmaCommand, DmaErrorClass, DmaOrder, Kind, Queue, check_transfer};
 use execute::Progress;
 use transfer::Mover;
 
 use crate::machine::events;
 use crate::machine::hook::Hook;
+use crate::machine::patience::Patience;
 use crate::machine::port::Port;
 use crate::machine::random::Random;
 use crate::spu::Spu;
-use crate::{Completion, Event};
+use crate::{Completion, Ea, Event};
 
 const QUEUE_DEPTH: usize = 16;
 /// How many instructions a late command takes if nothing waits for it.
@@ -67,8 +68,9 @@ pub(crate) struct Mfc {
     pub(crate) sync_before: Option<u64>,
     /// Events that the channels have yet to collect.
     pub(crate) raised: u32,
-    /// `getllar`s that found nothing new.
-    spins: u32,
+    pub(crate) patience: Patience,
+    /// The effective address of the latest command.
+    last_ea: Ea,
 }
 
 impl Mfc {
@@ -90,7 +92,8 @@ impl Mfc {
             atomic_status: None,
             sync_before: None,
             raised: 0,
-            spins: 0,
+            patience: Patience::default(),
+            last_ea: Ea(0),
         }
     }
 
@@ -99,10 +102,39 @@ impl Mfc {
         (QUEUE_DEPTH - self.queue.len()) as u32
     }
 
+    /// Runs a plain transfer on the spot if nothing about it is unusual; otherwise it is still to be
+    /// issued. The queue is empty and there is no observer.
+    #[inline(always)]
+    pub(crate) fn issue_at_once(&mut self, spu: &Spu, command: &DmaCommand) -> bool {
+        let &DmaCommand { opcode, ls, ea, size, tag, .. } = command;
+        let Some(way) = opcode.plain_direction() else { return false };
+        let done = self.completion == Completion::Immediate
+            && tag < 32
+            && check_transfer(ls, ea, size).is_ok()
+            && self.mover.try_transfer(way, ls, ea, size);
+        if done {
+            self.bytes_moved += u64::from(size);
+            self.count_issue(spu, command);
+        }
+        done
+    }
+
+    #[inline(always)]
+    fn count_issue(&mut self, spu: &Spu, command: &DmaCommand) {
+        self.issued += 1;
+        // Getting the same few bytes over and over is how a program waits for a flag.
+        if std::mem::replace(&mut self.last_ea, command.ea) == command.ea
+            && command.opcode.plain_direction() == Some(Direction::Get)
+            && command.size <= 128
+        {
+            self.patience.poll(spu);
+        }
+    }
+
     /// Takes a command, for which there is a free slot.
     #[inline]
     pub(crate) fn issue(&mut self, spu: &Spu, hook: &mut Hook, command: DmaCommand) {
-        self.issued += 1;
+        self.count_issue(spu, &command);
         let kind = match command.validate(Queue::Spu) {
             Ok(kind) => kind,
             Err(error) => return hook.dma_fault(command, None, error),
@@ -149,6 +181,9 @@ impl Mfc {
         entry.after_in_tag = if order == DmaOrder::Fence { command.id } else { *tag_barrier };
         entry.after_in_queue = self.queue_barrier;
         entry.due = self.choose_time(spu, hook, &command);
+        if self.queue.is_empty() && entry.due == 0 && !hook.has_fault() {
+            return self.run_entry(spu, hook, entry, 0);
+        }
         self.queue.push(entry);
         self.advance(spu, hook);
     }
@@ -192,7 +227,7 @@ impl Mfc {
             && !hook.has_fault()
             && due <= hook.now(spu)
         {
-            self.run_entry(spu, hook, index);
+            self.run_queued(spu, hook, index);
         }
     }
 
@@ -206,12 +241,17 @@ impl Mfc {
         if timed {
             hook.idle_until(spu, entry.due);
         }
-        self.run_entry(spu, hook, index);
+        self.run_queued(spu, hook, index);
         true
     }
 
-    fn run_entry(&mut self, spu: &Spu, hook: &mut Hook, index: usize) {
-        let mut entry = self.queue.remove(index);
+    fn run_queued(&mut self, spu: &Spu, hook: &mut Hook, index: usize) {
+        let entry = self.queue.remove(index);
+        self.run_entry(spu, hook, entry, index);
+    }
+
+    /// Runs a command that is out of the queue, and puts it at `index` if it does not finish.
+    fn run_entry(&mut self, spu: &Spu, hook: &mut Hook, mut entry: Entry, index: usize) {
         let command = entry.command;
         match self.execute(spu, hook, &mut entry) {
             Ok(Progress::Finished) => hook.emit(spu, || Event::DmaCompleted(command)),
@@ -250,8 +290,15 @@ impl Mfc {
         self.advance(spu, hook);
     }
 
+    /// `MFC_WrTagMask`.
+    #[inline(always)]
+    pub(crate) fn set_tag_mask(&mut self, mask: u32) {
+        self.tag_mask = mask;
+        self.test_tag_request();
+    }
+
     /// `MFC_WrTagUpdate`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn request_tag_status(&mut self, condition: u32) {
         self.tag_request = match condition {
             0 => Some(TagRequest::Immediate),
@@ -262,8 +309,8 @@ impl Mfc {
         self.test_tag_request();
     }
 
-    #[inline]
-    pub(crate) fn test_tag_request(&mut self) {
+    #[inline(always)]
+    fn test_tag_request(&mut self) {
         let Some(request) = self.tag_request else { return };
         let idle = self.queue.iter().fold(self.tag_mask, |idle, entry| idle & !(1 << entry.command.tag));
         let met = match request {

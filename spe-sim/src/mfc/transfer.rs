@@ -1,7 +1,7 @@
 //! Moves the data of single transfers and atomic commands.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{Ordering, fence};
 
 use spe_isa::LS_SIZE;
 
@@ -33,8 +33,26 @@ impl Mover {
     }
 
     /// Moves `size` bytes, which are no more than local store holds.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn transfer(&mut self, way: Direction, ls: u32, ea: Ea, size: u32) -> Result<(), DmaError> {
+        if self.try_transfer(way, ls, ea, size) { Ok(()) } else { self.transfer_in_parts(way, ls, ea, size) }
+    }
+
+    /// See [`Mmu::try_transfer`].
+    #[inline(always)]
+    pub(crate) fn try_transfer(&self, way: Direction, ls: u32, ea: Ea, size: u32) -> bool {
+        let (store, ls) = (&self.port.ls, ls % LS_SIZE);
+        // SAFETY: `size` bytes remain in local store.
+        let moved = size <= LS_SIZE - ls
+            && unsafe { self.mmu.try_transfer(way, store.as_ptr().add(ls as usize), ea, size as usize) };
+        if moved && way == Direction::Get {
+            store.note_write(ls, size as usize);
+        }
+        moved
+    }
+
+    #[inline(never)]
+    fn transfer_in_parts(&mut self, way: Direction, ls: u32, ea: Ea, size: u32) -> Result<(), DmaError> {
         let ls = ls % LS_SIZE;
         let before_wrap = size.min(LS_SIZE - ls);
         let local = self.port.ls.as_ptr().wrapping_add(ls as usize);
@@ -45,29 +63,24 @@ impl Mover {
         }
         moved?;
         if before_wrap < size {
-            self.transfer_wrapped(way, ea.offset(before_wrap.into()), size - before_wrap)
+            self.transfer_in_parts(way, 0, ea.offset(before_wrap.into()), size - before_wrap)
         } else {
             Ok(())
         }
-    }
-
-    #[cold]
-    fn transfer_wrapped(&mut self, way: Direction, ea: Ea, size: u32) -> Result<(), DmaError> {
-        self.transfer(way, 0, ea, size)
     }
 
     pub(crate) fn zero(&mut self, ea: Ea, size: u32) -> Result<(), DmaError> {
         self.mmu.write(ea, &vec![0; size as usize])
     }
 
-    /// `getllar`. Says whether it found the line just as it had left it, as a spinning program does.
-    pub(crate) fn get_line(&mut self, ls: u32, ea: Ea) -> Result<bool, DmaError> {
+    /// `getllar`.
+    pub(crate) fn get_line(&mut self, ls: u32, ea: Ea) -> Result<(), DmaError> {
         let unchanged = self.reserved.as_ref().is_some_and(|held| held.ea == ea) && self.still_reserved();
         if !unchanged {
             self.give_up_reservation();
             let mut taken = Reserved { ea, host: 0, contents: [0; LINE_SIZE] };
             self.mmu.with_line(ea, |space, line| {
-                let mut exclusive = Exclusive::take(line.addr());
+                let mut exclusive = Exclusive::take_to_read(line.addr());
                 // SAFETY: `with_line` gives a whole line of this space.
                 unsafe { space.copy(taken.contents.as_mut_ptr(), line, LINE_SIZE) }?;
                 taken.host = line.addr();
@@ -79,7 +92,12 @@ impl Mover {
         if let Some(held) = &self.reserved {
             self.port.ls.write(ls, &held.contents);
         }
-        Ok(unchanged)
+        Ok(())
+    }
+
+    /// Whether local store holds a copy of the reserved line at `ls`.
+    pub(crate) fn is_unmodified(&self, ls: u32) -> bool {
+        self.reserved.as_ref().is_some_and(|held| self.port.ls.holds(ls, &held.contents))
     }
 
     /// `putllc`. Says whether it stored.
@@ -102,6 +120,8 @@ impl Mover {
             Ok(stored)
         });
         self.give_up_reservation();
+        // As in `coherence::write`.
+        fence(Ordering::SeqCst);
         stored
     }
 
@@ -137,7 +157,8 @@ impl Mover {
     /// Ends the reservation without an event, and says whether it was still held.
     pub(crate) fn give_up_reservation(&mut self) -> bool {
         self.reserved.take().is_some_and(|held| {
-            self.port.reserved.load(Ordering::Acquire) && Exclusive::take(held.host).give_up(&self.port)
+            self.port.reserved.load(Ordering::Acquire)
+                && Exclusive::take_to_read(held.host).give_up(&self.port)
         })
     }
 }

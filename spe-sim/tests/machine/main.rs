@@ -2,6 +2,7 @@
 
 mod atomics;
 mod channels;
+mod contention;
 mod dma;
 mod images;
 mod observers;
