@@ -3,6 +3,7 @@
 mod doctor;
 mod embed;
 mod gameos;
+mod profile;
 mod run;
 mod sdk;
 

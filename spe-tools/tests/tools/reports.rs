@@ -1,0 +1,117 @@
+//! What a profile says.
+
+use spe_tools::Format;
+
+use crate::{Run, looping, run, run_all};
+
+/// `outer` calls `inner` twice, and leaves through `last`.
+const CALLS: &str = "
+    brsl $0, outer
+    brsl $0, inner
+    br done
+outer: ori $20, $0, 0
+    brsl $0, inner
+    brsl $0, inner
+    ori $0, $20, 0
+    br last
+inner: fma $9, $8, $8, $8
+    bi $0
+last: bi $0
+done:";
+
+#[test]
+fn every_cycle_is_accounted_for_in_every_view() {
+    // Padding has no line, so this loop is not aligned.
+    let body = "transfer GET, 256; dfa $9, $9, $9; await; sync; ai $30, $30, -1";
+    let source = format!("{CALLS} il $30, 3000; again: {body}; brnz $30, again");
+    let run = run_all("", &[&source, &source]);
+    let profile = run.json();
+    let number = |value: &serde_json::Value| value.as_u64().unwrap();
+    let total = number(&profile["spe_cycles"]);
+    for view in ["spes", "functions", "lines"] {
+        assert_eq!(
+            profile[view].as_array().unwrap().iter().map(|row| number(&row["cycles"])).sum::<u64>(),
+            total,
+            "{view}"
+        );
+    }
+    let stalls: u64 = profile["stalls"].as_object().unwrap().values().map(number).sum();
+    assert_eq!(
+        stalls + number(&profile["single_issue_cycles"]) + number(&profile["dual_issue_cycles"]),
+        total
+    );
+    let folded = run.report(Format::Folded);
+    assert_eq!(
+        folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum::<u64>(),
+        total
+    );
+    assert_eq!(profile["cycles"], profile["spes"][1]["cycles"]);
+    assert_eq!(profile["flops"], 2 * (3 * 8 + 3000 * 2));
+}
+
+fn stacks(run: &Run) -> Vec<String> {
+    run.report(Format::Folded).lines().map(|line| line.rsplit_once(' ').unwrap().0.into()).collect()
+}
+
+#[test]
+fn stacks_follow_calls_returns_and_tail_calls() {
+    let run = run(CALLS);
+    assert_eq!(
+        stacks(&run),
+        ["_start", "_start;inner", "_start;last", "_start;outer", "_start;outer;inner", "done"]
+    );
+    let functions = run.json()["functions"].take();
+    assert_eq!(
+        functions.as_array().unwrap().iter().find(|function| function["name"] == "inner").unwrap()["calls"],
+        3
+    );
+}
+
+#[test]
+fn calls_that_never_return_do_not_make_stacks_grow_for_ever() {
+    let run = run("ila $9, 50000; again: ai $9, $9, -1; brz $9, done; brsl $0, again; done:");
+    assert!(stacks(&run).len() <= 130);
+}
+
+#[test]
+fn different_programs_are_kept_apart() {
+    assert_eq!(stacks(&run_all("", &["nop", "lnop", "nop"])), ["program 1;_start", "program 2;_start"]);
+}
+
+#[test]
+fn rewritten_code_is_counted_as_what_it_was_at_the_time() {
+    let patch = "lqr $9, new; stqr $9, again; sync; br over; .balign 16; new: fm $9, $8, $8; .rept 3; lnop; .endr; over:";
+    assert_eq!(run(&looping(5, &format!(".rept 4; nop; .endr; {patch}"))).json()["flops"], 4 * 4);
+}
+
+fn advice(source: &str) -> Vec<String> {
+    let advice = run(source).json()["advice"].take();
+    advice.as_array().unwrap().iter().map(|advice| advice["kind"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn advice_is_given_where_it_applies_and_goes_once_it_is_taken() {
+    let pair = "il $9, 1; fsmbi $10, 1";
+    let hinted =
+        |body: &str| format!("hbrr branch, again; {}", looping(1000, body).replace("brnz", "branch: brnz"));
+    assert_eq!(advice(&looping(1000, pair)), ["unhinted_branch"]);
+    assert_eq!(advice(&hinted(&format!("lnop; {pair}; lnop"))), ["misaligned_pair"]);
+    assert_eq!(advice(&hinted("hbrr branch, again; lnop")), ["late_hint"]);
+    assert_eq!(advice("transfer GET, 16384; await"), ["dma_wait"]);
+    assert!(advice(&hinted(pair)).is_empty());
+}
+
+#[test]
+fn a_misplaced_pair_that_could_not_issue_together_anyway_gets_no_advice() {
+    assert_eq!(advice(&looping(1000, "lnop; il $9, 1; fsm $10, $9; lnop")), ["unhinted_branch"]);
+}
+
+#[test]
+fn coverage_counts_lines_and_includes_those_that_never_ran() {
+    let first = include_str!("macros.s").lines().count() + 3;
+    let lcov = run("il $9, 3\nagain: ai $9, $9, -1\nbrnz $9, again\nbr done\nil $9, 0\ndone: il $9, 1")
+        .report(Format::Lcov);
+    let lines: String =
+        [1, 3, 3, 1, 0, 1, 1].iter().zip(first..).map(|(runs, line)| format!("DA:{line},{runs}\n")).collect();
+    assert!(lcov.ends_with(&format!("{lines}LF:7\nLH:6\nend_of_record\n")), "{lcov}");
+}

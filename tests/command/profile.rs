@@ -1,0 +1,84 @@
+//! `spe profile`, and the timing options of `spe run`.
+
+use serde_json::Value;
+
+use crate::Folder;
+
+const LOOP: &str = "\
+_start: il    $4, 100
+again:  fm    $5, $5, $5
+        fa    $6, $5, $5
+        ai    $4, $4, -1
+        lnop
+        brnz  $4, again
+        stop  0x2003
+";
+
+/// Writes `hi` to standard output.
+const SPEAKS: &str = "
+        stop 0x2101
+        .long call + (27 << 24)
+        stop 0x2000
+        .data
+        .balign 16
+call:   .long 1, 0, 0, 0, text, 0, 0, 0, 2, 0, 0, 0
+text:   .ascii \"hi\"";
+
+#[test]
+fn the_report_is_printed_and_the_programs_status_kept() {
+    let (status, report, errors) = Folder::with(LOOP).spe("profile p.s --listing");
+    assert_eq!((status, errors.as_str()), (3, ""));
+    insta::assert_snapshot!(report);
+}
+
+#[test]
+fn json_is_alone_on_standard_output() {
+    let folder = Folder::with(SPEAKS);
+    let (status, json, program_output) = folder.spe("profile p.s --json");
+    assert_eq!((status, program_output.as_str()), (0, "hi"));
+    let json: Value = serde_json::from_str(&json).unwrap();
+    assert_eq!((&json["instructions"], &json["cycles"]), (&2.into(), &20.into()));
+    assert!(folder.spe("profile p.s").1.starts_with("hiProfile of 1 SPE"));
+}
+
+#[test]
+fn run_writes_every_report_and_prints_none() {
+    let folder = Folder::with(LOOP);
+    let options = "--trace t --profile p --profile-json j --html h --folded f --lcov l";
+    assert_eq!(folder.run(options), (3, String::new(), String::new()));
+    assert_eq!(folder.read("p"), folder.spe("profile p.s --listing").1);
+    assert_eq!(folder.read("j"), folder.spe("profile p.s --json").1);
+    assert_eq!(folder.read("f"), "_start 1\nagain 2783\n");
+    assert!(folder.read("l").contains("/p.s\nFNF:0\nFNH:0\nDA:1,1\nDA:2,100\n"), "{}", folder.read("l"));
+    assert!(folder.read("h").starts_with("<!DOCTYPE html>"));
+    assert!(serde_json::from_str::<Value>(&folder.read("t")).unwrap()["traceEvents"].is_array());
+}
+
+#[test]
+fn a_run_that_fails_still_has_its_profile_and_trace() {
+    for (source, status) in
+        [("again: br again", 124), ("nop; rdch $3, $SPU_RdInMbox", 125), ("nop; heqi $9, 0", 125)]
+    {
+        let folder = Folder::with(source);
+        let (found, json, errors) = folder.spe("profile p.s --json --trace t --timeout 0.3");
+        assert_eq!(found, status, "{errors}");
+        assert!(serde_json::from_str::<Value>(&json).unwrap()["instructions"].as_u64() >= Some(2));
+        assert!(folder.read("t").contains("running"));
+    }
+}
+
+#[test]
+fn a_program_that_cannot_be_loaded_leaves_old_reports_alone() {
+    let folder = Folder::with("nonsense");
+    folder.write("t", "old");
+    let (status, report, _) = folder.spe("profile p.s --trace t");
+    assert_eq!((status, report, folder.read("t")), (126, String::new(), "old".into()));
+}
+
+#[test]
+fn a_full_disk_is_an_error() {
+    for option in ["--trace", "--html"] {
+        let (status, _, errors) = Folder::with(LOOP).spe(&format!("run p.s {option} /dev/full"));
+        assert!(status == 126 && errors.starts_with("error: cannot write /dev/full: No space"), "{errors}");
+    }
+}
