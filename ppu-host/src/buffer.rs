@@ -1,0 +1,183 @@
+//! Main storage that the host shares with SPEs.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
+
+use zerocopy::IntoBytes;
+
+use crate::backend::Memory;
+use crate::{Ea, Error, Machine, Plain, Result, be};
+
+/// A part of an allocation, whatever its elements are.
+#[derive(Clone)]
+pub(crate) struct Region {
+    pub(crate) machine: Machine,
+    pub(crate) memory: Arc<dyn Memory>,
+    pub(crate) offset: usize,
+}
+
+impl Region {
+    pub(crate) fn ea(&self) -> Ea {
+        self.memory.ea().offset(self.offset as u64)
+    }
+}
+
+/// An array that SPEs reach by DMA. [`Machine::buffer`] makes one, aligned and padded to 128 bytes.
+///
+/// An SPE may write it at any moment, so elements are copied in and out and never lent. Clones, slices and
+/// casts refer to the same memory, which lives until they and every context that was given it are gone.
+/// [`Context::share`](crate::Context::share) gives its address.
+#[derive(Clone)]
+pub struct Buffer<T: Plain> {
+    pub(crate) region: Region,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Plain> Buffer<T> {
+    pub(crate) fn new(machine: &Machine, len: usize) -> Result<Buffer<T>> {
+        let Some(bytes) = len.checked_mul(size_of::<T>()).filter(|&bytes| i32::try_from(bytes).is_ok())
+        else {
+            let size = size_of::<T>();
+            return Err(Error::Invalid(format!(
+                "a buffer must be under 2 GiB, not {len} times {size} bytes"
+            )));
+        };
+        let memory = machine.backend.allocate(bytes).map_err(Error::system("allocate a buffer"))?;
+        Ok(Buffer {
+            region: Region { machine: machine.clone(), memory, offset: 0 },
+            len,
+            element: PhantomData,
+        })
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Where `count` elements from `start` onward lie in the allocation.
+    fn locate(&self, start: usize, count: usize) -> Result<usize> {
+        Error::check_range(start, count, self.len, "elements of the buffer")?;
+        Ok(self.region.offset + start * size_of::<T>())
+    }
+
+    /// A copy of one element.
+    pub fn get(&self, index: usize) -> Result<T> {
+        let mut value = T::new_zeroed();
+        self.read(index, std::slice::from_mut(&mut value)).map(|()| value)
+    }
+
+    /// Replaces one element.
+    pub fn set(&self, index: usize, value: T) -> Result<()> {
+        self.write(index, &[value])
+    }
+
+    /// Fills `values` with the elements from `start` onward.
+    pub fn read(&self, start: usize, values: &mut [T]) -> Result<()> {
+        self.region.memory.read(self.locate(start, values.len())?, values.as_mut_bytes());
+        Ok(())
+    }
+
+    /// Replaces the elements from `start` onward.
+    pub fn write(&self, start: usize, values: &[T]) -> Result<()> {
+        self.region.memory.write(self.locate(start, values.len())?, values.as_bytes());
+        Ok(())
+    }
+
+    /// A copy of all the elements.
+    pub fn to_vec(&self) -> Vec<T> {
+        let mut values = vec![T::new_zeroed(); self.len];
+        self.region.memory.read(self.region.offset, values.as_mut_bytes());
+        values
+    }
+
+    /// Some of the elements, in place. It is aligned only as its first element is.
+    pub fn slice(&self, range: Range<usize>) -> Result<Buffer<T>> {
+        let backwards = || Error::Invalid(format!("the range {range:?} ends before it starts"));
+        let len = range.end.checked_sub(range.start).ok_or_else(backwards)?;
+        let region = Region { offset: self.locate(range.start, len)?, ..self.region.clone() };
+        Ok(Buffer { region, len, element: PhantomData })
+    }
+
+    /// The same bytes, in place, as elements of another type. They must make a whole number of those.
+    pub fn cast<U: Plain>(&self) -> Result<Buffer<U>> {
+        let (bytes, size) = (self.len * size_of::<T>(), size_of::<U>());
+        if bytes.checked_rem(size) != Some(0) {
+            return Err(Error::Invalid(format!("{bytes} bytes are no whole number of {size}-byte elements")));
+        }
+        Ok(Buffer { region: self.region.clone(), len: bytes / size, element: PhantomData })
+    }
+}
+
+impl Buffer<be::U32> {
+    /// One element, for operations that are atomic with the SPEs' `getllar` and `putllc`.
+    /// For a field of a struct, [`cast`](Self::cast) the buffer first.
+    pub fn atomic(&self, index: usize) -> Result<Atomic> {
+        let offset = self.locate(index, 1)?;
+        if !offset.is_multiple_of(4) {
+            return Err(Error::Invalid(format!(
+                "an atomic word must be aligned, but this is at byte {offset}"
+            )));
+        }
+        Ok(Atomic { memory: self.region.memory.clone(), offset })
+    }
+}
+
+impl<T: Plain> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Buffer").field("len", &self.len).finish_non_exhaustive()
+    }
+}
+
+/// A big-endian word of a [`Buffer`]. Every store ends the SPEs' reservations on its line.
+#[derive(Clone)]
+pub struct Atomic {
+    memory: Arc<dyn Memory>,
+    offset: usize,
+}
+
+impl Atomic {
+    /// Its value.
+    pub fn load(&self) -> u32 {
+        self.memory.load(self.offset)
+    }
+
+    /// Replaces its value.
+    pub fn store(&self, value: u32) {
+        self.update(|_| value);
+    }
+
+    /// Stores `new` if it holds `expected`. Either way the result has what it held.
+    pub fn compare_exchange(&self, expected: u32, new: u32) -> Result<u32, u32> {
+        let found = self.memory.compare_and_swap(self.offset, expected, new);
+        if found == expected { Ok(found) } else { Err(found) }
+    }
+
+    /// Adds, wrapping, and gives the value before.
+    pub fn fetch_add(&self, addend: u32) -> u32 {
+        self.update(|value| value.wrapping_add(addend))
+    }
+
+    /// Applies `change`, again if somebody else stored meanwhile, and gives the value before.
+    pub fn update(&self, mut change: impl FnMut(u32) -> u32) -> u32 {
+        let mut value = self.load();
+        while let Err(found) = self.compare_exchange(value, change(value)) {
+            value = found;
+        }
+        value
+    }
+}
+
+impl fmt::Debug for Atomic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Atomic").field(&self.load()).finish()
+    }
+}

@@ -1,0 +1,138 @@
+//! Mailboxes and signals. Their words are values, so byte order does not arise.
+
+use std::time::Duration;
+
+use super::{Context, Phase};
+use crate::backend::{Awaited, Outbox};
+use crate::{Error, Result, lock};
+
+/// One of the two signal-notification registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// The one that `spu_read_signal1` reads.
+    One,
+    /// The one that `spu_read_signal2` reads.
+    Two,
+}
+
+/// What a write does to an unread signal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SignalMode {
+    /// It replaces it.
+    #[default]
+    Overwrite,
+    /// It adds its bits.
+    Or,
+}
+
+impl Context {
+    /// The mailbox that `spu_read_in_mbox` reads.
+    pub fn inbound(&self) -> Inbound<'_> {
+        Inbound(self)
+    }
+
+    /// The mailbox that `spu_write_out_mbox` writes.
+    pub fn outbound(&self) -> Outbound<'_> {
+        Outbound(self, Outbox::Plain)
+    }
+
+    /// The mailbox that `spu_write_out_intr_mbox` writes. [`events`](Self::events) takes it over.
+    pub fn interrupt(&self) -> Outbound<'_> {
+        Outbound(self, Outbox::Interrupt)
+    }
+
+    /// Writes a signal-notification register. It never waits.
+    pub fn signal(&self, signal: Signal, word: u32) -> Result<()> {
+        self.core.device.signal(signal, word)
+    }
+
+    /// Repeats `attempt` until it gives a value, or the run has ended and so it never will.
+    fn await_mail<T>(
+        &self,
+        timeout: Option<Duration>,
+        what: &str,
+        attempt: impl Fn() -> Result<Option<T>>,
+    ) -> Result<T> {
+        let describe = || format!("{what} of SPE {}", self.id());
+        self.machine().wait_for(Awaited::Mail, timeout, describe, || {
+            attempt().transpose().or_else(|| {
+                let Phase::Ended { outcome, .. } = &lock(&self.core.state).phase else { return None };
+                // The SPU may have acted since the first attempt.
+                attempt()
+                    .transpose()
+                    .or(Some(Err(outcome.clone().map_or_else(|error| error, Error::Stopped))))
+            })
+        })
+    }
+}
+
+/// The mailbox from the host to an SPU, which holds four words. It can be filled before a run.
+#[derive(Clone, Copy, Debug)]
+pub struct Inbound<'a>(&'a Context);
+
+impl Inbound<'_> {
+    /// Waits for room, and writes `word`. If the run ends instead, it fails with the reason.
+    pub fn send(self, word: u32) -> Result<()> {
+        self.send_within(word, None)
+    }
+
+    /// [`send`](Self::send), but fails with [`Error::TimedOut`] after `timeout`.
+    pub fn send_timeout(self, word: u32, timeout: Duration) -> Result<()> {
+        self.send_within(word, Some(timeout))
+    }
+
+    /// Writes `word` if there is room, and says whether there was. If not,
+    /// [`Event::InboundRoom`](crate::Event::InboundRoom) follows once there is.
+    pub fn try_send(self, word: u32) -> Result<bool> {
+        let sent = self.0.core.device.write_inbound(word)?;
+        if let Some(feed) = self.0.core.feed.get().filter(|_| !sent) {
+            feed.announce_room();
+        }
+        Ok(sent)
+    }
+
+    /// How many more words it would take, from 0 to 4.
+    pub fn room(self) -> Result<usize> {
+        self.0.core.device.inbound_free()
+    }
+
+    fn send_within(self, word: u32, timeout: Option<Duration>) -> Result<()> {
+        let attempt = || Ok(self.0.core.device.write_inbound(word)?.then_some(()));
+        attempt()?.map_or_else(|| self.0.await_mail(timeout, "room in the inbound mailbox", attempt), Ok)
+    }
+}
+
+/// A mailbox from an SPU to the host, which holds one word. It can be read after a run.
+#[derive(Clone, Copy, Debug)]
+pub struct Outbound<'a>(&'a Context, Outbox);
+
+impl Outbound<'_> {
+    /// Waits for a word, and takes it. If the run ends instead, it fails with the reason.
+    pub fn recv(self) -> Result<u32> {
+        self.recv_within(None)
+    }
+
+    /// [`recv`](Self::recv), but fails with [`Error::TimedOut`] after `timeout`.
+    pub fn recv_timeout(self, timeout: Duration) -> Result<u32> {
+        self.recv_within(Some(timeout))
+    }
+
+    /// Takes the word, if there is one.
+    pub fn try_recv(self) -> Result<Option<u32>> {
+        if self.1 == Outbox::Interrupt && self.0.core.feed.get().is_some() {
+            let id = self.0.id();
+            return Err(Error::Invalid(format!(
+                "the interrupt mailbox of SPE {id} is read through its `events`"
+            )));
+        }
+        self.0.core.device.read_outbound(self.1)
+    }
+
+    fn recv_within(self, timeout: Option<Duration>) -> Result<u32> {
+        let what = match self.1 {
+            Outbox::Plain => "a word in the outbound mailbox",
+            Outbox::Interrupt => "a word in the interrupt mailbox",
+        };
+        self.0.await_mail(timeout, what, || self.try_recv())
+    }
+}

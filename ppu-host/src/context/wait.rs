@@ -1,0 +1,123 @@
+//! Waiting for one, any or all of some runs to end.
+
+use std::time::{Duration, Instant};
+
+use super::{Context, Core, Phase};
+use crate::backend::Awaited;
+use crate::{Error, Machine, Result, Stop, lock};
+
+impl Machine {
+    /// Waits until `ready` gives a result. `what` completes "timed out waiting for".
+    pub(super) fn wait_for<T>(
+        &self,
+        awaited: Awaited,
+        timeout: Option<Duration>,
+        what: impl FnOnce() -> String,
+        mut ready: impl FnMut() -> Option<Result<T>>,
+    ) -> Result<T> {
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut result = None;
+        self.backend.wait(awaited, deadline, &mut || {
+            result = ready();
+            result.is_some()
+        })?;
+        result.unwrap_or_else(|| Err(Error::TimedOut(what())))
+    }
+}
+
+impl Core {
+    /// How the last run ended, or `None` while it lasts.
+    fn collect(&self) -> Option<Result<Stop>> {
+        match &mut lock(&self.state).phase {
+            Phase::Fresh => Some(Err(Error::NotStarted(self.device.id()))),
+            Phase::Running => None,
+            Phase::Ended { outcome, seen } => {
+                *seen = true;
+                Some(outcome.clone())
+            }
+        }
+    }
+}
+
+impl Context {
+    /// Waits for the run to end, and says how it did. Until the next run, it gives that answer again.
+    pub fn wait(&self) -> Result<Stop> {
+        self.wait_within(None)
+    }
+
+    /// [`wait`](Self::wait), but fails with [`Error::TimedOut`] after `timeout`. The run goes on.
+    pub fn wait_timeout(&self, timeout: Duration) -> Result<Stop> {
+        self.wait_within(Some(timeout))
+    }
+
+    fn wait_within(&self, timeout: Option<Duration>) -> Result<Stop> {
+        self.machine().wait_for(Awaited::Stop, timeout, || still_running(&[self]), || self.core.collect())
+    }
+}
+
+fn still_running(contexts: &[&Context]) -> String {
+    let running = contexts.iter().filter(|context| context.is_running());
+    let names: Vec<_> = running.map(|context| format!("SPE {}", context.id())).collect();
+    format!("{} to stop", if names.is_empty() { "a run".into() } else { names.join(", ") })
+}
+
+/// The one machine of all the `contexts`, if there are any.
+fn machine_of<'a>(contexts: &[&'a Context]) -> Result<Option<&'a Machine>> {
+    let Some(first) = contexts.first() else { return Ok(None) };
+    contexts.iter().try_for_each(|context| first.machine().check_owns(context.machine(), "context"))?;
+    Ok(Some(first.machine()))
+}
+
+/// Waits until the runs of all the `contexts` have ended, and says how each did.
+///
+/// It fails as soon as one of them has, since the others may wait for that one for ever. They go on running.
+pub fn wait_all<'a>(
+    contexts: impl IntoIterator<Item = &'a Context>,
+    timeout: Option<Duration>,
+) -> Result<Vec<Stop>> {
+    let contexts: Vec<_> = contexts.into_iter().collect();
+    let Some(machine) = machine_of(&contexts)? else { return Ok(Vec::new()) };
+    machine.wait_for(
+        Awaited::Stop,
+        timeout,
+        || still_running(&contexts),
+        || {
+            let outcomes: Vec<_> = contexts.iter().map(|context| context.core.collect()).collect();
+            let errors = outcomes.iter().flatten().filter_map(|outcome| outcome.as_ref().err());
+            // A deadlock may be the mere consequence of another SPE's fault.
+            match errors.min_by_key(|error| matches!(error, Error::Deadlock(_))) {
+                Some(error) => Some(Err(error.clone())),
+                None => outcomes.into_iter().collect(),
+            }
+        },
+    )
+}
+
+/// Waits until one of the `contexts` has ended a run that no wait has reported yet, and gives its place
+/// among them. Its [`wait`](Context::wait) then says how. With no such run left, the result is `None`.
+pub fn wait_any<'a>(
+    contexts: impl IntoIterator<Item = &'a Context>,
+    timeout: Option<Duration>,
+) -> Result<Option<usize>> {
+    let contexts: Vec<_> = contexts.into_iter().collect();
+    let Some(machine) = machine_of(&contexts)? else { return Ok(None) };
+    machine.wait_for(
+        Awaited::Stop,
+        timeout,
+        || still_running(&contexts),
+        || {
+            let mut running = false;
+            for (index, context) in contexts.iter().enumerate() {
+                match &mut lock(&context.core.state).phase {
+                    Phase::Ended { seen: seen @ false, .. } => {
+                        *seen = true;
+                        return Some(Ok(Some(index)));
+                    }
+                    Phase::Running => running = true,
+                    _ => {}
+                }
+            }
+            (!running).then_some(Ok(None))
+        },
+    )
+}

@@ -1,0 +1,98 @@
+//! One safe API for the Cell's SPEs: write a host program once, run it on a PS3, and test it on any machine.
+//!
+//! ```
+//! use ppu_host::{Machine, Program, Result, Simulator};
+//!
+//! /// The same on both back ends.
+//! fn double(cell: &Machine, program: &Program, number: u32) -> Result<u32> {
+//!     let spe = cell.load(program)?;
+//!     spe.start(())?;
+//!     spe.inbound().send(number)?;
+//!     let answer = spe.outbound().recv()?;
+//!     spe.wait()?.success()?;
+//!     Ok(answer)
+//! }
+//!
+//! let program = Program::from_assembly(
+//!     "rdch $3, $SPU_RdInMbox
+//!      a    $3, $3, $3
+//!      wrch $SPU_WrOutMbox, $3
+//!      stop 0x2000",
+//! )?;
+//! let cell = Simulator::new()?;
+//! assert_eq!(double(&cell, &program, 21)?, 42);
+//! # Ok::<(), ppu_host::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Choose a back end | [`Machine::hardware`], and `Simulator` with the default feature `simulator` |
+//! | Load and run | [`Program`], [`Machine::load`], [`Context`], [`wait_all`], [`wait_any`] |
+//! | Exchange words | [`Context::inbound`], [`Context::outbound`], [`Context::signal`], [`Context::events`] |
+//! | Share data | [`Buffer`], [`be`], [`plain!`], [`Atomic`], [`LocalStore`] |
+//! | Join SPEs | [`Context::connect`], [`Gang`] |
+//! | Serve a program's calls | [`Context::on_stop`] |
+
+#![deny(unsafe_code)]
+
+mod backend;
+mod buffer;
+mod context;
+mod error;
+#[allow(unsafe_code, reason = "it calls libspe2")]
+mod hardware;
+mod machine;
+mod plain;
+mod program;
+#[cfg(feature = "simulator")]
+mod simulator;
+mod worker;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+
+pub use buffer::{Atomic, Buffer};
+pub use context::Context;
+pub use context::builder::{ContextBuilder, Gang};
+pub use context::callback::Call;
+pub use context::events::Event;
+pub use context::local_store::{LocalStore, Place};
+pub use context::mailbox::{Inbound, Outbound, Signal, SignalMode};
+pub use context::run::{Args, Stop};
+pub use context::sharing::Peer;
+pub use context::wait::{wait_all, wait_any};
+pub use crossbeam_channel;
+pub use error::{Error, FaultKind, Result};
+pub use machine::Machine;
+pub use plain::{Ea, Plain};
+pub use program::{Program, Symbol};
+#[cfg(feature = "simulator")]
+pub use simulator::{Simulator, SimulatorBuilder, Stats};
+
+/// Big-endian numbers. `new` and `get` convert, as do `From` and `Into`.
+pub mod be {
+    pub use zerocopy::big_endian::{F32, F64, I16, I32, I64, I128, U16, U32, U64, U128};
+}
+
+/// For this crate's macro alone; nothing here is a stable interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use zerocopy;
+
+    pub use crate::plain::largest;
+}
+
+/// The bytes in a local store.
+pub const LOCAL_STORE_SIZE: u32 = 0x40000;
+
+/// No state here is left invalid by a panic, so a poisoned lock is used like any other.
+fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Waits for a thread to end, unless it is this one: a callback may drop its own context.
+fn join(thread: JoinHandle<()>) {
+    if thread.thread().id() != thread::current().id() {
+        let _ = thread.join();
+    }
+}

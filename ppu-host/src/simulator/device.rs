@@ -1,0 +1,248 @@
+//! One simulated SPE.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crossbeam_channel::{RecvTimeoutError, select};
+use spe_sim::{Change, DmaCommand, DmaErrorClass, Host, Opcode, Spe, SpeHandle};
+
+use super::Stats;
+use super::system::{HostThread, SimulatedCell};
+use crate::backend::{
+    self, CALL_CODES, Device, Direction, Outbox, Register, Serve, Settings, Start, Thread, Token,
+};
+use crate::worker::Worker;
+use crate::{Ea, Error, FaultKind, Program, Result, Signal, SignalMode, Stop, lock};
+
+/// How often a feed of events that nobody is reading is offered more.
+const RETRY: Duration = Duration::from_millis(1);
+
+pub(super) struct SimulatedSpe {
+    cell: Arc<SimulatedCell>,
+    handle: SpeHandle,
+    /// Locked for the whole of a run.
+    spe: Mutex<Spe>,
+}
+
+/// One run, from its preparation until its outcome is known to the host.
+struct Run {
+    thread: HostThread,
+    /// With `--timeout`: the thread that enforces it, and whether it had to.
+    alarm: Option<(Worker, Arc<AtomicBool>)>,
+}
+
+fn simulated(signal: Signal) -> spe_sim::Signal {
+    match signal {
+        Signal::One => spe_sim::Signal::One,
+        Signal::Two => spe_sim::Signal::Two,
+    }
+}
+
+fn kind_of(fault: &spe_sim::Fault) -> FaultKind {
+    use spe_sim::FaultKind::*;
+    match fault.kind {
+        InvalidInstruction { .. } => FaultKind::InvalidInstruction,
+        Halt { .. } => FaultKind::Halt,
+        Dma { error, .. } | ProxyDma { error, .. } => match error.class() {
+            DmaErrorClass::Alignment => FaultKind::DmaAlignment,
+            DmaErrorClass::Storage => FaultKind::DmaAddress,
+            _ => FaultKind::DmaCommand,
+        },
+        _ => FaultKind::Other,
+    }
+}
+
+impl SimulatedSpe {
+    pub(super) fn new(cell: Arc<SimulatedCell>, settings: &Settings<'_>) -> Result<SimulatedSpe> {
+        let mut spe = cell.system.create_spe().map_err(Error::system("create a context"))?;
+        cell.session.attach(&mut spe);
+        spe.set_library_host(Some(cell.library.clone()));
+        let handle = spe.handle();
+        for signal in [Signal::One, Signal::Two] {
+            if settings.signal_modes[signal as usize] == SignalMode::Or {
+                handle.set_signal_mode(simulated(signal), spe_sim::SignalMode::Or);
+            }
+        }
+        Ok(SimulatedSpe { cell, handle, spe: Mutex::new(spe) })
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        let spe_sim::Stats { instructions, dma_commands, dma_bytes, .. } = lock(&self.spe).stats();
+        Stats { instructions, dma_commands, dma_bytes }
+    }
+
+    fn set_alarm(&self, timeout: Duration) -> Result<(Worker, Arc<AtomicBool>)> {
+        let rang = Arc::new(AtomicBool::new(false));
+        let (flag, handle) = (rang.clone(), self.handle.clone());
+        let worker = Worker::spawn(format!("SPE {} alarm", self.id()), move |closed| {
+            if closed.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+                flag.store(true, Ordering::SeqCst);
+                handle.request_stop();
+            }
+        });
+        Ok((worker?, rang))
+    }
+
+    /// Runs until something happens that no callback answers.
+    fn run_serving(&self, spe: &mut Spe, host: &mut Host, serve: Serve<'_>) -> Result<Stop> {
+        use spe_sim::Stop::*;
+        loop {
+            let stop = host.run(spe);
+            let report = |spe: &Spe| stop.report(&spe.view()).to_string();
+            let fault = |spe: &Spe, kind| Error::Fault { spe: self.id(), kind, report: report(spe) };
+            let code = match &stop {
+                Exit(status) => return Ok(Stop::Exit(*status)),
+                Requested => return Ok(Stop::Cancelled),
+                Fault(cause) => return Err(fault(spe, kind_of(cause))),
+                Deadlock(_) => return Err(Error::Deadlock(report(spe))),
+                BudgetSpent => return Err(Error::BudgetSpent(report(spe))),
+                OutputLost(cause) => {
+                    return Err(Error::System {
+                        action: "deliver the program's output",
+                        cause: cause.clone(),
+                    });
+                }
+                other => other.code().ok_or_else(|| Error::Finding(report(spe)))?,
+            };
+            let has_operand = CALL_CODES.contains(&code);
+            let answer = match serve(code, if has_operand { spe.view().word(spe.view().pc()) } else { 0 }) {
+                Some(served) => served.err().map(Err),
+                None => Some(backend::unanswered(code).map_err(|kind| fault(spe, kind))),
+            };
+            if has_operand {
+                spe.set_next_pc(spe.next_pc() + 4);
+            }
+            if let Some(outcome) = answer {
+                return outcome;
+            }
+        }
+    }
+}
+
+impl Device for SimulatedSpe {
+    fn id(&self) -> u32 {
+        self.handle.id()
+    }
+
+    fn load(&self, program: &Program) -> Result<()> {
+        lock(&self.spe).load(program.image()).map_err(Error::program)
+    }
+
+    fn prepare(&self, start: Option<Start>, thread: Thread) -> Result<Token> {
+        let mut spe = lock(&self.spe);
+        let start = start.map(|start| match start {
+            Start::Pointers { argp, envp } => spe_sim::Start::Argp { id: self.handle.ls_ea().0, argp, envp },
+            Start::Registers(registers) => {
+                spe_sim::Start::Registers(registers.map(spe_isa::Quad::from_bytes))
+            }
+        });
+        start.map_or(Ok(()), |start| spe.start(start)).map_err(Error::program)?;
+        spe.set_budget(self.cell.budget);
+        self.handle.cancel_stop_request();
+        let alarm = self.cell.session.timeout().map(|timeout| self.set_alarm(timeout)).transpose()?;
+        if let Some(gate) = &self.cell.gate {
+            spe.enlist();
+            if thread == Thread::Own { gate.close() } else { gate.open() }
+        }
+        let thread =
+            if thread == Thread::Own { self.cell.extra_thread() } else { self.cell.calling_thread() };
+        Ok(Box::new(Run { thread, alarm }))
+    }
+
+    fn run(&self, token: &mut Token, serve: Serve<'_>) -> Result<Stop> {
+        let run: &mut Run = token.downcast_mut().expect("`prepare` made it");
+        if let Some(gate) = &self.cell.gate {
+            gate.pass();
+        }
+        let mut spe = lock(&self.spe);
+        let outcome = self.run_serving(&mut spe, run.thread.host(), serve);
+        let rang = run.alarm.take().is_some_and(|(_, rang)| rang.load(Ordering::SeqCst));
+        if rang && matches!(outcome, Ok(Stop::Cancelled)) {
+            let site = spe.view().site(spe.view().pc());
+            return Err(Error::TimedOut(format!(
+                "SPE {} to stop within `--timeout`\n  --> {site}  it was here",
+                self.id()
+            )));
+        }
+        outcome
+    }
+
+    fn request_stop(&self) {
+        self.handle.request_stop();
+        if let Some(gate) = &self.cell.gate {
+            gate.open();
+        }
+    }
+
+    fn write_inbound(&self, word: u32) -> Result<bool> {
+        Ok(self.handle.write_inbound(word))
+    }
+
+    fn inbound_free(&self) -> Result<usize> {
+        Ok(self.handle.inbound_free() as usize)
+    }
+
+    fn read_outbound(&self, mailbox: Outbox) -> Result<Option<u32>> {
+        Ok(match mailbox {
+            Outbox::Plain => self.handle.read_outbound(),
+            Outbox::Interrupt => self.handle.read_interrupt(),
+        })
+    }
+
+    fn signal(&self, signal: Signal, word: u32) -> Result<()> {
+        self.handle.signal(simulated(signal), word);
+        Ok(())
+    }
+
+    fn read_ls(&self, address: u32, bytes: &mut [u8]) {
+        self.handle.read_ls(address, bytes);
+    }
+
+    fn write_ls(&self, address: u32, bytes: &[u8]) {
+        self.handle.write_ls(address, bytes);
+    }
+
+    fn ls_ea(&self) -> Ea {
+        Ea::new(self.handle.ls_ea().0)
+    }
+
+    fn register_ea(&self, register: Register) -> Result<Ea> {
+        let area = self.handle.problem_state_ea().map_err(Error::system("map an SPE's registers"))?;
+        Ok(Ea::new(area.0).offset(match register {
+            Register::Inbound => 0x400C,
+            Register::Signal(Signal::One) => 0x1400C,
+            Register::Signal(Signal::Two) => 0x1C00C,
+        }))
+    }
+
+    fn transfer(&self, direction: Direction, ls: u32, ea: Ea, len: usize) -> Result<()> {
+        let opcode = if direction == Direction::Get { Opcode::GET } else { Opcode::PUT };
+        let done = self.handle.proxy_dma(&DmaCommand::new(opcode, ls, spe_sim::Ea(ea.get()), len as u32, 0));
+        done.map_err(|error| Error::system("do proxy DMA")(io::Error::other(error)))
+    }
+
+    fn watch(self: Arc<Self>, changed: Arc<dyn Fn() -> bool + Send + Sync>) -> Result<Token> {
+        // The SPE's own thread delivers events. The worker takes over only while the host lags behind.
+        let (call_worker, called) = crossbeam_channel::bounded(1);
+        let retry = changed.clone();
+        let worker = Worker::spawn(format!("SPE {} events", self.id()), move |closed| {
+            while select! { recv(called) -> call => call.is_ok(), recv(closed) -> _ => false } {
+                while retry() && closed.recv_timeout(RETRY) == Err(RecvTimeoutError::Timeout) {}
+            }
+        })?;
+        self.handle.listen(move |_, change| {
+            if matches!(change, Change::InterruptWritten | Change::InboundRead) && changed() {
+                let _ = call_worker.try_send(());
+            }
+        });
+        Ok(Box::new(worker))
+    }
+}
+
+impl Drop for SimulatedSpe {
+    fn drop(&mut self) {
+        self.cell.session.print_stats(&lock(&self.spe));
+    }
+}

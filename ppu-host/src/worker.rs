@@ -1,0 +1,28 @@
+//! A background thread that ends with its owner.
+
+use std::thread::{self, JoinHandle};
+
+use crossbeam_channel::{Receiver, Sender};
+
+use crate::{Error, Result};
+
+/// Dropping it closes the thread's channel, and waits for the thread.
+pub(crate) struct Worker(Option<(Sender<()>, JoinHandle<()>)>);
+
+impl Worker {
+    /// `work` must return soon after its channel, which never carries anything, has closed.
+    pub(crate) fn spawn(name: String, work: impl FnOnce(Receiver<()>) + Send + 'static) -> Result<Worker> {
+        let (sender, closed) = crossbeam_channel::bounded(0);
+        let thread = thread::Builder::new().name(name).spawn(move || work(closed));
+        Ok(Worker(Some((sender, thread.map_err(Error::system("start a thread"))?))))
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        if let Some((sender, thread)) = self.0.take() {
+            drop(sender);
+            crate::join(thread);
+        }
+    }
+}
