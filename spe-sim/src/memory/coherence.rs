@@ -39,14 +39,14 @@ struct Stripe {
 // SAFETY: only the thread that set `LOCKED` reaches the reservations, which are `Send`.
 unsafe impl Sync for Stripe {}
 
-/// A prime number of them, so that buffers a power of two apart do not share stripes.
-static STRIPES: [Stripe; 251] =
-    [const { Stripe { sequence: AtomicU32::new(0), reservations: UnsafeCell::new(Vec::new()) } }; 251];
+static STRIPES: [Stripe; 256] =
+    [const { Stripe { sequence: AtomicU32::new(0), reservations: UnsafeCell::new(Vec::new()) } }; 256];
 
 impl Stripe {
     #[inline(always)]
     fn of(address: usize) -> &'static Stripe {
-        &STRIPES[((address / GRANULE) as u32 % STRIPES.len() as u32) as usize]
+        // Fibonacci hashing, so that buffers a power of two apart do not share stripes.
+        &STRIPES[(((address / GRANULE) as u32).wrapping_mul(0x9E37_79B9) >> 24) as usize]
     }
 
     /// `intent` is `WRITING`, or 0 to leave readers undisturbed.

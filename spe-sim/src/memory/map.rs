@@ -193,6 +193,25 @@ impl Mmu {
         Ok(0)
     }
 
+    /// The window that holds `ea`, and the offset in it. It may be out of date.
+    #[inline(always)]
+    fn window(&self, ea: Ea) -> Option<(&Window, u64)> {
+        let mut windows = self.windows.iter().map(|window| (window, ea.0.wrapping_sub(window.start)));
+        windows.find(|&(window, offset)| offset < window.len)
+    }
+
+    /// Has the host's cache fetch the line at each of `addresses`, as far as they lie in the same memory as
+    /// `near`. It changes nothing that a program can see.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, near: Ea, addresses: impl Iterator<Item = Ea>) {
+        let Some((window, _)) = self.window(near) else { return };
+        for offset in
+            addresses.map(|ea| ea.0.wrapping_sub(window.start)).filter(|&offset| offset < window.len)
+        {
+            prefetch_line(window.host.wrapping_add(offset as usize));
+        }
+    }
+
     /// [`Self::transfer`] in the usual case: a little ordinary memory that is remembered and not being
     /// written. It never waits for another SPE. If it gives `false`, the whole transfer is still to be done.
     ///
@@ -206,10 +225,7 @@ impl Mmu {
         ea: Ea,
         len: usize,
     ) -> bool {
-        let mut windows = self.windows.iter().map(|window| (window, ea.0.wrapping_sub(window.start)));
-        let Some((window, offset)) = windows.find(|&(window, offset)| offset < window.len) else {
-            return false;
-        };
+        let Some((window, offset)) = self.window(ea) else { return false };
         (1..=window.len - offset).contains(&(len as u64))
             && GENERATION.load(Ordering::Acquire) == self.generation
             // SAFETY: the bytes lie in the window, whose region keeps them alive and is no local store.
@@ -273,6 +289,16 @@ impl Mmu {
             region.note_write(ea, super::LINE_SIZE);
         }
         Ok(stored)
+    }
+}
+
+#[inline(always)]
+fn prefetch_line(_line: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    for half in [0, 64] {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch accepts any address, and every x86-64 processor has it.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(_line.wrapping_add(half).cast()) }
     }
 }
 

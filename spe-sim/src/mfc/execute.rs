@@ -13,6 +13,8 @@ use crate::{Ea, Event, ListElement};
 
 const STALL_AND_NOTIFY: u32 = 0x8000_0000;
 const ELEMENT_SIZE: u32 = 0x7FFF;
+/// How many elements of a list are prefetched together.
+const PREFETCHED: u32 = 16;
 
 /// Values of `MFC_RdAtomicStat`.
 const PUTLLC_FAILED: u32 = 1;
@@ -133,9 +135,14 @@ impl Mfc {
         way: Direction,
         (mut index, first_ls): (u32, u32),
     ) -> (u32, u32) {
-        let mut ls = first_ls;
-        while index < command.size / 8 {
+        let (mut ls, count) = (first_ls, command.size / 8);
+        while index < count {
             let (size, ea) = list_element(store, command, index);
+            if index.is_multiple_of(PREFETCHED) {
+                // Lists scatter, so without this the host would wait for one cache miss after another.
+                let coming = index..count.min(index + PREFETCHED);
+                self.mover.mmu.prefetch(ea, coming.map(|index| list_element(store, command, index).1));
+            }
             let is_usual = size <= MAX_SIZE
                 && (ls | ea.0 as u32 | size).is_multiple_of(16)
                 && (ea.0 as u32).checked_add(size).is_some();
