@@ -2,7 +2,7 @@
 
 use rustix::io::Errno;
 
-use super::call::{Call, Reply};
+use super::call::{Call, Reply, store};
 use super::{EaMemory, Result};
 
 /// Enough for any DMA transfer.
@@ -57,13 +57,12 @@ fn realloc(memory: &dyn EaMemory, old: u64, size: u64) -> Result<u64> {
     Ok(new)
 }
 
-/// The call does not say how wide the program's `__ea` pointers are. GCC's default is a word.
 fn posix_memalign(call: &Call<'_>) -> Result<()> {
     let align = call.doubleword(1);
     if !align.is_power_of_two() || align < 4 {
         return Err(Errno::INVAL);
     }
     let ea = allocate(call.caller.memory, call.doubleword(2), align.max(ALIGNMENT))?;
-    call.store_words(call.word(0), &[ea as u32]);
+    store(call.ls, call.word(0), &ea.to_be_bytes()[8 - call.caller.memory.pointer_size()..]);
     Ok(())
 }

@@ -13,7 +13,8 @@ mod libea;
 mod posix;
 mod printf;
 mod scanf;
-mod services;
+#[doc(hidden)]
+pub mod services;
 mod standard;
 mod syscall;
 #[cfg(test)]
@@ -41,8 +42,8 @@ pub(crate) fn is_library_call(code: u16) -> bool {
 }
 
 /// The memory that effective addresses name.
-pub(crate) trait EaMemory {
-    /// `size` zeroed bytes (at least one) below 4 GiB, aligned to the power of two `align`.
+pub trait EaMemory {
+    /// `size` zeroed bytes (at least one), aligned to the power of two `align`.
     /// `None` when the program's allowance would be exceeded.
     fn allocate(&self, size: u64, align: u64) -> Option<u64>;
 
@@ -57,11 +58,17 @@ pub(crate) trait EaMemory {
 
     /// `false` if any byte is unmapped or read-only.
     fn write(&self, ea: u64, bytes: &[u8]) -> bool;
+
+    /// The bytes in an address that `posix_memalign` stores. The call does not say how wide the
+    /// program's `__ea` pointers are, and GCC's default is a word.
+    fn pointer_size(&self) -> usize {
+        4
+    }
 }
 
 /// What a call may ask of the SPE that makes it.
 #[derive(Clone, Copy)]
-pub(crate) struct Caller<'a> {
+pub struct Caller<'a> {
     pub(crate) memory: &'a dyn EaMemory,
     /// Polled every few milliseconds while a call waits. Must also turn true at a time-out.
     pub(crate) stop_requested: &'a dyn Fn() -> bool,

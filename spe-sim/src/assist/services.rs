@@ -2,30 +2,30 @@
 
 use std::io::{self, SeekFrom};
 
-use super::{Caller, Result};
+use super::{Caller, EaMemory, Result};
 
 /// The numbers of the standard `FILE`s.
-pub(crate) const STDIN: u32 = 1;
-pub(crate) const STDOUT: u32 = 2;
-pub(crate) const STDERR: u32 = 3;
+pub const STDIN: u32 = 1;
+pub const STDOUT: u32 = 2;
+pub const STDERR: u32 = 3;
 
 /// The flags of `open`.
-pub(crate) mod open_flags {
-    pub(crate) const ACCESS: u32 = 3;
-    pub(crate) const READ_ONLY: u32 = 0;
-    pub(crate) const WRITE_ONLY: u32 = 1;
-    pub(crate) const READ_WRITE: u32 = 2;
-    pub(crate) const CREATE: u32 = 0x40;
-    pub(crate) const EXCLUSIVE: u32 = 0x80;
-    pub(crate) const TRUNCATE: u32 = 0x200;
-    pub(crate) const APPEND: u32 = 0x400;
-    pub(crate) const SYNC: u32 = 0x1000;
-    pub(crate) const DIRECTORY: u32 = 0x4000;
-    pub(crate) const NO_FOLLOW: u32 = 0x8000;
+pub mod open_flags {
+    pub const ACCESS: u32 = 3;
+    pub const READ_ONLY: u32 = 0;
+    pub const WRITE_ONLY: u32 = 1;
+    pub const READ_WRITE: u32 = 2;
+    pub const CREATE: u32 = 0x40;
+    pub const EXCLUSIVE: u32 = 0x80;
+    pub const TRUNCATE: u32 = 0x200;
+    pub const APPEND: u32 = 0x400;
+    pub const SYNC: u32 = 0x1000;
+    pub const DIRECTORY: u32 = 0x4000;
+    pub const NO_FOLLOW: u32 = 0x8000;
 }
 
 /// Whoever carries out the calls.
-pub(crate) trait HostServices: Send + Sync {
+pub trait HostServices: Send + Sync {
     /// Gives what the C function of the same name returns, unless the request says otherwise.
     ///
     /// A request that was waiting when a stop was asked for, and has had no effect, fails with `ERESTART`.
@@ -34,9 +34,19 @@ pub(crate) trait HostServices: Send + Sync {
     /// Writes out all that is buffered; due whenever a run ends. An error is output that was lost,
     /// now or since the last flush.
     fn flush(&self, caller: Caller<'_>) -> io::Result<()>;
+
+    /// Whether `stop code`, a library call, is to be served here instead of ending the run.
+    fn serves(&self, _code: u16) -> bool {
+        true
+    }
+
+    /// The host's own memory and heap, if calls are not to use the system's.
+    fn memory(&self) -> Option<&dyn EaMemory> {
+        None
+    }
 }
 
-pub(crate) enum Request<'a> {
+pub enum Request<'a> {
     /// `fopen`, which gives a stream's number.
     OpenStream {
         path: &'a [u8],
@@ -59,7 +69,7 @@ pub(crate) enum Request<'a> {
 }
 
 /// A request on a `FILE`.
-pub(crate) enum StreamRequest<'a> {
+pub enum StreamRequest<'a> {
     /// Gives the number of bytes read: at least one, or none at the end of the file.
     Read {
         into: &'a mut [u8],
@@ -87,14 +97,14 @@ pub(crate) enum StreamRequest<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Buffering {
+pub enum Buffering {
     Full,
     Line,
     None,
 }
 
 /// A request on a file descriptor.
-pub(crate) enum FileRequest<'a> {
+pub enum FileRequest<'a> {
     /// `read`, or `pread` with an offset.
     Read {
         into: &'a mut [u8],
@@ -125,7 +135,7 @@ pub(crate) enum FileRequest<'a> {
 }
 
 /// A request on a file's name. `follow` says whether a symbolic link there is followed.
-pub(crate) enum PathRequest<'a> {
+pub enum PathRequest<'a> {
     Open {
         flags: u32,
         mode: u32,
@@ -166,7 +176,7 @@ pub(crate) enum PathRequest<'a> {
 }
 
 /// A request on a `DIR`.
-pub(crate) enum DirectoryRequest<'a> {
+pub enum DirectoryRequest<'a> {
     /// Gives the next entry's inode number. At the end, `name` stays empty.
     Read {
         name: &'a mut Vec<u8>,
@@ -178,7 +188,7 @@ pub(crate) enum DirectoryRequest<'a> {
 }
 
 /// A request on memory that is mapped at effective addresses.
-pub(crate) enum MappingRequest {
+pub enum MappingRequest {
     Map { len: u64, protection: u32, flags: u32, fd: i32, offset: u64 },
     Remap { ea: u64, new_len: u64, may_move: bool },
     Synchronize { ea: u64 },
@@ -187,10 +197,10 @@ pub(crate) enum MappingRequest {
 
 /// A user and a group; all ones leaves either as it is.
 #[derive(Clone, Copy)]
-pub(crate) struct Owner {
-    pub(crate) user: u32,
-    pub(crate) group: u32,
+pub struct Owner {
+    pub user: u32,
+    pub group: u32,
 }
 
 /// The SPU's `struct stat`: dev, ino, mode, nlink, uid, gid, rdev, size, blksize, blocks, atime, mtime, ctime.
-pub(crate) type Status = [u32; 13];
+pub type Status = [u32; 13];

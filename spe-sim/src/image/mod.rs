@@ -291,7 +291,8 @@ impl Image {
     }
 
     /// The file as it must be when it lies at `ea`.
-    pub(crate) fn relocated(&self, ea: Ea) -> Cow<'_, [u8]> {
+    #[doc(hidden)]
+    pub fn relocated(&self, ea: Ea) -> Cow<'_, [u8]> {
         let mut bytes = Cow::Borrowed(self.bytes());
         for Relocation { place, addend } in &self.0.relocations {
             let value = ea.0.wrapping_add_signed(*addend).to_be_bytes();

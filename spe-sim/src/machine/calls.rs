@@ -1,13 +1,15 @@
 //! Hands a program's library calls to the host that serves them.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::port::Port;
 use super::system::Shared;
-use crate::assist::{self, Caller, EaMemory, Outcome};
+use crate::assist::{self, Caller, EaMemory, HostServices, Outcome};
 use crate::memory::map::Mmu;
 use crate::spu::PC_MASK;
-use crate::{Activity, Ea, Event, Spe, Stop, lock};
+use crate::{Activity, Ea, Event, Spe, SpeHandle, Stop, lock};
 
 impl EaMemory for Shared {
     fn allocate(&self, size: u64, align: u64) -> Option<u64> {
@@ -31,6 +33,22 @@ impl EaMemory for Shared {
     }
 }
 
+fn serve(port: &Port, code: u16, operand_address: u32, services: &dyn HostServices) -> Outcome {
+    let stop_requested = &|| port.stop_requested.load(Ordering::SeqCst);
+    let caller = Caller { memory: services.memory().unwrap_or(&*port.system), stop_requested };
+    assist::serve(code, operand_address, &port.ls, services, caller)
+}
+
+/// Answers the library call `stop code` that ended a run of `spe`.
+pub fn serve_stopped_call(spe: &SpeHandle, code: u16, operand_address: u32, services: &dyn HostServices) {
+    let _ = serve(&spe.0, code, operand_address, services);
+}
+
+/// [`Spe::set_library_host`], for any host.
+pub fn set_services(spe: &mut Spe, services: Option<Arc<dyn HostServices>>) {
+    spe.services = services;
+}
+
 impl Spe {
     /// Answers the `stop code` that has just run.
     pub(super) fn serve_call(&mut self, code: u16) -> Option<Stop> {
@@ -39,10 +57,8 @@ impl Spe {
         let port = self.port();
         let outcome = match (&fault, &self.services) {
             (None, Some(services)) => {
-                let stop_requested = &|| port.stop_requested.load(Ordering::SeqCst);
                 port.set_activity(Activity::InHostCall);
-                let caller = Caller { memory: &*port.system, stop_requested };
-                let serve = || assist::serve(code, self.spu.pc, &port.ls, &**services, caller);
+                let serve = || serve(port, code, self.spu.pc, &**services);
                 let timed = self.channels.hook.has_clock();
                 self.channels.hook.wait_for_earlier();
                 let outcome = if timed { port.system.scheduler.during_call(port.id, serve) } else { serve() };

@@ -29,9 +29,9 @@ pub(crate) const NAMES: [(u32, &str); 12] = [
 ];
 
 /// Ticks of the PS3's time base in a second.
-pub(crate) const TIME_BASE: u64 = 79_800_000;
+pub const TIME_BASE: u64 = 79_800_000;
 /// The core runs at this multiple of the time base.
-pub(crate) const CYCLES_PER_TICK: u64 = 40;
+pub const CYCLES_PER_TICK: u64 = 40;
 
 /// Events are edges: each sets a pending bit, which stays until it is acknowledged.
 #[derive(Default)]

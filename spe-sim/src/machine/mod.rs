@@ -1,6 +1,6 @@
 //! The SPE around the processor: its channels, its thread, and its place in a system.
 
-mod calls;
+pub(crate) mod calls;
 pub(crate) mod channels;
 pub(crate) mod events;
 pub mod gameos;

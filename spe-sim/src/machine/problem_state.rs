@@ -6,7 +6,7 @@ use super::port::{INBOUND_DEPTH, Port};
 use crate::channel::*;
 use crate::mfc::command::{Kind, Queue};
 use crate::mfc::transfer::Mover;
-use crate::{Activity, Buffer, Change, Direction, DmaCommand, DmaError, Ea, Opcode, Signal, lock};
+use crate::{Activity, Buffer, Change, Direction, DmaCommand, DmaError, Ea, Opcode, Signal, SpeHandle, lock};
 
 const PROXY_LSA: u32 = 0x3004;
 const PROXY_EAH: u32 = 0x3008;
@@ -82,10 +82,15 @@ fn issue_written_command(port: &Arc<Port>) -> u32 {
     let ea = Ea(u64::from(high.unwrap_or(0)) << 32 | u64::from(low));
     let command = DmaCommand::new(Opcode(word as u16), ls, ea, size_tag >> 16, size_tag & 0xFFFF);
     if let Err(error) = proxy_dma(port, &command) {
-        lock(&port.registers).failed = Some((command, error));
-        port.request_stop();
+        fail_proxy_command(&SpeHandle(port.clone()), command, error);
     }
     0
+}
+
+/// Makes the SPE's current or next run end with the fault of a proxy command.
+pub fn fail_proxy_command(spe: &SpeHandle, command: DmaCommand, error: DmaError) {
+    lock(&spe.0.registers).failed = Some((command, error));
+    spe.0.request_stop();
 }
 
 /// A load from the register at `offset`. Reserved ones, and `MFC_MSSync`, read as 0.

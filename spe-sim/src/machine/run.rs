@@ -177,7 +177,10 @@ impl Spe {
             Exit::Observer => Some(Stop::Observer),
             Exit::Halt => fault(previous, FaultKind::Halt { word: channels.hook.port.ls.fetch(previous) }),
             Exit::Invalid { word } => fault(spu.pc, FaultKind::InvalidInstruction { word }),
-            Exit::Stop { code } if assist::is_library_call(code) && self.services.is_some() => {
+            Exit::Stop { code }
+                if assist::is_library_call(code)
+                    && self.services.as_ref().is_some_and(|services| services.serves(code)) =>
+            {
                 self.serve_call(code)
             }
             Exit::Stop { code } if self.gameos.is_some() => self.serve_gameos_stop(code),
