@@ -1,0 +1,33 @@
+//! libspe2 over the simulator, for C programs on x86-64 Linux and for PowerPC ones under QEMU.
+//!
+//! The crate builds `libspe2.so`, whose interface is `libspe2.h`; it has none for Rust.
+//!
+//! `library` holds libspe2's rules. It knows the program that calls it only through `host`: its memory,
+//! and the C functions that one of its threads can be asked to call. `native` is the front end inside an
+//! x86-64 program, and `bridge` the one beside a PowerPC program. Both use `exchange` to pass a call from
+//! the program's thread to one of ours.
+
+#![cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
+
+mod exchange;
+mod futex;
+mod host;
+mod library;
+mod native;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The value, or the `errno`.
+type Result<T, E = rustix::io::Errno> = std::result::Result<T, E>;
+
+/// No state here is left invalid by a panic, so a poisoned lock is used like any other.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes an error to standard error, in one piece. If that fails there is nobody left to tell.
+fn complain(message: impl Display) {
+    let _ = io::stderr().write_all(format!("error: {message}\n").as_bytes());
+}

@@ -1,0 +1,135 @@
+//! SPU executables in the program's memory: opening them, and loading them into local store.
+
+use std::sync::Arc;
+
+use goblin::container::Endian;
+use goblin::elf::Elf;
+use goblin::elf::header::EM_SPU;
+use goblin::elf::section_header::SHT_NOBITS;
+use rustix::io::Errno;
+use spe_sim::{Ea, Image, Links};
+
+use super::Library;
+use super::context::Context;
+use crate::host::Arg::{Bytes, Int};
+use crate::host::Libc;
+use crate::{Result, complain, lock};
+
+const HEADER_SIZE: u64 = 52;
+const MAX_IMAGE_SIZE: u64 = 1 << 30;
+/// The members of `spe_program_handle_t` after its size.
+const IMAGE_MEMBER: usize = 1;
+const TOE_MEMBER: usize = 2;
+
+/// A file that `spe_image_open` mapped.
+pub(super) struct Mapping {
+    address: u64,
+    len: u64,
+}
+
+impl Library {
+    pub(super) fn open_image(&self, libc: Libc<'_>, path: u64) -> Result<u64> {
+        let path = self.process.load_string(path)?;
+        let flags = libc::O_RDONLY | libc::O_CLOEXEC | libc::O_NONBLOCK;
+        let fd = libc.int("open64", &mut [Bytes(&path), Int(flags)])? as i32;
+        let mapping = map_executable(libc, fd);
+        libc.call("close", &mut [Int(fd)])?;
+        let Mapping { address, len } = mapping?;
+        self.describe_mapping(libc, Mapping { address, len }).inspect_err(|_| _ = libc.unmap(address, len))
+    }
+
+    fn describe_mapping(&self, libc: Libc<'_>, mapping: Mapping) -> Result<u64> {
+        let Mapping { address, len } = mapping;
+        let image = self.read_image(address, len).map_err(|_| Errno::INVAL)?;
+        // Only a linker can supply the address of a symbol.
+        if image.toe().iter().any(|entry| entry.host_symbol.is_some()) {
+            return Err(Errno::INVAL);
+        }
+        let word = self.process.abi.word_size();
+        let handle = self.images.insert(libc, Arc::new(mapping))?;
+        self.process.store(handle, 4, 3 * word as u64)?;
+        self.process.store(handle + (IMAGE_MEMBER * word) as u64, word, address).map(|()| handle)
+    }
+
+    pub(super) fn close_image(&self, libc: Libc<'_>, handle: u64) -> Result<u64> {
+        let mapping = self.images.remove(libc, handle).map_err(|_| Errno::INVAL)?;
+        libc.unmap(mapping.address, mapping.len)
+    }
+
+    pub(super) fn load_program(&self, context: &Context, handle: u64) -> Result<u64> {
+        let member = |index| self.process.load_member(handle, index).map_err(|_| Errno::INVAL);
+        let (address, shadow) = (member(IMAGE_MEMBER)?, member(TOE_MEMBER)?);
+        let refuse = |cause: String| {
+            complain(format_args!("cannot load the SPU program at {address:#x}: {cause}"));
+            Errno::INVAL
+        };
+        let image = self.read_image(address, MAX_IMAGE_SIZE).map_err(refuse)?;
+        let mut links = Links::default();
+        links.image = Some(Ea(address));
+        if shadow != 0 {
+            let entry = |index| self.process.load(shadow.wrapping_add(16 * index), 8).map(Ea);
+            links.toe = (0..image.toe().len() as u64).map(entry).collect::<Result<_>>()?;
+        }
+        // The SPU fetches `__ea` variables from the file, so pointers among them are relocated there.
+        let relocated = image.relocated(Ea(address));
+        if *relocated != *image.bytes() {
+            for (offset, (&new, &old)) in (address..).zip(relocated.iter().zip(image.bytes())) {
+                if new != old {
+                    self.process
+                        .memory
+                        .write(offset, &[new])
+                        .map_err(|_| refuse("it is read-only".into()))?;
+                }
+            }
+        }
+        let mut spe = context.stopped_spe().ok_or(Errno::BUSY)?;
+        spe.load_linked(&image, &links).map_err(|error| refuse(error.to_string()))?;
+        *lock(&context.entry) = image.entry();
+        Ok(0)
+    }
+
+    /// Nothing records an embedded file's length, so it is read as far as its headers reach.
+    fn read_image(&self, address: u64, limit: u64) -> Result<Image, String> {
+        let mut bytes = Vec::new();
+        let mut needed = HEADER_SIZE;
+        while (bytes.len() as u64) < needed.min(limit) {
+            let start = bytes.len();
+            bytes.resize(needed.min(limit).min(2 * start as u64 + 0x10_0000) as usize, 0);
+            let read = self.process.memory.read(address.wrapping_add(start as u64), &mut bytes[start..]);
+            read.map_err(|_| "not all of it is readable memory")?;
+            needed = extent(&bytes).unwrap_or(0);
+        }
+        Image::from_bytes(&bytes).map_err(|error| error.to_string())
+    }
+}
+
+fn map_executable(libc: Libc<'_>, fd: i32) -> Result<Mapping> {
+    let [_, _, mode, _, _, _, _, size, ..] = libc.file_status(fd)?;
+    if mode & 0o111 == 0 {
+        return Err(Errno::ACCESS);
+    }
+    if mode & libc::S_IFMT != libc::S_IFREG {
+        return Err(Errno::INVAL);
+    }
+    let address = libc.map_low(size.into(), libc::PROT_READ | libc::PROT_WRITE, fd)?;
+    Ok(Mapping { address, len: size.into() })
+}
+
+/// The length of the SPU file that begins with `start`, as far as those bytes tell.
+fn extent(start: &[u8]) -> Option<u64> {
+    use goblin::container::{Container, Ctx};
+    use goblin::elf::{ProgramHeader, SectionHeader};
+
+    let header = Elf::parse_header(start).ok().filter(|header| header.e_machine == EM_SPU)?;
+    let (segments, sections) = (usize::from(header.e_phnum), usize::from(header.e_shnum));
+    let tables = (header.e_phoff + 32 * segments as u64).max(header.e_shoff + 40 * sections as u64);
+    if tables > start.len() as u64 {
+        return Some(tables);
+    }
+    let format = Ctx::new(Container::Little, Endian::Big);
+    let segments = ProgramHeader::parse(start, header.e_phoff as usize, segments, format).ok()?;
+    let sections = SectionHeader::parse(start, header.e_shoff as usize, sections, format).ok()?;
+    let sections = sections.iter().filter(|section| section.sh_type != SHT_NOBITS);
+    let segment_ends = segments.iter().map(|segment| segment.p_offset + segment.p_filesz);
+    segment_ends.chain(sections.map(|section| section.sh_offset + section.sh_size)).max()
+}

@@ -1,0 +1,54 @@
+//! DMA that the host starts. Each command has finished by the time that it is queued.
+
+use libspe2_sys::*;
+use rustix::io::Errno;
+use spe_sim::{Activity, DmaCommand, DmaErrorClass, Ea, Opcode, Report};
+
+use super::Library;
+use super::context::Context;
+use crate::{Result, complain};
+
+impl Library {
+    pub(super) fn proxy_dma(&self, context: &Context, opcode: Opcode, arguments: [u64; 7]) -> Result<u64> {
+        let [_, ls, _, size, tag, transfer_class, replacement_class] = arguments.map(|word| word as u32);
+        if tag > 15 || transfer_class > 255 || replacement_class > 255 {
+            return Err(Errno::INVAL);
+        }
+        let mapped = context.flags & SPE_MAP_PS != 0;
+        if !mapped && transfer_class | replacement_class != 0 {
+            return Err(Errno::IO);
+        }
+        let (spe, command) = (&context.handle, DmaCommand::new(opcode, ls, Ea(arguments[2]), size, tag));
+        let Err(error) = spe.proxy_dma(&command) else { return Ok(0) };
+        // Linux checks the form of a command that passes through it. The MFC finds the rest, and reports
+        // it to the thread that runs the SPE; with no such thread, only the caller can be told.
+        let found_by_mfc = mapped || error.class() == DmaErrorClass::Storage;
+        if found_by_mfc && spe.activity() != Activity::Stopped {
+            spe_sim::internal::fail_proxy_command(spe, command, error);
+            return Ok(0);
+        }
+        let report = Report::new(format!("the proxy queue of SPE {} refused a command", spe.id()));
+        complain(report.note(format_args!("the command was {command}")).note(error));
+        Err(Errno::IO)
+    }
+
+    pub(super) fn read_tag_status(
+        &self,
+        context: &Context,
+        mask: u32,
+        behavior: u32,
+        to: u64,
+    ) -> Result<u64> {
+        if to == 0 || !matches!(behavior, SPE_TAG_ALL | SPE_TAG_ANY | SPE_TAG_IMMEDIATE) {
+            return Err(Errno::INVAL);
+        }
+        let status = match context.handle.take_finished_proxy_tags(mask) {
+            // The register shows idle tags, whether or not they were used.
+            _ if mask != 0 && context.flags & SPE_MAP_PS != 0 => mask,
+            // libspe2 ignores the mask otherwise, so programs get by with one that misses their tag.
+            0 => context.handle.take_finished_proxy_tags(u32::MAX),
+            finished => finished,
+        };
+        self.process.store(to, 4, status.into()).map(|()| 0)
+    }
+}

@@ -1,0 +1,301 @@
+//! `spe_context_run`: starting a program, serving its calls, and telling how it stopped.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use libspe2_sys::*;
+use rustix::io::Errno;
+use spe_isa::Quad;
+use spe_sim::internal::{serve_stopped_call, set_services};
+use spe_sim::{DmaError, DmaErrorClass, Fault, FaultKind, FileAccess, Report, Start, Stop};
+
+use super::context::Context;
+use super::{Attempt, Call, Library, Refusal};
+use crate::host::Arg::{Buffer, Int, Word};
+use crate::host::services::Services;
+use crate::host::{Ending, Libc, Process, Thread};
+use crate::{Result, complain, lock};
+
+/// The one call that Linux serves itself, whatever the flags and the callbacks.
+const SYSTEM_CALL: u16 = 0x2104;
+/// Values of `si_code`.
+const ILL_ILLOPC: i32 = 1;
+const SEGV_ACCERR: i32 = 2;
+/// `spu_status` when the run ended other than by the SPU's stopping.
+const NO_STATUS: u32 = u32::MAX;
+
+/// `spe_stop_info_t`.
+#[derive(Clone, Copy)]
+pub(super) struct StopInfo {
+    reason: u32,
+    result: u32,
+    status: u32,
+}
+
+impl StopInfo {
+    const INTERRUPTED: StopInfo =
+        StopInfo { reason: SPE_RUNTIME_FATAL, result: libc::EINTR as u32, status: NO_STATUS };
+
+    pub(super) fn store(self, process: &Process, address: u64) -> Result<()> {
+        let mut bytes = [0; 20];
+        for (offset, value) in [(0, self.reason), (8, self.result), (16, self.status)] {
+            process.abi.encode(value.into(), &mut bytes[offset..][..4]);
+        }
+        process.memory.write(address, &bytes)
+    }
+
+    /// What `spe_context_run` returns with it.
+    fn returned(self) -> Result<u64> {
+        match self.reason {
+            SPE_EXIT => Ok(0),
+            SPE_STOP_AND_SIGNAL => Ok(self.result.into()),
+            SPE_RUNTIME_EXCEPTION => Err(Errno::IO),
+            _ => Err(Errno::FAULT),
+        }
+    }
+}
+
+/// A signal that Linux forces on the thread that runs an SPE.
+struct ForcedSignal {
+    number: i32,
+    code: i32,
+    address: u64,
+}
+
+/// One call of `spe_context_run`.
+struct Run<'a> {
+    library: &'static Library,
+    context: &'a Context,
+    libc: Libc<'a>,
+    services: Arc<Services>,
+    has_callbacks: bool,
+    next_pc: u32,
+}
+
+impl Library {
+    pub(super) fn run(
+        &'static self,
+        context: &Context,
+        call: &Call<'_>,
+        thread: &Arc<dyn Thread>,
+    ) -> Attempt {
+        let [id, entry_variable, flags, argp, envp, stop_info, _] = call.arguments;
+        let flags = flags as u32;
+        let change = context.bell().next_ring();
+        if lock(&context.stops).is_full() && !call.interrupted {
+            return Err(Refusal::NotYet(change));
+        }
+        let entry = *lock(&context.entry);
+        let next_pc = match self.process.load(entry_variable, 4)? as u32 {
+            SPE_DEFAULT_ENTRY => entry,
+            address => address,
+        };
+        if next_pc == entry {
+            let user_registers = flags & SPE_RUN_USER_REGS != 0;
+            let start =
+                if user_registers { self.load_registers(argp)? } else { Start::Argp { id, argp, envp } };
+            lock(&context.spe).start(start).map_err(|_| Errno::NOMEM)?;
+        }
+        if let Some(gang) = &context.gang {
+            gang.note_run();
+        }
+        let has_callbacks = flags & SPE_NO_CALLBACKS == 0;
+        let libc = Libc { process: &self.process, thread: &**thread };
+        let services = Arc::new(self.services(thread, has_callbacks));
+        let mut run = Run { library: self, context, libc, services, has_callbacks, next_pc };
+        let info = loop {
+            if let Some(info) = run.until_stop() {
+                break info;
+            }
+        };
+        self.process.store(entry_variable, 4, run.next_pc.into())?;
+        if stop_info != 0 {
+            info.store(&self.process, stop_info)?;
+        }
+        if context.flags & SPE_EVENTS_ENABLE != 0 {
+            lock(&context.stops).record(info);
+        }
+        Ok(info.returned()?)
+    }
+
+    fn load_registers(&self, address: u64) -> Result<Start<'static>> {
+        let mut registers = [[0; 16]; 3];
+        self.process.memory.read(address, registers.as_flattened_mut())?;
+        Ok(Start::Registers(registers.map(Quad::from_bytes)))
+    }
+
+    fn services(&'static self, thread: &Arc<dyn Thread>, has_callbacks: bool) -> Services {
+        Services {
+            process: &self.process,
+            resources: &self.resources,
+            thread: thread.clone(),
+            sandboxed: matches!(self.session.file_access(), FileAccess::None),
+            serves: Box::new(move |code| {
+                code == SYSTEM_CALL || (has_callbacks && self.callbacks.has_default(code as u8))
+            }),
+        }
+    }
+
+    /// A default callback, for a program that has replaced it and passes some calls on.
+    pub(super) fn serve_for_program(
+        &'static self,
+        thread: &Arc<dyn Thread>,
+        code: u16,
+        local_store: u64,
+        operand: u32,
+    ) -> Result<u64> {
+        let context = self.contexts.all().into_iter().find(|context| context.handle.ls_ea().0 == local_store);
+        serve_stopped_call(&context.ok_or(Errno::SRCH)?.handle, code, operand, &self.services(thread, true));
+        Ok(0)
+    }
+}
+
+impl Run<'_> {
+    /// Runs the SPE once. `None` means that the program is not to hear of the stop.
+    fn until_stop(&mut self) -> Option<StopInfo> {
+        let (stop, report) = self.execute();
+        let status = stop.status_word();
+        let info = |reason, result| Some(StopInfo { reason, result, status });
+        match stop {
+            Stop::Exit(code) => info(SPE_EXIT, code.into()),
+            Stop::Call(class) if self.has_callbacks => {
+                info(SPE_CALLBACK_ERROR, self.call_back(class, report)?)
+            }
+            Stop::Signal(_) | Stop::Call(_) => info(SPE_STOP_AND_SIGNAL, stop.code()?.into()),
+            Stop::Isolation(error) => info(SPE_ISOLATION_ERROR, error.into()),
+            Stop::Breakpoint => {
+                self.force(ForcedSignal { number: libc::SIGTRAP, code: 0, address: 0 }, report)
+            }
+            Stop::Fault(fault) => self.report_fault(&fault, status),
+            // The program has had its `SIGPIPE`, and the SPU its `EPIPE`.
+            Stop::OutputLost(_) => None,
+            Stop::Requested => self.await_restart(),
+            _ => self.give_up(report, Ending::FAULT),
+        }
+    }
+
+    /// Gives the stop, and its explanation if it is one that the program may not expect.
+    fn execute(&mut self) -> (Stop, Option<Report>) {
+        let (thread, handle) = (self.libc.thread, self.context.handle.clone());
+        let mut spe = lock(&self.context.spe);
+        spe.set_next_pc(self.next_pc);
+        set_services(&mut spe, Some(self.services.clone()));
+        self.context.start_requested.store(false, SeqCst);
+        thread.on_interruption(Some(Box::new(move || handle.request_stop())));
+        let stop = spe.run();
+        thread.on_interruption(None);
+        if thread.is_interrupted() {
+            self.context.handle.cancel_stop_request();
+        }
+        set_services(&mut spe, None);
+        self.next_pc = spe.next_pc();
+        let explained = match stop {
+            Stop::Call(class) => self.has_callbacks && self.library.callbacks.query(class.into()).is_err(),
+            Stop::Exit(_) | Stop::Signal(_) | Stop::Isolation(_) | Stop::Requested | Stop::Fault(_) => false,
+            _ => true,
+        };
+        let report = explained.then(|| stop.report(&spe.view()));
+        (stop, report)
+    }
+
+    /// Gives the error, if the callback fails.
+    fn call_back(&mut self, class: u8, unserved: Option<Report>) -> Option<u32> {
+        let Ok(handler) = self.library.callbacks.query(class.into()) else {
+            unserved.inspect(|report| complain(report));
+            return Some(u32::MAX);
+        };
+        let arguments = [self.context.share_local_store(), self.next_pc.into()];
+        let error = self.libc.thread.invoke(handler, &arguments).value as u32;
+        if error == 0 {
+            self.next_pc += 4;
+        }
+        (error != 0).then_some(error)
+    }
+
+    /// An SPU that was stopped through its run-control register keeps its thread waiting.
+    fn await_restart(&mut self) -> Option<StopInfo> {
+        const NEXT_PC_REGISTER: u32 = 0x4034;
+        let (thread, bell) = (self.libc.thread, self.context.bell());
+        thread.on_interruption(Some(Box::new(|| bell.ring())));
+        let info = loop {
+            let change = bell.next_ring();
+            if thread.is_interrupted() {
+                break Some(StopInfo::INTERRUPTED);
+            }
+            if self.context.start_requested.swap(false, SeqCst) {
+                break None;
+            }
+            let _ = change.sleep();
+        };
+        thread.on_interruption(None);
+        self.next_pc = self.context.handle.read_register(NEXT_PC_REGISTER);
+        info
+    }
+
+    fn report_fault(&mut self, fault: &Fault, status: u32) -> Option<StopInfo> {
+        let runtime_error = |result| StopInfo { reason: SPE_RUNTIME_ERROR, result, status };
+        let (info, signal) = match fault.kind {
+            FaultKind::InvalidInstruction { .. } => {
+                let address = (self.next_pc & !3).into();
+                self.next_pc += 4;
+                let signal = ForcedSignal { number: libc::SIGILL, code: ILL_ILLOPC, address };
+                (runtime_error(SPE_SPU_INVALID_INSTR), Some(signal))
+            }
+            FaultKind::Dma { error, .. } | FaultKind::ProxyDma { error, .. } => {
+                let (result, number, code) = match error.class() {
+                    DmaErrorClass::Alignment => (SPE_DMA_ALIGNMENT, libc::SIGBUS, libc::BUS_ADRALN),
+                    DmaErrorClass::Storage => (SPE_DMA_STORAGE, libc::SIGSEGV, SEGV_ACCERR),
+                    _ => (SPE_INVALID_DMA, libc::SIGBUS, libc::BUS_OBJERR),
+                };
+                let address = match error {
+                    DmaError::Unmapped { ea, .. } | DmaError::Protected { ea } => ea.0,
+                    _ => 0,
+                };
+                let info = StopInfo { reason: SPE_RUNTIME_EXCEPTION, result, status: NO_STATUS };
+                (info, Some(ForcedSignal { number, code, address }))
+            }
+            _ => (runtime_error(SPE_SPU_HALT), None),
+        };
+        if let Some(signal) = signal.filter(|_| self.context.flags & SPE_EVENTS_ENABLE == 0) {
+            return self.force(signal, Some(fault.report()));
+        }
+        complain(fault);
+        Some(info)
+    }
+
+    /// A signal that is blocked or ignored is as fatal as one with no handler.
+    fn force(&self, signal: ForcedSignal, report: Option<Report>) -> Option<StopInfo> {
+        let Some(restarts) = self.handler_restarts(signal.number) else {
+            self.give_up(report, Ending::Signal(signal.number))
+        };
+        // A handler that asks to go on is taken to mend the fault, as by mapping a page.
+        if let Some(report) = report.filter(|_| !restarts) {
+            complain(report);
+        }
+        let arguments = [signal.number as u64, signal.code as u64, signal.address];
+        self.libc.thread.invoke(self.libc.process.helpers.raise, &arguments);
+        (!restarts || self.libc.thread.is_interrupted()).then_some(StopInfo::INTERRUPTED)
+    }
+
+    /// Whether the thread's handler for `signal` has `SA_RESTART`, or `None` if no handler would run.
+    fn handler_restarts(&self, signal: i32) -> Option<bool> {
+        const SET_SIZE: usize = 128;
+        let Process { abi, helpers, .. } = self.libc.process;
+        let (mut action, mut blocked) = ([0; SET_SIZE + 24], [0; SET_SIZE]);
+        self.libc.call_at(helpers.sigaction, &mut [Int(signal), Word(0), Buffer(&mut action)]).ok()?;
+        self.libc.call("pthread_sigmask", &mut [Int(libc::SIG_BLOCK), Word(0), Buffer(&mut blocked)]).ok()?;
+        let word = abi.word_size();
+        let (handler, flags) = (abi.decode(&action[..word]), abi.decode(&action[word + SET_SIZE..][..4]));
+        let caught = handler > libc::SIG_IGN as u64 && abi.decode(&blocked[..word]) >> (signal - 1) & 1 == 0;
+        caught.then_some(flags as i32 & libc::SA_RESTART != 0)
+    }
+
+    fn give_up(&self, report: Option<Report>, ending: Ending) -> ! {
+        // What the program has printed so far helps to find the fault.
+        let stdout =
+            self.libc.symbol("stdout").and_then(|variable| self.libc.process.load_member(variable, 0));
+        let _ = stdout.and_then(|stdout| self.libc.call("fflush", &mut [Word(stdout)]));
+        report.inspect(|report| complain(report));
+        self.library.end(ending)
+    }
+}

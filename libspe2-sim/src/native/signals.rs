@@ -1,0 +1,165 @@
+//! Shares `SIGSEGV` and `SIGBUS` with the program.
+//!
+//! Our handler takes the faults of DMA and of mapped registers, and passes the rest to the program's. To
+//! stay in front, the library has its own `sigaction` and `signal`. A program that opens it with `dlopen`
+//! does not use those, so [`take_over`] is also called wherever faults are about to matter.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use libc::{SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, sighandler_t, siginfo_t};
+
+use super::{errno, instruction};
+use crate::host::guarded;
+use crate::lock;
+
+type Action = libc::sigaction;
+
+const SHARED: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
+// SAFETY: zeroes are the default action.
+const DEFAULT: Action = unsafe { std::mem::zeroed() };
+
+/// What the program has asked for. It is locked only with all signals blocked.
+static ACTIONS: Mutex<[Action; 2]> = Mutex::new([DEFAULT; 2]);
+static IN_USE: AtomicBool = AtomicBool::new(false);
+
+unsafe extern "C" {
+    /// glibc's own, under other names.
+    fn __sigaction(number: c_int, new: *const Action, old: *mut Action) -> c_int;
+    fn bsd_signal(number: c_int, handler: sighandler_t) -> sighandler_t;
+}
+
+fn installed(number: c_int) -> Action {
+    let mut action = DEFAULT;
+    // SAFETY: the pointer is to a local.
+    unsafe { __sigaction(number, null(), &mut action) };
+    action
+}
+
+fn is_ours(action: &Action) -> bool {
+    action.sa_sigaction == on_fault as *const () as usize
+}
+
+/// Gives the program's action for a shared signal, replaces it with `new` if there is one, and leaves our
+/// handler installed with the program's mask and flags.
+fn replace_action(number: c_int, new: Option<Action>) -> Action {
+    let [mut all, mut mask] = [DEFAULT.sa_mask; 2];
+    // SAFETY: the pointers are to locals, and our handler suits any of the program's flags but these two.
+    unsafe {
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut mask);
+        let mut actions = lock(&ACTIONS);
+        let kept = &mut actions[usize::from(number == libc::SIGBUS)];
+        let old = Some(installed(number)).filter(|action| !is_ours(action)).unwrap_or(*kept);
+        *kept = new.filter(|new| !is_ours(new)).unwrap_or(old);
+        let sa_flags = kept.sa_flags & !SA_RESETHAND | SA_SIGINFO;
+        __sigaction(
+            number,
+            &Action { sa_sigaction: on_fault as *const () as usize, sa_flags, ..*kept },
+            null_mut(),
+        );
+        drop(actions);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, null_mut());
+        old
+    }
+}
+
+pub(super) fn take_over() {
+    IN_USE.store(true, SeqCst);
+    for number in SHARED.into_iter().filter(|&number| !is_ours(&installed(number))) {
+        replace_action(number, None);
+    }
+}
+
+/// `sigaction`, under a name that the dynamic linker cannot bind to another.
+pub(super) unsafe extern "C" fn exchange_action(
+    number: c_int,
+    new: *const Action,
+    old: *mut Action,
+) -> c_int {
+    // SAFETY: each pointer is null or valid, as `sigaction` asks.
+    unsafe {
+        if !(SHARED.contains(&number) && IN_USE.load(SeqCst)) {
+            return __sigaction(number, new, old);
+        }
+        let replaced = replace_action(number, new.as_ref().copied());
+        if !old.is_null() {
+            old.write(replaced);
+        }
+    }
+    0
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigaction(number: c_int, new: *const Action, old: *mut Action) -> c_int {
+    // SAFETY: the conditions are the same.
+    unsafe { exchange_action(number, new, old) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn signal(number: c_int, handler: sighandler_t) -> sighandler_t {
+    if SHARED.contains(&number) && IN_USE.load(SeqCst) {
+        let action = Action { sa_sigaction: handler, sa_flags: libc::SA_RESTART, ..DEFAULT };
+        return replace_action(number, Some(action)).sa_sigaction;
+    }
+    // SAFETY: it is the function that the program meant to call.
+    unsafe { bsd_signal(number, handler) }
+}
+
+extern "C-unwind" fn on_fault(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes its two structures, and the program's handler has the type that its flags say.
+    unsafe {
+        let registers = &mut *context.cast::<libc::ucontext_t>();
+        let raised_by_cpu = (*info).si_code > 0 && (*info).si_errno == 0;
+        if raised_by_cpu
+            && (guarded::recover(registers) || instruction::emulate(registers, (*info).si_addr() as u64))
+        {
+            return;
+        }
+        (*info).si_errno = 0;
+        let saved_errno = *errno();
+        let action = replace_action(number, None);
+        if action.sa_flags & SA_RESETHAND != 0 {
+            replace_action(number, Some(DEFAULT));
+        }
+        *errno() = saved_errno;
+        match action.sa_sigaction {
+            SIG_IGN if !raised_by_cpu => {}
+            // The instruction faults again, so that a debugger or a core file shows it.
+            SIG_DFL | SIG_IGN if raised_by_cpu => _ = __sigaction(number, &DEFAULT, null_mut()),
+            SIG_DFL => die_of(number),
+            handler => {
+                type Handler = extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void);
+                std::mem::transmute::<sighandler_t, Handler>(handler)(number, info, context);
+            }
+        }
+    }
+}
+
+/// Sends this thread a signal as the kernel would after an SPE's fault.
+pub(super) extern "C-unwind" fn raise(number: c_int, code: c_int, address: u64) {
+    unsafe extern "C-unwind" {
+        fn syscall(number: libc::c_long, ...) -> libc::c_long;
+    }
+    // `si_errno` tells our handler that the interrupted instruction is not the cause.
+    let marker = u64::from(SHARED.contains(&number));
+    let mut info = [0_u64; 16];
+    info[..3].copy_from_slice(&[number as u64 | marker << 32, code as u64, address]);
+    // SAFETY: the array has the size and layout of `siginfo_t`.
+    unsafe { syscall(libc::SYS_rt_tgsigqueueinfo, libc::getpid(), libc::gettid(), number, info.as_ptr()) };
+}
+
+/// Ends the process as the signal's default action does.
+pub(crate) fn die_of(number: c_int) -> ! {
+    let mut set = DEFAULT.sa_mask;
+    // SAFETY: the pointers are to a local and a constant, and nothing runs afterwards.
+    unsafe {
+        __sigaction(number, &DEFAULT, null_mut());
+        libc::sigaddset(&mut set, number);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, null_mut());
+        libc::raise(number);
+        libc::_exit(128 + number)
+    }
+}
