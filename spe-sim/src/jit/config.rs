@@ -21,6 +21,8 @@ pub(crate) enum Pass {
     Scalars,
     /// Wraps an address once for neighbouring accesses.
     Addresses,
+    /// Holds stores back, so that float checks can merge and stack slots become values.
+    LateStores,
     /// Moves computations into the branches that need them.
     Sink,
     /// Reorders blocks to spill less.
@@ -30,7 +32,7 @@ pub(crate) enum Pass {
 }
 
 impl Pass {
-    pub(crate) const ALL: [(Pass, &str); 11] = [
+    pub(crate) const ALL: [(Pass, &str); 12] = [
         (Pass::Simplify, "simplify"),
         (Pass::Controls, "controls"),
         (Pass::LastIteration, "last-iteration"),
@@ -39,6 +41,7 @@ impl Pass {
         (Pass::WideFloats, "wide-floats"),
         (Pass::Scalars, "scalars"),
         (Pass::Addresses, "addresses"),
+        (Pass::LateStores, "late-stores"),
         (Pass::Sink, "sink"),
         (Pass::Schedule, "schedule"),
         (Pass::Avx512, "avx512"),
@@ -81,6 +84,8 @@ pub(crate) enum Guess {
     RareOverflow { pc: u32 },
     /// No access in the block at this address wraps round local store.
     NoWrap { pc: u32 },
+    /// Its loads do not overlap the stores that it holds back.
+    NoOverlap { pc: u32 },
 }
 
 /// The guesses that have failed in earlier versions of a unit.

@@ -116,7 +116,7 @@ impl Translator<'_> {
                 self.guess_control(reg);
             }
         }
-        let wide = self.prepare_wide_loop(invariant, carried);
+        let wide = self.prepare_wide_loop(invariant, carried, summary.calls);
         let args = self.pass_to_header(carried, wide);
         self.has_checkpoint = false;
         if restartable {

@@ -69,17 +69,8 @@ impl Builder {
         if power == 0 { a } else { self.host_with(Float::Mul, a, power_of_two(power)) }
     }
 
-    /// Skips a step that the operation about to use `value` makes pointless.
-    pub(super) fn before(&self, tidying: Op, value: Value) -> Value {
-        if value == Value::NONE {
-            value
-        } else {
-            self.func.made_by(value, tidying).map_or(value, |[raw, ..]| raw)
-        }
-    }
-
     fn double(&mut self, kind: Float, args: [Value; 3], negate: bool) -> Value {
-        let args = args.map(|arg| self.before(Op::DefaultNan, arg));
+        let args = args.map(|arg| self.func.before(Op::DefaultNan, arg));
         let mut result = self.pure(Op::Double(kind), &args);
         if negate {
             let signs = self.bytes(byte_map(|byte| if byte % 8 == 7 { 0x80 } else { 0 }));
@@ -173,7 +164,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn widen(&mut self, value: Value) -> Value {
-        let value = self.ir.before(Op::PositiveZero, value);
+        let value = self.ir.func.before(Op::PositiveZero, value);
         let known = self.widened.iter().find(|(narrow, _)| *narrow == value).map(|&(_, wide)| wide);
         known
             .or(self.ir.func.made_by(value, Op::Narrow).map(|[wide, ..]| wide))
@@ -181,17 +172,22 @@ impl Translator<'_> {
     }
 
     /// Widens a loop's invariants in front of it, and gives the registers that it should carry as doubles.
-    pub(super) fn prepare_wide_loop(&mut self, invariant: RegSet, carried: RegSet) -> RegSet {
+    pub(super) fn prepare_wide_loop(&mut self, invariant: RegSet, carried: RegSet, calls: bool) -> RegSet {
         self.widened.clear();
         if self.floats != Floats::Wide {
             return 0;
         }
-        for reg in members(invariant) {
-            let value = self.ir.before(Op::PositiveZero, self.state.regs[reg]);
+        let extremes = self.extremes().into_iter().filter(|_| !calls);
+        for value in members(invariant).map(|reg| self.state.regs[reg]).chain(extremes).collect::<Vec<_>>() {
+            let value = self.ir.func.before(Op::PositiveZero, value);
             let wide = self.widen(value);
             self.widened.push((value, wide));
         }
         carried & !self.needs.beyond_singles
+    }
+
+    fn extremes(&mut self) -> [Value; 2] {
+        [!SIGN, u32::MAX].map(|word| self.ir.splat(word))
     }
 
     fn single(&mut self, kind: Float, args: [Value; 3]) -> Value {
@@ -202,11 +198,18 @@ impl Translator<'_> {
                 args[0] = self.ir.pure(Op::Unscale, &args[..1]);
             }
             let wide = self.ir.pure(Op::Wide(kind), &args);
-            if kind.is_compare() { wide } else { self.ir.pure(Op::Narrow, &[wide]) }
+            if kind.is_compare() {
+                return wide;
+            }
+            let [most, least] = self.extremes().map(|extreme| self.widen(extreme));
+            let cut = self.ir.pure(Op::Cut, &[wide, most, least]);
+            self.ir.pure(Op::Narrow, &[cut])
         } else {
             let speculate = matches!(self.floats, Floats::Speculative(_));
-            self.ir
-                .pure(Op::Single { kind, speculate }, &args.map(|arg| self.ir.before(Op::PositiveZero, arg)))
+            self.ir.pure(
+                Op::Single { kind, speculate },
+                &args.map(|arg| self.ir.func.before(Op::PositiveZero, arg)),
+            )
         };
         if kind.is_compare() { result } else { self.ir.pure(Op::PositiveZero, &[result]) }
     }
@@ -240,19 +243,19 @@ impl Translator<'_> {
             Fceq => self.single(Float::Eq, args),
             Fcgt => self.single(Float::Gt, args),
             Fcmeq | Fcmgt => {
-                let [a, b] =
-                    [a, b].map(|value| ir.lanes_with(Lanes::And, ir.before(Op::PositiveZero, value), !SIGN));
+                let [a, b] = [a, b]
+                    .map(|value| ir.lanes_with(Lanes::And, ir.func.before(Op::PositiveZero, value), !SIGN));
                 self.single(if op == Fcmeq { Float::Eq } else { Float::Gt }, [a, b, Value::NONE])
             }
             Frest => ir.pure(Op::Estimate { root: false }, &[a]),
-            Frsqest => ir.pure(Op::Estimate { root: true }, &[ir.before(Op::PositiveZero, a)]),
-            Fi => ir.interpolate(ir.before(Op::PositiveZero, a), b),
+            Frsqest => ir.pure(Op::Estimate { root: true }, &[ir.func.before(Op::PositiveZero, a)]),
+            Fi => ir.interpolate(ir.func.before(Op::PositiveZero, a), b),
             Csflt | Cuflt if let Some(scale) = scale => {
                 let whole = if op == Csflt { ir.host(Float::Widen, &[a]) } else { ir.unsigned_to_float(a) };
                 ir.scale(whole, scale)
             }
             Cflts | Cfltu if let Some(scale) = scale => {
-                ir.float_to_integer(ir.before(Op::PositiveZero, a), scale, op == Cflts)
+                ir.float_to_integer(ir.func.before(Op::PositiveZero, a), scale, op == Cflts)
             }
             Dfa => ir.double(Float::Add, args, false),
             Dfs => ir.double(Float::Sub, args, false),
@@ -265,7 +268,7 @@ impl Translator<'_> {
                 ir.pure(Op::DefaultNan, &[doubles])
             }
             Frds => {
-                let tidy = ir.pure(Op::DefaultNan, &[ir.before(Op::DefaultNan, a)]);
+                let tidy = ir.pure(Op::DefaultNan, &[ir.func.before(Op::DefaultNan, a)]);
                 let singles = ir.pure(Op::Double(Float::Narrow), &[tidy]);
                 ir.permute(
                     singles,

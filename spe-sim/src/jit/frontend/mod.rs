@@ -177,7 +177,7 @@ impl Translator<'_> {
         let describe = |reg| {
             let value = self.get_as_needed(reg);
             // Whoever takes the exit can narrow, so that the code need not.
-            (reg as u8, self.ir.before(Op::Narrow, value))
+            (reg as u8, self.ir.func.before(Op::Narrow, value))
         };
         let regs = members(wanted).map(describe).collect();
         SideExit { pc: self.pc, uncounted: self.state.uncounted, rewinds: false, regs, guess: None }

@@ -66,7 +66,7 @@ impl Builder {
         self.lanes(Lanes::Or, main, rest)
     }
 
-    fn shuffle(&mut self, a: Value, b: Value, control: Value) -> Value {
+    fn shuffle(&mut self, a: Value, b: Value, control: Value, avx512: bool) -> Value {
         // What the controls 0x80 and up give, by their top four bits.
         let fills = byte_map(|top| [0, 0, 0, 0, 0, 0, 0xFF, 0x80][usize::from(top / 2)]);
         if let Some(control) = self.func.as_vector(control).map(host_bytes) {
@@ -84,16 +84,25 @@ impl Builder {
             let merged = self.pure(Op::BlendBytes, &[old, new, mask]);
             return self.reverse(merged);
         }
-        let host_order = self.lanes_with(Lanes::Xor, control, 0x0F0F_0F0F);
-        let mut picked = self.lanes(Lanes::PickBytes, a, host_order);
-        if a != b {
-            let from_b = self.lanes(Lanes::PickBytes, b, host_order);
-            let wants_b = self.shift(Shift::Shl16, control, 3);
-            picked = self.pure(Op::BlendBytes, &[picked, from_b, wants_b]);
-        }
+        // The control numbers bytes in memory order, which is how loaded operands already are.
+        let (a, b, numbers) = match (self.func.as_reversed(a), self.func.as_reversed(b)) {
+            (Some(a), Some(b)) if self.simplify => (a, b, control),
+            _ => (a, b, self.lanes_with(Lanes::Xor, control, 0x0F0F_0F0F)),
+        };
         let (top, fills) = (self.shift(Shift::Shr16, control, 4), self.bytes(fills));
         let top = self.lanes_with(Lanes::And, top, 0x0F0F_0F0F);
         let filled = self.lanes(Lanes::PickBytes, fills, top);
+        if a != b && avx512 {
+            let (picked, zero) = (self.pure(Op::PickFromTwo, &[a, b, numbers]), self.splat(0));
+            let is_fill = self.lanes(Lanes::Gt8, zero, control);
+            return self.select(picked, filled, is_fill);
+        }
+        let mut picked = self.lanes(Lanes::PickBytes, a, numbers);
+        if a != b {
+            let from_b = self.lanes(Lanes::PickBytes, b, numbers);
+            let wants_b = self.shift(Shift::Shl16, control, 3);
+            picked = self.pure(Op::BlendBytes, &[picked, from_b, wants_b]);
+        }
         self.lanes(Lanes::Or, picked, filled)
     }
 }
@@ -106,7 +115,7 @@ impl Translator<'_> {
             self.guess_control(instruction.rc());
         }
         let [a, b, c] = self.operands(instruction);
-        let has_rotate = self.request.config.runs(Pass::Avx512);
+        let avx512 = self.request.config.runs(Pass::Avx512);
         let (ir, i7) = (&mut self.ir, instruction.i7() as u32);
         let negated = i7.wrapping_neg();
         Some(match op {
@@ -143,14 +152,14 @@ impl Translator<'_> {
                 let counts = ir.lanes_with(Lanes::And, counts, 0x3F);
                 ir.lanes(if op == Rotm { Lanes::Shr32 } else { Lanes::Sar32 }, a, counts)
             }
-            Rot if has_rotate => ir.lanes(Lanes::Rotate32, a, b),
+            Rot if avx512 => ir.lanes(Lanes::Rotate32, a, b),
             Rot => {
                 let counts = ir.lanes_with(Lanes::And, b, 0x1F);
                 let others = ir.subtract_from(Lanes::Sub32, 32, counts);
                 let (left, right) = (ir.lanes(Lanes::Shl32, a, counts), ir.lanes(Lanes::Shr32, a, others));
                 ir.lanes(Lanes::Or, left, right)
             }
-            Shufb => ir.shuffle(a, b, c),
+            Shufb => ir.shuffle(a, b, c, avx512),
             _ => {
                 let table = match op {
                     Shlqby | Shlqbyi | Shlqbybi | Shlqbi | Shlqbii => Table::ShiftLeft,

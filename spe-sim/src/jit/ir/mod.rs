@@ -218,6 +218,11 @@ impl Function {
         (self[value].op == op).then_some(self[value].args)
     }
 
+    /// What `value` is made from if `step` makes it, for a user to whom that step is pointless.
+    pub(crate) fn before(&self, step: Op, value: Value) -> Value {
+        if value == Value::NONE { value } else { self.made_by(value, step).map_or(value, |[raw, ..]| raw) }
+    }
+
     /// `word` as another word plus a constant.
     pub(crate) fn split_constant(&self, word: Value) -> (Value, u32) {
         let (mut word, mut constant) = (self.resolve(word), 0u32);

@@ -65,6 +65,8 @@ pub(crate) enum Op {
     Select,
     /// The bytes of `b` where the top bit of `c`'s byte is set, and of `a` elsewhere.
     BlendBytes,
+    /// The byte of `a` and `b` that the low five bits of each byte of `c` number. Needs AVX-512.
+    PickFromTwo,
     /// Rearranges the bytes of `a` and `b` by the [`super::permute::ByteMap`] in constant `c`.
     Permute,
     /// Row `a` of a table; the index wraps.
@@ -100,8 +102,10 @@ pub(crate) enum Op {
     Narrow,
     /// Takes the scale off, as the first factor of a product needs.
     Unscale,
-    /// [`Op::Single`] on widened operands.
+    /// The host's operation on widened operands.
     Wide(Float),
+    /// Clamps and truncates its result to a single's; `b` and `c` are the widened extremes, positive first.
+    Cut,
     /// Turns negative zeros into positive ones.
     PositiveZero,
     /// The host's double precision, rounding to nearest; denormal operands count as zero.
@@ -385,7 +389,7 @@ impl Op {
             Word(_) | GetWord(_) | LoadField { .. } | LoadElement { .. } | CodeAt { .. } => Some(Type::Word),
             Preferred | SignBits | Scalar(_) | Extend(_) | Compare(_) | Channel(..) => Some(Type::Word),
             Wrapped { .. } => Some(Type::Word),
-            Widen | Unscale => Some(Type::Wide),
+            Widen | Unscale | Cut => Some(Type::Wide),
             Wide(kind) if !kind.is_compare() => Some(Type::Wide),
             Compute(_) => Some(Type::Vector),
             _ if self.has_effect() => None,

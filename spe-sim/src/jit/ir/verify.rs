@@ -45,7 +45,7 @@ pub(crate) fn verify(func: &Function) -> Result<(), String> {
 
 fn operand_type(mut op: Op, position: usize) -> Type {
     use Op::*;
-    if matches!(op, Narrow | Unscale | Wide(_)) {
+    if matches!(op, Narrow | Unscale | Wide(_) | Cut) {
         return Type::Wide;
     }
     let takes_words = matches!(op, Lookup(_) | FromWord | Scalar(_) | Extend(_) | Compare(_) | LeaveIf(..))

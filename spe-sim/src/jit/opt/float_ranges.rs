@@ -145,7 +145,7 @@ impl Ranges<'_> {
             return;
         };
         let is_bounded = |arg: Value| {
-            let arg = func.made_by(arg, Op::PositiveZero).map_or(arg, |[raw, ..]| raw);
+            let arg = func.before(Op::PositiveZero, arg);
             self.bounds[arg.index()] <= SAFE
                 || matches!(func[arg].op, Op::Single { kind, speculate: true } if !kind.is_compare())
         };

@@ -4,6 +4,7 @@ mod addresses;
 mod dead_code;
 mod float_flag;
 mod float_ranges;
+mod late_stores;
 mod scalars;
 mod schedule;
 mod sink;
@@ -15,6 +16,7 @@ use super::config::{Config, Pass, Refuted};
 use super::ir::{BlockId, ExitId, Function, Inst, Lanes, Op, Value, verify::verify};
 
 pub(crate) fn optimise(func: &mut Function, config: Config, refuted: &Refuted) {
+    let has_checkpoints = func.insts.iter().any(|inst| matches!(inst.op, Op::Checkpoint(_) | Op::Commit(_)));
     let mut stage = |name: &str, wanted: bool, pass: &dyn Fn(&mut Function)| {
         if wanted {
             pass(func);
@@ -26,14 +28,18 @@ pub(crate) fn optimise(func: &mut Function, config: Config, refuted: &Refuted) {
         }
     };
     stage("translation", true, &dead_code::run);
+    stage("scalars", config.runs(Pass::Scalars), &|func| scalars::run(func, config));
+    stage("addresses", config.runs(Pass::Addresses), &|func| {
+        dead_code::run(func);
+        addresses::run(func);
+    });
+    stage("late stores", config.runs(Pass::LateStores) && !config.shared_memory, &|func| {
+        late_stores::run(func, refuted)
+    });
+    stage("dead code", true, &dead_code::run);
     stage("float flag", config.runs(Pass::FloatFlag), &|func| float_flag::run(func, refuted));
     stage("float ranges", config.runs(Pass::FloatRanges), &float_ranges::run);
-    stage("scalars", config.runs(Pass::Scalars), &|func| scalars::run(func, config));
-    stage("dead code", true, &dead_code::run);
-    stage("addresses", config.runs(Pass::Addresses), &|func| {
-        addresses::run(func);
-        dead_code::run(func);
-    });
+    stage("dead code", has_checkpoints, &dead_code::run);
     stage("sink", config.runs(Pass::Sink), &|func| sink::run(func, config));
     stage("schedule", config.runs(Pass::Schedule), &|func| schedule::run(func, config));
 }

@@ -35,6 +35,8 @@ pub(super) struct Generator {
     registers: usize,
     labels: u32,
     may_store: bool,
+    /// Whether singles go through memory by fixed pointers alone, as in a streaming loop.
+    streams: bool,
     pub(super) uses_fpscr: bool,
     /// Whether `sync` follows each store into code.
     pub(super) syncs: bool,
@@ -50,6 +52,7 @@ impl Generator {
             registers: 0,
             labels: 0,
             may_store: true,
+            streams: false,
             uses_fpscr: false,
             syncs: true,
         };
@@ -63,6 +66,7 @@ impl Generator {
             Theme::Doubles,
         ]);
         this.registers = this.pick(&[4, 8, 16, 40, 90]);
+        this.streams = this.theme == Theme::Singles && this.one_in(2);
         this.uses_fpscr = this.one_in(12);
         this.syncs = !this.one_in(10);
         this
@@ -181,6 +185,7 @@ impl Generator {
         let (size, count) = (self.pick(&["b", "h", "w", "w", "d"]), self.below(16));
         let turn = self.pick(&[pointer, pointer, other, c]);
         let text = match self.below(if self.theme == Theme::Singles { 26 } else { 36 }) {
+            3 | 4 | 5 | 8 if self.streams => format!("fa ${a},${b},${c}"),
             0 | 1 => format!("lqd ${a},{offset}(${pointer})"),
             2 => format!("stqd ${a},{offset}(${pointer})"),
             8 if self.one_in(4) => {
@@ -197,6 +202,10 @@ impl Generator {
                 self.pick(&[b, c])
             ),
             6 => format!("shufb ${a},${b},${c},${}", self.pick(&[97, 98])),
+            9 if self.theme == Theme::Singles => format!(
+                "lqd ${a},{offset}(${other}); fma ${b},${a},${c},${d}; stqd ${b},{offset}(${pointer})"
+            ),
+            35 => format!("lqd ${a},0(${pointer}); lqd ${b},{offset}(${other}); shufb ${d},${a},${b},${c}"),
             7 => format!("lr ${a},${b}"),
             26 | 27 => {
                 format!("lqd ${a},{offset}(${pointer}); ai ${b},${turn},{byte}; rotqby ${d},${a},${b}")

@@ -49,10 +49,11 @@ impl Inputs {
             std::array::from_fn(
                 |reg| if matches!(reg, 97 | 98) { generator.control() } else { generator.quad() },
             );
-        // The pointers are close, so that input and output overlap.
+        // The pointers are often close, so that input and output overlap.
+        let spacing = if generator.one_in(2) { 4 } else { 32 };
         POINTERS
             .iter()
-            .for_each(|&reg| spu.regs[reg] = Quad::from_words([DATA + generator.below(24) * 4; 4]));
+            .for_each(|&reg| spu.regs[reg] = Quad::from_words([DATA + generator.below(24) * spacing; 4]));
         let data = (0..DATA_SIZE / 16).flat_map(|_| generator.quad().bytes()).collect();
         Inputs { spu, data, uses_fpscr: generator.uses_fpscr }
     }

@@ -39,7 +39,7 @@ fn estimates(root: bool) -> &'static [u32] {
 /// Which of the two MXCSR settings the operation needs, if it matters.
 pub(super) fn wants_double(op: Op) -> Option<bool> {
     match op {
-        Op::Single { .. } | Op::HostSingle(_) | Op::Wide(_) | Op::Unscale => Some(false),
+        Op::Single { .. } | Op::HostSingle(_) | Op::Wide(_) | Op::Unscale | Op::Cut => Some(false),
         Op::Double(_) => Some(true),
         _ => None,
     }

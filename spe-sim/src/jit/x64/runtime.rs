@@ -182,7 +182,9 @@ fn exact_float(asm: &mut Asm, kind: Float, avx512: bool) {
     if kind.is_compare() {
         asm.wide_compare(kind, [result, a, b], a, avx512);
     } else {
-        asm.wide_arithmetic(kind, [result, a, b], avx512);
+        let extremes = asm.extremes();
+        asm.wide_arithmetic(kind, [result, a, b]);
+        asm.cut(result, extremes, avx512);
         asm.narrow(result, result, a);
     }
     asm.vector(STORE, &[field!(operands), result]);

@@ -50,6 +50,15 @@ impl Emitter<'_> {
             Op::Shift(op, count) => self.shift(value, op, a, count),
             Op::Select => self.select(value, a, b, c),
             Op::BlendBytes => self.blend_bytes(value, a, b, c),
+            Op::PickFromTwo => {
+                let (code, overwritten, second) = match self.can_overwrite(c) {
+                    true => (EVEX_Vpermi2b_xmm_k1z_xmm_xmmm128, c, a),
+                    false => (EVEX_Vpermt2b_xmm_k1z_xmm_xmmm128, a, c),
+                };
+                let ([second, b], result) =
+                    (self.pair(second, b, false), self.result_from(value, overwritten));
+                self.asm.emit(code, &[result, second, b]);
+            }
             Op::Permute => {
                 let Some((sources, map)) = self.func.as_permute(value) else { return false };
                 self.permute(value, sources, map, c);

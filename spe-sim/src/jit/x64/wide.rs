@@ -62,7 +62,7 @@ impl Asm {
     }
 
     /// `a` is unscaled if the operation multiplies. A fused one finds its addend in `to`.
-    pub(super) fn wide_arithmetic(&mut self, kind: Float, args @ [to, ..]: [Arg; 3], avx512: bool) {
+    pub(super) fn wide_arithmetic(&mut self, kind: Float, args: [Arg; 3]) {
         let forms = match kind {
             Float::Add => Forms(VEX_Vaddpd_ymm_ymm_ymmm256, EVEX_Vaddpd_ymm_k1z_ymm_ymmm256b64),
             Float::Sub => Forms(VEX_Vsubpd_ymm_ymm_ymmm256, EVEX_Vsubpd_ymm_k1z_ymm_ymmm256b64),
@@ -72,14 +72,21 @@ impl Asm {
             _ => Forms(VEX_Vfnmadd231pd_ymm_ymm_ymmm256, EVEX_Vfnmadd231pd_ymm_k1z_ymm_ymmm256b64),
         };
         self.wide(forms, args);
+    }
+
+    /// The most negative single, widened, is also the mask of a single's bits.
+    pub(super) fn cut(&mut self, to: Arg, [most, least]: [Arg; 2], avx512: bool) {
         if avx512 {
-            let largest = self.doubles([FIELDS & !SIGN; 4]);
-            self.emit(EVEX_Vrangepd_ymm_k1z_ymm_ymmm256b64_imm8, &[ymm(to), ymm(to), largest, Imm8(2)]);
+            self.emit(EVEX_Vrangepd_ymm_k1z_ymm_ymmm256b64_imm8, &[ymm(to), ymm(to), ymm(most), Imm8(2)]);
         } else {
-            self.wide_with(Forms(VEX_Vminpd_ymm_ymm_ymmm256, INVALID), to, to, FIELDS & !SIGN);
-            self.wide_with(Forms(VEX_Vmaxpd_ymm_ymm_ymmm256, INVALID), to, to, FIELDS);
+            self.wide(Forms(VEX_Vminpd_ymm_ymm_ymmm256, INVALID), [to, to, most]);
+            self.wide(Forms(VEX_Vmaxpd_ymm_ymm_ymmm256, INVALID), [to, to, least]);
         }
-        self.wide_with(AND, to, to, FIELDS);
+        self.wide(AND, [to, to, least]);
+    }
+
+    pub(super) fn extremes(&mut self) -> [Arg; 2] {
+        [FIELDS & !SIGN, FIELDS].map(|bits| self.doubles([bits; 4]))
     }
 
     pub(super) fn wide_compare(&mut self, kind: Float, [to, a, b]: [Arg; 3], spare: Arg, avx512: bool) {
@@ -137,7 +144,11 @@ impl Emitter<'_> {
             Op::Wide(kind) => {
                 let [a, b] = self.pair(a, b, kind != Float::Sub);
                 let result = if c == Value::NONE { self.result(value) } else { self.result_from(value, c) };
-                self.asm.wide_arithmetic(kind, [result, a, b], self.avx512);
+                self.asm.wide_arithmetic(kind, [result, a, b]);
+            }
+            Op::Cut => {
+                let (extremes, result) = ([self.anywhere(b), self.anywhere(c)], self.result_from(value, a));
+                self.asm.cut(result, extremes, self.avx512);
             }
             _ => return false,
         }
