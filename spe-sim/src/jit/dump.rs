@@ -4,7 +4,10 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use std::time::Duration;
+
 use super::ir::Function;
+use super::unit::Unit;
 
 /// The folder named by `SPE_JIT_DUMP`.
 static FOLDER: LazyLock<Option<PathBuf>> =
@@ -25,5 +28,31 @@ pub(super) fn unit(func: &Function, code: &[u8], address: usize) {
     };
     if let Err(error) = write() {
         eprintln!("warning: cannot write to SPE_JIT_DUMP ({}): {error}", folder.display());
+    }
+}
+
+/// What one SPE has compiled. It is printed when dropped.
+#[derive(Default)]
+pub(super) struct Tally {
+    units: usize,
+    instructions: usize,
+    time: Duration,
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, unit: &Unit, time: Duration) {
+        self.units += 1;
+        self.instructions += unit.sources.iter().map(|source| source.bytes.len() / 4).sum::<usize>();
+        self.time += time;
+    }
+}
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        let Tally { units, instructions, time } = self;
+        eprintln!(
+            "JIT: {instructions} words in {units} units, compiled in {} microseconds",
+            time.as_micros()
+        );
     }
 }

@@ -18,6 +18,7 @@ mod x64;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use spe_isa::LS_SIZE;
@@ -47,6 +48,7 @@ const BLOCK_COST: u64 = 12;
 pub(crate) struct Jit {
     config: Config,
     eager: bool,
+    tally: Option<dump::Tally>,
     /// Made at the first compilation, so that short programs pay nothing.
     installed: Option<Installed>,
     /// Whether the installed units must be compared with local store before they run again.
@@ -79,6 +81,7 @@ impl Jit {
         Jit {
             config,
             eager: settings.eager,
+            tally: settings.stats.then(dump::Tally::default),
             installed: None,
             unverified: false,
             heat,
@@ -199,7 +202,9 @@ impl Jit {
         history.compilations += 1;
         let request = Request { entry, ls, regs: &spu.regs, config: self.config, refuted: &history.refuted };
         // Without memory for code, the interpreter carries on.
+        let started = Instant::now();
         let unit = Arc::new(Unit::compile(request).ok()?);
+        self.tally.iter_mut().for_each(|tally| tally.add(&unit, started.elapsed()));
         cache::shared().insert(&unit);
         Some(unit)
     }

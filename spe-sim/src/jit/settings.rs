@@ -11,6 +11,8 @@ use crate::{Image, Options};
 pub(crate) struct Settings {
     /// Compiles all code on first sight.
     pub(super) eager: bool,
+    /// Reports what was compiled, when the SPE goes.
+    pub(super) stats: bool,
     pub(super) strict_code: bool,
     pub(super) passes_off: Vec<Pass>,
 }
@@ -33,9 +35,10 @@ impl Settings {
             match Pass::ALL.iter().find(|(_, name)| switch.strip_prefix("no-") == Some(name)) {
                 Some(&(pass, _)) => settings.passes_off.push(pass),
                 None if switch == "eager" => settings.eager = true,
+                None if switch == "stats" => settings.stats = true,
                 None => {
                     let known = Pass::ALL.map(|(_, name)| name).join(", no-");
-                    return Err(format!("`{switch}` is not one of eager, no-{known}"));
+                    return Err(format!("`{switch}` is not one of eager, stats, no-{known}"));
                 }
             }
         }

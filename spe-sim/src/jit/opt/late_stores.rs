@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 
 use crate::jit::config::{Guess, Refuted};
-use crate::jit::ir::permute::{ZERO, byte_map, from_host_bytes};
+use crate::jit::ir::builder::Builder;
+use crate::jit::ir::permute::{ZERO, byte_map};
 use crate::jit::ir::{BlockId, Condition, ExitId, Function, Inst, Op, Scalar, SideExit, Value};
 
 /// Each store that is held keeps a register busy, which more than this are worth only if they are reloaded.
@@ -84,54 +85,62 @@ fn hold_stores(func: &mut Function, id: BlockId, refuted: &Refuted) -> Option<()
         );
         result.extend([distance, shifted, func.make(guard)]);
     }
-    reorder(func, &rest, held.address, &mut result);
     func.blocks[id].insts = result;
+    let mut ir = Builder::new(std::mem::take(func), true);
+    ir.switch_to(id);
+    reorder(&mut ir, &rest, held.address);
+    *func = ir.func;
     Some(())
 }
 
-/// Appends `insts` to `result`, with the stores at `address` as late as other effects allow.
-fn reorder(func: &mut Function, insts: &[Value], address: Value, result: &mut Vec<Value>) {
-    let mut waiting: BTreeMap<u32, Value> = BTreeMap::new();
-    let is_reloaded = |inst: Inst, stored: &mut Vec<u32>| match inst.op {
-        Op::Store { offset } if inst.args[0] == address => {
-            stored.push(offset);
-            false
-        }
-        Op::Load { offset } => inst.args[0] == address && stored.contains(&offset),
-        _ => false,
-    };
+/// Whether a store at `address` is followed by a load from the same place.
+fn reloads(func: &Function, insts: &[Value], address: Value) -> bool {
     let mut stored = Vec::new();
-    let most =
-        if insts.iter().any(|&value| is_reloaded(func[value], &mut stored)) { usize::MAX } else { MOST_HELD };
+    insts.iter().map(|&value| func[value]).filter(|inst| inst.args[0] == address).any(|inst| {
+        if let Op::Store { offset } = inst.op {
+            stored.push(offset);
+        }
+        matches!(inst.op, Op::Load { offset } if stored.contains(&offset))
+    })
+}
+
+/// Appends `insts`, with the stores at `address` as late as other effects allow.
+fn reorder(ir: &mut Builder, insts: &[Value], address: Value) {
+    let most = if reloads(&ir.func, insts, address) { usize::MAX } else { MOST_HELD };
+    let mut waiting: BTreeMap<u32, Value> = BTreeMap::new();
     // The guess of the last checkpoint, while nothing has happened that it could not undo.
     let mut open: Option<Guess> = None;
     for (n, &value) in insts.iter().enumerate() {
-        let Inst { op, args: [base, ..] } = func[value];
-        match op {
-            Op::Store { offset } if base == address => {
+        let Inst { op, args: [a, b, _] } = ir.func[value];
+        let stored = |offset| {
+            waiting
+                .get(&offset)
+                .filter(|_| a == address)
+                .map(|&store| ir.func.resolve(ir.func[store].args[1]))
+        };
+        let replacement = match op {
+            Op::Store { offset } if a == address => {
                 waiting.insert(offset, value);
                 continue;
             }
-            Op::Load { offset } if base == address && waiting.contains_key(&offset) => {
-                func.alias(value, func[waiting[&offset]].args[1])
-            }
-            Op::LoadField { offset, at, bytes } if base == address && waiting.contains_key(&offset) => {
-                let raw = func[waiting[&offset]].args[1];
-                let map = func.vector(from_host_bytes(byte_map(|byte| {
-                    if (12..12 + bytes).contains(&byte) { at + bytes + 11 - byte } else { ZERO }
-                })));
-                result.push(func.make(Inst::new(Op::Permute, &[raw, raw, map])));
-                func[value] = Inst::new(Op::Preferred, &result[result.len() - 1..]);
-            }
-            Op::Permute => {
-                let original = func.as_reversed(value).and_then(|raw| func.as_reversed(func.resolve(raw)));
-                original.into_iter().for_each(|original| func.alias(value, original));
-            }
+            Op::Load { offset } => stored(offset),
+            Op::LoadField { offset, at, bytes } => stored(offset).map(|raw| {
+                let map =
+                    byte_map(
+                        |byte| if (12..12 + bytes).contains(&byte) { at + bytes + 11 - byte } else { ZERO },
+                    );
+                let field = ir.permute(raw, raw, map);
+                ir.preferred(field)
+            }),
+            Op::Permute if [a, b].iter().any(|&source| ir.func[source].op == Op::Alias) => ir
+                .func
+                .as_permute(value)
+                .map(|(_, map)| ir.permute(ir.func.resolve(a), ir.func.resolve(b), map)),
             _ if op.has_effect() => {
                 // The checkpoint that ends a preheader has no arithmetic after it, and must stay.
                 let mut stretch =
-                    insts[n + 1..].iter().map(|&next| func[next].op).take_while(|op| !op.has_effect());
-                let guess = func.checkpoint_guess(value);
+                    insts[n + 1..].iter().map(|&next| ir.func[next].op).take_while(|op| !op.has_effect());
+                let guess = ir.func.checkpoint_guess(value);
                 if guess.is_some()
                     && guess == open
                     && waiting.len() < most
@@ -139,12 +148,16 @@ fn reorder(func: &mut Function, insts: &[Value], address: Value, result: &mut Ve
                 {
                     continue;
                 }
-                result.extend(std::mem::take(&mut waiting).into_values());
+                ir.func.blocks[ir.block].insts.extend(std::mem::take(&mut waiting).into_values());
                 open = guess;
+                None
             }
-            _ => {}
+            _ => None,
+        };
+        match replacement {
+            Some(other) => ir.func.alias(value, other),
+            None => ir.func.blocks[ir.block].insts.push(value),
         }
-        result.push(value);
     }
-    result.extend(waiting.into_values());
+    ir.func.blocks[ir.block].insts.extend(waiting.into_values());
 }

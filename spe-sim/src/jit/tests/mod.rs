@@ -129,7 +129,7 @@ fn assemble(source: &str) -> Vec<u8> {
 
 fn eager(passes_off: &[Pass]) -> Settings {
     assert!(super::is_supported(), "these tests need a processor with AVX2 and FMA");
-    Settings { eager: true, strict_code: false, passes_off: passes_off.to_vec() }
+    Settings { eager: true, passes_off: passes_off.to_vec(), ..Settings::default() }
 }
 
 /// Runs `source` to its `stop` on both engines, with and without AVX-512, and gives one of the equal machines.
