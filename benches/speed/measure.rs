@@ -12,6 +12,7 @@ use crate::process::{self, Finished};
 
 /// The part of the work that the interpreter and the peer do.
 const SLOW_SHARE: f64 = 0.1;
+const SPE_HERTZ: f64 = 3.2e9;
 const HELLO_RUNS: u32 = 20;
 
 /// The best time for some number of SPU instructions.
@@ -54,6 +55,10 @@ pub(crate) struct Measurement {
     pub(crate) rounds: u32,
     pub(crate) jit: Timing,
     pub(crate) native_seconds: f64,
+    /// The timing model's cycles for the same work, at 3.2 GHz.
+    pub(crate) spe_seconds: f64,
+    /// For each instruction that the JIT compiled.
+    pub(crate) compile_microseconds: f64,
     pub(crate) interpreter: Option<Timing>,
     pub(crate) peer: Option<Result<Timing, Failure>>,
 }
@@ -93,7 +98,8 @@ impl Bench<'_> {
     pub(crate) fn hello(&self) -> Result<(f64, f64), String> {
         let (mut seconds, mut bytes) = (f64::INFINITY, 0f64);
         for _ in 0..HELLO_RUNS {
-            let finished = self.run(self.spe().arg(kernels::file("hello.elf")))?;
+            let finished =
+                self.run(Command::new(&self.options.spe).arg("run").arg(kernels::file("hello.elf")))?;
             if finished.stdout != "Hello from 1 SPE\n" {
                 return Err(format!("it printed {:?}", finished.stdout));
             }
@@ -117,19 +123,33 @@ impl Bench<'_> {
         };
 
         // The two take turns, so that a busy spell of the machine slows both.
-        let mut native_seconds = f64::INFINITY;
+        let (mut native_seconds, mut compile_microseconds) = (f64::INFINITY, f64::INFINITY);
         let jit = best_of(self.options.runs, || {
             let (job, seconds) = native(self.options.scale)?;
             native_seconds = native_seconds.min(seconds);
-            simulate(job, "jit")
+            let (timing, report) = simulate(job, "jit")?;
+            if let (Ok(time), Ok(words)) =
+                (number_before(&report, " microseconds"), number_before(&report, " words"))
+            {
+                compile_microseconds = compile_microseconds.min(time / words);
+            }
+            Ok::<_, String>(timing)
         })?;
         let rounds = kernel.rounds(self.options.scale);
-        let mut measurement =
-            Measurement { kernel, rounds, jit, native_seconds, interpreter: None, peer: None };
+        let mut measurement = Measurement {
+            kernel,
+            rounds,
+            jit,
+            native_seconds,
+            spe_seconds: self.cycles(kernel, rounds)? / SPE_HERTZ,
+            compile_microseconds,
+            interpreter: None,
+            peer: None,
+        };
         if !self.options.jit_only {
             let (job, _) = native(self.options.scale * SLOW_SHARE)?;
             let runs = self.options.runs.div_ceil(2);
-            let interpreter = best_of(runs, || simulate(job, "interp"))?;
+            let interpreter = best_of(runs, || simulate(job, "interp").map(|(timing, _)| timing))?;
             measurement.interpreter = Some(interpreter);
             measurement.peer = self.options.peer.as_deref().map(|peer| {
                 best_of(runs, || Ok(Timing { seconds: self.emulate(peer, job)?, ..interpreter }))
@@ -147,26 +167,36 @@ impl Bench<'_> {
         Ok(program)
     }
 
-    fn simulate(&self, job: Job, engine: &str) -> Result<Timing, Failure> {
-        let mut command = self.spe();
-        command.arg(job.kernel.image()).args([
-            "--stats",
-            "--engine",
-            engine,
-            "--mbox",
-            &job.rounds.to_string(),
-        ]);
-        if job.kernel.uses_memory {
+    fn on_kernel(&self, subcommand: &str, kernel: &Kernel, rounds: u32) -> Command {
+        let mut command = Command::new(&self.options.spe);
+        command.arg(subcommand).arg(kernel.image()).args(["--mbox", &rounds.to_string()]);
+        if kernel.uses_memory {
             command.arg("--argp").arg(self.memory());
         }
-        let finished = self.run(&mut command)?;
-        let report = &finished.stderr;
-        job.check(report.split_once("mailbox:").map_or("", |(_, word)| word))?;
-        let instructions = report
-            .split_once(" instructions")
-            .and_then(|(before, _)| before.rsplit(' ').next()?.parse().ok())
-            .ok_or_else(|| format!("there is no count of instructions in {report:?}"))?;
-        Ok(Timing { instructions, seconds: self.seconds(&finished) })
+        command
+    }
+
+    /// Also gives what the run printed.
+    fn simulate(&self, job: Job, engine: &str) -> Result<(Timing, String), Failure> {
+        let mut command = self.on_kernel("run", job.kernel, job.rounds);
+        command.env("SPE_JIT", env::var("SPE_JIT").unwrap_or_default() + ",stats");
+        let finished = self.run(command.args(["--stats", "--engine", engine]))?;
+        job.check(finished.stderr.split_once("mailbox:").map_or("", |(_, word)| word))?;
+        let instructions = number_before(&finished.stderr, " instructions")?;
+        Ok((Timing { instructions, seconds: self.seconds(&finished) }, finished.stderr))
+    }
+
+    /// The model is far slower than the JIT, so it times two short runs, and the cycles that the second
+    /// adds are taken as those of all further rounds.
+    fn cycles(&self, kernel: &Kernel, rounds: u32) -> Result<f64, String> {
+        let modelled = |rounds: u32| {
+            let report = self.run(self.on_kernel("profile", kernel, rounds).arg("--json"))?.stdout;
+            let after_key = report.split_once("\"cycles\":").map_or("", |(_, rest)| rest);
+            number_before(after_key, ",")
+        };
+        let few = rounds.div_ceil(50);
+        let (first, second) = (modelled(few)?, modelled(2 * few)?);
+        Ok(first + (second - first) * f64::from(rounds - few) / f64::from(few))
     }
 
     fn emulate(&self, peer: &Path, job: Job) -> Result<f64, Failure> {
@@ -176,12 +206,6 @@ impl Bench<'_> {
         let finished = self.run(&mut command)?;
         job.check(&finished.stdout)?;
         Ok(self.seconds(&finished))
-    }
-
-    fn spe(&self) -> Command {
-        let mut command = Command::new(&self.options.spe);
-        command.arg("run");
-        command
     }
 
     fn memory(&self) -> PathBuf {
@@ -210,6 +234,11 @@ pub(crate) fn native_flags() -> Vec<&'static str> {
 fn best_of<E>(runs: u32, mut run: impl FnMut() -> Result<Timing, E>) -> Result<Timing, E> {
     (1..runs)
         .try_fold(run()?, |best, _| run().map(|next| if next.seconds < best.seconds { next } else { best }))
+}
+
+fn number_before(report: &str, marker: &str) -> Result<f64, String> {
+    let number = report.split_once(marker).and_then(|(before, _)| before.rsplit(' ').next()?.parse().ok());
+    number.ok_or_else(|| format!("there is no number before {marker:?} in {report:?}"))
 }
 
 /// The first word that is a hexadecimal number with `0x`.

@@ -43,8 +43,11 @@ const COLUMNS: &[Column] = &[
     Column::new("GFLOPS", 1, |m| {
         Ok(f64::from(m.kernel.flops.ok_or("")?) * f64::from(m.rounds) / m.jit.seconds / 1e9)
     }),
+    Column::new("SPE ms", 1, |m| Ok(m.spe_seconds * 1e3)),
+    Column::new("JIT x SPE", 2, |m| Ok(m.spe_seconds / m.jit.seconds)).averaged(),
     Column::new("Native ms", 1, |m| Ok(m.native_seconds * 1e3)),
     Column::new("JIT / native", 2, |m| Ok(m.jit.seconds / m.native_seconds)).averaged(),
+    Column::new("Compile us/instr", 2, |m| Ok(m.compile_microseconds)).averaged(),
     Column::new("Interp M instr/s", 0, |m| Ok(interpreter_rate(m)? / 1e6))
         .averaged()
         .when(|options| !options.jit_only),

@@ -11,6 +11,7 @@ use crate::spu::{PC_MASK, QUAD_MASK};
 const SIZE: usize = LS_SIZE as usize;
 /// The granule in which compiled code is watched.
 const LINE: usize = 128;
+const NO_LINES: u32 = 0xFFFF_0000;
 /// The bytes that one word of [`LocalStore::code_lines`] covers.
 const WORD_SPAN: usize = 32 * LINE;
 
@@ -23,6 +24,8 @@ pub(crate) struct LocalStore {
     /// One bit for each line from which code was compiled.
     code_lines: [AtomicU32; SIZE / WORD_SPAN],
     code_written: AtomicBool,
+    /// The lines that those writes lay within: the first in the upper half, and the end in the lower.
+    written_lines: AtomicU32,
     privacy: Privacy,
 }
 
@@ -40,6 +43,7 @@ impl LocalStore {
             block,
             code_lines: std::array::from_fn(|_| AtomicU32::new(0)),
             code_written: AtomicBool::new(false),
+            written_lines: AtomicU32::new(NO_LINES),
             privacy: Privacy::default(),
         }
     }
@@ -114,8 +118,22 @@ impl LocalStore {
             line_masks(offset as u32, len).any(is_code)
         };
         if written {
+            let (first, end) = if len > SIZE - offset { (0, SIZE) } else { (offset, offset + len) };
+            let (first, end) = ((first / LINE) as u32, end.div_ceil(LINE) as u32);
+            self.written_lines.update(Ordering::Release, Ordering::Relaxed, |lines| {
+                first.min(lines >> 16) << 16 | end.max(lines & 0xFFFF)
+            });
             self.code_written.store(true, Ordering::Release);
         }
+    }
+
+    /// Clears [`Self::code_written`], and gives addresses that include all code written since the last call.
+    pub(crate) fn take_written_code(&self) -> std::ops::Range<u32> {
+        if !self.code_written.load(Ordering::Relaxed) || !self.code_written.swap(false, Ordering::SeqCst) {
+            return 0..0;
+        }
+        let lines = self.written_lines.swap(NO_LINES, Ordering::SeqCst);
+        (lines >> 16) * LINE as u32..(lines & 0xFFFF) * LINE as u32
     }
 
     /// Must come before another thread writes while the SPU may be running.
@@ -139,9 +157,14 @@ impl LocalStore {
 
     /// Records that code was compiled from these bytes. Tells whether that is news.
     pub(crate) fn watch_code(&self, address: u32, len: usize) -> bool {
-        let unwatched = line_masks(address, len)
-            .filter(|&(word, mask)| self.code_lines[word].load(Ordering::Relaxed) & mask != mask);
-        unwatched.map(|(word, mask)| self.code_lines[word].fetch_or(mask, Ordering::SeqCst)).count() != 0
+        let mut is_news = false;
+        for (word, mask) in line_masks(address, len) {
+            if self.code_lines[word].load(Ordering::Relaxed) & mask != mask {
+                self.code_lines[word].fetch_or(mask, Ordering::SeqCst);
+                is_news = true;
+            }
+        }
+        is_news
     }
 
     /// Forgets every [`Self::watch_code`].

@@ -165,13 +165,17 @@ impl Jit {
 
     /// Drops the units that no longer fit local store or the configuration.
     fn verify(&mut self, ls: &LocalStore) {
-        let was_written =
-            ls.code_written().load(Ordering::Relaxed) && ls.code_written().swap(false, Ordering::SeqCst);
+        let mut suspect = ls.take_written_code();
         let is_shared = ls.privacy().is_shared();
         let became_shared = std::mem::replace(&mut self.config.shared_memory, is_shared) != is_shared;
-        if std::mem::take(&mut self.unverified) || was_written || became_shared {
+        if std::mem::take(&mut self.unverified) || became_shared {
+            suspect = 0..LS_SIZE;
+        }
+        if !suspect.is_empty() {
             let config = self.config;
-            self.remove_where(ls, |unit| unit.config != config || !unit.matches(ls));
+            self.remove_where(ls, |unit| {
+                unit.config != config || (unit.overlaps(&suspect) && !unit.matches(ls))
+            });
             self.vacated.iter().for_each(|&pc| self.heat[pc as usize / 4] &= !SEARCHED);
         }
     }

@@ -52,6 +52,12 @@ impl Unit {
         self.entries[0].0
     }
 
+    pub(super) fn overlaps(&self, addresses: &std::ops::Range<u32>) -> bool {
+        self.sources.iter().any(|source| {
+            source.address < addresses.end && addresses.start < source.address + source.bytes.len() as u32
+        })
+    }
+
     /// Whether local store holds the code that the unit was compiled from.
     pub(super) fn matches(&self, ls: &LocalStore) -> bool {
         self.sources.iter().all(|source| ls.holds(source.address, &source.bytes))

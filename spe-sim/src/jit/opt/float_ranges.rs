@@ -80,10 +80,9 @@ impl Ranges<'_> {
         let Inst { op, args } = self.func[value];
         match op {
             Op::Checkpoint(_) if self.is_checkpoint(value) => self.checkpoint = value,
-            Op::Single { kind: kind @ (Float::Eq | Float::Gt), .. } => {
-                if args[..2].iter().all(|&arg| self.bound(arg, DEPTH) <= SAFE) {
-                    self.func[value].op = Op::HostSingle(kind);
-                }
+            Op::Single { kind, .. } if kind.is_compare() => {
+                let is_safe = args[..2].iter().all(|&arg| self.bound(arg, DEPTH) <= SAFE);
+                self.func[value].op = if is_safe { Op::HostSingle(kind) } else { op };
             }
             Op::Single { kind, speculate: true } => {
                 self.bounds[value.index()] = self.make_safe(value, kind, args);

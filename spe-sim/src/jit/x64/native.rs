@@ -266,8 +266,10 @@ extern "sysv64" fn helper(context: *mut c_void, word: u32, written: u32, pc: u32
         _ => bus.write(spu, channel, written).then_some(0),
     }));
     let Ok(Some(read)) = outcome.map_err(|panic| context.panic = Some(panic)) else { return -1 };
+    // SAFETY: `Native::run` took the flag from the bus, which it still borrows.
+    let wants_attention = unsafe { &*frame.attention }.load(Ordering::Relaxed);
     if (context.private && !ls.privacy().begin())
-        || bus.attention().load(Ordering::Relaxed)
+        || wants_attention
         || ls.code_written().load(Ordering::Relaxed)
     {
         context.completed = Some((instruction, read));
