@@ -2,6 +2,7 @@
 
 mod doctor;
 mod embed;
+mod exec;
 mod failure;
 mod info;
 mod profile;
@@ -24,6 +25,8 @@ struct Cli {
 enum Command {
     /// Run an SPU executable or assembly file
     Run(run::Args),
+    /// Run a PowerPC Cell Linux program, with its SPEs simulated
+    Exec(exec::Args),
     /// Run a program under the timing model, and say where its cycles went
     Profile(profile::Args),
     /// Describe an SPU executable and its local-store budget, or list those in a host program
@@ -39,6 +42,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(args) => run::run(&args),
+        Command::Exec(args) => exec::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Embed(args) => embed::run(&args),

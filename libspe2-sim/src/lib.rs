@@ -9,6 +9,8 @@
 
 #![cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
 
+#[doc(hidden)]
+mod bridge;
 mod exchange;
 mod futex;
 mod host;
@@ -18,6 +20,17 @@ mod native;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// For the `spe` command alone; nothing here is a stable interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::bridge::{Exec, ExecError};
+
+    /// The `libspe2.so.2` of 32-bit PowerPC programs, which works only under `spe exec`.
+    pub const POWERPC_LIBRARY: &[u8] = include_bytes!("../guest/libspe2-powerpc.so");
+    /// That of 64-bit ones.
+    pub const POWERPC64_LIBRARY: &[u8] = include_bytes!("../guest/libspe2-powerpc64.so");
+}
 
 /// The value, or the `errno`.
 type Result<T, E = rustix::io::Errno> = std::result::Result<T, E>;

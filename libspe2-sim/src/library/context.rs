@@ -16,7 +16,7 @@ use super::{Library, mailbox};
 use crate::futex::Bell;
 use crate::host::Libc;
 use crate::host::memory::WINDOW;
-use crate::{Result, lock};
+use crate::{Result, complain, lock};
 
 /// The offsets of the values of `enum ps_area`.
 const AREAS: [u64; 5] = [0, 0x3000, 0x4000, 0x14000, 0x1C000];
@@ -201,7 +201,9 @@ impl Library {
         Ok(0)
     }
 
-    pub(super) fn report_timeout(&self, timeout: Duration) -> Report {
+    /// Stops the SPEs, and says that the time is up and where each one was.
+    pub(crate) fn explain_timeout(&self) {
+        let timeout = self.session.timeout().unwrap_or_default();
         let mut report = Report::new(format!("timed out after {} s", timeout.as_secs_f64()));
         let mut running = self.contexts.all();
         running.retain(|context| context.handle.activity() != Activity::Stopped);
@@ -218,6 +220,6 @@ impl Library {
                 None => report.note(format_args!("SPE {id} is waiting in a library call")),
             };
         }
-        report
+        complain(report);
     }
 }

@@ -31,7 +31,7 @@ use self::gang::Gang;
 use crate::futex::Wait;
 use crate::host::services::Resources;
 use crate::host::{Arg, Ending, Libc, Process, Returned, Thread};
-use crate::{Result, complain, lock};
+use crate::{Result, lock};
 
 /// One call of a function, with its progress between attempts.
 #[derive(Clone, Copy)]
@@ -232,12 +232,6 @@ impl Library {
     /// Prints the totals of the contexts that the program has not destroyed, if they were asked for.
     pub(crate) fn print_stats(&self) {
         self.contexts.all().iter().for_each(|context| context.print_stats());
-    }
-
-    /// Explains that the time is up, and where each SPE is.
-    pub(crate) fn time_out(&self) -> ! {
-        complain(self.report_timeout(self.session.timeout().unwrap_or_default()));
-        self.end(Ending::TIMEOUT)
     }
 
     pub(crate) fn end(&self, ending: Ending) -> ! {

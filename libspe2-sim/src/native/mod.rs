@@ -6,7 +6,7 @@
 mod caller;
 mod exports;
 mod instruction;
-mod signals;
+pub(crate) mod signals;
 
 use std::ffi::{CString, c_int};
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
@@ -52,7 +52,8 @@ fn start() -> &'static Library {
     if let Some(timeout) = timeout {
         let watch = move || {
             std::thread::sleep(timeout);
-            library.time_out()
+            library.explain_timeout();
+            library.end(Ending::TIMEOUT)
         };
         exchange::spawn("time-out", watch).unwrap_or_else(|error| refuse(error.to_string(), 125));
     }

@@ -66,7 +66,7 @@ fn replace_action(number: c_int, new: Option<Action>) -> Action {
     }
 }
 
-pub(super) fn take_over() {
+pub(crate) fn take_over() {
     IN_USE.store(true, SeqCst);
     for number in SHARED.into_iter().filter(|&number| !is_ours(&installed(number))) {
         replace_action(number, None);

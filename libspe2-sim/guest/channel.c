@@ -1,0 +1,220 @@
+/* The PowerPC end of the channels to `spe`. src/exchange.rs describes them. */
+#include "shim.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Together they take about as long as a sleep and a waking. */
+enum { YIELDS = 40 };
+
+/* Unlike pthread_cleanup_push, these have their handlers run by longjmp too. */
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*)(void *), void *);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int);
+
+static struct table *table;
+/* The thread that waits on each channel, if it can be cancelled there. */
+static _Atomic pthread_t waiters[CHANNELS];
+
+static void wake(_Atomic uint32_t *word) {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+static void raise_flag(_Atomic uint32_t *flag) {
+    *flag = 1;
+    table->doorbell++;
+    wake(&table->doorbell);
+}
+
+static void hand_over(struct channel *channel) {
+    channel->turn = SERVICE;
+    if (atomic_exchange(&channel->service_asleep, 0))
+        wake(&channel->turn);
+}
+
+static struct channel *claim(void) {
+    for (struct channel *channel = table->channels; channel < table->channels + CHANNELS; channel++) {
+        uint32_t turn = channel->turn;
+        while (turn == FREE || turn == UNSERVED) {
+            if (atomic_compare_exchange_strong(&channel->turn, &turn, CLAIMED)) {
+                channel->interrupted = 0;
+                if (turn == UNSERVED)
+                    raise_flag(&channel->wants_service);
+                return channel;
+            }
+        }
+    }
+    return NULL;
+}
+
+static void answer(struct channel *channel) {
+    typedef unsigned long word;
+    word (*function)(word, word, word, word, word, word) = (void *)(uintptr_t)channel->value;
+    const uint64_t *given = channel->arguments;
+    errno = 0;
+    channel->value = function ? function(given[0], given[1], given[2], given[3], given[4], given[5])
+                              : (uintptr_t)dlsym(RTLD_DEFAULT, channel->name);
+    channel->error = errno;
+}
+
+static void refuse(struct channel *channel) {
+    channel->value = FAILED;
+    channel->error = EINTR;
+}
+
+/* Responds to requests until the call is done. */
+static void converse(struct channel *channel, void (*respond)(struct channel *)) {
+    for (int yields = 0;;) {
+        uint32_t turn = channel->turn;
+        if (turn == REQUEST) {
+            respond(channel);
+            hand_over(channel);
+            yields = 0;
+        } else if (turn != SERVICE) {
+            waiters[channel - table->channels] = 0;
+            return;
+        } else if (yields++ < YIELDS) {
+            sched_yield();
+        } else {
+            channel->caller_asleep = 1;
+            if (syscall(SYS_futex, &channel->turn, FUTEX_WAIT_PRIVATE, SERVICE, NULL) && errno == EINTR)
+                raise_flag(&channel->interrupted);
+        }
+    }
+}
+
+/* Stops the SPE of a thread that is leaving its call, and waits until nothing uses the thread's stack. */
+static void abandon(void *left) {
+    struct channel *channel = left;
+    if (!table)
+        return;
+    raise_flag(&channel->interrupted);
+    converse(channel, refuse);
+    channel->turn = FREE;
+}
+
+static int may_wait(const char *name) {
+    return !strcmp(name, "spe_context_run") || !strcmp(name, "spe_event_wait") ||
+           !strcmp(name, "spe_in_mbox_write") || !strcmp(name, "spe_out_intr_mbox_read");
+}
+
+static uint64_t call(const char *name, const uint64_t arguments[7], int cancellable) {
+    int error = errno;
+    struct channel *channel = claim();
+    if (!channel) {
+        errno = EAGAIN;
+        return FAILED;
+    }
+    strcpy(channel->name, name);
+    memcpy(channel->arguments, arguments, sizeof channel->arguments);
+    channel->error = error;
+    struct _pthread_cleanup_buffer cleanup;
+    _pthread_cleanup_push(&cleanup, abandon, channel);
+    hand_over(channel);
+    if (cancellable) {
+        waiters[channel - table->channels] = pthread_self();
+        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+        pthread_testcancel();
+    }
+    converse(channel, answer);
+    _pthread_cleanup_pop(&cleanup, 0);
+    uint64_t value = channel->value;
+    errno = channel->error;
+    channel->turn = FREE;
+    if (cancellable && value == FAILED)
+        pthread_testcancel();
+    return value;
+}
+
+int is_connected(void) {
+    return table != NULL;
+}
+
+uint64_t forward(const char *name, const uint64_t arguments[7]) {
+    if (!table) {
+        fprintf(stderr, "error: %s: only the process that `spe exec` starts has SPEs\n", name);
+        errno = ENOSYS;
+        return FAILED;
+    }
+    /* Deferred, because qemu-ppc 7.2 cannot unwind through the signal that cancels a thread at once. */
+    int type, state, error = errno;
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    uint64_t value;
+    do {
+        errno = error;
+        value = call(name, arguments, state == PTHREAD_CANCEL_ENABLE && may_wait(name));
+    } while (value == FAILED && errno == ERESTART);
+    pthread_setcancelstate(state, NULL);
+    pthread_setcanceltype(type, NULL);
+    return value;
+}
+
+/* A deferred cancellation sends no signal, so a thread that waits here has to be told. */
+EXPORT int pthread_cancel(pthread_t thread) {
+    int error = NEXT(pthread_cancel)(thread);
+    for (int index = 0; table && index < CHANNELS; index++) {
+        if (waiters[index] == thread)
+            raise_flag(&table->channels[index].interrupted);
+    }
+    return error;
+}
+
+/* The child of a fork has a copy of the memory, which no SPE can reach. */
+static void disconnect(void) {
+    table = NULL;
+}
+
+/* Leaves the environment as `spe` found it. This library comes first in LD_PRELOAD. */
+static void restore_environment(void) {
+    const char *preloaded = getenv("LD_PRELOAD");
+    const char *others = preloaded ? strchr(preloaded, ':') : NULL;
+    if (others)
+        setenv("LD_PRELOAD", others + 1, 1);
+    else
+        unsetenv("LD_PRELOAD");
+    unsetenv("SPE_EXEC_FILES");
+}
+
+__attribute__((constructor)) static void connect_to_spe(void) {
+    const char *files = getenv("SPE_EXEC_FILES");
+    int greeting, library, error = errno;
+    take_over_signals();
+    if (!files || sscanf(files, "%d:%d", &greeting, &library) != 2)
+        return;
+    restore_environment();
+    /* Only after a shared mapping, or a second thread, does QEMU make stwcx. atomic. */
+    table = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (table == MAP_FAILED) {
+        perror("error: cannot map the channels to spe");
+        _exit(125);
+    }
+    table->sigaction = (uintptr_t)exchange_action;
+    table->raise = (uintptr_t)raise_fault;
+    table->read = (uintptr_t)read;
+    for (int index = 0; index < 3; index++)
+        table->default_handlers[index] = (uintptr_t)default_handlers[index];
+    pthread_atfork(NULL, NULL, disconnect);
+    uint64_t addresses[2] = {(uintptr_t)table, getauxval(AT_PHDR)};
+    if (write(greeting, addresses, sizeof addresses) != sizeof addresses) {
+        perror("error: cannot reach spe");
+        _exit(125);
+    }
+    /* `spe` answers with the instructions that QEMU would run differently from a PPU, and ends with 0. */
+    for (uint64_t address; read(greeting, &address, sizeof address) == sizeof address && address;)
+        make_instruction_trap((uint32_t *)(uintptr_t)address);
+    close(greeting);
+    close(library);
+    errno = error;
+}

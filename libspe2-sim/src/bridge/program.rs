@@ -1,0 +1,104 @@
+//! What has to be known of a PowerPC executable before it runs.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use goblin::elf::Elf;
+use goblin::elf::header::{EM_PPC, EM_PPC64, EM_SPU, ET_DYN, ET_EXEC, machine_to_str};
+use goblin::elf::program_header::PT_LOAD;
+
+use super::ExecError;
+use crate::host::Abi;
+
+const MAX_FILE_SIZE: u64 = 2 << 30;
+
+pub(super) struct Program {
+    pub(super) abi: Abi,
+    pub(super) interpreter: String,
+    pub(super) libraries: Vec<String>,
+    /// The instructions that QEMU runs, but not as a PPU does, as distances from the program headers.
+    pub(super) traps: Vec<u64>,
+}
+
+impl Program {
+    pub(super) fn read(path: &Path) -> Result<Program, ExecError> {
+        let program = read_executable(path).and_then(|bytes| Program::parse(&bytes));
+        let runnable = program.and_then(|program| match path.metadata() {
+            Ok(metadata) if metadata.permissions().mode() & 0o111 == 0 => {
+                Err("it is not executable\n  help: chmod +x it".into())
+            }
+            _ => Ok(program),
+        });
+        runnable.map_err(|cause| ExecError::Program { path: path.into(), cause })
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Program, String> {
+        let elf = Elf::parse(bytes).map_err(|error| format!("it is a damaged ELF file: {error}"))?;
+        let abi = match elf.header.e_machine {
+            EM_PPC | EM_PPC64 if elf.little_endian => {
+                return Err("it is little-endian, and a Cell is not".into());
+            }
+            EM_PPC if !elf.is_64 => Abi::PowerPc32,
+            EM_PPC64 if elf.is_64 => Abi::PowerPc64,
+            EM_SPU => return Err("it is an SPU program\n  help: use `spe run`".into()),
+            other => return Err(format!("it is for {}, not PowerPC", machine_to_str(other))),
+        };
+        let is_executable =
+            elf.header.e_type == ET_EXEC || (elf.header.e_type == ET_DYN && elf.soname.is_none());
+        let interpreter = match elf.interpreter {
+            Some(interpreter) => interpreter.into(),
+            None if is_executable => {
+                return Err("it is statically linked, so its libspe2 cannot be replaced\n  \
+                            help: link it without -static"
+                    .into());
+            }
+            None => return Err("it is a library or an object file, not an executable".into()),
+        };
+        let segments = || elf.program_headers.iter().filter(|header| header.p_type == PT_LOAD);
+        if segments().any(|segment| segment.p_offset.saturating_add(segment.p_filesz) > bytes.len() as u64) {
+            return Err("it is cut short".into());
+        }
+        let first = segments().next().ok_or("it has nothing to load")?;
+        let headers = first.p_vaddr.wrapping_sub(first.p_offset).wrapping_add(elf.header.e_phoff);
+        let mut traps = Vec::new();
+        for section in
+            elf.section_headers.iter().filter(|section| section.is_executable() && !section.is_writable())
+        {
+            let code = section.file_range().and_then(|range| bytes.get(range)).unwrap_or_default();
+            let words = code.as_chunks().0.iter().map(|&word| u32::from_be_bytes(word)).zip((0..).step_by(4));
+            let start = section.sh_addr.wrapping_sub(headers);
+            traps.extend(words.filter(|&(word, _)| differs(word, abi)).map(|(_, at)| start.wrapping_add(at)));
+        }
+        let libraries = elf.libraries.iter().map(|&name| name.into()).collect();
+        Ok(Program { abi, interpreter, libraries, traps })
+    }
+}
+
+fn read_executable(path: &Path) -> Result<Vec<u8>, String> {
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+    let file = file.map_err(|error| error.to_string())?;
+    if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
+        return Err("it is not a regular file".into());
+    }
+    let mut bytes = Vec::new();
+    for len in [4, MAX_FILE_SIZE] {
+        (&file).take(len).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        if !bytes.starts_with(b"\x7fELF") {
+            return Err("it is not an ELF executable".into());
+        }
+    }
+    Ok(bytes)
+}
+
+/// QEMU's time base has another rate, and its 32-bit processors clear 32 bytes with `dcbz`, not 128.
+fn differs(word: u32, abi: Abi) -> bool {
+    const MFTB: u32 = 0x7C0C_42E6;
+    const MFSPR_TIME_BASE: u32 = 0x7C0C_42A6;
+    const TARGET_AND_UPPER_HALF: u32 = 0x03E1_0000;
+    const DCBZ: u32 = 0x7C00_07EC;
+    const DCBZ_OPERANDS: u32 = 0x003F_F800;
+    matches!(word & !TARGET_AND_UPPER_HALF, MFTB | MFSPR_TIME_BASE)
+        || (abi == Abi::PowerPc32 && word & !DCBZ_OPERANDS == DCBZ)
+}
