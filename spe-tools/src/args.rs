@@ -72,6 +72,10 @@ pub(crate) struct TimingArgs {
 }
 
 impl TimingArgs {
+    pub(crate) fn names_same_files(&self, other: &TimingArgs) -> bool {
+        self.trace == other.trace && self.profile_files().eq(other.profile_files())
+    }
+
     pub(crate) fn profile_files(&self) -> impl Iterator<Item = (Format, &PathBuf)> {
         let files = [
             (Format::Listing, &self.profile),

@@ -9,6 +9,10 @@ use crate::{lock, say};
 static PENDING: Mutex<Vec<(u32, Arc<Outputs>)>> = Mutex::new(Vec::new());
 
 pub(crate) fn register(outputs: &Arc<Outputs>) {
+    let mut pending = lock(&PENDING);
+    if !outputs.need_timing() || pending.iter().any(|(_, known)| Arc::ptr_eq(known, outputs)) {
+        return;
+    }
     static HANDLER: Once = Once::new();
     HANDLER.call_once(|| {
         // SAFETY: the handler may run on any thread, and the C library runs it before unloading this code.
@@ -16,7 +20,7 @@ pub(crate) fn register(outputs: &Arc<Outputs>) {
             say("warning: no reports can be written when this process exits");
         }
     });
-    lock(&PENDING).push((std::process::id(), outputs.clone()));
+    pending.push((std::process::id(), outputs.clone()));
 }
 
 extern "C" fn finish_all() {

@@ -10,6 +10,9 @@ use crate::outputs::Outputs;
 use crate::timing::{Bus, Model};
 use crate::{CycleCounter, Error, Format, SimulatorArgs, at_exit, lock, say};
 
+/// The options in `SPE_SIM` and their reports, once a session has asked for them.
+static FROM_ENV: Mutex<Option<(SimulatorArgs, Arc<Outputs>)>> = Mutex::new(None);
+
 /// The tools of one [`System`](spe_sim::System). Clones refer to the same ones.
 #[derive(Clone)]
 pub struct Session {
@@ -22,7 +25,15 @@ pub struct Session {
 
 impl Session {
     /// Fails now, before any time is spent, if a report could not be written later.
+    ///
+    /// If `args` name the very files that sessions [from the environment](Self::from_env) are writing, this
+    /// one adds to those reports, which it would otherwise replace.
     pub fn new(args: &SimulatorArgs) -> Result<Session, Error> {
+        if let Some((shared, outputs)) = &*lock(&FROM_ENV)
+            && shared.tools.names_same_files(&args.tools)
+        {
+            return Ok(Session::writing_to(args.clone(), outputs.clone()));
+        }
         Ok(Session::writing_to(args.clone(), Arc::new(Outputs::new(args, false)?)))
     }
 
@@ -34,8 +45,7 @@ impl Session {
     /// A session with the options of the variable `SPE_SIM`, which is read once. All such sessions of a
     /// process share their reports, which are written when it exits: there is no need to finish them.
     pub fn from_env() -> Result<Session, Error> {
-        static SHARED: Mutex<Option<(SimulatorArgs, Arc<Outputs>)>> = Mutex::new(None);
-        let mut shared = lock(&SHARED);
+        let mut shared = lock(&FROM_ENV);
         let (args, outputs) = match &*shared {
             Some(both) => both.clone(),
             None => {

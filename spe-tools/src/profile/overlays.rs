@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use spe_isa::LS_SIZE;
 use spe_sim::{Image, View};
 
 #[derive(Default)]
@@ -22,7 +23,8 @@ impl Overlays {
     }
 
     pub(super) fn overlap(&self, address: u32, size: u32) -> bool {
-        address < self.span.end && self.span.start < address + size
+        let address = address % LS_SIZE;
+        address < self.span.end && self.span.start < address + size.min(LS_SIZE)
     }
 
     pub(super) fn forget(&mut self) {

@@ -139,7 +139,9 @@ impl Observer for Model {
         // After these the thread may not come back, or the host may look.
         let pauses = sends_mail || matches!(event, Event::Stopped(_) | Event::CallStarted { .. });
         let changes_code = self.audience.profile.as_ref().is_some_and(|profile| profile.changes_code(event));
-        if pauses || changes_code || matches!(event, Event::Blocked { .. } | Event::Unblocked) {
+        // A long sleep is made of many short waits.
+        let is_long = self.ledger.entries.len() > 4 * BATCH as usize;
+        if pauses || changes_code || is_long || matches!(event, Event::Blocked { .. } | Event::Unblocked) {
             self.publish(spe);
         }
         let Audience { profile, trace, progress } = &mut self.audience;

@@ -84,6 +84,12 @@ fn rewritten_code_is_counted_as_what_it_was_at_the_time() {
     assert_eq!(run(&looping(5, &format!(".rept 4; nop; .endr; {patch}"))).json()["flops"], 4 * 4);
 }
 
+#[test]
+fn a_local_store_address_may_have_bits_that_wrap_away() {
+    let get = "il $9, -16; wrch $MFC_LSA, $9; wrch $MFC_EAL, $3; channel $MFC_Size, 16; channel $MFC_Cmd, GET; await";
+    assert_eq!(run(&looping(2, get)).json()["dma_bytes"], 32);
+}
+
 fn advice(source: &str) -> Vec<String> {
     let advice = run(source).json()["advice"].take();
     advice.as_array().unwrap().iter().map(|advice| advice["kind"].as_str().unwrap().into()).collect()
