@@ -1,15 +1,21 @@
 //! The speed of the timing model and its tools, beside that of the interpreter with no observer.
 
 use std::path::Path;
-use std::time::Instant;
 
+use rustix::time::{ClockId, clock_gettime};
 use spe_sim::{Image, Start, Stop, System};
 use spe_tools::Session;
 
-/// Kernels of the main benchmark, with rounds for about 10 million instructions.
+/// Kernels of the main benchmark, with rounds for about 5 million instructions.
 const KERNELS: [(&str, u32); 6] =
-    [("chacha", 130), ("matmul", 90), ("quicksort", 4), ("calls", 5), ("bytecode", 12), ("dma", 5000)];
-const RUNS: u32 = 5;
+    [("chacha", 65), ("matmul", 45), ("quicksort", 2), ("calls", 2), ("bytecode", 6), ("dma", 2500)];
+const RUNS: u32 = 3;
+
+/// Unlike the time of day, it leaves out other processes' turns.
+fn processor_seconds() -> f64 {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}
 
 /// Millions of instructions a second.
 fn rate(image: &Image, rounds: u32, options: &str) -> f64 {
@@ -20,10 +26,10 @@ fn rate(image: &Image, rounds: u32, options: &str) -> f64 {
     spe.load(image).unwrap();
     spe.start(Start::Argp { id: 0, argp: memory.ea().0, envp: 0 }).unwrap();
     assert!(spe.handle().write_inbound(rounds));
-    let start = Instant::now();
+    let start = processor_seconds();
     assert!(matches!(spe.run(), Stop::Exit(0)));
     session.finish().unwrap();
-    spe.stats().instructions as f64 / start.elapsed().as_secs_f64() / 1e6
+    spe.stats().instructions as f64 / (processor_seconds() - start) / 1e6
 }
 
 fn main() {

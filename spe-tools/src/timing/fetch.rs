@@ -27,11 +27,11 @@ impl Fetch {
         0
     }
 
-    /// If `taken`, a load or store has the port in `cycle`.
+    /// A load or store has the port in `cycle`.
     #[inline]
-    pub(super) fn yield_port(&mut self, cycle: u64, taken: bool) {
+    pub(super) fn yield_port(&mut self, cycle: u64) {
         for read_by in &mut self.read_by {
-            *read_by += u64::from(taken & (*read_by == cycle + 1));
+            *read_by += u64::from(*read_by == cycle + 1);
         }
     }
 }

@@ -76,6 +76,11 @@ impl Ledger {
     }
 
     #[inline]
+    pub(crate) fn is_kept(&self) -> bool {
+        self.kept
+    }
+
+    #[inline]
     pub(crate) fn push(&mut self, entry: Entry) {
         if self.kept {
             self.entries.push(entry);

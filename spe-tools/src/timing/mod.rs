@@ -64,6 +64,7 @@ impl Model {
         }
     }
 
+    #[inline(never)]
     fn publish(&mut self, spe: &View<'_>) {
         let (now, instructions) = (self.pipeline.now(), self.pipeline.instructions());
         if let Some(progress) = &self.audience.progress {

@@ -13,9 +13,10 @@ const DOUBLE_STALL: u64 = 6;
 /// A hint has no effect on a branch that follows it by fewer instructions than this.
 const HINT_DISTANCE: u64 = 8;
 
-/// The places in [`Pipeline::ready`] for an operand that is not read, and a result that is not written.
-const UNREAD: usize = 128;
-const UNWRITTEN: usize = 129;
+/// Added to a register's number, these give places in [`Pipeline::ready`] that are always 0, and never read.
+const UNREAD: u16 = 128;
+const UNWRITTEN: u16 = 256;
+const PLACES: usize = 512;
 
 /// What timing needs of an operation, in a form that takes no branch to apply.
 #[derive(Clone, Copy)]
@@ -23,9 +24,10 @@ struct Row {
     class: Class,
     even: bool,
     latency: u8,
-    /// Whether it reads RA, RB and the field that is RC or RT.
-    reads: [bool; 3],
-    writes: bool,
+    /// 0 or [`UNREAD`] for RA, RB and the field that is RC or RT.
+    reads: [u16; 3],
+    /// 0 or [`UNWRITTEN`].
+    writes: u16,
 }
 
 impl Row {
@@ -37,8 +39,9 @@ impl Row {
             class: spec.class,
             even: spec.class.pipe() == Pipe::Even,
             latency: spec.class.latency(cpu) as u8,
-            reads: [has(&[Ra, ByteOffset, QuadOffset]), has(&[Rb]), has(&[Rc, RtIn, RtInOut])],
-            writes: has(&[Rt, RtInOut]),
+            reads: [has(&[Ra, ByteOffset, QuadOffset]), has(&[Rb]), has(&[Rc, RtIn, RtInOut])]
+                .map(|read| if read { 0 } else { UNREAD }),
+            writes: if has(&[Rt, RtInOut]) { 0 } else { UNWRITTEN },
         }
     }
 }
@@ -53,10 +56,10 @@ struct Hint {
 }
 
 pub(crate) struct Pipeline {
-    rows: Vec<Row>,
+    rows: [Row; 256],
     stalls_on_double: bool,
     /// The cycle from which each register can be read.
-    ready: [u64; 130],
+    ready: [u64; PLACES],
     /// The cycle after the last issue.
     now: u64,
     /// The cycle at which the last double-precision stall ends.
@@ -77,13 +80,13 @@ pub(crate) struct Pipeline {
 impl Pipeline {
     pub(crate) fn new(cpu: Cpu) -> Pipeline {
         Pipeline {
-            rows: Op::ALL.iter().map(|&op| Row::of(op, cpu)).collect(),
+            rows: std::array::from_fn(|index| Row::of(*Op::ALL.get(index).unwrap_or(&Op::Nop), cpu)),
             stalls_on_double: cpu == Cpu::Cell,
-            ready: [0; 130],
+            ready: [0; PLACES],
             now: 0,
             double_until: 0,
             instructions: 0,
-            last: (0, UNWRITTEN),
+            last: (0, UNWRITTEN.into()),
             odd_pipe_free: false,
             predicted: (None, Stall::Refetch),
             hint: None,
@@ -131,49 +134,59 @@ impl Pipeline {
         self.predicted = (Some((pc + 4) & PC_MASK), Stall::Refetch);
         let hinted = if row.class == Class::Branch { self.predict(pc, instruction.op()) } else { 0 };
         let fetched = self.fetch.reach(pc, self.now);
-        let field = |used: bool, register: usize| self.ready[if used { register } else { UNREAD }];
-        let operands = field(row.reads[0], instruction.ra())
-            .max(field(row.reads[1], instruction.rb()))
-            .max(field(row.reads[2], instruction.rc()));
+        let place = |register: usize, offset: u16| (register + usize::from(offset)) % PLACES;
+        let operands = self.ready[place(instruction.ra(), row.reads[0])]
+            .max(self.ready[place(instruction.rb(), row.reads[1])])
+            .max(self.ready[place(instruction.rc(), row.reads[2])]);
+        let earliest = operands.max(hinted.max(fetched).max(self.double_until));
+        let follows_even = self.odd_pipe_free & !row.even;
+        let cycle = earliest.max(self.now - u64::from(follows_even & (pc & 4 != 0)));
 
-        let earliest = operands.max(hinted).max(fetched).max(self.double_until);
-        let could_pair = self.odd_pipe_free & !row.even & (earliest < self.now);
-        let dual = could_pair & (pc & 4 != 0);
-        let pairing = match (dual, could_pair) {
-            (true, _) => Pairing::Dual,
-            (false, true) => Pairing::Misaligned,
-            (false, false) => Pairing::Alone,
-        };
-        ledger.push(Entry::Instruction { pc, word: instruction.word(), pairing });
-        if earliest > self.now {
-            self.wait(self.double_until, Stall::Double, ledger);
-            self.wait(fetched, Stall::Fetch, ledger);
-            self.wait(operands, Stall::Dependency, ledger);
-            self.wait(hinted, Stall::HintWait, ledger);
+        if ledger.is_kept() {
+            let pairing = match cycle < self.now {
+                true => Pairing::Dual,
+                false if follows_even & (earliest < self.now) => Pairing::Misaligned,
+                false => Pairing::Alone,
+            };
+            ledger.push(Entry::Instruction { pc, word: instruction.word(), pairing });
+            if cycle > self.now {
+                self.explain_wait(fetched, operands, hinted, ledger);
+            }
         }
-        let cycle = self.now - u64::from(dual);
 
-        let written = if row.writes { instruction.rt() } else { UNWRITTEN };
+        let written = place(instruction.rt(), row.writes);
         self.ready[written] = cycle + u64::from(row.latency);
         (self.now, self.last, self.odd_pipe_free) = (cycle + 1, (pc, written), row.even);
         self.instructions += 1;
-        self.fetch.yield_port(cycle, row.class == Class::LoadStore);
-        match row.class {
-            Class::Double if self.stalls_on_double => self.double_until = self.now + DOUBLE_STALL,
-            Class::Hint => self.take_hint(pc, instruction, registers, cycle + u64::from(row.latency)),
-            _ => {}
+        if row.class == Class::LoadStore {
+            self.fetch.yield_port(cycle);
+        } else if row.class == Class::Hint {
+            self.take_hint(pc, instruction, registers, cycle + u64::from(row.latency));
+        } else if row.class == Class::Double && self.stalls_on_double {
+            self.double_until = self.now + DOUBLE_STALL;
         }
     }
 
-    #[inline]
-    fn wait(&mut self, until: u64, stall: Stall, ledger: &mut Ledger) {
-        if until > self.now {
-            ledger.push(Entry::Before(stall, (until - self.now) as u32));
-            self.now = until;
+    /// Each cycle of a wait goes to the first of these causes that still holds in it.
+    #[inline(never)]
+    fn explain_wait(&self, fetched: u64, operands: u64, hinted: u64, ledger: &mut Ledger) {
+        let mut explained = self.now;
+        let causes = [
+            (Stall::Double, self.double_until),
+            (Stall::Fetch, fetched),
+            (Stall::Dependency, operands),
+            (Stall::HintWait, hinted),
+        ];
+        for (stall, until) in causes {
+            if until > explained {
+                ledger.push(Entry::Before(stall, (until - explained) as u32));
+                explained = until;
+            }
         }
     }
 
     /// The instruction at `pc` does not follow the last one, or was not expected to.
+    #[inline(never)]
     fn change_course(&mut self, pc: u32, registers: &[Quad; 128], ledger: &mut Ledger) {
         let (predicted, stall) = self.predicted;
         if !std::mem::take(&mut self.fresh) && predicted != Some(pc) {
@@ -188,6 +201,7 @@ impl Pipeline {
     }
 
     /// Guesses what follows the branch at `pc`, and gives the first cycle in which it can issue.
+    #[inline(never)]
     fn predict(&mut self, pc: u32, op: Op) -> u64 {
         match (op, self.hint.as_ref().filter(|hint| hint.branch == pc)) {
             (Op::Sync, _) => (self.hint, self.predicted.0) = (None, None),
@@ -205,6 +219,7 @@ impl Pipeline {
         0
     }
 
+    #[inline(never)]
     fn take_hint(&mut self, pc: u32, instruction: Instruction, registers: &[Quad; 128], ready: u64) {
         let target = match instruction.op() {
             // `hbrp` only leaves the local store's port free for a cycle.
