@@ -17,6 +17,8 @@ const GAMEOS_INTERVAL: u64 = 1 << 20;
 const TURN_BITS: u64 = 16;
 /// The instructions between looks at an observer's clock.
 const TIMED_SLICE: u64 = 256;
+/// The fewest while a command is about to be due.
+const TIMED_DMA_SLICE: u64 = 32;
 
 /// An SPE's place among the running ones. It is given up even if an observer panics.
 struct Attendance<'a>(&'a Port, usize);
@@ -137,7 +139,9 @@ impl Spe {
         // Under an observer's clock, an instruction may take many cycles.
         let pace = if channels.hook.has_clock() { 16 } else { 1 };
         let until = |cycle: u64| cycle.saturating_sub(channels.hook.now(spu)) / pace;
-        let mut slice = channels.mfc.next_due().map_or(u64::MAX, until);
+        // Every channel instruction also runs the commands that are due, so being a little late is harmless.
+        let least = if channels.hook.has_clock() { TIMED_DMA_SLICE } else { 0 };
+        let mut slice = channels.mfc.next_due().map_or(u64::MAX, |due| until(due).max(least));
         if self.gameos.is_some() {
             slice = slice.min(GAMEOS_INTERVAL);
         }

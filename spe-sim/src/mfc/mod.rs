@@ -208,7 +208,9 @@ impl Mfc {
                 let DmaCommand { id, tag, .. } = earlier.command;
                 id < entry.after_in_queue || (tag == entry.command.tag && id < entry.after_in_tag)
             };
-            !entry.stalled && !self.queue[..index].iter().any(holds_back)
+            // The queue is in order of id, so an unordered command needs no search.
+            let unordered = entry.after_in_queue.max(entry.after_in_tag) <= self.queue[0].command.id;
+            !entry.stalled && (unordered || !self.queue[..index].iter().any(holds_back))
         })
     }
 

@@ -1,6 +1,6 @@
 //! The tree of calls, and one SPE's place in it.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// Beyond these, a callee's cycles are given to its caller.
 const MAX_NODES: usize = 100_000;
@@ -19,7 +19,7 @@ pub(crate) struct Node {
 #[derive(Default)]
 pub(crate) struct Tree {
     pub(crate) nodes: Vec<Node>,
-    children: HashMap<(Option<u32>, u32), u32>,
+    children: FxHashMap<(Option<u32>, u32), u32>,
 }
 
 struct Frame {

@@ -19,20 +19,21 @@ pub(super) enum Link {
     Indirect,
 }
 
-/// An instruction that ran.
+/// An instruction that ran. The fields that every run touches are kept in one cache line.
+#[repr(C, align(64))]
 pub(crate) struct Slot {
-    pub(crate) address: u32,
-    pub(crate) overlay: Option<u32>,
     pub(crate) word: u32,
+    pub(crate) overlay: Option<u32>,
     /// An index of [`Program::functions`].
     pub(crate) function: u32,
+    pub(crate) address: u32,
     pub(super) link: Link,
     pub(super) flops: u8,
-    pub(crate) counts: Counts,
     /// How often only its address kept it from issuing with the instruction before.
     pub(crate) misaligned: u64,
     /// When it last issued, in cycles since the last taken branch's target did.
     pub(crate) issue_cycle: u64,
+    pub(crate) counts: Counts,
 }
 
 pub(crate) struct Function {

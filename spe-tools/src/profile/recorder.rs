@@ -4,13 +4,13 @@ use std::sync::{Arc, Mutex};
 
 use spe_sim::{Direction, Event, View};
 
-use super::Profile;
 use super::calls::Stack;
 use super::overlays::Overlays;
-use super::program::Link;
+use super::program::{Link, Program};
 use super::strip::Activity;
+use super::{Profile, Row};
 use crate::lock;
-use crate::timing::{Entry, Pairing};
+use crate::timing::{Entry, Pairing, Stall};
 
 pub(crate) struct Recorder {
     profile: Arc<Mutex<Profile>>,
@@ -79,71 +79,114 @@ impl Recorder {
             ..Place::default()
         });
         let (program, row) = (&mut profile.programs[place.program], &mut profile.rows[self.row]);
-        let mut now = self.now;
+        let mut tally =
+            Tally { place, program, row, now: self.now, issuing_since: self.now, in_node_since: self.now };
         for &entry in entries {
-            let (cycles, activity) = match entry {
-                Entry::Instruction { pc, word, pairing } => {
-                    place.slot = program.slot(pc, place.overlays.at(spe, pc), word);
-                    let slot = &mut program.slots[place.slot];
-                    if place.function != Some(slot.function) {
-                        let called = std::mem::take(&mut place.called);
-                        program.functions[slot.function as usize].calls += u64::from(called);
-                        place.function = Some(slot.function);
-                        place.node = place.stack.node(&mut program.tree, slot.function) as usize;
-                    }
-                    let dual = u64::from(pairing == Pairing::Dual);
-                    for counts in [&mut slot.counts, &mut row.counts] {
-                        counts.instructions += 1;
-                        counts.dual += dual;
-                        counts.flops += u64::from(slot.flops);
-                    }
-                    slot.misaligned += u64::from(pairing == Pairing::Misaligned);
-                    if place.target.0.is_none() {
-                        place.target = (Some(place.slot), now);
-                    }
-                    slot.issue_cycle = (now - dual).saturating_sub(place.target.1);
-                    (1 - dual, Activity::Issuing)
-                }
-                Entry::Before(stall, cycles) => {
-                    let (slot, cycles) = (&mut program.slots[place.slot], u64::from(cycles));
-                    *if place.target.0 == Some(place.slot) {
-                        &mut place.target.1
-                    } else {
-                        &mut slot.issue_cycle
-                    } += cycles;
-                    slot.counts.stalls[stall as usize] += cycles;
-                    row.counts.stalls[stall as usize] += cycles;
-                    (cycles, Activity::during(stall))
-                }
-                Entry::After(stall, cycles) if place.slot != usize::MAX => {
-                    program.slots[place.slot].counts.stalls[stall as usize] += cycles;
-                    row.counts.stalls[stall as usize] += cycles;
-                    (cycles, Activity::during(stall))
-                }
-                Entry::After(_, cycles) => {
-                    now += cycles;
-                    continue;
-                }
-                Entry::Skip { to } => {
-                    now = to;
-                    continue;
-                }
-                Entry::Jump { to, stack } => {
-                    place.target.0 = None;
-                    let from = program.slots.get(place.slot).map(|slot| (slot.link, slot.address));
-                    if let Some((Link::Call, address)) = from {
-                        place.stack.call(place.node as u32, address + 4, stack);
-                        (place.function, place.called) = (None, true);
-                    } else if matches!(from, Some((Link::Indirect, _))) && place.stack.branch(to, stack) {
-                        place.function = None;
-                    }
-                    continue;
-                }
-            };
-            program.tree.nodes[place.node].cycles += cycles;
-            row.strip.add(now, cycles, activity);
-            now += cycles;
+            match entry {
+                Entry::Instruction { pc, word, pairing } => tally.instruction(spe, pc, word, pairing),
+                Entry::Before(stall, cycles) => tally.wait_to_issue(stall, cycles.into()),
+                Entry::After(stall, cycles) => tally.stall(stall, cycles),
+                Entry::Skip { to } => tally.skip(to),
+                Entry::Jump { to, stack } => tally.jump(to, stack),
+            }
         }
-        (self.now, row.end) = (now, row.end.max(now));
+        tally.skip(tally.now);
+        (self.now, tally.row.end) = (tally.now, tally.row.end.max(tally.now));
+    }
+}
+
+/// One batch being entered. The timeline and the call tree are given whole stretches of cycles.
+struct Tally<'a> {
+    place: &'a mut Place,
+    program: &'a mut Program,
+    row: &'a mut Row,
+    now: u64,
+    issuing_since: u64,
+    in_node_since: u64,
+}
+
+impl Tally<'_> {
+    #[inline(always)]
+    fn instruction(&mut self, spe: &View<'_>, pc: u32, word: u32, pairing: Pairing) {
+        let number = self.program.slot(pc, self.place.overlays.at(spe, pc), word);
+        let slot = &mut self.program.slots[number];
+        let dual = u64::from(pairing == Pairing::Dual);
+        for counts in [&mut slot.counts, &mut self.row.counts] {
+            counts.instructions += 1;
+            counts.dual += dual;
+            counts.flops += u64::from(slot.flops);
+        }
+        slot.misaligned += u64::from(pairing == Pairing::Misaligned);
+        if self.place.target.0.is_none() {
+            self.place.target = (Some(number), self.now);
+        }
+        slot.issue_cycle = (self.now - dual).saturating_sub(self.place.target.1);
+        self.place.slot = number;
+        let function = slot.function;
+        if self.place.function != Some(function) {
+            self.enter(function);
+        }
+        self.now += 1 - dual;
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, function: u32) {
+        self.charge_node();
+        self.program.functions[function as usize].calls += u64::from(std::mem::take(&mut self.place.called));
+        self.place.function = Some(function);
+        self.place.node = self.place.stack.node(&mut self.program.tree, function) as usize;
+    }
+
+    #[inline(always)]
+    fn charge_node(&mut self) {
+        if let Some(node) = self.program.tree.nodes.get_mut(self.place.node) {
+            node.cycles += self.now - self.in_node_since;
+        }
+        self.in_node_since = self.now;
+    }
+
+    #[inline(always)]
+    fn wait_to_issue(&mut self, stall: Stall, cycles: u64) {
+        if self.place.target.0 == Some(self.place.slot) {
+            self.place.target.1 += cycles;
+        } else {
+            self.program.slots[self.place.slot].issue_cycle += cycles;
+        }
+        self.stall(stall, cycles);
+    }
+
+    #[inline(always)]
+    fn stall(&mut self, stall: Stall, cycles: u64) {
+        let Some(slot) = self.program.slots.get_mut(self.place.slot) else {
+            return self.skip(self.now + cycles);
+        };
+        slot.counts.stalls[stall as usize] += cycles;
+        self.row.counts.stalls[stall as usize] += cycles;
+        self.row.strip.add(self.issuing_since, self.now - self.issuing_since, Activity::Issuing);
+        self.row.strip.add(self.now, cycles, Activity::during(stall));
+        self.now += cycles;
+        self.issuing_since = self.now;
+    }
+
+    /// Ends both stretches, and begins new ones at `to`.
+    #[inline(always)]
+    fn skip(&mut self, to: u64) {
+        self.charge_node();
+        self.row.strip.add(self.issuing_since, self.now - self.issuing_since, Activity::Issuing);
+        (self.now, self.issuing_since, self.in_node_since) = (to, to, to);
+    }
+
+    #[inline(always)]
+    fn jump(&mut self, to: u32, stack_pointer: u32) {
+        let place = &mut *self.place;
+        place.target.0 = None;
+        match self.program.slots.get(place.slot).map(|slot| (slot.link, slot.address)) {
+            Some((Link::Call, address)) => {
+                place.stack.call(place.node as u32, address + 4, stack_pointer);
+                (place.function, place.called) = (None, true);
+            }
+            Some((Link::Indirect, _)) if place.stack.branch(to, stack_pointer) => place.function = None,
+            _ => {}
+        }
     }
 }
