@@ -1,5 +1,7 @@
 //! The `spe` command.
 
+mod asm;
+mod disasm;
 mod doctor;
 mod embed;
 mod exec;
@@ -29,6 +31,10 @@ enum Command {
     Exec(exec::Args),
     /// Run a program under the timing model, and say where its cycles went
     Profile(profile::Args),
+    /// Assemble one file into an SPU executable
+    Asm(asm::Args),
+    /// List the code of an SPU executable, as objdump does
+    Disasm(disasm::Args),
     /// Describe an SPU executable and its local-store budget, or list those in a host program
     Info(info::Args),
     /// Wrap an SPU executable in an object file for a host program
@@ -44,6 +50,8 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
         Command::Exec(args) => exec::run(&args),
         Command::Profile(args) => profile::run(&args),
+        Command::Asm(args) => asm::run(&args),
+        Command::Disasm(args) => disasm::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Embed(args) => embed::run(&args),
         Command::Sdk(args) => sdk::run(&args),

@@ -15,15 +15,21 @@ pub struct OutputFile {
     name: PathBuf,
     /// Absolute, since a host program may change its directory meanwhile.
     path: PathBuf,
+    executable: bool,
 }
 
 impl OutputFile {
     /// Checks that `name` can be written, and leaves it as it is.
     pub fn create(name: &Path) -> Result<OutputFile, Error> {
         let path = std::path::absolute(name).map_err(|cause| Error::Write { path: name.into(), cause })?;
-        let file = OutputFile { name: name.into(), path };
+        let file = OutputFile { name: name.into(), path, executable: false };
         file.stage().map_err(|cause| file.error(cause))?;
         Ok(file)
+    }
+
+    /// Makes it a file that can be executed, as libspe2 wants of a program.
+    pub fn executable(self) -> OutputFile {
+        OutputFile { executable: true, ..self }
     }
 
     /// Gives the file these contents.
@@ -56,6 +62,7 @@ impl OutputFile {
         let permissions = match fs::metadata(&self.path) {
             Ok(existing) if existing.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
             Ok(existing) if !existing.is_file() => return Ok(None),
+            _ if self.executable => Permissions::from_mode(0o777),
             Ok(existing) => existing.permissions(),
             Err(_) => Permissions::from_mode(0o666),
         };
