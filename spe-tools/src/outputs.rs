@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use crate::output_file::OutputFile;
 use crate::profile::{Profile, Recorder, report};
 use crate::progress::Progress;
-use crate::timing::Audience;
+use crate::timing::{Audience, HeadStart};
 use crate::trace::{Trace, Track};
 use crate::{Error, Format, SimulatorArgs, lock};
 
@@ -42,11 +42,12 @@ impl Outputs {
         *systems
     }
 
-    pub(crate) fn audience(&self, spe_name: &str) -> Audience {
+    pub(crate) fn audience(&self, spe_name: &str, head_start: &Arc<HeadStart>) -> Audience {
         Audience {
             profile: self.profile.as_ref().map(|profile| Recorder::new(profile, spe_name)),
             trace: self.trace.as_ref().map(|trace| Track::new(trace, spe_name)),
             progress: self.progress.clone(),
+            head_start: self.need_timing().then(|| head_start.clone()),
         }
     }
 

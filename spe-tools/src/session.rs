@@ -7,7 +7,7 @@ use std::time::Duration;
 use spe_sim::{FileAccess, Options, Spe, Stats};
 
 use crate::outputs::Outputs;
-use crate::timing::{Bus, Model};
+use crate::timing::{Bus, HeadStart, Model};
 use crate::{CycleCounter, Error, Format, SimulatorArgs, at_exit, lock, say};
 
 /// The options in `SPE_SIM` and their reports, once a session has asked for them.
@@ -21,6 +21,7 @@ pub struct Session {
     /// Its place among the sessions that share `outputs`, from 1.
     number: u32,
     bus: Arc<Mutex<Bus>>,
+    head_start: Arc<HeadStart>,
 }
 
 impl Session {
@@ -59,7 +60,13 @@ impl Session {
     }
 
     fn writing_to(args: SimulatorArgs, outputs: Arc<Outputs>) -> Session {
-        Session { args: Arc::new(args), number: outputs.add_system(), outputs, bus: Arc::default() }
+        Session {
+            args: Arc::new(args),
+            number: outputs.add_system(),
+            outputs,
+            bus: Arc::default(),
+            head_start: Arc::default(),
+        }
     }
 
     /// What to make the system with.
@@ -104,7 +111,7 @@ impl Session {
             (id, 1) => format!("SPE {id}"),
             (id, system) => format!("SPE {id} of system {system}"),
         };
-        let model = Model::new(&spe.view(), self.bus.clone(), self.outputs.audience(&name));
+        let model = Model::new(&spe.view(), self.bus.clone(), self.outputs.audience(&name, &self.head_start));
         let counter = model.counter.clone();
         spe.observe(Box::new(model));
         counter

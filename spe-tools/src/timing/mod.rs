@@ -4,6 +4,7 @@ mod bus;
 mod counter;
 mod dma;
 mod fetch;
+mod head_start;
 mod ledger;
 mod pipeline;
 
@@ -17,6 +18,7 @@ use spe_sim::{DmaCommand, Event, Observer, View};
 pub(crate) use self::bus::Bus;
 pub use self::counter::CycleCounter;
 use self::dma::Mfc;
+pub(crate) use self::head_start::HeadStart;
 use self::ledger::Ledger;
 pub(crate) use self::ledger::{Entry, Pairing, Stall};
 use self::pipeline::Pipeline;
@@ -34,6 +36,8 @@ pub(crate) struct Audience {
     pub(crate) profile: Option<Recorder>,
     pub(crate) trace: Option<Track>,
     pub(crate) progress: Option<Arc<Progress>>,
+    /// Present if any report shows the SPEs side by side.
+    pub(crate) head_start: Option<Arc<HeadStart>>,
 }
 
 pub(crate) struct Model {
@@ -145,7 +149,10 @@ impl Observer for Model {
         if pauses || changes_code || is_long || matches!(event, Event::Blocked { .. } | Event::Unblocked) {
             self.publish(spe);
         }
-        let Audience { profile, trace, progress } = &mut self.audience;
+        let Audience { profile, trace, progress, head_start } = &mut self.audience;
+        if let (Event::Started, true, Some(head_start)) = (event, self.pipeline.is_fresh(), head_start) {
+            head_start.give(before);
+        }
         if let Some(profile) = profile {
             profile.event(event);
         }

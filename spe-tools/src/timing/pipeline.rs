@@ -103,6 +103,10 @@ impl Pipeline {
         self.instructions
     }
 
+    pub(crate) fn is_fresh(&self) -> bool {
+        self.fresh
+    }
+
     /// Prepares for a new program, whose first instruction is at hand.
     pub(crate) fn restart(&mut self) {
         (self.hint, self.predicted.0, self.fresh) = (None, None, true);

@@ -118,6 +118,26 @@ fn an_spe_that_starts_later_joins_the_others_time_and_counts_only_its_own() {
 }
 
 #[test]
+fn an_spe_that_the_host_starts_during_anothers_run_joins_it() {
+    let session = Session::profiling(&Default::default()).unwrap();
+    let system = System::new(session.options());
+    let [mut endless, mut brief] = ["wrch $SPU_WrOutMbox, $3; again: br again", "nop"].map(|source| {
+        let mut spe = system.create_spe().unwrap();
+        session.attach(&mut spe);
+        spe.load(&image(source)).unwrap();
+        spe
+    });
+    let handle = endless.handle();
+    std::thread::scope(|scope| {
+        scope.spawn(|| assert!(matches!(endless.run(), Stop::Requested)));
+        system.wait_until(None, || handle.read_outbound());
+        assert!(matches!(brief.run(), Stop::Exit(0)));
+        handle.request_stop();
+    });
+    assert_eq!(session.count_cycles(&mut brief).cycles(), 1);
+}
+
+#[test]
 fn a_library_call_that_waits_for_another_spe_does_not_stop_it() {
     let (reader, mut writer) = std::io::pipe().unwrap();
     let call = |number: u32, block: &str| format!("stop 0x2101; .long {block} + ({number} << 24)");
