@@ -2,13 +2,21 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use goblin::elf::Elf;
 use libspe2_sys::SONAME;
 
 use crate::failure::{Failure, say};
+
+/// The libraries of 32- and 64-bit programs under `spe exec`, where there is that command.
+pub(super) const FOR_POWERPC: [Option<&[u8]>; 2] = cfg_select! {
+    all(target_arch = "x86_64", target_os = "linux", target_env = "gnu") => {
+        [Some(spe2::internal::POWERPC_LIBRARY), Some(spe2::internal::POWERPC64_LIBRARY)]
+    }
+    _ => [None; 2],
+};
 
 const FILE_NAME: &str = "libspe2.so";
 /// Cargo keeps its checkout of a git repository after installing from it.
@@ -17,8 +25,9 @@ const LARGEST: u64 = 1 << 30;
 
 /// The library for this machine: the one `given`, or one that came with `spe`, or a new one.
 pub(super) fn obtain(given: Option<&Path>, spe: &Path) -> Result<Vec<u8>, Failure> {
-    let beside = spe.with_file_name(FILE_NAME);
-    given.or(beside.exists().then_some(&beside)).map_or_else(build, read)
+    // In Cargo's target folder, the library that was built along with `spe` is in `deps`.
+    let nearby = [spe.with_file_name("deps").join(FILE_NAME), spe.with_file_name(FILE_NAME)];
+    given.or(nearby.iter().map(PathBuf::as_path).find(|path| path.exists())).map_or_else(build, read)
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Failure> {

@@ -49,12 +49,13 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let spe = env::current_exe()
         .map_err(|error| Failure::unusable(format_args!("cannot find spe itself: {error}")))?;
     let native = (!args.no_library).then(|| library::obtain(args.library.as_deref(), &spe)).transpose()?;
+    let [powerpc, powerpc64] = library::FOR_POWERPC;
 
     sdk.tools(&spe)?;
     sdk.sources()?;
     sdk.libraries("lib", native.as_deref(), "-Wl,-rpath,${libdir} ")?;
-    sdk.libraries("powerpc/lib", None, "")?;
-    sdk.libraries("powerpc64/lib", None, "")?;
+    sdk.libraries("powerpc/lib", powerpc, "")?;
+    sdk.libraries("powerpc64/lib", powerpc64, "")?;
     sdk.libraries("spu/lib", None, "")?;
     sdk.environment()?;
     say(format_args!("to use it: . {}", args.folder.join("env.sh").display()));

@@ -5,12 +5,12 @@ use std::process::Command;
 use tempfile::TempDir;
 
 /// Runs a script in a copy of one of this test's folders, with a new SDK in its environment.
-fn succeeds(project: &str, sdk_options: &str, script: &str) -> String {
+fn succeeds(project: &str, script: &str) -> String {
     let folder = TempDir::new().unwrap();
     let output = Command::new("sh")
         .current_dir(&folder)
         .arg("-ec")
-        .arg(format!("cp -r \"$SOURCE\" work; $SPE sdk sdk {sdk_options}; . sdk/env.sh; cd work\n{script}"))
+        .arg(format!("cp -r \"$SOURCE\" work; $SPE sdk sdk; . sdk/env.sh; cd work\n{script}"))
         .env("SPE", env!("CARGO_BIN_EXE_spe"))
         .env("SOURCE", format!("{}/tests/sdk/{project}", env!("CARGO_MANIFEST_DIR")))
         .output()
@@ -30,12 +30,47 @@ fn every_kind_of_reference_to_the_host_is_resolved_on_every_host() {
             "spu-gcc spu.c -o spu.elf; {embed} program spu.elf spu.o
              {compile} -Wl,--fatal-warnings host.c spu.o -o host; {run} ./host; $SPE info host"
         );
-        assert!(succeeds("references", "--no-library", &script).ends_with("  program\n"));
+        assert!(succeeds("references", &script).ends_with("  program\n"));
     }
 }
 
 #[test]
 fn a_stripped_toe_of_several_entries_is_refused() {
     let script = "spu-gcc spu.c -o spu.elf; spu-strip spu.elf; ! embedspu program spu.elf spu.o 2>&1";
-    assert!(succeeds("references", "--no-library", script).contains("embed it before stripping it"));
+    assert!(succeeds("references", script).contains("embed it before stripping it"));
+}
+
+#[test]
+fn make_rebuilds_only_after_a_change_and_cleans_up() {
+    let script = "export PPU=ppu; make -s -j4; make | grep -c 'gcc\\|embedspu' || true
+                  sleep 1; touch spu/second.c; make | grep -o ' -o [a-z.-]*' | xargs
+                  make -s clean; rm -r out spu/second.c; diff -r . \"$SOURCE\"";
+    assert_eq!(succeeds("project", script), "0\n-o second.o -o second-greeter -o greet\n");
+}
+
+const GREETINGS: &str = "hello from the first\nhello from the second\n";
+
+#[test]
+fn one_project_builds_with_make_footer_and_runs_on_every_host() {
+    for script in [
+        "make -s PPU=ppu; $SPE exec out/greet",
+        "make -s PPU=ppu64; $SPE exec out/greet",
+        "make -s PPU=ppu CELL_NATIVE=1; LD_LIBRARY_PATH= out/greet",
+    ] {
+        assert_eq!(succeeds("project", script), GREETINGS, "{script}");
+    }
+}
+
+#[test]
+fn plain_gcc_can_be_the_ppus_and_take_libraries_before_sources() {
+    let script = "make -sC spu; PATH=$CELL_TOP/powerpc/bin:$PATH
+                  gcc -maltivec -lspe2 greet_host.c spu/libppu.a -o greet; $SPE exec greet";
+    assert_eq!(succeeds("project", script), GREETINGS);
+}
+
+#[test]
+fn pkg_config_alone_is_enough_for_a_native_program() {
+    let script = "make -sC spu CELL_NATIVE=1; unset CPATH LIBRARY_PATH LD_LIBRARY_PATH
+                  cc greet_host.c spu/libppu.a $(pkg-config --cflags --libs libspe2) -o greet; ./greet";
+    assert_eq!(succeeds("project", script), GREETINGS);
 }
