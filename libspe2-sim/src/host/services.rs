@@ -31,8 +31,8 @@ pub(crate) struct Services {
     pub(crate) resources: &'static Resources,
     pub(crate) thread: Arc<dyn Thread>,
     pub(crate) sandboxed: bool,
-    /// Says whether a `stop` code is still ours to serve.
-    pub(crate) serves: Box<dyn Fn(u16) -> bool + Send + Sync>,
+    /// Says whether a `stop` code and its operand are ours to serve.
+    pub(crate) serves: Box<dyn Fn(u16, u32) -> bool + Send + Sync>,
 }
 
 impl Services {
@@ -131,8 +131,8 @@ impl HostServices for Services {
         Ok(())
     }
 
-    fn serves(&self, code: u16) -> bool {
-        (self.serves)(code)
+    fn serves(&self, code: u16, operand: u32) -> bool {
+        (self.serves)(code, operand)
     }
 
     fn memory(&self) -> Option<&dyn EaMemory> {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use libspe2_sys::*;
 use rustix::io::Errno;
-use spe_isa::Quad;
+use spe_isa::{LS_SIZE, Quad};
 use spe_sim::internal::{serve_stopped_call, set_services};
 use spe_sim::{DmaError, DmaErrorClass, Fault, FaultKind, FileAccess, Report, Start, Stop};
 
@@ -18,6 +18,8 @@ use crate::{Result, complain, lock};
 
 /// The one call that Linux serves itself, whatever the flags and the callbacks.
 const SYSTEM_CALL: u16 = 0x2104;
+/// The size of its arguments. If they do not lie in local store, it is a stop like any other.
+const SYSTEM_CALL_BLOCK: u32 = 56;
 /// Values of `si_code`.
 const ILL_ILLOPC: i32 = 1;
 const SEGV_ACCERR: i32 = 2;
@@ -130,8 +132,9 @@ impl Library {
             resources: &self.resources,
             thread: thread.clone(),
             sandboxed: matches!(self.session.file_access(), FileAccess::None),
-            serves: Box::new(move |code| {
-                code == SYSTEM_CALL || (has_callbacks && self.callbacks.has_default(code as u8))
+            serves: Box::new(move |code, operand| match code {
+                SYSTEM_CALL => operand <= LS_SIZE - SYSTEM_CALL_BLOCK,
+                _ => has_callbacks && self.callbacks.has_default(code as u8),
             }),
         }
     }

@@ -35,8 +35,8 @@ pub trait HostServices: Send + Sync {
     /// now or since the last flush.
     fn flush(&self, caller: Caller<'_>) -> io::Result<()>;
 
-    /// Whether `stop code`, a library call, is to be served here instead of ending the run.
-    fn serves(&self, _code: u16) -> bool {
+    /// Whether `stop code`, a library call with this operand, is to be served here instead of ending the run.
+    fn serves(&self, _code: u16, _operand: u32) -> bool {
         true
     }
 

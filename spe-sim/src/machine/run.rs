@@ -168,6 +168,7 @@ impl Spe {
         }
         let Spe { spu, channels, .. } = self;
         let previous = spu.pc.wrapping_sub(4) & PC_MASK;
+        let operand = || channels.hook.port.ls.fetch(spu.pc);
         let fault = |address, kind| Some(Stop::Fault(Box::new(channels.hook.fault_at(address, kind))));
         match exit {
             Exit::Limit | Exit::Attention if channels.polls >= SUSPICIOUS_POLLS => {
@@ -183,7 +184,7 @@ impl Spe {
             Exit::Invalid { word } => fault(spu.pc, FaultKind::InvalidInstruction { word }),
             Exit::Stop { code }
                 if assist::is_library_call(code)
-                    && self.services.as_ref().is_some_and(|services| services.serves(code)) =>
+                    && self.services.as_ref().is_some_and(|services| services.serves(code, operand())) =>
             {
                 self.serve_call(code)
             }
