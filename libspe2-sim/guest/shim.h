@@ -11,8 +11,8 @@
 #define EXPORT __attribute__((visibility("default")))
 #define FAILED UINT64_MAX
 
-/* The C library's definition of a function that this library replaces. */
-#define NEXT(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+/* The C library's definition of a function that this library replaces, looked up once. */
+#define NEXT(name) ({ static __typeof__(&name) next; next ? next : (next = dlsym(RTLD_NEXT, #name)); })
 
 #ifdef __powerpc64__
 #define REGISTERS(context) ((context)->uc_mcontext.gp_regs)

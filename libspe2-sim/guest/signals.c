@@ -102,15 +102,14 @@ EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
 }
 
 EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old) {
-    /* The constructor fills it in, so a signal handler never calls dlsym. */
-    static __typeof__(&pthread_sigmask) next;
-    if (!next)
-        next = NEXT(pthread_sigmask);
-    if (!set || how == SIG_UNBLOCK)
-        return next(how, set, old);
-    sigset_t blocked = *set;
-    allow_emulation(&blocked);
-    return next(how, &blocked, old);
+    sigset_t blocked;
+    if (set && how != SIG_UNBLOCK) {
+        blocked = *set;
+        allow_emulation(&blocked);
+        set = &blocked;
+    }
+    /* The constructor has made this look-up, so a signal handler never does. */
+    return NEXT(pthread_sigmask)(how, set, old);
 }
 
 EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old) {
