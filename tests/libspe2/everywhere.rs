@@ -1,0 +1,95 @@
+//! What holds for C hosts on every platform.
+
+use std::fs::{self, File};
+use std::os::unix::process::ExitStatusExt;
+
+use super::PLATFORM;
+use crate::support::{c_cases, succeed, text};
+
+c_cases! {
+    a_run_resumes_after_each_stop_and_gives_the_exit_code
+    bad_arguments_set_the_documented_errno
+    a_gang_keeps_the_rules_of_affinity
+    an_image_opens_only_if_it_is_a_whole_executable
+    a_new_local_store_is_zeroed_and_lies_below_4_gib
+    the_spu_uses_the_descriptors_and_directory_of_its_host
+    the_host_can_read_what_the_spu_allocates
+    the_spu_finds_the_time_base_in_cpuinfo
+    a_callback_runs_on_the_calling_thread_and_may_use_the_library
+    a_replaced_default_callback_can_pass_calls_on
+    a_forked_child_leaves_the_spes_of_its_parent_alone
+    the_process_ends_when_its_last_thread_does
+    blocking_mailbox_calls_move_every_word
+    events_last_as_long_as_their_causes
+    proxy_dma_moves_every_size_and_reports_its_tag
+    an_spe_reaches_the_local_store_and_registers_of_another
+    loads_and_stores_reach_mapped_registers
+    atomic_updates_by_spes_and_the_host_are_all_kept
+    a_fault_signals_the_running_thread
+    with_events_a_fault_is_only_an_error
+    dma_is_tried_again_after_a_handler_has_mapped_its_page
+    the_faults_of_the_host_still_reach_its_handler
+    a_caught_signal_interrupts_a_run_which_can_resume
+    a_signal_with_sa_restart_does_not_interrupt_a_run
+    a_signal_interrupts_waits_for_mail_and_timed_waits_for_events
+    a_handler_can_jump_out_of_a_run
+    a_cancelled_thread_leaves_its_context_usable
+    polling_sees_every_word
+}
+
+#[test]
+fn the_host_and_the_spu_share_buffered_streams() {
+    let (mut command, folder) = PLATFORM.command("print_in_turns", &[]);
+    fs::write(folder.path().join("input"), "one\ntwo\nthree\n").unwrap();
+    let output = succeed(command.stdin(File::open(folder.path().join("input")).unwrap()));
+    assert_eq!(text(&output.stdout), "host read one\nspu read two\nhost, spu 2\nhost read three\n");
+    assert_eq!(text(&output.stderr), "");
+}
+
+#[test]
+fn an_uncaught_fault_is_explained_and_ends_the_program() {
+    let output = PLATFORM.run("put_to_null", &[]);
+    assert_eq!(text(&output.stdout), "before\n");
+    assert!(text(&output.stderr).starts_with("error: DMA to a bad address on SPE 0"), "{output:?}");
+    let expected = if PLATFORM.is_native() { (None, Some(libc::SIGSEGV)) } else { (Some(125), None) };
+    assert_eq!((output.status.code(), output.status.signal()), expected);
+}
+
+#[test]
+fn a_crash_of_the_host_is_still_a_crash() {
+    assert_eq!(PLATFORM.run("crash", &[]).status.signal(), Some(libc::SIGSEGV));
+}
+
+#[test]
+fn a_time_out_ends_the_program() {
+    let output = PLATFORM.run("spin_for_ever", &["--timeout", "1"]);
+    assert_eq!(output.status.code(), Some(124));
+    assert!(text(&output.stderr).starts_with("error: timed out"), "{output:?}");
+}
+
+#[test]
+fn the_tools_report_when_the_program_exits() {
+    let options = ["--stats", "--seed", "3", "--trace", "trace.json"];
+    let (mut command, folder) =
+        PLATFORM.command("an_spe_reaches_the_local_store_and_registers_of_another", &options);
+    let output = succeed(&mut command);
+    assert_eq!(text(&output.stderr).matches(" DMA commands ").count(), 3, "{output:?}");
+    assert!(fs::read_to_string(folder.path().join("trace.json")).unwrap().contains("SPE 2"));
+}
+
+#[test]
+fn the_sandbox_refuses_the_spu_files() {
+    let output = PLATFORM.run("use_files", &["--sandbox"]);
+    assert_eq!((output.status.code(), text(&output.stdout)), (Some(1), "spu"));
+    assert!(text(&output.stderr).ends_with("(errno 13)\n"), "{output:?}");
+}
+
+#[test]
+fn bad_settings_are_refused() {
+    assert_eq!(PLATFORM.run("count_spes", &["--no-such-option"]).status.code(), Some(2));
+    let (mut command, _folder) = PLATFORM.command("count_spes", &[]);
+    let output = command.env("SPE_SIM_SPES", "0").output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(text(&output.stderr).contains("SPE_SIM_SPES"));
+    assert_eq!(text(&succeed(command.env("SPE_SIM_SPES", "6")).stdout), "6\n");
+}

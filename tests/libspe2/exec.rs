@@ -1,0 +1,19 @@
+//! `spe exec`, under the same C program at both PowerPC widths. It needs QEMU and the cross compilers.
+
+#![allow(clippy::duplicate_mod, reason = "each width compiles the same tests")]
+
+mod support;
+
+#[path = "."]
+mod powerpc {
+    static PLATFORM: crate::support::Platform = crate::support::Platform::new("powerpc");
+    mod everywhere;
+    mod under_qemu;
+}
+
+#[path = "."]
+mod powerpc64 {
+    static PLATFORM: crate::support::Platform = crate::support::Platform::new("powerpc64");
+    mod everywhere;
+    mod under_qemu;
+}

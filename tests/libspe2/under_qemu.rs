@@ -1,0 +1,86 @@
+//! What holds only for PowerPC hosts.
+
+use std::io::Read;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use super::PLATFORM;
+use crate::support::{SPE, c_cases, succeed, text};
+
+c_cases! {
+    unaligned_vector_loads_and_stores_work_with_signals_blocked
+    doubleword_conversions_round_and_saturate
+    dcbz_clears_one_line_of_128_bytes
+    the_time_base_ticks_at_the_rate_in_cpuinfo
+    dma_reaches_data_in_a_page_that_holds_code
+    a_large_aligned_block_has_the_slack_of_64_kib_pages
+}
+
+#[test]
+fn arguments_environment_and_status_pass_through() {
+    let (mut command, folder) = PLATFORM.command("show_surroundings", &[]);
+    let path = env::var("PATH").unwrap();
+    command
+        .args(["--seed", "", "a b"])
+        .env_clear()
+        .env("A", "1,2")
+        .env("PATH", &path)
+        .env("TMPDIR", folder.path());
+    let output = command.output().unwrap();
+    let expected = format!("[--seed][][a b] A=1,2 PATH={path} TMPDIR={}", folder.path().display());
+    assert_eq!((output.status.code(), text(&output.stdout)), (Some(42), &*expected));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1, "a temporary file was left");
+}
+
+#[test]
+fn signals_pass_through_and_so_does_the_closing_of_a_stream() {
+    for (signal, expected) in
+        [(libc::SIGUSR1, (Some(libc::SIGUSR1), None)), (libc::SIGTERM, (None, Some(libc::SIGTERM)))]
+    {
+        let (mut command, _folder) = PLATFORM.command("await_signal", &[]);
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        child.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
+        // SAFETY: the process is our child, and has not been waited for.
+        unsafe { libc::kill(child.id() as i32, signal) };
+        let status = child.wait().unwrap();
+        assert_eq!((status.code(), status.signal()), expected);
+    }
+}
+
+fn refusal(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(126), "{output:?}");
+    text(&output.stderr).into()
+}
+
+#[test]
+fn a_missing_piece_is_named_with_its_package() {
+    let (mut command, _folder) = PLATFORM.command("count_spes", &["--sysroot", "."]);
+    let package = if PLATFORM.name == "powerpc" { "libc6-powerpc-cross" } else { "libc6-ppc64-cross" };
+    assert!(refusal(&mut command).contains(package));
+    assert!(refusal(command.env("PATH", "")).contains("apt-get install qemu-user"));
+}
+
+#[test]
+fn a_file_that_cannot_run_is_refused_with_the_reason() {
+    let (_, folder) = PLATFORM.command("", &[]);
+    fs::write(folder.path().join("empty.c"), "int main(void) { return 0; }").unwrap();
+    succeed(PLATFORM.compiler().current_dir(&folder).args(["-static", "empty.c", "-o", "static"]));
+    let whole = fs::read(PLATFORM.program()).unwrap();
+    fs::write(folder.path().join("unmarked"), &whole).unwrap();
+    fs::write(folder.path().join("short"), &whole[..3000]).unwrap();
+    for (file, reason) in [
+        ("static", "statically linked"),
+        ("jobs.elf", "spe run"),
+        (SPE, "not PowerPC"),
+        ("empty.c", "not an ELF"),
+        ("unmarked", "chmod"),
+        ("short", "damaged"),
+        (".", "not a regular file"),
+        ("absent", "No such file"),
+    ] {
+        let message = refusal(Command::new(SPE).current_dir(&folder).args(["exec", file]));
+        assert!(message.contains(reason), "{message}");
+    }
+}
