@@ -49,7 +49,7 @@ fn run_writes_every_report_and_prints_none() {
     assert_eq!(folder.read("p"), folder.spe("profile p.s --listing").1);
     assert_eq!(folder.read("j"), folder.spe("profile p.s --json").1);
     assert_eq!(folder.read("f"), "_start 1\nagain 2783\n");
-    assert!(folder.read("l").contains("/p.s\nFNF:0\nFNH:0\nDA:1,1\nDA:2,100\n"), "{}", folder.read("l"));
+    assert!(folder.read("l").contains("SF:p.s\nFNF:0\nFNH:0\nDA:1,1\nDA:2,100\n"), "{}", folder.read("l"));
     assert!(folder.read("h").starts_with("<!DOCTYPE html>"));
     assert!(serde_json::from_str::<Value>(&folder.read("t")).unwrap()["traceEvents"].is_array());
 }
