@@ -97,7 +97,7 @@ impl Jit {
 
     /// Another program is in local store. One that reads the FPSCR needs its flags kept from the start.
     pub(crate) fn program_loaded(&mut self, reads_fpscr: bool) {
-        self.config.track_fpscr = reads_fpscr;
+        (self.config.track_fpscr, self.config.interruptible) = (reads_fpscr, false);
         self.unverified = true;
         if self.installed.is_some() {
             self.heat.fill(0);
@@ -109,6 +109,10 @@ impl Jit {
     /// Runs until `spu.retired` is `limit`, or until some other exit.
     pub(crate) fn run(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
         self.unverified |= std::mem::replace(&mut self.config.cpu, spu.cpu) != spu.cpu;
+        // Whatever enables interrupts also makes the engine return.
+        if spu.interrupts_enabled && !self.config.interruptible {
+            (self.config.interruptible, self.unverified) = (true, true);
+        }
         loop {
             // Compiled code overshoots its fuel by a bounded amount; the interpreter finishes exactly.
             let fuel = limit.saturating_sub(spu.retired).saturating_sub(MAX_PATH as u64);

@@ -32,7 +32,7 @@ impl Unit {
         let (id, config) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), request.config);
         let (mut func, sources) = frontend::translate(request);
         super::opt::optimise(&mut func, config, request.refuted);
-        let emitted = x64::emit(&func, id, config.runs(Pass::Avx512));
+        let emitted = x64::emit(&func, id, config.runs(Pass::Avx512)).ok_or(io::ErrorKind::OutOfMemory)?;
         let code = Executable::new(&emitted.code, id as usize)?;
         super::dump::unit(&func, &emitted.code, code.address());
         Ok(Unit {

@@ -88,6 +88,10 @@ fn is_interpreted(instruction: Instruction) -> bool {
     }
 }
 
+pub(super) fn compilable(word: u32, cpu: Cpu) -> Option<Instruction> {
+    Instruction::decode(word, cpu).filter(|&instruction| !is_interpreted(instruction))
+}
+
 /// Whether it is a branch that enables interrupts if taken. Compiled code has only its other way.
 pub(super) fn enables_if_taken(instruction: Instruction) -> bool {
     matches!(instruction.op(), Op::Biz | Op::Binz | Op::Bihz | Op::Bihnz)
@@ -147,8 +151,7 @@ pub(super) fn discover(ls: &LocalStore, entry: u32, cpu: Cpu) -> Vec<GuestBlock>
     let mut waiting = starts.clone();
     while let Some(mut pc) = waiting.pop_first() {
         while pc < LS_SIZE && found.len() < MAX_INSTRUCTIONS && !found.contains_key(&pc) {
-            let instruction =
-                Instruction::decode(ls.fetch(pc), cpu).filter(|&decoded| !is_interpreted(decoded));
+            let instruction = compilable(ls.fetch(pc), cpu);
             found.insert(pc, instruction);
             let Some(instruction) = instruction else { break };
             if let Some(mut flow) = branch_flow(instruction, pc) {

@@ -5,6 +5,15 @@ use super::needs::{RegSet, bit, members, passed};
 use super::{State, Translator};
 use crate::jit::ir::{BlockId, End, Op, PASSED, SideExit, Type, Value};
 
+/// The most registers that become parameters at a merge, and at a loop's header. More would only be
+/// copied from spill slot to spill slot on every edge, so they go through the register file.
+const MOST_MERGED: usize = 16;
+const MOST_CARRIED: usize = 48;
+
+fn at_most(count: usize, regs: RegSet) -> RegSet {
+    members(regs).take(count).fold(0, |set, reg| set | bit(reg))
+}
+
 /// An unfinished block, and the state at its end.
 pub(super) struct Edge {
     block: BlockId,
@@ -86,7 +95,7 @@ impl Translator<'_> {
                 .filter(|&reg| edge.state.regs[reg] != merged.regs[reg])
                 .fold(0, |set, reg| set | bit(reg));
         }
-        let carried = differing & any_dirty & self.needs.used;
+        let carried = at_most(MOST_MERGED, differing & any_dirty & self.needs.used);
         let block = self.ir.func.add_block(header, place);
         for edge in edges.drain(..) {
             self.ir.switch_to(edge.block);
@@ -107,7 +116,9 @@ impl Translator<'_> {
     pub(super) fn open_loop(&mut self, id: usize, restartable: bool) {
         let summary = self.graph.loops[id];
         let changing = summary.writes | if summary.calls { passed() } else { 0 };
-        let carried = changing & self.needs.used;
+        let carried = at_most(MOST_CARRIED, changing & self.needs.used);
+        // Writing a register back could not be undone.
+        let restartable = restartable && carried == changing & self.needs.used;
         // A call leaves no value in a host register.
         let invariant = if summary.calls { 0 } else { summary.reads & !changing & self.needs.used };
         for reg in members(invariant) {

@@ -4,6 +4,9 @@ use super::discover::{Flow, GuestBlock, Target};
 use super::needs::RegSet;
 use crate::jit::ir::Dominators;
 
+/// Several passes walk the loops around each block, so their number is bounded.
+const MAX_NESTING: usize = 12;
+
 /// What a loop does, with the loops inside it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Loop {
@@ -25,7 +28,8 @@ pub(super) struct Graph {
 impl Graph {
     pub(super) fn new(blocks: Vec<GuestBlock>) -> Graph {
         let depths = vec![0; blocks.len()];
-        let first = Graph::in_order(blocks, &depths);
+        let mut first = Graph::in_order(blocks, &depths);
+        first.cut_deep_nests();
         if first.header.iter().all(Option::is_none) {
             return first;
         }
@@ -40,21 +44,43 @@ impl Graph {
         std::iter::successors(self.header[block], |&header| self.loops[header].parent)
     }
 
+    /// For each block, whether some path from it leaves the unit.
+    pub(super) fn ways_out(&self) -> Vec<bool> {
+        let leaves = |mut flow: Flow| {
+            matches!(flow, Flow::Call { .. } | Flow::Interpret)
+                || flow.targets_mut().any(|to| !matches!(to, Target::Block(_)))
+        };
+        let mut waiting: Vec<usize> =
+            (0..self.blocks.len()).filter(|&id| leaves(self.blocks[id].flow)).collect();
+        let (predecessors, mut can_leave) = (predecessors(&self.blocks), vec![false; self.blocks.len()]);
+        while let Some(id) = waiting.pop() {
+            if !std::mem::replace(&mut can_leave[id], true) {
+                waiting.extend(&predecessors[id]);
+            }
+        }
+        can_leave
+    }
+
+    /// Makes the back edges of loops that hold more than [`MAX_NESTING`] levels leave the unit.
+    fn cut_deep_nests(&mut self) {
+        let mut levels = vec![0; self.blocks.len()];
+        for header in (0..self.blocks.len()).rev().filter(|&block| self.header[block] == Some(block)) {
+            levels[header] += 1;
+            if let Some(parent) = self.loops[header].parent {
+                levels[parent] = levels[parent].max(levels[header]);
+            }
+        }
+        leave_instead(&mut self.blocks, |_, header| levels[header] > MAX_NESTING);
+        self.loops
+            .iter_mut()
+            .for_each(|inner| inner.parent = inner.parent.filter(|&outer| levels[outer] <= MAX_NESTING));
+    }
+
     fn in_order(blocks: Vec<GuestBlock>, depths: &[usize]) -> Graph {
         let mut blocks = reverse_postorder(blocks, depths);
         let dominators = Dominators::new(&predecessors(&blocks));
         // A jump into the side of a loop leaves the unit instead.
-        let starts: Vec<u32> = blocks.iter().map(|block| block.start).collect();
-        for (id, block) in blocks.iter_mut().enumerate() {
-            for target in block.flow.targets_mut() {
-                if let Target::Block(to) = *target
-                    && to <= id
-                    && !dominators.dominates(to, id)
-                {
-                    *target = Target::Outside(starts[to]);
-                }
-            }
-        }
+        leave_instead(&mut blocks, |from, to| !dominators.dominates(to, from));
         let mut graph =
             Graph { header: vec![None; blocks.len()], loops: vec![Loop::default(); blocks.len()], blocks };
         graph.find_loops();
@@ -96,6 +122,21 @@ impl Graph {
         for &instruction in &self.blocks[block].code {
             summary.reads |= super::needs::reads(instruction);
             summary.writes |= super::needs::writes(instruction);
+        }
+    }
+}
+
+/// Turns the backward edges that meet the test into jumps out of the unit.
+fn leave_instead(blocks: &mut [GuestBlock], test: impl Fn(usize, usize) -> bool) {
+    let starts: Vec<u32> = blocks.iter().map(|block| block.start).collect();
+    for (id, block) in blocks.iter_mut().enumerate() {
+        for target in block.flow.targets_mut() {
+            if let Target::Block(to) = *target
+                && to <= id
+                && test(id, to)
+            {
+                *target = Target::Outside(starts[to]);
+            }
         }
     }
 }

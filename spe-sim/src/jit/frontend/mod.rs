@@ -16,6 +16,7 @@ mod shift;
 
 use spe_isa::{Instruction, Operand, Quad};
 
+use self::discover::Flow;
 #[cfg(test)]
 pub(crate) use self::discover::MAX_INSTRUCTIONS;
 pub(crate) use self::discover::MAX_PATH;
@@ -54,7 +55,12 @@ pub(crate) fn translate(request: Request<'_>) -> (Function, Vec<Source>) {
     let mut blocks = discover::discover(request.ls, request.entry, request.config.cpu);
     let mut sources: Vec<Source> = Vec::new();
     for block in &blocks {
-        let bytes = block.code.iter().flat_map(|instruction| instruction.word().to_be_bytes());
+        // The instruction that is left to the interpreter counts too, or the unit would outlast it.
+        let next = Some(request.ls.fetch(block.addresses().end)).filter(|&word| {
+            matches!(block.flow, Flow::Interpret) && discover::compilable(word, request.config.cpu).is_none()
+        });
+        let bytes =
+            block.code.iter().map(|instruction| instruction.word()).chain(next).flat_map(u32::to_be_bytes);
         match sources.last_mut() {
             Some(last) if last.address + last.bytes.len() as u32 == block.start => last.bytes.extend(bytes),
             _ => sources.push(Source { address: block.start, bytes: bytes.collect() }),
@@ -66,7 +72,7 @@ pub(crate) fn translate(request: Request<'_>) -> (Function, Vec<Source>) {
     let graph = Graph::new(blocks);
     let mut translator = Translator {
         request,
-        needs_at_start: Needs::of_blocks(&graph.blocks, request.config),
+        needs_at_start: Needs::of_blocks(&graph, request.config),
         incoming: graph.blocks.iter().map(|_| Vec::new()).collect(),
         open_loops: graph.blocks.iter().map(|_| None).collect(),
         graph: &graph,

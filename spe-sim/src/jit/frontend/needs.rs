@@ -5,6 +5,7 @@
 use spe_isa::{Class, Instruction, Op};
 
 use super::discover::{Flow, GuestBlock, Target, enables_if_taken};
+use super::loops::Graph;
 use crate::jit::config::Config;
 use crate::jit::ir::PASSED;
 use crate::spu::FIRST_MFC_PARAMETER;
@@ -126,7 +127,8 @@ impl Needs {
     }
 
     /// What each block needs at its start.
-    pub(super) fn of_blocks(blocks: &[GuestBlock], config: Config) -> Vec<Needs> {
+    pub(super) fn of_blocks(graph: &Graph, config: Config) -> Vec<Needs> {
+        let blocks = &graph.blocks;
         let summarise = |block: &GuestBlock| {
             let own = block
                 .code
@@ -135,7 +137,14 @@ impl Needs {
                 .fold(Needs::default(), |needs, &instruction| needs.before(instruction, config));
             (own, block.code.iter().fold(0, |set, &instruction| set | writes(instruction)))
         };
-        let summaries: Vec<(Needs, RegSet)> = blocks.iter().map(summarise).collect();
+        let mut summaries: Vec<(Needs, RegSet)> = blocks.iter().map(summarise).collect();
+        // A loop stops at its header. Any register may matter there to an interrupt handler, and to whoever
+        // stops a loop that would never have overwritten it.
+        for (id, can_leave) in graph.ways_out().into_iter().enumerate() {
+            if graph.header[id] == Some(id) && (config.interruptible || !can_leave) {
+                summaries[id].0 = summaries[id].0.union(Needs::EVERYTHING);
+            }
+        }
         let mut at_start = vec![Needs::default(); blocks.len()];
         let mut changed = true;
         while std::mem::take(&mut changed) {

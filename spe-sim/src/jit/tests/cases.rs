@@ -128,6 +128,48 @@ fn a_loop_that_patches_itself_at_a_fixed_address_needs_no_sync() {
 }
 
 #[test]
+fn a_paused_loop_shows_its_registers_to_an_interrupt_handler() {
+    for (source, interrupts_enabled) in
+        [("ai $10,$10,1; br .", false), ("ai $10,$10,1; brz $3,.; il $10,0; stop", true)]
+    {
+        let mut machine = Machine::new(&assemble(source), &Spu { interrupts_enabled, ..Spu::new(Cpu::Cell) });
+        assert_eq!(machine.run(Some(&mut Jit::new(&eager(&[]))), 100_000), Exit::Limit);
+        assert_eq!(words(&machine, 10), [1; 4], "{source}");
+    }
+}
+
+#[test]
+fn a_unit_does_not_outlast_the_instruction_that_it_leaves_to_the_interpreter() {
+    let machine = Machine::new(&assemble("sync"), &Spu::new(Cpu::Cell));
+    let (config, refuted) = (Config::default(), &Refuted::default());
+    let unit = Unit::compile(Request { entry: 0, ls: &machine.ls, regs: &machine.spu.regs, config, refuted })
+        .unwrap();
+    assert!(unit.matches(&machine.ls));
+    machine.ls.write(0, &assemble("br ."));
+    assert!(!unit.matches(&machine.ls));
+}
+
+#[test]
+fn many_registers_through_many_merges_and_nested_loops_make_little_code() {
+    let each_register: String = (6..126).map(|reg| format!("ai ${reg},${reg},1;")).collect();
+    let cases: String = (0..800).map(|n| format!("brnz $3,case{n};")).collect();
+    let falls: String = (0..800).map(|n| format!("case{n}: ai $4,$4,1;")).collect();
+    let (tops, bottoms): (String, String) =
+        (0..600).map(|n| (format!("top{n}: ai $4,$4,1;"), format!("brnz $3,top{};", 599 - n))).unzip();
+    for source in [
+        format!("{cases} {each_register} {falls} {each_register} stop"),
+        format!("{tops} {each_register} {bottoms} stop"),
+    ] {
+        let machine = agree(&source);
+        let (config, refuted) = (Config::default(), &Refuted::default());
+        let unit =
+            Unit::compile(Request { entry: 0, ls: &machine.ls, regs: &machine.spu.regs, config, refuted })
+                .unwrap();
+        assert!(unit.size < 2 << 20, "{} bytes", unit.size);
+    }
+}
+
+#[test]
 fn a_huge_constant_is_checked_on_the_way_back_from_a_call() {
     let source = "il $10,9; 1: brsl $0,leaf; il $4,-8; fm $9,$3,$4; ai $10,$10,-1; brnz $10,1b; stop; leaf: sync; bi $0";
     assert_eq!(words(&agree(source), 9), [0; 4]);

@@ -8,11 +8,11 @@ use crate::jit::config::{Guess, Refuted};
 use crate::jit::{Jit, Pass, Settings};
 use crate::spu::{Exit, Spu};
 
-const LIMIT: u64 = 2_000_000;
+const LIMIT: u64 = 50_000_000;
 
 /// `SPE_TEST_SEEDS=FIRST..END` runs other seeds, or more.
 fn seeds() -> std::ops::Range<u64> {
-    let Ok(text) = std::env::var("SPE_TEST_SEEDS") else { return 0..300 };
+    let Ok(text) = std::env::var("SPE_TEST_SEEDS") else { return 0..200 };
     let (first, end) = text.split_once("..").expect("SPE_TEST_SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }

@@ -92,8 +92,8 @@ struct Emitter<'a> {
     last_use: Vec<Position>,
 }
 
-/// Emits `func` as the unit numbered `unit`.
-pub(crate) fn emit(func: &Function, unit: u32, avx512: bool) -> Emitted {
+/// Emits `func` as the unit numbered `unit`. `None` if it needs more spill slots than a frame has.
+pub(crate) fn emit(func: &Function, unit: u32, avx512: bool) -> Option<Emitted> {
     let (liveness, count) = (Liveness::new(func), func.insts.len());
     let mut asm = Asm::new();
     let is_inner_loop = |id: BlockId| func.blocks[id].preheader.is_some() && !liveness.loops[id].is_outer;
@@ -124,11 +124,13 @@ pub(crate) fn emit(func: &Function, unit: u32, avx512: bool) -> Emitted {
         last_use: vec![0; count],
     };
     (0..func.blocks.len()).for_each(|id| emitter.block(id));
-    assert!(emitter.slot_count as usize <= frame::SPILL_SLOTS, "a unit is too small to spill this much");
+    if emitter.slot_count as usize > frame::SPILL_SLOTS {
+        return None;
+    }
     let linked = emitter.asm.link();
     let entries =
         func.entries.iter().map(|&(pc, block)| (pc, linked.offset(emitter.chunks[block]))).collect();
-    Emitted { code: linked.bytes, entries, exits: emitter.exits, constants: emitter.constants }
+    Some(Emitted { code: linked.bytes, entries, exits: emitter.exits, constants: emitter.constants })
 }
 
 impl Emitter<'_> {
