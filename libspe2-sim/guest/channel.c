@@ -16,8 +16,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Together they take about as long as a sleep and a waking. */
-enum { YIELDS = 40 };
+/* About what it costs to sleep and be woken. */
+enum { SPIN_TICKS = TIME_BASE / 1000000 * 30 };
 
 /* Unlike pthread_cleanup_push, these have their handlers run by longjmp too. */
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*)(void *), void *);
@@ -75,16 +75,16 @@ static void refuse(struct channel *channel) {
 
 /* Responds to requests until the call is done. */
 static void converse(struct channel *channel, void (*respond)(struct channel *)) {
-    for (int yields = 0;;) {
+    for (uint64_t waiting_since = time_base();;) {
         uint32_t turn = channel->turn;
         if (turn == REQUEST) {
             respond(channel);
             hand_over(channel);
-            yields = 0;
+            waiting_since = time_base();
         } else if (turn != SERVICE) {
             waiters[channel - table->channels] = 0;
             return;
-        } else if (yields++ < YIELDS) {
+        } else if (time_base() - waiting_since < SPIN_TICKS) {
             sched_yield();
         } else {
             channel->caller_asleep = 1;

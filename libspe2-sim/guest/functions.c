@@ -1,6 +1,8 @@
 /* The functions of libspe2.h. */
 #include "shim.h"
 
+#include <sched.h>
+
 #pragma GCC visibility push(default)
 #include <libspe2.h>
 #pragma GCC visibility pop
@@ -16,6 +18,19 @@ typedef spe_event_handler_ptr_t handler;
 static void *pointer(uint64_t value) {
     return value == FAILED ? NULL : (void *)(uintptr_t)value;
 }
+
+/* The bits of `Notice` in src/library/mailbox.rs. */
+enum { NO_OUTBOUND = 1, NO_INTERRUPT = 2, NO_ROOM = 4, NOTICE_OFFSET = 40 };
+
+/* Polling would keep a thread of `spe` busy too. The SPE that is being polled may be waiting for this core. */
+static int lacks(context spe, int what) {
+    if (!spe || !is_connected() || !(((volatile uint8_t *)spe)[NOTICE_OFFSET] & what))
+        return 0;
+    sched_yield();
+    return 1;
+}
+#define IS_POLL (words && count > 0 && behavior == SPE_MBOX_ANY_NONBLOCKING)
+#define COUNT(what, ...) return lacks(spe, what) ? 0 : (int)FORWARD(__func__, __VA_ARGS__)
 
 context spe_context_create(unsigned flags, gang group) { POINTER(flags, W(group)); }
 context spe_context_create_affinity(unsigned flags, context neighbor, gang group) {
@@ -58,16 +73,18 @@ int spe_mfcio_tag_status_read(context spe, unsigned mask, unsigned behavior, uns
 int spe_mssync_start(context spe) { INT(W(spe)); }
 int spe_mssync_status(context spe) { INT(W(spe)); }
 
-int spe_out_mbox_read(context spe, unsigned *words, int count) { INT(W(spe), W(words), count); }
-int spe_out_mbox_status(context spe) { INT(W(spe)); }
+int spe_out_mbox_read(context spe, unsigned *words, int count) {
+    COUNT(words && count > 0 ? NO_OUTBOUND : 0, W(spe), W(words), count);
+}
+int spe_out_mbox_status(context spe) { COUNT(NO_OUTBOUND, W(spe)); }
 int spe_in_mbox_write(context spe, unsigned *words, int count, unsigned behavior) {
-    INT(W(spe), W(words), count, behavior);
+    COUNT(IS_POLL ? NO_ROOM : 0, W(spe), W(words), count, behavior);
 }
-int spe_in_mbox_status(context spe) { INT(W(spe)); }
+int spe_in_mbox_status(context spe) { COUNT(NO_ROOM, W(spe)); }
 int spe_out_intr_mbox_read(context spe, unsigned *words, int count, unsigned behavior) {
-    INT(W(spe), W(words), count, behavior);
+    COUNT(IS_POLL ? NO_INTERRUPT : 0, W(spe), W(words), count, behavior);
 }
-int spe_out_intr_mbox_status(context spe) { INT(W(spe)); }
+int spe_out_intr_mbox_status(context spe) { COUNT(NO_INTERRUPT, W(spe)); }
 int spe_signal_write(context spe, unsigned signal_reg, unsigned word) { INT(W(spe), signal_reg, word); }
 
 void *spe_ls_area_get(context spe) { POINTER(W(spe)); }

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-enum { LINE = 128, PAGE = 4096, TIME_BASE = 79800000 };
+enum { LINE = 128, PAGE = 4096 };
 /* Primary opcodes. TRAPPED is no instruction, and stands for INDEXED where that has to be emulated. */
 enum { TRAPPED = 1, INDEXED = 31, DOUBLE = 63 };
 /* Extended opcodes. LAST_USE is the cache hint of lvlxl and its like. */
@@ -44,7 +44,7 @@ static int move_partial_vector(unsigned operation, uint8_t *vector, uint8_t *add
 }
 
 /* QEMU's time base counts the host's cycles, which /proc/cpuinfo and the SPEs' decrementers do not. */
-static uint64_t time_base(void) {
+uint64_t time_base(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * TIME_BASE + (uint64_t)now.tv_nsec * TIME_BASE / 1000000000;

@@ -56,6 +56,8 @@ int emulate_instruction(ucontext_t *context);
 int emulate_register_access(ucontext_t *context, uintptr_t address);
 
 /* ppu.c */
+enum { TIME_BASE = 79800000 };
+uint64_t time_base(void);
 void make_instruction_trap(uint32_t *instruction);
 
 #endif

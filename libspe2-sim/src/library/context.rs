@@ -12,6 +12,7 @@ use spe_tools::Session;
 
 use super::events::{self, Stops};
 use super::gang::Gang;
+use super::mailbox::Notice;
 use super::{Library, mailbox};
 use crate::futex::Bell;
 use crate::host::Libc;
@@ -34,6 +35,7 @@ pub(super) struct Context {
     /// The entry point of the program that was loaded last.
     pub(super) entry: Mutex<u32>,
     pub(super) gang: Option<Arc<Gang>>,
+    pub(super) notice: Arc<Notice>,
     pub(super) stops: Mutex<Stops>,
     /// The program's `data` for each of the four events.
     pub(super) event_data: Mutex<[[u8; 8]; 4]>,
@@ -94,7 +96,13 @@ impl Drop for Context {
 
 impl Library {
     /// `neighbor` and `gang` may be null.
-    pub(super) fn create_context(&self, libc: Libc<'_>, flags: u32, neighbor: u64, gang: u64) -> Result<u64> {
+    pub(super) fn create_context(
+        &'static self,
+        libc: Libc<'_>,
+        flags: u32,
+        neighbor: u64,
+        gang: u64,
+    ) -> Result<u64> {
         if flags & SPE_ISOLATE != 0 {
             return Err(Errno::NODEV);
         }
@@ -120,7 +128,10 @@ impl Library {
         }
         let start_requested = Arc::new(AtomicBool::new(false));
         let started = start_requested.clone();
+        let notice = Arc::new(Notice::default());
+        let shown = notice.clone();
         handle.listen(move |spe, change| {
+            shown.update(&self.process, spe);
             if change == Change::StartRequested {
                 started.store(true, SeqCst);
             }
@@ -135,6 +146,7 @@ impl Library {
             spe: Mutex::new(spe),
             entry: Mutex::default(),
             gang,
+            notice: notice.clone(),
             stops: Mutex::default(),
             event_data: Mutex::default(),
             start_requested,
@@ -146,11 +158,14 @@ impl Library {
             let place = window.0 / u64::from(LS_SIZE);
             self.windows.get(place as usize / 64).ok_or(Errno::NOMEM)?.fetch_or(1 << (place % 64), SeqCst);
         }
-        self.contexts.insert(libc, Arc::new(context))
+        self.contexts
+            .insert(libc, Arc::new(context))
+            .inspect(|&address| notice.put_up(&self.process, address))
     }
 
     /// As on Linux, a run that is under way goes on; it keeps the SPE until it ends.
     pub(super) fn destroy_context(&self, libc: Libc<'_>, address: u64) -> Result<u64> {
+        self.contexts.get(address)?.notice.take_down(&self.process);
         let context = self.contexts.remove(libc, address)?;
         if let Some(gang) = &context.gang {
             gang.dismiss(context.handle.id());

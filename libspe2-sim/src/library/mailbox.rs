@@ -1,24 +1,47 @@
 //! Mailboxes and signal notification.
 
+use std::sync::Mutex;
+
 use libspe2_sys::*;
 use rustix::io::Errno;
-use spe_sim::Signal;
+use spe_sim::{Signal, SpeHandle};
 
 use super::context::Context;
 use super::{Attempt, Call, Library, Refusal};
-use crate::Result;
+use crate::host::{Abi, Process};
+use crate::{Result, lock};
+
+/// The offset of a byte after the members of the largest `struct spe_context`.
+pub(super) const NOTICE_OFFSET: u64 = 40;
+
+/// A byte of the program's that tells which mailbox counts are 0, so that a PowerPC thread can poll them
+/// without a trip to us. `guest/functions.c` reads it. A count that is not 0 is always asked for.
+#[derive(Default)]
+pub(super) struct Notice(Mutex<Option<u64>>);
+
+impl Notice {
+    pub(super) fn put_up(&self, process: &Process, context: u64) {
+        *lock(&self.0) = (process.abi != Abi::X86_64).then_some(context + NOTICE_OFFSET);
+    }
+
+    pub(super) fn take_down(&self, process: &Process) {
+        if let Some(address) = lock(&self.0).take() {
+            let _ = process.memory.write(address, &[0]);
+        }
+    }
+
+    /// Must follow every rise of a count.
+    pub(super) fn update(&self, process: &Process, spe: &SpeHandle) {
+        if let Some(address) = *lock(&self.0) {
+            let zeroes = [!spe.has_outbound(), !spe.has_interrupt(), spe.inbound_free() == 0].map(u8::from);
+            let _ = process.memory.write(address, &[zeroes[0] | zeroes[1] << 1 | zeroes[2] << 2]);
+        }
+    }
+}
 
 /// The SPE that a program is polling may be waiting for this core.
 pub(super) fn give_way() {
     std::thread::yield_now();
-}
-
-/// A count that programs poll until it is not 0.
-pub(super) fn polled(count: u32) -> u64 {
-    if count == 0 {
-        give_way();
-    }
-    count.into()
 }
 
 pub(super) fn signal(context: &Context, register: u32, word: u32) -> Result<u64> {
@@ -31,49 +54,59 @@ pub(super) fn signal(context: &Context, register: u32, word: u32) -> Result<u64>
     Ok(0)
 }
 
-/// Moves the words of `call` one by one. `step` is given a word's address, and says whether it moved.
-fn transfer(
-    context: &Context,
-    call: &mut Call<'_>,
-    behavior: u32,
-    step: impl Fn(u64) -> Result<bool>,
-) -> Attempt {
-    let (words, count) = (call.arguments[1], call.arguments[2] as i32);
-    let needed = match behavior {
-        _ if words == 0 || count < 1 => return Err(Errno::INVAL.into()),
-        SPE_MBOX_ALL_BLOCKING => count as u32,
-        SPE_MBOX_ANY_BLOCKING => 1,
-        SPE_MBOX_ANY_NONBLOCKING => 0,
-        _ => return Err(Errno::INVAL.into()),
-    };
-    let change = context.bell().next_ring();
-    while call.words_moved < count as u32
-        && step(words.wrapping_add(4 * u64::from(call.words_moved))).map_err(|_| Errno::IO)?
-    {
-        call.words_moved += 1;
-    }
-    match call.words_moved {
-        moved if moved >= needed => Ok(polled(moved)),
-        _ if call.interrupted => Err(Errno::IO.into()),
-        _ => Err(Refusal::NotYet(change)),
-    }
-}
-
 impl Library {
+    /// A count that programs poll until it is not 0.
+    pub(super) fn polled(&self, context: &Context, count: u32) -> u64 {
+        context.notice.update(&self.process, &context.handle);
+        if count == 0 && self.process.abi == Abi::X86_64 {
+            give_way();
+        }
+        count.into()
+    }
+
+    /// Moves the words of `call` one by one. `step` is given a word's address, and says whether it moved.
+    fn transfer(
+        &self,
+        context: &Context,
+        call: &mut Call<'_>,
+        behavior: u32,
+        step: impl Fn(u64) -> Result<bool>,
+    ) -> Attempt {
+        let (words, count) = (call.arguments[1], call.arguments[2] as i32);
+        let needed = match behavior {
+            _ if words == 0 || count < 1 => return Err(Errno::INVAL.into()),
+            SPE_MBOX_ALL_BLOCKING => count as u32,
+            SPE_MBOX_ANY_BLOCKING => 1,
+            SPE_MBOX_ANY_NONBLOCKING => 0,
+            _ => return Err(Errno::INVAL.into()),
+        };
+        let change = context.bell().next_ring();
+        while call.words_moved < count as u32
+            && step(words.wrapping_add(4 * u64::from(call.words_moved))).map_err(|_| Errno::IO)?
+        {
+            call.words_moved += 1;
+        }
+        match call.words_moved {
+            moved if moved >= needed => Ok(self.polled(context, moved)),
+            _ if call.interrupted => Err(Errno::IO.into()),
+            _ => Err(Refusal::NotYet(change)),
+        }
+    }
+
     pub(super) fn write_inbound(&self, context: &Context, call: &mut Call<'_>) -> Attempt {
-        transfer(context, call, call.arguments[3] as u32, |address| {
+        self.transfer(context, call, call.arguments[3] as u32, |address| {
             Ok(context.handle.write_inbound(self.process.load(address, 4)? as u32))
         })
     }
 
     pub(super) fn read_outbound(&self, context: &Context, call: &mut Call<'_>) -> Attempt {
-        transfer(context, call, SPE_MBOX_ANY_NONBLOCKING, |to| {
+        self.transfer(context, call, SPE_MBOX_ANY_NONBLOCKING, |to| {
             self.deliver(context.handle.read_outbound(), to)
         })
     }
 
     pub(super) fn read_interrupt(&self, context: &Context, call: &mut Call<'_>) -> Attempt {
-        transfer(context, call, call.arguments[3] as u32, |to| {
+        self.transfer(context, call, call.arguments[3] as u32, |to| {
             self.deliver(context.handle.read_interrupt(), to)
         })
     }

@@ -21,7 +21,7 @@ use std::time::Instant;
 
 use rustix::io::Errno;
 use spe_isa::LS_SIZE;
-use spe_sim::{Host, Opcode, System};
+use spe_sim::{Host, Opcode, SpeHandle, System};
 use spe_tools::Session;
 
 use self::callbacks::Callbacks;
@@ -75,8 +75,8 @@ impl<T> Table<T> {
     }
 
     fn insert(&self, libc: Libc<'_>, object: Arc<T>) -> Result<u64> {
-        /// The largest is a 64-bit `struct spe_context`.
-        const SIZE: u64 = 40;
+        /// The largest is a 64-bit `struct spe_context` with its notice.
+        const SIZE: u64 = mailbox::NOTICE_OFFSET + 1;
         let address = libc.pointer("calloc", &mut [Arg::Word(1), Arg::Word(SIZE)])?;
         lock(&self.0).insert(address, object);
         Ok(address)
@@ -164,6 +164,8 @@ impl Library {
         let context = || self.contexts.get(a);
         let arguments = call.arguments;
         let proxy_dma = |opcode| self.proxy_dma(&*context()?, opcode, arguments);
+        let count =
+            |of: fn(&SpeHandle) -> u32| context().map(|context| self.polled(&context, of(&context.handle)));
         if call.name.starts_with("spe_callback") || call.name == "spe_cpu_info_get" {
             call.errno = 0;
         }
@@ -201,9 +203,9 @@ impl Library {
             "spe_out_mbox_read" => return self.read_outbound(&*context()?, call),
             "spe_out_intr_mbox_read" => return self.read_interrupt(&*context()?, call),
             "spe_in_mbox_write" => return self.write_inbound(&*context()?, call),
-            "spe_out_mbox_status" => Ok(mailbox::polled(context()?.handle.has_outbound().into())),
-            "spe_out_intr_mbox_status" => Ok(mailbox::polled(context()?.handle.has_interrupt().into())),
-            "spe_in_mbox_status" => Ok(mailbox::polled(context()?.handle.inbound_free())),
+            "spe_out_mbox_status" => count(|spe| spe.has_outbound().into()),
+            "spe_out_intr_mbox_status" => count(|spe| spe.has_interrupt().into()),
+            "spe_in_mbox_status" => count(|spe| spe.inbound_free()),
             "spe_signal_write" => mailbox::signal(&*context()?, b as u32, c as u32),
 
             "spe_ls_area_get" => Ok(context()?.share_local_store()),
