@@ -83,11 +83,11 @@ pub fn wait_all<'a>(
         || still_running(&contexts),
         || {
             let outcomes: Vec<_> = contexts.iter().map(|context| context.core.collect()).collect();
-            let errors = outcomes.iter().flatten().filter_map(|outcome| outcome.as_ref().err());
-            // A deadlock may be the mere consequence of another SPE's fault.
-            match errors.min_by_key(|error| matches!(error, Error::Deadlock(_))) {
+            let mut errors = outcomes.iter().flatten().filter_map(|outcome| outcome.as_ref().err());
+            // A deadlock may be the mere consequence of another SPE's fault, and is about to end every run.
+            match errors.find(|error| !matches!(error, Error::Deadlock(_))) {
                 Some(error) => Some(Err(error.clone())),
-                None => outcomes.into_iter().collect(),
+                None => outcomes.into_iter().collect::<Option<Vec<_>>>().map(Result::from_iter),
             }
         },
     )

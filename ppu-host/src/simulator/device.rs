@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{RecvTimeoutError, select};
 use spe_sim::{Change, DmaCommand, DmaErrorClass, Host, Opcode, Spe, SpeHandle};
+use spe_tools::CycleCounter;
 
 use super::Stats;
 use super::system::{HostThread, SimulatedCell};
@@ -22,6 +23,7 @@ const RETRY: Duration = Duration::from_millis(1);
 pub(super) struct SimulatedSpe {
     cell: Arc<SimulatedCell>,
     handle: SpeHandle,
+    cycles: Option<CycleCounter>,
     /// Locked for the whole of a run.
     spe: Mutex<Spe>,
 }
@@ -58,6 +60,7 @@ impl SimulatedSpe {
     pub(super) fn new(cell: Arc<SimulatedCell>, settings: &Settings<'_>) -> Result<SimulatedSpe> {
         let mut spe = cell.system.create_spe().map_err(Error::system("create a context"))?;
         cell.session.attach(&mut spe);
+        let cycles = cell.counts_cycles.then(|| cell.session.count_cycles(&mut spe));
         spe.set_library_host(Some(cell.library.clone()));
         let handle = spe.handle();
         for signal in [Signal::One, Signal::Two] {
@@ -65,12 +68,17 @@ impl SimulatedSpe {
                 handle.set_signal_mode(simulated(signal), spe_sim::SignalMode::Or);
             }
         }
-        Ok(SimulatedSpe { cell, handle, spe: Mutex::new(spe) })
+        Ok(SimulatedSpe { cell, handle, cycles, spe: Mutex::new(spe) })
     }
 
     pub(super) fn stats(&self) -> Stats {
         let spe_sim::Stats { instructions, dma_commands, dma_bytes, .. } = lock(&self.spe).stats();
-        Stats { instructions, dma_commands, dma_bytes }
+        Stats {
+            instructions,
+            dma_commands,
+            dma_bytes,
+            cycles: self.cycles.as_ref().map(CycleCounter::cycles),
+        }
     }
 
     fn set_alarm(&self, timeout: Duration) -> Result<(Worker, Arc<AtomicBool>)> {
@@ -142,9 +150,9 @@ impl Device for SimulatedSpe {
         spe.set_budget(self.cell.budget);
         self.handle.cancel_stop_request();
         let alarm = self.cell.session.timeout().map(|timeout| self.set_alarm(timeout)).transpose()?;
-        if let Some(gate) = &self.cell.gate {
+        if spe.takes_turns() {
             spe.enlist();
-            if thread == Thread::Own { gate.close() } else { gate.open() }
+            if thread == Thread::Own { self.cell.gate.close() } else { self.cell.gate.open() }
         }
         let thread =
             if thread == Thread::Own { self.cell.extra_thread() } else { self.cell.calling_thread() };
@@ -153,9 +161,7 @@ impl Device for SimulatedSpe {
 
     fn run(&self, token: &mut Token, serve: Serve<'_>) -> Result<Stop> {
         let run: &mut Run = token.downcast_mut().expect("`prepare` made it");
-        if let Some(gate) = &self.cell.gate {
-            gate.pass();
-        }
+        self.cell.gate.pass();
         let mut spe = lock(&self.spe);
         let outcome = self.run_serving(&mut spe, run.thread.host(), serve);
         let rang = run.alarm.take().is_some_and(|(_, rang)| rang.load(Ordering::SeqCst));
@@ -171,9 +177,7 @@ impl Device for SimulatedSpe {
 
     fn request_stop(&self) {
         self.handle.request_stop();
-        if let Some(gate) = &self.cell.gate {
-            gate.open();
-        }
+        self.cell.gate.open();
     }
 
     fn write_inbound(&self, word: u32) -> Result<bool> {

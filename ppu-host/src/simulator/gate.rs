@@ -1,4 +1,4 @@
-//! Under a seed, holds started SPEs back until the host has started them all.
+//! Holds back SPEs that take turns until the host has started them all, so that their order is reproducible.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};

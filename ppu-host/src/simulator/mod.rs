@@ -80,6 +80,8 @@ pub struct Stats {
     pub dma_commands: u64,
     /// The bytes that they moved.
     pub dma_bytes: u64,
+    /// The cycles that a Cell would have taken, if they are [counted](SimulatorBuilder::count_cycles).
+    pub cycles: Option<u64>,
 }
 
 /// The settings of a [`Simulator`] to be. They take precedence over `SPE_SIM`.
@@ -89,6 +91,7 @@ pub struct SimulatorBuilder {
     spe_count: Option<usize>,
     seed: Option<u64>,
     budget: Option<u64>,
+    count_cycles: bool,
     host_threads: Option<usize>,
     /// Present if output is captured.
     stdin: Option<Vec<u8>>,
@@ -130,6 +133,12 @@ impl SimulatorBuilder {
     /// Resuming grants as many again.
     pub fn budget(mut self, instructions: u64) -> Self {
         self.budget = Some(instructions);
+        self
+    }
+
+    /// Puts every SPE under the timing model, for [`Stats::cycles`]. That is much slower than the JIT.
+    pub fn count_cycles(mut self) -> Self {
+        self.count_cycles = true;
         self
     }
 

@@ -24,8 +24,8 @@ pub(super) struct SimulatedCell {
     pub(super) session: Session,
     pub(super) library: Arc<StandardHost>,
     pub(super) budget: Option<u64>,
-    /// Present under a seed.
-    pub(super) gate: Option<Gate>,
+    pub(super) counts_cycles: bool,
+    pub(super) gate: Gate,
     /// One for each declared host thread that is not waiting.
     free_hosts: Mutex<Vec<Host>>,
     /// With none declared, stands for all of them, and never waits.
@@ -70,7 +70,8 @@ impl SimulatedCell {
             session,
             library: Arc::new(library),
             budget: settings.budget,
-            gate: system.options().seed.map(|_| Gate::default()),
+            counts_cycles: settings.count_cycles,
+            gate: Gate::default(),
             free_hosts: Mutex::new((0..settings.host_threads.unwrap_or(0)).map(|_| system.host()).collect()),
             unknown_hosts: settings.host_threads.is_none().then(|| system.host()),
             spe_count: settings.spe_count.unwrap_or(DEFAULT_SPES),
@@ -134,9 +135,7 @@ impl Backend for SimulatedCell {
     }
 
     fn wait(&self, _: Awaited, deadline: Option<Instant>, ready: &mut dyn FnMut() -> bool) -> Result<()> {
-        if let Some(gate) = &self.gate {
-            gate.open();
-        }
+        self.gate.open();
         let mut ready = || ready().then_some(());
         if deadline.is_some() || self.unknown_hosts.is_some() {
             let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));

@@ -91,6 +91,11 @@ impl Spe {
         self.port().system.scheduler.enlist(self.port().id, self.channels.hook.clock());
     }
 
+    /// Whether it takes turns with the others in a reproducible order: under a seed or an observer's clock.
+    pub fn takes_turns(&self) -> bool {
+        self.turns.is_some() || self.channels.hook.has_clock()
+    }
+
     /// Attaches a tool.
     pub fn observe(&mut self, observer: Box<dyn Observer>) {
         self.port().observed.store(true, Ordering::Relaxed);

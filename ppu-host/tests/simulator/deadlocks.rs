@@ -1,0 +1,75 @@
+//! Deadlock reports: always when nobody can act, and never before.
+
+use std::thread;
+use std::time::Duration;
+
+use ppu_host::{Error, Result, Signal, Simulator, wait_all};
+
+use crate::support::{assert_fails, program};
+
+const A_WHILE: Duration = Duration::from_millis(30);
+
+fn reporting(host_threads: usize) -> Result<Simulator> {
+    Simulator::builder().report_deadlocks(host_threads).build()
+}
+
+#[test]
+fn a_deadlock_says_who_waits_for_what_and_can_be_resolved() -> Result<()> {
+    let cell = reporting(1)?;
+    let spes =
+        [cell.load(&program("rdch $9, $SPU_RdInMbox"))?, cell.load(&program("rdch $9, $SPU_RdSigNotify2"))?];
+    spes.iter().try_for_each(|spe| spe.start(()))?;
+    assert_fails(
+        wait_all(&spes, None),
+        &["SPE 0 waits for a word in its inbound mailbox", "SPE 1 waits for signal 2"],
+    );
+    spes[0].inbound().send(1)?;
+    spes[1].signal(Signal::Two, 1)?;
+    spes.iter().try_for_each(|spe| spe.resume())?;
+    wait_all(&spes, None).map(drop)
+}
+
+#[test]
+fn every_way_of_waiting_ends_in_the_report() -> Result<()> {
+    let spe = reporting(1)?.load(&program("rdch $9, $SPU_RdSigNotify1"))?;
+    assert_fails(spe.outbound().recv(), &["no SPE is running"]);
+    assert!(matches!(spe.run(()), Err(Error::Deadlock(_))));
+    spe.resume()?;
+    assert!(matches!(spe.interrupt().recv(), Err(Error::Deadlock(_))));
+    spe.resume()?;
+    assert!(matches!((0..5).try_for_each(|word| spe.inbound().send(word)), Err(Error::Deadlock(_))));
+    Ok(())
+}
+
+#[test]
+fn a_host_thread_that_may_yet_act_is_no_deadlock() -> Result<()> {
+    for cell in [reporting(2)?, Simulator::new()?] {
+        let spe = cell.load(&program("rdch $9, $SPU_RdInMbox"))?;
+        spe.start(())?;
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                thread::sleep(A_WHILE);
+                spe.inbound().send(1)
+            });
+            spe.wait()?.success()
+        })?;
+    }
+    Ok(())
+}
+
+#[test]
+fn neither_a_slow_callback_nor_a_wait_with_a_time_out_is_a_deadlock() -> Result<()> {
+    let cell = reporting(1)?;
+    let (waiter, caller) = (cell.load(&program("rdch $9, $SPU_RdInMbox"))?, cell.load(&program("stop 1"))?);
+    waiter.start(())?;
+    assert!(matches!(waiter.wait_timeout(A_WHILE), Err(Error::TimedOut(_))));
+    caller.on_stop(1, |_| {
+        thread::sleep(A_WHILE);
+        Ok(())
+    })?;
+    caller.run(())?.success()?;
+    caller.start(())?;
+    caller.wait()?.success()?;
+    waiter.inbound().send(1)?;
+    waiter.wait()?.success()
+}
