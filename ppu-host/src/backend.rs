@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::io;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -95,7 +96,7 @@ pub(crate) enum Direction {
 pub(crate) type Serve<'a> = &'a dyn Fn(u16, u32) -> Option<Result<()>>;
 
 /// The codes that the SPU follows with an operand word.
-pub(crate) const CALL_CODES: std::ops::RangeInclusive<u16> = 0x2100..=0x21FF;
+pub(crate) const CALL_CODES: RangeInclusive<u16> = 0x2100..=0x21FF;
 
 /// What `stop code` means when it is no exit and nothing answers it.
 pub(crate) fn unanswered(code: u16) -> Result<Stop, FaultKind> {
@@ -143,7 +144,7 @@ pub(crate) trait Device: Any + Send + Sync {
     fn register_ea(&self, register: Register) -> Result<Ea>;
 
     /// Moves at most 16 KiB, in aligned quadwords, through the proxy queue, and waits for that.
-    fn transfer(&self, direction: Direction, ls: u32, ea: Ea, len: usize) -> Result<()>;
+    fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()>;
 
     /// Calls `changed` whenever the interrupt mailbox may have filled or the inbound one gained room, until
     /// the token is dropped. If `changed` says `true` it has more to do, and is called again shortly.

@@ -119,8 +119,8 @@ impl LocalStore<'_> {
         }
         let _turn = lock(&self.0.local_store);
         (0..len).step_by(MAX_TRANSFER).try_for_each(|done| {
-            let ea = buffer.region.ea().offset(done as u64);
-            self.0.device.transfer(direction, address + done as u32, ea, MAX_TRANSFER.min(len - done))
+            let part = offset + done..offset + len.min(done + MAX_TRANSFER);
+            self.0.device.transfer(direction, address + done as u32, &*buffer.region.memory, part)
         })
     }
 }

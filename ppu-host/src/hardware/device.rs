@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::ffi::c_void;
 use std::mem::offset_of;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{io, ptr};
@@ -274,22 +275,24 @@ impl Device for RealSpe {
         }
     }
 
-    fn transfer(&self, direction: Direction, ls: u32, ea: Ea, len: usize) -> Result<()> {
-        let (host, local) = (pointer(ea.get())?, self.ls_at(ls, len));
+    fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()> {
         // The kernel holds a proxy command until the context is on an SPU, which a stopped one may never be.
         if !self.on_spu.load(Ordering::SeqCst) {
-            let (from, to) =
-                if direction == Direction::Get { (host.cast(), local) } else { (local, host.cast()) };
-            // SAFETY: the caller holds the buffer at `ea`, and `ls_at` checks the other range.
-            unsafe { memory::copy(from, to, len) };
+            let mut bytes = vec![0; part.len()];
+            if direction == Direction::Get {
+                memory.read(part.start, &mut bytes);
+                self.write_ls(ls, &bytes);
+            } else {
+                self.read_ls(ls, &mut bytes);
+                memory.write(part.start, &bytes);
+            }
             return Ok(());
         }
+        let ea = pointer(memory.ea().get() + part.start as u64)?;
         let issue = if direction == Direction::Get { Libspe2::spe_mfcio_get } else { Libspe2::spe_mfcio_put };
-        // SAFETY: the caller holds the buffer at `ea` until this returns, by when the transfer has finished.
-        checked(
-            unsafe { issue(&self.library, self.raw, ls, host, len as u32, PROXY_TAG, 0, 0) },
-            "do proxy DMA",
-        )?;
+        // SAFETY: the memory is borrowed until this returns, by when the transfer has finished.
+        let issued = unsafe { issue(&self.library, self.raw, ls, ea, part.len() as u32, PROXY_TAG, 0, 0) };
+        checked(issued, "do proxy DMA")?;
         loop {
             // SAFETY: the status is written to a temporary.
             let done = unsafe {

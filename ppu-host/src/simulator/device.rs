@@ -1,6 +1,7 @@
 //! One simulated SPE.
 
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -12,7 +13,7 @@ use spe_tools::CycleCounter;
 use super::Stats;
 use super::system::{HostThread, SimulatedCell};
 use crate::backend::{
-    self, CALL_CODES, Device, Direction, Outbox, Register, Serve, Settings, Start, Thread, Token,
+    self, CALL_CODES, Device, Direction, Memory, Outbox, Register, Serve, Settings, Start, Thread, Token,
 };
 use crate::worker::Worker;
 use crate::{Ea, Error, FaultKind, Program, Result, Signal, SignalMode, Stop, lock};
@@ -221,9 +222,10 @@ impl Device for SimulatedSpe {
         }))
     }
 
-    fn transfer(&self, direction: Direction, ls: u32, ea: Ea, len: usize) -> Result<()> {
+    fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()> {
+        let ea = spe_sim::Ea(memory.ea().get() + part.start as u64);
         let opcode = if direction == Direction::Get { Opcode::GET } else { Opcode::PUT };
-        let done = self.handle.proxy_dma(&DmaCommand::new(opcode, ls, spe_sim::Ea(ea.get()), len as u32, 0));
+        let done = self.handle.proxy_dma(&DmaCommand::new(opcode, ls, ea, part.len() as u32, 0));
         done.map_err(|error| Error::system("do proxy DMA")(io::Error::other(error)))
     }
 
