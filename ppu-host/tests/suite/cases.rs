@@ -135,3 +135,31 @@ fn a_wrong_upper_half_is_a_fault_and_no_hang() -> Result<()> {
     assert!(matches!(spe.wait_timeout(LONG), Err(Error::Fault { kind: FaultKind::DmaAddress, .. })));
     Ok(())
 }
+
+#[test]
+fn a_large_put_ends_a_reservation_wherever_the_line_lies_in_it() -> Result<()> {
+    for (start, line) in [(0x80, 0x80), (0x80, 0x4000), (0x2080, 0x6000)] {
+        let watcher = loaded(&format!(
+            "set $SPU_WrEventMask, 0x400; rdch $9, $SPU_RdInMbox
+             dma GETLLAR, 0x8000, {line}; show $MFC_RdAtomicStat; show $SPU_RdEventStat"
+        ))?;
+        // It puts twice, since a simulator may take another path once it knows the address.
+        let put = format!("dma PUT, 0x8000, {start}, 0x4000; wait");
+        let writer =
+            watcher.machine().load(&program(&format!("{put}; out $3; rdch $9, $SPU_RdInMbox; {put}")))?;
+        let buffer = watcher.machine().buffer::<u8>(0x8000)?;
+        watcher.start(&buffer)?;
+        writer.start(&buffer)?;
+        words::<1>(&writer)?;
+        writer.local_store().write(0x8000, &[1u8; 0x4000])?;
+        watcher.inbound().send(0)?;
+        assert_eq!(words(&watcher)?, [4]);
+        writer.inbound().send(0)?;
+        assert_eq!(words(&watcher)?, [0x400]);
+        writer.wait()?.success()?;
+        let expected: Vec<_> =
+            (0..0x8000).map(|at| u8::from((start..start + 0x4000).contains(&at))).collect();
+        assert!(buffer.to_vec() == expected);
+    }
+    Ok(())
+}

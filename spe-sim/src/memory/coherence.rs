@@ -149,15 +149,16 @@ impl Drop for Exclusive {
     }
 }
 
-/// Moves `len` bytes, which is not 0, if that takes no waiting and they lie in one granule. Otherwise a
-/// put has changed nothing, and a get must be repeated.
+/// Moves `len` bytes, which is not 0, if that takes no waiting and they lie in at most two granules.
+/// Otherwise a put has changed nothing, and a get must be repeated.
 ///
 /// # Safety
 /// Both ranges are ordinary memory, and they do not overlap.
 #[inline(always)]
 pub(crate) unsafe fn try_transfer(direction: Direction, local: *mut u8, shared: *mut u8, len: usize) -> bool {
     if shared.addr() % GRANULE + len > GRANULE {
-        return false;
+        // SAFETY: the caller vouches for the ranges.
+        return len <= GRANULE && unsafe { try_transfer_across(direction, local, shared, len) };
     }
     let stripe = Stripe::of(shared.addr());
     if direction == Direction::Get {
@@ -168,6 +169,27 @@ pub(crate) unsafe fn try_transfer(direction: Direction, local: *mut u8, shared: 
     // SAFETY: as above.
     unsafe { copy_apart(shared, local, len) };
     exclusive.stored(shared.addr(), len);
+    true
+}
+
+/// [`try_transfer`] over the boundary of two granules, as most large transfers are, in one copy.
+///
+/// # Safety
+/// As for [`try_transfer`].
+#[inline(never)]
+unsafe fn try_transfer_across(direction: Direction, local: *mut u8, shared: *mut u8, len: usize) -> bool {
+    let (first, second) = (Stripe::of(shared.addr()), Stripe::of(shared.addr() + len - 1));
+    if direction == Direction::Get {
+        // SAFETY: the caller vouches for the ranges.
+        let copy = || unsafe { local.copy_from_nonoverlapping(shared, len) };
+        return first.undisturbed(|| second.undisturbed(copy)).flatten().is_some();
+    }
+    let Some(mut first) = first.try_lock(WRITING) else { return false };
+    let Some(mut second) = second.try_lock(WRITING) else { return false };
+    // SAFETY: as above.
+    unsafe { shared.copy_from_nonoverlapping(local, len) };
+    first.stored(shared.addr(), len);
+    second.stored(shared.addr(), len);
     true
 }
 
