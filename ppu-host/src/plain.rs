@@ -7,7 +7,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use crate::be;
 
 /// Plain data in the SPU's byte order: bytes, the numbers of [`be`], [`Ea`], arrays of these, and structs
-/// declared with [`plain!`](crate::plain).
+/// declared with [`plain!`](crate::plain!).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not big-endian plain data, so an SPU cannot share it",
     note = "use a number from `ppu_host::be`, such as `be::U32`, or declare a struct with `ppu_host::plain!`"
@@ -19,6 +19,7 @@ pub trait Plain: FromBytes + IntoBytes + Immutable + Copy + Send + Sync + 'stati
 
 macro_rules! scalars {
     ($($type:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Plain for $type {
             const ALIGN: usize = size_of::<$type>();
         }
@@ -41,6 +42,7 @@ scalars!(
     Ea
 );
 
+#[diagnostic::do_not_recommend]
 impl<T: Plain, const N: usize> Plain for [T; N] {
     const ALIGN: usize = T::ALIGN;
 }

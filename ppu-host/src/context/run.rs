@@ -144,7 +144,9 @@ impl Context {
         let builder = thread::Builder::new().name(format!("SPE {}", self.id()));
         match builder.spawn(move || _ = core.execute(token, Thread::Own)) {
             Ok(thread) => {
-                slot.replace(thread).map(crate::join);
+                if let Some(previous) = slot.replace(thread) {
+                    crate::join(previous);
+                }
                 Ok(())
             }
             Err(cause) => {

@@ -51,7 +51,10 @@ fn a_callback_that_fails_or_panics_ends_the_run_after_the_call() -> Result<()> {
 fn a_program_that_only_calls_back_can_be_cancelled() -> Result<()> {
     let spe = loaded("1: stop 1; br 1b")?;
     let (sender, calls) = mpsc::sync_channel(1);
-    spe.on_stop(1, move |_| Ok(sender.try_send(()).unwrap_or(())))?;
+    spe.on_stop(1, move |_| {
+        let _ = sender.try_send(());
+        Ok(())
+    })?;
     spe.start(())?;
     calls.recv_timeout(LONG).unwrap();
     spe.cancel();
