@@ -62,7 +62,7 @@ pub mod internal {
     pub use crate::machine::events::{CYCLES_PER_TICK, TIME_BASE};
     pub use crate::machine::gameos;
     pub use crate::machine::problem_state::fail_proxy_command;
-    pub use crate::memory::{AddressSpace, Block, Inaccessible, LINE_SIZE, Line};
+    pub use crate::memory::{AddressSpace, Block, GuardedCopy, Inaccessible, LINE_SIZE, Line};
 }
 
 /// No state here is left invalid by a panic, so a poisoned lock is used like any other.

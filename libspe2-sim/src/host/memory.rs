@@ -96,7 +96,7 @@ impl Memory {
     fn block(&self, address: u64, len: u64) -> Block {
         let host = std::ptr::with_exposed_provenance_mut(self.base + address as usize);
         // SAFETY: the base is a page's, `copy` survives holes, and local stores are never unmapped.
-        unsafe { Block::new(Ea(address), host, len, Arc::new(())) }
+        unsafe { Block::new(Ea(address), host, len, Arc::new(())) }.with_guarded_copy(guarded::copy)
     }
 }
 

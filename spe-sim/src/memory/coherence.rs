@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering, fence};
 use std::time::Duration;
 
-use super::{AddressSpace, Inaccessible, LINE_SIZE};
+use super::{AddressSpace, GuardedCopy, Inaccessible, LINE_SIZE};
 use crate::Direction;
 use crate::machine::port::Port;
 use crate::machine::scheduler::spin;
@@ -149,18 +149,40 @@ impl Drop for Exclusive {
     }
 }
 
-/// Moves `len` bytes, which is not 0, if that takes no waiting and they lie in at most two granules.
-/// Otherwise a put has changed nothing, and a get must be repeated.
+/// Moves `len` bytes, which is not 0, if that takes no waiting and they lie in at most two granules, or
+/// with a guarded copy in one. Otherwise the transfer must be repeated.
 ///
 /// # Safety
-/// Both ranges are ordinary memory, and they do not overlap.
+/// The ranges do not overlap. Both are ordinary memory, or else `guarded_copy` can take them.
 #[inline(always)]
-pub(crate) unsafe fn try_transfer(direction: Direction, local: *mut u8, shared: *mut u8, len: usize) -> bool {
+pub(crate) unsafe fn try_transfer(
+    direction: Direction,
+    local: *mut u8,
+    shared: *mut u8,
+    len: usize,
+    guarded_copy: Option<GuardedCopy>,
+) -> bool {
     if shared.addr() % GRANULE + len > GRANULE {
+        let is_short_and_ordinary = len <= GRANULE && guarded_copy.is_none();
         // SAFETY: the caller vouches for the ranges.
-        return len <= GRANULE && unsafe { try_transfer_across(direction, local, shared, len) };
+        return is_short_and_ordinary && unsafe { try_transfer_across(direction, local, shared, len) };
     }
     let stripe = Stripe::of(shared.addr());
+    if let Some(copy) = guarded_copy {
+        // SAFETY: the caller vouches for the ranges.
+        let copy = |to, from| unsafe { copy(to, from, len) }.is_ok();
+        if direction == Direction::Get {
+            return stripe.undisturbed(|| copy(local, shared)) == Some(true);
+        }
+        let Some(mut exclusive) = stripe.try_lock(WRITING) else { return false };
+        let stored = copy(shared, local);
+        if stored {
+            exclusive.stored(shared.addr(), len);
+        }
+        // Such memory is a C host's, which reads it without looking at the sequence number.
+        fence(Ordering::SeqCst);
+        return stored;
+    }
     if direction == Direction::Get {
         // SAFETY: the caller vouches for the ranges.
         return stripe.undisturbed(|| unsafe { copy_apart(local, shared, len) }).is_some();

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use spe_isa::LS_SIZE;
 
-use super::{AddressSpace, Block, Ea, Inaccessible, coherence};
+use super::{AddressSpace, Block, Ea, GuardedCopy, Inaccessible, coherence};
 use crate::machine::port::Port;
 use crate::machine::problem_state;
 use crate::{Direction, DmaError, lock};
@@ -118,9 +118,9 @@ impl Region {
     }
 
     fn window(&self) -> Option<Window> {
-        let is_ordinary = matches!(&self.target, Target::Memory(block) if block.ordinary);
-        let host = self.host(Ea(self.start)).filter(|_| is_ordinary)?;
-        Some(Window { start: self.start, len: self.len, host })
+        let Target::Memory(Block { ordinary, guarded_copy, .. }) = self.target else { return None };
+        let host = self.host(Ea(self.start)).filter(|_| ordinary || guarded_copy.is_some())?;
+        Some(Window { start: self.start, len: self.len, host, guarded_copy })
     }
 
     #[inline]
@@ -138,11 +138,12 @@ impl Region {
     }
 }
 
-/// The addresses `start..start + len`, which are ordinary memory at `host`.
+/// The addresses `start..start + len`, which lie at `host`. With no guarded copy, they are ordinary memory.
 struct Window {
     start: u64,
     len: u64,
     host: *mut u8,
+    guarded_copy: Option<GuardedCopy>,
 }
 
 // SAFETY: the pointer is that of a `Block`, which is `Send` and `Sync`.
@@ -154,7 +155,7 @@ unsafe impl Sync for Window {}
 pub(crate) struct Mmu {
     memory: Arc<Memory>,
     regions: Vec<Region>,
-    /// Those of `regions` that are ordinary memory.
+    /// Those of `regions` that [`Self::try_transfer`] can use.
     windows: Vec<Window>,
     generation: u32,
 }
@@ -212,7 +213,7 @@ impl Mmu {
         }
     }
 
-    /// [`Self::transfer`] in the usual case: a little ordinary memory that is remembered and not being
+    /// [`Self::transfer`] in the usual case: a little main storage that is remembered and not being
     /// written. It never waits for another SPE. If it gives `false`, the whole transfer is still to be done.
     ///
     /// # Safety
@@ -229,7 +230,10 @@ impl Mmu {
         (1..=window.len - offset).contains(&(len as u64))
             && GENERATION.load(Ordering::Acquire) == self.generation
             // SAFETY: the bytes lie in the window, whose region keeps them alive and is no local store.
-            && unsafe { coherence::try_transfer(direction, local, window.host.add(offset as usize), len) }
+            && unsafe {
+                let shared = window.host.wrapping_add(offset as usize);
+                coherence::try_transfer(direction, local, shared, len, window.guarded_copy)
+            }
     }
 
     /// Moves `len` bytes between `local` and `ea`. After an error, those before the bad address have moved.

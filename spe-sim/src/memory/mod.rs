@@ -53,6 +53,7 @@ pub struct Block {
     pub(crate) host: *mut u8,
     /// Whether it is our own mapping, which needs no [`AddressSpace::copy`].
     ordinary: bool,
+    guarded_copy: Option<GuardedCopy>,
     _owner: Arc<dyn Any + Send + Sync>,
 }
 
@@ -69,15 +70,31 @@ impl Block {
     /// exists and [`AddressSpace::copy`] may be given any of them. If the block is the result of
     /// [`AddressSpace::allocate`], ordinary reads and writes of them are valid too.
     pub unsafe fn new(ea: Ea, host: *mut u8, len: u64, owner: Arc<dyn Any + Send + Sync>) -> Block {
-        Block { ea, len, host, ordinary: false, _owner: owner }
+        Block { ea, len, host, ordinary: false, guarded_copy: None, _owner: owner }
+    }
+
+    /// Lets transfers try `copy` first, which is quicker to reach than [`AddressSpace::copy`].
+    #[must_use]
+    pub fn with_guarded_copy(self, copy: GuardedCopy) -> Block {
+        Block { guarded_copy: Some(copy), ..self }
     }
 
     /// Fresh zeroed memory, which costs nothing until it is touched.
     pub(crate) fn anonymous(ea: Ea, len: usize) -> io::Result<Block> {
         let map = MmapRaw::from(MmapMut::map_anon(len)?);
-        Ok(Block { ea, len: len as u64, host: map.as_mut_ptr(), ordinary: true, _owner: Arc::new(map) })
+        Ok(Block {
+            ea,
+            len: len as u64,
+            host: map.as_mut_ptr(),
+            ordinary: true,
+            guarded_copy: None,
+            _owner: Arc::new(map),
+        })
     }
 }
+
+/// [`AddressSpace::copy`] for ranges that do not overlap. After a failure the copy is made again by that.
+pub type GuardedCopy = unsafe fn(to: *mut u8, from: *const u8, len: usize) -> Result<(), Inaccessible>;
 
 /// Host memory refused an access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
