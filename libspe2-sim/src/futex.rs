@@ -2,7 +2,7 @@
 
 use std::ffi::c_long;
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 /// About what it costs to sleep and be woken.
@@ -33,8 +33,12 @@ pub(crate) fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) -
 }
 
 pub(crate) fn wake_all(word: &AtomicU32) {
+    wake(word, i32::MAX);
+}
+
+fn wake(word: &AtomicU32, most: i32) {
     // SAFETY: the kernel only compares the address.
-    unsafe { syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, i32::MAX) };
+    unsafe { syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, most) };
 }
 
 /// Says whether `ready` comes true sooner than a sleep would end.
@@ -52,18 +56,24 @@ pub(crate) fn spin(ready: impl Fn() -> bool) -> bool {
 /// Tells waiting threads that something has changed.
 pub(crate) struct Bell {
     rings: AtomicU32,
-    has_sleepers: AtomicBool,
+    /// A thread that is cancelled in its sleep stays counted, which only costs needless wakings.
+    sleepers: AtomicU32,
 }
 
 impl Bell {
     pub(crate) const fn new() -> Bell {
-        Bell { rings: AtomicU32::new(0), has_sleepers: AtomicBool::new(false) }
+        Bell { rings: AtomicU32::new(0), sleepers: AtomicU32::new(0) }
     }
 
     pub(crate) fn ring(&self) {
+        self.ring_for(i32::MAX);
+    }
+
+    /// Wakes no more sleepers than the change can satisfy.
+    pub(crate) fn ring_for(&self, most: i32) {
         self.rings.fetch_add(1, SeqCst);
-        if self.has_sleepers.swap(false, SeqCst) {
-            wake_all(&self.rings);
+        if self.sleepers.load(SeqCst) != 0 {
+            wake(&self.rings, most);
         }
     }
 
@@ -87,11 +97,13 @@ impl Wait {
     }
 
     pub(crate) fn sleep(self) -> Result<(), Interrupted> {
-        if spin(|| self.bell.rings.load(SeqCst) != self.rings) {
+        if self.bell.sleepers.load(SeqCst) == 0 && spin(|| self.bell.rings.load(SeqCst) != self.rings) {
             return Ok(());
         }
-        self.bell.has_sleepers.store(true, SeqCst);
+        self.bell.sleepers.fetch_add(1, SeqCst);
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        wait(&self.bell.rings, self.rings, left)
+        let result = wait(&self.bell.rings, self.rings, left);
+        self.bell.sleepers.fetch_sub(1, SeqCst);
+        result
     }
 }

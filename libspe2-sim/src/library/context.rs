@@ -24,8 +24,13 @@ const AREAS: [u64; 5] = [0, 0x3000, 0x4000, 0x14000, 0x1C000];
 /// How long SPEs get to stop after a time-out.
 const GRACE: Duration = Duration::from_millis(500);
 
-/// SPEs share these, so that a sleeping thread holds nothing of its context.
-static BELLS: [Bell; 64] = [const { Bell::new() }; 64];
+/// What threads wait for. A local store keeps its bells for good, so that a sleeper holds nothing of a context.
+pub(super) struct Bells {
+    pub(super) inbound_room: Bell,
+    pub(super) interrupt_word: Bell,
+    /// For a start through the run-control register, and for room for a stop record.
+    pub(super) run: Bell,
+}
 
 pub(super) struct Context {
     pub(super) flags: u32,
@@ -35,6 +40,7 @@ pub(super) struct Context {
     /// The entry point of the program that was loaded last.
     pub(super) entry: Mutex<u32>,
     pub(super) gang: Option<Arc<Gang>>,
+    pub(super) bells: &'static Bells,
     pub(super) notice: Arc<Notice>,
     pub(super) stops: Mutex<Stops>,
     /// The program's `data` for each of the four events.
@@ -45,16 +51,7 @@ pub(super) struct Context {
     stats_printed: AtomicBool,
 }
 
-fn bell(spe: &SpeHandle) -> &'static Bell {
-    &BELLS[spe.id() as usize % BELLS.len()]
-}
-
 impl Context {
-    /// Rung after every change that a thread may be waiting for.
-    pub(super) fn bell(&self) -> &'static Bell {
-        bell(&self.handle)
-    }
-
     /// The SPE, unless it is running.
     pub(super) fn stopped_spe(&self) -> Option<MutexGuard<'_, Spe>> {
         match self.spe.try_lock() {
@@ -128,14 +125,26 @@ impl Library {
         }
         let start_requested = Arc::new(AtomicBool::new(false));
         let started = start_requested.clone();
+        let bells = *lock(&self.bells).entry(handle.ls_ea()).or_insert_with(|| {
+            Box::leak(Box::new(Bells {
+                inbound_room: Bell::new(),
+                interrupt_word: Bell::new(),
+                run: Bell::new(),
+            }))
+        });
         let notice = Arc::new(Notice::default());
         let shown = notice.clone();
         handle.listen(move |spe, change| {
             shown.update(&self.process, spe);
-            if change == Change::StartRequested {
-                started.store(true, SeqCst);
+            match change {
+                Change::InboundRead => bells.inbound_room.ring_for(1),
+                Change::InterruptWritten => bells.interrupt_word.ring_for(1),
+                Change::StartRequested => {
+                    started.store(true, SeqCst);
+                    bells.run.ring();
+                }
+                _ => {}
             }
-            bell(spe).ring();
             if flags & SPE_EVENTS_ENABLE != 0 {
                 events::BELL.ring();
             }
@@ -146,6 +155,7 @@ impl Library {
             spe: Mutex::new(spe),
             entry: Mutex::default(),
             gang,
+            bells,
             notice: notice.clone(),
             stops: Mutex::default(),
             event_data: Mutex::default(),
@@ -170,7 +180,8 @@ impl Library {
         if let Some(gang) = &context.gang {
             gang.dismiss(context.handle.id());
         }
-        context.bell().ring();
+        let Bells { inbound_room, interrupt_word, run } = context.bells;
+        [inbound_room, interrupt_word, run].into_iter().for_each(Bell::ring);
         Ok(0)
     }
 

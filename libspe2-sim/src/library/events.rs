@@ -82,7 +82,7 @@ impl Drop for Registration {
     fn drop(&mut self) {
         if let Some(context) = self.context.upgrade().filter(|_| self.event == SPE_EVENT_SPE_STOPPED) {
             lock(&context.stops).watchers -= 1;
-            context.bell().ring();
+            context.bells.run.ring();
         }
     }
 }
@@ -193,7 +193,7 @@ impl Library {
             return Err(Errno::INVAL);
         }
         let info = lock(&context.stops).records.pop_front().ok_or(Errno::AGAIN)?;
-        context.bell().ring();
+        context.bells.run.ring();
         info.store(&self.process, to).map(|()| 0)
     }
 }

@@ -8,6 +8,7 @@ use spe_sim::{Signal, SpeHandle};
 
 use super::context::Context;
 use super::{Attempt, Call, Library, Refusal};
+use crate::futex::Bell;
 use crate::host::{Abi, Process};
 use crate::{Result, lock};
 
@@ -68,6 +69,7 @@ impl Library {
     fn transfer(
         &self,
         context: &Context,
+        bell: &'static Bell,
         call: &mut Call<'_>,
         behavior: u32,
         step: impl Fn(u64) -> Result<bool>,
@@ -80,7 +82,7 @@ impl Library {
             SPE_MBOX_ANY_NONBLOCKING => 0,
             _ => return Err(Errno::INVAL.into()),
         };
-        let change = context.bell().next_ring();
+        let change = bell.next_ring();
         while call.words_moved < count as u32
             && step(words.wrapping_add(4 * u64::from(call.words_moved))).map_err(|_| Errno::IO)?
         {
@@ -94,19 +96,20 @@ impl Library {
     }
 
     pub(super) fn write_inbound(&self, context: &Context, call: &mut Call<'_>) -> Attempt {
-        self.transfer(context, call, call.arguments[3] as u32, |address| {
+        self.transfer(context, &context.bells.inbound_room, call, call.arguments[3] as u32, |address| {
             Ok(context.handle.write_inbound(self.process.load(address, 4)? as u32))
         })
     }
 
+    /// It never waits, so the bell is of no consequence.
     pub(super) fn read_outbound(&self, context: &Context, call: &mut Call<'_>) -> Attempt {
-        self.transfer(context, call, SPE_MBOX_ANY_NONBLOCKING, |to| {
+        self.transfer(context, &context.bells.interrupt_word, call, SPE_MBOX_ANY_NONBLOCKING, |to| {
             self.deliver(context.handle.read_outbound(), to)
         })
     }
 
     pub(super) fn read_interrupt(&self, context: &Context, call: &mut Call<'_>) -> Attempt {
-        self.transfer(context, call, call.arguments[3] as u32, |to| {
+        self.transfer(context, &context.bells.interrupt_word, call, call.arguments[3] as u32, |to| {
             self.deliver(context.handle.read_interrupt(), to)
         })
     }

@@ -21,11 +21,11 @@ use std::time::Instant;
 
 use rustix::io::Errno;
 use spe_isa::LS_SIZE;
-use spe_sim::{Host, Opcode, SpeHandle, System};
+use spe_sim::{Ea, Host, Opcode, SpeHandle, System};
 use spe_tools::Session;
 
 use self::callbacks::Callbacks;
-use self::context::Context;
+use self::context::{Bells, Context};
 use self::events::Handler;
 use self::gang::Gang;
 use crate::futex::Wait;
@@ -114,6 +114,8 @@ pub(crate) struct Library {
     resources: Resources,
     /// Held from providing a local store until an SPE has taken it.
     creating: Mutex<()>,
+    /// By the address of each local store that has been used.
+    bells: Mutex<HashMap<Ea, &'static Bells>>,
     /// A bit for each 256 KiB below 4 GiB, set if mapped registers have ever begun there.
     windows: [AtomicU64; 256],
     end_program: Box<dyn Fn(Ending) + Send + Sync>,
@@ -139,6 +141,7 @@ impl Library {
             callbacks: Callbacks::new(process.helpers.default_handlers),
             resources: Resources::default(),
             creating: Mutex::default(),
+            bells: Mutex::default(),
             windows: [const { AtomicU64::new(0) }; 256],
             end_program: Box::new(end_program),
             process,

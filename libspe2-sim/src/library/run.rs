@@ -83,7 +83,7 @@ impl Library {
     ) -> Attempt {
         let [id, entry_variable, flags, argp, envp, stop_info, _] = call.arguments;
         let flags = flags as u32;
-        let change = context.bell().next_ring();
+        let change = context.bells.run.next_ring();
         if lock(&context.stops).is_full() && !call.interrupted {
             return Err(Refusal::NotYet(change));
         }
@@ -218,7 +218,7 @@ impl Run<'_> {
     /// An SPU that was stopped through its run-control register keeps its thread waiting.
     fn await_restart(&mut self) -> Option<StopInfo> {
         const NEXT_PC_REGISTER: u32 = 0x4034;
-        let (thread, bell) = (self.libc.thread, self.context.bell());
+        let (thread, bell) = (self.libc.thread, &self.context.bells.run);
         thread.on_interruption(Some(Box::new(|| bell.ring())));
         let info = loop {
             let change = bell.next_ring();
