@@ -2,6 +2,9 @@
 #include "shim.h"
 
 #include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 #pragma GCC visibility push(default)
 #include <libspe2.h>
@@ -22,11 +25,27 @@ static void *pointer(uint64_t value) {
 /* The bits of `Notice` in src/library/mailbox.rs. */
 enum { NO_OUTBOUND = 1, NO_INTERRUPT = 2, NO_ROOM = 4, NOTICE_OFFSET = 40 };
 
-/* Polling would keep a thread of `spe` busy too. The SPE that is being polled may be waiting for this core. */
+/* The SPE that is being polled may be waiting for this core. A crowd of polling threads would only pass the
+   core among themselves, so all but a few of them rest. */
+static void give_way(void) {
+    enum { FEW = 8 };
+    static _Atomic int polling;
+    static const struct timespec rest = {.tv_nsec = 5000000};
+    int error = errno;
+    int crowded = polling++ >= FEW;
+    if (!crowded)
+        sched_yield();
+    polling--;
+    if (crowded)
+        syscall(SYS_nanosleep, &rest, NULL);
+    errno = error;
+}
+
+/* Polling would keep a thread of `spe` busy too. */
 static int lacks(context spe, int what) {
     if (!spe || !is_connected() || !(((volatile uint8_t *)spe)[NOTICE_OFFSET] & what))
         return 0;
-    sched_yield();
+    give_way();
     return 1;
 }
 #define IS_POLL (words && count > 0 && behavior == SPE_MBOX_ANY_NONBLOCKING)
