@@ -39,7 +39,7 @@ pub trait Observer: Any + Send {
 
     /// When a command that was just queued, or a list that was just resumed, is to move its data: a time
     /// of [`Self::clock`], or without one a count of instructions. Its order may hold it back for longer.
-    /// `None` leaves the choice to [`Options::completion`](crate::Options::completion).
+    /// `None` leaves the choice to [`Options::completion`](field@crate::Options::completion).
     fn completion_time(&mut self, _spe: &View<'_>, _command: &DmaCommand) -> Option<u64> {
         None
     }
