@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::Options;
@@ -191,8 +192,8 @@ impl Bench<'_> {
     fn cycles(&self, kernel: &Kernel, rounds: u32) -> Result<f64, String> {
         let modelled = |rounds: u32| {
             let report = self.run(self.on_kernel("profile", kernel, rounds).arg("--json"))?.stdout;
-            let after_key = report.split_once("\"cycles\":").map_or("", |(_, rest)| rest);
-            number_before(after_key, ",")
+            let cycles = serde_json::from_str(&report).ok().and_then(|json: Value| json["cycles"].as_f64());
+            cycles.ok_or_else(|| format!("there is no count of cycles in {report:?}"))
         };
         let few = rounds.div_ceil(50);
         let (first, second) = (modelled(few)?, modelled(2 * few)?);
