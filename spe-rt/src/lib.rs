@@ -1,0 +1,1 @@
+//! Kernels, queues and parallel loops on the SPEs.
