@@ -4,7 +4,7 @@
 use crate::jit::{self, Jit};
 use crate::local_store::LocalStore;
 use crate::spu::{Bus, Exit, Spu};
-use crate::{Image, Options, interp};
+use crate::{Image, Options, breakpoints};
 
 /// What executes instructions. Both give the same bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl Runner {
 
     pub(crate) fn run(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
         match self {
-            Runner::Interp => interp::run(spu, ls, bus, limit),
+            Runner::Interp => breakpoints::interpret(spu, ls, bus, limit),
             #[cfg(target_arch = "x86_64")]
             Runner::Jit(jit) => jit.run(spu, ls, bus, limit),
         }

@@ -18,6 +18,7 @@
 //! ```
 
 mod assist;
+mod breakpoints;
 pub mod channel;
 mod engine;
 mod image;
@@ -62,6 +63,7 @@ pub mod internal {
     pub use crate::machine::events::{CYCLES_PER_TICK, TIME_BASE};
     pub use crate::machine::gameos;
     pub use crate::machine::problem_state::fail_proxy_command;
+    pub use crate::machine::spe::set_breakpoints;
     pub use crate::memory::{AddressSpace, Block, GuardedCopy, Inaccessible, LINE_SIZE, Line};
 }
 

@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicBool;
 use spe_isa::internal::Fpscr;
 use spe_isa::{Cpu, Instruction, Quad};
 
+use crate::breakpoints::Breakpoints;
+
 /// Keeps the bits of an address that select an instruction.
 pub(crate) const PC_MASK: u32 = spe_isa::LS_SIZE - 4;
 /// Keeps the bits of an address that select a quadword.
@@ -29,6 +31,7 @@ pub(crate) struct Spu {
     /// Instructions completed. Exact on both engines, during calls to the [`Bus`] too.
     pub(crate) retired: u64,
     pub(crate) cpu: Cpu,
+    pub(crate) breakpoints: Breakpoints,
 }
 
 impl Spu {
@@ -42,6 +45,7 @@ impl Spu {
             fpscr: Fpscr::default(),
             retired: 0,
             cpu,
+            breakpoints: Breakpoints::default(),
         }
     }
 }
@@ -76,7 +80,7 @@ pub(crate) enum Exit {
     Attention,
     /// The channel instruction at `pc` must wait; it has not run.
     Blocked { channel: u8 },
-    /// [`Bus::observe`] asked to stop before the instruction at `pc`.
+    /// [`Bus::observe`] or a breakpoint asked to stop before the instruction at `pc`.
     Observer,
     /// `stop` or `stopd` (code 0x3FFF) ran at `pc - 4`.
     Stop { code: u16 },

@@ -162,7 +162,7 @@ fn execute<H: Host, const FORM: u8>(
             BlockEnd::Branch | BlockEnd::Channel if wants_attention(bus) => {
                 break BlockEnd::Exit(Exit::Attention);
             }
-            _ if FORM == ONE_BLOCK && retired < limit => break end,
+            _ if FORM == ONE_BLOCK => break end,
             _ => {}
         }
     };

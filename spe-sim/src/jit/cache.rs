@@ -5,9 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::config::Config;
 use super::unit::Unit;
-use crate::local_store::LocalStore;
 
 /// The bytes of units that the process keeps, and also that one SPE may have installed.
 pub(super) const CAPACITY: usize = 64 << 20;
@@ -33,9 +31,9 @@ impl Cache {
         Cache { capacity, size: 0, by_entry: FxHashMap::default(), units: VecDeque::new() }
     }
 
-    /// The newest unit with an entry at `pc` that fits what is in local store.
-    pub(super) fn find(&self, pc: u32, config: Config, ls: &LocalStore) -> Option<Arc<Unit>> {
-        self.by_entry.get(&pc)?.iter().rev().find(|unit| unit.config == config && unit.matches(ls)).cloned()
+    /// The newest unit with an entry at `pc` that `fits`.
+    pub(super) fn find(&self, pc: u32, fits: impl Fn(&Unit) -> bool) -> Option<Arc<Unit>> {
+        self.by_entry.get(&pc)?.iter().rev().find(|unit| fits(unit)).cloned()
     }
 
     pub(super) fn insert(&mut self, unit: &Arc<Unit>) {

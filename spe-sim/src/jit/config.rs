@@ -58,7 +58,7 @@ pub(crate) struct Config {
     pub(crate) shared_memory: bool,
     /// A store into code takes effect without `sync`.
     pub(crate) strict_code: bool,
-    /// The program uses interrupts, so a handler may read any register wherever a loop pauses.
+    /// An interrupt handler or a debugger may read any register wherever a loop pauses.
     pub(crate) interruptible: bool,
     switched_off: u32,
 }

@@ -29,7 +29,8 @@ use self::installed::{Installed, Left};
 pub(crate) use self::settings::{Settings, reads_fpscr};
 use self::unit::Unit;
 pub(crate) use self::x64::native::is_supported;
-use crate::interp::{self, BlockEnd};
+use crate::breakpoints::{self, Breakpoints};
+use crate::interp::BlockEnd;
 use crate::local_store::LocalStore;
 use crate::spu::{Bus, Exit, PC_MASK, Spu};
 
@@ -110,7 +111,7 @@ impl Jit {
     pub(crate) fn run(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
         self.unverified |= std::mem::replace(&mut self.config.cpu, spu.cpu) != spu.cpu;
         // Whatever enables interrupts also makes the engine return.
-        if spu.interrupts_enabled && !self.config.interruptible {
+        if (spu.interrupts_enabled || spu.breakpoints.in_use) && !self.config.interruptible {
             (self.config.interruptible, self.unverified) = (true, true);
         }
         loop {
@@ -125,7 +126,7 @@ impl Jit {
                 }
             }
             let (pc, before) = (spu.pc & PC_MASK, spu.retired);
-            let end = interp::run_block(spu, ls, bus, limit);
+            let end = breakpoints::run_block(spu, ls, bus, limit);
             let heat = &mut self.heat[pc as usize / 4];
             let warmer = u64::from(*heat & !SEARCHED) + (spu.retired - before) + BLOCK_COST;
             *heat = *heat & SEARCHED | warmer.min(HOT.into()) as u16;
@@ -149,11 +150,12 @@ impl Jit {
         if !self.has_entry(pc) && (SEARCHED..SEARCHED + HOT).contains(&heat) && !self.eager {
             return false;
         }
-        self.verify(ls);
-        if !self.has_entry(pc) {
+        self.verify(ls, &spu.breakpoints);
+        if !self.has_entry(pc) && !spu.breakpoints.contains(pc) {
             let is_hot = heat & !SEARCHED >= HOT || self.eager;
 
-            let cached = cache::shared().find(pc, self.config, ls);
+            let cached = cache::shared()
+                .find(pc, |unit| unit.suits(self.config, &spu.breakpoints) && unit.matches(ls));
             // The heat may be that of other code that comes to this address.
             self.heat[pc as usize / 4] = if is_hot && cached.is_none() { SEARCHED } else { heat | SEARCHED };
             if let Some(unit) = cached.or_else(|| is_hot.then(|| self.compile(spu, ls)).flatten()) {
@@ -168,7 +170,7 @@ impl Jit {
     }
 
     /// Drops the units that no longer fit local store or the configuration.
-    fn verify(&mut self, ls: &LocalStore) {
+    fn verify(&mut self, ls: &LocalStore, breakpoints: &Breakpoints) {
         let mut suspect = ls.take_written_code();
         let is_shared = ls.privacy().is_shared();
         let became_shared = std::mem::replace(&mut self.config.shared_memory, is_shared) != is_shared;
@@ -178,7 +180,7 @@ impl Jit {
         if !suspect.is_empty() {
             let config = self.config;
             self.remove_where(ls, |unit| {
-                unit.config != config || (unit.overlaps(&suspect) && !unit.matches(ls))
+                !unit.suits(config, breakpoints) || (unit.overlaps(&suspect) && !unit.matches(ls))
             });
             self.vacated.iter().for_each(|&pc| self.heat[pc as usize / 4] &= !SEARCHED);
         }
@@ -197,18 +199,15 @@ impl Jit {
     fn compile(&mut self, spu: &Spu, ls: &LocalStore) -> Option<Arc<Unit>> {
         let entry = spu.pc & PC_MASK;
         let history = self.history.entry(entry).or_default();
+        let request = Request { entry, ls, spu, config: self.config, refuted: &history.refuted };
         // Code that keeps changing waits ever longer, so that compiling never dominates.
-        let patience = || {
-            (frontend::size(ls, entry, self.config) / INSTRUCTIONS_PER_WAIT + 1)
-                * (history.compilations / 4 + 1)
-                - 1
-        };
+        let patience =
+            || (frontend::size(request) / INSTRUCTIONS_PER_WAIT + 1) * (history.compilations / 4 + 1) - 1;
         history.waits = if self.eager { None } else { history.waits.unwrap_or_else(patience).checked_sub(1) };
         if history.waits.is_some() {
             return None;
         }
         history.compilations += 1;
-        let request = Request { entry, ls, regs: &spu.regs, config: self.config, refuted: &history.refuted };
         // Without memory for code, the interpreter carries on.
         let started = Instant::now();
         let unit = Arc::new(Unit::compile(request).ok()?);

@@ -9,6 +9,7 @@ use super::config::{Config, Pass, Refuted};
 use super::frontend::{self, Request, Source};
 use super::x64::native::Executable;
 use super::x64::{self, ExitMap};
+use crate::breakpoints::Breakpoints;
 use crate::local_store::LocalStore;
 
 /// Host code for a function or a loop. It holds no address of any SPE, so all can share it.
@@ -17,6 +18,8 @@ pub(super) struct Unit {
     pub(super) config: Config,
     pub(super) refuted: Refuted,
     pub(super) sources: Vec<Source>,
+    /// The breakpoints at which it leaves.
+    breakpoints: Vec<u32>,
     /// Guest addresses and their host code; the first is where the unit starts.
     pub(super) entries: Vec<(u32, usize)>,
     pub(super) exits: Vec<ExitMap>,
@@ -39,6 +42,9 @@ impl Unit {
             id,
             config,
             refuted: request.refuted.clone(),
+            breakpoints: (request.spu.breakpoints.addresses().iter().copied())
+                .filter(|&address| func.exits.iter().any(|exit| exit.pc == address))
+                .collect(),
             sources,
             entries: emitted.entries.iter().map(|&(pc, offset)| (pc, code.address() + offset)).collect(),
             size: code.size() + emitted.exits.iter().map(ExitMap::size).sum::<usize>(),
@@ -56,6 +62,13 @@ impl Unit {
         self.sources.iter().any(|source| {
             source.address < addresses.end && addresses.start < source.address + source.bytes.len() as u32
         })
+    }
+
+    /// Whether the unit was compiled for this configuration, and stops at just these breakpoints.
+    pub(super) fn suits(&self, config: Config, breakpoints: &Breakpoints) -> bool {
+        self.config == config
+            && self.breakpoints.iter().all(|&address| breakpoints.contains(address))
+            && !breakpoints.addresses().iter().any(|&address| self.overlaps(&(address..address + 4)))
     }
 
     /// Whether local store holds the code that the unit was compiled from.

@@ -83,6 +83,9 @@ impl Hook {
 
     #[inline]
     pub(crate) fn show(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
+        if spu.is_at_breakpoint() {
+            return ControlFlow::Break(());
+        }
         let mut flow = ControlFlow::Continue(());
         let this = Some((spu.retired, spu.pc));
         if std::mem::replace(&mut self.shown, this) != this {

@@ -52,6 +52,7 @@ impl Spe {
         self.channels.hook.join_present(&self.spu);
         self.channels.hook.emit(&self.spu, || Event::Started);
         self.runner.restarted();
+        self.spu.pass_breakpoint();
 
         let stop = self.execute();
         let stop = self.conclude(stop);

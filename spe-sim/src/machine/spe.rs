@@ -157,6 +157,12 @@ impl Spe {
     }
 }
 
+/// Makes runs end with [`Stop::Observer`](crate::Stop::Observer) before any instruction at one of these
+/// addresses, except the first of a run. From the first call on, all registers are exact at every stop.
+pub fn set_breakpoints(spe: &mut Spe, addresses: &[u32]) {
+    spe.spu.breakpoints.set(addresses);
+}
+
 impl Drop for Spe {
     fn drop(&mut self) {
         self.port().system.scheduler.leave(self.port().id, 0);

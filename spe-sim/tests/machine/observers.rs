@@ -110,3 +110,24 @@ fn the_decrementer_and_dma_follow_an_observers_clock() {
         assert_eq!(rig.finish(), [0, 5000 - (1000 - 30 + 10)]);
     });
 }
+
+#[test]
+fn a_breakpoint_in_a_hot_loop_stops_each_pass_and_leaves_local_store_alone() {
+    on_both_engines(|options| {
+        let source = "il $5, 0; ila $6, 200000; top: ai $5, $5, 1; ceq $7, $5, $6; brz $7, top; stop 1";
+        let mut rig = Rig::new(options, source);
+        let (top, word) = (8, rig.ls_word(12));
+        internal::set_breakpoints(&mut rig.spe, &[]);
+        rig.spe.set_budget(Some(300_002));
+        assert!(matches!(rig.spe.run(), Stop::BudgetSpent));
+        rig.spe.set_budget(None);
+        internal::set_breakpoints(&mut rig.spe, &[top + 4]);
+        for pass in 100_001..102_000 {
+            assert!(matches!(rig.spe.run(), Stop::Observer));
+            assert_eq!((rig.spe.next_pc(), rig.spe.view().registers()[5].preferred()), (top + 4, pass));
+        }
+        assert_eq!(rig.ls_word(12), word);
+        internal::set_breakpoints(&mut rig.spe, &[]);
+        rig.pause();
+    });
+}

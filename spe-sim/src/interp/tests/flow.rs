@@ -161,7 +161,7 @@ fn the_observer_sees_each_instruction_first_and_can_stop_it() {
 }
 
 #[test]
-fn a_block_ends_where_compiled_code_may_take_over_and_an_exit_wins() {
+fn a_block_says_why_it_ended_even_at_the_limit_unless_attention_is_wanted() {
     use BlockEnd::{Branch, Channel, Fpscr, Sync};
     let source =
         "brnz $0, .; br .+4; sync; syncc; dsync; rchcnt $1, $ch0; fscrrd $1; fscrwr $1; br .+4; br .";
@@ -170,7 +170,7 @@ fn a_block_ends_where_compiled_code_may_take_over_and_an_exit_wins() {
         rig.bus.attention.store(attention, Ordering::Relaxed);
         (run_block(&mut rig.spu, &rig.ls, &mut rig.bus, limit), rig.spu.retired)
     };
-    for expected in [Branch, Sync, Sync, Sync, Channel, Fpscr, Fpscr].into_iter().zip(2..) {
+    for expected in [Branch, Sync, Sync, Sync, Channel, Fpscr, Fpscr, Branch].into_iter().zip(2..) {
         assert_eq!(block(9, false), expected);
     }
     assert_eq!(block(9, false), (BlockEnd::Exit(Exit::Limit), 9));

@@ -10,7 +10,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
 
-use crate::local_store::LocalStore;
+use super::Request;
 use crate::spu::{PC_MASK, QUAD_MASK};
 
 /// The most instructions in one unit, which bounds the time of a compilation.
@@ -144,14 +144,14 @@ pub(super) fn copy_loop_tests(blocks: &mut Vec<GuestBlock>) {
 }
 
 /// The blocks of the unit at `entry`, in address order.
-pub(super) fn discover(ls: &LocalStore, entry: u32, cpu: Cpu) -> Vec<GuestBlock> {
+pub(super) fn discover(Request { entry, ls, spu, .. }: Request<'_>) -> Vec<GuestBlock> {
     // `None` stands for an instruction that is left to the interpreter.
     let mut found: FxHashMap<u32, Option<Instruction>> = FxHashMap::default();
     let mut starts = BTreeSet::from([entry]);
     let mut waiting = starts.clone();
     while let Some(mut pc) = waiting.pop_first() {
         while pc < LS_SIZE && found.len() < MAX_INSTRUCTIONS && !found.contains_key(&pc) {
-            let instruction = compilable(ls.fetch(pc), cpu);
+            let instruction = compilable(ls.fetch(pc), spu.cpu).filter(|_| !spu.breakpoints.contains(pc));
             found.insert(pc, instruction);
             let Some(instruction) = instruction else { break };
             if let Some(mut flow) = branch_flow(instruction, pc) {

@@ -14,7 +14,7 @@ mod memory;
 mod needs;
 mod shift;
 
-use spe_isa::{Instruction, Operand, Quad};
+use spe_isa::{Instruction, Operand};
 
 use self::discover::Flow;
 #[cfg(test)]
@@ -28,13 +28,14 @@ use super::config::{Config, Guess, Pass, Refuted};
 use super::ir::builder::Builder;
 use super::ir::{ExitId, Function, Op, SideExit, Value};
 use crate::local_store::LocalStore;
+use crate::spu::Spu;
 
 /// What to compile, and what the program holds now, from which guesses are made.
 #[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
     pub(crate) entry: u32,
     pub(crate) ls: &'a LocalStore,
-    pub(crate) regs: &'a [Quad; 128],
+    pub(crate) spu: &'a Spu,
     pub(crate) config: Config,
     pub(crate) refuted: &'a Refuted,
 }
@@ -45,19 +46,21 @@ pub(crate) struct Source {
     pub(crate) bytes: Vec<u8>,
 }
 
-/// The number of instructions in the unit at `entry`.
-pub(crate) fn size(ls: &LocalStore, entry: u32, config: Config) -> usize {
-    discover::discover(ls, entry, config.cpu).iter().map(|block| block.code.len()).sum()
+/// The number of instructions in the unit at `request.entry`.
+pub(crate) fn size(request: Request<'_>) -> usize {
+    discover::discover(request).iter().map(|block| block.code.len()).sum()
 }
 
 /// Translates the unit at `request.entry`.
 pub(crate) fn translate(request: Request<'_>) -> (Function, Vec<Source>) {
-    let mut blocks = discover::discover(request.ls, request.entry, request.config.cpu);
+    let mut blocks = discover::discover(request);
     let mut sources: Vec<Source> = Vec::new();
     for block in &blocks {
         // The instruction that is left to the interpreter counts too, or the unit would outlast it.
         let next = Some(request.ls.fetch(block.addresses().end)).filter(|&word| {
-            matches!(block.flow, Flow::Interpret) && discover::compilable(word, request.config.cpu).is_none()
+            matches!(block.flow, Flow::Interpret)
+                && !request.spu.breakpoints.contains(block.addresses().end)
+                && discover::compilable(word, request.config.cpu).is_none()
         });
         let bytes =
             block.code.iter().map(|instruction| instruction.word()).chain(next).flat_map(u32::to_be_bytes);
@@ -66,6 +69,7 @@ pub(crate) fn translate(request: Request<'_>) -> (Function, Vec<Source>) {
             _ => sources.push(Source { address: block.start, bytes: bytes.collect() }),
         }
     }
+    sources.retain(|source| !source.bytes.is_empty());
     if request.config.runs(Pass::LastIteration) {
         discover::copy_loop_tests(&mut blocks);
     }

@@ -186,7 +186,8 @@ impl Translator<'_> {
     pub(super) fn guess_control(&mut self, reg: usize) {
         let value = self.get(reg);
         if let Op::Get(source) = self.ir.func[value].op
-            && let Some(constant) = self.guess_constant(reg, value, self.request.regs[usize::from(source)])
+            && let Some(constant) =
+                self.guess_constant(reg, value, self.request.spu.regs[usize::from(source)])
         {
             self.state.regs[reg] = constant;
         }

@@ -142,8 +142,8 @@ fn a_paused_loop_shows_its_registers_to_an_interrupt_handler() {
 fn a_unit_does_not_outlast_the_instruction_that_it_leaves_to_the_interpreter() {
     let machine = Machine::new(&assemble("sync"), &Spu::new(Cpu::Cell));
     let (config, refuted) = (Config::default(), &Refuted::default());
-    let unit = Unit::compile(Request { entry: 0, ls: &machine.ls, regs: &machine.spu.regs, config, refuted })
-        .unwrap();
+    let unit =
+        Unit::compile(Request { entry: 0, ls: &machine.ls, spu: &machine.spu, config, refuted }).unwrap();
     assert!(unit.matches(&machine.ls));
     machine.ls.write(0, &assemble("br ."));
     assert!(!unit.matches(&machine.ls));
@@ -163,8 +163,7 @@ fn many_registers_through_many_merges_and_nested_loops_make_little_code() {
         let machine = agree(&source);
         let (config, refuted) = (Config::default(), &Refuted::default());
         let unit =
-            Unit::compile(Request { entry: 0, ls: &machine.ls, regs: &machine.spu.regs, config, refuted })
-                .unwrap();
+            Unit::compile(Request { entry: 0, ls: &machine.ls, spu: &machine.spu, config, refuted }).unwrap();
         assert!(unit.size < 2 << 20, "{} bytes", unit.size);
     }
 }
@@ -217,10 +216,10 @@ fn the_cache_drops_its_oldest_units_to_stay_in_bounds() {
     let (config, mut cache) = (Config::default(), Cache::new(3 * 4096));
     for entry in (0..32).step_by(4) {
         let request =
-            Request { entry, ls: &machine.ls, regs: &machine.spu.regs, config, refuted: &Refuted::default() };
+            Request { entry, ls: &machine.ls, spu: &machine.spu, config, refuted: &Refuted::default() };
         cache.insert(&Unit::compile(request).unwrap().into());
     }
     let kept: Vec<u32> =
-        (0..32).step_by(4).filter(|&pc| cache.find(pc, config, &machine.ls).is_some()).collect();
+        (0..32).step_by(4).filter(|&pc| cache.find(pc, |unit| unit.matches(&machine.ls)).is_some()).collect();
     assert_eq!(kept, [20, 24, 28]);
 }

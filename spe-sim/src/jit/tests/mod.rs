@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 use spe_isa::{AsmOptions, Cpu, Instruction, LS_SIZE};
 
 use super::{Jit, Pass, Settings};
-use crate::interp;
+use crate::breakpoints;
 use crate::local_store::LocalStore;
 use crate::spu::{Bus, Exit, Spu};
 
@@ -75,7 +75,7 @@ impl Machine {
         loop {
             let exit = match &mut jit {
                 Some(jit) => jit.run(&mut self.spu, &self.ls, &mut self.bus, limit),
-                None => interp::run(&mut self.spu, &self.ls, &mut self.bus, limit),
+                None => breakpoints::interpret(&mut self.spu, &self.ls, &mut self.bus, limit),
             };
             *self.bus.attention.get_mut() = false;
             if exit != Exit::Attention {

@@ -128,6 +128,28 @@ fn refuted_floats() -> Refuted {
     kinds.repeat(Refuted::PATIENCE).into_iter().fold(Refuted::default(), |refuted, guess| refuted.with(guess))
 }
 
+/// Both engines must stop at the same breakpoints with the same state, while the set keeps changing.
+fn compare_at_breakpoints(generator: &mut Generator, inputs: &Inputs, whole: &Reference) {
+    let [mut actual, mut expected] = [(); 2].map(|()| Machine::new(&whole.memory, &inputs.spu));
+    let mut jit = Jit::new(&Settings { strict_code: !generator.syncs, ..eager(&[]) });
+    jit.program_loaded(inputs.uses_fpscr);
+    for _ in 0..6 {
+        let addresses = [(); 2].map(|()| generator.below(whole.machine.spu.pc + 4));
+        for machine in [&mut actual, &mut expected] {
+            machine.spu.breakpoints.set(&addresses);
+            machine.spu.pass_breakpoint();
+        }
+        jit.restarted();
+        let limit = expected.spu.retired + u64::from(generator.below(40_000));
+        let exit = expected.run(None, limit);
+        assert_eq!(actual.run(Some(&mut jit), limit), exit);
+        assert_eq!(actual.difference(&expected, inputs.uses_fpscr), None, "at {addresses:x?}");
+        if !matches!(exit, Exit::Observer | Exit::Limit) {
+            return;
+        }
+    }
+}
+
 fn compare(seed: u64) {
     let mut generator = Generator::new(seed);
     let (source, inputs) = (generator.program(), Inputs::new(&mut generator));
@@ -145,6 +167,9 @@ fn compare(seed: u64) {
         if let Some(difference) = inputs.difference(&expected, &trial) {
             panic!("{difference}\n{trial:?}\n{}", inputs.shrink(&source, &trial));
         }
+    }
+    if seed.is_multiple_of(4) {
+        compare_at_breakpoints(&mut generator, &inputs, &expected);
     }
 }
 
