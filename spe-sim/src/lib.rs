@@ -58,9 +58,9 @@ pub use stop::report::Report;
 /// For the sibling crates alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::assist::{Caller, EaMemory, services};
+    pub use crate::assist::{Caller, EaMemory, Printed, format_value, services};
     pub use crate::machine::calls::{serve_stopped_call, set_services};
-    pub use crate::machine::events::{CYCLES_PER_TICK, TIME_BASE};
+    pub use crate::machine::events::{CYCLES_PER_TICK, NAMES as EVENT_NAMES, TIME_BASE};
     pub use crate::machine::gameos;
     pub use crate::machine::problem_state::fail_proxy_command;
     pub use crate::machine::spe::set_breakpoints;

@@ -24,6 +24,7 @@ mod transfer;
 use rustix::io::Errno;
 
 use self::call::Call;
+pub use self::printf::{Printed, format_value};
 pub(crate) use self::services::HostServices;
 pub use self::standard::{FileAccess, StandardHost, StandardStreams};
 use crate::local_store::LocalStore;

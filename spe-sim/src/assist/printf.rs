@@ -73,6 +73,38 @@ pub(super) fn print(format: &[u8], arguments: &mut VaList<'_>, output: &mut Outp
     }
 }
 
+/// A value for [`format_value`].
+#[derive(Clone, Copy)]
+pub enum Printed<'a> {
+    /// For an integer, character or pointer conversion.
+    Integer(u64),
+    /// For a floating-point conversion.
+    Float(f64),
+    /// For `%s`.
+    Text(&'a [u8]),
+}
+
+/// What an SPU program's `printf` makes of one `%` directive, up to 64 KiB of it.
+pub fn format_value(directive: &[u8], value: Printed<'_>) -> std::io::Result<Vec<u8>> {
+    let ls = LocalStore::new()?;
+    let mut arguments = VaList::of_slots(&ls, 0);
+    let directive = Directive::parse(&mut Format(directive.get(1..).unwrap_or_default()), &mut arguments)?;
+    let mut output = Output::keeping(1 << 16);
+    let slot = match value {
+        Printed::Integer(value) if directive.length == Length::LongLong => value,
+        Printed::Integer(value) => value << 32,
+        Printed::Float(value) => value.to_bits(),
+        Printed::Text(text) => {
+            directive
+                .text(&text[..text.len().min(directive.precision.unwrap_or(usize::MAX))], &mut output)?;
+            return Ok(output.bytes);
+        }
+    };
+    ls.write(0, &slot.to_be_bytes());
+    directive.print(&mut arguments, &mut output)?;
+    Ok(output.bytes)
+}
+
 struct Directive<'a> {
     position: Option<u32>,
     flags: &'a [u8],

@@ -13,7 +13,8 @@ pub(crate) const RESERVATION_LOST: u32 = 0x400;
 pub(crate) const PRIVILEGED_ATTENTION: u32 = 0x800;
 pub(crate) const MULTISOURCE_SYNC: u32 = 0x1000;
 
-pub(crate) const NAMES: [(u32, &str); 12] = [
+/// Each event with its name.
+pub const NAMES: [(u32, &str); 12] = [
     (TAG_STATUS, "tag status"),
     (LIST_STALL, "list stall"),
     (QUEUE_SPACE, "queue space"),
