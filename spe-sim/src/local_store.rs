@@ -31,7 +31,6 @@ pub(crate) struct LocalStore {
 
 impl LocalStore {
     /// A zeroed local store.
-    #[cfg(test)]
     pub(crate) fn new() -> std::io::Result<LocalStore> {
         Block::anonymous(crate::Ea(0), SIZE).map(LocalStore::within)
     }
