@@ -59,6 +59,11 @@ pub use stop::report::Report;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::assist::{Caller, EaMemory, Printed, format_value, services};
+    pub use crate::image::site::{is_compilers_header, resident_overlay};
+    /// The index of source lines, which the debugger builds on.
+    pub mod lines {
+        pub use crate::image::lines::*;
+    }
     pub use crate::machine::calls::{serve_stopped_call, set_services};
     pub use crate::machine::events::{CYCLES_PER_TICK, NAMES as EVENT_NAMES, TIME_BASE};
     pub use crate::machine::gameos;

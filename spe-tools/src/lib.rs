@@ -18,7 +18,9 @@
 
 mod args;
 mod at_exit;
+mod dwarf;
 mod error;
+mod expr;
 mod output_file;
 mod outputs;
 mod profile;

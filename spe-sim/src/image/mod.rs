@@ -2,7 +2,7 @@
 
 mod elf;
 mod identify;
-mod lines;
+pub(crate) mod lines;
 pub(crate) mod site;
 
 use std::borrow::Cow;

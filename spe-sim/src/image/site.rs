@@ -19,13 +19,11 @@ pub struct SourceLine {
     pub line: u32,
 }
 
-impl SourceLine {
-    /// Whether it is in one of the compiler's own headers, such as those that wrap channel instructions.
-    fn is_compilers(&self) -> bool {
-        const HEADERS: [&str; 5] =
-            ["spu_intrinsics.h", "spu_internals.h", "spu_mfcio.h", "spu_cache.h", "vmx2spu.h"];
-        HEADERS.contains(&self.file.rsplit('/').next().unwrap_or_default())
-    }
+/// Whether `file` is one of the compiler's own headers, such as those that wrap channel instructions.
+pub fn is_compilers_header(file: &str) -> bool {
+    const HEADERS: [&str; 5] =
+        ["spu_intrinsics.h", "spu_internals.h", "spu_mfcio.h", "spu_cache.h", "vmx2spu.h"];
+    HEADERS.contains(&file.rsplit('/').next().unwrap_or_default())
 }
 
 /// An instruction of a program. It is cheap to keep: debug data is read only when asked for.
@@ -49,25 +47,24 @@ impl Image {
 
 impl Site {
     pub(crate) fn new(image: Option<&Image>, ls: &LocalStore, address: u32) -> Site {
-        let overlay = image.and_then(|image| resident_overlay(image, ls, address));
+        let overlay = image.and_then(|image| resident_overlay(image, |at| ls.fetch(at), address));
         Site { address, overlay, image: image.cloned() }
     }
 
     /// The line to blame: the innermost inlined frame outside the compiler's own headers.
     pub fn line(&self) -> Option<SourceLine> {
         let frames = self.image.as_ref()?.source_frames(self.address, self.overlay);
-        frames.iter().find(|frame| !frame.is_compilers()).or(frames.last()).cloned()
+        frames.iter().find(|frame| !is_compilers_header(&frame.file)).or(frames.last()).cloned()
     }
 }
 
-/// Judges by the bytes in local store, which needs no symbols and suits any overlay manager. The best
-/// match wins, since a debugger may have planted breakpoints.
-fn resident_overlay(image: &Image, ls: &LocalStore, address: u32) -> Option<u32> {
+/// The overlay at `address`, judged by the words of local store, which needs no symbols and suits any
+/// overlay manager. The best match wins, since a debugger may have planted breakpoints.
+pub fn resident_overlay(image: &Image, fetch: impl Fn(u32) -> u32, address: u32) -> Option<u32> {
     let likeness = |segment: &&Segment| {
         let (words, _) = image.bytes()[segment.file_range()].as_chunks();
         let addresses = (segment.address..).step_by(4);
-        let same =
-            words.iter().zip(addresses).filter(|&(word, at)| ls.fetch(at) == u32::from_be_bytes(*word));
+        let same = words.iter().zip(addresses).filter(|&(word, at)| fetch(at) == u32::from_be_bytes(*word));
         same.count() as u64 * 0x10_0000 / words.len().max(1) as u64
     };
     let candidates =

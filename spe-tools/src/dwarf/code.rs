@@ -1,0 +1,147 @@
+//! The program's instructions as the file has them, and what they tell without debug data.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
+use spe_sim::{Segment, SymbolKind};
+
+use super::{Place, Program};
+
+/// Every address that some instruction calls, and the register that the call links in.
+pub(super) type Entries = BTreeMap<u32, usize>;
+
+/// The stretch of code that a function lies in.
+pub(super) struct Extent {
+    pub(super) range: Range<u32>,
+    /// Whether a symbol vouches that this is one function. If not, more may follow the first.
+    pub(super) exact: bool,
+    pub(super) link_register: usize,
+}
+
+/// Where a relative or absolute branch at `address` goes.
+pub(super) fn branch_target(instruction: Instruction, address: u32) -> Option<u32> {
+    let base = match instruction.op() {
+        Op::Br | Op::Brsl | Op::Brz | Op::Brnz | Op::Brhz | Op::Brhnz => address,
+        Op::Bra | Op::Brasl => 0,
+        _ => return None,
+    };
+    Some(base.wrapping_add_signed(instruction.i16() * 4) % LS_SIZE)
+}
+
+/// Position-independent code links to the next instruction to learn its own address, which is no call.
+pub(super) fn is_call(instruction: Instruction, address: u32) -> bool {
+    matches!(instruction.op(), Op::Brsl | Op::Brasl | Op::Bisl | Op::Bisled)
+        && (instruction.rt() == 0 || branch_target(instruction, address) != Some(address + 4))
+}
+
+fn holds(segment: &Segment, address: u32) -> bool {
+    address.wrapping_sub(segment.address) < segment.file_size
+}
+
+impl Program {
+    /// What the file holds from `address` on, in the first segment that is `wanted`.
+    pub(super) fn file_bytes(&self, address: u32, wanted: impl Fn(&Segment) -> bool) -> Option<&[u8]> {
+        let segment = self.image().segments().iter().find(|each| holds(each, address) && wanted(each))?;
+        let bytes = &self.image().bytes()[segment.file_offset as usize..][..segment.file_size as usize];
+        Some(&bytes[(address - segment.address) as usize..])
+    }
+
+    /// The word that the file has at `place`, even if its overlay is not resident.
+    pub(crate) fn code_word(&self, place: Place) -> Option<u32> {
+        let wanted = |segment: &Segment| segment.overlay.is_none() || segment.overlay == place.overlay;
+        self.file_bytes(place.address, wanted)?.first_chunk().copied().map(u32::from_be_bytes)
+    }
+
+    pub(super) fn instruction(&self, place: Place) -> Option<Instruction> {
+        Instruction::decode(self.code_word(place)?, Cpu::Edp)
+    }
+
+    /// The overlays that have `address`, or `None` alone if it lies in none.
+    pub(super) fn overlays_at(&self, address: u32) -> Vec<Option<u32>> {
+        let here =
+            self.image().segments().iter().filter(|each| each.overlay.is_some() && holds(each, address));
+        let overlays: Vec<_> = here.map(|segment| segment.overlay).collect();
+        if overlays.is_empty() { vec![None] } else { overlays }
+    }
+
+    fn entries(&self) -> &Entries {
+        self.0.entries.get_or_init(|| {
+            let mut entries = Entries::from([(self.image().entry(), 0)]);
+            let segments = self.image().segments().iter();
+            let resident = segments.filter(|segment| segment.executable && segment.overlay.is_none());
+            let addresses =
+                resident.flat_map(|each| (each.address..each.address + each.file_size).step_by(4));
+            for address in addresses.take(LS_SIZE as usize / 4) {
+                if let Some(call) = self.instruction(Place { address, overlay: None })
+                    && is_call(call, address)
+                    && let Some(target) = branch_target(call, address)
+                {
+                    entries.entry(target).or_insert(call.rt());
+                }
+            }
+            entries
+        })
+    }
+
+    /// `None` if the file has no code at `place`.
+    pub(super) fn extent(&self, place: Place) -> Option<Extent> {
+        let Place { address, overlay } = place;
+        let mut segments = self.image().segments().iter();
+        let segment =
+            segments.find(|each| each.executable && each.overlay == overlay && holds(each, address))?;
+        let (mut start, mut end) = (segment.address, segment.address + segment.file_size);
+        let symbol = self.image().function_at(address, overlay);
+        let function = symbol.filter(|symbol| symbol.kind == SymbolKind::Function);
+        start = start.max(function.map_or(0, |function| function.address));
+        let size = function.map(|function| function.size).filter(|&size| size != 0);
+        if let Some(size) = size {
+            end = end.min(start.saturating_add(size));
+        } else if overlay.is_none() {
+            start = self.entries().range(start..=address).next_back().map_or(start, |(&entry, _)| entry);
+            end = self.entries().range(address + 1..).next().map_or(end, |(&entry, _)| entry.min(end));
+        }
+        let link_register = self.entries().get(&start).filter(|_| overlay.is_none()).copied().unwrap_or(0);
+        Some(Extent { range: start..end, exact: size.is_some(), link_register })
+    }
+
+    /// The name and the addresses of the function that holds `place`, as `disassemble` shows it.
+    pub(crate) fn function_range(&self, place: Place) -> Option<(String, Range<u32>)> {
+        let symbol = self.image().function_at(place.address, place.overlay)?;
+        let range = symbol.address..self.extent(place)?.range.end;
+        Some((self.describe(Place { address: symbol.address, ..place }).function?, range))
+    }
+
+    /// Where a call to `address` ends up, if that is one of the linker's stubs for entering an overlay.
+    pub(crate) fn stub_target(&self, address: u32, overlay: Option<u32>) -> Option<Place> {
+        let at = |index: u32| Place { address: address.wrapping_add(4 * index), overlay };
+        let loads = |index, register| {
+            let load = self.instruction(at(index)).filter(|it| it.op() == Op::Ila && it.rt() == register);
+            load.map(Instruction::i18)
+        };
+        let first = self.instruction(at(0))?;
+        let (number, address) = if matches!(first.op(), Op::Brsl | Op::Brasl) && first.rt() == 75 {
+            self.code_word(at(1)).map(|word| (word >> 18, word % LS_SIZE))?
+        } else {
+            (loads(0, 78)?, loads(2, 79)?)
+        };
+        let overlay = Some(number).filter(|&number| number != 0);
+        let has_overlays = self.image().segments().iter().any(|segment| segment.overlay.is_some());
+        (has_overlays && self.overlays_at(address).contains(&overlay)).then_some(Place { address, overlay })
+    }
+
+    /// `main+12`, if a function or variable holds `place`.
+    pub(crate) fn symbolic(&self, place: Place) -> Option<String> {
+        let symbols = self.image().symbols();
+        let before = &symbols[..symbols.partition_point(|symbol| symbol.address <= place.address)];
+        let object = before.iter().rev().find(|symbol| symbol.kind == SymbolKind::Object);
+        let object = object.filter(|object| place.address - object.address < object.size.max(1));
+        let symbol = object.or_else(|| self.image().function_at(place.address, place.overlay))?;
+        // GCC numbers the static variables of functions, as in `count.2731`.
+        let name = if object.is_some() { symbol.name.split('.').next()? } else { &symbol.name };
+        Some(match place.address - symbol.address {
+            0 => name.into(),
+            offset => format!("{name}+{offset}"),
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! Source files, and the line that an instruction belongs to.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::Range;
+use std::path::{Component, Path, PathBuf};
+
+use spe_sim::internal::lines::{Position, Scope, Unit, code_at, units};
+
+use super::{Place, Program};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct SourceFile {
+    /// As the compiler was given it.
+    pub(crate) name: String,
+    /// Where the compiler ran.
+    pub(crate) directory: String,
+}
+
+impl SourceFile {
+    pub(super) fn of(unit: &Unit, name: &str) -> SourceFile {
+        SourceFile { name: name.into(), directory: unit.directory.clone() }
+    }
+
+    /// Where the file was when it was compiled.
+    pub(crate) fn path(&self) -> PathBuf {
+        normalised(&Path::new(&self.directory).join(&self.name))
+    }
+
+    /// Whether the user means this file by `name`: any tail of its path, or another way to the same file.
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        let (own, name) = (self.path(), normalised(Path::new(name)));
+        let is_same_file =
+            || own.canonicalize().is_ok_and(|own| name.canonicalize().is_ok_and(|it| it == own));
+        own.file_name() == name.file_name()
+            && (own.ends_with(&name) || name == normalised(Path::new(&self.name)) || is_same_file())
+    }
+}
+
+fn normalised(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if result.file_name().is_some() => _ = result.pop(),
+            _ => result.push(component),
+        }
+    }
+    result
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Line {
+    pub(crate) file: SourceFile,
+    /// From 1.
+    pub(crate) number: u32,
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file.name, self.number)
+    }
+}
+
+pub(super) fn line_of(unit: &Unit, (file, number): Position) -> Option<Line> {
+    let name = unit.files.get(usize::try_from(file).ok()?).filter(|_| number != 0)?;
+    Some(Line { file: SourceFile::of(unit, name), number: number as u32 })
+}
+
+/// The line at an instruction, and what stepping needs to know of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct LineSpan {
+    pub(crate) line: Line,
+    /// The instructions around it in which no other line begins.
+    pub(crate) range: Range<u32>,
+    /// Whether a statement begins at the instruction. A step ends only at such a one.
+    pub(crate) is_statement: bool,
+    /// Whether a row of the line table begins at it.
+    pub(crate) starts_row: bool,
+}
+
+impl Program {
+    /// Where several lines share an address, as in optimised code, this is the last statement to begin there.
+    pub(crate) fn line_at(&self, place: Place) -> Option<LineSpan> {
+        let code = code_at(self.image(), place.address, place.overlay)?;
+        let address = u64::from(place.address);
+        let (before, after) = code.rows.split_at(code.row_at(address)? + 1);
+        let last = before.last()?;
+        let mut here = before.iter().rev().take_while(|row| row.address == address);
+        let statement = here.find(|row| row.is_statement);
+        let position = statement.unwrap_or(last).position;
+        let first = before.iter().rev().take_while(|row| row.position == position).last().unwrap_or(last);
+        let next = after.iter().find(|row| row.position != position).or(after.last())?;
+        let function = code.function.and_then(|it| it.own.ranges.iter().find(|it| it.contains(&address)));
+        let bounds = function.cloned().unwrap_or(0..u64::MAX);
+        Some(LineSpan {
+            line: line_of(code.unit, position)?,
+            range: first.address.max(bounds.start) as u32..next.address.min(bounds.end) as u32,
+            is_statement: statement.is_some(),
+            starts_row: last.address == address,
+        })
+    }
+
+    /// The line that the instruction was compiled from, which is the one to blame for a fault.
+    pub(crate) fn instruction_line(&self, place: Place) -> Option<Line> {
+        let code = code_at(self.image(), place.address, place.overlay)?;
+        line_of(code.unit, code.rows[code.row_at(place.address.into())?].position)
+    }
+
+    pub(super) fn function_name(&self, scope: &Scope) -> Option<String> {
+        scope.name.clone()
+    }
+
+    /// Every file that the line tables name, in order.
+    pub(crate) fn source_files(&self) -> Vec<SourceFile> {
+        let named = units(self.image()).iter().flat_map(|unit| {
+            let names = unit.files.iter().filter(|name| !name.is_empty() && !name.ends_with("<built-in>"));
+            names.map(|name| SourceFile::of(unit, name))
+        });
+        named.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Where `list` and `break LINE` start before the program has run: the first line of `main`, or of the
+    /// start code.
+    pub(crate) fn first_line(&self) -> Option<Line> {
+        let main = self.function_places("main").ok().and_then(|places| places.into_iter().next()?.line);
+        main.or_else(|| self.instruction_line(Place { address: self.image().entry(), overlay: None }))
+    }
+}

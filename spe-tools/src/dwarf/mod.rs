@@ -1,0 +1,70 @@
+//! What the debugger and the checker know about a program: its lines, its stack, its types and variables.
+//!
+//! A [`Program`] answers every question, about an SPE that it sees as a [`Target`]:
+//!
+//! | Question | Method |
+//! |---|---|
+//! | Who called this? | [`Program::backtrace`], [`Program::frames`], and cheaply [`Program::calls`] |
+//! | Where does `break SPEC` go? | [`Program::function_places`], [`Program::line_places`], [`Program::describe`] |
+//! | Which line is this, and where does it end? | [`Program::line_at`] |
+//! | What is this variable? | [`crate::expr`] |
+
+mod breaks;
+mod cfi;
+mod code;
+mod flow;
+mod frame;
+mod lines;
+mod target;
+mod unwind;
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+pub(crate) use breaks::{BreakPlace, PlaceError};
+pub(crate) use frame::{Backtrace, Frame, FrameId};
+pub(crate) use lines::{Line, LineSpan, SourceFile};
+use rustc_hash::FxHashMap;
+use spe_sim::Image;
+pub(crate) use target::{AccessError, Address, Special, Target};
+pub(crate) use unwind::{Call, Saved, StackError};
+
+/// An instruction. Overlays share addresses, so the address alone does not name one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Place {
+    pub(crate) address: u32,
+    pub(crate) overlay: Option<u32>,
+}
+
+/// An image and what has been worked out about it. Each part is read when it is first needed, and clones
+/// share them, so keep one for as long as the image is loaded.
+#[derive(Clone)]
+pub(crate) struct Program(Arc<Knowledge>);
+
+struct Knowledge {
+    image: Image,
+    entries: OnceLock<code::Entries>,
+    call_frames: OnceLock<cfi::CallFrames>,
+    /// By instruction, and whether that is a call in progress.
+    layouts: Mutex<FxHashMap<(Place, bool), Arc<unwind::Layout>>>,
+}
+
+impl Program {
+    pub(crate) fn new(image: Image) -> Program {
+        Program(Arc::new(Knowledge {
+            image,
+            entries: OnceLock::new(),
+            call_frames: OnceLock::new(),
+            layouts: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn image(&self) -> &Image {
+        &self.0.image
+    }
+
+    /// `address`, in whichever overlay `target` has there now.
+    pub(crate) fn place(&self, target: &dyn Target, address: u32) -> Place {
+        let overlay = spe_sim::internal::resident_overlay(self.image(), |at| target.word(at), address);
+        Place { address, overlay }
+    }
+}
