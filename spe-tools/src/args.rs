@@ -20,9 +20,15 @@ pub struct SimulatorArgs {
     engine: EngineName,
     #[command(flatten)]
     chip: ChipArgs,
+    /// Report DMA races, stack overflows and other silent mistakes, with exit status 125
+    #[arg(long)]
+    check: bool,
+    /// Check, and also write the findings as JSON
+    #[arg(long, value_name = "FILE")]
+    pub(crate) check_json: Option<PathBuf>,
     /// Interleave SPEs and finish DMA in an order that this number reproduces
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    pub(crate) seed: Option<u64>,
     /// When DMA moves its data [default: immediate, or random with --seed]
     #[arg(long, value_enum, value_name = "WHEN")]
     dma: Option<CompletionName>,
@@ -72,7 +78,7 @@ pub(crate) struct TimingArgs {
 }
 
 impl TimingArgs {
-    pub(crate) fn names_same_files(&self, other: &TimingArgs) -> bool {
+    fn names_same_files(&self, other: &TimingArgs) -> bool {
         self.trace == other.trace && self.profile_files().eq(other.profile_files())
     }
 
@@ -157,6 +163,19 @@ impl SimulatorArgs {
             let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
             lines.join("\n").trim_start_matches("error: ").to_string()
         })
+    }
+
+    pub(crate) fn checks(&self) -> bool {
+        self.check || self.check_json.is_some()
+    }
+
+    /// Whether any option says when DMA moves its data.
+    pub(crate) fn times_dma(&self) -> bool {
+        self.seed.is_some() || self.dma.is_some()
+    }
+
+    pub(crate) fn names_same_files(&self, other: &SimulatorArgs) -> bool {
+        self.check_json == other.check_json && self.tools.names_same_files(&other.tools)
     }
 
     pub(crate) fn options(&self) -> Options {

@@ -3,14 +3,16 @@
 use std::sync::{Arc, Mutex, Once};
 
 use crate::outputs::Outputs;
-use crate::{lock, say};
+use crate::{Error, SimulatorArgs, lock, say};
 
 /// With the process that each belongs to, since a child of `fork` must leave its parent's files alone.
 static PENDING: Mutex<Vec<(u32, Arc<Outputs>)>> = Mutex::new(Vec::new());
 
-pub(crate) fn register(outputs: &Arc<Outputs>) {
+pub(crate) fn register(outputs: &Arc<Outputs>, args: &SimulatorArgs) {
     let mut pending = lock(&PENDING);
-    if !outputs.need_timing() || pending.iter().any(|(_, known)| Arc::ptr_eq(known, outputs)) {
+    if !(outputs.need_timing() || args.checks())
+        || pending.iter().any(|(_, known)| Arc::ptr_eq(known, outputs))
+    {
         return;
     }
     static HANDLER: Once = Once::new();
@@ -25,12 +27,24 @@ pub(crate) fn register(outputs: &Arc<Outputs>) {
 
 extern "C" fn finish_all() {
     let pending = std::mem::take(&mut *lock(&PENDING));
+    let mut status = None;
     for (process, outputs) in pending {
         if process != std::process::id() {
             // Dropping it would flush buffers that the parent also holds.
             std::mem::forget(outputs);
         } else if let Err(error) = outputs.finish() {
             say(format_args!("error: {error}"));
+            status = status.or(matches!(error, Error::Findings { .. }).then(|| error.exit_status()));
+        }
+    }
+    if let Some(status) = status {
+        // SAFETY: glibc lets a handler call `exit`, and goes on to the other handlers. Elsewhere they are skipped.
+        unsafe {
+            if cfg!(target_env = "gnu") {
+                libc::exit(status.into());
+            }
+            libc::fflush(std::ptr::null_mut());
+            libc::_exit(status.into());
         }
     }
 }

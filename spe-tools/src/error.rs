@@ -21,6 +21,25 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// The checker has printed findings.
+    #[error("{}", summary(*problems, *occurrences, *seed))]
+    #[non_exhaustive]
+    Findings {
+        /// How many.
+        problems: usize,
+        /// How often they happened in all.
+        occurrences: u64,
+        /// The seed that replays them.
+        seed: Option<u64>,
+    },
+}
+
+fn summary(problems: usize, occurrences: u64, seed: Option<u64>) -> String {
+    let mut text = format!("the checker found {problems} problem{}", if problems == 1 { "" } else { "s" });
+    if occurrences > problems as u64 {
+        text += &format!(", {occurrences} times in all");
+    }
+    text + &seed.map(|seed| format!("\n  note: --seed {seed} replays this run")).unwrap_or_default()
 }
 
 impl Error {
@@ -28,6 +47,7 @@ impl Error {
     pub fn exit_status(&self) -> u8 {
         match self {
             Error::Options(_) | Error::Variable(_) => 2,
+            Error::Findings { .. } => 125,
             Error::Write { .. } => 126,
         }
     }

@@ -18,6 +18,7 @@
 
 mod args;
 mod at_exit;
+mod check;
 mod dwarf;
 mod error;
 mod expr;
@@ -43,6 +44,7 @@ pub use timing::CycleCounter;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::args::ChipArgs;
+    pub use crate::check::{Delivery, deliver_findings, note_start, take_findings};
     pub use crate::output_file::OutputFile;
 }
 

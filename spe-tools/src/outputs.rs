@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use crate::check::Log;
 use crate::output_file::OutputFile;
 use crate::profile::{Profile, Recorder, report};
 use crate::progress::Progress;
@@ -16,6 +17,9 @@ pub(crate) struct Outputs {
     trace: Option<Arc<Trace>>,
     progress: Option<Arc<Progress>>,
     systems: Mutex<u32>,
+    pub(crate) findings: Arc<Log>,
+    findings_file: Mutex<Option<OutputFile>>,
+    seed: Option<u64>,
 }
 
 impl Outputs {
@@ -28,7 +32,16 @@ impl Outputs {
         let trace = tools.trace.as_ref().map(|path| Trace::create(path, u64::from(tools.trace_limit) << 20));
         let trace = trace.transpose()?.map(Arc::new);
         let progress = (profile.is_some() || trace.is_some()).then(Progress::new).flatten().map(Arc::new);
-        Ok(Outputs { profile, files: Mutex::new(files), trace, progress, systems: Mutex::new(0) })
+        Ok(Outputs {
+            profile,
+            files: Mutex::new(files),
+            trace,
+            progress,
+            systems: Mutex::new(0),
+            findings: Arc::default(),
+            findings_file: Mutex::new(args.check_json.as_deref().map(OutputFile::create).transpose()?),
+            seed: args.seed,
+        })
     }
 
     pub(crate) fn need_timing(&self) -> bool {
@@ -63,6 +76,9 @@ impl Outputs {
         for (format, file) in files.drain(..) {
             result = result.and(file.finish(self.render(format).unwrap_or_default().as_bytes()));
         }
-        result
+        if let Some(file) = lock(&self.findings_file).take() {
+            result = result.and(file.finish(self.findings.json(self.seed).as_bytes()));
+        }
+        result.and_then(|()| self.findings.conclude(self.seed))
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use spe_sim::{FileAccess, Options, Spe, Stats};
 
+use crate::check::{Checker, Traffic};
 use crate::outputs::Outputs;
 use crate::timing::{Bus, HeadStart, Model};
 use crate::{CycleCounter, Error, Format, SimulatorArgs, at_exit, lock, say};
@@ -22,6 +23,7 @@ pub struct Session {
     number: u32,
     bus: Arc<Mutex<Bus>>,
     head_start: Arc<HeadStart>,
+    traffic: Arc<Traffic>,
 }
 
 impl Session {
@@ -31,7 +33,7 @@ impl Session {
     /// one adds to those reports, which it would otherwise replace.
     pub fn new(args: &SimulatorArgs) -> Result<Session, Error> {
         if let Some((shared, outputs)) = &*lock(&FROM_ENV)
-            && shared.tools.names_same_files(&args.tools)
+            && shared.names_same_files(args)
         {
             return Ok(Session::writing_to(args.clone(), outputs.clone()));
         }
@@ -52,7 +54,7 @@ impl Session {
             None => {
                 let args = SimulatorArgs::from_env()?;
                 let outputs = Arc::new(Outputs::new(&args, false)?);
-                at_exit::register(&outputs);
+                at_exit::register(&outputs, &args);
                 shared.insert((args, outputs)).clone()
             }
         };
@@ -66,6 +68,7 @@ impl Session {
             outputs,
             bus: Arc::default(),
             head_start: Arc::default(),
+            traffic: Arc::default(),
         }
     }
 
@@ -86,9 +89,26 @@ impl Session {
 
     /// Attaches the chosen tools to a new SPE, before it is loaded or enlisted.
     pub fn attach(&self, spe: &mut Spe) {
+        if self.args.checks() {
+            let delays_transfers = !self.args.times_dma() && !spe.takes_turns();
+            let (traffic, log) = (self.traffic.clone(), self.outputs.findings.clone());
+            spe.observe(Box::new(Checker::new(spe.view().id(), traffic, log, delays_transfers)));
+        }
         if self.args.tools.timing || self.outputs.need_timing() {
             self.count_cycles(spe);
         }
+    }
+
+    /// Tells the checker that the host starts all SPEs together, and passes nothing from one to another.
+    #[doc(hidden)]
+    pub fn assume_passive_host(&self) {
+        self.traffic.assume_passive_host();
+    }
+
+    /// Tells the checker that the host may write the local store of SPE `id` through a pointer.
+    #[doc(hidden)]
+    pub fn note_shared_local_store(&self, id: u32) {
+        self.traffic.share_with_host(id);
     }
 
     /// Puts an SPE under the timing model, unless it is already, and gives its totals from then on.
@@ -106,6 +126,9 @@ impl Session {
     pub fn count_cycles(&self, spe: &mut Spe) -> CycleCounter {
         if let Some(model) = spe.observer_mut::<Model>() {
             return model.counter.clone();
+        }
+        if let Some(checker) = spe.observer_mut::<Checker>() {
+            checker.delays_transfers = false;
         }
         let name = match (spe.view().id(), self.number) {
             (id, 1) => format!("SPE {id}"),
@@ -136,13 +159,15 @@ impl Session {
     }
 
     /// Writes the reports, each in one step. SPEs may still be running. Later calls do nothing.
+    /// It fails with [`Error::Findings`] if the checker has printed any.
     pub fn finish(&self) -> Result<(), Error> {
         self.outputs.finish()
     }
 
-    /// Has [`Self::finish`] called when the process exits, with any error on standard error.
+    /// Has [`Self::finish`] called when the process exits, with any error on standard error. Findings
+    /// make the exit status 125.
     pub fn finish_at_exit(&self) {
-        at_exit::register(&self.outputs);
+        at_exit::register(&self.outputs, &self.args);
     }
 }
 

@@ -37,6 +37,7 @@ pub(crate) fn run_in(
     report: impl FnOnce() -> Result<(), Failure>,
 ) -> Result<ExitCode, Failure> {
     let system = System::new(session.options());
+    session.assume_passive_host();
     let (launch, spes) = Launch::prepare(&args.program, &system, session)?;
     let handles: Vec<_> = spes.iter().map(Spe::handle).collect();
     let started = Instant::now();
@@ -45,7 +46,11 @@ pub(crate) fn run_in(
         gameos::apply_group_exit(&mut ended);
     }
     print_stats(session, &ended, started.elapsed());
-    let finished = session.finish().map_err(Failure::from).and(report());
+    let finished = match session.finish().map_err(Failure::from).and(report()) {
+        // The checker has said why it ended the run.
+        Err(failure) if ended.iter().any(|(_, stop)| matches!(stop, Stop::Observer)) => return Err(failure),
+        finished => finished,
+    };
     let status = exit_status(&ended, &handles, session.timeout().unwrap_or_default())?;
     finished?;
     launch.save_buffer()?;

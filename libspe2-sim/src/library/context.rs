@@ -64,6 +64,7 @@ impl Context {
     /// The address of local store, for a program that may write there at any time from now on.
     pub(super) fn share_local_store(&self) -> u64 {
         self.handle.ls_ptr();
+        self.session.note_shared_local_store(self.handle.id());
         self.handle.ls_ea().0
     }
 

@@ -194,6 +194,8 @@ impl Run<'_> {
         self.next_pc = spe.next_pc();
         let explained = match stop {
             Stop::Call(class) => self.has_callbacks && self.library.callbacks.query(class.into()).is_err(),
+            // The checker has said why.
+            Stop::Observer => false,
             Stop::Exit(_) | Stop::Signal(_) | Stop::Isolation(_) | Stop::Requested | Stop::Fault(_) => false,
             _ => true,
         };

@@ -9,6 +9,7 @@ use std::time::Duration;
 use crossbeam_channel::{RecvTimeoutError, select};
 use spe_sim::{Change, DmaCommand, DmaErrorClass, Host, Opcode, Spe, SpeHandle};
 use spe_tools::CycleCounter;
+use spe_tools::internal::{Delivery, deliver_findings, note_start, take_findings};
 
 use super::Stats;
 use super::system::{HostThread, SimulatedCell};
@@ -61,6 +62,7 @@ impl SimulatedSpe {
     pub(super) fn new(cell: Arc<SimulatedCell>, settings: &Settings<'_>) -> Result<SimulatedSpe> {
         let mut spe = cell.system.create_spe().map_err(Error::system("create a context"))?;
         cell.session.attach(&mut spe);
+        deliver_findings(&mut spe, Delivery::Hold);
         let cycles = cell.counts_cycles.then(|| cell.session.count_cycles(&mut spe));
         spe.set_library_host(Some(cell.library.clone()));
         let handle = spe.handle();
@@ -92,6 +94,18 @@ impl SimulatedSpe {
             }
         });
         Ok((worker?, rang))
+    }
+
+    /// Findings come before whatever else went wrong, which they may well explain.
+    fn with_findings(&self, spe: &mut Spe, outcome: Result<Stop>) -> Result<Stop> {
+        let mut reports: Vec<_> = take_findings(spe).iter().map(ToString::to_string).collect();
+        if reports.is_empty() {
+            return outcome;
+        }
+        let other = outcome.err().filter(|error| !matches!(error, Error::Finding(_)));
+        reports.extend(other.map(|error| format!("then: {error}")));
+        reports.extend(self.cell.system.options().seed.map(|seed| format!("seed {seed} replays this run")));
+        Err(Error::Finding(reports.join("\n")))
     }
 
     /// Runs until something happens that no callback answers.
@@ -148,6 +162,7 @@ impl Device for SimulatedSpe {
             }
         });
         start.map_or(Ok(()), |start| spe.start(start)).map_err(Error::program)?;
+        note_start(&mut spe);
         spe.set_budget(self.cell.budget);
         self.handle.cancel_stop_request();
         let alarm = self.cell.session.timeout().map(|timeout| self.set_alarm(timeout)).transpose()?;
@@ -166,14 +181,16 @@ impl Device for SimulatedSpe {
         let mut spe = lock(&self.spe);
         let outcome = self.run_serving(&mut spe, run.thread.host(), serve);
         let rang = run.alarm.take().is_some_and(|(_, rang)| rang.load(Ordering::SeqCst));
-        if rang && matches!(outcome, Ok(Stop::Cancelled)) {
+        let outcome = if rang && matches!(outcome, Ok(Stop::Cancelled)) {
             let site = spe.view().site(spe.view().pc());
-            return Err(Error::TimedOut(format!(
+            Err(Error::TimedOut(format!(
                 "SPE {} to stop within `--timeout`\n  --> {site}  it was here",
                 self.id()
-            )));
-        }
-        outcome
+            )))
+        } else {
+            outcome
+        };
+        self.with_findings(&mut spe, outcome)
     }
 
     fn request_stop(&self) {

@@ -142,6 +142,12 @@ impl SimulatorBuilder {
         self
     }
 
+    /// Runs every SPE under the checker. A run with a DMA race, a stack overflow or another silent mistake
+    /// ends with [`Error::Finding`](crate::Error::Finding). It takes the interpreter, at over half its speed.
+    pub fn check(self) -> Self {
+        self.options("--check")
+    }
+
     /// Has the SPEs take turns, and DMA finish, in an order that `seed` reproduces.
     ///
     /// Contexts that are started one after another begin together, when the host next waits or after 0.2 s.

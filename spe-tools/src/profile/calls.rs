@@ -30,17 +30,17 @@ struct Frame {
 
 /// Follows calls and returns as they happen, so it needs no frame layout and suits assembly code.
 #[derive(Default)]
-pub(super) struct Stack(Vec<Frame>);
+pub(crate) struct Stack(Vec<Frame>);
 
 impl Stack {
-    pub(super) fn call(&mut self, caller: u32, return_address: u32, stack_pointer: u32) {
+    pub(crate) fn call(&mut self, caller: u32, return_address: u32, stack_pointer: u32) {
         if self.0.len() < MAX_FRAMES {
             self.0.push(Frame { caller, return_address, stack_pointer });
         }
     }
 
     /// Takes an indirect branch, and says whether it left any frame.
-    pub(super) fn branch(&mut self, to: u32, stack_pointer: u32) -> bool {
+    pub(crate) fn branch(&mut self, to: u32, stack_pointer: u32) -> bool {
         let depth = self.0.len();
         // `longjmp` and exceptions leave frames without returning from them.
         while self.0.pop_if(|frame| frame.stack_pointer < stack_pointer).is_some() {}
@@ -50,6 +50,11 @@ impl Stack {
             self.0.truncate(index);
         }
         self.0.len() != depth
+    }
+
+    /// Innermost first.
+    pub(crate) fn return_addresses(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().rev().map(|frame| frame.return_address)
     }
 
     /// The node of `function` if it is running now.

@@ -1,7 +1,7 @@
 //! Adds up the timing model's ledger by instruction, call stack, SPE and time. Its size does not grow with
 //! the length of a run.
 
-mod calls;
+pub(crate) mod calls;
 mod counts;
 mod overlays;
 mod program;

@@ -1,0 +1,124 @@
+//! Checks the SPU's stores and fetches against unfinished transfers, and its fetches against its stores.
+
+use spe_isa::{Instruction, LS_SIZE, Op, Quad};
+use spe_sim::View;
+
+use super::Checker;
+use super::finding::{Finding, Kind, Place, local_range};
+use super::shadow::{DMA_READS, DMA_WRITES};
+use super::transfer::Origin;
+
+pub(super) const WHOLE_QUAD: u16 = u16::MAX;
+
+/// The quadword that a load or store is about to use.
+#[inline(always)]
+pub(super) fn accessed_quad(spe: &View<'_>, instruction: Instruction) -> u32 {
+    let base = spe.registers()[instruction.ra()].preferred();
+    let address = match instruction.op() {
+        Op::Lqd | Op::Stqd => base.wrapping_add_signed(instruction.i10() << 4),
+        Op::Lqx | Op::Stqx => base.wrapping_add(spe.registers()[instruction.rb()].preferred()),
+        Op::Lqa | Op::Stqa => (instruction.i16() << 2) as u32,
+        _ => spe.pc().wrapping_add_signed(instruction.i16() << 2),
+    };
+    address & (LS_SIZE - 16)
+}
+
+/// A bit for each lane that differs; bit 0 is the first lane's.
+fn differences<T: PartialEq>(old: &[T], new: &[T]) -> u16 {
+    old.iter().zip(new).rev().fold(0, |bits, (old, new)| bits << 1 | u16::from(old != new))
+}
+
+impl Checker {
+    #[inline(always)]
+    pub(super) fn check_store(&mut self, spe: &View<'_>, instruction: Instruction) {
+        let (quad, value) = (accessed_quad(spe, instruction), &spe.registers()[instruction.rt()]);
+        if self.shadow.has(quad, DMA_READS | DMA_WRITES) {
+            self.check_racing_store(spe, quad, *value);
+        }
+        if instruction.ra() == 1 && instruction.op() == Op::Stqd && instruction.i10() < 0 {
+            self.check_stack_reach(spe, instruction.i10() << 4);
+        }
+        self.shadow.store(quad, spe.pc(), || differences(&spe.load(quad).words(), &value.words()) as u8);
+    }
+
+    #[cold]
+    fn check_racing_store(&mut self, spe: &View<'_>, quad: u32, value: Quad) {
+        self.accept_unseen_reply();
+        let changed = differences(&spe.load(quad).bytes(), &value.bytes());
+        // Storing to a neighbour puts the same bytes back, which harms nothing that only reads them.
+        let disturbs = |bytes: u16| bytes == WHOLE_QUAD || bytes & changed != 0;
+        for index in 0..self.queue.transfers.len() {
+            let transfer = &self.queue.transfers[index];
+            let (data, is_get) = (transfer.data_bytes(quad), transfer.origin.is_get());
+            let (kind, remark) = match data {
+                1.. if is_get => (Kind::Store, " may still be writing it"),
+                _ if disturbs(data) => (Kind::Store, " may still be reading it"),
+                _ if disturbs(transfer.footprint.list.bytes_of_quad(quad)) => {
+                    (Kind::ListChanged, " may still be reading it")
+                }
+                _ => continue,
+            };
+            let origin = transfer.origin.clone();
+            self.report((kind, spe.pc(), origin.command.pc), |checker| {
+                let action = format!("writes {}", local_range(spe, quad..quad + 16));
+                let finding = Finding::new(kind, checker.here(spe, action)).and(origin.side(remark));
+                if kind != Kind::Store || !is_get || data == WHOLE_QUAD {
+                    return checker.advise_wait(spe, finding, &origin);
+                }
+                let bytes = quad + data.trailing_zeros()..quad + 16 - data.leading_zeros();
+                let wait = origin.wait();
+                finding
+                    .note(format!("the get writes only {}", local_range(spe, bytes)))
+                    .note("the SPU stores a scalar by rewriting its whole quadword, so a store to a neighbour can undo the get")
+                    .help(format!("give the get's destination a quadword of its own, or {wait} first"))
+            });
+        }
+    }
+
+    #[cold]
+    pub(super) fn check_fetch(&mut self, spe: &View<'_>) {
+        let pc = spe.pc();
+        if let Some(store) = self.shadow.fetch(pc) {
+            self.report((Kind::MissingSync, pc, store), |checker| {
+                let store = Place::new(spe.id(), spe.site(store), [].into_iter());
+                Finding::new(Kind::MissingSync, checker.here(spe, format!("runs the instruction at {pc:#x}")))
+                    .and(store.doing("stored it, and no `sync` has run since".into()))
+                    .note("the SPU may have fetched the old instruction already")
+                    .help("run `sync` (spu_sync) after the store; if no code was meant to change, look for a wild pointer")
+            });
+        }
+        if let Some((get, _)) = self.get_into(pc & !15, 0xF << (pc % 16)) {
+            self.report((Kind::Fetch, pc, get.command.pc), |checker| {
+                let finding =
+                    Finding::new(Kind::Fetch, checker.here(spe, format!("runs the instruction at {pc:#x}")));
+                checker.advise_wait(spe, finding.and(get.side(" may still be writing it")), &get)
+            });
+        }
+    }
+
+    /// The latest unfinished get that writes any of these bytes of a quadword, and all those that it writes.
+    pub(super) fn get_into(&self, quad: u32, bytes: u16) -> Option<(std::sync::Arc<Origin>, u16)> {
+        let gets = self.queue.transfers.iter().rev().filter(|transfer| transfer.origin.is_get());
+        let (get, written) = gets.map(|get| (get, get.data_bytes(quad))).find(|(_, all)| all & bytes != 0)?;
+        Some((get.origin.clone(), written))
+    }
+
+    /// Tells the program to wait for `awaited`, and why a wait that it did make was not enough.
+    pub(super) fn advise_wait(&self, spe: &View<'_>, finding: Finding, awaited: &Origin) -> Finding {
+        let (command, help) = (&awaited.command, format!("{} first", awaited.wait()));
+        let wait =
+            self.queue.last_wait.filter(|&(.., next)| command.id < next && !command.opcode.is_immediate());
+        let Some((pc, mask, _)) = wait else { return finding.help(help) };
+        let (site, tag) = (spe.site(pc), command.tag);
+        if mask >> tag & 1 != 0 {
+            return finding.note(format!("the status read at {site} did not vouch for tag {tag}")).help(help);
+        }
+        let finding =
+            finding.note(format!("the wait at {site} had the mask {mask:#x}, which leaves out tag {tag}"));
+        finding.help(if mask == tag {
+            format!("a mask has a bit for each tag: write 1 << {tag}")
+        } else {
+            help
+        })
+    }
+}

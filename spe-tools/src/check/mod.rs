@@ -1,0 +1,300 @@
+//! The checker: an observer that finds DMA races, stack overflows and other mistakes that the chip lets pass.
+//!
+//! A transfer counts as unfinished until the program has *learnt* that it is over, whenever its data really
+//! moved. So what one SPE's program is told does not depend on luck.
+
+mod access;
+mod channels;
+mod commands;
+mod finding;
+mod loads;
+mod log;
+mod queue;
+mod shadow;
+mod spans;
+mod stack;
+mod traffic;
+mod transfer;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use spe_isa::{Instruction, LS_SIZE, Op};
+use spe_sim::{DmaCommand, Event, Observer, Report, Spe, Stop, View};
+
+use self::finding::{Finding, Kind, Place, Side};
+use self::loads::Loads;
+pub(crate) use self::log::Log;
+use self::queue::Queue;
+use self::shadow::Shadow;
+use self::stack::Stack;
+pub(crate) use self::traffic::Traffic;
+use crate::profile::calls;
+
+/// How many instructions a transfer takes if nothing else decides. Were it none, a test of "any" or of the
+/// immediate status would vouch for every tag.
+const TRANSFER_TIME: u64 = 200;
+
+/// What becomes of an SPE's findings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// Each is printed as it is found, and [`Session::finish`](crate::Session::finish) fails.
+    Print,
+    /// They are kept for [`take_findings`]. Any that nobody takes are printed when the SPE is dropped.
+    Hold,
+    /// They are kept, and each ends the run with [`Stop::Observer`]: before a load, store or fetch, and just
+    /// after a channel instruction.
+    HoldAndStop,
+}
+
+/// Chooses what becomes of the findings of `spe`, if it is being checked.
+pub fn deliver_findings(spe: &mut Spe, delivery: Delivery) {
+    if let Some(checker) = spe.observer_mut::<Checker>() {
+        checker.delivery = delivery;
+    }
+}
+
+/// The findings held since the last call. Once taken, a mistake that is made again is held again, except
+/// under [`Delivery::HoldAndStop`].
+pub fn take_findings(spe: &mut Spe) -> Vec<Report> {
+    let Some(checker) = spe.observer_mut::<Checker>() else { return Vec::new() };
+    if checker.delivery == Delivery::Hold {
+        checker.seen.clear();
+    }
+    checker.held.drain(..).map(|(_, report)| report).collect()
+}
+
+/// Says that the host starts `spe` now, though its run may begin later: whatever other SPEs do meanwhile does
+/// not come before it.
+pub fn note_start(spe: &mut Spe) {
+    if let Some(checker) = spe.observer_mut::<Checker>() {
+        checker.traffic.hear_host(checker.id);
+        checker.start_is_noted = true;
+    }
+}
+
+/// A kind of mistake, with the addresses of its two instructions.
+type Key = (Kind, u32, u32);
+
+pub(crate) struct Checker {
+    id: u32,
+    shadow: Shadow,
+    queue: Queue,
+    loads: Loads,
+    stack: Stack,
+    calls: calls::Stack,
+    traffic: Arc<Traffic>,
+    log: Arc<Log>,
+    delivery: Delivery,
+    /// Whether it chooses when transfers finish.
+    pub(crate) delays_transfers: bool,
+    start_is_noted: bool,
+    /// Whether the library call under way can bring news of other SPEs.
+    is_in_informative_call: bool,
+    /// The place in the log of each mistake so far.
+    seen: FxHashMap<Key, usize>,
+    held: Vec<(usize, Report)>,
+    must_stop: bool,
+}
+
+impl Checker {
+    pub(crate) fn new(id: u32, traffic: Arc<Traffic>, log: Arc<Log>, delays_transfers: bool) -> Checker {
+        traffic.join(id);
+        Checker {
+            id,
+            shadow: Shadow::new(),
+            queue: Queue::default(),
+            loads: Loads::default(),
+            stack: Stack::default(),
+            calls: calls::Stack::default(),
+            traffic,
+            log,
+            delivery: Delivery::Print,
+            delays_transfers,
+            start_is_noted: false,
+            is_in_informative_call: false,
+            seen: FxHashMap::default(),
+            held: Vec::new(),
+            must_stop: false,
+        }
+    }
+
+    /// The instruction at `pc`, in the calls that are under way.
+    fn place(&self, spe: &View<'_>, pc: u32) -> Place {
+        Place::new(spe.id(), spe.site(pc), self.calls.return_addresses())
+    }
+
+    /// The current instruction as one side of a finding.
+    fn here(&self, spe: &View<'_>, action: String) -> Side {
+        self.place(spe, spe.pc()).doing(action)
+    }
+
+    /// Counts a mistake, and has it described if it is new.
+    #[cold]
+    fn report(&mut self, key: Key, describe: impl FnOnce(&Checker) -> Finding) {
+        if let Some(&index) = self.seen.get(&key) {
+            return self.log.repeat(index);
+        }
+        let finding = describe(self);
+        let report = finding.report();
+        let index = self.log.add(finding);
+        let is_new = self.seen.values().all(|&known| known != index);
+        if self.seen.len() < log::MAX_FINDINGS * 16 {
+            self.seen.insert(key, index);
+        }
+        match self.delivery {
+            Delivery::Print => self.log.print(index, &report),
+            _ if is_new && self.held.len() < log::MAX_FINDINGS => {
+                self.held.push((index, report));
+                self.must_stop |= self.delivery == Delivery::HoldAndStop;
+            }
+            _ => {}
+        }
+    }
+
+    fn flow(&mut self) -> ControlFlow<()> {
+        if std::mem::take(&mut self.must_stop) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    /// Everything about an instruction that needs more than a look at the shadow.
+    #[inline(never)]
+    fn examine(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
+        use Op::*;
+        if !self.shadow.is_plain_code(spe.pc()) {
+            self.check_fetch(spe);
+        }
+        if self.loads.is_following() {
+            self.follow_loads(spe, instruction);
+        }
+        let (pc, registers) = (spe.pc(), spe.registers());
+        let stack_pointer = registers[1].preferred();
+        match instruction.op() {
+            Lqd | Lqx | Lqa | Lqr => self.check_load(spe, instruction),
+            Stqd | Stqx | Stqa | Stqr => self.check_store(spe, instruction),
+            Ai | A | Sf if instruction.rt() == 1 => self.check_stack_pointer(spe, instruction),
+            // Position-independent code finds its own address this way.
+            Brsl if instruction.i16() == 1 => {}
+            Brsl | Brasl | Bisl => self.calls.call(0, pc + 4, stack_pointer),
+            op @ (Bi | Biz | Binz | Bihz | Bihnz) => {
+                let tested = registers[instruction.rt()].preferred();
+                let is_zero = if matches!(op, Bihz | Bihnz) { tested as u16 == 0 } else { tested == 0 };
+                if op == Bi || is_zero == matches!(op, Biz | Bihz) {
+                    self.calls.branch(registers[instruction.ra()].preferred() & (LS_SIZE - 4), stack_pointer);
+                }
+            }
+            Sync => self.shadow.synchronise(),
+            Rchcnt => self.count_channel(spe, instruction.ra() as u8),
+            _ => {}
+        }
+        self.flow()
+    }
+
+    fn start_call(&mut self, spe: &View<'_>, code: u16) {
+        // fflush, fputc, fputs, fwrite, perror, putc, putchar, puts, vfprintf and vprintf; then write.
+        let only_prints = matches!(
+            (code, spe.word(spe.pc()) >> 24),
+            (0x2100, 5 | 11 | 12 | 18 | 22..=25 | 35 | 37) | (0x2101, 27)
+        );
+        if !only_prints {
+            // The host may fill any buffer that the program holds.
+            let free = self.stack.free_space(spe);
+            self.shadow.set_written(0..free.start, true);
+            self.shadow.set_written(free.end..LS_SIZE, true);
+            self.is_in_informative_call = true;
+        }
+    }
+}
+
+/// Which operations [`Checker::examine`] has to see, whatever their operands.
+static EXAMINED: [bool; 256] = {
+    use Op::*;
+    let examined = [
+        Lqd, Lqx, Lqa, Lqr, Stqd, Stqx, Stqa, Stqr, Brsl, Brasl, Bisl, Bi, Biz, Binz, Bihz, Bihnz, Sync,
+        Rchcnt,
+    ];
+    let (mut table, mut index) = ([false; 256], 0);
+    while index < examined.len() {
+        table[examined[index] as usize] = true;
+        index += 1;
+    }
+    table
+};
+
+impl Observer for Checker {
+    fn needs_instructions(&self) -> bool {
+        true
+    }
+
+    fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
+        // One branch, since the host mispredicts it often.
+        let is_notable = EXAMINED[instruction.op() as usize]
+            | (instruction.rc() == 1)
+            | self.loads.is_following()
+            | !self.shadow.is_plain_code(spe.pc());
+        if is_notable { self.examine(spe, instruction) } else { ControlFlow::Continue(()) }
+    }
+
+    fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
+        match *event {
+            Event::Loaded(image) => {
+                self.forget_transfers();
+                self.shadow.load(image);
+                (self.stack, self.calls, self.loads) =
+                    (Stack::new(image), Default::default(), Loads::default());
+                self.seen.clear();
+            }
+            Event::Started => {
+                if spe.image().is_some_and(|image| image.entry() == spe.pc()) {
+                    self.calls = calls::Stack::default();
+                }
+                if !std::mem::take(&mut self.start_is_noted) {
+                    self.traffic.hear_host(self.id);
+                }
+            }
+            Event::Stopped(Stop::Exit(_)) => {
+                self.check_exit(spe);
+                self.shadow.synchronise();
+            }
+            // The host gets its turn, and the SPU fetches afresh when it goes on.
+            Event::Stopped(stop) if stop.code().is_some() => {
+                self.shadow.synchronise();
+                self.accept_reply();
+            }
+            Event::CallStarted { code } => self.start_call(spe, code),
+            Event::CallFinished => {
+                self.shadow.synchronise();
+                if std::mem::take(&mut self.is_in_informative_call) {
+                    self.traffic.hear_everything(self.id);
+                }
+            }
+            Event::Interrupted { .. } => self.stack.was_interrupted = true,
+            Event::WrittenFromOutside { ls, size } => {
+                self.shadow.set_written(ls..ls + size, true);
+                self.traffic.hear_host(self.id);
+                self.accept_reply();
+            }
+            Event::ChannelRead { channel, value } => self.read_channel(spe, channel, value),
+            Event::ChannelWritten { channel, value } => self.write_channel(spe, channel, value),
+            Event::DmaIssued(command) => self.issue(spe, command),
+            Event::DmaMoved { command, ls, ea, size } => self.moved(spe, command, ls, ea, size),
+            Event::ListStalled(command) => self.queue.note_stall(&command),
+            Event::ListResumed(command) => self.resume_list(spe, command),
+            Event::DmaCompleted(command) => self.queue.note_completion(&command),
+            _ => {}
+        }
+        self.flow()
+    }
+
+    fn completion_time(&mut self, spe: &View<'_>, _: &DmaCommand) -> Option<u64> {
+        self.delays_transfers.then(|| spe.instructions() + TRANSFER_TIME)
+    }
+}
+
+impl Drop for Checker {
+    fn drop(&mut self) {
+        self.forget_transfers();
+        self.traffic.leave(self.id);
+        self.held.iter().for_each(|(index, report)| self.log.print(*index, report));
+    }
+}

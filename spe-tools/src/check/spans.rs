@@ -1,0 +1,60 @@
+//! Sets of addresses, such as those that one transfer touches.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+pub(super) type Span = Range<u64>;
+
+/// Ranges in rising order, with gaps between them.
+#[derive(Clone, Default)]
+pub(super) struct Spans(SmallVec<[Span; 1]>);
+
+pub(super) fn span(start: u64, size: u32) -> Span {
+    start..start.saturating_add(size.into())
+}
+
+/// A span of local store, in the type of its addresses.
+pub(super) fn local(span: &Span) -> Range<u32> {
+    span.start as u32..span.end as u32
+}
+
+pub(super) fn common(a: &Span, b: &Span) -> Option<Span> {
+    Some(a.start.max(b.start)..a.end.min(b.end)).filter(|both| !both.is_empty())
+}
+
+impl Spans {
+    pub(super) fn insert(&mut self, mut new: Span) {
+        if new.is_empty() {
+            return;
+        }
+        let first = self.0.partition_point(|span| span.end < new.start);
+        let count = self.0[first..].partition_point(|span| span.start <= new.end);
+        for joined in self.0.drain(first..first + count) {
+            new = new.start.min(joined.start)..new.end.max(joined.end);
+        }
+        self.0.insert(first, new);
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Span> {
+        self.0.iter()
+    }
+
+    /// The parts of `wanted` that are in the set.
+    pub(super) fn within(&self, wanted: Span) -> impl Iterator<Item = Span> {
+        let first = self.0.partition_point(|span| span.end <= wanted.start);
+        self.0[first..].iter().map_while(move |span| common(span, &wanted))
+    }
+
+    /// The lowest range that is in both sets.
+    pub(super) fn overlap(&self, other: &Spans) -> Option<Span> {
+        let bounds = other.0.first()?.start..other.0.last()?.end;
+        self.within(bounds).find_map(|span| other.within(span).next())
+    }
+
+    /// A bit for each byte of the quadword at `address` that is in the set; bit 0 is the first byte's.
+    pub(super) fn bytes_of_quad(&self, address: u32) -> u16 {
+        let bits = |part: Span| (((1u32 << (part.end - part.start)) - 1) << (part.start % 16)) as u16;
+        self.within(span(address.into(), 16)).map(bits).fold(0, |all, bits| all | bits)
+    }
+}

@@ -1,0 +1,104 @@
+//! Checks that the stack stays clear of the program and its heap.
+
+use std::ops::Range;
+
+use spe_isa::{Instruction, LS_SIZE, Op};
+use spe_sim::{Image, View};
+
+use super::Checker;
+use super::finding::{Finding, Kind, name_at};
+
+/// How far below the stack pointer the ABI lets a function keep things.
+const RED_ZONE: u32 = 2000;
+
+#[derive(Default)]
+pub(super) struct Stack {
+    /// The first address past the program's code and data.
+    program_end: u32,
+    /// An interrupt handler's frame covers the red zone of what it interrupted, which outlives it.
+    pub(super) was_interrupted: bool,
+}
+
+impl Stack {
+    pub(super) fn new(image: &Image) -> Stack {
+        let ends = image.segments().iter().map(|segment| segment.address.saturating_add(segment.size));
+        Stack { program_end: ends.max().unwrap_or(0), was_interrupted: false }
+    }
+
+    /// The end of the heap. The second word of register 1 counts the bytes down to it, if the start code and
+    /// `sbrk` keep it; in assembly code it is seldom kept, and then is no such count.
+    #[inline(always)]
+    fn heap_end(&self, spe: &View<'_>) -> Option<u32> {
+        let [pointer, room, ..] = spe.registers()[1].words();
+        // The program's last segment is rounded up, and the start code's count is not.
+        pointer.checked_sub(room).filter(|&end| room != 0 && end.saturating_add(128) >= self.program_end)
+    }
+
+    #[inline(always)]
+    fn limit(&self, spe: &View<'_>) -> u32 {
+        self.heap_end(spe).unwrap_or(self.program_end)
+    }
+
+    /// What belongs neither to the heap nor to the stack, as far as can be told.
+    pub(super) fn free_space(&self, spe: &View<'_>) -> Range<u32> {
+        let end = spe.registers()[1].preferred().saturating_sub(RED_ZONE);
+        self.heap_end(spe).map_or(0..0, |start| start..end)
+    }
+}
+
+impl Checker {
+    /// Comes before an addition or subtraction whose result goes to register 1.
+    #[inline(always)]
+    pub(super) fn check_stack_pointer(&mut self, spe: &View<'_>, instruction: Instruction) {
+        let value = |register: usize| spe.registers()[register].preferred() as i32;
+        let step = match (instruction.op(), instruction.ra(), instruction.rb()) {
+            (Op::Ai, 1, _) => instruction.i10(),
+            (Op::A, 1, other) | (Op::A, other, 1) => value(other),
+            (Op::Sf, other, 1) => value(other).wrapping_neg(),
+            _ => return,
+        };
+        let pointer = value(1) as u32;
+        if step < 0 {
+            self.check_stack_reach(spe, step);
+        } else if step % 16 == 0 && pointer >= self.stack.limit(spe) && !self.stack.was_interrupted {
+            self.shadow.set_written(pointer..pointer.saturating_add_signed(step), false);
+        }
+    }
+
+    /// Comes before the stack reaches `offset`, which is negative, from its pointer.
+    #[inline(always)]
+    pub(super) fn check_stack_reach(&mut self, spe: &View<'_>, offset: i32) {
+        let (pointer, limit) = (spe.registers()[1].preferred(), self.stack.limit(spe));
+        let reached = i64::from(pointer) + i64::from(offset);
+        // A stack that was already below the limit is one of the program's own making.
+        let is_too_low = reached < 0 || (pointer >= limit && reached < limit.into());
+        // Assembly code may use the register for anything.
+        if is_too_low && pointer <= LS_SIZE && pointer != 0 && (pointer | offset as u32).is_multiple_of(16) {
+            self.report_overflow(spe, pointer, limit, reached);
+        }
+    }
+
+    #[cold]
+    fn report_overflow(&mut self, spe: &View<'_>, pointer: u32, limit: u32, reached: i64) {
+        self.must_stop = true;
+        self.report((Kind::StackOverflow, spe.pc(), 0), |checker| {
+            let victim = match u32::try_from(reached) {
+                Err(_) => "wraps round local store".into(),
+                Ok(address) if address >= checker.stack.program_end => format!("runs into the heap at {address:#x}"),
+                Ok(address) => {
+                    let sections = spe.image().map_or(&[][..], Image::sections).iter();
+                    let mut code = sections.filter(|section| section.executable);
+                    let is_code =
+                        code.any(|code| code.address.is_some_and(|start| address.wrapping_sub(start) < code.size));
+                    let what = if is_code { "code" } else { "data" };
+                    format!("runs into {what} at {address:#x}{}", name_at(spe, address))
+                }
+            };
+            let (needed, left) = (i64::from(pointer) - reached, pointer.saturating_sub(limit));
+            Finding::new(Kind::StackOverflow, checker.here(spe, format!("the stack {victim}")))
+                .note(format!("it needs {needed} more bytes, and {left} are left above {limit:#x}"))
+                .note(format!("{} calls are under way", checker.calls.return_addresses().count()))
+                .help("look for runaway recursion or a large local array, or make the code, data and heap smaller")
+        });
+    }
+}
