@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use spe_sim::{Image, ImageError};
+use spe_tools::internal::Ending;
 
 /// What a shell reports for a process that `SIGPIPE` ended.
 const BROKEN_PIPE: u8 = 141;
@@ -58,6 +59,12 @@ impl Failure {
 impl From<spe_tools::Error> for Failure {
     fn from(error: spe_tools::Error) -> Failure {
         Failure { status: error.exit_status(), message: error.to_string() }
+    }
+}
+
+impl From<Failure> for Ending {
+    fn from(Failure { status, message }: Failure) -> Ending {
+        Ending { status, message: Some(message).filter(|message| !message.is_empty()) }
     }
 }
 

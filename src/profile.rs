@@ -35,6 +35,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         out.write_all(session.profile(format).unwrap_or_default().as_bytes())
             .map_err(|error| Failure::output(&error))
     })
+    .map(ExitCode::from)
 }
 
 /// Standard output. If the report is to be `alone` there, all other writers get standard error instead.

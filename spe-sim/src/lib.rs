@@ -68,7 +68,12 @@ pub mod internal {
     pub use crate::machine::events::{CYCLES_PER_TICK, NAMES as EVENT_NAMES, TIME_BASE};
     pub use crate::machine::gameos;
     pub use crate::machine::problem_state::fail_proxy_command;
+    pub use crate::machine::replay::{Script, prepare_replay, replay};
     pub use crate::machine::spe::set_breakpoints;
+    pub use crate::machine::supervisor::{
+        Processor, Supervisor, call_attention, flush_output, refresh_mail, report_outside_writes,
+        share_a_system, supervise, system_of,
+    };
     pub use crate::memory::{AddressSpace, Block, GuardedCopy, Inaccessible, LINE_SIZE, Line};
 }
 

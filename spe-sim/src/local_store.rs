@@ -1,9 +1,11 @@
 //! The 256 KiB of local store, shared between its SPU, DMA and the host.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use spe_isa::{LS_SIZE, Quad};
 
+use crate::lock;
 use crate::memory::Block;
 use crate::privacy::Privacy;
 use crate::spu::{PC_MASK, QUAD_MASK};
@@ -27,6 +29,9 @@ pub(crate) struct LocalStore {
     /// The lines that those writes lay within: the first in the upper half, and the end in the lower.
     written_lines: AtomicU32,
     privacy: Privacy,
+    /// Whether [`Self::write`] adds its address and length to `listed`.
+    listing: AtomicBool,
+    listed: Mutex<Vec<(u32, u32)>>,
 }
 
 impl LocalStore {
@@ -44,6 +49,8 @@ impl LocalStore {
             code_written: AtomicBool::new(false),
             written_lines: AtomicU32::new(NO_LINES),
             privacy: Privacy::default(),
+            listing: AtomicBool::new(false),
+            listed: Mutex::default(),
         }
     }
 
@@ -93,6 +100,16 @@ impl LocalStore {
             unsafe { self.as_ptr().add(offset).copy_from_nonoverlapping(part.as_ptr(), part.len()) }
         }
         self.note_write(address, bytes.len());
+        if self.listing.load(Ordering::Relaxed) && !bytes.is_empty() {
+            add_write(&mut lock(&self.listed), address, bytes.len());
+        }
+    }
+
+    /// Begins or ends a list of the calls of [`Self::write`], and gives the one so far.
+    pub(crate) fn list_writes(&self, listing: bool) -> Vec<(u32, u32)> {
+        let was_listing = self.listing.load(Ordering::Relaxed);
+        self.listing.store(listing, Ordering::Relaxed);
+        if was_listing { std::mem::take(&mut lock(&self.listed)) } else { Vec::new() }
     }
 
     /// Must follow every write through [`Self::as_ptr`] by DMA or the host, so that code compiled from
@@ -176,6 +193,15 @@ impl LocalStore {
     pub(crate) fn code_written(&self) -> &AtomicBool {
         &self.code_written
     }
+}
+
+/// Adds to a list of addresses and lengths. A long one gives way to one write of everything, which keeps
+/// memory bounded while nobody collects it.
+pub(crate) fn add_write(writes: &mut Vec<(u32, u32)>, address: u32, len: usize) {
+    if writes.len() == 4096 {
+        *writes = vec![(0, LS_SIZE)];
+    }
+    writes.push((address % LS_SIZE, len.min(SIZE) as u32));
 }
 
 /// Cuts `len` bytes at `address` where they wrap: the offset in local store, and the range of the bytes.

@@ -58,10 +58,14 @@ pub enum Event<'a> {
     Stopped(&'a Stop),
     /// The host is about to serve the library call that `stop code` makes.
     CallStarted { code: u16 },
-    /// It has done so, and may have written local store.
+    /// In serving it, the host wrote these bytes.
+    WrittenByCall { ls: u32, size: u32 },
+    /// The call is over.
     CallFinished,
     /// `rdch` gave `value`. From `MFC_RdTagStat`, that is the tags which the program now knows to be idle.
     ChannelRead { channel: u8, value: u32 },
+    /// `rchcnt`, or the test of `bisled`, gave `count`.
+    ChannelCounted { channel: u8, count: u32 },
     /// `wrch` is taking effect. The five MFC parameter channels are not reported.
     ChannelWritten { channel: u8, value: u32 },
     /// The SPU has to wait for `channel`, in a channel instruction or an idle polling loop.

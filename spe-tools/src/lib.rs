@@ -19,6 +19,7 @@
 mod args;
 mod at_exit;
 mod check;
+mod debug;
 mod dwarf;
 mod error;
 mod expr;
@@ -45,6 +46,7 @@ pub use timing::CycleCounter;
 pub mod internal {
     pub use crate::args::ChipArgs;
     pub use crate::check::{Delivery, deliver_findings, note_start, take_findings};
+    pub use crate::debug::{Debugger, Ending, Launcher, Link};
     pub use crate::output_file::OutputFile;
 }
 

@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use spe_sim::{FileAccess, Options, Spe, Stats};
+use spe_sim::{FileAccess, Image, Options, Spe, Stats};
 
 use crate::check::{Checker, Traffic};
+use crate::debug::Link;
 use crate::outputs::Outputs;
 use crate::timing::{Bus, HeadStart, Model};
 use crate::{CycleCounter, Error, Format, SimulatorArgs, at_exit, lock, say};
@@ -24,6 +25,7 @@ pub struct Session {
     bus: Arc<Mutex<Bus>>,
     head_start: Arc<HeadStart>,
     traffic: Arc<Traffic>,
+    debugger: Option<Link>,
 }
 
 impl Session {
@@ -61,6 +63,12 @@ impl Session {
         Ok(Session::writing_to(args, outputs))
     }
 
+    /// A session whose SPEs are the threads of a debugger.
+    #[doc(hidden)]
+    pub fn debugged(args: &SimulatorArgs, debugger: Link) -> Result<Session, Error> {
+        Ok(Session { debugger: Some(debugger), ..Session::new(args)? })
+    }
+
     fn writing_to(args: SimulatorArgs, outputs: Arc<Outputs>) -> Session {
         Session {
             args: Arc::new(args),
@@ -69,6 +77,7 @@ impl Session {
             bus: Arc::default(),
             head_start: Arc::default(),
             traffic: Arc::default(),
+            debugger: None,
         }
     }
 
@@ -82,9 +91,9 @@ impl Session {
         if self.args.sandbox { FileAccess::None } else { FileAccess::Everywhere }
     }
 
-    /// The limit of `--timeout`, which is for the front end to enforce.
+    /// The limit of `--timeout`, which is for the front end to enforce. There is none under a debugger.
     pub fn timeout(&self) -> Option<Duration> {
-        self.args.timeout
+        self.args.timeout.filter(|_| self.debugger.is_none())
     }
 
     /// Attaches the chosen tools to a new SPE, before it is loaded or enlisted.
@@ -97,6 +106,13 @@ impl Session {
         if self.args.tools.timing || self.outputs.need_timing() {
             self.count_cycles(spe);
         }
+        self.debugger.iter().for_each(|debugger| debugger.attach(spe));
+    }
+
+    /// Says which program the SPEs are about to be given.
+    #[doc(hidden)]
+    pub fn announce(&self, image: &Image) {
+        self.debugger.iter().for_each(|debugger| debugger.announce(image));
     }
 
     /// Tells the checker that the host starts all SPEs together, and passes nothing from one to another.

@@ -23,13 +23,13 @@ const MAX_BUFFER: u64 = 1 << 30;
 const STATUS_REGISTER: u32 = 0x4024;
 const EXITED: u32 = 0x20;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub(crate) struct ProgramArgs {
     /// An SPU executable, or assembly text in a file ending in .s
-    program: PathBuf,
+    pub(crate) program: PathBuf,
     /// Arguments for main(argc, argv)
     #[arg(last = true)]
-    args: Vec<OsString>,
+    pub(super) args: Vec<OsString>,
     /// Run the program on this many SPEs; each finds its number in speid
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
     spes: u16,
@@ -106,6 +106,7 @@ impl Launch {
         session: &Session,
     ) -> Result<(Launch, Vec<Spe>), Failure> {
         let image = open_image(&args.program)?;
+        session.announce(&image);
         let thread = args.gameos.then(|| ThreadArguments::parse(&args.args)).transpose()?;
         let takes_argv = thread.is_none() && args.takes_argv(&image)?;
         let buffer = args

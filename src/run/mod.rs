@@ -1,5 +1,6 @@
 //! `spe run`: run a program on one or more SPEs, and say how it ended.
 
+mod debugged;
 mod gameos;
 mod host;
 
@@ -10,16 +11,17 @@ use std::time::{Duration, Instant};
 use spe_sim::{Awaited, Report, Spe, SpeHandle, Stop, System, channel};
 use spe_tools::{Session, SimulatorArgs};
 
+pub(crate) use self::debugged::debugger;
 use self::host::{Launch, ProgramArgs};
 use crate::failure::{Failure, say};
 
 /// How long SPEs get to stop once asked. One that the kernel holds in a call is left behind.
 const GRACE: Duration = Duration::from_millis(500);
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub(crate) struct Args {
     #[command(flatten)]
-    program: ProgramArgs,
+    pub(crate) program: ProgramArgs,
     #[command(flatten)]
     pub(crate) simulator: SimulatorArgs,
 }
@@ -27,7 +29,7 @@ pub(crate) struct Args {
 type Ended = (Spe, Stop);
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    run_in(&Session::new(&args.simulator)?, args, || Ok(()))
+    run_in(&Session::new(&args.simulator)?, args, || Ok(())).map(ExitCode::from)
 }
 
 /// `report` is called once the program has run, however that ended.
@@ -35,7 +37,7 @@ pub(crate) fn run_in(
     session: &Session,
     args: &Args,
     report: impl FnOnce() -> Result<(), Failure>,
-) -> Result<ExitCode, Failure> {
+) -> Result<u8, Failure> {
     let system = System::new(session.options());
     session.assume_passive_host();
     let (launch, spes) = Launch::prepare(&args.program, &system, session)?;
@@ -54,7 +56,7 @@ pub(crate) fn run_in(
     let status = exit_status(&ended, &handles, session.timeout().unwrap_or_default())?;
     finished?;
     launch.save_buffer()?;
-    Ok(ExitCode::from(status))
+    Ok(status)
 }
 
 /// Gives the SPEs that stopped, in order of their numbers.

@@ -55,6 +55,7 @@ impl Spe {
         self.channels.hook.emit(&self.spu, || Event::CallStarted { code });
         let fault = self.drain_queue();
         let port = self.port();
+        port.ls.list_writes(self.channels.hook.is_observed());
         let outcome = match (&fault, &self.services) {
             (None, Some(services)) => {
                 port.set_activity(Activity::InHostCall);
@@ -67,6 +68,9 @@ impl Spe {
             }
             _ => Outcome::Interrupted,
         };
+        for (ls, size) in port.ls.list_writes(false) {
+            self.channels.hook.emit(&self.spu, || Event::WrittenByCall { ls, size });
+        }
         // A call that did not happen is made again on resuming. One that did has an operand to step over.
         let step = if outcome == Outcome::Interrupted { -4 } else { 4 };
         self.spu.pc = self.spu.pc.wrapping_add_signed(step) & PC_MASK;

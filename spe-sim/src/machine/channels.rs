@@ -315,6 +315,7 @@ impl Bus for Channels {
         if count == 0 {
             self.mfc.patience.poll(spu);
         }
+        self.hook.emit(spu, || Event::ChannelCounted { channel, count });
         count
     }
 

@@ -25,6 +25,8 @@ pub(crate) struct Hook {
     shown: Option<(u64, u32)>,
     fault: Option<Fault>,
     observer_stops: bool,
+    /// Whether a debugger must be able to find the SPE between instructions whenever it waits.
+    pub(crate) supervised: bool,
 }
 
 impl Hook {
@@ -39,6 +41,7 @@ impl Hook {
             shown: None,
             fault: None,
             observer_stops: false,
+            supervised: false,
         }
     }
 
@@ -134,7 +137,7 @@ impl Hook {
     /// Lets SPEs that are behind in time catch up, before this one does something that they could see.
     #[inline]
     pub(crate) fn wait_for_earlier(&self) {
-        if self.has_clock() {
+        if self.has_clock() && !self.supervised {
             self.pass_turn();
         }
     }

@@ -11,7 +11,7 @@ use super::events;
 use super::problem_state::Registers;
 use super::system::Shared;
 use crate::channel::*;
-use crate::local_store::LocalStore;
+use crate::local_store::{LocalStore, add_write};
 use crate::{Activity, Area, Buffer, Change, Signal, SignalMode, SpeHandle, lock};
 
 pub(crate) const INBOUND_DEPTH: usize = 4;
@@ -277,12 +277,7 @@ impl Port {
     pub(crate) fn note_outside_write(&self, address: u32, len: usize) {
         self.ls.note_write(address, len);
         if len != 0 && self.observed.load(Relaxed) {
-            let mut writes = lock(&self.outside_writes);
-            if writes.len() == 4096 {
-                // The SPE is not collecting them; one that covers everything keeps memory bounded.
-                *writes = vec![(0, LS_SIZE)];
-            }
-            writes.push((address % LS_SIZE, len.min(LS_SIZE as usize) as u32));
+            add_write(&mut lock(&self.outside_writes), address, len);
             self.call_attention();
         }
     }

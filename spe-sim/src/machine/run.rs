@@ -1,5 +1,6 @@
 //! The loop around the engine: interrupts, waits, turns and stops.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::Ordering;
 
 use super::channels::SUSPICIOUS_POLLS;
@@ -40,8 +41,6 @@ impl Spe {
         let port = self.port().clone();
         port.set_activity(Activity::Running);
         self.channels.hook.survey();
-        port.system.scheduler.enter(port.id, hosts, self.channels.hook.clock());
-        let _attendance = Attendance(&port, hosts);
         let written = {
             let registers = lock(&port.registers);
             registers.next_pc_written.then_some(registers.next_pc)
@@ -49,6 +48,9 @@ impl Spe {
         if let Some(next_pc) = written {
             self.set_next_pc(next_pc);
         }
+        self.consult(|supervisor, spe| supervisor.enter(spe));
+        port.system.scheduler.enter(port.id, hosts, self.channels.hook.clock());
+        let _attendance = Attendance(&port, hosts);
         self.channels.hook.join_present(&self.spu);
         self.channels.hook.emit(&self.spu, || Event::Started);
         self.runner.restarted();
@@ -56,6 +58,7 @@ impl Spe {
 
         let stop = self.execute();
         let stop = self.conclude(stop);
+        self.consult(|supervisor, spe| supervisor.finish(spe, &stop));
 
         self.channels.hook.publish_clock();
         self.channels.mfc.mover.mmu.forget();
@@ -72,28 +75,41 @@ impl Spe {
         loop {
             // Cleared first, so that whatever sets it from now on is seen here or ends the next slice.
             port.attention.swap(false, Ordering::SeqCst);
-            if let Some(stop) = self.attend() {
-                return stop;
-            }
-            if self.turn_progress() >= turn_end {
-                self.channels.hook.pass_turn();
-                turn_end = self.next_turn_end();
-                continue;
-            }
-            let limit = self.next_appointment().min(match self.channels.hook.has_clock() {
-                true => self.spu.retired + TIMED_SLICE,
-                false => turn_end,
-            });
-            let Spe { spu, channels, runner, .. } = self;
-            let exit = if channels.hook.tracing.is_empty() {
-                runner.run(spu, &port.ls, channels, limit)
-            } else {
-                interp::run_observed(spu, &port.ls, channels, limit)
-            };
-            if let Some(stop) = self.handle_exit(exit) {
+            let stop = self.attend().or_else(|| self.run_slice(&port, &mut turn_end));
+            if let Some(stop) = stop.and_then(|stop| self.review(stop)) {
                 return stop;
             }
         }
+    }
+
+    /// Runs instructions until something needs attending to, or else waits for another turn.
+    #[inline(always)]
+    fn run_slice(&mut self, port: &Port, turn_end: &mut u64) -> Option<Stop> {
+        let mut limit = u64::MAX;
+        if let Some(verdict) = self.consult(|supervisor, spe| supervisor.attend(spe)) {
+            match verdict {
+                ControlFlow::Break(stop) => return Some(stop),
+                ControlFlow::Continue(appointment) => limit = appointment,
+            }
+            self.spu.pass_breakpoint();
+        }
+        if self.turn_progress() >= *turn_end {
+            self.announce_wait();
+            self.channels.hook.pass_turn();
+            *turn_end = self.next_turn_end();
+            return None;
+        }
+        let limit = limit.min(self.next_appointment()).min(match self.channels.hook.has_clock() {
+            true => self.spu.retired + TIMED_SLICE,
+            false => *turn_end,
+        });
+        let Spe { spu, channels, runner, .. } = self;
+        let exit = if channels.hook.tracing.is_empty() {
+            runner.run(spu, &port.ls, channels, limit)
+        } else {
+            interp::run_observed(spu, &port.ls, channels, limit)
+        };
+        self.handle_exit(exit)
     }
 
     /// Turns are measured in cycles under an observer's clock, and otherwise in instructions.
@@ -167,6 +183,10 @@ impl Spe {
             Ok(true) if matches!(exit, Exit::Blocked { .. } | Exit::Limit | Exit::Attention) => return None,
             Ok(_) => {}
         }
+        if matches!(exit, Exit::Blocked { .. } | Exit::Stop { .. }) || self.channels.polls >= SUSPICIOUS_POLLS
+        {
+            self.announce_wait();
+        }
         let Spe { spu, channels, .. } = self;
         let previous = spu.pc.wrapping_sub(4) & PC_MASK;
         let operand = || channels.hook.port.ls.fetch(spu.pc);
@@ -180,6 +200,7 @@ impl Spe {
             }
             Exit::Limit | Exit::Attention => None,
             Exit::Blocked { channel } => channels.block(spu, channel).err().map(Stop::Deadlock),
+            Exit::Observer if self.supervisor.is_some() && spu.is_at_breakpoint() => None,
             Exit::Observer => Some(Stop::Observer),
             Exit::Halt => fault(previous, FaultKind::Halt { word: channels.hook.port.ls.fetch(previous) }),
             Exit::Invalid { word } => fault(spu.pc, FaultKind::InvalidInstruction { word }),

@@ -43,6 +43,7 @@ pub struct Spe {
     pub(super) argument_block: Option<Buffer>,
     /// Present in a GameOS thread.
     pub(super) gameos: Option<super::gameos::Recipient>,
+    pub(super) supervisor: Option<Box<dyn super::supervisor::Supervisor>>,
 }
 
 impl Spe {
@@ -57,6 +58,7 @@ impl Spe {
             host_calls: 0,
             argument_block: None,
             gameos: None,
+            supervisor: None,
             channels: Channels::new(port),
         }
     }
@@ -161,6 +163,7 @@ impl Spe {
 /// addresses, except the first of a run. From the first call on, all registers are exact at every stop.
 pub fn set_breakpoints(spe: &mut Spe, addresses: &[u32]) {
     spe.spu.breakpoints.set(addresses);
+    spe.runner.restarted();
 }
 
 impl Drop for Spe {

@@ -81,7 +81,7 @@ pub(crate) struct Shared {
 
 /// A simulated Cell with any number of SPEs. Clones refer to the same one.
 #[derive(Clone)]
-pub struct System(Arc<Shared>);
+pub struct System(pub(super) Arc<Shared>);
 
 impl System {
     /// A system whose DMA reaches only its own buffers and SPEs.

@@ -1,0 +1,242 @@
+//! Starting, resuming, waiting for and ending the program.
+
+use std::ffi::OsString;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, PoisonError};
+use std::time::{Duration, Instant};
+
+use spe_sim::{Activity, Image};
+
+use super::plan::{Plan, Start};
+use super::state::Focus;
+use super::world::{Mode, Presence, Shared, World};
+use super::{Debugger, Ending, Error, Event, Interrupter, Launcher, Link, Motion, Reason, ThreadId};
+use crate::lock;
+
+/// How often a waiting front end looks for an interrupt, which cannot wake it.
+const INTERRUPT_POLL: Duration = Duration::from_millis(10);
+
+impl Debugger {
+    /// The debugger of a program that `launcher` runs. Nothing runs until [`Self::start`].
+    pub fn launching(image: &Image, launcher: Arc<Launcher>) -> Debugger {
+        let world = World::new(false);
+        world.lock().points.replace_programs(image);
+        Debugger { world, launcher: Some(launcher), arguments: None, launched: None, past: None }
+    }
+
+    /// The debugger of whichever SPEs a host attaches through the link.
+    pub(crate) fn hosted() -> (Debugger, Link) {
+        let world = World::new(true);
+        let link = Link { world: world.clone(), epoch: 0 };
+        (Debugger { world, launcher: None, arguments: None, launched: None, past: None }, link)
+    }
+
+    /// Whether the SPEs belong to a host program, which cannot be started again from here.
+    pub(crate) fn is_hosted(&self) -> bool {
+        self.world.hosted
+    }
+
+    /// Whether a program is under way, stopped or not.
+    pub(crate) fn is_alive(&self) -> bool {
+        matches!(self.world.lock().mode, Mode::Running | Mode::Stopped)
+    }
+
+    /// Whether [`Self::wait`] has a stop or an exit still to report.
+    pub(crate) fn is_running(&self) -> bool {
+        let shared = self.world.lock();
+        shared.mode == Mode::Running
+            || shared.events.iter().any(|event| matches!(event, Event::Stopped { .. } | Event::Exited(_)))
+    }
+
+    /// A handle with which any thread can stop the program.
+    pub(crate) fn interrupter(&self) -> Interrupter {
+        Interrupter(self.world.clone())
+    }
+
+    /// Replaces the program's arguments from the next start on.
+    pub(crate) fn set_arguments(&mut self, arguments: Vec<OsString>) {
+        self.arguments = Some(arguments);
+    }
+
+    /// Starts the program afresh, killing it first if it is alive, and gives the first thread. Every SPE is
+    /// then stopped before its first instruction, as for [`Reason::Entry`], and no event is pending.
+    /// Breakpoints and watchpoints remain, with their hit counts cleared.
+    ///
+    /// Inside a host, it waits until an SPE is first run; once that has been resumed it fails.
+    pub(crate) fn start(&mut self) -> Result<ThreadId, Error> {
+        if let Some(launcher) = self.launcher.clone() {
+            self.launch(launcher)?;
+        }
+        let mut shared = self.world.lock();
+        let all_have_entered =
+            |shared: &Shared| self.is_hosted() || shared.listed().count() == shared.threads.len();
+        while shared.mode == Mode::Starting || shared.mode == Mode::Stopped && !all_have_entered(&shared) {
+            shared = self.world.await_news(shared);
+        }
+        if shared.mode != Mode::Stopped || shared.last_stopped.is_some() {
+            return Err(match shared.events.pop_back_if(|event| matches!(event, Event::Exited(_))) {
+                Some(Event::Exited(ending)) => Error::Launch(ending),
+                _ => Error::Hosted,
+            });
+        }
+        shared.events.clear();
+        shared.listed().map(|(id, _)| id).next().ok_or(Error::NotStarted)
+    }
+
+    fn launch(&mut self, launcher: Arc<Launcher>) -> Result<(), Error> {
+        self.kill();
+        let mut shared = self.world.lock();
+        shared.points.clear_hits();
+        let link = Link { world: self.world.clone(), epoch: shared.epoch };
+        let arguments = self.arguments.clone();
+        let host = move || link.end(launcher(link.clone(), arguments));
+        let thread = std::thread::Builder::new().name("host".into()).spawn(host);
+        self.launched =
+            Some(thread.map_err(|error| Error::System(format!("Cannot start a thread: {error}")))?);
+        shared.mode = Mode::Starting;
+        Ok(())
+    }
+
+    /// Ends the program, stopped or running, and drops all pending events. Inside a host, the process ends
+    /// once the debugger is dropped.
+    pub(crate) fn kill(&mut self) {
+        self.past = None;
+        let mut shared = self.world.lock();
+        shared.events.clear();
+        if shared.mode != Mode::Absent {
+            self.world.set_mode(&mut shared, Mode::Killing);
+        }
+        let Some(launched) = self.launched.take() else { return };
+        shared.threads.values().for_each(|thread| thread.handle.request_stop());
+        drop(shared);
+        let _ = launched.join();
+        let mut shared = self.world.lock();
+        shared.forget_program();
+        shared.events.clear();
+        shared.mode = Mode::Absent;
+    }
+
+    /// Lets the program run on with no debugger, for good. It waits for one that it started, and gives its end.
+    pub(crate) fn detach(&mut self) -> Option<Ending> {
+        self.past = None;
+        let mut shared = self.world.lock();
+        if matches!(shared.mode, Mode::Absent | Mode::Killing) {
+            return None;
+        }
+        self.world.set_mode(&mut shared, Mode::Detached);
+        drop(shared);
+        let _ = self.launched.take()?.join();
+        let mut shared = self.world.lock();
+        shared.mode = Mode::Absent;
+        std::mem::take(&mut shared.events).into_iter().find_map(|event| match event {
+            Event::Exited(ending) => Some(ending),
+            _ => None,
+        })
+    }
+
+    /// Lets every thread run, and has `thread` make `motion`. [`Self::wait`] gives the outcome.
+    ///
+    /// A stop in any thread ends the motion. A thread that is in the past moves alone, through its history;
+    /// resuming another returns it to the present first.
+    pub(crate) fn resume(&mut self, thread: ThreadId, motion: Motion) -> Result<(), Error> {
+        self.world.interrupt.store(false, Ordering::SeqCst);
+        let start = match motion {
+            // The thread may be gone, which does not matter to this motion.
+            Motion::Continue => Start::Run(None),
+            _ => Plan::begin(&motion, &self.state(thread)?)?,
+        };
+        self.past.take_if(|past| past.thread != thread);
+        let plan = match start {
+            Start::Run(plan) if self.past.is_some() => return self.move_through_past(thread, plan),
+            Start::Run(plan) => plan,
+            Start::Refocus(focus) => return self.refocus(thread, focus),
+        };
+        let mut shared = self.world.lock();
+        shared.check_stopped()?;
+        let Shared { last_stopped, altered, .. } = *shared;
+        for (&id, record) in &mut shared.threads {
+            if Some(id) == last_stopped || id == thread && plan.is_some() {
+                record.passed = record.snapshot.as_ref().map(|snapshot| snapshot.state.moment());
+            }
+            record.carries_on = record.carries_on.map(|carries_on| carries_on || altered);
+        }
+        if let Some(record) = shared.threads.get_mut(&thread) {
+            record.plan = plan;
+        }
+        shared.last_stopped = Some(thread);
+        self.world.set_mode(&mut shared, Mode::Running);
+        Ok(())
+    }
+
+    fn refocus(&mut self, thread: ThreadId, focus: Focus) -> Result<(), Error> {
+        let mut shared = self.world.lock();
+        match &mut self.past {
+            Some(past) => past.focus = focus,
+            None => shared.snapshot(thread)?.state.focus = focus,
+        }
+        self.world.tell(&mut shared, Event::Stopped { thread, reason: Reason::Stepped });
+        Ok(())
+    }
+
+    /// The next event. It waits for at most `timeout`, and not at all if nothing is running.
+    pub(crate) fn wait(&mut self, timeout: Option<Duration>) -> Option<Event> {
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut shared = self.world.lock();
+        loop {
+            if shared.mode == Mode::Running
+                && self.world.interrupt.load(Ordering::SeqCst)
+                && let Some(thread) = shared.thread_to_interrupt()
+            {
+                self.world.stop(&mut shared, thread, Reason::Interrupted);
+            }
+            match shared.events.front() {
+                Some(Event::Stopped { .. }) if !shared.is_at_rest() => {}
+                Some(_) => return shared.events.pop_front(),
+                None if matches!(shared.mode, Mode::Starting | Mode::Running) => {}
+                None => return None,
+            }
+            let left = deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
+            if left.is_zero() {
+                return None;
+            }
+            let woken = self.world.news.wait_timeout(shared, left.min(INTERRUPT_POLL));
+            shared = woken.unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+
+    /// Whether history is kept for [`Self::reverse`]. It is, unless [`Self::set_recording`] says otherwise.
+    pub(crate) fn is_recording(&self) -> bool {
+        self.world.lock().recording
+    }
+
+    /// Switching it off drops all history, and gives programs that do much DMA their full speed.
+    pub(crate) fn set_recording(&mut self, recording: bool) {
+        let mut shared = self.world.lock();
+        shared.recording = recording;
+        shared.points.generation += 1;
+        if !recording {
+            self.past = None;
+            shared.threads.values().for_each(|thread| lock(&thread.journal).clear());
+        }
+        shared.alert_threads();
+    }
+}
+
+impl Shared {
+    /// The one last resumed if it is busy, or else any that is.
+    fn thread_to_interrupt(&self) -> Option<ThreadId> {
+        let interest = |id, presence, activity| {
+            (presence != Presence::WithHost, activity == Activity::Running, Some(id) == self.last_stopped)
+        };
+        let ranked = self.listed().map(|(id, thread)| {
+            (interest(id, thread.presence, thread.handle.activity()), std::cmp::Reverse(id))
+        });
+        ranked.max().map(|(_, id)| id.0)
+    }
+}
+
+impl Drop for Debugger {
+    fn drop(&mut self) {
+        if self.is_hosted() { drop(self.detach()) } else { self.kill() }
+    }
+}

@@ -1,0 +1,159 @@
+//! `step`, `next` and `until`: whether a thread has come to another line.
+
+use std::ops::Range;
+
+use spe_isa::{Class, Op};
+use spe_sim::internal::is_compilers_header;
+
+use super::plan::{Arrival, Return, is_call};
+use super::state::Focus;
+use super::{Motion, Reason, SpeState};
+use crate::dwarf::{Frame, FrameId, Line, Place, Target};
+
+/// After this many single steps a line is taken to hold a loop, and runs at full speed to its exits.
+/// Shorter lines are not worth the compiled code that new breakpoints discard.
+const PATIENCE: u32 = 200;
+
+pub(super) enum Verdict {
+    Onward,
+    /// Run until this call is over, and then judge again.
+    Skip(Return),
+    /// Stop at this place in the function that has just been called.
+    Enter(Place, Return),
+    Arrived(Arrival),
+}
+
+pub(super) struct LineStep {
+    enters_calls: bool,
+    frame: FrameId,
+    line: Option<Line>,
+    /// Instructions at which there is nothing to decide.
+    range: Range<u32>,
+    steps_in_range: u32,
+    /// Once it runs at full speed: the addresses by which it can leave `range`.
+    pub(super) exits: Vec<u32>,
+}
+
+/// Whether a step may stop in the code at `place`.
+pub(super) fn has_source(state: &SpeState, place: Place) -> bool {
+    let is_header = |line: &Line| is_compilers_header(&line.file.name);
+    let site = state.program.image().site(place.address, place.overlay);
+    state.program.line_at(place).is_some_and(|span| {
+        !is_header(&span.line) || site.line().is_some_and(|line| !is_compilers_header(&line.file))
+    })
+}
+
+/// Whether it is between a call or a return and the overlay that that leads to.
+pub(super) fn is_in_overlay_manager(state: &SpeState) -> bool {
+    let Place { address, overlay } = state.place(state.pc());
+    let function = state.program.image().function_at(address, overlay);
+    function.is_some_and(|function| function.name.starts_with("__ovly_"))
+}
+
+impl LineStep {
+    pub(super) fn new(motion: &Motion, frame: &Frame, state: &SpeState) -> LineStep {
+        let mut step = LineStep {
+            enters_calls: *motion == Motion::Step,
+            frame: frame.id(),
+            line: frame.line.clone(),
+            range: 0..0,
+            steps_in_range: 0,
+            exits: Vec::new(),
+        };
+        step.set_range(state, frame.call.place());
+        if matches!(motion, Motion::Until { .. }) && frame.inline_depth == 0 {
+            step.range.start = step.range.start.min(frame.call.start);
+        }
+        step
+    }
+
+    fn set_range(&mut self, state: &SpeState, place: Place) {
+        self.range = state.program.line_at(place).map_or(0..0, |span| span.range);
+        self.steps_in_range = 0;
+        self.exits.clear();
+    }
+
+    pub(super) fn can_run_freely(&self, pc: u32) -> bool {
+        !self.exits.is_empty() && !self.exits.contains(&pc)
+    }
+
+    fn find_exits(&mut self, state: &SpeState) {
+        for address in self.range.clone().step_by(4) {
+            let Some(instruction) = state.instruction_at(address) else { continue };
+            let offset = (instruction.i16() << 2) as u32;
+            let target = match instruction.op() {
+                _ if is_call(state, address) => None,
+                Op::Br | Op::Brz | Op::Brnz | Op::Brhz | Op::Brhnz => Some(address.wrapping_add(offset)),
+                op if op.spec().class == Class::Branch => None,
+                _ => continue,
+            };
+            self.exits.extend(target.map_or(Some(address), |to| (!self.range.contains(&to)).then_some(to)));
+        }
+        self.exits.push(self.range.end);
+    }
+
+    /// The thread has just made a call, or jumped to another function.
+    pub(super) fn called(&self, state: &SpeState, exit: Return) -> Verdict {
+        let here = state.place(state.pc());
+        let callee = state.program.stub_target(here.address, here.overlay).unwrap_or(here);
+        if self.enters_calls && has_source(state, callee) {
+            Verdict::Enter(state.program.after_prologue(callee), exit)
+        } else {
+            Verdict::Skip(exit)
+        }
+    }
+
+    pub(super) fn judge(&mut self, state: &SpeState) -> Verdict {
+        let frames = match self.range.contains(&state.pc()) {
+            true => Vec::new(),
+            false if is_in_overlay_manager(state) => return Verdict::Onward,
+            false => state.frames_here(),
+        };
+        let Some(function) = frames.last() else {
+            self.steps_in_range = self.steps_in_range.saturating_add(1);
+            if self.steps_in_range == PATIENCE {
+                self.find_exits(state);
+            }
+            return Verdict::Onward;
+        };
+        // A breakpoint outside the range may have been hit by an interrupt's handler.
+        self.exits.clear();
+        let (call, place) = (&function.call, function.call.pc);
+        let span = state.program.line_at(place);
+        // The frames of assembly code are guesses, so there only a change of line counts.
+        let is_assembly = span.is_some() && function.scope.is_none();
+        let has_returned = call.cfa > self.frame.cfa && !is_assembly;
+        if !has_returned
+            && !is_assembly
+            && call.start != self.frame.start
+            && let Some(exit) = Return::from_call(state, 0)
+            && (call.start == place.address || span.is_none())
+        {
+            return self.called(state, exit);
+        }
+        let Some(span) = span else { return Verdict::Arrived(Reason::Stepped.into()) };
+
+        let own = frames.iter().position(|frame| frame.id() == self.frame);
+        let natural = Focus::Natural.hidden(&frames);
+        // An inlined frame that has ended gives way to the one around it.
+        let index = match own {
+            Some(own) if !self.enters_calls || own < natural => own,
+            _ => natural,
+        };
+        let (frame, inner) = (&frames[index], index.checked_sub(1).map(|inner| &frames[inner]));
+        let begins_line = inner.map_or(span.is_statement, |inner| inner.at_inlined_entry);
+        let is_elsewhere = frame.line != self.line || own.is_none() && !is_assembly;
+        if begins_line && is_elsewhere {
+            return Verdict::Arrived(Arrival::stepped(Focus::Depth(frame.inline_depth)));
+        }
+        if self.enters_calls && inner.is_some_and(|inner| inner.at_inlined_entry && !inner.is_intrinsic()) {
+            return Verdict::Arrived(Arrival::stepped(Focus::Depth(frame.inline_depth + 1)));
+        }
+        // Having come into the middle of a line, it goes on to the start of another.
+        if own.is_none() || inner.is_none() && index == own.unwrap_or(index) && !span.starts_row {
+            (self.frame, self.line) = (frame.id(), frame.line.clone());
+        }
+        self.set_range(state, place);
+        Verdict::Onward
+    }
+}

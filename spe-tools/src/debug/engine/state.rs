@@ -1,0 +1,156 @@
+//! One SPE at one moment.
+
+use spe_isa::{Cpu, Instruction, LS_SIZE, Quad};
+use spe_sim::internal::{Processor, system_of};
+use spe_sim::{Ea, Site, Spe, SpeHandle};
+
+use crate::dwarf::{AccessError, Address, Backtrace, Frame, Place, Program, Special, Target};
+
+/// A stopped thread, for reading: it is a [`Target`]. It holds until the program is next resumed or changed.
+#[derive(Clone)]
+pub(crate) struct SpeState {
+    pub(super) processor: Processor,
+    pub(super) program: Program,
+    /// In the past, that of the private SPE which replays.
+    pub(super) store: SpeHandle,
+    /// That of the real SPE.
+    pub(super) handle: SpeHandle,
+    /// Its value and whether it runs; not known in the past.
+    pub(super) decrementer: Option<(u32, bool)>,
+    pub(super) focus: Focus,
+}
+
+/// Which of the frames at the PC is shown as the innermost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Focus {
+    /// Any but an intrinsic, or an inlined call that has yet to begin.
+    #[default]
+    Natural,
+    /// The one that is this many inlined calls deep.
+    Depth(usize),
+    /// That of the instruction before the PC, which is to blame.
+    Previous,
+}
+
+impl Focus {
+    /// How many of `frames`, which are innermost first, are left out.
+    pub(super) fn hidden(self, frames: &[Frame]) -> usize {
+        let outermost = |is_hidden: &dyn Fn(&Frame) -> bool| {
+            let inlined = frames.iter().take_while(|frame| frame.inline_depth != 0).count();
+            frames[..inlined].iter().rposition(is_hidden).map_or(0, |index| index + 1)
+        };
+        match self {
+            Focus::Natural => outermost(&|frame| frame.at_inlined_entry || frame.is_intrinsic()),
+            Focus::Depth(depth) => outermost(&|frame| frame.inline_depth > depth),
+            Focus::Previous => outermost(&Frame::is_intrinsic),
+        }
+    }
+}
+
+impl SpeState {
+    pub(super) fn of(spe: &Spe, program: &Program) -> SpeState {
+        SpeState {
+            processor: Processor::of(spe),
+            program: program.clone(),
+            store: spe.handle(),
+            handle: spe.handle(),
+            decrementer: None,
+            focus: Focus::Natural,
+        }
+    }
+
+    /// Every register. To change some, give a changed copy to [`Debugger::set_processor`](super::Debugger::set_processor).
+    pub(crate) fn processor(&self) -> &Processor {
+        &self.processor
+    }
+
+    /// The program that it runs.
+    pub(crate) fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// The stack pointer.
+    pub(crate) fn sp(&self) -> u32 {
+        self.processor.registers[1].preferred()
+    }
+
+    /// Instructions completed.
+    pub(crate) fn instructions(&self) -> u64 {
+        self.processor.instructions
+    }
+
+    /// `address`, in whichever overlay is there.
+    pub(crate) fn place(&self, address: u32) -> Place {
+        self.program.place(self, address % LS_SIZE)
+    }
+
+    /// Whether the code of `place` is in local store.
+    pub(crate) fn has_mapped(&self, place: Place) -> bool {
+        place.overlay.is_none() || self.place(place.address) == place
+    }
+
+    /// The frames to show, whose levels are those that motions and watchpoints take. It leaves out inlined
+    /// intrinsics, and inlined calls that `step` has yet to enter. After a fault, the innermost is at the
+    /// instruction to blame.
+    pub(crate) fn backtrace(&self) -> Backtrace {
+        let mut blamed = self.clone();
+        if self.focus == Focus::Previous {
+            blamed.processor.pc = self.pc().wrapping_sub(4) % LS_SIZE;
+        }
+        let mut backtrace = self.program.backtrace(&blamed);
+        let hidden = self.focus.hidden(&backtrace.frames);
+        let is_under_way =
+            backtrace.frames.drain(..hidden).next_back().is_some_and(|it| !it.at_inlined_entry);
+        backtrace.frames[0].shows_address |= is_under_way && self.focus != Focus::Previous;
+        backtrace
+    }
+
+    /// The frames of the running function, innermost first, hidden or not.
+    pub(super) fn frames_here(&self) -> Vec<Frame> {
+        self.program.calls(self).next().map(|call| self.program.frames_of(call)).unwrap_or_default()
+    }
+
+    pub(super) fn site(&self, address: u32) -> Site {
+        let Place { address, overlay } = self.place(address);
+        self.program.image().site(address, overlay)
+    }
+
+    pub(super) fn instruction_at(&self, address: u32) -> Option<Instruction> {
+        Instruction::decode(self.word(address), Cpu::Edp)
+    }
+
+    /// Tells this moment from any other of the same thread.
+    pub(super) fn moment(&self) -> (u64, u32) {
+        (self.instructions(), self.pc())
+    }
+}
+
+impl Target for SpeState {
+    fn pc(&self) -> u32 {
+        self.processor.pc
+    }
+
+    fn register(&self, number: usize) -> Quad {
+        self.processor.registers[number]
+    }
+
+    fn read_ls(&self, address: u32, bytes: &mut [u8]) {
+        self.store.read_ls(address, bytes);
+    }
+
+    fn special(&self, register: Special) -> Option<Quad> {
+        Some(Quad::from_preferred(match register {
+            Special::Id => self.handle.id(),
+            Special::Fpscr => return Some(self.processor.fpscr),
+            Special::Srr0 => self.processor.srr0,
+            Special::Lslr => LS_SIZE - 1,
+            Special::Decr => self.decrementer?.0,
+            Special::DecrStatus => self.decrementer?.1.into(),
+        }))
+    }
+
+    /// Main storage is always that of the present.
+    fn read_main(&self, ea: u64, bytes: &mut [u8]) -> Result<(), AccessError> {
+        system_of(&self.handle).read(Ea(ea), bytes).map_err(|_| AccessError::Memory(Address::Main(ea)))
+    }
+}

@@ -1,0 +1,5 @@
+//! The debugger: one engine, and the front ends that put it behind a console, GDB's protocol and an editor's.
+
+mod engine;
+
+pub use engine::*;

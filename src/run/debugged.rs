@@ -1,0 +1,25 @@
+//! `spe run` as the host of a debugger: how `spe debug`, `spe gdbserver` and `spe dap` start a program.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use spe_tools::Session;
+use spe_tools::internal::{Debugger, Ending, Link};
+
+use super::{Args, run_in};
+use crate::failure::{Failure, open_image};
+
+/// A debugger that runs the program of `args` each time it is started, reading the file afresh. The program
+/// has this process's standard streams, and its mailbox words are shown on standard error.
+pub(crate) fn debugger(args: &Args) -> Result<Debugger, Failure> {
+    let image = open_image(&args.program.program)?;
+    let args = args.clone();
+    let launcher = move |link: Link, arguments: Option<Vec<OsString>>| {
+        let mut args = args.clone();
+        args.program.args = arguments.unwrap_or(args.program.args);
+        let session = Session::debugged(&args.simulator, link).map_err(Failure::from);
+        let status = session.and_then(|session| run_in(&session, &args, || Ok(())));
+        status.map_or_else(Ending::from, |status| Ending { status, message: None })
+    };
+    Ok(Debugger::launching(&image, Arc::new(launcher)))
+}
