@@ -60,6 +60,16 @@ pub(crate) trait Bus {
     /// `wrch`. `false` means that the channel is full and nothing has changed.
     fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool;
 
+    /// An instruction that `is_often_quick`, where nothing is unusual. `None` means that
+    /// nothing has changed, and the full method must be called.
+    ///
+    /// Compiled code calls it with its own floating-point mode, and with local store still private. So
+    /// it computes no float, calls no observer and waits for no other SPE.
+    #[cfg(target_arch = "x86_64")]
+    fn quickly(&mut self, _spu: &mut Spu, _channel: u8, _written: u32) -> Option<u32> {
+        None
+    }
+
     /// `rchcnt`, and the test of `bisled`.
     fn count(&mut self, spu: &mut Spu, channel: u8) -> u32;
 
@@ -69,6 +79,18 @@ pub(crate) trait Bus {
 
     /// Called before each instruction, by the observed interpreter alone.
     fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()>;
+}
+
+/// Whether the instruction is one of those that start a transfer and wait for it.
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn is_often_quick(instruction: Instruction) -> bool {
+    use spe_isa::Op::{Rdch, Wrch};
+
+    use crate::channel::*;
+    matches!(
+        (instruction.op(), instruction.ra() as u8),
+        (Wrch, MFC_CMD..=MFC_WR_TAG_UPDATE) | (Rdch, MFC_RD_TAG_STAT | SPU_RD_MACH_STAT)
+    )
 }
 
 /// Why an engine returned. `Spu::pc` is the next instruction to run.

@@ -11,6 +11,8 @@ pub(crate) enum Pass {
     Controls,
     /// Gives a loop a separate last iteration, so that the others drop dead results.
     LastIteration,
+    /// Keeps the cases of a jump through a table in the unit.
+    Switches,
     /// Checks the inputs of single-precision arithmetic instead of each result.
     FloatRanges,
     /// Checks long runs of it, and loops without stores, by the host's overflow flag.
@@ -32,10 +34,11 @@ pub(crate) enum Pass {
 }
 
 impl Pass {
-    pub(crate) const ALL: [(Pass, &str); 12] = [
+    pub(crate) const ALL: [(Pass, &str); 13] = [
         (Pass::Simplify, "simplify"),
         (Pass::Controls, "controls"),
         (Pass::LastIteration, "last-iteration"),
+        (Pass::Switches, "switches"),
         (Pass::FloatRanges, "float-ranges"),
         (Pass::FloatFlag, "float-flag"),
         (Pass::WideFloats, "wide-floats"),

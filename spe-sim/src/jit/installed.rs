@@ -1,5 +1,6 @@
 //! The units that one SPE can run now.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::cache::CAPACITY;
@@ -15,6 +16,8 @@ const FAILURE_WINDOW: u64 = 50_000;
 
 struct Resident {
     unit: Arc<Unit>,
+    /// Holds all of its guest code. A copy is kept here so that a search need not visit each unit.
+    span: Range<u32>,
     failures: u32,
     last_failure: u64,
 }
@@ -64,7 +67,7 @@ impl Installed {
         }
         if let Err(place) = self.find(unit.id) {
             self.size += unit.size;
-            self.units.insert(place, Resident { unit, failures: 0, last_failure: 0 });
+            self.units.insert(place, Resident { span: unit.span(), unit, failures: 0, last_failure: 0 });
         }
     }
 
@@ -85,15 +88,19 @@ impl Installed {
         is_new
     }
 
-    /// Removes the units that meet the test, and reports each address that loses its code.
+    /// Removes the units near `addresses` that meet the test, and reports each address that loses its code.
     pub(super) fn remove_where(
         &mut self,
         ls: &LocalStore,
+        addresses: &Range<u32>,
         test: impl Fn(&Unit) -> bool,
         mut vacated: impl FnMut(u32),
     ) {
         let before = self.size;
-        for Resident { unit, .. } in self.units.extract_if(.., |resident| test(&resident.unit)) {
+        let goes = |Resident { unit, span, .. }: &mut Resident| {
+            span.start < addresses.end && addresses.start < span.end && test(unit)
+        };
+        for Resident { unit, .. } in self.units.extract_if(.., goes) {
             self.size -= unit.size;
             for &(pc, address) in &unit.entries {
                 if self.native.entry(pc) == address {

@@ -16,6 +16,7 @@ mod tests;
 mod unit;
 mod x64;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -179,16 +180,16 @@ impl Jit {
         }
         if !suspect.is_empty() {
             let config = self.config;
-            self.remove_where(ls, |unit| {
+            self.remove_where(ls, &suspect, |unit| {
                 !unit.suits(config, breakpoints) || (unit.overlaps(&suspect) && !unit.matches(ls))
             });
             self.vacated.iter().for_each(|&pc| self.heat[pc as usize / 4] &= !SEARCHED);
         }
     }
 
-    fn remove_where(&mut self, ls: &LocalStore, test: impl Fn(&Unit) -> bool) {
+    fn remove_where(&mut self, ls: &LocalStore, addresses: &Range<u32>, test: impl Fn(&Unit) -> bool) {
         let Some(installed) = &mut self.installed else { return };
-        installed.remove_where(ls, test, |pc| {
+        installed.remove_where(ls, addresses, test, |pc| {
             if !self.vacated.contains(&pc) {
                 self.vacated.drain(..self.vacated.len().saturating_sub(MAX_VACATED));
                 self.vacated.push(pc);
@@ -219,7 +220,7 @@ impl Jit {
     fn install(&mut self, unit: Arc<Unit>, ls: &LocalStore) {
         match &self.installed {
             None => self.installed = Installed::new(),
-            Some(installed) if installed.is_full() => self.remove_where(ls, |_| true),
+            Some(installed) if installed.is_full() => self.remove_where(ls, &(0..LS_SIZE), |_| true),
             Some(_) => {}
         }
         if let Some(installed) = &mut self.installed {
@@ -237,7 +238,7 @@ impl Jit {
         ls.privacy().end();
         if let Left::Refuting(unit, guess) = &left {
             cache::shared().remove(unit);
-            self.remove_where(ls, |other| other.id == unit.id);
+            self.remove_where(ls, &unit.span(), |other| other.id == unit.id);
             self.history.entry(unit.start()).or_default().refuted = unit.refuted.with(*guess);
             self.heat[unit.start() as usize / 4] = HOT;
         }

@@ -58,6 +58,12 @@ impl Unit {
         self.entries[0].0
     }
 
+    /// Addresses that include its entry and all of its guest code.
+    pub(super) fn span(&self) -> std::ops::Range<u32> {
+        let end = self.sources.last().map_or(0, |last| last.address + last.bytes.len() as u32);
+        self.start()..end.max(self.start() + 4)
+    }
+
     pub(super) fn overlaps(&self, addresses: &std::ops::Range<u32>) -> bool {
         self.sources.iter().any(|source| {
             source.address < addresses.end && addresses.start < source.address + source.bytes.len() as u32

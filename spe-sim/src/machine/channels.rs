@@ -140,10 +140,14 @@ impl Channels {
         self.mfc.queue.is_empty() && !self.hook.is_observed()
     }
 
-    /// [`Bus::read`] for the end of a DMA wait. `None` means that the full version must be tried.
+    /// [`Bus::read`] for the parts of a DMA wait. `None` means that the full version must be tried.
     #[inline(always)]
     fn read_at_once(&mut self, spu: &Spu, channel: u8) -> Option<u32> {
-        let value = self.mfc.tag_status.take_if(|_| channel == MFC_RD_TAG_STAT)?;
+        let value = match channel {
+            MFC_RD_TAG_STAT => self.mfc.tag_status.take()?,
+            SPU_RD_MACH_STAT => spu.interrupts_enabled.into(),
+            _ => return None,
+        };
         self.finish(spu);
         Some(value)
     }
@@ -303,6 +307,15 @@ impl Bus for Channels {
         }
         (self.is_quiet() && self.write_at_once(spu, channel, value))
             || self.write_in_full(spu, channel, value)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn quickly(&mut self, spu: &mut Spu, channel: u8, written: u32) -> Option<u32> {
+        match channel {
+            _ if !self.is_quiet() => None,
+            MFC_CMD..=MFC_WR_TAG_UPDATE => self.write_at_once(spu, channel, written).then_some(0),
+            _ => self.read_at_once(spu, channel),
+        }
     }
 
     fn count(&mut self, spu: &mut Spu, channel: u8) -> u32 {

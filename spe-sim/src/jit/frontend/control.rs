@@ -3,7 +3,7 @@
 use spe_isa::{Class, Instruction, Op as Spu, Quad};
 
 use super::Translator;
-use super::discover::{Flow, GuestBlock, Target, enables_if_taken};
+use super::discover::{Flow, GuestBlock, Question, Target, enables_if_taken};
 use super::needs::{self, Needs, passed};
 use crate::jit::config::{Guess, Pass};
 use crate::jit::ir::{BlockId, Condition, End, Lanes, Op, Transfer, Value};
@@ -12,6 +12,9 @@ use crate::spu::PC_MASK;
 
 /// The place of code that goes after everything else.
 pub(super) const OUT_OF_LINE: u32 = u32::MAX;
+
+/// What must hold between two words for a branch to be taken.
+pub(super) type Test = (Condition, [Value; 2]);
 
 /// What an indirect branch does if it is taken.
 #[derive(Clone, Copy)]
@@ -79,7 +82,7 @@ impl Translator<'_> {
         let block = &self.graph.blocks[id];
         let branch = block.code.last().copied().filter(|&last| is_branch(last));
         // The address is read before the link is written; they may be one register.
-        let indirect = branch
+        let mut indirect = branch
             .filter(|branch| branch.op().spec().operands.contains(&spe_isa::Operand::Ra))
             .map(|branch| {
                 let is_return = branch.ra() == 0 && branch.writes().is_none();
@@ -93,7 +96,17 @@ impl Translator<'_> {
             let address = self.ir.func.vector(Quad::from_preferred(self.pc));
             self.set(link, address);
         }
-        match (block.flow, branch) {
+        let test = match (&block.question, block.flow) {
+            (&Some(Question::Address { reg, condition, address }), _) => {
+                let target = self.get_word(reg);
+                indirect = Some(Indirect { address: target, how: Transfer::Goto, disables: false });
+                Some((condition, [target, self.ir.func.word(address)]))
+            }
+            (Some(Question::Repeats(test)), _) => Some(self.test_ahead(test)),
+            (None, Flow::Branch { .. }) => branch.map(|branch| self.branch_test(branch)),
+            (None, _) => None,
+        };
+        match (block.flow, test) {
             (Flow::Interpret, _) => {
                 let exit = self.side_exit(None);
                 self.end(End::Leave(exit), Vec::new());
@@ -105,12 +118,13 @@ impl Translator<'_> {
                 self.begin_entry(back, matches!(resume, Target::Block(_)).then_some(self.pc));
                 self.go(resume, None);
             }
-            (Flow::Branch { taken, next }, Some(branch)) => {
-                let place = self.pc.wrapping_sub(1);
+            (Flow::Branch { taken, next }, Some(test)) => {
+                let place = if block.question.is_some() { self.pc } else { self.pc.wrapping_sub(1) };
                 let goes_back = matches!(taken, Target::Block(to) if to <= id);
-                let sides = [(taken, if goes_back { place } else { OUT_OF_LINE }), (next, place)];
+                let is_usual = goes_back || block.question.is_some();
+                let sides = [(taken, if is_usual { place } else { OUT_OF_LINE }), (next, place)];
                 let edges = sides.map(|(target, place)| self.edge_block(id, target, place));
-                self.branch(branch, edges);
+                self.branch(test, edges);
                 let (state, needs) = (self.state.clone(), self.needs);
                 for (edge, (target, _)) in edges.into_iter().zip(sides) {
                     self.ir.switch_to(edge);
@@ -132,13 +146,26 @@ impl Translator<'_> {
         self.ir.func.add_block(shared.and_then(|header| self.enclosing_header(header)), place)
     }
 
-    pub(super) fn branch(&mut self, branch: Instruction, [taken, next]: [BlockId; 2]) {
-        let (condition, args) = self.branch_test(branch);
+    pub(super) fn branch(&mut self, (condition, args): Test, [taken, next]: [BlockId; 2]) {
         self.end(End::Branch { condition, taken, next }, args.to_vec());
     }
 
-    /// What must hold for a conditional branch to be taken.
-    fn branch_test(&mut self, branch: Instruction) -> (Condition, [Value; 2]) {
+    /// The test of the branch that ends `code`, without the effects of the instructions before it.
+    pub(super) fn test_ahead(&mut self, code: &[(u32, Instruction)]) -> Test {
+        let [before @ .., (_, branch)] = code else { unreachable!("a test ends with its branch") };
+        let (state, pc) = (self.state.clone(), self.pc);
+        // The state in between is not one that the program has, so nothing may leave from it.
+        self.may_guess = false;
+        for &(pc, instruction) in before {
+            self.pc = pc;
+            self.instruction(instruction, Needs::default());
+        }
+        let test = self.branch_test(*branch);
+        (self.state, self.pc, self.may_guess) = (state, pc, true);
+        test
+    }
+
+    fn branch_test(&mut self, branch: Instruction) -> Test {
         let mut tested = self.get(branch.rt());
         if matches!(branch.op(), Spu::Brhz | Spu::Brhnz | Spu::Bihz | Spu::Bihnz) {
             tested = self.ir.lanes_with(Lanes::And, tested, 0xFFFF);

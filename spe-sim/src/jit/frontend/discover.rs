@@ -10,7 +10,9 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
 
-use super::Request;
+use super::memory::fixed_address;
+use super::{Request, switches};
+use crate::jit::ir::Condition;
 use crate::spu::{PC_MASK, QUAD_MASK};
 
 /// The most instructions in one unit, which bounds the time of a compilation.
@@ -19,6 +21,9 @@ pub(crate) const MAX_INSTRUCTIONS: usize = 4096;
 const MAX_COPIED: usize = 256;
 /// The most that compiled code runs between two looks at its budget.
 pub(crate) const MAX_PATH: usize = MAX_INSTRUCTIONS + MAX_COPIED;
+
+/// A loop that starts with this many instructions in a row gains nothing from being inside another.
+const LONG_LOOP: usize = 512;
 
 /// Where a branch goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,9 +75,25 @@ pub(super) struct GuestBlock {
     pub(super) start: u32,
     pub(super) code: Vec<Instruction>,
     pub(super) flow: Flow,
+    /// What decides the branch of a block that has no code.
+    pub(super) question: Option<Question>,
+}
+
+/// A test that is not in the program.
+#[derive(Clone, Debug)]
+pub(super) enum Question {
+    /// Whether the address that is being jumped to, in this register, meets the condition.
+    Address { reg: usize, condition: Condition, address: u32 },
+    /// Whether the last of these instructions, which have yet to run, will be a branch that is taken.
+    Repeats(Vec<(u32, Instruction)>),
 }
 
 impl GuestBlock {
+    pub(super) fn asking(start: u32, question: Question, yes: Target, no: Target) -> GuestBlock {
+        let flow = Flow::Branch { taken: yes, next: no };
+        GuestBlock { start, code: Vec::new(), flow, question: Some(question) }
+    }
+
     pub(super) fn addresses(&self) -> Range<u32> {
         self.start..self.start + 4 * self.code.len() as u32
     }
@@ -101,11 +122,11 @@ pub(super) fn enables_if_taken(instruction: Instruction) -> bool {
 /// Where the instruction at `pc` goes if it is a branch, with every address still [`Target::Outside`].
 fn branch_flow(instruction: Instruction, pc: u32) -> Option<Flow> {
     use Op::*;
-    let offset = (instruction.i16() * 4) as u32;
     let next = Target::Outside((pc + 4) & PC_MASK);
     let taken = match instruction.op() {
-        Br | Brsl | Brz | Brnz | Brhz | Brhnz => Target::Outside(pc.wrapping_add(offset) & PC_MASK),
-        Bra | Brasl => Target::Outside(offset & PC_MASK),
+        Br | Brsl | Brz | Brnz | Brhz | Brhnz | Bra | Brasl => {
+            Target::Outside(fixed_address(instruction, pc) & PC_MASK)
+        }
         Bi | Bisl | Biz | Binz | Bihz | Bihnz if !enables_if_taken(instruction) => Target::Indirect,
         _ => return None,
     };
@@ -117,12 +138,7 @@ fn branch_flow(instruction: Instruction, pc: u32) -> Option<Flow> {
 }
 
 fn fixed_store_address(instruction: Instruction, pc: u32) -> Option<u32> {
-    let base = match instruction.op() {
-        Op::Stqa => 0,
-        Op::Stqr => pc,
-        _ => return None,
-    };
-    Some(base.wrapping_add_signed(instruction.i16() * 4) & QUAD_MASK)
+    matches!(instruction.op(), Op::Stqa | Op::Stqr).then(|| fixed_address(instruction, pc) & QUAD_MASK)
 }
 
 /// Where code jumps to the test at the bottom of a loop, gives it a copy of the test instead.
@@ -134,6 +150,7 @@ pub(super) fn copy_loop_tests(blocks: &mut Vec<GuestBlock>) {
         if let Flow::Jump(Target::Block(test)) = blocks[from].flow
             && let Flow::Branch { taken: Target::Block(top), .. } = blocks[test].flow
             && (from + 1..test).contains(&top)
+            && blocks[test].question.is_none()
             && copied + blocks[test].code.len() <= MAX_COPIED
         {
             copied += blocks[test].code.len();
@@ -144,25 +161,41 @@ pub(super) fn copy_loop_tests(blocks: &mut Vec<GuestBlock>) {
 }
 
 /// The blocks of the unit at `entry`, in address order.
-pub(super) fn discover(Request { entry, ls, spu, .. }: Request<'_>) -> Vec<GuestBlock> {
+pub(super) fn discover(request: Request<'_>) -> Vec<GuestBlock> {
+    let blocks = search(request, &[]);
+    let is_long_loop = |&(id, block): &(usize, &GuestBlock)| {
+        block.code.len() >= LONG_LOOP
+            && blocks[id..].iter().any(|later| later.flow.successors().any(|next| next == id))
+    };
+    // They become hot first, and each enclosing loop would compile them once more.
+    let long_loops: Vec<u32> =
+        blocks.iter().enumerate().skip(1).filter(is_long_loop).map(|(_, block)| block.start).collect();
+    if long_loops.is_empty() { blocks } else { search(request, &long_loops) }
+}
+
+/// The same, without what can be reached only through the addresses `left_out`.
+fn search(request: Request<'_>, left_out: &[u32]) -> Vec<GuestBlock> {
+    let Request { entry, ls, spu, .. } = request;
     // `None` stands for an instruction that is left to the interpreter.
     let mut found: FxHashMap<u32, Option<Instruction>> = FxHashMap::default();
     let mut starts = BTreeSet::from([entry]);
     let mut waiting = starts.clone();
     while let Some(mut pc) = waiting.pop_first() {
-        while pc < LS_SIZE && found.len() < MAX_INSTRUCTIONS && !found.contains_key(&pc) {
+        while pc < LS_SIZE
+            && found.len() < MAX_INSTRUCTIONS
+            && !found.contains_key(&pc)
+            && !left_out.contains(&pc)
+        {
             let instruction = compilable(ls.fetch(pc), spu.cpu).filter(|_| !spu.breakpoints.contains(pc));
             found.insert(pc, instruction);
             let Some(instruction) = instruction else { break };
             if let Some(mut flow) = branch_flow(instruction, pc) {
-                for target in flow.targets_mut() {
-                    if let Target::Outside(to) = *target
-                        && to >= entry
-                        && starts.insert(to)
-                    {
-                        waiting.insert(to);
-                    }
-                }
+                let fixed = flow.targets_mut().filter_map(|target| match *target {
+                    Target::Outside(to) => Some(to),
+                    _ => None,
+                });
+                let targets = fixed.chain(switches::cases(request, instruction, pc));
+                waiting.extend(targets.filter(|&to| to >= entry && starts.insert(to)));
                 break;
             }
             pc += 4;
@@ -199,7 +232,7 @@ pub(super) fn discover(Request { entry, ls, spu, .. }: Request<'_>) -> Vec<Guest
                 *target = Target::Block(block);
             }
         }
-        GuestBlock { start, code, flow }
+        GuestBlock { start, code, flow, question: None }
     };
     starts.iter().enumerate().map(cut).collect()
 }

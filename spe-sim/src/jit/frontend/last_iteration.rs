@@ -6,12 +6,13 @@ use super::Translator;
 use super::control::OUT_OF_LINE;
 use super::discover::{Flow, Target};
 use super::float::{Floats, resets_flags};
+use super::look_ahead::trace_back;
 use super::needs::{self, Needs};
 use crate::jit::config::{Guess, Pass};
 use crate::jit::ir::{End, Op};
 
 impl Translator<'_> {
-    /// For a loop of one block, the instructions that decide its branch, if they can run before the rest.
+    /// For a loop of one block, its branch and the instructions that decide it, if they can run before the rest.
     pub(super) fn exit_test(&self, id: usize) -> Option<Vec<(u32, Instruction)>> {
         let (block, config) = (&self.graph.blocks[id], self.request.config);
         let Flow::Branch { taken: Target::Block(taken), next } = block.flow else { return None };
@@ -21,54 +22,36 @@ impl Translator<'_> {
         if !config.runs(Pass::LastIteration) || taken != id || next == Target::Block(id) || !drops_results {
             return None;
         }
-        let mut wanted = needs::reads(branch);
         let mut test = Vec::new();
-        let mut loads = false;
-        for (n, &instruction) in body.iter().enumerate().rev() {
-            let class = instruction.op().spec().class;
-            if class == Class::Channel
-                || needs::may_stop(instruction, config)
-                || (needs::is_store(instruction) && loads)
-            {
-                return None;
-            }
-            if needs::writes(instruction) & wanted != 0 {
-                loads |= class == Class::LoadStore;
-                if super::float::is_float(instruction.op()) || (loads && config.shared_memory) {
-                    return None;
-                }
-                wanted = wanted & !needs::writes(instruction) | needs::reads(instruction);
-                test.push((block.start + 4 * n as u32, instruction));
-            }
-        }
-        test.reverse();
-        Some(test)
+        trace_back(block, needs::reads(branch), &mut test);
+        let class = |instruction: &Instruction| instruction.op().spec().class;
+        let last_load = test.iter().rfind(|(_, instruction)| class(instruction) == Class::LoadStore);
+        let before_load = last_load.map_or(0, |(pc, _)| (pc - block.start) as usize / 4);
+        let can_run_first = !body.iter().any(|i| class(i) == Class::Channel || needs::may_stop(*i, config))
+            && !body[..before_load].iter().copied().any(needs::is_store)
+            && !(last_load.is_some() && config.shared_memory)
+            && !test.iter().any(|(_, instruction)| super::float::is_float(instruction.op()));
+        test.push((block.addresses().end - 4, branch));
+        can_run_first.then_some(test)
     }
 
     /// Tests first, then runs one of two copies of the body. Only the last has to leave every
     /// temporary in its register.
     pub(super) fn loop_with_last_iteration(&mut self, id: usize, test: &[(u32, Instruction)]) {
         let block = &self.graph.blocks[id];
-        let (Flow::Branch { next, .. }, Some(&branch)) = (block.flow, block.code.last()) else { return };
+        let Flow::Branch { next, .. } = block.flow else { return };
         if self.restart.is_some() {
             self.leave_when_spent(id);
         }
         let at_header = self.state.clone();
-        // The state in between is not one that the program has, so nothing may leave from it.
-        self.may_guess = false;
-        for &(pc, instruction) in test {
-            self.pc = pc;
-            self.instruction(instruction, Needs::default());
-        }
-        self.may_guess = true;
+        let test = self.test_ahead(test);
         let again = self.edge_block(id, Target::Block(id), block.start);
         let last = self.edge_block(id, next, block.start);
-        self.branch(branch, [again, last]);
+        self.branch(test, [again, last]);
 
         // The results of the test are at hand in the first copy. The second computes its own, so that
         // nothing is kept for it.
         self.ir.block = again;
-        self.state = at_header.clone();
         self.body(block, self.needs_at_start[id]);
         self.jump(id);
 

@@ -2,7 +2,7 @@
 
 use super::discover::{Flow, GuestBlock, Target};
 use super::needs::RegSet;
-use crate::jit::ir::Dominators;
+use crate::jit::ir::{Blocks, Dominators};
 
 /// Several passes walk the loops around each block, so their number is bounded.
 const MAX_NESTING: usize = 12;
@@ -141,8 +141,8 @@ fn leave_instead(blocks: &mut [GuestBlock], test: impl Fn(usize, usize) -> bool)
     }
 }
 
-fn predecessors(blocks: &[GuestBlock]) -> Vec<Vec<usize>> {
-    let mut predecessors = vec![Vec::new(); blocks.len()];
+fn predecessors(blocks: &[GuestBlock]) -> Vec<Blocks> {
+    let mut predecessors = vec![Blocks::new(); blocks.len()];
     for (id, block) in blocks.iter().enumerate() {
         block.flow.successors().for_each(|next| predecessors[next].push(id));
     }

@@ -6,15 +6,19 @@ use super::Translator;
 use super::needs::{Needs, bit};
 use crate::jit::ir::{Condition, Inst, Lanes, Op, Table, Value};
 
+/// The address that a load, store or branch at `pc` holds in its 16-bit field, before it wraps.
+pub(super) fn fixed_address(instruction: Instruction, pc: u32) -> u32 {
+    let is_absolute = matches!(instruction.op(), Spu::Lqa | Spu::Stqa | Spu::Bra | Spu::Brasl);
+    (if is_absolute { 0 } else { pc }).wrapping_add_signed(instruction.i16() * 4)
+}
+
 impl Translator<'_> {
     pub(super) fn memory(&mut self, instruction: Instruction, after: Needs) -> Option<Value> {
         use Spu::*;
         let [a, b, stored] = self.operands(instruction);
-        let absolute = (instruction.i16() * 4) as u32;
         let (base, offset) = match instruction.op() {
             Lqd | Stqd => (a, (instruction.i10() * 16) as u32),
-            Lqa | Stqa => (self.ir.splat(absolute), 0),
-            Lqr | Stqr => (self.ir.splat(self.pc.wrapping_add(absolute)), 0),
+            Lqa | Stqa | Lqr | Stqr => (self.ir.splat(fixed_address(instruction, self.pc)), 0),
             Lqx | Stqx | Cbx | Chx | Cwx | Cdx => (self.ir.lanes(Lanes::Add32, a, b), 0),
             Cbd | Chd | Cwd | Cdd => (self.ir.lanes_with(Lanes::Add32, a, instruction.i7() as u32), 0),
             _ => return None,

@@ -9,10 +9,12 @@ mod edges;
 mod float;
 mod integer;
 mod last_iteration;
+mod look_ahead;
 mod loops;
 mod memory;
 mod needs;
 mod shift;
+mod switches;
 
 use spe_isa::{Instruction, Operand};
 
@@ -70,10 +72,15 @@ pub(crate) fn translate(request: Request<'_>) -> (Function, Vec<Source>) {
         }
     }
     sources.retain(|source| !source.bytes.is_empty());
-    if request.config.runs(Pass::LastIteration) {
+    switches::add_searches(request, &mut blocks);
+    let splits_loops = request.config.runs(Pass::LastIteration);
+    if splits_loops {
         discover::copy_loop_tests(&mut blocks);
     }
-    let graph = Graph::new(blocks);
+    let mut graph = Graph::new(blocks);
+    if splits_loops && !request.config.interruptible {
+        graph = look_ahead::split_loops(graph, request.config);
+    }
     let mut translator = Translator {
         request,
         needs_at_start: Needs::of_blocks(&graph, request.config),

@@ -4,7 +4,7 @@
 
 use spe_isa::{Class, Instruction, Op};
 
-use super::discover::{Flow, GuestBlock, Target, enables_if_taken};
+use super::discover::{Flow, GuestBlock, Question, Target, enables_if_taken};
 use super::loops::Graph;
 use crate::jit::config::Config;
 use crate::jit::ir::PASSED;
@@ -77,6 +77,10 @@ impl Needs {
     pub(super) const EVERYTHING: Needs =
         Needs { used: 0, beyond_singles: !0, beyond_doubles: !0, control: 0 };
 
+    fn read_exactly(regs: RegSet) -> Needs {
+        Needs { used: regs, beyond_singles: regs, beyond_doubles: regs, control: 0 }
+    }
+
     /// Seen by anything.
     pub(super) fn live(self) -> RegSet {
         self.beyond_singles | self.beyond_doubles
@@ -119,9 +123,14 @@ impl Needs {
             Target::Block(id) => at_start[id],
             Target::Outside(_) | Target::Indirect => Needs { used: passed(), ..Needs::EVERYTHING },
         };
+        // The instructions of any other question follow in the program.
+        let asked = match block.question {
+            Some(Question::Address { reg, .. }) => Needs::read_exactly(bit(reg)),
+            _ => Needs::default(),
+        };
         match block.flow {
             Flow::Jump(to) | Flow::Call { callee: to, .. } => of(to),
-            Flow::Branch { taken, next } => of(taken).union(of(next)),
+            Flow::Branch { taken, next } => of(taken).union(of(next)).union(asked),
             Flow::Interpret => Needs::EVERYTHING,
         }
     }

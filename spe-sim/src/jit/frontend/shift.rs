@@ -84,24 +84,33 @@ impl Builder {
             let merged = self.pure(Op::BlendBytes, &[old, new, mask]);
             return self.reverse(merged);
         }
+        let never_has = |bit: u8| self.simplify && self.func.lacks_in_each_byte(control, bit);
+        let (b, only_picks) = (if never_has(0x10) { a } else { b }, never_has(0x80));
         // The control numbers bytes in memory order, which is how loaded operands already are.
         let (a, b, numbers) = match (self.func.as_reversed(a), self.func.as_reversed(b)) {
             (Some(a), Some(b)) if self.simplify => (a, b, control),
             _ => (a, b, self.lanes_with(Lanes::Xor, control, 0x0F0F_0F0F)),
         };
-        let (top, fills) = (self.shift(Shift::Shr16, control, 4), self.bytes(fills));
-        let top = self.lanes_with(Lanes::And, top, 0x0F0F_0F0F);
-        let filled = self.lanes(Lanes::PickBytes, fills, top);
-        if a != b && avx512 {
-            let (picked, zero) = (self.pure(Op::PickFromTwo, &[a, b, numbers]), self.splat(0));
-            let is_fill = self.lanes(Lanes::Gt8, zero, control);
-            return self.select(picked, filled, is_fill);
-        }
-        let mut picked = self.lanes(Lanes::PickBytes, a, numbers);
-        if a != b {
+        let picks_from_two = a != b && avx512;
+        let mut picked = match picks_from_two {
+            true => self.pure(Op::PickFromTwo, &[a, b, numbers]),
+            false => self.lanes(Lanes::PickBytes, a, numbers),
+        };
+        if a != b && !avx512 {
             let from_b = self.lanes(Lanes::PickBytes, b, numbers);
             let wants_b = self.shift(Shift::Shl16, control, 3);
             picked = self.pure(Op::BlendBytes, &[picked, from_b, wants_b]);
+        }
+        if only_picks {
+            return picked;
+        }
+        let (top, fills) = (self.shift(Shift::Shr16, control, 4), self.bytes(fills));
+        let top = self.lanes_with(Lanes::And, top, 0x0F0F_0F0F);
+        let filled = self.lanes(Lanes::PickBytes, fills, top);
+        if picks_from_two {
+            let zero = self.splat(0);
+            let is_fill = self.lanes(Lanes::Gt8, zero, control);
+            return self.select(picked, filled, is_fill);
         }
         self.lanes(Lanes::Or, picked, filled)
     }

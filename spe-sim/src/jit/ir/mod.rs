@@ -3,6 +3,7 @@
 //! Blocks are numbered so that every edge but a loop's back edge goes to a higher number. Only
 //! [`End::Jump`] leads to a block with several predecessors. No value lives across a call.
 
+mod bits;
 pub(crate) mod builder;
 mod op;
 pub(crate) mod permute;
@@ -34,6 +35,8 @@ impl Value {
 }
 
 pub(crate) type BlockId = usize;
+/// A list of blocks that is nearly always short.
+pub(crate) type Blocks = smallvec::SmallVec<[BlockId; 2]>;
 pub(crate) type ExitId = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -269,8 +272,8 @@ impl Function {
         if let Op::Checkpoint(exit) = self[value].op { self.exits[exit as usize].guess } else { None }
     }
 
-    pub(crate) fn predecessors(&self) -> Vec<Vec<BlockId>> {
-        let mut predecessors = vec![Vec::new(); self.blocks.len()];
+    pub(crate) fn predecessors(&self) -> Vec<Blocks> {
+        let mut predecessors = vec![Blocks::new(); self.blocks.len()];
         for (id, block) in self.blocks.iter().enumerate() {
             block.successors().for_each(|next| predecessors[next].push(id));
         }
@@ -324,7 +327,7 @@ impl Function {
 pub(crate) struct Dominators(Vec<usize>);
 
 impl Dominators {
-    pub(crate) fn new(predecessors: &[Vec<usize>]) -> Dominators {
+    pub(crate) fn new(predecessors: &[Blocks]) -> Dominators {
         let mut tree = Dominators(vec![usize::MAX; predecessors.len()]);
         tree.0[0] = 0;
         let mut changed = true;

@@ -6,7 +6,7 @@ use crate::jit::ir::{End, Function, Op, Value};
 pub(super) fn needed(func: &Function) -> Vec<bool> {
     let predecessors = func.predecessors();
     let defining_blocks = func.defining_blocks();
-    let mut waiting: Vec<Value> = Vec::new();
+    let mut waiting: Vec<Value> = Vec::with_capacity(func.insts.len());
     for (id, block) in func.blocks.iter().enumerate() {
         waiting.extend(
             block

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::jit::config::Guess;
 use crate::jit::ir::permute::keeps_words;
-use crate::jit::ir::{BlockId, Dominators, Float, Function, Inst, Lanes, Op, Value};
+use crate::jit::ir::{BlockId, Blocks, Dominators, Float, Function, Inst, Lanes, Op, Value};
 
 /// Magnitudes are below two to this power.
 type Bound = i16;
@@ -28,7 +28,7 @@ fn sum(a: Bound, b: Bound) -> Bound {
 
 struct Ranges<'a> {
     func: &'a mut Function,
-    predecessors: Vec<Vec<BlockId>>,
+    predecessors: Vec<Blocks>,
     dominators: Dominators,
     defining_blocks: Vec<BlockId>,
     /// What holds of a value wherever it is used.

@@ -13,7 +13,7 @@ use spe_isa::Quad;
 
 pub(super) use self::addresses::GROUP;
 use super::config::{Config, Pass, Refuted};
-use super::ir::{BlockId, ExitId, Function, Inst, Lanes, Op, Value, verify::verify};
+use super::ir::{Blocks, ExitId, Function, Inst, Lanes, Op, Value, verify::verify};
 
 pub(crate) fn optimise(func: &mut Function, config: Config, refuted: &Refuted) {
     let has_checkpoints = func.insts.iter().any(|inst| matches!(inst.op, Op::Checkpoint(_) | Op::Commit(_)));
@@ -51,7 +51,7 @@ struct MemoryVersions {
 }
 
 impl MemoryVersions {
-    fn new(func: &Function, predecessors: &[Vec<BlockId>]) -> MemoryVersions {
+    fn new(func: &Function, predecessors: &[Blocks]) -> MemoryVersions {
         let (mut of, mut at_start, mut at_end) = (vec![0; func.insts.len()], Vec::new(), Vec::new());
         let mut newest = 0;
         for (block, before) in func.blocks.iter().zip(predecessors) {

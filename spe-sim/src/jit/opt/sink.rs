@@ -3,12 +3,10 @@
 //! Most are temporaries that matter only because the register file must be right when a loop ends.
 
 use crate::jit::config::Config;
-use crate::jit::ir::{BlockId, Dominators, End, Function, Op, Value};
+use crate::jit::ir::{BlockId, Blocks, Dominators, End, Function, Op, Value};
 
 /// A value that several exits of its loop need is copied into at most this many blocks.
 const MAX_COPIES: usize = 3;
-
-type Blocks = smallvec::SmallVec<[BlockId; 2]>;
 
 pub(super) fn run(func: &mut Function, config: Config) {
     let predecessors = func.predecessors();
@@ -23,7 +21,7 @@ pub(super) fn run(func: &mut Function, config: Config) {
         func.end_uses(id)
             .filter(|&used| !func[used].op.is_constant())
             .for_each(|used| note(&mut users[used.index()], id));
-        let mut staying = Vec::new();
+        let mut staying = Vec::with_capacity(func.blocks[id].insts.len());
         for value in std::mem::take(&mut func.blocks[id].insts).into_iter().rev() {
             let op = func[value].op;
             let is_pinned = op.has_effect()
@@ -40,7 +38,7 @@ pub(super) fn run(func: &mut Function, config: Config) {
                         && (!op.reads_memory() || versions.at_start[above] == versions.of[value.index()])
                 })
             };
-            let mut targets = Vec::new();
+            let mut targets = Blocks::new();
             if !is_pinned && !users_now.contains(&id) {
                 let common = users_now.iter().copied().reduce(|a, b| dominators.common(a, b));
                 targets.extend(common.and_then(branch_above));

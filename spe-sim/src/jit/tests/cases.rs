@@ -8,7 +8,7 @@ use super::{Machine, agree, agree_under, assemble, eager};
 use crate::interp::vectors;
 use crate::jit::cache::Cache;
 use crate::jit::config::{Config, Guess, Refuted};
-use crate::jit::frontend::{MAX_INSTRUCTIONS, Request};
+use crate::jit::frontend::{self, MAX_INSTRUCTIONS, Request};
 use crate::jit::unit::Unit;
 use crate::jit::{Jit, Pass, Settings};
 use crate::spu::{Exit, Spu};
@@ -222,4 +222,15 @@ fn the_cache_drops_its_oldest_units_to_stay_in_bounds() {
     let kept: Vec<u32> =
         (0..32).step_by(4).filter(|&pc| cache.find(pc, |unit| unit.matches(&machine.ls)).is_some()).collect();
     assert_eq!(kept, [20, 24, 28]);
+}
+
+#[test]
+fn a_long_loop_is_compiled_once_however_many_loops_are_around_it() {
+    let source = "il $9,3; 1: il $10,3; 2: .rept 600; ai $3,$3,1; .endr
+                  ai $10,$10,-1; brnz $10,2b; ai $9,$9,-1; brnz $9,1b; stop";
+    let machine = agree(source);
+    assert_eq!(words(&machine, 3), [5400; 4]);
+    let (config, refuted) = (Config::default(), &Refuted::default());
+    let size = |entry| frontend::size(Request { entry, ls: &machine.ls, spu: &machine.spu, config, refuted });
+    assert_eq!([size(0), size(8)], [2, 604]);
 }

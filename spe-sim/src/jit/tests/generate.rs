@@ -206,6 +206,12 @@ impl Generator {
                 "lqd ${a},{offset}(${other}); fma ${b},${a},${c},${d}; stqd ${b},{offset}(${pointer})"
             ),
             35 => format!("lqd ${a},0(${pointer}); lqd ${b},{offset}(${other}); shufb ${d},${a},${b},${c}"),
+            7 if self.theme != Theme::Singles && self.one_in(2) => format!(
+                "andbi ${a},${b},{}; {} shufb ${d},${c},${e},${a}",
+                self.pick(&[15, 31, 63, 0x8F, 0x73]),
+                self.pick(&["", "", "shli $,$,3;", "rotmi $,$,-1;", "rotqbyi $,$,5;", "orbi $,$,16;"])
+                    .replace('$', &format!("${a}")),
+            ),
             7 => format!("lr ${a},${b}"),
             26 | 27 => {
                 format!("lqd ${a},{offset}(${pointer}); ai ${b},${turn},{byte}; rotqby ${d},${a},${b}")
@@ -231,8 +237,8 @@ impl Generator {
         let (a, b, label) = (self.reg(), self.reg(), self.label());
         let sync = if self.syncs { "sync" } else { "" };
         let text = match self.below(10) {
-            0 => format!("wrch $ch{},${a}", self.pick(&[16, 19, 21, 28])),
-            1 => format!("{} ${a},$ch{}", self.pick(&["rdch", "rchcnt"]), self.pick(&[3, 8, 24])),
+            0 => format!("wrch $ch{},${a}", self.pick(&[16, 19, 21, 22, 28])),
+            1 => format!("{} ${a},$ch{}", self.pick(&["rdch", "rchcnt"]), self.pick(&[3, 8, 13, 24])),
             2 => {
                 format!("{} ${a},${b}", self.pick(&["heq", "heq", "heq", "heq", "heq", "heq", "heq", "hlgt"]))
             }
@@ -270,7 +276,7 @@ impl Generator {
             let (counter, branch) = (COUNTERS + 4 * function + depth, self.pick(&["z", "nz", "hz", "hnz"]));
             let most = if level == 0 { self.pick(&[24, 24, 24, 400]) } else { 5 };
             let passes = 1 + self.below(most);
-            match if depth == 3 { 9 } else { self.below(14) } {
+            match if depth == 3 { 9 } else { self.below(16) } {
                 0 | 1 => {
                     self.line(format!("br{branch} ${tested},{label}"));
                     self.sequence(depth + 1, level, function);
@@ -325,9 +331,53 @@ impl Generator {
                 }
                 7 => self.line(format!("lr $0,${}; bi{branch} ${tested},$0", LINKS + function)),
                 8 => self.rare(),
+                14 if level > 0 => self.switch(depth, level, function),
+                15 => {
+                    // A counted loop round a branch, with its count at either end.
+                    let count = format!("ai ${counter},${counter},-1");
+                    let [early, late] = if self.one_in(2) { [&count[..], ""] } else { ["", &count[..]] };
+                    self.line(format!("il ${counter},{passes}; {label}: {early}"));
+                    self.run(8);
+                    self.line(format!("br{branch} ${tested},{end}"));
+                    self.run(5);
+                    self.line(format!("{end}: {late}"));
+                    self.run(8);
+                    let other = self.pick(&[counter, counter, tested]);
+                    self.line(format!(
+                        "cgti ${SCRATCH},${counter},0; and ${SCRATCH},${SCRATCH},${other}; brnz ${SCRATCH},{label}"
+                    ));
+                }
                 _ => self.run(10),
             }
         }
+    }
+
+    /// A jump through a table, which sometimes holds an entry that the JIT does not foresee.
+    fn switch(&mut self, depth: usize, level: usize, function: usize) {
+        let (tested, table, count) = (self.reg(), self.label(), self.pick(&[2, 4, 8]));
+        let (index, address) = (SCRATCH, SCRATCH + 1);
+        let entries: Vec<String> = (0..count)
+            .map(|_| format!("{table}c{}+{}", self.below(count), u32::from(self.one_in(10))))
+            .collect();
+        self.line(format!(
+            "andi ${index},${tested},{}; ila ${address},{table}; a ${index},${index},${address}
+             lqd ${address},0(${index}); rotqby ${address},${address},${index}; bi ${address}
+             {table}: .long {}",
+            4 * (count - 1),
+            entries.join(",")
+        ));
+        for case in 0..count {
+            self.line(format!("{table}c{case}:"));
+            if self.one_in(4) {
+                self.sequence(depth + 1, level, function)
+            } else {
+                self.run(4)
+            }
+            if !self.one_in(4) {
+                self.line(format!("br {table}e"));
+            }
+        }
+        self.line(format!("{table}e:"));
     }
 
     fn run(&mut self, longest: u32) {

@@ -44,6 +44,14 @@ impl Bus for Recorder {
         true
     }
 
+    fn quickly(&mut self, spu: &mut Spu, channel: u8, written: u32) -> Option<u32> {
+        match channel {
+            _ if self.digest.is_multiple_of(3) => None,
+            21..=23 => self.write(spu, channel, written).then_some(0),
+            _ => self.read(spu, channel),
+        }
+    }
+
     fn count(&mut self, spu: &mut Spu, channel: u8) -> u32 {
         self.record(spu, channel, 1) % 2
     }

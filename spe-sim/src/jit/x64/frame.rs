@@ -49,6 +49,7 @@ pub(super) struct Routines {
     pub(super) side_exit: usize,
     pub(super) refuel: usize,
     pub(super) call_rust: usize,
+    pub(super) call_quickly: usize,
     pub(super) load_wrapping: usize,
     pub(super) exact_float: [usize; EXACT_FLOATS.len()],
 }
@@ -71,9 +72,10 @@ pub(super) struct Frame {
     pub(super) stack_limit: usize,
     pub(super) attention: *const AtomicBool,
     pub(super) code_written: *const AtomicBool,
-    /// The first argument of `helper`.
+    /// The first argument of the helpers.
     pub(super) context: *mut c_void,
     pub(super) helper: usize,
+    pub(super) quick_helper: usize,
     pub(super) host_mxcsr: u32,
     pub(super) single_mxcsr: u32,
     pub(super) double_mxcsr: u32,

@@ -77,7 +77,7 @@ impl Liveness {
     }
 
     fn list_uses(&mut self, func: &Function) {
-        let mut all: Vec<(Value, Position)> = Vec::new();
+        let mut all: Vec<(Value, Position)> = Vec::with_capacity(2 * func.insts.len());
         for (block, &start) in func.blocks.iter().zip(&self.starts) {
             for (&value, position) in block.insts.iter().zip(start..) {
                 all.extend(func[value].operands().map(|arg| (arg, position)));

@@ -107,7 +107,7 @@ pub(crate) fn emit(func: &Function, unit: u32, avx512: bool) -> Option<Emitted> 
         unit,
         asm,
         chunks,
-        predecessor_counts: func.predecessors().iter().map(Vec::len).collect(),
+        predecessor_counts: func.predecessors().iter().map(|before| before.len()).collect(),
         exits: Vec::new(),
         constants: Vec::new(),
         at_start: vec![None; func.blocks.len()],

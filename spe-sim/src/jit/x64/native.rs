@@ -8,10 +8,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use memmap2::{Mmap, MmapMut, MmapRaw};
-use spe_isa::{Instruction, Op, Quad};
+use spe_isa::{Cpu, Instruction, Op, Quad};
 
 use super::frame::{Frame, Routines, SLICE, SLOW_FLOATS, TABLES};
-use super::runtime::{self, NO_SIDE_EXIT};
+use super::runtime::{self, NO_SIDE_EXIT, NOT_QUICK};
 use super::wide::narrowed;
 use super::{ExitMap, Whereabouts};
 use crate::interp;
@@ -22,6 +22,9 @@ use crate::spu::{Bus, PC_MASK, Spu};
 const DOUBLE_MXCSR: u32 = 0x1FC0;
 /// The same, truncating, and with denormal results flushed.
 const SINGLE_MXCSR: u32 = DOUBLE_MXCSR | 0x6000 | 0x8000;
+
+/// What a helper returns to make the code take its side exit.
+const LEAVE: i64 = -1;
 
 /// Whether this processor can run compiled code.
 pub(crate) fn is_supported() -> bool {
@@ -89,8 +92,8 @@ struct Context<'a> {
     deadline: u64,
     /// Whether the code relies on local store being private.
     private: bool,
-    /// A channel instruction that ran just before the code left, and the word that it read.
-    completed: Option<(Instruction, u32)>,
+    /// If a channel instruction ran just before the code left: the register that it writes, and the word.
+    completed: Option<(Option<usize>, u32)>,
     panic: Option<Box<dyn Any + Send>>,
 }
 
@@ -99,7 +102,7 @@ pub(crate) struct SideExitTaken {
     pub(crate) unit: u32,
     pub(crate) index: usize,
     retired: u64,
-    completed: Option<(Instruction, u32)>,
+    completed: Option<(Option<usize>, u32)>,
 }
 
 /// One SPE's means of running compiled code: its frame, with the table of entries.
@@ -117,6 +120,7 @@ impl Native {
         let frame = native.frame_mut();
         frame.routines = runtime.routines;
         frame.helper = helper as *const () as usize;
+        frame.quick_helper = quick_helper as *const () as usize;
         (frame.single_mxcsr, frame.double_mxcsr) = (SINGLE_MXCSR, DOUBLE_MXCSR);
         for (rows, table) in frame.tables.iter_mut().zip(TABLES) {
             (0..).zip(rows).for_each(|(index, row)| *row = table.row(index));
@@ -178,7 +182,7 @@ impl Native {
         // SAFETY: `enter` is the routine of that name, whose signature this is, and the entries hold only
         // live code (see `set_entry`). That code touches the frame, `spu`, the two flags, and local store
         // under a mask; all outlive the call, and no reference to the first two is used during it. It
-        // restores the MXCSR before Rust runs again.
+        // restores the MXCSR before any Rust that computes floats runs again.
         let number = unsafe {
             let enter: extern "sysv64" fn(*mut Frame, *mut Spu, *mut u8) -> u64 =
                 std::mem::transmute(self.enter);
@@ -229,8 +233,8 @@ impl Native {
         let rewound = if map.rewinds { frame.mark - frame.fuel } else { 0 };
         (spu.pc, spu.retired) =
             (map.pc, taken.retired.wrapping_add_signed(i64::from(map.uncounted) - rewound));
-        if let Some((instruction, word)) = taken.completed {
-            instruction.writes().into_iter().for_each(|reg| spu.regs[reg] = Quad::from_preferred(word));
+        if let Some((written, word)) = taken.completed {
+            written.into_iter().for_each(|reg| spu.regs[reg] = Quad::from_preferred(word));
             (spu.pc, spu.retired) = ((spu.pc + 4) & PC_MASK, spu.retired + 1);
         }
         taken.completed.is_none()
@@ -241,39 +245,80 @@ fn retired(frame: &Frame, deadline: u64, uncounted: i32) -> u64 {
     deadline.wrapping_add_signed(i64::from(uncounted) - frame.fuel - frame.reserve)
 }
 
-/// Runs `Op::Channel` and `Op::Compute`. Gives the word read, or a negative number to make the code leave.
+impl Context<'_> {
+    /// The context, its SPU and its frame.
+    ///
+    /// # Safety
+    /// `context` is the frame's, and the compiled code that passed it waits until the results are dropped.
+    unsafe fn open<'a>(context: *mut c_void) -> (&'a mut Context<'a>, &'a mut Spu, &'a mut Frame) {
+        // SAFETY: `Native::run` stored this pointer and the two in it, and waits, using none of them, until
+        // that code returns.
+        unsafe {
+            let context = &mut *context.cast::<Context<'_>>();
+            let (spu, frame) = (&mut *context.spu, &mut *context.frame);
+            (context, spu, frame)
+        }
+    }
+
+    /// Runs `access`, unless it panics: that cannot unwind through compiled code, and is kept for later.
+    #[inline(always)]
+    fn guarded<T>(&mut self, access: impl FnOnce(&mut dyn Bus) -> T) -> Option<T> {
+        catch_unwind(AssertUnwindSafe(|| access(self.bus))).map_err(|panic| self.panic = Some(panic)).ok()
+    }
+
+    /// What a helper returns after the channel instruction `word` has taken effect.
+    #[inline(always)]
+    fn conclude(&mut self, frame: &Frame, word: u32, read: u32, may_go_on: bool) -> i64 {
+        // SAFETY: `Native::run` took the flag from the bus, which it still borrows.
+        let wants_attention = unsafe { &*frame.attention }.load(Ordering::Relaxed);
+        if may_go_on && !wants_attention && !self.ls.code_written().load(Ordering::Relaxed) {
+            return read.into();
+        }
+        self.completed = Some((Instruction::decode(word, Cpu::Cell).and_then(Instruction::writes), read));
+        LEAVE
+    }
+}
+
+/// Runs `Op::Channel` and `Op::Compute`. Gives the word read, or [`LEAVE`].
 extern "sysv64" fn helper(context: *mut c_void, word: u32, written: u32, pc: u32, uncounted: i32) -> i64 {
-    // SAFETY: `Native::run` stored this pointer and the two in it, and waits, using none of them, until
-    // the code that calls this returns. That code in turn waits for this call.
-    let (spu, frame, context) = unsafe {
-        let context = &mut *context.cast::<Context<'_>>();
-        (&mut *context.spu, &mut *context.frame, context)
-    };
-    let Some(instruction) = Instruction::decode(word, spu.cpu) else { return -1 };
+    // SAFETY: only compiled code calls this, with the frame's context.
+    let (context, spu, frame) = unsafe { Context::open(context) };
+    let Some(instruction) = Instruction::decode(word, spu.cpu) else { return LEAVE };
     if !matches!(instruction.op(), Op::Rdch | Op::Wrch | Op::Rchcnt) {
         let [a, b, c] = frame.operands;
         frame.operands[0] = interp::compute(instruction, a, b, c, &mut spu.fpscr).unwrap_or_default();
         return 0;
     }
     (spu.pc, spu.retired) = (pc, retired(frame, context.deadline, uncounted));
-    let (bus, ls, channel) = (&mut *context.bus, context.ls, instruction.ra() as u8);
+    let (privacy, channel) = (context.ls.privacy(), instruction.ra() as u8);
     // A transfer may have to wait for another SPE's compiled code, which may be waiting for ours.
-    ls.privacy().end();
-    // A panic cannot unwind through compiled code.
-    let outcome = catch_unwind(AssertUnwindSafe(|| match instruction.op() {
+    privacy.end();
+    let outcome = context.guarded(|bus| match instruction.op() {
         Op::Rdch => bus.read(spu, channel),
         Op::Rchcnt => Some(bus.count(spu, channel)),
         _ => bus.write(spu, channel, written).then_some(0),
-    }));
-    let Ok(Some(read)) = outcome.map_err(|panic| context.panic = Some(panic)) else { return -1 };
-    // SAFETY: `Native::run` took the flag from the bus, which it still borrows.
-    let wants_attention = unsafe { &*frame.attention }.load(Ordering::Relaxed);
-    if (context.private && !ls.privacy().begin())
-        || wants_attention
-        || ls.code_written().load(Ordering::Relaxed)
-    {
-        context.completed = Some((instruction, read));
-        return -1;
+    });
+    let Some(Some(read)) = outcome else { return LEAVE };
+    let may_go_on = !context.private || privacy.begin();
+    context.conclude(frame, word, read, may_go_on)
+}
+
+/// [`helper`] for [`Bus::quickly`], which may also give [`NOT_QUICK`]. The MXCSR is still the SPU's.
+extern "sysv64" fn quick_helper(
+    context: *mut c_void,
+    word: u32,
+    written: u32,
+    pc: u32,
+    uncounted: i32,
+) -> i64 {
+    // SAFETY: as in `helper`.
+    let (context, spu, frame) = unsafe { Context::open(context) };
+    (spu.pc, spu.retired) = (pc, retired(frame, context.deadline, uncounted));
+    // The channel's number is where other instructions have RA.
+    let channel = (word >> 7 & 0x7F) as u8;
+    match context.guarded(|bus| bus.quickly(spu, channel, written)) {
+        Some(Some(read)) => context.conclude(frame, word, read, true),
+        Some(None) => NOT_QUICK,
+        None => LEAVE,
     }
-    read.into()
 }

@@ -21,6 +21,8 @@ use crate::spu::Spu;
 
 /// What `enter` returns when control went to an address that has no code, or the budget ended there.
 pub(super) const NO_SIDE_EXIT: u64 = u64::MAX;
+/// What the quick helper returns when it has done nothing.
+pub(super) const NOT_QUICK: i64 = -2;
 /// Guest calls nest this many bytes deep on the host's stack before it is unwound.
 const STACK_DEPTH: i32 = 16 << 10;
 const PRESERVED: [Register; 6] = [RBX, RBP, R12, R13, R14, R15];
@@ -49,6 +51,7 @@ pub(super) fn assemble(avx512: bool) -> (Vec<u8>, usize, impl Fn(usize) -> Routi
     });
     let [refuel, call_rust, load_wrapping] =
         [refuel, call_rust, load_wrapping].map(|write: fn(&mut Asm)| routine(&write));
+    let call_quickly = routine(&|asm| call_quickly(asm, call_rust));
     let exact_float = EXACT_FLOATS.map(|kind| routine(&|asm| exact_float(asm, kind, avx512)));
     let mut linked = asm.link();
     (std::mem::take(&mut linked.bytes), linked.offset(enter), move |base| {
@@ -59,6 +62,7 @@ pub(super) fn assemble(avx512: bool) -> (Vec<u8>, usize, impl Fn(usize) -> Routi
             side_exit: at(side_exit),
             refuel: at(refuel),
             call_rust: at(call_rust),
+            call_quickly: at(call_quickly),
             load_wrapping: at(load_wrapping),
             exact_float: exact_float.map(at),
         }
@@ -146,6 +150,23 @@ fn call_rust(asm: &mut Asm) {
     asm.emit(Call_rm64, &[field!(helper)]);
     asm.emit(VEX_Vldmxcsr_m32, &[field!(single_mxcsr)]);
     asm.emit(Mov_r64_rm64, &[Reg(RSP), Reg(RBX)]);
+    asm.emit(Retnq, &[]);
+}
+
+/// Like `call_rust`, but first tries the quick helper, which needs no change of the MXCSR.
+fn call_quickly(asm: &mut Asm, call_rust: ChunkId) {
+    const ARGUMENTS: [Register; 4] = [RSI, RDX, RCX, R8];
+    asm.emit(Mov_rm64_r64, &[field!(fuel), Reg(FUEL)]);
+    ARGUMENTS.iter().for_each(|&reg| asm.emit(Push_r64, &[Reg(reg)]));
+    asm.emit(Mov_r64_rm64, &[Reg(RBX), Reg(RSP)]);
+    asm.emit(And_rm64_imm32, &[Reg(RSP), Signed32(-16)]);
+    asm.emit(Mov_r64_rm64, &[Reg(RDI), field!(context)]);
+    asm.emit(VEX_Vzeroupper, &[]);
+    asm.emit(Call_rm64, &[field!(quick_helper)]);
+    asm.emit(Mov_r64_rm64, &[Reg(RSP), Reg(RBX)]);
+    ARGUMENTS.iter().rev().for_each(|&reg| asm.emit(Pop_r64, &[Reg(reg)]));
+    asm.emit(Cmp_rm64_imm32, &[Reg(RAX), Signed32(NOT_QUICK as i32)]);
+    asm.branch(Some(ConditionCode::e), call_rust.into());
     asm.emit(Retnq, &[]);
 }
 

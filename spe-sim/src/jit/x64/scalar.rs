@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use iced_x86::Code::*;
 use iced_x86::ConditionCode;
 use iced_x86::Register::{self, AL, AX, EAX, ECX, EDX, ESI, K1, R8D, RAX};
+use spe_isa::{Cpu, Instruction};
 
 use super::Emitter;
 use super::asm::Arg::{self, Imm8, Imm32, Reg, Signed32};
@@ -13,7 +14,7 @@ use super::forms::{self, LOAD, STORE};
 use super::frame::{self, FUEL, Frame, LS, SPU, field, home};
 use super::registers::general;
 use crate::jit::ir::{Condition, ExitId, Inst, Op, Scalar, Value};
-use crate::spu::{QUAD_MASK, Spu};
+use crate::spu::{QUAD_MASK, Spu, is_often_quick};
 
 const BYTE_MASK: u32 = spe_isa::LS_SIZE - 1;
 
@@ -110,7 +111,7 @@ impl Emitter<'_> {
                     self.asm.vector(STORE, &[field!(operands, 16 * n), operand]);
                 }
                 self.evict_all();
-                self.call_rust(word);
+                self.call_rust(word, field!(routines.call_rust));
                 let result = self.result(value);
                 self.asm.vector(LOAD, &[result, field!(operands)]);
             }
@@ -242,9 +243,9 @@ impl Emitter<'_> {
         self.asm.emit(code, &[result, b]);
     }
 
-    fn call_rust(&mut self, word: u32) {
+    fn call_rust(&mut self, word: u32, routine: Arg) {
         self.asm.emit(Mov_r32_imm32, &[Reg(ESI), Imm32(word)]);
-        self.asm.emit(Call_rm64, &[field!(routines.call_rust)]);
+        self.asm.emit(Call_rm64, &[routine]);
         self.now.double = false;
         self.locked = 0;
     }
@@ -257,7 +258,12 @@ impl Emitter<'_> {
         let at = &self.func.exits[exit as usize];
         self.asm.emit(Mov_r32_imm32, &[Reg(ECX), Imm32(at.pc)]);
         self.asm.emit(Mov_r32_imm32, &[Reg(R8D), Imm32(at.uncounted as u32)]);
-        self.call_rust(word);
+        if Instruction::decode(word, Cpu::Cell).is_some_and(is_often_quick) {
+            self.set_precision(false);
+            self.call_rust(word, field!(routines.call_quickly));
+        } else {
+            self.call_rust(word, field!(routines.call_rust));
+        }
         self.asm.emit(Test_rm64_r64, &[Reg(RAX), Reg(RAX)]);
         self.leave_if(ConditionCode::s, exit);
         self.define(value, Mov_r32_rm32, Reg(EAX));
