@@ -3,6 +3,7 @@
 mod kernels;
 mod measure;
 mod process;
+mod scaling;
 mod table;
 
 use std::path::PathBuf;
@@ -76,9 +77,10 @@ fn main() -> ExitCode {
 /// Gives the failures of single kernels, which do not keep the others from running.
 fn run(options: &Options) -> Result<Vec<String>, String> {
     let selected: Vec<&Kernel> = KERNELS.iter().filter(|kernel| options.selects(kernel.name)).collect();
-    if selected.is_empty() && !options.selects("hello") && options.bench {
+    if selected.is_empty() && !["hello", "scaling"].iter().any(|name| options.selects(name)) && options.bench
+    {
         let names: Vec<_> = KERNELS.iter().map(|kernel| kernel.name).collect();
-        return Err(format!("no kernel has such a name; there are hello, {}", names.join(", ")));
+        return Err(format!("no kernel has such a name; there are hello, scaling, {}", names.join(", ")));
     }
     let bench = Bench::new(options).map_err(|error| format!("cannot make a scratch folder: {error}"))?;
     let clock = if options.cpu_time { "Processor" } else { "Elapsed" };
@@ -93,6 +95,9 @@ fn run(options: &Options) -> Result<Vec<String>, String> {
             }
             Err(error) => errors.push(format!("hello: {error}")),
         }
+    }
+    if options.selects("scaling") {
+        errors.extend(scaling::tabulate(&bench).err().map(|error| format!("scaling: {error}")));
     }
     if !selected.is_empty() {
         errors.extend(tabulate(&bench, options, &selected));

@@ -110,6 +110,25 @@ impl Bench<'_> {
         Ok((seconds, bytes))
     }
 
+    /// The least microseconds that compiling all of an assembly program takes. Both engines must agree on it.
+    pub(crate) fn compile_time(&self, source: &str) -> Result<f64, String> {
+        let path = self.scratch.path().join("function.s");
+        std::fs::write(&path, source).map_err(|error| format!("{}: {error}", path.display()))?;
+        let report = |engine| {
+            let mut command = Command::new(&self.options.spe);
+            command.args(["run", "--engine", engine]).arg(&path).env("SPE_JIT", "eager,stats");
+            self.run(&mut command).map(|finished| finished.stderr)
+        };
+        let expected = result_in(&report("interp")?)?;
+        (0..self.options.runs).try_fold(f64::INFINITY, |least, _| {
+            let report = report("jit")?;
+            match result_in(&report)? {
+                result if result == expected => Ok(least.min(number_before(&report, " microseconds")?)),
+                result => Err(format!("the JIT gives {result:#x}, and the interpreter {expected:#x}")),
+            }
+        })
+    }
+
     /// A failure of the peer is part of the measurement; any other spoils it.
     pub(crate) fn measure(&self, kernel: &'static Kernel) -> Result<Measurement, String> {
         let program = self.compile(kernel)?;

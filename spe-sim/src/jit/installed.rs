@@ -36,6 +36,8 @@ pub(super) enum Left {
     Clean,
     /// The next instruction is for the interpreter.
     ForInterpreter,
+    /// The same, in a loop that only another thread can end.
+    Idling,
     /// The same, because this guess keeps failing.
     Refuting(Arc<Unit>, Guess),
 }
@@ -131,6 +133,8 @@ impl Installed {
         let map = &resident.unit.exits[taken.index];
         if !self.native.restore(spu, &taken, map, &resident.unit.constants) {
             return Left::Clean;
+        } else if map.idles {
+            return Left::Idling;
         }
         let has_failed =
             |guess: &Guess| !matches!(guess, Guess::RareOverflow { .. }) || self.native.had_slow_floats();

@@ -44,6 +44,8 @@ const INSTRUCTIONS_PER_WAIT: usize = 100;
 const SEARCHED: u16 = 0x8000;
 /// The most vacated addresses that are remembered. Others find their units again only once hot.
 const MAX_VACATED: usize = 128;
+/// A waiting loop gives up the core only if it may run for longer than this.
+const IDLE_FUEL: u64 = 1 << 20;
 /// What starting a block in the interpreter costs, in instructions.
 const BLOCK_COST: u64 = 12;
 
@@ -61,6 +63,8 @@ pub(crate) struct Jit {
     vacated: Vec<u32>,
     /// What earlier compilations at an address have taught.
     history: FxHashMap<u32, History>,
+    #[cfg(test)]
+    yields: u32,
 }
 
 #[derive(Default)]
@@ -89,6 +93,8 @@ impl Jit {
             heat,
             vacated: Vec::new(),
             history: FxHashMap::default(),
+            #[cfg(test)]
+            yields: 0,
         }
     }
 
@@ -236,6 +242,13 @@ impl Jit {
         };
         let left = installed.run(spu, ls, bus, fuel, private);
         ls.privacy().end();
+        if matches!(left, Left::Idling) && fuel > IDLE_FUEL {
+            #[cfg(test)]
+            {
+                self.yields += 1;
+            }
+            std::thread::yield_now();
+        }
         if let Left::Refuting(unit, guess) = &left {
             cache::shared().remove(unit);
             self.remove_where(ls, &unit.span(), |other| other.id == unit.id);

@@ -185,7 +185,12 @@ pub(crate) unsafe fn try_transfer(
     }
     if direction == Direction::Get {
         // SAFETY: the caller vouches for the ranges.
-        return stripe.undisturbed(|| unsafe { copy_apart(local, shared, len) }).is_some();
+        return stripe
+            .undisturbed(
+                #[inline(always)]
+                || unsafe { copy_apart(local, shared, len) },
+            )
+            .is_some();
     }
     let Some(mut exclusive) = stripe.try_lock(WRITING) else { return false };
     // SAFETY: as above.

@@ -159,6 +159,7 @@ impl Translator<'_> {
         (self.state.dirty, self.state.uncounted) = (carried, 0);
         if !restartable {
             let exit = self.side_exit(self.rare_overflow(id).filter(|_| self.floats != Floats::Wide));
+            self.ir.func.exits[exit as usize].idles = carried == 0 && !summary.acts && !summary.calls;
             self.effect(Op::Tick(0, exit), &[]);
         }
         self.open_loops[id] =

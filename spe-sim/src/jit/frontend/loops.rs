@@ -1,5 +1,7 @@
 //! Orders guest blocks and finds their loops.
 
+use spe_isa::Class;
+
 use super::discover::{Flow, GuestBlock, Target};
 use super::needs::RegSet;
 use crate::jit::ir::{Blocks, Dominators};
@@ -14,6 +16,8 @@ pub(super) struct Loop {
     pub(super) reads: RegSet,
     pub(super) writes: RegSet,
     pub(super) calls: bool,
+    /// Whether it stores or uses a channel.
+    pub(super) acts: bool,
 }
 
 /// Guest blocks in reverse postorder. Every cycle passes through a header that dominates it.
@@ -104,6 +108,7 @@ impl Graph {
                         outer.reads |= nested.reads;
                         outer.writes |= nested.writes;
                         outer.calls |= nested.calls;
+                        outer.acts |= nested.acts;
                         waiting.extend(&predecessors[inner]);
                     }
                     None => {
@@ -122,6 +127,8 @@ impl Graph {
         for &instruction in &self.blocks[block].code {
             summary.reads |= super::needs::reads(instruction);
             summary.writes |= super::needs::writes(instruction);
+            summary.acts |=
+                super::needs::is_store(instruction) || instruction.op().spec().class == Class::Channel;
         }
     }
 }

@@ -197,7 +197,14 @@ impl Translator<'_> {
             (reg as u8, self.ir.func.before(Op::Narrow, value))
         };
         let regs = members(wanted).map(describe).collect();
-        SideExit { pc: self.pc, uncounted: self.state.uncounted, rewinds: false, regs, guess: None }
+        SideExit {
+            pc: self.pc,
+            uncounted: self.state.uncounted,
+            rewinds: false,
+            idles: false,
+            regs,
+            guess: None,
+        }
     }
 
     /// Translates one instruction that is not a branch. `after` is what is needed after it.

@@ -48,22 +48,42 @@ pub(super) fn add_searches(request: Request<'_>, blocks: &mut Vec<GuestBlock>) {
         let block_at = |address| blocks[..count].binary_search_by_key(&address, |block| block.start).ok();
         let cases: Vec<(u32, usize)> =
             cases(request, jump, pc).into_iter().filter_map(|to| Some((to, block_at(to)?))).collect();
-        blocks[id].flow = Flow::Jump(search(blocks, pc, jump.ra(), &cases));
+        if !cases.is_empty() {
+            let mut search = Search { blocks, pc, reg: jump.ra(), otherwise: Target::Indirect };
+            // With one way out of the unit, what is needed only there can be computed there.
+            search.otherwise = search.ask(Condition::Eq, 0, Target::Indirect, Target::Indirect);
+            blocks[id].flow = Flow::Jump(search.among(&cases));
+        }
     }
 }
 
-fn search(blocks: &mut Vec<GuestBlock>, pc: u32, reg: usize, cases: &[(u32, usize)]) -> Target {
-    let (condition, address, yes, no) = match *cases {
-        [] => return Target::Indirect,
-        [(address, block), ref rest @ ..] if cases.len() <= FEW => {
-            (Condition::Eq, address, Target::Block(block), search(blocks, pc, reg, rest))
+struct Search<'a> {
+    blocks: &'a mut Vec<GuestBlock>,
+    /// The jump's address, and its register.
+    pc: u32,
+    reg: usize,
+    otherwise: Target,
+}
+
+impl Search<'_> {
+    fn among(&mut self, cases: &[(u32, usize)]) -> Target {
+        match *cases {
+            [] => self.otherwise,
+            [(address, block), ref rest @ ..] if cases.len() <= FEW => {
+                let no = self.among(rest);
+                self.ask(Condition::Eq, address, Target::Block(block), no)
+            }
+            _ => {
+                let (low, high) = cases.split_at(cases.len() / 2);
+                let [yes, no] = [high, low].map(|half| self.among(half));
+                self.ask(Condition::GtUnsigned, low[low.len() - 1].0, yes, no)
+            }
         }
-        _ => {
-            let (low, high) = cases.split_at(cases.len() / 2);
-            let [yes, no] = [high, low].map(|half| search(blocks, pc, reg, half));
-            (Condition::GtUnsigned, low[low.len() - 1].0, yes, no)
-        }
-    };
-    blocks.push(GuestBlock::asking(pc, Question::Address { reg, condition, address }, yes, no));
-    Target::Block(blocks.len() - 1)
+    }
+
+    fn ask(&mut self, condition: Condition, address: u32, yes: Target, no: Target) -> Target {
+        let question = Question::Address { reg: self.reg, condition, address };
+        self.blocks.push(GuestBlock::asking(self.pc, question, yes, no));
+        Target::Block(self.blocks.len() - 1)
+    }
 }

@@ -65,6 +65,8 @@ pub(crate) struct SideExit {
     pub(crate) rewinds: bool,
     /// The registers whose place in the register file is out of date.
     pub(crate) regs: Vec<(u8, Value)>,
+    /// Whether it ends every slice of a loop that waits for another thread.
+    pub(crate) idles: bool,
     /// The guess that has failed if this exit is taken.
     pub(crate) guess: Option<Guess>,
 }

@@ -234,3 +234,16 @@ fn a_long_loop_is_compiled_once_however_many_loops_are_around_it() {
     let size = |entry| frontend::size(Request { entry, ls: &machine.ls, spu: &machine.spu, config, refuted });
     assert_eq!([size(0), size(8)], [2, 604]);
 }
+
+#[test]
+fn a_loop_that_waits_for_a_word_of_local_store_gives_up_the_core() {
+    let yields = |body: &str| {
+        let source = format!("1: lqa $3,0x1000; {body}; brz $3,1b; stop");
+        let (mut machine, mut jit) =
+            (Machine::new(&assemble(&source), &Spu::new(Cpu::Cell)), Jit::new(&eager(&[])));
+        assert_eq!((machine.run(Some(&mut jit), 3_000_000), machine.spu.retired), (Exit::Limit, 3_000_000));
+        jit.yields
+    };
+    assert!(yields("rotqbyi $3,$3,4") > 50);
+    assert_eq!([yields("ai $4,$4,1"), yields("stqa $3,0x2000")], [0; 2]);
+}

@@ -43,6 +43,7 @@ pub(crate) struct ExitMap {
     rewinds: bool,
     regs: Box<[(u8, Whereabouts)]>,
     pub(crate) guess: Option<Guess>,
+    pub(crate) idles: bool,
 }
 
 impl ExitMap {
@@ -197,6 +198,7 @@ impl Emitter<'_> {
             rewinds: exit.rewinds,
             regs,
             guess: exit.guess,
+            idles: exit.idles,
         });
         u64::from(self.unit) << 32 | (self.exits.len() as u64 - 1)
     }

@@ -92,10 +92,12 @@ impl Emitter<'_> {
             }
             Op::Count(count) => self.asm.emit(Sub_rm64_imm32, &[Reg(FUEL), Signed32(count)]),
             Op::Tick(count, exit) => {
-                let number = self.describe_exit(exit);
+                let (number, idles) = (self.describe_exit(exit), self.func.exits[exit as usize].idles);
                 self.asm.emit(Sub_rm64_imm32, &[Reg(FUEL), Signed32(count)]);
                 self.asm.cold_path(ConditionCode::l, |asm, after| {
-                    super::refuel(asm, after);
+                    if !idles {
+                        super::refuel(asm, after);
+                    }
                     super::leave_by(asm, number);
                 });
             }
