@@ -17,7 +17,7 @@ pub(crate) enum Pass {
     FloatRanges,
     /// Checks long runs of it, and loops without stores, by the host's overflow flag.
     FloatFlag,
-    /// Holds singles as doubles in loops that keep leaving the host's range.
+    /// Holds singles as doubles in code that keeps leaving the host's range.
     WideFloats,
     /// Computes addresses and conditions in general registers, and loads and stores scalars as such.
     Scalars,
@@ -87,6 +87,8 @@ pub(crate) enum Guess {
     NoOverflow { pc: u32 },
     /// They leave it only now and then.
     RareOverflow { pc: u32 },
+    /// The same for the singles outside all loops.
+    RareOverflowElsewhere,
     /// No access in the block at this address wraps round local store.
     NoWrap { pc: u32 },
     /// Its loads do not overlap the stores that it holds back.

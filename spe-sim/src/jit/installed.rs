@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::cache::CAPACITY;
-use super::config::Guess;
+use super::config::{Guess, Pass};
 use super::unit::Unit;
-use super::x64::native::Native;
+use super::x64::native::{Native, SideExitTaken};
 use crate::local_store::LocalStore;
 use crate::spu::{Bus, Spu};
 
@@ -127,24 +127,36 @@ impl Installed {
         fuel: u64,
         private: bool,
     ) -> Left {
-        let Some(taken) = self.native.run(spu, ls, bus, fuel, private) else { return Left::Clean };
-        let Ok(place) = self.find(taken.unit) else { unreachable!("only installed code runs") };
+        let (left, failure) = match self.native.run(spu, ls, bus, fuel, private) {
+            Some(taken) => self.restore(spu, &taken),
+            None => (Left::Clean, None),
+        };
+        let slow = self.native.slow_unit().and_then(|id| self.find(id).ok()).filter(|&place| {
+            let unit = &self.units[place].unit;
+            unit.config.runs(Pass::WideFloats) && unit.refuted.allows(Guess::RareOverflowElsewhere)
+        });
+        let Some((place, guess)) = slow.map(|place| (place, Guess::RareOverflowElsewhere)).or(failure) else {
+            return left;
+        };
         let resident = &mut self.units[place];
-        let map = &resident.unit.exits[taken.index];
-        if !self.native.restore(spu, &taken, map, &resident.unit.constants) {
-            return Left::Clean;
-        } else if map.idles {
-            return Left::Idling;
-        }
-        let has_failed =
-            |guess: &Guess| !matches!(guess, Guess::RareOverflow { .. }) || self.native.had_slow_floats();
-        let Some(guess) = map.guess.filter(has_failed) else { return Left::ForInterpreter };
         let since_last = spu.retired.wrapping_sub(std::mem::replace(&mut resident.last_failure, spu.retired));
         resident.failures = if since_last < FAILURE_WINDOW { resident.failures + 1 } else { 1 };
-        if resident.failures < FAILURES {
-            Left::ForInterpreter
-        } else {
-            Left::Refuting(resident.unit.clone(), guess)
+        if resident.failures < FAILURES { left } else { Left::Refuting(resident.unit.clone(), guess) }
+    }
+
+    /// Ends a side exit. Also gives the guess that has failed, with its unit's place.
+    fn restore(&mut self, spu: &mut Spu, taken: &SideExitTaken) -> (Left, Option<(usize, Guess)>) {
+        let Ok(place) = self.find(taken.unit) else { unreachable!("only installed code runs") };
+        let unit = &self.units[place].unit;
+        let map = &unit.exits[taken.index];
+        if !self.native.restore(spu, taken, map, &unit.constants) {
+            return (Left::Clean, None);
         }
+        let has_failed = |guess: &Guess| {
+            !matches!(guess, Guess::RareOverflow { .. })
+                || (self.native.had_slow_floats() && self.native.slow_unit().is_none())
+        };
+        let left = if map.idles { Left::Idling } else { Left::ForInterpreter };
+        (left, map.guess.filter(has_failed).map(|guess| (place, guess)))
     }
 }

@@ -135,7 +135,8 @@ impl Translator<'_> {
         let pc = self.graph.blocks[header.unwrap_or(0)].start;
         let ranges = RANGES.map(|exponent| (Pass::FloatRanges, Guess::FloatRange { pc, exponent }));
         let mut guesses = ranges.into_iter().chain([(Pass::FloatFlag, Guess::NoOverflow { pc })]);
-        let is_wide = self.rare_overflow(id).is_some_and(|guess| !self.request.refuted.allows(guess));
+        let rare_overflow = self.rare_overflow(id).unwrap_or(Guess::RareOverflowElsewhere);
+        let is_wide = config.runs(Pass::WideFloats) && !self.request.refuted.allows(rare_overflow);
         self.floats =
             match guesses.find(|&(pass, guess)| config.runs(pass) && self.request.refuted.allows(guess)) {
                 _ if config.track_fpscr => Floats::Checked,

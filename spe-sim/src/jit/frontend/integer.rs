@@ -3,6 +3,7 @@
 use spe_isa::{Instruction, Op as Spu};
 
 use super::Translator;
+use crate::jit::config::Pass;
 use crate::jit::ir::builder::Builder;
 use crate::jit::ir::permute::{ZERO, byte_map, word_map};
 use crate::jit::ir::{Lanes, Op, Shift, Value};
@@ -179,6 +180,7 @@ impl Translator<'_> {
                 };
                 ir.lanes(Add32, product, c)
             }
+            Spu::Clz if self.request.config.runs(Pass::Avx512) => ir.pure(Op::LeadingZeros, &[a]),
             Spu::Clz => {
                 // Truncation keeps the exponent of the top bit; a negative number has the sign above it.
                 let float = ir.pure(Op::HostSingle(crate::jit::ir::Float::Widen), &[a]);

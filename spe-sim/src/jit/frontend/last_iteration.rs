@@ -27,12 +27,12 @@ impl Translator<'_> {
         let class = |instruction: &Instruction| instruction.op().spec().class;
         let last_load = test.iter().rfind(|(_, instruction)| class(instruction) == Class::LoadStore);
         let before_load = last_load.map_or(0, |(pc, _)| (pc - block.start) as usize / 4);
-        let can_run_first = !body.iter().any(|i| class(i) == Class::Channel || needs::may_stop(*i, config))
-            && !body[..before_load].iter().copied().any(needs::is_store)
-            && !(last_load.is_some() && config.shared_memory)
-            && !test.iter().any(|(_, instruction)| super::float::is_float(instruction.op()));
+        let must_wait = body.iter().any(|i| class(i) == Class::Channel || needs::may_stop(*i, config))
+            || body[..before_load].iter().copied().any(needs::is_store)
+            || (last_load.is_some() && config.shared_memory)
+            || test.iter().any(|(_, instruction)| super::float::is_float(instruction.op()));
         test.push((block.addresses().end - 4, branch));
-        can_run_first.then_some(test)
+        (!must_wait).then_some(test)
     }
 
     /// Tests first, then runs one of two copies of the body. Only the last has to leave every

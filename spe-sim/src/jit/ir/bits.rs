@@ -11,12 +11,17 @@ const DEPTH: u32 = 4;
 impl Function {
     /// Whether the bits of `mask` are sure to be clear in every byte of `vector`.
     pub(crate) fn lacks_in_each_byte(&self, vector: Value, mask: u8) -> bool {
-        self.possible_bits(vector, DEPTH).bytes().iter().all(|byte| byte & mask == 0)
+        self.possible_bits(vector).bytes().iter().all(|byte| byte & mask == 0)
     }
 
-    fn possible_bits(&self, vector: Value, depth: u32) -> Quad {
+    /// The bits that may be set.
+    pub(crate) fn possible_bits(&self, vector: Value) -> Quad {
+        self.trace_bits(vector, DEPTH)
+    }
+
+    fn trace_bits(&self, vector: Value, depth: u32) -> Quad {
         let (Inst { op, args: [a, b, _] }, any) = (self[vector], Quad::from_words([!0; 4]));
-        let words = |operand| self.possible_bits(operand, depth - 1).words();
+        let words = |operand| self.trace_bits(operand, depth - 1).words();
         let combine = |how: fn(u32, u32) -> u32| {
             let (a, b) = (words(a), words(b));
             Quad::from_words(std::array::from_fn(|n| how(a[n], b[n])))
@@ -28,7 +33,7 @@ impl Function {
             Op::Shift(Shift::Shr32, count) => Quad::from_words(words(a).map(|word| word >> count)),
             Op::Shift(Shift::Shl32, count) => Quad::from_words(words(a).map(|word| word << count)),
             _ => self.as_permute(vector).map_or(any, |(sources, map)| {
-                let both = sources.map(|source| host_bytes(self.possible_bits(source, depth - 1)));
+                let both = sources.map(|source| host_bytes(self.trace_bits(source, depth - 1)));
                 from_host_bytes(map.map(|from| both.as_flattened().get(usize::from(from)).map_or(0, |&b| b)))
             }),
         }

@@ -67,6 +67,8 @@ pub(crate) enum Op {
     BlendBytes,
     /// The byte of `a` and `b` that the low five bits of each byte of `c` number. Needs AVX-512.
     PickFromTwo,
+    /// The leading zeros of each word. Needs AVX-512.
+    LeadingZeros,
     /// Rearranges the bytes of `a` and `b` by the [`super::permute::ByteMap`] in constant `c`.
     Permute,
     /// Row `a` of a table; the index wraps.

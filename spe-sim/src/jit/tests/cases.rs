@@ -247,3 +247,14 @@ fn a_loop_that_waits_for_a_word_of_local_store_gives_up_the_core() {
     assert!(yields("rotqbyi $3,$3,4") > 50);
     assert_eq!([yields("ai $4,$4,1"), yields("stqa $3,0x2000")], [0; 2]);
 }
+
+#[test]
+fn a_function_without_loops_that_keeps_overflowing_is_compiled_for_it() {
+    let source = "ila $9,100000; ilhu $6,0x7F00; 1: brsl $0,square; ai $9,$9,-1; brnz $9,1b; stop
+                  square: fm $3,$6,$6; bi $0";
+    let (mut machine, mut jit) =
+        (Machine::new(&assemble(source), &Spu::new(Cpu::Cell)), Jit::new(&eager(&[])));
+    assert_eq!(machine.run(Some(&mut jit), u64::MAX), Exit::Stop { code: 0 });
+    assert_eq!(words(&machine, 3), [0x7FFF_FFFF; 4]);
+    assert!(!jit.history[&24].refuted.allows(Guess::RareOverflowElsewhere));
+}

@@ -142,7 +142,7 @@ impl Generator {
                 A, Ai, Ai, Sf, Sfi, Ah, Ahi, And, Andi, Andhi, Andbi, Andc, Or, Ori, Xor, Xori, Nor, Shl,
                 Shli, Shlhi, Rotm, Rotmi, Rotma, Rotmai, Rothmi, Rotmahi, Roti, Ceq, Ceqi, Ceqh, Ceqhi,
                 Ceqbi, Cgt, Cgti, Cgth, Cgtb, Clgt, Clgti, Clgthi, Clgtbi, Xsbh, Xshw, Selb, Mpy, Mpyi, Mpyu,
-                Mpyh, Il, Ila, Fsmbi, Rotqbyi, Shlqbyi, Rotqmbyi,
+                Mpyh, Il, Ila, Fsmbi, Rotqbyi, Shlqbyi, Rotqmbyi, Rotqmbii, Rotqbii, Shlqbii, Clz,
             ],
             Theme::Singles => &[Fa, Fs, Fm, Fma, Fma, Fms, Fnms],
             Theme::Doubles => &[Dfa, Dfs, Dfm, Dfma, Dfms, Dfnma, Dfnms, Fesd, Frds, Fm],

@@ -124,6 +124,7 @@ fn refuted_floats() -> Refuted {
         Guess::FloatRange { pc: 1, exponent: 0 },
         Guess::NoOverflow { pc: 1 },
         Guess::RareOverflow { pc: 1 },
+        Guess::RareOverflowElsewhere,
     ];
     kinds.repeat(Refuted::PATIENCE).into_iter().fold(Refuted::default(), |refuted, guess| refuted.with(guess))
 }

@@ -10,13 +10,15 @@ use spe_isa::internal::estimate;
 
 use super::Emitter;
 use super::asm::Arg::{self, Imm8, Imm32, Reg};
-use super::asm::Tail;
+use super::asm::{Forms, Tail};
 use super::forms::{self, LOAD, STORE};
-use super::frame::{EXACT_FLOATS, field};
+use super::frame::{EXACT_FLOATS, NO_UNIT, field};
 use crate::jit::ir::{Float, Inst, Lanes, Op, Value};
 
 /// The compare predicate that holds if either operand is a NaN.
 const UNORDERED: Arg = Imm8(3);
+/// The only NaN that the SPU's double precision gives.
+const NAN: u128 = 0x7FF8 << 48;
 const OVERFLOW_FLAG: u8 = 8;
 
 pub(super) fn predicate(kind: Float) -> Arg {
@@ -77,17 +79,24 @@ impl Emitter<'_> {
                 self.leave_if(ConditionCode::ne, exit);
             }
             Op::Estimate { root } => self.estimate(value, a, root),
-            Op::DefaultNan => {
-                let (a, is_nan, result) = (self.in_reg(a), self.temporary(), self.result(value));
-                self.compare(forms::float(Float::Eq, true), 64, &[is_nan, a, a, UNORDERED]);
-                self.asm.vector(forms::lanes(Lanes::AndNot), &[result, is_nan, a]);
-                let nan = self.asm.constant((0x7FF8_0000_0000_0000_7FF8_0000_0000_0000_u128).to_le_bytes());
-                self.asm.vector(forms::lanes(Lanes::And), &[is_nan, is_nan, nan]);
-                self.asm.vector(forms::lanes(Lanes::Or), &[result, result, is_nan]);
-            }
+            Op::DefaultNan => self.default_nan(value, a),
             _ => return false,
         }
         true
+    }
+
+    fn default_nan(&mut self, value: Value, a: Value) {
+        let (a, nan) = (self.in_reg(a), self.asm.constant((NAN << 64 | NAN).to_le_bytes()));
+        let Forms(compare, compare_to_mask) = forms::float(Float::Eq, true);
+        if self.avx512 {
+            let result = self.result(value);
+            self.asm.emit(compare_to_mask, &[Reg(K1), a, a, UNORDERED]);
+            self.asm.emit(EVEX_Vblendmpd_xmm_k1z_xmm_xmmm128b64, &[result, a, nan, Arg::Mask(K1)]);
+        } else {
+            let (is_nan, result) = (self.temporary(), self.result(value));
+            self.asm.emit(compare, &[is_nan, a, a, UNORDERED]);
+            self.asm.emit(VEX_Vblendvpd_xmm_xmm_xmmm128_xmm, &[result, a, nan, is_nan]);
+        }
     }
 
     fn estimate(&mut self, value: Value, a: Value, root: bool) {
@@ -161,7 +170,9 @@ impl Emitter<'_> {
             self.asm.emit(VEX_Vtestps_xmm_xmmm128, &[suspect; 2]);
         }
         let routine = EXACT_FLOATS.iter().position(|&other| other == kind).unwrap_or_default();
+        let blamed = if self.func.blocks[self.block].header.is_none() { self.unit } else { NO_UNIT };
         self.asm.cold_path(ConditionCode::ne, |asm, after| {
+            asm.emit(Mov_rm32_imm32, &[field!(slow_unit), Imm32(blamed)]);
             operands
                 .iter()
                 .enumerate()

@@ -24,6 +24,7 @@ pub(super) const FUEL: Register = Register::R13;
 pub(super) const SLICE: i64 = 16384;
 /// More calls of the exact routines than this in one slice end it, so that the loop can be compiled again.
 pub(super) const SLOW_FLOATS: u32 = 16;
+pub(super) const NO_UNIT: u32 = u32::MAX;
 /// The most values that a unit may spill.
 pub(super) const SPILL_SLOTS: usize = 1 << 16;
 
@@ -66,6 +67,8 @@ pub(super) struct Frame {
     pub(super) mark: i64,
     /// The calls of the exact routines in this slice.
     pub(super) slow_floats: u32,
+    /// The unit that made the last of those calls, or [`NO_UNIT`] if it was in a loop.
+    pub(super) slow_unit: u32,
     /// The MXCSR, while its flags are tested.
     pub(super) flags: u32,
     pub(super) stack_base: usize,

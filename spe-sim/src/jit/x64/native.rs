@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use memmap2::{Mmap, MmapMut, MmapRaw};
 use spe_isa::{Cpu, Instruction, Op, Quad};
 
-use super::frame::{Frame, Routines, SLICE, SLOW_FLOATS, TABLES};
+use super::frame::{Frame, NO_UNIT, Routines, SLICE, SLOW_FLOATS, TABLES};
 use super::runtime::{self, NO_SIDE_EXIT, NOT_QUICK};
 use super::wide::narrowed;
 use super::{ExitMap, Whereabouts};
@@ -37,6 +37,7 @@ pub(crate) fn is_supported() -> bool {
 pub(crate) fn has_avx512() -> bool {
     is_x86_feature_detected!("avx512vl")
         && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512cd")
         && is_x86_feature_detected!("avx512dq")
         && is_x86_feature_detected!("avx512vbmi")
 }
@@ -153,6 +154,11 @@ impl Native {
     /// Whether the last slice made much use of the exact float routines.
     pub(crate) fn had_slow_floats(&self) -> bool {
         self.frame().slow_floats > SLOW_FLOATS
+    }
+
+    /// The unit whose code outside loops did so.
+    pub(crate) fn slow_unit(&self) -> Option<u32> {
+        Some(self.frame().slow_unit).filter(|&unit| unit != NO_UNIT && self.had_slow_floats())
     }
 
     /// Not zero for each quadword that `Op::CodeAt` is to report.

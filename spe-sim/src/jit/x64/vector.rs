@@ -59,6 +59,10 @@ impl Emitter<'_> {
                     (self.pair(second, b, false), self.result_from(value, overwritten));
                 self.asm.emit(code, &[result, second, b]);
             }
+            Op::LeadingZeros => {
+                let (a, result) = (self.anywhere(a), self.result(value));
+                self.asm.emit(EVEX_Vplzcntd_xmm_k1z_xmmm128b32, &[result, a]);
+            }
             Op::Permute => {
                 let Some((sources, map)) = self.func.as_permute(value) else { return false };
                 self.permute(value, sources, map, c);

@@ -254,7 +254,9 @@ impl Twins<'_> {
                 );
                 return Some(self.scalar(at, Scalar::Or, up, down));
             }
-            Shift::Shl64 | Shift::Shr64 => return None,
+            // The preferred slot is the top of its doubleword.
+            Shift::Shr64 => (Scalar::Shr, self.word(a, 32, at)),
+            Shift::Shl64 => return (self.func.possible_bits(a).bits() >> 64 == 0).then(|| self.func.word(0)),
         };
         Some(self.scalar_with(at, scalar, word, count))
     }
