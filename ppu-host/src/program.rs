@@ -105,6 +105,15 @@ impl Program {
         self.0.1.end
     }
 
+    /// Names the instruction at a local-store address, for a message. With the `simulator` feature and debug
+    /// data that is its source line, as in `sum.c:12 in main`; otherwise it is the address.
+    pub fn locate(&self, address: u32) -> String {
+        #[cfg(feature = "simulator")]
+        return self.image().site(address, None).to_string();
+        #[cfg(not(feature = "simulator"))]
+        format!("{address:#07x}")
+    }
+
     pub(crate) fn downgrade(&self) -> WeakProgram {
         Arc::<(File, Layout)>::downgrade(&self.0)
     }

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
 
 use spe_isa::{AsmOptions, Cpu};
 
-use crate::{Compiler, Error, Image, dependencies};
+use crate::opencl::{HELPER_FLAGS, Kernels};
+use crate::tools::Tools;
+use crate::{Compiler, Error, Image};
 
 /// The sources and flags of one SPU program.
 ///
@@ -36,6 +37,8 @@ impl Build {
 
     /// Adds C (`.c`), C++ (`.cc`, `.cpp`, `.cxx`), assembly (`.s`, `.S`), an object or library
     /// (`.o`, `.a`), or a linker script (`.ld`), which knows `x.c` as `x.o`.
+    ///
+    /// With a file of OpenCL C (`.cl`), the image is a program of kernels for `spe-rt`, and has its own `main`.
     pub fn file(&mut self, path: impl Into<PathBuf>) -> &mut Build {
         self.files.push(path.into());
         self
@@ -81,22 +84,19 @@ impl Build {
     }
 
     fn run_compiler(&self, compiler: &Compiler, folder: &Path, image: &mut Image) -> Result<(), Error> {
-        let scratch = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
-        let scratch = scratch.path();
-        let gcc = |folder: &Path| {
-            let mut command = Command::new(compiler.path());
-            command.current_dir(folder).env("PWD", folder).args(["-O2", "-g"]);
-            // Fixes `__DATE__` and `__TIME__`.
-            command.env("SOURCE_DATE_EPOCH", env::var_os("SOURCE_DATE_EPOCH").unwrap_or("0".into()));
-            command
-        };
-
+        let mut tools = Tools::new(compiler, folder, &self.flags, image)?;
         // The linker records its output's name as it was given, so it runs where that needs no path.
-        let mut link = gcc(scratch);
+        let mut link = tools.gcc(tools.scratch());
         link.args(["-o", &self.name]);
+        let kernel_files: Vec<_> = self.files.iter().filter(|file| extension(file) == "cl").collect();
+        let kernels =
+            (!kernel_files.is_empty()).then(|| Kernels::compile(&mut tools, &kernel_files)).transpose()?;
+        link.args(kernels.iter().flat_map(|kernels| &kernels.inputs));
+
         let mut taken = HashSet::from([PathBuf::from(&self.name)]);
         for file in &self.files {
             match extension(file) {
+                "cl" => continue,
                 "o" | "a" => link.arg(folder.join(file)),
                 "ld" => link.arg("-T").arg(folder.join(file)),
                 _ => {
@@ -104,21 +104,9 @@ impl Build {
                     while !taken.insert(object.clone()) {
                         object.add_extension("o");
                     }
-                    let (output, rule) =
-                        (scratch.join(&object), scratch.join(object.with_added_extension("d")));
-                    let mut compile = gcc(folder);
-                    compile.args(compiler.path_hiding_flags(folder)).args(&self.flags);
-                    compile
-                        .args(["-MMD", "-MT", "object", "-MF"])
-                        .arg(&rule)
-                        .arg("-c")
-                        .arg(file)
-                        .arg("-o")
-                        .arg(output);
-                    run(&mut compile, image)?;
-                    // A `.s` file is not preprocessed, and leaves no rule.
-                    let headers = dependencies::parse(&fs::read_to_string(rule).unwrap_or_default());
-                    image.inputs.extend(headers.iter().map(|header| folder.join(header)));
+                    let mut compile = tools.gcc_for_user(if kernels.is_some() { &HELPER_FLAGS } else { &[] });
+                    compile.arg("-c").arg(file).arg("-o").arg(tools.scratch().join(&object));
+                    tools.run_noting_headers(&mut compile)?;
                     link.arg(object)
                 }
             };
@@ -127,10 +115,15 @@ impl Build {
         if self.files.iter().any(|file| matches!(extension(file), "cc" | "cpp" | "cxx")) {
             link.args(["-lstdc++", "-lm"]);
         }
-        run(&mut link, image)?;
 
-        let output = scratch.join(&self.name);
-        image.bytes = fs::read(&output).map_err(Error::io(&output))?;
+        let output = tools.scratch().join(&self.name);
+        let read = || fs::read(&output).map_err(Error::io(&output));
+        if let Some(kernels) = kernels {
+            tools.run(link.arg("-lm"))?;
+            kernels.measure_stacks(&tools, &read()?)?;
+        }
+        tools.run(&mut link)?;
+        image.bytes = read()?;
         image.compiler = Some(compiler.path().to_owned());
         Ok(())
     }
@@ -150,18 +143,5 @@ fn assemble(file: &Path, folder: &Path, image: &mut Image) -> Result<(), Error> 
         diagnostics: error.to_string(),
     };
     image.bytes = spe_isa::assemble_with(&source, &options).map_err(rejected)?.elf();
-    Ok(())
-}
-
-/// Runs one step of the build of `image`, and keeps its warnings there.
-fn run(command: &mut Command, image: &mut Image) -> Result<(), Error> {
-    let output = command.output().map_err(Error::io(command.get_program().as_ref()))?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    if !output.status.success() {
-        let diagnostics =
-            if said.is_empty() { output.status.to_string() } else { said.trim_end().to_owned() };
-        return Err(Error::Rejected { name: image.name.clone(), diagnostics });
-    }
-    image.warnings += &said;
     Ok(())
 }

@@ -59,13 +59,13 @@ impl Compiler {
         &self.version
     }
 
-    /// The flags that keep `folder`, and the place where the compiler is installed, out of an object file.
-    pub(crate) fn path_hiding_flags(&self, folder: &Path) -> Vec<String> {
+    /// The flags that keep `folder`, `scratch` and the place where the compiler is installed out of an object file.
+    pub(crate) fn path_hiding_flags(&self, folder: &Path, scratch: &Path) -> Vec<String> {
         let version: Vec<u32> = self.version.split('.').map_while(|part| part.parse().ok()).collect();
         let kinds = [("debug", [4, 3].as_slice()), ("macro", &[8])];
         let program = self.path.canonicalize().ok();
         let installed = program.as_deref().and_then(|program| program.parent()?.parent());
-        let mut renames = vec![(folder, ".")];
+        let mut renames = vec![(folder, "."), (scratch, "/spu-toolchain")];
         renames.extend(installed.map(|prefix| (prefix, "/spu-toolchain")));
         // The last match wins, and one folder may lie inside the other.
         renames.sort_by_key(|(from, _)| from.as_os_str().len());

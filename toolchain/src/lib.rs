@@ -10,7 +10,7 @@
 //! ```
 //!
 //! The crate then gets the image with `include_bytes!(concat!(env!("OUT_DIR"), "/filter.elf"))`.
-//! C and C++ need a [`Compiler`]; a single `.s` file does not.
+//! C, C++ and OpenCL C need a [`Compiler`]; a single `.s` file does not.
 
 #![forbid(unsafe_code)]
 #![allow(clippy::needless_doctest_main, reason = "the example is a whole build script")]
@@ -20,7 +20,9 @@ mod compiler;
 mod dependencies;
 mod error;
 mod image;
+mod opencl;
 mod sdk;
+mod tools;
 
 pub use build::Build;
 pub use compiler::Compiler;

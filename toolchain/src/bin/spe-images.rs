@@ -17,7 +17,7 @@ Builds every image that a source under FOLDER (default: the current one) asks fo
 `build` saves the images; `check` changes nothing, and fails unless they are all current.";
 
 const MARKER: &str = "spu-image:";
-const SOURCES: [&str; 6] = ["c", "cc", "cpp", "cxx", "s", "S"];
+const SOURCES: [&str; 7] = ["c", "cc", "cl", "cpp", "cxx", "s", "S"];
 const NOTICES: &str = include_str!("../../SPU-RUNTIME-NOTICES");
 
 type Failure = Box<dyn std::error::Error>;

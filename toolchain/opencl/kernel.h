@@ -1,0 +1,65 @@
+/* OpenCL C for spu-gcc. The source pass puts this before a kernel's preprocessed text. */
+#pragma GCC system_header
+
+#include <spu_intrinsics.h>
+
+#include "state.h"
+
+#define __CL_INLINE static inline __attribute__((always_inline, artificial))
+
+#include "types.h"
+
+#include "vectors.h"
+
+#include "math.h"
+#include "work.h"
+
+#define bool _Bool
+#define true 1
+#define false 0
+
+/* Each kernel is compiled into the loop of its entry. */
+#define __kernel static inline __attribute__((always_inline))
+#define __global __ea
+#define __constant const
+#define __local
+#define __private
+#define kernel __kernel
+#define global __global
+#define constant __constant
+#define local __local
+#define private __private
+
+int printf(const char *format, ...);
+
+static inline void __cl_flush_output(void)
+{
+    extern int __cl_fflush(void *stream) __asm__("fflush");
+    __cl_fflush(0);
+}
+
+#define printf(...) (__cl_after_launch = __cl_flush_output, printf(__VA_ARGS__))
+
+/* What follows is for the code that the source pass writes. */
+
+/* A section that is not loaded. The `#` hides the flags that GCC adds from the assembler. */
+#define __CL_UNLOADED(name, type) __attribute__((used, section(name ",\"\",@" type " #")))
+
+/* The linker script lays all kernels' variables over each other. */
+#define __CL_LOCAL_VARIABLE(kernel) static __CL_UNLOADED(".local." kernel, "nobits")
+
+#define __CL_ENTRY_WITH_BARRIERS(arguments, call)         \
+    for (;;) {                                            \
+        arguments call;                                   \
+        __CL_SWITCH(__CL_PLACE_CODE(__CL_END_OF_KERNEL)); \
+    }
+
+#define __CL_ENTRY(arguments, call) \
+    for (;;) { \
+        unsigned long __cl_length = __cl_next_row(), __cl_linear = __cl_item->linear_id.value, __cl_x = 0; \
+        arguments do { \
+            __cl_running = __cl_item->id[0].value = __cl_x; \
+            __cl_item->linear_id.value = __cl_linear + __cl_x; \
+            call; \
+        } while (__builtin_expect(++__cl_x != __cl_length, 1)); \
+    }

@@ -1,0 +1,259 @@
+//! Rewrites what OpenCL C says differently from C: `long`, vector literals, components and swizzles.
+
+use std::ops::Range;
+
+use super::outline::{Kind, Outline};
+use super::tokens::{Diagnostic, Tokens};
+use super::types;
+
+/// The functions that look at all of a vector's lanes together, and so must know whether it has three.
+const ACROSS_LANES: [&str; 9] = [
+    "any",
+    "all",
+    "dot",
+    "length",
+    "distance",
+    "normalize",
+    "fast_length",
+    "fast_distance",
+    "fast_normalize",
+];
+/// Attributes that GCC does not know. The registry has taken what it needs from them.
+const ATTRIBUTES: [&str; 3] = ["reqd_work_group_size", "work_group_size_hint", "vec_type_hint"];
+/// The keywords that an expression can follow.
+const KEYWORDS: [&str; 9] = ["return", "else", "do", "case", "sizeof", "if", "while", "for", "switch"];
+const PREFIXES: [&str; 9] = ["-", "+", "~", "!", "*", "&", "++", "--", "sizeof"];
+
+pub(super) fn rewrite<'a>(tokens: &mut Tokens<'a>, outline: &Outline<'a>) -> Result<(), Diagnostic> {
+    let mut rewriter = Rewriter { tokens, outline };
+    for at in 0..rewriter.tokens.len() {
+        rewriter.word(at);
+    }
+    // These copy the text of their operands, so inner ones go first.
+    for at in (0..rewriter.tokens.len()).rev() {
+        rewriter.vector_literal(at)?;
+        rewriter.call_across_lanes(at);
+    }
+    Ok(())
+}
+
+struct Rewriter<'t, 'a> {
+    tokens: &'t mut Tokens<'a>,
+    outline: &'t Outline<'a>,
+}
+
+impl Rewriter<'_, '_> {
+    fn word(&mut self, at: usize) {
+        let (previous, text, next) =
+            (self.tokens.previous(at), self.tokens.text(at), self.tokens.text(at + 1));
+        if text == "long" && previous != "long" && !matches!(next, "long" | "double") {
+            self.tokens.append(at, " long");
+        } else if is_long_literal(text) {
+            let (digits, suffix) = text.split_at(text.rfind(['l', 'L']).unwrap_or_default());
+            self.tokens.replace(at, format!("{digits}{}{suffix}", &suffix[..1]));
+        } else if text == "printf" && next == "(" {
+            for piece in
+                (at + 2..).take_while(|&at| self.tokens.text(at).starts_with('"')).collect::<Vec<_>>()
+            {
+                self.tokens.replace(piece, widen_format(self.tokens.text(piece)));
+            }
+        } else if ATTRIBUTES.contains(&text) && next == "(" {
+            self.tokens.erase(at..self.tokens.skip(at + 1));
+        } else if matches!(text, "." | "->") {
+            self.component(at);
+        }
+    }
+
+    /// `v.x`, `p->s3` or `v.zyx`.
+    fn component(&mut self, dot: usize) {
+        let (name, is_arrow) = (self.tokens.text(dot + 1), self.tokens.text(dot) == "->");
+        let (Some(lanes), Some(start)) = (lanes_named(name), self.postfix_start(dot)) else { return };
+        let follow = if is_arrow { "[0]" } else { "" };
+        let (opening, closing) = match (&lanes[..], self.outline.members.contains(name)) {
+            ([lane], false) => ("", format!("{follow}[{lane}]")),
+            ([lane], true) => ("__CL_COMPONENT(", format!("{follow}, {name}, {lane})")),
+            (_, false) if types::WIDTHS.contains(&lanes.len()) => {
+                let picks: Vec<_> = lanes.iter().map(|lane| format!("__CL_PICK({lane})")).collect();
+                ("__CL_SWIZZLE(", format!("{follow}, {}, {})", lanes.len(), picks.join(", ")))
+            }
+            _ => return,
+        };
+        self.tokens.prepend(start, opening);
+        self.tokens.replace(dot, "");
+        self.tokens.replace(dot + 1, closing);
+    }
+
+    /// Where the postfix expression starts that ends just before `end`. A designator has none.
+    fn postfix_start(&self, end: usize) -> Option<usize> {
+        let (mut start, mut at) = (None, end);
+        loop {
+            match self.tokens.previous(at) {
+                "]" => (start, at) = (None, self.tokens.partner(at - 1)),
+                ")" => {
+                    let open = self.tokens.partner(at - 1);
+                    let is_condition =
+                        matches!(self.tokens.previous(open), "if" | "while" | "for" | "switch");
+                    if is_condition || self.is_cast(open) {
+                        return start;
+                    }
+                    (start, at) = (Some(open), open);
+                }
+                word if at == 0 || !self.tokens.is_word(at - 1) || KEYWORDS.contains(&word) => return start,
+                _ if matches!(self.tokens.previous(at - 1), "." | "->") => (start, at) = (None, at - 2),
+                _ => return Some(at - 1),
+            }
+        }
+    }
+
+    fn is_cast(&self, open: usize) -> bool {
+        self.tokens.text(open) == "(" && self.outline.starts_type(self.tokens.text(open + 1))
+    }
+
+    /// The end of the operand that starts at `at`, with its prefixes, casts and suffixes.
+    fn operand_end(&self, mut at: usize) -> usize {
+        while PREFIXES.contains(&self.tokens.text(at))
+            || (self.is_cast(at) && self.tokens.previous(at) != "sizeof")
+        {
+            at = self.tokens.skip(at);
+        }
+        at = self.tokens.skip(at);
+        loop {
+            match self.tokens.text(at) {
+                "[" | "(" | "++" | "--" => at = self.tokens.skip(at),
+                "." | "->" => at += 2,
+                _ => return at.min(self.tokens.len()),
+            }
+        }
+    }
+
+    /// A constant expression that says whether the vector in `range` has three lanes. GCC forgets that in
+    /// arithmetic, so this asks each operand: all the vectors of one expression have the same width.
+    fn has_three_lanes(&self, range: Range<usize>) -> String {
+        let (mut tests, mut at) = (vec!["0".to_owned()], range.start);
+        while at < range.end {
+            while matches!(self.tokens.text(at), "-" | "+" | "~" | "!") {
+                at += 1;
+            }
+            let end = self.operand_end(at).min(range.end);
+            let operand = self.tokens.edited(at.min(end)..end);
+            let is_built_in =
+                self.tokens.is_word(at) && !self.outline.function_names.contains(self.tokens.text(at));
+            let open = at + usize::from(is_built_in);
+            let inner = match self.tokens.text(open) {
+                "(" if self.tokens.skip(open) == end && !names_its_type(self.tokens.text(at)) => {
+                    self.tokens.list(open).into_iter().map(|part| self.has_three_lanes(part)).collect()
+                }
+                _ => Vec::new(),
+            };
+            tests.push(match &inner[..] {
+                [] => format!("__CL_HAS_THREE_LANES({operand})"),
+                _ => format!("(__CL_IS_VECTOR({operand}) && ({}))", inner.join(" || ")),
+            });
+            at = end + 1;
+        }
+        tests.join(" || ")
+    }
+
+    fn call_across_lanes(&mut self, at: usize) {
+        if ACROSS_LANES.contains(&self.tokens.text(at))
+            && self.tokens.text(at + 1) == "("
+            && let Some(first) = self.tokens.list(at + 1).first()
+        {
+            self.tokens.append(at + 1, &format!("{}, ", self.has_three_lanes(first.clone())));
+        }
+    }
+
+    /// `(float4)(a, b, c, d)`, `(float4)(v, w)` or `(float4)x`, which C would take for casts.
+    fn vector_literal(&mut self, open: usize) -> Result<(), Diagnostic> {
+        let (name, operand) = (self.tokens.text(open + 1), open + 3);
+        let is_operator = self.tokens.is_word(open.wrapping_sub(1))
+            && (self.tokens.previous(open) == "sizeof" || !KEYWORDS.contains(&self.tokens.previous(open)));
+        if self.tokens.text(open) != "(" || self.tokens.text(open + 2) != ")" || is_operator {
+            return Ok(());
+        }
+        let canonical = match self.outline.typedefs.get(name).map(|known| &known.kind) {
+            Some(Kind::Number(canonical)) => canonical,
+            _ => name,
+        };
+        let Some((lane, width @ 2..)) = types::number(canonical) else { return Ok(()) };
+        let parts = if self.tokens.text(operand) == "(" { self.tokens.list(operand) } else { Vec::new() };
+        if matches!(self.tokens.text(operand), "{" | ";" | "," | ")" | "") {
+            return Ok(());
+        } else if parts.len() > width {
+            return Err(self.tokens.error(open, format!("a {name} cannot have {} parts", parts.len())));
+        }
+
+        let (opening, last, closing) = if parts.len() <= 1 {
+            (format!("__CL_SPLAT({name}, {lane}, "), self.operand_end(operand) - 1, ")")
+        } else if parts.len() == width {
+            // Dividing by a zero in the spare lane would halt.
+            let closing = if width == 3 { ", 1})" } else { "})" };
+            self.edit_bracket(operand, "");
+            self.tokens.replace(self.tokens.partner(operand), "");
+            (format!("(({name}){{"), self.tokens.partner(operand), closing)
+        } else {
+            let mut widths = Vec::new();
+            for part in parts {
+                let three = self.has_three_lanes(part.clone());
+                widths.push(format!("__CL_WIDTH({three}, {})", self.tokens.edited(part.clone())));
+                self.tokens.prepend(part.start, &format!("__CL_APPEND({three}, "));
+                self.tokens.replace(part.end, ")");
+            }
+            self.edit_bracket(operand, "");
+            (
+                format!("__CL_JOIN({name}, {width}, {}, ", widths.join(" + ")),
+                self.tokens.partner(operand),
+                ")",
+            )
+        };
+        self.edit_bracket(open, &opening);
+        self.tokens.erase(open + 1..operand);
+        self.tokens.append(last, closing);
+        Ok(())
+    }
+
+    /// Replaces an opening bracket, and keeps what has been put before it.
+    fn edit_bracket(&mut self, at: usize, text: &str) {
+        let edited = self.tokens.edited(at..at + 1);
+        self.tokens.replace(at, edited.strip_suffix('(').unwrap_or(&edited).to_owned() + text);
+    }
+}
+
+/// Whether the type of a built-in function's result follows from its name, not from its arguments.
+fn names_its_type(function: &str) -> bool {
+    ["as_", "convert_", "vload"].iter().any(|prefix| function.starts_with(prefix))
+}
+
+/// Whether `text` is an integer with a single `L`.
+fn is_long_literal(text: &str) -> bool {
+    let digits = text.trim_end_matches(['l', 'L', 'u', 'U']);
+    let is_hexadecimal = digits.contains(['x', 'X']);
+    text.starts_with(|c: char| c.is_ascii_digit())
+        && !digits.contains(if is_hexadecimal { ['.', 'p', 'P'] } else { ['.', 'e', 'E'] })
+        && text[digits.len()..].matches(['l', 'L']).count() == 1
+}
+
+/// Turns `%ld` and its kind into `%lld`.
+fn widen_format(format: &str) -> String {
+    let (mut widened, mut rest) = (String::new(), format);
+    while let Some((before, after)) = rest.split_once('%') {
+        let conversion = after.trim_start_matches(|c: char| c.is_ascii_digit() || "-+ #.".contains(c));
+        widened += &format!("{before}%{}", &after[..after.len() - conversion.len()]);
+        rest = conversion;
+        match conversion.as_bytes() {
+            [b'%', ..] => (widened, rest) = (widened + "%", &rest[1..]),
+            [b'l', letter, ..] if b"diouxX".contains(letter) => widened.push('l'),
+            _ => {}
+        }
+    }
+    widened + rest
+}
+
+/// The lanes that a name such as `x`, `zyx` or `s07` picks.
+fn lanes_named(name: &str) -> Option<Vec<usize>> {
+    let lanes: Option<Vec<_>> = match name.strip_prefix(['s', 'S']) {
+        Some(digits) => digits.chars().map(|digit| Some(digit.to_digit(16)? as usize)).collect(),
+        None => name.chars().map(|letter| "xyzw".find(letter)).collect(),
+    };
+    lanes.filter(|lanes| !lanes.is_empty())
+}

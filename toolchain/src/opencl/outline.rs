@@ -1,0 +1,406 @@
+//! Reads the declarations of a unit: its types, functions and `__local` variables.
+//!
+//! It passes over whatever it does not understand, and leaves GCC to explain that.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::tokens::{Diagnostic, Tokens};
+use super::types;
+
+/// An address space, with its number in the registry.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Space {
+    #[default]
+    Private = 0,
+    Global = 1,
+    Constant = 2,
+    Local = 3,
+}
+
+#[derive(Clone)]
+pub(super) enum Kind<'a> {
+    Void,
+    /// A scalar or a vector, by its name in OpenCL.
+    Number(&'a str),
+    /// An index into [`Outline::records`].
+    Record(usize),
+    Array(Rc<Kind<'a>>),
+    Pointer(Rc<Type<'a>>),
+    /// It has the token that opens its parameters.
+    Function(usize),
+    /// Something that cannot cross between host and kernel, described for a message.
+    Other(&'a str),
+}
+
+#[derive(Clone)]
+pub(super) struct Type<'a> {
+    pub(super) kind: Kind<'a>,
+    pub(super) space: Space,
+}
+
+/// A struct or a union. Until it is defined it has no fields.
+#[derive(Default)]
+pub(super) struct Record<'a> {
+    pub(super) name: &'a str,
+    pub(super) is_union: bool,
+    pub(super) fields: Vec<(&'a str, Kind<'a>)>,
+}
+
+/// One name that a declaration declares.
+pub(super) struct Declared<'a> {
+    /// The token of the name, if it has one.
+    pub(super) name: Option<usize>,
+    pub(super) of: Type<'a>,
+}
+
+/// A function that the unit defines.
+pub(super) struct Function<'a> {
+    pub(super) name: usize,
+    pub(super) is_kernel: bool,
+    /// Everything before the body.
+    pub(super) head: Range<usize>,
+    pub(super) body: Range<usize>,
+    pub(super) parameters: Vec<(Range<usize>, Declared<'a>)>,
+    /// The first token of each declaration of `__local` variables.
+    pub(super) local_variables: Vec<usize>,
+    /// The same for `__constant` variables.
+    pub(super) constants: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Outline<'a> {
+    pub(super) functions: Vec<Function<'a>>,
+    pub(super) records: Vec<Record<'a>>,
+    /// The name of every member of any struct or union.
+    pub(super) members: HashSet<&'a str>,
+    /// The name of every function that is declared.
+    pub(super) function_names: HashSet<&'a str>,
+    pub(super) typedefs: HashMap<&'a str, Type<'a>>,
+    tags: HashMap<&'a str, usize>,
+}
+
+struct Declaration<'a> {
+    storage: Storage,
+    names: Vec<Declared<'a>>,
+}
+
+#[derive(Default)]
+struct Storage {
+    is_typedef: bool,
+    is_kernel: bool,
+    is_static: bool,
+}
+
+const BASIC_TYPES: [&str; 9] =
+    ["void", "char", "short", "int", "long", "float", "double", "signed", "unsigned"];
+const QUALIFIERS: [&str; 12] = [
+    "const",
+    "volatile",
+    "restrict",
+    "__restrict",
+    "__restrict__",
+    "static",
+    "extern",
+    "inline",
+    "__inline",
+    "__inline__",
+    "register",
+    "__extension__",
+];
+
+fn space_named(word: &str) -> Option<Space> {
+    match word.strip_prefix("__").unwrap_or(word) {
+        "private" => Some(Space::Private),
+        "global" => Some(Space::Global),
+        "constant" => Some(Space::Constant),
+        "local" => Some(Space::Local),
+        _ => None,
+    }
+}
+
+impl<'a> Outline<'a> {
+    pub(super) fn of(tokens: &Tokens<'a>) -> Result<Outline<'a>, Diagnostic> {
+        let mut reader = Reader { tokens, at: 0, outline: Outline::default() };
+        while reader.at < tokens.len() {
+            reader.external_declaration()?;
+        }
+        Ok(reader.outline)
+    }
+
+    /// Whether a declaration or a cast can start with `word`.
+    pub(super) fn starts_type(&self, word: &str) -> bool {
+        const OTHERS: [&str; 10] = [
+            "struct",
+            "union",
+            "enum",
+            "typedef",
+            "bool",
+            "size_t",
+            "ptrdiff_t",
+            "intptr_t",
+            "uintptr_t",
+            "event_t",
+        ];
+        [&BASIC_TYPES[..], &QUALIFIERS, &OTHERS].iter().any(|words| words.contains(&word))
+            || space_named(word).is_some()
+            || types::number(word).is_some()
+            || self.typedefs.contains_key(word)
+    }
+}
+
+struct Reader<'t, 'a> {
+    tokens: &'t Tokens<'a>,
+    at: usize,
+    outline: Outline<'a>,
+}
+
+impl<'a> Reader<'_, 'a> {
+    fn peek(&self) -> &'a str {
+        self.tokens.text(self.at)
+    }
+
+    fn advance(&mut self) {
+        self.at = self.tokens.skip(self.at);
+    }
+
+    fn skip_attributes(&mut self) {
+        while matches!(self.peek(), "__attribute__" | "__attribute" | "_Alignas") {
+            self.at = self.tokens.skip(self.at + 1);
+        }
+    }
+
+    fn external_declaration(&mut self) -> Result<(), Diagnostic> {
+        let start = self.at;
+        let Declaration { storage, names } = self.declaration();
+        for Declared { name, of } in names {
+            let Some(name) = name.filter(|_| !storage.is_typedef) else { continue };
+            match of.kind {
+                Kind::Function(parameters) => {
+                    self.outline.function_names.insert(self.tokens.text(name));
+                    if self.peek() == "{" {
+                        return self.function(start, name, parameters, storage.is_kernel);
+                    }
+                }
+                _ => self.check_space(name, &of, false)?,
+            }
+        }
+        self.advance();
+        Ok(())
+    }
+
+    fn check_space(&self, name: usize, of: &Type<'a>, is_in_kernel: bool) -> Result<(), Diagnostic> {
+        let problem = match of.space {
+            Space::Local if !is_in_kernel => "is __local, so it must be declared inside a kernel",
+            Space::Global => "is __global, as only what a pointer points to can be",
+            _ => return Ok(()),
+        };
+        Err(self.tokens.error(name, format!("the variable '{}' {problem}", self.tokens.text(name))))
+    }
+
+    fn function(
+        &mut self,
+        start: usize,
+        name: usize,
+        open: usize,
+        is_kernel: bool,
+    ) -> Result<(), Diagnostic> {
+        let body = self.at..self.tokens.skip(self.at);
+        let mut function = Function {
+            name,
+            is_kernel,
+            head: start..body.start,
+            body: body.clone(),
+            parameters: Vec::new(),
+            local_variables: Vec::new(),
+            constants: Vec::new(),
+        };
+        for parameter in self.tokens.list(open) {
+            self.at = parameter.start;
+            let (_, base) = self.specifiers();
+            let declared = self.declarator(base);
+            if !matches!(declared.of.kind, Kind::Void) {
+                function.parameters.push((parameter, declared));
+            }
+        }
+        let outer_names = (self.outline.typedefs.clone(), self.outline.tags.clone());
+        self.at = body.start + 1;
+        while self.at < body.end {
+            let start = self.at;
+            let starts_statement = matches!(self.tokens.previous(start), "{" | "}" | ";");
+            if starts_statement && (self.outline.starts_type(self.peek()) || self.peek() == "__attribute__") {
+                self.variables(&mut function)?;
+            }
+            self.at = self.at.max(start + 1);
+        }
+        (self.outline.typedefs, self.outline.tags) = outer_names;
+        self.outline.functions.push(function);
+        self.at = body.end;
+        Ok(())
+    }
+
+    fn variables(&mut self, function: &mut Function<'a>) -> Result<(), Diagnostic> {
+        let start = self.at;
+        let Declaration { storage, names } = self.declaration();
+        if storage.is_typedef || names.iter().all(|declared| declared.name.is_none()) {
+            return Ok(());
+        }
+        for Declared { name, of } in &names {
+            self.check_space(name.unwrap_or(start), of, function.is_kernel)?;
+        }
+        let count = |space| names.iter().filter(|declared| declared.of.space == space).count();
+        let refuse = |message| Err(self.tokens.error(start, message));
+        if count(Space::Constant) == names.len() && !storage.is_static {
+            function.constants.push(start);
+        } else if count(Space::Local) == 0 {
+            return Ok(());
+        } else if count(Space::Local) != names.len() {
+            return refuse("declare __local variables and pointers to __local memory separately");
+        } else if (start..self.at).any(|at| self.tokens.text(at) == "=") {
+            return refuse("a __local variable cannot have an initialiser");
+        } else if storage.is_static {
+            return refuse("a __local variable cannot be static");
+        } else {
+            function.local_variables.push(start);
+        }
+        Ok(())
+    }
+
+    /// Reads up to the semicolon, or the body of a function.
+    fn declaration(&mut self) -> Declaration<'a> {
+        let (storage, base) = self.specifiers();
+        let mut names = Vec::new();
+        loop {
+            let mut declared = self.declarator(base.clone());
+            if self.peek() == ":" {
+                declared.of.kind = Kind::Other("a bit-field");
+            }
+            if matches!(self.peek(), "=" | ":") {
+                while !matches!(self.peek(), "," | ";" | "}" | "") {
+                    self.advance();
+                }
+            }
+            if let Some(name) = declared.name.filter(|_| storage.is_typedef).map(|at| self.tokens.text(at)) {
+                if let Kind::Record(index) = declared.of.kind
+                    && self.outline.records[index].name.is_empty()
+                {
+                    self.outline.records[index].name = name;
+                }
+                self.outline.typedefs.insert(name, declared.of.clone());
+            }
+            names.push(declared);
+            if self.peek() != "," {
+                return Declaration { storage, names };
+            }
+            self.advance();
+        }
+    }
+
+    fn specifiers(&mut self) -> (Storage, Type<'a>) {
+        let (mut storage, mut space, mut kind, mut basics) =
+            (Storage::default(), Space::Private, None, Vec::new());
+        loop {
+            self.skip_attributes();
+            match self.peek() {
+                "typedef" => storage.is_typedef = true,
+                "static" => storage.is_static = true,
+                "__kernel" | "kernel" => storage.is_kernel = true,
+                "struct" | "union" | "enum" => {
+                    kind = Some(self.tagged_type());
+                    continue;
+                }
+                word if QUALIFIERS.contains(&word) => {}
+                word if BASIC_TYPES.contains(&word) => basics.push(word),
+                word if let Some(named) = space_named(word) => space = named,
+                _ if kind.is_some() || !basics.is_empty() || !self.tokens.is_word(self.at) => break,
+                word if let Some(known) = self.outline.typedefs.get(word) => {
+                    kind = Some(known.kind.clone());
+                    space = if known.space == Space::Private { space } else { known.space };
+                }
+                word if types::number(word).is_some() => kind = Some(Kind::Number(word)),
+                word => kind = Some(Kind::Other(word)),
+            }
+            self.advance();
+        }
+        (storage, Type { kind: kind.unwrap_or_else(|| basic_type(&basics)), space })
+    }
+
+    fn tagged_type(&mut self) -> Kind<'a> {
+        let keyword = self.peek();
+        self.advance();
+        self.skip_attributes();
+        let name = if self.tokens.is_word(self.at) { self.peek() } else { "" };
+        self.at += usize::from(!name.is_empty());
+        let body = (self.peek() == "{").then(|| self.at + 1..self.tokens.partner(self.at));
+        if keyword == "enum" {
+            self.at = body.map_or(self.at, |body| body.end + 1);
+            return Kind::Number("int");
+        }
+        let Outline { records, tags, .. } = &mut self.outline;
+        let known =
+            tags.get(name).copied().filter(|&index| body.is_none() || records[index].fields.is_empty());
+        let index = known.unwrap_or_else(|| {
+            records.push(Record { name, is_union: keyword == "union", fields: Vec::new() });
+            records.len() - 1
+        });
+        tags.extend((!name.is_empty()).then_some((name, index)));
+        if let Some(body) = body {
+            self.at = body.start;
+            while self.at < body.end {
+                for Declared { name, of } in self.declaration().names {
+                    let field = match name {
+                        Some(name) => (self.tokens.text(name), of.kind),
+                        None => ("", Kind::Other("a member without a name")),
+                    };
+                    self.outline.members.insert(field.0);
+                    self.outline.records[index].fields.push(field);
+                }
+                self.advance();
+            }
+            self.at = body.end + 1;
+        }
+        Kind::Record(index)
+    }
+
+    fn declarator(&mut self, mut of: Type<'a>) -> Declared<'a> {
+        loop {
+            self.skip_attributes();
+            match self.peek() {
+                "*" => of = Type { kind: Kind::Pointer(Rc::new(of)), space: Space::Private },
+                word if let Some(space) = space_named(word) => of.space = space,
+                word if QUALIFIERS.contains(&word) => {}
+                _ => break,
+            }
+            self.advance();
+        }
+        let name = self.tokens.is_word(self.at).then_some(self.at);
+        let inner = (self.peek() == "(").then_some(self.at + 1);
+        if name.or(inner).is_some() {
+            self.advance();
+        }
+        while matches!(self.peek(), "[" | "(") {
+            of.kind =
+                if self.peek() == "[" { Kind::Array(Rc::new(of.kind)) } else { Kind::Function(self.at) };
+            self.advance();
+        }
+        self.skip_attributes();
+        let Some(inner) = inner else { return Declared { name, of } };
+        let end = std::mem::replace(&mut self.at, inner);
+        let declared = self.declarator(of);
+        self.at = end;
+        declared
+    }
+}
+
+/// The type that C's keywords name.
+fn basic_type<'a>(words: &[&str]) -> Kind<'a> {
+    let integers = [("char", "uchar"), ("short", "ushort"), ("long", "ulong")];
+    let (signed, unsigned) =
+        integers.into_iter().find(|(word, _)| words.contains(word)).unwrap_or(("int", "uint"));
+    match ["void", "float", "double"].into_iter().find(|word| words.contains(word)) {
+        Some("void") => Kind::Void,
+        Some(floating) => Kind::Number(floating),
+        None => Kind::Number(if words.contains(&"unsigned") { unsigned } else { signed }),
+    }
+}

@@ -1,0 +1,102 @@
+//! The source pass: turns the preprocessed OpenCL C files of one program into C for spu-gcc.
+
+use std::collections::{HashMap, HashSet};
+
+use super::outline::Outline;
+use super::tokens::{Diagnostic, Tokens};
+use super::{dialect, entry};
+
+/// The built-in functions at which a work-item waits for the rest of its group.
+const BARRIERS: [&str; 8] = [
+    "barrier",
+    "work_group_barrier",
+    "wait_group_events",
+    "work_group_reduce_add",
+    "work_group_reduce_min",
+    "work_group_reduce_max",
+    "work_group_all",
+    "work_group_any",
+];
+
+/// What the rest of the build needs to know of a program's OpenCL C.
+#[derive(Default)]
+pub(super) struct Translation {
+    /// The C for each source.
+    pub(super) units: Vec<String>,
+    pub(super) kernels: Vec<Kernel>,
+    /// For every function, the error to give if it turns out to be recursive.
+    pub(super) if_recursive: HashMap<String, Diagnostic>,
+}
+
+pub(super) struct Kernel {
+    pub(super) name: String,
+    pub(super) has_barriers: bool,
+}
+
+pub(super) fn translate(sources: &[String]) -> Result<Translation, Diagnostic> {
+    let mut units = Vec::new();
+    for source in sources {
+        let tokens = Tokens::new(source)?;
+        units.push((Outline::of(&tokens)?, tokens));
+    }
+    let waiting = functions_that_wait(&units);
+    let mut translation = Translation::default();
+    for (outline, tokens) in &mut units {
+        check_calls_of_kernels(tokens, outline)?;
+        dialect::rewrite(tokens, outline)?;
+        let mut entries = String::new();
+        for function in &outline.functions {
+            let name = tokens.text(function.name);
+            let recursive = format!("'{name}' calls itself, and OpenCL C has no recursion");
+            translation.if_recursive.insert(name.into(), tokens.error(function.name, recursive));
+            for &at in &function.local_variables {
+                tokens.prepend(at, &format!("__CL_LOCAL_VARIABLE(\"{name}\") "));
+            }
+            function.constants.iter().for_each(|&at| tokens.prepend(at, "static "));
+            let has_barriers = waiting.contains(name);
+            if function.is_kernel {
+                if translation.kernels.iter().any(|other| other.name == name) {
+                    return Err(tokens.error(function.name, format!("there is already a kernel '{name}'")));
+                }
+                entries += &entry::write(tokens, outline, function, has_barriers)?;
+                translation.kernels.push(Kernel { name: name.into(), has_barriers });
+            } else if has_barriers {
+                // Otherwise it would save every register on each work-item's stack.
+                tokens.prepend(function.head.start, "inline __attribute__((always_inline)) ");
+            }
+        }
+        translation.units.push(tokens.print() + &entries);
+    }
+    Ok(translation)
+}
+
+/// The names of the functions that can reach a barrier.
+fn functions_that_wait<'a>(units: &[(Outline<'a>, Tokens<'a>)]) -> HashSet<&'a str> {
+    let mut callers = HashMap::<_, Vec<_>>::new();
+    for (outline, tokens) in units {
+        for function in &outline.functions {
+            for at in function.body.clone().filter(|&at| tokens.text(at + 1) == "(") {
+                callers.entry(tokens.text(at)).or_default().push(tokens.text(function.name));
+            }
+        }
+    }
+    let (mut waiting, mut unvisited) = (HashSet::new(), BARRIERS.to_vec());
+    while let Some(callee) = unvisited.pop() {
+        unvisited.extend(callers.remove(callee).unwrap_or_default());
+        waiting.insert(callee);
+    }
+    waiting
+}
+
+/// All kernels keep their `__local` variables in the same place, so only the one that is launched can have any.
+fn check_calls_of_kernels(tokens: &Tokens<'_>, outline: &Outline<'_>) -> Result<(), Diagnostic> {
+    let with_variables = outline.functions.iter().filter(|function| !function.local_variables.is_empty());
+    let names: HashSet<_> = with_variables.map(|kernel| tokens.text(kernel.name)).collect();
+    let mut bodies = outline.functions.iter().flat_map(|function| function.body.clone());
+    bodies.find(|&at| tokens.text(at + 1) == "(" && names.contains(tokens.text(at))).map_or(Ok(()), |at| {
+        Err(tokens.error(
+            at,
+            format!("the kernel '{}' has __local variables, so it cannot be called", tokens.text(at)),
+        ))
+    })
+}

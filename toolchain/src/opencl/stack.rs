@@ -1,0 +1,100 @@
+//! Finds how much stack a function can need, from the instructions of the linked program.
+//!
+//! GCC's own figures would leave out the C library. Calls through pointers are not followed: those are left to
+//! the check in each prologue.
+
+use std::collections::{BTreeMap, HashMap};
+
+use goblin::elf::Elf;
+use spe_isa::{Cpu, Instruction, Op};
+
+/// newlib's `printf` calls this to push every argument register, which it does with code that it generates.
+const REGISTER_PUSHER: (&str, u32) = ("__stack_reg_va", 1248);
+const STACK_POINTER: usize = 1;
+
+struct Function<'a> {
+    name: &'a str,
+    frame: u32,
+    /// The address of each call's or jump's target.
+    targets: Vec<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct CallGraph<'a> {
+    functions: BTreeMap<u32, Function<'a>>,
+    addresses: HashMap<&'a str, u32>,
+    /// The results so far. A function that is being measured has none.
+    depths: HashMap<u32, Option<u32>>,
+    /// The functions that were found to call themselves.
+    pub(super) recursive: Vec<&'a str>,
+}
+
+impl<'a> CallGraph<'a> {
+    pub(super) fn of(image: &'a [u8]) -> Result<CallGraph<'a>, goblin::error::Error> {
+        let (elf, mut graph) = (Elf::parse(image)?, CallGraph::default());
+        for symbol in elf.syms.iter().filter(|symbol| symbol.is_function()) {
+            let Some(section) = elf.section_headers.get(symbol.st_shndx) else { continue };
+            let start = (section.sh_offset + symbol.st_value.saturating_sub(section.sh_addr)) as usize;
+            let code = image.get(start..start + symbol.st_size as usize).unwrap_or_default();
+            let (name, address) =
+                (elf.strtab.get_at(symbol.st_name).unwrap_or_default(), symbol.st_value as u32);
+            graph.functions.insert(address, Function::read(name, address, code));
+            graph.addresses.insert(name, address);
+        }
+        Ok(graph)
+    }
+
+    /// The bytes that the function called `name` needs, with all that it calls.
+    pub(super) fn depth(&mut self, name: &str) -> Option<u32> {
+        Some(self.depth_at(*self.addresses.get(name)?))
+    }
+
+    fn depth_at(&mut self, target: u32) -> u32 {
+        let Some((&address, function)) = self.functions.range(..=target).next_back() else { return 0 };
+        match self.depths.get(&address) {
+            Some(Some(depth)) => return *depth,
+            Some(None) => {
+                self.recursive.push(function.name);
+                return 0;
+            }
+            None => self.depths.insert(address, None),
+        };
+        let (frame, targets) = (function.frame, function.targets.clone());
+        let deepest = targets.into_iter().map(|target| self.depth_at(target)).max();
+        let depth = frame.saturating_add(deepest.unwrap_or(0));
+        self.depths.insert(address, Some(depth));
+        depth
+    }
+}
+
+impl<'a> Function<'a> {
+    fn read(name: &'a str, start: u32, code: &[u8]) -> Function<'a> {
+        let frame = if name == REGISTER_PUSHER.0 { REGISTER_PUSHER.1 } else { 0 };
+        let mut function = Function { name, frame, targets: Vec::new() };
+        // The constant last loaded into each register. A prologue's are close enough for that to be right.
+        let mut constants = [0; 128];
+        for (word, address) in code.as_chunks().0.iter().zip((start..).step_by(4)) {
+            let Some(it) = Instruction::decode(u32::from_be_bytes(*word), Cpu::Edp) else { continue };
+            let mut change = 0;
+            match it.op() {
+                Op::Il => constants[it.rt()] = it.i16(),
+                Op::Ila => constants[it.rt()] = it.i18() as i32,
+                Op::Ilhu => constants[it.rt()] = it.i16() << 16,
+                Op::Iohl => constants[it.rt()] |= it.i16() & 0xFFFF,
+                Op::Ai if it.rt() == STACK_POINTER => change = it.i10(),
+                Op::A if it.rt() == STACK_POINTER => change = constants[it.ra().max(it.rb())],
+                Op::Sf if it.rt() == STACK_POINTER => change = constants[it.ra()].wrapping_neg(),
+                Op::Br | Op::Brsl => {
+                    let target = address.wrapping_add_signed(it.i16() * 4) % spe_isa::LS_SIZE;
+                    let is_inside = (start..start + code.len() as u32).contains(&target);
+                    if !is_inside || (it.op() == Op::Brsl && target == start) {
+                        function.targets.push(target);
+                    }
+                }
+                _ => {}
+            }
+            function.frame = function.frame.max(change.min(0).unsigned_abs());
+        }
+        function
+    }
+}

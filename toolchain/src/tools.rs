@@ -1,0 +1,84 @@
+//! Running the compiler for one image, and keeping what it says.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+use crate::{Compiler, Error, Image, dependencies};
+
+pub(crate) struct Tools<'a> {
+    compiler: &'a Compiler,
+    /// The user's folder and flags.
+    folder: &'a Path,
+    flags: &'a [OsString],
+    scratch: TempDir,
+    image: &'a mut Image,
+}
+
+impl<'a> Tools<'a> {
+    pub(crate) fn new(
+        compiler: &'a Compiler,
+        folder: &'a Path,
+        flags: &'a [OsString],
+        image: &'a mut Image,
+    ) -> Result<Tools<'a>, Error> {
+        // The compiler runs in other folders, where a relative TMPDIR would mean something else.
+        let temporary = env::temp_dir();
+        let scratch =
+            temporary.canonicalize().and_then(tempfile::tempdir_in).map_err(Error::io(&temporary))?;
+        Ok(Tools { compiler, folder, flags, scratch, image })
+    }
+
+    /// A folder that is deleted after the build.
+    pub(crate) fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// The compiler, with the default flags, to be run in `folder`.
+    pub(crate) fn gcc(&self, folder: &Path) -> Command {
+        let mut command = Command::new(self.compiler.path());
+        command.current_dir(folder).env("PWD", folder).args(["-O2", "-g"]);
+        // Fixes `__DATE__` and `__TIME__`.
+        command.env("SOURCE_DATE_EPOCH", env::var_os("SOURCE_DATE_EPOCH").unwrap_or("0".into()));
+        command.args(self.compiler.path_hiding_flags(self.folder, self.scratch()));
+        command
+    }
+
+    /// The compiler for the user's sources. The user's flags follow, and so override, `defaults`.
+    pub(crate) fn gcc_for_user(&self, defaults: &[&str]) -> Command {
+        let mut command = self.gcc(self.folder);
+        command.args(defaults).args(self.flags);
+        command
+    }
+
+    /// Runs one step of the build, and keeps its warnings.
+    pub(crate) fn run(&mut self, command: &mut Command) -> Result<(), Error> {
+        let output = command.output().map_err(Error::io(command.get_program().as_ref()))?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        if !output.status.success() {
+            let diagnostics =
+                if said.is_empty() { output.status.to_string() } else { said.trim_end().into() };
+            return Err(self.rejected(diagnostics));
+        }
+        self.image.warnings += &said;
+        Ok(())
+    }
+
+    /// Runs the compiler on one source, and adds the user's headers that it read to the image's inputs.
+    pub(crate) fn run_noting_headers(&mut self, command: &mut Command) -> Result<(), Error> {
+        let rule = self.scratch().join("headers.d");
+        self.run(command.args(["-MMD", "-MT", "object", "-MF"]).arg(&rule))?;
+        // A `.s` file is not preprocessed, and leaves no rule.
+        let headers = dependencies::parse(&fs::read_to_string(rule).unwrap_or_default());
+        let headers = headers.iter().map(|header| self.folder.join(header));
+        self.image.inputs.extend(headers.filter(|header| !header.starts_with(self.scratch.path())));
+        Ok(())
+    }
+
+    pub(crate) fn rejected(&self, diagnostics: String) -> Error {
+        Error::Rejected { name: self.image.name.clone(), diagnostics }
+    }
+}
