@@ -117,6 +117,11 @@ impl<T: Plain> Buffer<T> {
     }
 }
 
+/// Where `buffer`, which must belong to `machine`, lies. The caller keeps it alive while an SPE may use that.
+pub fn address<T: Plain>(machine: &Machine, buffer: &Buffer<T>) -> Result<Ea> {
+    machine.check_owns(&buffer.region.machine, "buffer").map(|()| buffer.region.ea())
+}
+
 impl Buffer<be::U32> {
     /// One element, for operations that are atomic with the SPEs' `getllar` and `putllc`.
     /// For a field of a struct, [`cast`](Self::cast) the buffer first.

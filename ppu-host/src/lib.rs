@@ -46,10 +46,10 @@ mod plain;
 mod program;
 #[cfg(feature = "simulator")]
 mod simulator;
+mod threads;
 mod worker;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use threads::{join, lock};
 
 pub use buffer::{Atomic, Buffer};
 pub use context::Context;
@@ -74,25 +74,15 @@ pub mod be {
     pub use zerocopy::big_endian::{F32, F64, I16, I32, I64, I128, U16, U32, U64, U128};
 }
 
-/// For this crate's macro alone; nothing here is a stable interface.
+/// For this crate's macro and for `spe-rt`; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
     pub use zerocopy;
 
+    pub use crate::buffer::address;
     pub use crate::plain::largest;
+    pub use crate::threads::{join, lock};
 }
 
 /// The bytes in a local store.
 pub const LOCAL_STORE_SIZE: u32 = 0x40000;
-
-/// No state here is left invalid by a panic, so a poisoned lock is used like any other.
-fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Waits for a thread to end, unless it is this one: a callback may drop its own context.
-fn join(thread: JoinHandle<()>) {
-    if thread.thread().id() != thread::current().id() {
-        let _ = thread.join();
-    }
-}

@@ -43,6 +43,11 @@ scalars!(
 );
 
 #[diagnostic::do_not_recommend]
+impl Plain for () {
+    const ALIGN: usize = 1;
+}
+
+#[diagnostic::do_not_recommend]
 impl<T: Plain, const N: usize> Plain for [T; N] {
     const ALIGN: usize = T::ALIGN;
 }
@@ -67,7 +72,8 @@ impl<T: Plain, const N: usize> Plain for [T; N] {
 /// ```
 #[macro_export]
 macro_rules! plain {
-    ($(
+    // For a crate that wraps this macro: zerocopy's derives must be told their own path as a string.
+    (@with $zerocopy:tt $(
         $(#[$attribute:meta])*
         $visibility:vis struct $name:ident {
             $($(#[$field_attribute:meta])* $field_visibility:vis $field:ident: $type:ty),+ $(,)?
@@ -78,7 +84,7 @@ macro_rules! plain {
         #[derive($crate::internal::zerocopy::FromBytes)]
         #[derive($crate::internal::zerocopy::IntoBytes)]
         #[derive($crate::internal::zerocopy::Immutable)]
-        #[zerocopy(crate = "ppu_host::internal::zerocopy")]
+        #[zerocopy(crate = $zerocopy)]
         #[repr(C)]
         $visibility struct $name {
             $($(#[$field_attribute])* $field_visibility $field: $type),+
@@ -99,6 +105,12 @@ macro_rules! plain {
             );
         };
     )+};
+    (@$($malformed:tt)*) => {
+        ::core::compile_error!("expected structs with named fields and no generics");
+    };
+    ($($structs:tt)+) => {
+        $crate::plain!(@with "ppu_host::internal::zerocopy" $($structs)+);
+    };
 }
 
 /// The largest of some alignments.
