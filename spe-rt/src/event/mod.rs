@@ -1,0 +1,245 @@
+//! What the host sees of a command: its status, its times and its outcome.
+
+pub(crate) mod graph;
+pub(crate) mod list;
+pub(crate) mod user;
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use ppu_host::internal::lock;
+
+use self::graph::{Failure, Links};
+use crate::device::Lanes;
+use crate::{Error, Result, waiting};
+
+/// What a command does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CommandType {
+    /// [`Queue::write`](crate::Queue::write).
+    Write,
+    /// [`Queue::read`](crate::Queue::read).
+    Read,
+    /// [`Queue::copy`](crate::Queue::copy).
+    Copy,
+    /// [`Queue::fill`](crate::Queue::fill).
+    Fill,
+    /// [`Queue::launch`](crate::Queue::launch).
+    Launch,
+    /// [`Queue::marker`](crate::Queue::marker).
+    Marker,
+    /// [`Queue::barrier`](crate::Queue::barrier).
+    Barrier,
+    /// Whatever a [`UserEvent`](crate::UserEvent) stands for.
+    User,
+}
+
+impl fmt::Display for CommandType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            CommandType::Write => "write",
+            CommandType::Read => "read",
+            CommandType::Copy => "copy",
+            CommandType::Fill => "fill",
+            CommandType::Launch => "launch",
+            CommandType::Marker => "marker",
+            CommandType::Barrier => "barrier",
+            CommandType::User => "user event",
+        })
+    }
+}
+
+/// How far a command has got. It only ever goes up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Status {
+    /// It waits for other events, or for a flush.
+    Queued,
+    /// It waits only for the device.
+    Submitted,
+    /// It is being done.
+    Running,
+    /// It has ended well.
+    Complete,
+    /// It has ended with an [error](Event::error).
+    Failed,
+}
+
+/// When a command reached each [`Status`], by the host's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Times {
+    /// When it was enqueued.
+    pub queued: Instant,
+    /// When it had nothing left to wait for. Never, if something that it waited for failed.
+    pub submitted: Option<Instant>,
+    /// When the device began it.
+    pub started: Option<Instant>,
+    /// When it completed or failed.
+    pub ended: Option<Instant>,
+}
+
+impl Times {
+    /// How long it ran, once it has.
+    pub fn duration(&self) -> Option<Duration> {
+        Some(self.ended? - self.started?)
+    }
+}
+
+/// One command. Clones refer to the same one, from any thread; dropping them all does not stop it.
+#[derive(Clone)]
+pub struct Event(Arc<Inner>);
+
+/// Where a command comes from.
+#[derive(Clone)]
+pub(crate) struct Origin {
+    pub(crate) lanes: Arc<Lanes>,
+    /// The queue's name. Its address tells queues of one name apart.
+    pub(crate) queue: Arc<str>,
+}
+
+struct Inner {
+    command_type: CommandType,
+    origin: Origin,
+    /// Shared with its failure, which may come before the user has named it.
+    name: Arc<Mutex<String>>,
+    /// Its place among all enqueues and reports of failures.
+    ordinal: u64,
+    /// In a batched queue, the event that a flush completes.
+    batch: Option<Event>,
+    state: Mutex<State>,
+    /// Repeats the state, for those who poll.
+    has_ended: AtomicBool,
+    ended: Condvar,
+}
+
+type Callback = Box<dyn FnOnce(&Event) + Send>;
+
+struct State {
+    status: Status,
+    times: Times,
+    failure: Option<Arc<Failure>>,
+    callbacks: Vec<(Status, Callback)>,
+    sleepers: usize,
+    links: Links,
+}
+
+impl Event {
+    /// What the command does.
+    pub fn command_type(&self) -> CommandType {
+        self.0.command_type
+    }
+
+    /// Its name in errors and [profiles](crate::Profile): at first the kernel's, or the command type's.
+    pub fn name(&self) -> String {
+        lock(&self.0.name).clone()
+    }
+
+    /// Renames it, for all its clones, and gives it back.
+    pub fn named(self, name: impl Into<String>) -> Event {
+        *lock(&self.0.name) = name.into();
+        self
+    }
+
+    /// How far it has got.
+    pub fn status(&self) -> Status {
+        lock(&self.0.state).status
+    }
+
+    /// When it reached each status.
+    pub fn times(&self) -> Times {
+        lock(&self.0.state).times
+    }
+
+    /// Why it failed, if it has. Like [`wait`](Self::wait), this counts as hearing of the failure.
+    pub fn error(&self) -> Option<Error> {
+        let failure = self.failure()?;
+        let cause = failure.report();
+        Some(if Arc::ptr_eq(&failure.name, &self.0.name) {
+            cause
+        } else {
+            Error::Dependency { event: lock(&failure.name).clone(), cause: Box::new(cause) }
+        })
+    }
+
+    /// Waits for it to end, after flushing it if it is in a batch.
+    pub fn wait(&self) -> Result<()> {
+        self.await_end(None);
+        self.error().map_or(Ok(()), Err)
+    }
+
+    /// [`wait`](Self::wait), but fails with [`Error::TimedOut`] after `timeout`. The command goes on.
+    pub fn wait_timeout(&self, timeout: Duration) -> Result<()> {
+        if self.await_end(waiting::deadline(timeout)) {
+            self.wait()
+        } else {
+            Err(Error::TimedOut(self.name()))
+        }
+    }
+
+    /// Has `callback` called once, when the command is at `status` or past it, as it may be already.
+    /// So one for [`Status::Complete`] hears of a failure too, and one for [`Status::Failed`] only of that.
+    ///
+    /// A device's callbacks are called one at a time, on a thread that does nothing else. They may enqueue
+    /// and wait. A wait for the event does not wait for them.
+    pub fn on(&self, status: Status, callback: impl FnOnce(&Event) + Send + 'static) {
+        let mut state = lock(&self.0.state);
+        state.callbacks.push((status, Box::new(callback)));
+        self.call_back(state);
+    }
+
+    /// Says whether it ended in time.
+    pub(crate) fn await_end(&self, deadline: Option<Instant>) -> bool {
+        self.flush();
+        if waiting::poll(|| self.has_ended().then_some(())).is_some() {
+            return true;
+        }
+        let left = deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
+        let mut state = lock(&self.0.state);
+        state.sleepers += 1;
+        let woken = self.0.ended.wait_timeout_while(state, left, |state| state.status < Status::Complete);
+        let (mut state, _) = woken.unwrap_or_else(PoisonError::into_inner);
+        state.sleepers -= 1;
+        state.status >= Status::Complete
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.0.has_ended.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn queue_name(&self) -> &Arc<str> {
+        &self.0.origin.queue
+    }
+
+    pub(crate) fn ordinal(&self) -> u64 {
+        self.0.ordinal
+    }
+}
+
+impl AsRef<Event> for Event {
+    fn as_ref(&self) -> &Event {
+        self
+    }
+}
+
+/// Events are equal if they are clones.
+impl PartialEq for Event {
+    fn eq(&self, other: &Event) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Event {}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event")
+            .field("name", &self.name())
+            .field("command_type", &self.command_type())
+            .field("status", &self.status())
+            .finish()
+    }
+}

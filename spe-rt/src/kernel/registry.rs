@@ -1,0 +1,164 @@
+//! Reads the names, signatures and needs of a program's kernels, which `spe-build` puts in its image.
+
+use std::ffi::CStr;
+use std::fmt;
+
+use goblin::elf::Elf;
+
+use crate::types::layout::{Field, Shape, Type};
+use crate::{Error, Program, Result};
+
+const SECTION: &str = ".spe_kernels";
+const VERSION: u32 = 1;
+pub(super) const MAX_ARGS: usize = 16;
+/// How deep structs and arrays may be nested.
+const MAX_DEPTH: usize = 64;
+
+/// One kernel's record.
+#[derive(Debug)]
+pub(super) struct Record {
+    pub(super) name: String,
+    pub(super) entry: u32,
+    /// The bytes of local store that the image, the dispatcher's stack and the smallest cache take.
+    pub(super) reserved: u32,
+    /// The bytes of its own `__local` variables.
+    pub(super) locals: u32,
+    /// The bytes of stack that one work-item can need.
+    pub(super) stack: u32,
+    pub(super) flags: u32,
+    pub(super) required_group: Option<[u32; 3]>,
+    pub(super) parameters: Vec<Parameter>,
+}
+
+#[derive(Debug)]
+pub(super) struct Parameter {
+    pub(super) name: String,
+    pub(super) space: Space,
+    /// The value's type, or what the pointer points to.
+    pub(super) of: Type,
+}
+
+/// Where an argument lies, numbered as the SPU numbers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Space {
+    Value = 0,
+    Global = 1,
+    Constant = 2,
+    Local = 3,
+}
+
+impl Record {
+    /// Whether each work-item of a group needs a stack of its own.
+    pub(super) fn has_barriers(&self) -> bool {
+        self.flags & 1 != 0
+    }
+}
+
+pub(super) fn read(program: &Program) -> Result<Vec<Record>> {
+    let damaged = || Error::Program("its registry of kernels is damaged\n  help: build it again".into());
+    let elf = Elf::parse(program.bytes()).map_err(|_| damaged())?;
+    let section =
+        elf.section_headers.iter().find(|section| elf.shdr_strtab.get_at(section.sh_name) == Some(SECTION));
+    let section = section.ok_or_else(|| {
+        Error::Program("it has no kernels\n  help: build it from `.cl` files with `spe_build::Build`".into())
+    })?;
+    let mut reader =
+        Reader(section.file_range().and_then(|range| program.bytes().get(range)).ok_or_else(damaged)?);
+    let mut records = Vec::new();
+    while !reader.0.is_empty() {
+        let version = reader.word().ok_or_else(damaged)?;
+        if version != VERSION {
+            return Err(Error::Program(format!(
+                "its kernels are of version {version}, and this runtime knows {VERSION}\n  \
+                 help: build it with the same release of `spe-build`"
+            )));
+        }
+        records.push(reader.record().ok_or_else(damaged)?);
+    }
+    Ok(records)
+}
+
+/// What is left of a stream of big-endian words and C strings.
+struct Reader<'a>(&'a [u8]);
+
+impl Reader<'_> {
+    fn word(&mut self) -> Option<u32> {
+        let (word, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(u32::from_be_bytes(*word))
+    }
+
+    fn size(&mut self) -> Option<usize> {
+        self.word().map(|word| word as usize)
+    }
+
+    fn text(&mut self) -> Option<String> {
+        let text = CStr::from_bytes_until_nul(self.0).ok()?;
+        self.0 = &self.0[text.count_bytes() + 1..];
+        Some(text.to_string_lossy().into())
+    }
+
+    fn record(&mut self) -> Option<Record> {
+        Some(Record {
+            name: self.text()?,
+            entry: self.word()?,
+            reserved: self.word()?,
+            locals: self.word()?,
+            stack: self.word()?,
+            flags: self.word()?,
+            required_group: Some([self.word()?, self.word()?, self.word()?])
+                .filter(|size| !size.contains(&0)),
+            parameters: (0..self.size().filter(|&count| count <= MAX_ARGS)?)
+                .map(|_| self.parameter())
+                .collect::<Option<_>>()?,
+        })
+    }
+
+    fn parameter(&mut self) -> Option<Parameter> {
+        let name = self.text()?;
+        let space = *[Space::Value, Space::Global, Space::Constant, Space::Local].get(self.size()?)?;
+        Some(Parameter { name, space, of: self.described(0)? })
+    }
+
+    fn described(&mut self, depth: usize) -> Option<Type> {
+        let (kind, size, align, name) = (self.word()?, self.size()?, self.size()?, self.text()?);
+        let shape = match kind {
+            _ if depth > MAX_DEPTH || !align.is_power_of_two() => return None,
+            0 => Shape::Void,
+            1 => Shape::Number(name),
+            2 => Shape::Struct(name, self.fields(depth + 1)?),
+            3 => self.fields(depth + 1).map(|_| Shape::Union(name))?,
+            4 => {
+                let len = self.size()?;
+                Shape::Array(Box::new(self.described(depth + 1)?), len)
+            }
+            _ => return None,
+        };
+        Some(Type { size, align, shape })
+    }
+
+    fn fields(&mut self, depth: usize) -> Option<Vec<Field>> {
+        (0..self.word()?)
+            .map(|_| Some(Field { name: self.text()?, offset: self.size()?, of: self.described(depth)? }))
+            .collect()
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parameters: Vec<_> = self.parameters.iter().map(Parameter::to_string).collect();
+        write!(f, "{}({})", self.name, parameters.join(", "))
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Parameter { name, space, of } = self;
+        match space {
+            Space::Value => write!(f, "{of} {name}"),
+            Space::Global => write!(f, "__global {of} *{name}"),
+            Space::Constant => write!(f, "__constant {of} *{name}"),
+            Space::Local => write!(f, "__local {of} *{name}"),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! An SPE whose program sleeps on its inbound mailbox, and answers through its interrupt mailbox.
+
+use std::ptr;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Select};
+use ppu_host::{Args, Context, Error, Event, Machine, Program, Result};
+
+/// The word that makes a resident program exit.
+const QUIT: u32 = 0;
+
+pub(crate) struct Resident {
+    pub(crate) context: Context,
+    program: Program,
+    events: Receiver<Event>,
+}
+
+impl Resident {
+    pub(crate) fn start(machine: &Machine, program: &Program, args: impl Into<Args>) -> Result<Resident> {
+        let context = machine.load(program)?;
+        let resident = Resident { events: context.events()?, context, program: program.clone() };
+        resident.begin(args).map(|()| resident)
+    }
+
+    fn begin(&self, args: impl Into<Args>) -> Result<()> {
+        self.context.start(args)?;
+        // A simulator whose SPEs take turns holds them back until the host waits, and it cannot see a channel.
+        let _ = self.context.wait_timeout(Duration::ZERO);
+        Ok(())
+    }
+
+    pub(crate) fn runs(&self, program: &Program) -> bool {
+        ptr::eq(self.program.bytes(), program.bytes())
+    }
+
+    pub(crate) fn send(&self, word: u32) -> Result<()> {
+        self.context.inbound().send(word)
+    }
+
+    /// Has the program, which must be idle, exit, and waits for that.
+    pub(crate) fn quit(&self) -> Result<()> {
+        self.send(QUIT)?;
+        self.context.wait()?.success()
+    }
+
+    /// Replaces the program, which must be idle. On a Cell that costs far less than a new context.
+    pub(crate) fn switch_to(&mut self, program: &Program) -> Result<()> {
+        self.quit()?;
+        self.events.try_iter().for_each(drop);
+        self.context.load(program)?;
+        self.program = program.clone();
+        self.begin(())
+    }
+
+    /// Takes its answer, or why it will never give one, if either is there.
+    pub(crate) fn try_answer(&self) -> Option<Result<u32>> {
+        self.events.try_iter().find_map(|event| match event {
+            Event::Interrupt(word) => Some(Ok(word)),
+            Event::Stopped(outcome) => Some(Err(outcome.map_or_else(|error| error, Error::Stopped))),
+            _ => None,
+        })
+    }
+}
+
+/// The channels on which answers arrive.
+pub(crate) fn channels<'a>(residents: impl IntoIterator<Item = &'a Resident>) -> Select<'a> {
+    let mut select = Select::new();
+    residents.into_iter().for_each(|resident| _ = select.recv(&resident.events));
+    select
+}
+
+/// Far more than any Cell system has. Each takes two threads.
+const MAX_SPES: usize = 256;
+
+pub(crate) fn check_count(spes: usize) -> crate::Result<()> {
+    if (1..=MAX_SPES).contains(&spes) {
+        return Ok(());
+    }
+    Err(crate::Error::Invalid(format!("the number of SPEs must be from 1 to {MAX_SPES}, not {spes}")))
+}

@@ -1,0 +1,46 @@
+//! Waiting that polls before it sleeps, since most launches end sooner than a thread wakes.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Select;
+
+/// About what it costs to fall asleep and be woken.
+const POLLING: Duration = Duration::from_micros(50);
+
+/// When a wait that begins now must end, if ever.
+pub(crate) fn deadline(timeout: Duration) -> Option<Instant> {
+    Instant::now().checked_add(timeout)
+}
+
+/// Asks `ready` for a short while, offering the core to whoever must act first.
+pub(crate) fn poll<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
+    let began = Instant::now();
+    loop {
+        let result = ready();
+        if result.is_some() || began.elapsed() >= POLLING {
+            return result;
+        }
+        thread::yield_now();
+    }
+}
+
+/// Waits until `receive` gets something from one of the `channels`, or else until `deadline`.
+pub(crate) fn receive<'a, T>(
+    channels: impl FnOnce() -> Select<'a>,
+    deadline: Option<Instant>,
+    mut receive: impl FnMut() -> Option<T>,
+) -> Option<T> {
+    poll(&mut receive).or_else(|| {
+        let mut channels = channels();
+        loop {
+            match deadline {
+                Some(deadline) => channels.ready_deadline(deadline).ok()?,
+                None => channels.ready(),
+            };
+            if let Some(message) = receive() {
+                return Some(message);
+            }
+        }
+    })
+}
