@@ -1,6 +1,7 @@
 //! The `spe` command.
 
 mod asm;
+mod debug;
 mod disasm;
 mod doctor;
 mod embed;
@@ -29,6 +30,8 @@ enum Command {
     Run(run::Args),
     /// Run a PowerPC Cell Linux program, with its SPEs simulated
     Exec(exec::Args),
+    /// Debug a program at source level, with GDB's commands
+    Debug(debug::Args),
     /// Run a program under the timing model, and say where its cycles went
     Profile(profile::Args),
     /// Assemble one file into an SPU executable
@@ -46,9 +49,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = match Cli::parse_from(debug::respell(std::env::args_os())).command {
         Command::Run(args) => run::run(&args),
         Command::Exec(args) => exec::run(&args),
+        Command::Debug(args) => debug::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Asm(args) => asm::run(&args),
         Command::Disasm(args) => disasm::run(&args),

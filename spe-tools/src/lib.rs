@@ -28,6 +28,7 @@ mod outputs;
 mod profile;
 mod progress;
 mod session;
+mod source_text;
 mod timing;
 mod trace;
 
@@ -46,6 +47,7 @@ pub use timing::CycleCounter;
 pub mod internal {
     pub use crate::args::ChipArgs;
     pub use crate::check::{Delivery, deliver_findings, note_start, take_findings};
+    pub use crate::debug::console::{Console, Error as ConsoleError, Outcome, SignalGuard};
     pub use crate::debug::{Debugger, Ending, Launcher, Link};
     pub use crate::output_file::OutputFile;
 }

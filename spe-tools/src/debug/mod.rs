@@ -1,5 +1,6 @@
 //! The debugger: one engine, and the front ends that put it behind a console, GDB's protocol and an editor's.
 
+pub(crate) mod console;
 mod engine;
 
 pub use engine::*;

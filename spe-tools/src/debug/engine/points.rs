@@ -32,7 +32,7 @@ pub(crate) enum Location {
 }
 
 impl Location {
-    pub(super) fn places_in(&self, program: &Program) -> Result<Vec<BreakPlace>, Error> {
+    pub(crate) fn places_in(&self, program: &Program) -> Result<Vec<BreakPlace>, Error> {
         Ok(match self {
             Location::Address(Place { address, .. }) if address % 4 != 0 || *address >= LS_SIZE => {
                 return Err(Error::BadAddress(*address));

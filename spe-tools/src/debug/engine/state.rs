@@ -110,7 +110,7 @@ impl SpeState {
         self.program.calls(self).next().map(|call| self.program.frames_of(call)).unwrap_or_default()
     }
 
-    pub(super) fn site(&self, address: u32) -> Site {
+    pub(crate) fn site(&self, address: u32) -> Site {
         let Place { address, overlay } = self.place(address);
         self.program.image().site(address, overlay)
     }

@@ -2,15 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use spe_sim::SourceLine;
 
 use super::printable;
+use crate::source_text::read_lines;
 
-const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_LINE_LETTERS: usize = 160;
 
 #[derive(Default)]
@@ -30,10 +28,6 @@ impl Sources {
 }
 
 fn read(path: &Path) -> Option<Vec<String>> {
-    // Opening a pipe could wait for ever.
-    fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-    let mut bytes = Vec::new();
-    File::open(path).ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
-    let shown = |line: &str| printable(&line.trim().chars().take(MAX_LINE_LETTERS).collect::<String>());
-    Some(String::from_utf8_lossy(&bytes).lines().map(shown).collect())
+    let shown = |line: &String| printable(&line.trim().chars().take(MAX_LINE_LETTERS).collect::<String>());
+    Some(read_lines(path)?.iter().map(shown).collect())
 }

@@ -1,0 +1,303 @@
+//! Waits for the program to stop, and says why it did.
+
+use std::io::Write;
+
+use spe_sim::FaultKind;
+
+use super::breakpoints::title;
+use super::running::Way;
+use super::{Console, Result};
+use crate::debug::{
+    Access, Cause, Ending, Event, HistoryLimit, Motion, Point, Reason, ThreadId, Trouble, TroubleKind,
+    WatchHit,
+};
+use crate::expr::Value;
+
+pub(super) enum Halt {
+    /// The motion is complete, and nothing has been printed.
+    Arrived,
+    /// Something else happened, and the user has been told.
+    Reported,
+}
+
+/// The signal that Linux would have sent to the host.
+fn signal_for(kind: TroubleKind) -> Option<&'static str> {
+    use spe_sim::DmaErrorClass;
+    Some(match kind {
+        TroubleKind::Fault(FaultKind::InvalidInstruction { .. }) => "SIGILL, Illegal instruction",
+        TroubleKind::Fault(FaultKind::Dma { error, .. }) if error.class() == DmaErrorClass::Storage => {
+            "SIGSEGV, Segmentation fault"
+        }
+        TroubleKind::Fault(FaultKind::Dma { .. } | FaultKind::ProxyDma { .. }) => "SIGBUS, Bus error",
+        TroubleKind::Trap => "SIGTRAP, Trace/breakpoint trap",
+        _ => return None,
+    })
+}
+
+impl Console {
+    /// Resumes the selected thread, and waits.
+    pub(super) fn travel(&mut self, motion: Motion, way: Way, out: &mut dyn Write) -> Result<Halt> {
+        let (thread, backward) = (self.live_thread()?, self.is_backward(way));
+        let mut motion = motion;
+        let start = self.frame().ok();
+        loop {
+            out.flush()?;
+            self.notes.leave_stop();
+            let resumed = if backward {
+                self.debugger.reverse(thread, motion.clone())
+            } else {
+                self.debugger.resume(thread, motion.clone())
+            };
+            resumed?;
+            let Some((stopped, reason)) = self.await_stop(out)? else {
+                return if self.debugger.is_hosted() {
+                    Err(super::Error::Quit(None))
+                } else {
+                    Ok(Halt::Reported)
+                };
+            };
+            self.select_thread(Some(stopped));
+            if let Reason::Breakpoint { points, error: None } = &reason
+                && self.run_dprintfs(points, out)?
+            {
+                self.heed_interrupt()?;
+                // The stop has ended the motion, so what is left of it is asked for again.
+                match self.rest_of(&motion, start.as_ref(), thread, stopped) {
+                    Some(rest) => motion = rest,
+                    None => return Ok(Halt::Arrived),
+                }
+                continue;
+            }
+            if matches!(reason, Reason::Stepped | Reason::Finished { .. }) {
+                return Ok(Halt::Arrived);
+            }
+            if stopped != thread {
+                writeln!(out, "[Switching to thread {}]", self.thread_name(stopped))?;
+            }
+            return self.report(reason, out).map(|()| Halt::Reported);
+        }
+    }
+
+    /// What remains of `motion`, which `thread` began in `start`, now that `stopped` has met a `dprintf`.
+    fn rest_of(
+        &self,
+        motion: &Motion,
+        start: Option<&crate::dwarf::Frame>,
+        thread: ThreadId,
+        stopped: ThreadId,
+    ) -> Option<Motion> {
+        let mut motion = motion.clone();
+        let frames = self.debugger.state(thread).map(|state| state.backtrace().frames).unwrap_or_default();
+        let level = frames.iter().position(|frame| Some(frame.id()) == start.map(|start| start.id()));
+        match &mut motion {
+            Motion::Continue => {}
+            Motion::Next { frame } | Motion::Until { frame } => {
+                *frame = level.filter(|&level| level != 0 || stopped != thread)?
+            }
+            Motion::Finish { frame }
+            | Motion::UntilLocation { frame, .. }
+            | Motion::Advance { frame, .. } => *frame = level?,
+            _ if stopped == thread => return None,
+            _ => {}
+        }
+        Some(motion)
+    }
+
+    /// Says whether all of `points` are `dprintf`s.
+    fn run_dprintfs(&mut self, points: &[Point], out: &mut dyn Write) -> Result<bool> {
+        let prints: Vec<_> =
+            points.iter().filter_map(|point| self.notes.prints.get(&point.id).cloned()).collect();
+        prints.iter().try_for_each(|arguments| self.printf(arguments, out))?;
+        Ok(prints.len() == points.len())
+    }
+
+    /// `None` if the program ended instead.
+    fn await_stop(&mut self, out: &mut dyn Write) -> Result<Option<(ThreadId, Reason)>> {
+        // Resuming forgets an interrupt that came just before.
+        if self.heed_interrupt().is_err() {
+            self.debugger.interrupter().interrupt();
+        }
+        let mut others = self.debugger.threads().len() > 1 || self.debugger.is_hosted();
+        // The program must not be left running because its news could not be written.
+        let mut written = Ok(());
+        let stop = loop {
+            let news = match self.debugger.wait(None) {
+                Some(Event::Stopped { thread, reason }) => break Some((thread, reason)),
+                Some(Event::ThreadStarted { thread, spe }) => {
+                    others = true;
+                    format!("[New thread {thread} (SPE {spe})]")
+                }
+                Some(Event::ThreadExited { thread, spe, .. }) => {
+                    format!("[Thread {thread} (SPE {spe}) exited]")
+                }
+                Some(Event::Exited(ending)) => {
+                    written = written.and(self.report_ending(&ending, out));
+                    break None;
+                }
+                None => break None,
+            };
+            if others && self.settings.thread_events {
+                written = written.and_then(|()| Ok(writeln!(out, "{news}").and_then(|()| out.flush())?));
+            }
+        };
+        // Stopping was all that Ctrl-C asked for.
+        let _ = self.heed_interrupt();
+        if stop.is_none() {
+            self.select_thread(None);
+        }
+        written.map(|()| stop)
+    }
+
+    fn report_ending(&mut self, Ending { status, message }: &Ending, out: &mut dyn Write) -> Result {
+        self.outcome.program_status = Some(*status);
+        self.variables.set("_exitcode", Value::int((*status).into()));
+        if let Some(message) = message {
+            self.outcome.trouble = true;
+            // The rest was printed when the program stopped there.
+            let is_known = self.reported.iter().any(|report| message.starts_with(report));
+            writeln!(
+                out,
+                "error: {}",
+                if is_known { message.lines().next().unwrap_or_default() } else { message }
+            )?;
+        }
+        match status {
+            0 => Ok(writeln!(out, "[Inferior 1 ({}) exited normally]", self.inferior)?),
+            // As in GDB, the code is octal.
+            _ => Ok(writeln!(out, "[Inferior 1 ({}) exited with code 0{status:o}]", self.inferior)?),
+        }
+    }
+
+    /// `Program`, or the thread's name if there are several.
+    fn subject(&self) -> Option<String> {
+        let thread =
+            self.selection.thread.filter(|thread| thread.0 != 1 || self.debugger.threads().len() > 1)?;
+        Some(format!("Thread {}", self.thread_name(thread)))
+    }
+
+    fn report(&mut self, reason: Reason, out: &mut dyn Write) -> Result {
+        let subject = self.subject();
+        let hit = subject.as_ref().map(|thread| format!("{thread} hit ")).unwrap_or_default();
+        let subject = subject.unwrap_or("Program".into());
+        match reason {
+            Reason::Breakpoint { points, error } => {
+                if let Some(error) = error {
+                    writeln!(out, "Error in testing the condition of breakpoint {}:\n{error}", points[0].id)?;
+                }
+                if self.note_hits(&points)? {
+                    return Ok(());
+                }
+                let shown = points.iter().find(|point| !self.notes.prints.contains_key(&point.id));
+                write!(out, "\n{hit}{}, ", title(shown.unwrap_or(&points[0])))?;
+            }
+            Reason::Watchpoint(hits) => {
+                if self.note_hits(&Vec::from_iter(hits.iter().map(|hit| hit.point.clone())))? {
+                    return Ok(());
+                }
+                hits.iter().try_for_each(|each| self.report_watch(each, &hit, out))?;
+            }
+            Reason::WatchOutOfScope(id) => writeln!(
+                out,
+                "\nWatchpoint {id} deleted because the program has left the block in\nwhich its expression is valid."
+            )?,
+            Reason::Interrupted => {
+                writeln!(out, "\n{subject} received signal SIGINT, Interrupt.")?;
+                self.print_stop(true, out)?;
+                // A script that loops must not resume it at once.
+                return if self.nesting > 1 { Err(super::Error::Interrupted) } else { Ok(()) };
+            }
+            Reason::Trouble(Trouble { kind, report, .. }) => {
+                match signal_for(kind) {
+                    Some(signal) => writeln!(out, "\n{subject} received signal {signal}.")?,
+                    None => writeln!(out, "\n{subject} stopped.")?,
+                }
+                if kind != TroubleKind::Trap {
+                    writeln!(out, "error: {report}")?;
+                    self.outcome.trouble = true;
+                    self.reported.push(report);
+                }
+            }
+            Reason::HistoryBegins(limit) => {
+                writeln!(out, "\nNo more reverse-execution history.")?;
+                match limit {
+                    HistoryLimit::Start => {}
+                    HistoryLimit::Memory => writeln!(out, "Older history was dropped to save memory.")?,
+                    HistoryLimit::OutsideWrite => writeln!(
+                        out,
+                        "Before this, local store was written from outside as the SPU read it."
+                    )?,
+                }
+            }
+            Reason::HistoryEnds => writeln!(out, "\nNo more reverse-execution history.")?,
+            Reason::Entry | Reason::Stepped | Reason::Finished { .. } => {
+                writeln!(out, "\n{subject} stopped.")?
+            }
+        }
+        self.print_stop(true, out)
+    }
+
+    /// Queues the commands of `points`, and says whether all begin with `silent`.
+    fn note_hits(&mut self, points: &[Point]) -> Result<bool> {
+        let mut silent = true;
+        for Point { id, .. } in points {
+            self.notes.hit.push(*id);
+            if self.notes.once.remove(id) {
+                self.debugger.change_point(*id, |options| options.disabled = true)?;
+            }
+            let commands = self.notes.commands.get(id).cloned().unwrap_or_default();
+            let is_silent = commands.first().is_some_and(|line| line.eq_ignore_ascii_case("silent"));
+            self.notes.due.push(if is_silent { commands[1..].into() } else { commands });
+            silent &= is_silent;
+        }
+        Ok(silent)
+    }
+
+    fn report_watch(&mut self, hit: &WatchHit, prefix: &str, out: &mut dyn Write) -> Result {
+        let watched = self.notes.watched.get(&hit.point.id).cloned();
+        let mut shown = |bytes: &[u8]| match &watched {
+            Some(value) if value.bytes() == Some(bytes) => self.shown(value, self.settings.format),
+            _ => Ok(format!("{bytes:02x?}")),
+        };
+        writeln!(out, "\n{prefix}{}\n", title(&hit.point))?;
+        if hit.old == hit.new {
+            writeln!(out, "Value = {}", shown(&hit.new)?)?;
+        } else {
+            writeln!(out, "Old value = {}\nNew value = {}", shown(&hit.old)?, shown(&hit.new)?)?;
+        }
+        let verb = if hit.access == Access::Read { "Read" } else { "Written" };
+        match &hit.cause {
+            Cause::Instruction(_) => Ok(()),
+            Cause::Dma { .. } => Ok(writeln!(out, "{verb} by DMA: {}", hit.cause)?),
+            cause => Ok(writeln!(out, "{verb} by {cause}")?),
+        }
+    }
+
+    /// Where the selected thread is: the function if it is `new` or has no lines, the line, and the displays.
+    pub(super) fn print_stop(&mut self, new: bool, out: &mut dyn Write) -> Result {
+        let frame = self.frame()?;
+        if new || frame.line.is_none() {
+            writeln!(out, "{}", self.describe_frame(&frame)?)?;
+        } else if frame.shows_address {
+            write!(out, "{:#010x}\t", frame.pc())?;
+        }
+        self.print_source_of(&frame, out)?;
+        self.show_displays(out)
+    }
+
+    /// A command that resumes ends its list, and the lists of the next stop follow in this same loop, so a
+    /// list that ends in `continue` can run any number of times.
+    pub(super) fn run_breakpoint_commands(&mut self, out: &mut dyn Write) -> Result {
+        if self.notes.resumed.is_some() {
+            return Ok(());
+        }
+        let mut result = Ok(());
+        while result.is_ok() && !self.notes.due.is_empty() {
+            let lists = std::mem::take(&mut self.notes.due);
+            self.notes.resumed = Some(false);
+            result = lists.iter().try_for_each(|lines| self.run_lines(lines, out));
+        }
+        self.notes.resumed = None;
+        self.notes.due.clear();
+        result
+    }
+}

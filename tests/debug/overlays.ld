@@ -1,0 +1,5 @@
+SECTIONS
+{
+    OVERLAY : { .twice { *(.twice) } .negate { *(.negate) } }
+}
+INSERT AFTER .text;
