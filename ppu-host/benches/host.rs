@@ -1,30 +1,16 @@
 //! What the API costs on the simulator, against its five targets.
-//!
-//! Other work on the machine only ever adds time, so each figure is the best of many short tries, and the
-//! two sides of a ratio are tried in turn.
+
+mod measure;
 
 use std::hint::black_box;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, thread};
 
 use ppu_host::{Context, Machine, Program, Result, Simulator, wait_all};
 
-/// How long each figure is tried for.
-const TRYING: Duration = Duration::from_secs(2);
-
-/// The least seconds that each of the `works` took.
-fn best<const N: usize>(mut works: [&mut dyn FnMut() -> Result<()>; N]) -> Result<[f64; N]> {
-    let (began, mut least) = (Instant::now(), [f64::INFINITY; N]);
-    while began.elapsed() < TRYING {
-        for (work, least) in works.iter_mut().zip(&mut least) {
-            let start = Instant::now();
-            work()?;
-            *least = least.min(start.elapsed().as_secs_f64());
-        }
-    }
-    Ok(least)
-}
+use self::measure::Target::{AtLeast, Under};
+use self::measure::{best, first_number, report};
 
 /// Microseconds to create, load, start, wait for and drop a context.
 fn lifetime(cell: &Machine) -> Result<f64> {
@@ -88,10 +74,6 @@ fn scaling(cell: &Machine) -> Result<f64> {
     Ok(2.0 * one / two)
 }
 
-fn first_number(text: &str) -> f64 {
-    text.split_whitespace().find_map(|word| word.parse().ok()).expect("the kernel gives a number")
-}
-
 fn resident_mib() -> f64 {
     let status = fs::read_to_string("/proc/self/status").expect("this is Linux");
     first_number(status.split("VmRSS:").nth(1).unwrap_or_default()) / 1024.0
@@ -122,18 +104,11 @@ fn idle(cell: &Machine) -> Result<(f64, f64)> {
     Ok((each(100.0 * (cpu_seconds() - began)), each(resident_mib() - before)))
 }
 
-enum Target {
-    Under(f64),
-    AtLeast(f64),
-}
-
 fn main() -> Result<ExitCode> {
-    use Target::*;
     let cell = Simulator::new()?;
     // First, while no freed memory can be used again.
     let (idle_cpu, idle_memory) = idle(&cell)?;
-    let mut all_met = true;
-    for (what, value, unit, target) in [
+    Ok(report(&[
         ("Create, load, run and wait", lifetime(&cell)?, "µs", Under(200.0)),
         ("Mailbox round trip", round_trip(&cell)?, "µs", Under(2.0)),
         ("16 KiB get", dma(&cell, 0x40)?, "% of memcpy", AtLeast(70.0)),
@@ -141,17 +116,5 @@ fn main() -> Result<ExitCode> {
         ("Two busy SPEs", scaling(&cell)?, "times one", AtLeast(1.8)),
         ("An idle context's time", idle_cpu, "% of a core", Under(0.01)),
         ("An idle context's memory", idle_memory, "MiB", Under(2.0)),
-    ] {
-        let (met, target) = match target {
-            Under(limit) => (value < limit, format!("under {limit}")),
-            AtLeast(limit) => (value >= limit, format!("at least {limit}")),
-        };
-        println!("{what:<27} {value:>8.2} {unit:<12} {} {target}", if met { "meets " } else { "MISSES" });
-        all_met &= met;
-    }
-    if !all_met {
-        let load = first_number(&fs::read_to_string("/proc/loadavg").expect("this is Linux"));
-        println!("The round trip and the two SPEs need two free cores; the load average is {load}.");
-    }
-    Ok(if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    ]))
 }

@@ -26,7 +26,7 @@ fn collect(described: &Type, declarations: &mut Vec<String>) {
     for Field { name: field, offset, .. } in fields {
         text += &format!("\n    && __builtin_offsetof({name}, {field}) == {offset}");
     }
-    text += &format!(", \"{name} differs from the host's\");\n");
+    text += &format!(", \"{name} has another layout on the host\");\n");
     if !declarations.contains(&text) {
         declarations.push(text);
     }

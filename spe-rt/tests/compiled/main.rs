@@ -1,0 +1,137 @@
+//! The host's types and the registry, against what the SPU compiler makes of the same declarations.
+
+use std::fmt::Write;
+use std::fs;
+
+use spe_rt::*;
+
+/// Builds one source file, beside which lies `spe_offload.h`.
+fn build(name: &str, source: &str) -> Result<Program, spe_build::Error> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(name), source).unwrap();
+    fs::write(folder.path().join("spe_offload.h"), Workers::HEADER).unwrap();
+    let image = spe_build::Build::new("test.elf").folder(folder.path()).file(name).compile()?;
+    Ok(Program::from_bytes(image.bytes()).unwrap())
+}
+
+fn queue() -> Result<Queue> {
+    Ok(Device::with_spes(&Simulator::new()?.into(), 1)?.queue())
+}
+
+/// What the host says of a type, and a value whose bytes count up from 1.
+struct Sample {
+    name: String,
+    layout: [usize; 2],
+    value: Arg,
+}
+
+fn sample<T: ClType>() -> Sample {
+    let bytes = Vec::from_iter((1..=size_of::<T>()).map(|byte| byte as u8));
+    let value = T::read_from_bytes(&bytes).unwrap().into();
+    Sample { name: T::type_name(), layout: [size_of::<T>(), T::ALIGN], value }
+}
+
+fn family<T: Scalar>() -> [Sample; 6] {
+    [
+        sample::<T>(),
+        sample::<Vector2<T>>(),
+        sample::<Vector3<T>>(),
+        sample::<Vector4<T>>(),
+        sample::<Vector8<T>>(),
+        sample::<Vector16<T>>(),
+    ]
+}
+
+#[test]
+fn all_sixty_types_have_the_compilers_size_and_alignment_and_arrive_as_arguments() -> Result<()> {
+    #[rustfmt::skip]
+    let families = [
+        family::<Char>(), family::<Uchar>(), family::<Short>(), family::<Ushort>(), family::<Int>(),
+        family::<Uint>(), family::<Long>(), family::<Ulong>(), family::<Float>(), family::<Double>(),
+    ];
+    let mut source = String::new();
+    for Sample { name, .. } in families.as_flattened() {
+        let body = format!(
+            "struct member {{ char first; {name} second; }};
+             *out = (uint4){{sizeof value, __alignof__({name}), __builtin_offsetof(struct member, second),
+                             ((uchar *)&value)[sizeof value / 2]}};"
+        );
+        writeln!(source, "__kernel void measure_{name}(__global uint4 *out, {name} value) {{ {body} }}")
+            .unwrap();
+    }
+    let (kernels, queue) = (Kernel::all(&build("types.cl", &source).unwrap())?, queue()?);
+    let out = queue.device().machine().buffer::<Uint4>(1)?;
+    assert_eq!(kernels.len(), 60);
+    for Sample { name, layout: [size, align], value } in families.into_iter().flatten() {
+        let kernel = kernels.iter().find(|kernel| kernel.name() == format!("measure_{name}")).unwrap();
+        queue.launch(kernel, 1, (&out, value))?.wait()?;
+        assert_eq!(out.get(0)?.get().map(|word| word as usize), [size, align, align, size / 2 + 1], "{name}");
+    }
+    Ok(())
+}
+
+cl_struct! {
+    #[derive(Default)]
+    struct Limits {
+        low: Long,
+        high: Ulong,
+        steps: [[Char; 4]; 2],
+    }
+
+    #[derive(Default)]
+    struct Scene {
+        light: Float3,
+        limits: [Limits; 2],
+    }
+}
+
+#[test]
+fn a_generated_declaration_serves_a_kernel() -> Result<()> {
+    let kernel = "__kernel void shade(__global Scene *out, Scene scene)
+        { out->limits[1].low = scene.limits[0].low * scene.limits[1].steps[1][3] + (int)scene.light[2]; }";
+    let source = Limits::c_declaration() + &Scene::c_declaration() + kernel;
+    let (shade, queue) = (Kernel::new(&build("scene.cl", &source).unwrap(), "shade")?, queue()?);
+    let mut scene = Scene { light: [0.0, 0.0, 5.0].into(), ..Scene::default() };
+    (scene.limits[0].low, scene.limits[1].steps[1][3]) = ((1 << 40).into(), -2);
+    let out = queue.device().machine().buffer::<Scene>(1)?;
+    queue.launch(&shade, 1, (&out, scene))?.wait()?;
+    assert_eq!(out.get(0)?.limits[1].low, 5 - (1 << 41));
+    Ok(())
+}
+
+#[test]
+fn a_generated_declaration_serves_plain_c_and_refuses_another_layout() -> Result<()> {
+    let source = Limits::c_declaration()
+        + r#"#include "spe_offload.h"
+        static void fill(const Limits *limits, const spe_tile *tile)
+        {
+            for (uint32_t i = 0; i < tile->count; i++)
+                ((int64_t *)tile->data[0])[i] = limits->low + limits->steps[0][0];
+        }
+        SPE_OFFLOAD_LOOP(fill, Limits, SPE_OUT(int64_t));"#;
+    let cell = Simulator::new()?;
+    let out = cell.buffer::<Long>(3)?;
+    let limits = Limits { low: (1 << 40).into(), steps: [[-1; 4]; 2], ..Limits::default() };
+    Workers::new(&cell, &build("fill.c", &source).unwrap(), 2)?.run_loop("fill", &limits, (&out,))?;
+    assert_eq!(out.to_vec(), [(1 << 40) - 1; 3]);
+
+    let refusal = build("fill.c", &source.replace("__INT64_TYPE__ low", "char low[12]")).unwrap_err();
+    assert!(refusal.to_string().contains("Limits has another layout on the host"), "{refusal}");
+    Ok(())
+}
+
+#[test]
+fn a_program_can_have_three_hundred_kernels() -> Result<()> {
+    let source = (0..300).map(|number| {
+        format!("__kernel void k{number}(__global int *out) {{ out[{number}] = {number}; }}\n")
+    });
+    let (program, queue) = (build("many.cl", &String::from_iter(source)).unwrap(), queue()?);
+    let out = queue.device().machine().buffer::<Int>(300)?;
+    queue.launch(&Kernel::new(&program, "k299")?, 1, (&out,))?.wait()?;
+    assert_eq!([out.get(298)?, out.get(299)?], [0, 299]);
+    for kernel in Kernel::all(&program)? {
+        queue.launch(&kernel, 1, (&out,))?;
+    }
+    assert_eq!(queue.read(&out)?.wait()?, Vec::from_iter(0..300));
+    Ok(())
+}

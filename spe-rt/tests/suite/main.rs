@@ -1,0 +1,61 @@
+//! The runtime's behaviour on any back end. `PPU_HOST_BACKEND` chooses: `simulator`, the default, or `libspe2`.
+
+mod arguments;
+mod events;
+mod faults;
+mod launches;
+mod offload;
+mod queues;
+mod transfers;
+mod types;
+
+use std::env;
+use std::fmt::Debug;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use spe_rt::{Buffer, Device, Int, Kernel, Machine, Program, Queue, Result, Simulator};
+
+/// For something that must happen, however slow the machine is.
+const LONG: Duration = Duration::from_secs(120);
+/// For something that must not happen.
+const SHORT: Duration = Duration::from_millis(20);
+
+static KERNELS: LazyLock<Program> =
+    LazyLock::new(|| Program::from_bytes(include_bytes!("../spu/kernels.elf")).unwrap());
+
+fn is_simulated() -> bool {
+    let name = env::var("PPU_HOST_BACKEND").unwrap_or("simulator".into());
+    assert!(name == "simulator" || name == "libspe2", "PPU_HOST_BACKEND cannot be `{name}`");
+    name == "simulator"
+}
+
+fn machine() -> Result<Machine> {
+    // SAFETY: the suite's programs reach only what they are given.
+    Ok(if is_simulated() { Simulator::new()?.into() } else { unsafe { Machine::hardware() }? })
+}
+
+fn device() -> Result<Device> {
+    Device::with_spes(&machine()?, 3)
+}
+
+fn kernel(name: &str) -> Kernel {
+    Kernel::new(&KERNELS, name).unwrap()
+}
+
+fn ints(queue: &Queue, values: impl IntoIterator<Item = i32>) -> Result<Buffer<Int>> {
+    Ok(queue.device().machine().buffer_from(&Vec::from_iter(values.into_iter().map(Int::new)))?)
+}
+
+/// How a report names the line of `file`, whose text is `source`, that has `comment`.
+fn line(file: &str, source: &str, comment: &str) -> String {
+    let number = source.lines().position(|line| line.contains(comment)).unwrap() + 1;
+    format!("{file}:{number}")
+}
+
+/// Checks that `result` is an error whose message has every one of the `parts`.
+#[track_caller]
+fn assert_fails(result: Result<impl Debug>, parts: &[&str]) {
+    let message = result.expect_err("it should have failed").to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "{parts:#?} are not all in: {message}");
+}
