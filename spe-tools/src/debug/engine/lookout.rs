@@ -8,9 +8,7 @@ use spe_sim::{DmaCommand, Ea};
 use super::plan::{Arrival, Plan};
 use super::points::Points;
 use super::state::Focus;
-use super::{
-    Access, Cause, Point, PointId, Reason, SpeState, ThreadId, Watch, WatchHit, WatchKind, condition,
-};
+use super::{Access, Cause, Point, PointId, Reason, SpeState, ThreadId, Watch, WatchHit, WatchKind};
 use crate::dwarf::Target;
 
 /// One use of local store.
@@ -120,7 +118,7 @@ impl Lookout {
         (self.addresses, self.watches) = Default::default();
         for point in points.table.values().filter(|point| point.applies_to(self.thread)) {
             self.addresses.extend(point.places_in(self.program).map(|at| at.place.address));
-            self.addresses.extend(point.scope.map(|(_, exit)| exit.place.address));
+            self.addresses.extend(point.scope.map(|scope| scope.exit.place.address));
             if let Some(watch) = point.watch() {
                 self.watches.push(watch.clone());
                 self.values
@@ -200,7 +198,7 @@ impl Lookout {
 
     fn ended_scope(&self, points: &mut Points, state: &SpeState) -> Option<Arrival> {
         let has_ended = |point: &&Point| {
-            point.applies_to(self.thread) && point.scope.is_some_and(|(_, exit)| exit.is_reached(state))
+            point.applies_to(self.thread) && point.scope.is_some_and(|scope| scope.exit.is_reached(state))
         };
         let id = points.table.values().find(has_ended)?.id;
         points.remove(id);
@@ -241,7 +239,7 @@ fn hit(
     counting: Counting,
 ) -> Option<(Point, Option<String>)> {
     let point = points.table.get_mut(&id)?;
-    let error = match condition::holds(point, state) {
+    let error = match point.condition_holds(state, &points.variables) {
         Ok(false) => return None,
         verdict => verdict.err(),
     };

@@ -19,6 +19,8 @@ mod plan;
 mod points;
 mod recorder;
 mod state;
+#[cfg(test)]
+mod tests;
 mod world;
 
 use std::ffi::OsString;

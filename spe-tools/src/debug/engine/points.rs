@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::{Arc, Mutex};
 
 use spe_isa::LS_SIZE;
 use spe_sim::Image;
 
+use super::condition::Parsed;
 use super::plan::Return;
 use super::{Access, Debugger, Error, ThreadId};
 use crate::dwarf::{BreakPlace, FrameId, Place, Program};
+use crate::expr::Variables;
 
 /// The number of a breakpoint or watchpoint, from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -95,8 +98,17 @@ pub(crate) struct Point {
     pub(crate) hits: u64,
     /// For each of a breakpoint's places, the program that it is in.
     programs: Vec<usize>,
-    /// The frame to which a watchpoint belongs, and where that returns.
-    pub(super) scope: Option<(FrameId, Return)>,
+    pub(super) scope: Option<Scope>,
+    pub(super) parsed: Parsed,
+}
+
+/// The frame of a watched local variable.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Scope {
+    pub(super) frame: FrameId,
+    /// Where it was when the watchpoint was set, which decides what names mean.
+    pub(super) place: Place,
+    pub(super) exit: Return,
 }
 
 /// The two sorts of [`Point`].
@@ -146,6 +158,7 @@ pub(super) struct Points {
     created: u32,
     /// Advances whenever threads must look at the table again.
     pub(super) generation: u64,
+    pub(super) variables: Arc<Mutex<Variables>>,
 }
 
 impl Points {
@@ -168,6 +181,7 @@ impl Points {
             self.programs.clear();
             for point in self.table.values_mut() {
                 point.programs.clear();
+                point.parsed = Parsed::default();
                 if let PointKind::Breakpoint { places, .. } = &mut point.kind {
                     places.clear();
                 }
@@ -191,7 +205,15 @@ impl Points {
     }
 
     fn draft(&self, kind: PointKind, options: PointOptions) -> Point {
-        Point { id: PointId(self.created + 1), kind, options, hits: 0, programs: Vec::new(), scope: None }
+        Point {
+            id: PointId(self.created + 1),
+            kind,
+            options,
+            hits: 0,
+            programs: Vec::new(),
+            scope: None,
+            parsed: Parsed::default(),
+        }
     }
 }
 
@@ -199,6 +221,12 @@ impl Debugger {
     /// The programs that SPEs have run or are about to, oldest first. A launched debugger always has one.
     pub(crate) fn programs(&self) -> Vec<Program> {
         self.world.lock().points.programs.clone()
+    }
+
+    /// The value history and convenience variables, which conditions see too. They must not stay locked while
+    /// a thread is moved.
+    pub(crate) fn variables(&self) -> Arc<Mutex<Variables>> {
+        self.world.lock().points.variables.clone()
     }
 
     /// The breakpoints and watchpoints, in order.
@@ -256,14 +284,18 @@ impl Debugger {
             let state = self.state(thread)?;
             let frame = state.backtrace().frames.into_iter().nth(level).ok_or(Error::NoFrame(level))?;
             point.options.thread = Some(thread);
-            point.scope = Return::from_call(&state, frame.call.depth).map(|exit| (frame.id(), exit));
+            point.scope = Return::from_call(&state, frame.call.depth).map(|exit| Scope {
+                frame: frame.id(),
+                place: frame.call.place(),
+                exit,
+            });
         }
         self.insert(point)
     }
 
     fn insert(&mut self, point: Point) -> Result<Point, Error> {
         let mut shared = self.world.lock();
-        super::condition::check(&point)?;
+        point.check_condition(&shared.points.programs)?;
         shared.points.created = point.id.0;
         shared.points.table.insert(point.id, point.clone());
         shared.points.generation += 1;
@@ -280,7 +312,8 @@ impl Debugger {
         let mut shared = self.world.lock();
         let mut point = shared.points.table.get(&id).ok_or(Error::NoPoint(id))?.clone();
         change(&mut point.options);
-        super::condition::check(&point)?;
+        point.parsed = Parsed::default();
+        point.check_condition(&shared.points.programs)?;
         shared.points.table.insert(id, point);
         shared.points.generation += 1;
         shared.alert_threads();

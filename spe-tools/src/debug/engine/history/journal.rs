@@ -14,7 +14,7 @@ use super::super::{Access, HistoryLimit};
 /// The memory that the history of one SPE may take. Its oldest part is dropped beyond that.
 const MAX_BYTES: usize = 64 << 20;
 /// The most instructions between checkpoints, and so the most that one step back has to replay.
-const CHAPTER_INSTRUCTIONS: u64 = 1 << 23;
+const CHAPTER_INSTRUCTIONS: u64 = 1 << 22;
 /// The most that is logged between checkpoints.
 const CHAPTER_BYTES: usize = MAX_BYTES / 16;
 /// A write from outside may spoil the replay of its chapter, so a new one follows: at once if the last
