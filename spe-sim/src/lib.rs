@@ -59,6 +59,7 @@ pub use stop::report::Report;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::assist::{Caller, EaMemory, Printed, format_value, services};
+    pub use crate::image::{Relocation, relocations};
     pub use crate::image::site::{is_compilers_header, resident_overlay};
     /// The index of source lines, which the debugger builds on.
     pub mod lines {

@@ -129,9 +129,16 @@ pub struct ToeEntry {
 }
 
 /// A place in the file that is to hold the file's own effective address plus `addend`.
-struct Relocation {
-    place: Range<usize>,
-    addend: i64,
+pub struct Relocation {
+    /// Four or eight bytes.
+    pub place: Range<usize>,
+    /// The offset in the file of what it points to.
+    pub addend: i64,
+}
+
+/// The places in `image` that point to its `__ea` variables.
+pub fn relocations(image: &Image) -> &[Relocation] {
+    &image.0.relocations
 }
 
 pub(crate) struct Contents {

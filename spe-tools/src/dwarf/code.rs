@@ -139,6 +139,9 @@ impl Program {
         let symbol = object.or_else(|| self.image().function_at(place.address, place.overlay))?;
         // GCC numbers the static variables of functions, as in `count.2731`.
         let name = if object.is_some() { symbol.name.split('.').next()? } else { &symbol.name };
+        let is_mangled = name.starts_with("_Z");
+        let source_name = is_mangled.then(|| self.tree().name_of_symbol(name)).flatten();
+        let name = source_name.as_deref().unwrap_or(name);
         Some(match place.address - symbol.address {
             0 => name.into(),
             offset => format!("{name}+{offset}"),

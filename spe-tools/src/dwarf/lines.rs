@@ -107,8 +107,9 @@ impl Program {
         line_of(code.unit, code.rows[code.row_at(place.address.into())?].position)
     }
 
+    /// With its classes and namespaces.
     pub(super) fn function_name(&self, scope: &Scope) -> Option<String> {
-        scope.name.clone()
+        self.tree().entry_at(scope.offset).and_then(|entry| entry.full_name()).or_else(|| scope.name.clone())
     }
 
     /// Every file that the line tables name, in order.

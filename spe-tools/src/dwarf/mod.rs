@@ -15,7 +15,13 @@ mod code;
 mod flow;
 mod frame;
 mod lines;
+mod location;
+mod memory;
+mod read_types;
+mod scope;
 mod target;
+mod tree;
+pub(crate) mod types;
 mod unwind;
 
 use std::sync::{Arc, Mutex, OnceLock};
@@ -23,9 +29,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub(crate) use breaks::{BreakPlace, PlaceError};
 pub(crate) use frame::{Backtrace, Frame, FrameId};
 pub(crate) use lines::{Line, LineSpan, SourceFile};
+pub(crate) use location::{Locator, Piece, Storage};
 use rustc_hash::FxHashMap;
+pub(crate) use scope::{Scope, Tag};
 use spe_sim::Image;
 pub(crate) use target::{AccessError, Address, Special, Target};
+pub(crate) use tree::Entry;
 pub(crate) use unwind::{Call, Saved, StackError};
 
 /// An instruction. Overlays share addresses, so the address alone does not name one.
@@ -42,6 +51,7 @@ pub(crate) struct Program(Arc<Knowledge>);
 
 struct Knowledge {
     image: Image,
+    tree: OnceLock<Arc<tree::Tree>>,
     entries: OnceLock<code::Entries>,
     call_frames: OnceLock<cfi::CallFrames>,
     /// By instruction, and whether that is a call in progress.
@@ -52,6 +62,7 @@ impl Program {
     pub(crate) fn new(image: Image) -> Program {
         Program(Arc::new(Knowledge {
             image,
+            tree: OnceLock::new(),
             entries: OnceLock::new(),
             call_frames: OnceLock::new(),
             layouts: Mutex::default(),
@@ -60,6 +71,10 @@ impl Program {
 
     pub(crate) fn image(&self) -> &Image {
         &self.0.image
+    }
+
+    fn tree(&self) -> &Arc<tree::Tree> {
+        self.0.tree.get_or_init(|| Arc::new(tree::Tree::new(self.image())))
     }
 
     /// `address`, in whichever overlay `target` has there now.

@@ -1,118 +1,68 @@
 //! C expressions and the values that they give, in GDB's syntax and output formats.
 //!
-//! These are the signatures only: until their bodies land, every evaluation is an error.
+//! Text goes through the `lexer` and the `parser` to an [`Expression`]; a [`Context`] evaluates that to a
+//! [`Value`], and shows it.
 
-use std::ops::Range;
+mod browse;
+mod error;
+mod evaluate;
+mod lexer;
+mod number;
+mod operators;
+mod parse_types;
+mod parser;
+mod registers;
+mod show;
+mod syntax;
+mod text;
+mod type_names;
+mod value;
+mod variables;
 
-use crate::dwarf::{Address, Frame, Place, Program, Target};
+pub(crate) use browse::Parts;
+pub(crate) use error::Error;
+use evaluate::Evaluator;
+use parser::Parser;
+pub(crate) use registers::register_names;
+use show::Printer;
+pub(crate) use show::{Format, Style};
+use syntax::{Name, Node};
+pub(crate) use value::Value;
+pub(crate) use variables::Variables;
 
-/// Displays as GDB's message, such as `No symbol "x" in current context.`
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Error {
-    #[error("Expressions are not available yet.")]
-    Unavailable,
-}
+use crate::dwarf::types::{Kind, Type};
+use crate::dwarf::{Address, Frame, Place, Program, Scope, Target};
 
 /// A parsed expression, which can be evaluated again and again.
 #[derive(Clone, Debug)]
-pub(crate) struct Expression;
+pub(crate) struct Expression {
+    root: Node,
+    uses_frame: bool,
+}
 
 impl Expression {
     /// Names must be known at `place`, or globally without one.
-    pub(crate) fn parse(_program: &Program, _place: Option<Place>, _text: &str) -> Result<Expression, Error> {
-        Err(Error::Unavailable)
+    pub(crate) fn parse(program: &Program, place: Option<Place>, text: &str) -> Result<Expression, Error> {
+        let mut scopes = place.map_or_else(Vec::new, |place| program.scopes_at(place));
+        if scopes.is_empty() {
+            scopes.push(program.global_scope());
+        }
+        Expression::parse_in(program, &scopes, text)
+    }
+
+    fn parse_in(program: &Program, scopes: &[Scope], text: &str) -> Result<Expression, Error> {
+        let mut parser = Parser::new(program, scopes, text)?;
+        Ok(Expression { root: parser.whole()?, uses_frame: parser.uses_frame })
     }
 
     /// Whether it names a local variable, so that a watchpoint on it ends with the frame.
     pub(crate) fn uses_frame(&self) -> bool {
-        false
+        self.uses_frame
     }
 }
 
-/// A typed value, with the bytes that it had when it was evaluated.
-#[derive(Clone, Debug)]
-pub(crate) struct Value;
-
-impl Value {
-    /// An `int`, as for `$_exitcode` or `$bpnum`.
-    pub(crate) fn int(_number: i32) -> Value {
-        Value
-    }
-
-    /// Where it lies, if in memory.
-    pub(crate) fn address(&self) -> Option<Address> {
-        None
-    }
-
-    pub(crate) fn size(&self) -> u64 {
-        0
-    }
-
-    /// `None` if any of it is optimised out or could not be read.
-    pub(crate) fn bytes(&self) -> Option<&[u8]> {
-        None
-    }
-
-    /// The number that a scalar holds.
-    pub(crate) fn to_integer(&self) -> Result<i128, Error> {
-        Err(Error::Unavailable)
-    }
-
-    /// What `x`, `break *` and `disassemble` make of it: a pointer's or integer's value, or the address of
-    /// an array or function.
-    pub(crate) fn to_address(&self) -> Result<Address, Error> {
-        Err(Error::Unavailable)
-    }
-
-    pub(crate) fn is_void(&self) -> bool {
-        true
-    }
-}
-
-/// The value history (`$`, `$$2`, `$7`) and the convenience variables (`$name`).
-#[derive(Default)]
-pub(crate) struct Variables {}
-
-impl Variables {
-    /// Adds to the history, and gives the number of `$N`.
-    pub(crate) fn record(&mut self, _value: Value) -> usize {
-        0
-    }
-
-    /// `name` has no `$`.
-    pub(crate) fn set(&mut self, _name: &str, _value: Value) {}
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Style {
-    /// As `print`, `finish` and watchpoints show a value: a pointer has its type, `(int *) 0x1f00 <table>`.
-    #[default]
-    Print,
-    /// As `info locals` does.
-    Variable,
-    /// As a backtrace does: anything but a scalar is `...`.
-    Argument,
-}
-
-/// The default is that of GDB's `print`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Format {
-    pub(crate) style: Style,
-    /// One of `xduotzacfs`.
-    pub(crate) letter: Option<char>,
-    /// `set print pretty`.
-    pub(crate) pretty: bool,
-    /// `set print elements`, and `usize::MAX` for unlimited.
-    pub(crate) elements: usize,
-    /// `set print repeats`, likewise.
-    pub(crate) repeats: usize,
-}
-
-impl Default for Format {
-    fn default() -> Format {
-        Format { style: Style::Print, letter: None, pretty: false, elements: 200, repeats: 10 }
-    }
-}
+/// The address and size of each stretch of memory that a value depends on.
+pub(crate) type Inputs = Vec<(Address, u64)>;
 
 /// Where expressions are evaluated. Before the program runs, `target` is a clone of the program and there
 /// is no frame. After an assignment, frames must be found again.
@@ -126,85 +76,89 @@ pub(crate) struct Context<'a> {
 impl Context<'_> {
     /// Parses `text` in the frame's scope.
     pub(crate) fn parse(&self, text: &str) -> Result<Expression, Error> {
-        Expression::parse(self.program, self.frame.map(|frame| frame.call.place()), text)
+        Expression::parse_in(self.program, &self.program.scopes_of(self.frame)[..1], text)
     }
 
-    pub(crate) fn evaluate(&mut self, _expression: &Expression) -> Result<Value, Error> {
-        Err(Error::Unavailable)
+    pub(crate) fn evaluate(&mut self, expression: &Expression) -> Result<Value, Error> {
+        self.watch(expression).0
     }
 
     /// Parses and evaluates. Registers are `$r3` (with `.v4_int32` and so on), `$pc`, `$sp`, `$lr`, `$id`,
     /// `$fpscr`, `$srr0`, `$lslr`, `$decr` and `$decr_status`.
-    pub(crate) fn value_of(&mut self, _text: &str) -> Result<Value, Error> {
-        Err(Error::Unavailable)
+    pub(crate) fn value_of(&mut self, text: &str) -> Result<Value, Error> {
+        let expression = self.parse(text)?;
+        self.evaluate(&expression)
     }
 
     /// Evaluates a condition.
-    pub(crate) fn holds(&mut self, _expression: &Expression) -> Result<bool, Error> {
-        Err(Error::Unavailable)
+    pub(crate) fn holds(&mut self, expression: &Expression) -> Result<bool, Error> {
+        Evaluator::new(self).truth(&expression.root)
     }
 
-    /// Evaluates for a watchpoint, and also gives the address and size of all memory that the value depends
-    /// on, or `None` if it depends on a register that holds a variable.
-    pub(crate) fn watch(
-        &mut self,
-        _expression: &Expression,
-    ) -> (Result<Value, Error>, Option<Vec<(Address, u64)>>) {
-        (Err(Error::Unavailable), None)
+    /// Evaluates for a watchpoint, and also gives all memory that the value depends on, or `None` if it
+    /// depends on a register or on a variable that moves.
+    pub(crate) fn watch(&mut self, expression: &Expression) -> (Result<Value, Error>, Option<Inputs>) {
+        let mut evaluator = Evaluator::new(self);
+        let value = evaluator.evaluate(&expression.root).and_then(|value| {
+            match (&expression.root, value.ty.plain()) {
+                (Node::Name(Name::Symbol(symbol)), Kind::Opaque(_)) => {
+                    Err(Error::UnknownType(symbol.name.clone()))
+                }
+                _ => evaluator.fetch(value),
+            }
+        });
+        (value, evaluator.inputs)
+    }
+
+    /// Gives `place` the value of the expression `text`, and returns what it then holds.
+    pub(crate) fn assign(&mut self, place: &Value, text: &str) -> Result<Value, Error> {
+        let new = self.value_of(text)?;
+        Evaluator::new(self).assign(place.clone(), new)
     }
 
     /// What cannot be read is shown as `<optimized out>` or `<error: ...>`.
-    pub(crate) fn show(&self, _value: &Value, _format: Format) -> String {
-        String::new()
+    pub(crate) fn show(&self, value: &Value, format: Format) -> String {
+        Printer::new(self.program, self.target, format).whole(value)
     }
 
     /// The string at `address` as `x/s` shows it, and how many bytes that took.
-    pub(crate) fn show_string(&self, _address: Address, _format: Format) -> Result<(String, u64), Error> {
-        Err(Error::Unavailable)
+    pub(crate) fn show_string(&self, address: Address, format: Format) -> Result<(String, u64), Error> {
+        Printer::new(self.program, self.target, format).string_at(address)
     }
 
     /// One unit of `x`: 1, 2, 4, 8 or 16 bytes in the format of `letter`, padded as `x` pads.
-    pub(crate) fn show_unit(&self, _address: Address, _size: usize, _letter: char) -> Result<String, Error> {
-        Err(Error::Unavailable)
+    pub(crate) fn show_unit(&self, address: Address, size: usize, letter: char) -> Result<String, Error> {
+        let mut bytes = vec![0; size.clamp(1, 16)];
+        self.program.read(self.target, address, &mut bytes)?;
+        let printer = Printer::new(self.program, self.target, Format::default());
+        Ok(match letter {
+            'x' => printer.formatted(&bytes, 'z'),
+            't' => format!("{:0>1$}", printer.formatted(&bytes, 't'), 8 * bytes.len()),
+            _ => printer.formatted(&bytes, letter),
+        })
     }
 
-    /// The frame's arguments, in order.
-    pub(crate) fn arguments(&self) -> Vec<(String, Value)> {
-        Vec::new()
+    /// The type that `text` names or that its value has, and whether it named one.
+    fn type_of(&mut self, text: &str) -> Result<(Type, bool), Error> {
+        let scopes = self.program.scopes_of(self.frame);
+        let mut parser = Parser::new(self.program, &scopes[..1], text)?;
+        match parser.type_name()? {
+            Some(ty) => parser.expect_end().map(|()| (ty, true)),
+            None => Ok((Evaluator::new(self).type_of(&parser.whole()?)?, false)),
+        }
     }
 
-    /// The frame's local variables, innermost block first.
-    pub(crate) fn locals(&self) -> Vec<(String, Value)> {
-        Vec::new()
-    }
-
-    /// The variables at file scope in the frame's source file.
-    pub(crate) fn globals(&self) -> Vec<(String, Value)> {
-        Vec::new()
-    }
-
-    /// What the function of `callee`, a frame that has just returned, gave. `None` if it is void or unknown.
-    pub(crate) fn return_value(&self, _callee: &Frame) -> Option<Value> {
-        None
-    }
-
-    /// What follows `type = `, for an expression or the name of a type.
-    pub(crate) fn whatis(&mut self, _text: &str) -> Result<String, Error> {
-        Err(Error::Unavailable)
+    /// What follows `type = `, for an expression or the name of a type. A typedef is unrolled once.
+    pub(crate) fn whatis(&mut self, text: &str) -> Result<String, Error> {
+        let (ty, is_name) = self.type_of(text)?;
+        Ok(type_names::name(match ty.kind() {
+            Kind::Alias { target, .. } if is_name => target,
+            _ => &ty,
+        }))
     }
 
     /// The same with typedefs resolved and the members listed.
-    pub(crate) fn ptype(&mut self, _text: &str) -> Result<String, Error> {
-        Err(Error::Unavailable)
-    }
-
-    /// The members, elements or target of a value that fall in `range`.
-    pub(crate) fn children(&self, _value: &Value, _range: Range<usize>) -> Vec<(String, Value)> {
-        Vec::new()
-    }
-
-    /// Where the last word of a partial expression starts, and the names that it could become.
-    pub(crate) fn complete(&mut self, text: &str) -> (usize, Vec<String>) {
-        (text.len(), Vec::new())
+    pub(crate) fn ptype(&mut self, text: &str) -> Result<String, Error> {
+        Ok(type_names::definition(&self.type_of(text)?.0))
     }
 }

@@ -1,0 +1,181 @@
+//! C's arithmetic on integers and floating-point numbers.
+
+use std::cmp::Ordering;
+
+use super::syntax::Binary;
+use super::{Error, Value};
+use crate::dwarf::types::{Encoding, Kind, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Number {
+    /// An unsigned one of 128 bits keeps its bits.
+    Integer(i128),
+    Float(f64),
+}
+
+const INTEGERS_ONLY: Error = Error::Misuse("Integer-only operation on floating point number.");
+/// The exponent field of a single-precision number.
+const EXPONENT: u32 = 0xff << 23;
+
+pub(super) fn unsigned(bytes: &[u8]) -> u128 {
+    bytes.iter().fold(0, |number, &byte| number << 8 | u128::from(byte))
+}
+
+/// The low `bits` of `number`.
+pub(super) fn narrowed(number: i128, bits: u32, signed: bool) -> i128 {
+    let spare = 128 - bits.clamp(1, 128);
+    if signed { number << spare >> spare } else { ((number as u128) << spare >> spare) as i128 }
+}
+
+/// The SPU has no single-precision infinity or NaN: the top exponent is one like any other.
+fn from_single(bits: u32) -> f64 {
+    match bits & EXPONENT {
+        EXPONENT => 2.0 * f64::from(f32::from_bits(bits - (1 << 23))),
+        _ => f32::from_bits(bits).into(),
+    }
+}
+
+/// Saturates, as the SPU does.
+pub(super) fn to_single(number: f64) -> u32 {
+    match (number as f32, (number / 2.0) as f32) {
+        (single, _) if single.is_finite() => single.to_bits(),
+        (_, half) if half.is_finite() => half.to_bits() + (1 << 23),
+        (single, _) => single.to_bits() | u32::MAX >> 1,
+    }
+}
+
+pub(super) fn float(bytes: &[u8]) -> f64 {
+    let bits = unsigned(bytes);
+    if bytes.len() == 4 { from_single(bits as u32) } else { f64::from_bits(bits as u64) }
+}
+
+impl Number {
+    /// `value` has been fetched.
+    pub(super) fn of(value: &Value) -> Result<Number, Error> {
+        if value.ty.is_register() {
+            return Number::of(&value.part(0, Type::int()));
+        }
+        let encoding =
+            value.ty.encoding().filter(|it| *it != Encoding::Complex).ok_or(Error::NOT_A_NUMBER)?;
+        let bytes = value.known_bytes()?;
+        Ok(match encoding {
+            Encoding::Float => Number::Float(float(bytes)),
+            _ => Number::Integer(narrowed(
+                unsigned(bytes) as i128,
+                8 * bytes.len() as u32,
+                value.ty.is_signed(),
+            )),
+        })
+    }
+
+    pub(super) fn integer(self) -> i128 {
+        match self {
+            Number::Integer(number) => number,
+            Number::Float(number) => number as i128,
+        }
+    }
+
+    fn real(self) -> f64 {
+        match self {
+            Number::Integer(number) => number as f64,
+            Number::Float(number) => number,
+        }
+    }
+
+    pub(super) fn is_true(self) -> bool {
+        self.real() != 0.0
+    }
+
+    /// Converts it to the scalar type `ty`.
+    pub(super) fn to_value(self, ty: Type) -> Value {
+        match ty.encoding() {
+            Some(Encoding::Float) => Value::float(ty, self.real()),
+            Some(Encoding::Boolean) => Value::integer(ty, self.is_true().into()),
+            _ => Value::integer(ty, self.integer()),
+        }
+    }
+}
+
+/// The type in which arithmetic on one of `ty` is done.
+pub(super) fn promoted(ty: &Type) -> Type {
+    match ty.plain() {
+        Kind::Base { name, size: size @ 4.., encoding } => Type::base(name, *size, *encoding),
+        Kind::Enum(_) | Kind::Pointer(_) if ty.size() >= 4 => Type::integer(ty.size(), ty.is_signed()),
+        _ => Type::int(),
+    }
+}
+
+/// C's usual arithmetic conversions.
+pub(super) fn common_type(a: &Type, b: &Type) -> Type {
+    let rank = |ty: &Type| (ty.is_float(), ty.size(), !ty.is_signed());
+    std::cmp::max_by_key(promoted(b), promoted(a), rank)
+}
+
+impl Binary {
+    /// Whether `ordering` satisfies it, if it is a comparison.
+    pub(super) fn compares(self, ordering: Option<Ordering>) -> Option<bool> {
+        Some(match self {
+            Binary::Equal => ordering.is_some_and(Ordering::is_eq),
+            Binary::NotEqual => !ordering.is_some_and(Ordering::is_eq),
+            Binary::Less => ordering.is_some_and(Ordering::is_lt),
+            Binary::Greater => ordering.is_some_and(Ordering::is_gt),
+            Binary::AtMost => ordering.is_some_and(Ordering::is_le),
+            Binary::AtLeast => ordering.is_some_and(Ordering::is_ge),
+            _ => return None,
+        })
+    }
+}
+
+/// `a` and `b` under `operator`, worked out in `ty`. A comparison gives an `int`.
+pub(super) fn apply(operator: Binary, a: Number, b: Number, ty: Type) -> Result<Value, Error> {
+    let shifts = matches!(operator, Binary::ShiftLeft | Binary::ShiftRight);
+    if shifts && matches!(b, Number::Float(_)) {
+        return Err(INTEGERS_ONLY);
+    }
+    let converted = |number: Number| Number::of(&number.to_value(ty.clone()));
+    let (a, b) = (converted(a)?, if shifts { b } else { converted(b)? });
+    let ordering = match (a, b) {
+        (Number::Integer(a), Number::Integer(b)) if ty.is_signed() => Some(a.cmp(&b)),
+        (Number::Integer(a), Number::Integer(b)) => Some((a as u128).cmp(&(b as u128))),
+        _ => a.real().partial_cmp(&b.real()),
+    };
+    if let Some(truth) = operator.compares(ordering) {
+        return Ok(Value::int(truth.into()));
+    }
+    if ty.is_float() {
+        return Ok(Value::float(ty, on_floats(operator, a.real(), b.real())?));
+    }
+    let result = on_integers(operator, a.integer(), b.integer(), ty.is_signed())?;
+    Ok(Value::integer(ty, result))
+}
+
+fn on_floats(operator: Binary, a: f64, b: f64) -> Result<f64, Error> {
+    Ok(match operator {
+        Binary::Add => a + b,
+        Binary::Subtract => a - b,
+        Binary::Multiply => a * b,
+        Binary::Divide => a / b,
+        _ => return Err(INTEGERS_ONLY),
+    })
+}
+
+fn on_integers(operator: Binary, a: i128, b: i128, signed: bool) -> Result<i128, Error> {
+    let count = u32::try_from(b).unwrap_or(u32::MAX);
+    Ok(match operator {
+        Binary::Divide | Binary::Remainder if b == 0 => return Err(Error::DivisionByZero),
+        Binary::Add => a.wrapping_add(b),
+        Binary::Subtract => a.wrapping_sub(b),
+        Binary::Multiply => a.wrapping_mul(b),
+        Binary::Divide if signed => a.wrapping_div(b),
+        Binary::Divide => (a as u128 / b as u128) as i128,
+        Binary::Remainder if signed => a.wrapping_rem(b),
+        Binary::Remainder => (a as u128 % b as u128) as i128,
+        Binary::BitOr => a | b,
+        Binary::BitXor => a ^ b,
+        Binary::BitAnd => a & b,
+        Binary::ShiftLeft => a.unbounded_shl(count),
+        Binary::ShiftRight if signed => a.unbounded_shr(count),
+        Binary::ShiftRight => (a as u128).unbounded_shr(count) as i128,
+        _ => return Err(Error::NOT_A_NUMBER),
+    })
+}

@@ -1,0 +1,322 @@
+//! Writes values in GDB's formats.
+
+use std::fmt::Write;
+
+use super::number::{self, Number};
+use super::value::MAX_SIZE;
+use super::{Error, Value, text, type_names};
+use crate::dwarf::types::{Encoding, Enum, Kind, Pointer, Record, Type};
+use crate::dwarf::{Address, Program, Target};
+
+/// Deeper structures are `{...}`.
+const MAX_DEPTH: usize = 20;
+/// Longer output ends in `...`. The members of unions overlap, so a value's size is no bound on it.
+const MAX_OUTPUT: usize = 16 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Style {
+    /// As `print`, `finish` and watchpoints show a value: a pointer has its type, `(int *) 0x1f00 <table>`.
+    #[default]
+    Print,
+    /// As `info locals` does.
+    Variable,
+    /// As a backtrace does: anything but a scalar is `...`.
+    Argument,
+}
+
+/// The default is that of GDB's `print`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Format {
+    pub(crate) style: Style,
+    /// One of `xduotzacfs`.
+    pub(crate) letter: Option<char>,
+    /// `set print pretty`.
+    pub(crate) pretty: bool,
+    /// `set print elements`, and `usize::MAX` for unlimited.
+    pub(crate) elements: usize,
+    /// `set print repeats`, likewise.
+    pub(crate) repeats: usize,
+}
+
+impl Default for Format {
+    fn default() -> Format {
+        Format { style: Style::Print, letter: None, pretty: false, elements: 200, repeats: 10 }
+    }
+}
+
+pub(super) struct Printer<'a> {
+    program: &'a Program,
+    target: &'a dyn Target,
+    format: Format,
+    out: String,
+    depth: usize,
+}
+
+impl<'a> Printer<'a> {
+    pub(super) fn new(program: &'a Program, target: &'a dyn Target, format: Format) -> Printer<'a> {
+        let format = Format { letter: format.letter.filter(|&letter| letter != 's'), ..format };
+        Printer { program, target, format, out: String::new(), depth: 0 }
+    }
+
+    pub(super) fn whole(mut self, value: &Value) -> String {
+        if let Kind::Pointer(pointer) = value.ty.plain()
+            && self.format.style == Style::Print
+            && self.format.letter.is_none()
+            && value.missing().is_none()
+            && !is_plain_string(&value.ty, pointer)
+        {
+            self.out = format!("({}) ", value.type_name());
+        }
+        self.value(value);
+        if self.is_full() { self.out + "..." } else { self.out }
+    }
+
+    fn is_full(&self) -> bool {
+        self.out.len() > MAX_OUTPUT
+    }
+
+    fn value(&mut self, value: &Value) {
+        if let Err(error) = self.try_value(value) {
+            let _ = write!(self.out, "<error: {error}>");
+        }
+    }
+
+    fn try_value(&mut self, value: &Value) -> Result<(), Error> {
+        let is_aggregate = matches!(value.ty.plain(), Kind::Array { .. } | Kind::Record(_));
+        if is_aggregate && self.format.style == Style::Argument {
+            self.out += "...";
+            return Ok(());
+        }
+        if let Some(why) = value.missing().filter(|_| !is_aggregate || value.is_all_missing()) {
+            let _ = write!(self.out, "<{why}>");
+            return Ok(());
+        }
+        // Of an array too large to read, the elements that are shown are read one by one.
+        let is_huge = is_aggregate && value.ty.size() > MAX_SIZE;
+        let value =
+            &if is_huge { value.clone() } else { value.clone().fetched(self.program, self.target)? };
+        let text = match value.ty.plain() {
+            _ if self.depth >= MAX_DEPTH => "{...}".into(),
+            Kind::Array { element, length: Some(length @ 1..), is_vector } if element.size() != 0 => {
+                self.array(value, element, *length, *is_vector);
+                return Ok(());
+            }
+            Kind::Array { element, .. } => {
+                value.address().map_or("{}".into(), |it| self.pointer(element, it))
+            }
+            Kind::Record(record) => {
+                self.record(value, record);
+                return Ok(());
+            }
+            Kind::Pointer(reference) if reference.sign != "*" => {
+                let address = value.to_address()?;
+                let _ = write!(self.out, "@{address}: ");
+                self.within(&Value::at(reference.target.clone(), address));
+                return Ok(());
+            }
+            Kind::Function(_) => {
+                let address = value.to_address()?;
+                match self.format.letter {
+                    Some(_) => self.scalar(&super::operators::pointer_to(&value.ty, address))?,
+                    None => format!("{{{}}} {}", value.type_name(), self.symbolic(address)),
+                }
+            }
+            Kind::Void => "void".into(),
+            Kind::Opaque(description) => String::from(*description),
+            _ => self.scalar(value)?,
+        };
+        self.out += &text;
+        Ok(())
+    }
+
+    fn within(&mut self, value: &Value) {
+        self.depth += 1;
+        self.value(value);
+        self.depth -= 1;
+    }
+
+    fn scalar(&self, value: &Value) -> Result<String, Error> {
+        let bytes = value.known_bytes()?;
+        if value.ty.encoding() == Some(Encoding::Complex) {
+            let (real, imaginary) = bytes.split_at(bytes.len() / 2);
+            return Ok(format!("{} + {}i", text::float(real), text::float(imaginary)));
+        }
+        let number = Number::of(value)?.integer();
+        Ok(match (self.format.letter, value.ty.plain()) {
+            (Some('c'), _) => {
+                text::character(if value.ty.is_character() { number } else { (number as i8).into() })
+            }
+            (Some(letter), _) if letter != 'f' || matches!(bytes.len(), 4 | 8) => {
+                self.formatted(bytes, letter)
+            }
+            (_, Kind::Pointer(pointer)) => self.pointer(&pointer.target, value.to_address()?),
+            (_, Kind::Enum(enumeration)) => enumerator(enumeration, number),
+            (_, Kind::Base { encoding: Encoding::Float, .. }) => text::float(bytes),
+            (_, Kind::Base { encoding: Encoding::Boolean, .. }) if number < 2 => (number == 1).to_string(),
+            (None, Kind::Base { encoding: Encoding::Character { .. }, .. }) => text::character(number),
+            (_, Kind::Base { name, .. }) if name == "uint128_t" => self.formatted(bytes, 'z'),
+            _ => self.formatted(bytes, if value.ty.is_signed() { 'd' } else { 'u' }),
+        })
+    }
+
+    /// At most 16 bytes in the format of `letter`.
+    pub(super) fn formatted(&self, bytes: &[u8], letter: char) -> String {
+        let bits = number::unsigned(bytes);
+        match letter {
+            'x' => format!("{bits:#x}"),
+            'z' => format!("0x{bits:0width$x}", width = 2 * bytes.len()),
+            'o' if bits != 0 => format!("0{bits:o}"),
+            'o' | 'u' => bits.to_string(),
+            't' => format!("{bits:b}"),
+            'c' => text::character((bits as i8).into()),
+            'a' => u32::try_from(bits).map_or(format!("{bits:#x}"), |it| self.symbolic(Address::Local(it))),
+            'f' if matches!(bytes.len(), 4 | 8) => text::float(bytes),
+            _ => number::narrowed(bits as i128, 8 * bytes.len() as u32, true).to_string(),
+        }
+    }
+
+    /// `0x1f00 <table+4>`.
+    fn symbolic(&self, address: Address) -> String {
+        let symbol = match address {
+            Address::Local(address @ 1..) => self.program.symbolic(self.program.place(self.target, address)),
+            _ => None,
+        };
+        symbol.map_or_else(|| address.to_string(), |symbol| format!("{address} <{symbol}>"))
+    }
+
+    fn pointer(&self, target: &Type, address: Address) -> String {
+        let text = self.symbolic(address);
+        if !target.is_character() || address.number() == 0 {
+            return text;
+        }
+        match self.string_at(address) {
+            Ok((string, _)) => format!("{text} {string}"),
+            Err(error) => format!("{text} <error: {error}>"),
+        }
+    }
+
+    /// With the number of bytes that it took.
+    pub(super) fn string_at(&self, address: Address) -> Result<(String, u64), Error> {
+        let mut bytes = Vec::new();
+        loop {
+            let mut byte = [0];
+            match self.program.read(self.target, address.offset(bytes.len() as i64), &mut byte) {
+                Err(error) if bytes.is_empty() => return Err(error.into()),
+                Err(error) => {
+                    return Ok((
+                        format!("{}<error: {error}>", text::string(&bytes, false, self.format)),
+                        bytes.len() as u64,
+                    ));
+                }
+                Ok(()) if byte == [0] || bytes.len() >= self.format.elements.min(MAX_SIZE as usize) => {
+                    let is_whole = byte == [0];
+                    return Ok((
+                        text::string(&bytes, !is_whole, self.format),
+                        bytes.len() as u64 + u64::from(is_whole),
+                    ));
+                }
+                Ok(()) => bytes.extend(byte),
+            }
+        }
+    }
+
+    fn array(&mut self, array: &Value, element: &Type, length: u64, is_vector: bool) {
+        if element.is_character()
+            && !is_vector
+            && self.format.letter.is_none()
+            && let Some(bytes) = array.bytes()
+        {
+            self.out += &text::string(bytes.strip_suffix(&[0]).unwrap_or(bytes), false, self.format);
+            return;
+        }
+        let element = &if is_vector { lane_type(element) } else { element.clone() };
+        let is_same = |a: &Value, b: &Value| match (a.bytes(), b.bytes()) {
+            (Some(a), Some(b)) => a == b,
+            _ => a.is_all_missing() && b.is_all_missing(),
+        };
+        self.out.push('{');
+        let (mut index, mut shown) = (0, 0usize);
+        // A run that is too short to fold is measured only once.
+        let mut run_end = 0;
+        while index < length && shown < self.format.elements && !self.is_full() {
+            self.out += if index == 0 { "" } else { ", " };
+            let value = array.element(element, index);
+            if index >= run_end {
+                let later = index + 1..length.min(index + MAX_SIZE);
+                run_end = index
+                    + 1
+                    + later.take_while(|&it| is_same(&value, &array.element(element, it))).count() as u64;
+            }
+            self.within(&value);
+            if run_end - index > self.format.repeats as u64 {
+                let _ = write!(self.out, " <repeats {} times>", run_end - index);
+                (index, shown) = (run_end, shown.saturating_add(self.format.repeats));
+            } else {
+                (index, shown) = (index + 1, shown + 1);
+            }
+        }
+        self.out += if index < length { "...}" } else { "}" };
+    }
+
+    fn new_line(&mut self, depth: usize) {
+        if self.format.pretty {
+            let _ = write!(self.out, "\n{:1$}", "", 2 * depth);
+        }
+    }
+
+    fn record(&mut self, value: &Value, record: &Record) {
+        if record.size.is_none() || record.members().is_empty() {
+            self.out += if record.size.is_none() { "<incomplete type>" } else { "{<No data fields>}" };
+            return;
+        }
+        self.out.push('{');
+        for (index, member) in record.members().iter().enumerate() {
+            if self.is_full() {
+                break;
+            }
+            if index != 0 {
+                self.out += if self.format.pretty { "," } else { ", " };
+            }
+            self.new_line(self.depth + 1);
+            if member.is_base {
+                let _ = write!(self.out, "<{}> = ", type_names::name(&member.ty));
+            } else if !member.name.is_empty() {
+                let _ = write!(self.out, "{} = ", member.name);
+            }
+            self.within(&value.member(member));
+        }
+        self.new_line(self.depth);
+        self.out.push('}');
+    }
+}
+
+/// The bytes of a vector are numbers, not text.
+pub(super) fn lane_type(element: &Type) -> Type {
+    let numeric = Encoding::Integer { signed: element.is_signed() };
+    if element.is_character() { Type::base(&type_names::name(element), 1, numeric) } else { element.clone() }
+}
+
+/// A `char *` needs no type before it, since its string shows what it is.
+fn is_plain_string(ty: &Type, pointer: &Pointer) -> bool {
+    fn unqualified(ty: &Type) -> &Kind {
+        if let Kind::Qualified { target, .. } = ty.kind() { unqualified(target) } else { ty.kind() }
+    }
+    matches!(unqualified(ty), Kind::Pointer(Pointer { sign: "*", .. }))
+        && matches!(unqualified(&pointer.target), Kind::Base { name, .. } if name == "char")
+}
+
+/// An enumeration whose values are all single bits is a set of flags.
+fn enumerator(enumeration: &Enum, number: i128) -> String {
+    let all: Vec<_> = enumeration.enumerators().collect();
+    if let Some((name, _)) = all.iter().find(|(_, value)| *value == number) {
+        return name.clone();
+    }
+    if number == 0 || all.iter().any(|(_, value)| value.count_ones() > 1) {
+        return number.to_string();
+    }
+    let known = all.iter().fold(0, |known, (_, value)| known | value);
+    let mut names: Vec<_> =
+        all.into_iter().filter(|(_, value)| number & value != 0).map(|(name, _)| name).collect();
+    names.extend((number & !known != 0).then(|| format!("unknown: {:#x}", number & !known)));
+    format!("({})", names.join(" | "))
+}
