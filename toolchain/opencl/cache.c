@@ -5,7 +5,7 @@
    Only bytes that were stored are written back, so SPEs can share a line. */
 #include "runtime.h"
 
-enum { WAYS = 4, SETS = CACHE_WAY / LINE, BLOCK = 1024, COLUMNS = CACHE_WAY / BLOCK };
+enum { WAYS = 4, SETS = CACHE_WAY / LINE, COLUMNS = CACHE_WAY / BLOCK };
 
 /* No line has this address. */
 enum { NO_LINE = 1 };
@@ -93,7 +93,7 @@ INLINE int clean(struct range block, unsigned way)
         if (!is_any_set(~dirty))
             continue;
         if (run != line) {
-            transfer(MFC_PUT_CMD, place_of(run, way), run, line - run, RUNTIME_TAG);
+            start_put(place_of(run, way), run, line - run, RUNTIME_TAG);
             started = 1;
         }
         if (line == end)

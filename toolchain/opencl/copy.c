@@ -46,7 +46,10 @@ unsigned __cl_copy(void *local, unsigned global, int is_put, unsigned size, unsi
     }
     if (body) {
         __cl_bypass_cache(global + head, body, is_put);
-        transfer(is_put ? MFC_PUT_CMD : MFC_GET_CMD, (char *)local + head, global + head, body, tag);
+        if (is_put)
+            start_put((char *)local + head, global + head, body, tag);
+        else
+            start_get((char *)local + head, global + head, body, tag);
         __cl_copies |= 1 << tag;
     }
     return tag;

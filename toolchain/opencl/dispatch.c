@@ -207,7 +207,7 @@ static char *fetch_arguments(char *free)
         unsigned address = argument->address;
         __cl_arguments[index].value = argument->space == GLOBAL ? address : (unsigned)free + address % LINE;
         if (argument->space == VALUE || (argument->space == CONSTANT && argument->size))
-            transfer(MFC_GET_CMD, free, address & -LINE, room_for(argument), RUNTIME_TAG);
+            start_get(free, address & -LINE, room_for(argument), RUNTIME_TAG);
         else if (argument->space == CONSTANT && !address)
             __cl_arguments[index].value = 0;
         free += room_for(argument);
@@ -228,7 +228,7 @@ static void check_room(unsigned count)
 
 static void run_launch(void)
 {
-    transfer(MFC_GET_CMD, (char *)&launch, launch_address + LINE, sizeof launch, RUNTIME_TAG);
+    start_get((char *)&launch, launch_address + LINE, sizeof launch, RUNTIME_TAG);
     wait_for_tags(1 << RUNTIME_TAG);
     __cl_range.dimensions.value = launch.dimensions;
     for (int axis = 0; axis < 3; axis++) {

@@ -1,5 +1,7 @@
 /* OpenCL C for spu-gcc. The source pass puts this before a kernel's preprocessed text. */
 #pragma GCC system_header
+/* The built-in functions serve signed and unsigned types with one text. */
+#pragma GCC diagnostic ignored "-Wtype-limits"
 
 #include <spu_intrinsics.h>
 

@@ -13,6 +13,9 @@
 
 enum { LINE = 128, MAX_DMA = 16384, MAX_ARGUMENTS = 16 };
 
+/* What the cache fetches at a miss. */
+enum { BLOCK = 8 * LINE };
+
 /* The other tags are the events of asynchronous copies. */
 enum { RUNTIME_TAG = 0 };
 
@@ -53,12 +56,24 @@ INLINE unsigned larger(unsigned a, unsigned b) { return a > b ? a : b; }
 /* GCC does not know that channel instructions touch memory. */
 INLINE void compiler_barrier(void) { __asm__ volatile("" ::: "memory"); }
 
-/* Starts a transfer of whole quadwords, of any size. */
-INLINE void transfer(unsigned command, char *local, unsigned global, unsigned size, unsigned tag)
+/* Starts to read whole quadwords, of any size. */
+INLINE void start_get(char *local, unsigned global, unsigned size, unsigned tag)
 {
     compiler_barrier();
     for (unsigned done = 0; done < size; done += MAX_DMA)
-        spu_mfcdma32(local + done, global + done, smaller(size - done, MAX_DMA), tag, command);
+        spu_mfcdma32(local + done, global + done, smaller(size - done, MAX_DMA), tag, MFC_GET_CMD);
+}
+
+/* Starts to write whole quadwords. Another SPE may be fetching any block that they do not fill, so there each
+   line is a command of its own, which that SPE sees all of or none of. */
+INLINE void start_put(char *local, unsigned global, unsigned size, unsigned tag)
+{
+    compiler_barrier();
+    for (unsigned piece; size; local += piece, global += piece, size -= piece) {
+        int fills_block = global % BLOCK == 0 && size >= BLOCK;
+        piece = fills_block ? smaller(size & -BLOCK, MAX_DMA) : smaller(size, LINE - global % LINE);
+        spu_mfcdma32(local, global, piece, tag, MFC_PUT_CMD);
+    }
 }
 
 INLINE void wait_for_tags(unsigned mask)

@@ -18,9 +18,20 @@ extern int16 __cl_some_vector;
 #define __CL_LANES(x) ((int)(sizeof(x) / sizeof __CL_LANE(x, 0)))
 #define vec_step(x) ({ __CL_VALUE_TYPE((__typeof__(x)){0}) __cl_step; __CL_LANES(__cl_step); })
 
-/* Runs `statement` with __cl_lane set to each lane's number. Unrolled, a vector can stay in its register. */
+/* Runs `statement` with __cl_lane set to each lane's number. The first four are constants, so that a quadword
+   can stay in its register. */
+#define __CL_ONE_LANE(lane, count, statement) \
+    if (lane < (count)) { \
+        const int __cl_lane = lane < (count) ? lane : 0; \
+        statement; \
+    }
 #define __CL_EACH_LANE(count, statement) \
-    _Pragma("GCC unroll 4") for (int __cl_lane = 0; __cl_lane < (count); __cl_lane++) statement
+    ({ \
+        __CL_ONE_LANE(0, count, statement) __CL_ONE_LANE(1, count, statement) \
+        __CL_ONE_LANE(2, count, statement) __CL_ONE_LANE(3, count, statement) \
+        for (int __cl_lane = 4; __cl_lane < (count); __cl_lane++) \
+            statement; \
+    })
 
 /* A `type` whose every lane is `value`. */
 #define __CL_BUILD(type, value)                                                              \
@@ -124,7 +135,16 @@ extern int16 __cl_some_vector;
         (void)0;                                                                               \
     })
 
-/* A swizzle, read as a value: `lanes` lists __CL_PICK(n) for each. */
+/* `.lo`, `.hi`, `.even` and `.odd`, read as values. Half of two lanes is a scalar. */
+#define __CL_HALF(x, is_upper, first, step) \
+    ({ \
+        __CL_VALUE_TYPE(x) __cl_both = (x); \
+        typedef __CL_LANE_TYPE(__cl_both) __cl_half __attribute__((vector_size(sizeof __cl_both / 2))); \
+        __CL_BUILD(__typeof__(__builtin_choose_expr(__CL_LANES(__cl_both) == 2, __cl_both[0], (__cl_half){0})), \
+                   __cl_both[is_upper * __CL_LANES(__cl_both) / 2 + first + step * __cl_lane]); \
+    })
+
+/* A swizzle, read as a value. There is a __CL_PICK for each of its lanes. */
 #define __CL_SWIZZLE(x, width, ...)                                              \
     ({                                                                           \
         __CL_VALUE_TYPE(x) __cl_whole = (x);                                     \

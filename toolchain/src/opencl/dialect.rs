@@ -67,19 +67,10 @@ impl Rewriter<'_, '_> {
     /// `v.x`, `p->s3` or `v.zyx`.
     fn component(&mut self, dot: usize) {
         let (name, is_arrow) = (self.tokens.text(dot + 1), self.tokens.text(dot) == "->");
-        let (Some(lanes), Some(start)) = (lanes_named(name), self.postfix_start(dot)) else { return };
-        let follow = if is_arrow { "[0]" } else { "" };
-        let (opening, closing) = match (&lanes[..], self.outline.members.contains(name)) {
-            ([lane], false) => ("", format!("{follow}[{lane}]")),
-            ([lane], true) => ("__CL_COMPONENT(", format!("{follow}, {name}, {lane})")),
-            (_, false) if types::WIDTHS.contains(&lanes.len()) => {
-                let picks: Vec<_> = lanes.iter().map(|lane| format!("__CL_PICK({lane})")).collect();
-                ("__CL_SWIZZLE(", format!("{follow}, {}, {})", lanes.len(), picks.join(", ")))
-            }
-            _ => return,
-        };
+        let Some((opening, closing)) = selection(name, self.outline.members.contains(name)) else { return };
+        let Some(start) = self.postfix_start(dot) else { return };
         self.tokens.prepend(start, opening);
-        self.tokens.replace(dot, "");
+        self.tokens.replace(dot, if is_arrow { "[0]" } else { "" });
         self.tokens.replace(dot + 1, closing);
     }
 
@@ -184,7 +175,14 @@ impl Rewriter<'_, '_> {
         }
 
         let (opening, last, closing) = if parts.len() <= 1 {
-            (format!("__CL_SPLAT({name}, {lane}, "), self.operand_end(operand) - 1, ")")
+            let end = self.operand_end(operand);
+            if (operand..end).any(|at| self.tokens.is_word(at)) {
+                (format!("__CL_SPLAT({name}, {lane}, "), end - 1, ")")
+            } else {
+                // Only this form can initialise a variable outside a function.
+                let others = format!("({lane}){}, ", self.tokens.edited(operand..end)).repeat(width - 1);
+                (format!("(({name}){{{others}({lane})"), end - 1, "})")
+            }
         } else if parts.len() == width {
             // Dividing by a zero in the spare lane would halt.
             let closing = if width == 3 { ", 1})" } else { "})" };
@@ -247,6 +245,24 @@ fn widen_format(format: &str) -> String {
         }
     }
     widened + rest
+}
+
+/// What to put around a vector to select its component `name`. Of those that a struct has too, only single
+/// lanes can be told from its member.
+fn selection(name: &str, is_member: bool) -> Option<(&'static str, String)> {
+    let halves = [("lo", "0, 0, 1"), ("hi", "1, 0, 1"), ("even", "0, 0, 2"), ("odd", "0, 1, 2")];
+    if let Some((_, lanes)) = halves.iter().find(|(half, _)| *half == name && !is_member) {
+        return Some(("__CL_HALF(", format!(", {lanes})")));
+    }
+    match (&lanes_named(name)?[..], is_member) {
+        ([lane], false) => Some(("", format!("[{lane}]"))),
+        ([lane], true) => Some(("__CL_COMPONENT(", format!(", {name}, {lane})"))),
+        (lanes, false) if types::WIDTHS.contains(&lanes.len()) => {
+            let picks: Vec<_> = lanes.iter().map(|lane| format!("__CL_PICK({lane})")).collect();
+            Some(("__CL_SWIZZLE(", format!(", {}, {})", lanes.len(), picks.join(", "))))
+        }
+        _ => None,
+    }
 }
 
 /// The lanes that a name such as `x`, `zyx` or `s07` picks.

@@ -8,8 +8,6 @@ use std::collections::{BTreeMap, HashMap};
 use goblin::elf::Elf;
 use spe_isa::{Cpu, Instruction, Op};
 
-/// newlib's `printf` calls this to push every argument register, which it does with code that it generates.
-const REGISTER_PUSHER: (&str, u32) = ("__stack_reg_va", 1248);
 const STACK_POINTER: usize = 1;
 
 struct Function<'a> {
@@ -69,8 +67,7 @@ impl<'a> CallGraph<'a> {
 
 impl<'a> Function<'a> {
     fn read(name: &'a str, start: u32, code: &[u8]) -> Function<'a> {
-        let frame = if name == REGISTER_PUSHER.0 { REGISTER_PUSHER.1 } else { 0 };
-        let mut function = Function { name, frame, targets: Vec::new() };
+        let mut function = Function { name, frame: 0, targets: Vec::new() };
         // The constant last loaded into each register. A prologue's are close enough for that to be right.
         let mut constants = [0; 128];
         for (word, address) in code.as_chunks().0.iter().zip((start..).step_by(4)) {
@@ -93,7 +90,8 @@ impl<'a> Function<'a> {
                 }
                 _ => {}
             }
-            function.frame = function.frame.max(change.min(0).unsigned_abs());
+            // Epilogues count too, since `printf` has another function push its frame.
+            function.frame = function.frame.max(change.unsigned_abs());
         }
         function
     }

@@ -1,0 +1,42 @@
+//! The same source gives the same results on the SPEs as on PoCL.
+
+use spe_rt::{Double, Float, Float4, Int, Long, Uchar};
+
+use crate::case::{Case, Pocl, buffer, build, fractions, noise};
+use crate::{on_both_simulators, workloads};
+
+fn compare(file: &str, cases: &[Case]) {
+    let (pocl, program) = (Pocl::build(file), build(&[file]));
+    let references: Vec<_> = cases.iter().map(|case| case.run_on_pocl(&pocl, 0)).collect();
+    on_both_simulators(|queue| {
+        let check = |(case, reference): (&Case, _)| {
+            case.disagreement(&case.run_on_spes(queue, &program, 0), reference)
+        };
+        let disagreements: Vec<_> = cases.iter().zip(&references).filter_map(check).collect();
+        assert!(disagreements.is_empty(), "{disagreements:#?}");
+    });
+}
+
+#[test]
+fn twelve_workloads_give_the_results_of_pocl() {
+    compare("workloads.cl", &workloads::cases(128));
+}
+
+#[test]
+fn the_syntax_and_built_in_functions_give_the_results_of_pocl() {
+    const ITEMS: usize = 256;
+    const RESULTS: usize = 128 * ITEMS;
+    let integers = |count| buffer::<Int, _>(noise(1, count).map(|bits| bits as i32));
+    let bytes = |seed, count| buffer::<Uchar, _>(noise(seed, count).map(|bits| bits as u8));
+    let longs = |count| buffer::<Long, _>(noise(1, count).map(|bits| bits as i64));
+    let floats = || buffer::<Float, _>(vec![0f32; RESULTS]);
+    let cases = [
+        Case::line("singles", ITEMS, 1, vec![floats()]),
+        Case::line("doubles", ITEMS, 1, vec![buffer::<Double, _>(vec![0f64; RESULTS])]),
+        Case::line("integers", ITEMS, 1, vec![longs(RESULTS), longs(ITEMS)]),
+        Case::line("vectors", ITEMS, 1, vec![floats(), buffer::<Float4, _>(fractions(1, 4 * ITEMS))]),
+        Case::line("atomics", ITEMS, 16, vec![integers(16), integers(ITEMS), integers(ITEMS)]),
+        Case::line("copies", 64 * 16, 16, vec![bytes(1, 64 * 20000), bytes(2, 20000)]),
+    ];
+    compare("dialect.cl", &cases);
+}

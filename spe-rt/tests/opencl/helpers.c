@@ -1,0 +1,9 @@
+/* Plain C that a kernel calls. */
+
+int sum_of_digits(int number)
+{
+    int sum = 0;
+    for (; number; number /= 10)
+        sum += number % 10;
+    return sum;
+}
