@@ -58,9 +58,9 @@ pub use stop::report::Report;
 /// For the sibling crates alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::assist::{Caller, EaMemory, Printed, format_value, services};
-    pub use crate::image::{Relocation, relocations};
+    pub use crate::assist::{Caller, EaMemory, Printed, format_value, services, with_terminal_input};
     pub use crate::image::site::{is_compilers_header, resident_overlay};
+    pub use crate::image::{Relocation, relocations};
     /// The index of source lines, which the debugger builds on.
     pub mod lines {
         pub use crate::image::lines::*;

@@ -26,7 +26,7 @@ use rustix::io::Errno;
 use self::call::Call;
 pub use self::printf::{Printed, format_value};
 pub(crate) use self::services::HostServices;
-pub use self::standard::{FileAccess, StandardHost, StandardStreams};
+pub use self::standard::{FileAccess, StandardHost, StandardStreams, with_terminal_input};
 use crate::local_store::LocalStore;
 
 /// The SPU uses Linux's error numbers, so the host's pass through.

@@ -6,6 +6,7 @@
 use std::io::{Cursor, IsTerminal, Read, Seek, SeekFrom};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -40,6 +41,17 @@ pub(super) struct KernelFile {
     terminal: bool,
 }
 
+/// While a debugger reads commands, so that a program which it stopped in a read takes none of them.
+static TERMINAL_IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// Runs `read`, and meanwhile keeps this process's terminal input from every SPU program.
+pub fn with_terminal_input<T>(read: impl FnOnce() -> T) -> T {
+    TERMINAL_IS_TAKEN.store(true, Ordering::SeqCst);
+    let result = read();
+    TERMINAL_IS_TAKEN.store(false, Ordering::SeqCst);
+    result
+}
+
 impl KernelFile {
     fn new(fd: impl AsFd + Send + Sync + 'static, inherited: bool) -> KernelFile {
         let kind = fs::fstat(&fd).map(|status| FileType::from_raw_mode(status.st_mode));
@@ -49,6 +61,10 @@ impl KernelFile {
     }
 
     fn is_ready(&self, direction: Direction, timeout: Duration) -> bool {
+        if self.terminal && direction == Direction::Read && TERMINAL_IS_TAKEN.load(Ordering::SeqCst) {
+            std::thread::sleep(timeout);
+            return false;
+        }
         let flags = if direction == Direction::Read { PollFlags::IN } else { PollFlags::OUT };
         let timeout = Timespec { tv_sec: 0, tv_nsec: timeout.subsec_nanos() as _ };
         poll(&mut [PollFd::new(&self.fd, flags)], Some(&timeout)).is_ok_and(|ready| ready > 0)

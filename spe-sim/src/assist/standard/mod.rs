@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rustix::io::Errno;
 
 use self::descriptor::Descriptor;
+pub use self::descriptor::with_terminal_input;
 use self::directory::Directory;
 use self::mapping::Mappings;
 use self::namespace::Namespace;
