@@ -100,9 +100,10 @@ pub fn report_outside_writes(spe: &mut Spe) {
     spe.channels.hook.report_outside_writes(&spe.spu);
 }
 
-/// Brings the mailboxes and signals of `state` up to date, since other threads change them.
+/// Brings the mailboxes, signals and events of `state` up to date, since other threads change them.
 pub fn refresh_mail(spe: &SpeHandle, state: &mut ChannelState) {
     let mail = lock(&spe.0.mail).clone();
+    state.pending_events |= spe.0.raised.load(std::sync::atomic::Ordering::SeqCst);
     state.signals = mail.signals.map(|register| (register.peek(), register.mode));
     (state.inbound, state.outbound, state.interrupt) = (mail.inbound.into(), mail.outbound, mail.interrupt);
 }

@@ -99,6 +99,10 @@ impl Program {
 }
 
 impl Entry {
+    pub(crate) fn declared_line(&self) -> Option<u32> {
+        self.number(gimli::DW_AT_decl_line)?.try_into().ok()
+    }
+
     pub(crate) fn is_function(&self) -> bool {
         self.tag() == gimli::DW_TAG_subprogram
     }

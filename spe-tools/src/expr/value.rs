@@ -213,7 +213,7 @@ impl Value {
     }
 
     /// The same place, whose pieces hold `stored`.
-    pub(super) fn holding(self, stored: Vec<u8>) -> Value {
+    pub(crate) fn holding(self, stored: Vec<u8>) -> Value {
         let read = match &self.bits {
             Some(bits) => {
                 let field = number::unsigned(&stored) >> (8 * stored.len() as u32 - bits.end);

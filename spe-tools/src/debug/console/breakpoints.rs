@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::sync::Arc;
 
+use super::watchpoints::Watched;
 use super::{Console, Result, fail, first_word, numbers, printf, required, split_outside_brackets};
 use crate::debug::{Location, Point, PointId, PointKind, PointOptions, Watch, WatchKind};
-use crate::dwarf::{Address, BreakPlace};
+use crate::dwarf::BreakPlace;
 use crate::expr::Value;
+use crate::lock;
 
 /// What the console knows of points, beyond what the engine does.
 #[derive(Default)]
@@ -16,8 +18,7 @@ pub(super) struct Notes {
     pub(super) commands: BTreeMap<PointId, Arc<[String]>>,
     /// The arguments of each `dprintf`.
     pub(super) prints: BTreeMap<PointId, String>,
-    /// For the type of each watched value.
-    pub(super) watched: BTreeMap<PointId, Value>,
+    pub(super) watched: BTreeMap<PointId, Watched>,
     /// Those of `enable once`.
     pub(super) once: BTreeSet<PointId>,
     /// The points of the last stop.
@@ -79,14 +80,14 @@ fn split_at_keyword<'a>(text: &'a str, keyword: &str) -> (&'a str, Option<&'a st
 }
 
 /// Takes `keyword`, or a beginning of it, from the front of `text`.
-fn take_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
+pub(super) fn take_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
     let (word, rest) = first_word(text);
     (!word.is_empty() && keyword.starts_with(&word.to_ascii_lowercase())).then_some(rest)
 }
 
 impl Console {
     /// Takes `thread N` and `if CONDITION` from the end of `text`.
-    fn point_options<'a>(&mut self, text: &'a str) -> Result<(&'a str, PointOptions)> {
+    pub(super) fn point_options<'a>(&mut self, text: &'a str) -> Result<(&'a str, PointOptions)> {
         let (mut subject, mut condition) = split_at_keyword(text, "if");
         let mut options = PointOptions::default();
         let last = condition
@@ -106,9 +107,9 @@ impl Console {
         Ok((subject, options))
     }
 
-    fn note_latest(&mut self, point: &Point) {
+    pub(super) fn note_latest(&mut self, point: &Point) {
         self.notes.latest = Some(point.id);
-        self.variables.set("bpnum", Value::int(point.id.0 as i32));
+        lock(&self.variables).set("bpnum", Value::int(point.id.0 as i32));
     }
 
     fn insert_breakpoint(&mut self, text: &str, options: PointOptions) -> Result<Point> {
@@ -164,25 +165,6 @@ impl Console {
         self.announce(&format!("Dprintf {}", point.id), &point, out)
     }
 
-    pub(super) fn add_watchpoint(&mut self, text: &str, kind: WatchKind, out: &mut dyn Write) -> Result {
-        let by_address = take_keyword(text, "-location").filter(|_| !text.starts_with("- "));
-        let (text, options) = self.point_options(by_address.unwrap_or(text))?;
-        let value = self.value_of(text)?;
-        let Some(Address::Local(address)) = value.address() else {
-            fail!(
-                "Only a value in local store can be watched, and {text} is not there. To stop on a test, use \"watch VARIABLE if CONDITION\"."
-            )
-        };
-        let is_local = by_address.is_none() && self.with_context(|context| context.parse(text))?.uses_frame();
-        let frame = self.selection.thread.filter(|_| is_local).map(|thread| (thread, self.selection.level));
-        let expression = if by_address.is_some() { format!("-location {text}") } else { text.into() };
-        let watch = Watch { expression, address, len: value.size().try_into().unwrap_or(u32::MAX), kind };
-        let point = self.debugger.add_watchpoint(watch, frame, options)?;
-        self.note_latest(&point);
-        self.notes.watched.insert(point.id, value);
-        Ok(writeln!(out, "{}", title(&point))?)
-    }
-
     fn chosen_points(&mut self, list: &str) -> Result<Vec<PointId>> {
         let known: Vec<_> = self.debugger.points().iter().map(|point| point.id.0).collect();
         Ok(numbers(self, list, &known, "breakpoint")?.into_iter().map(PointId).collect())
@@ -198,11 +180,14 @@ impl Console {
     }
 
     pub(super) fn condition(&mut self, arguments: &str, out: &mut dyn Write) -> Result {
-        let (id, condition) = self.first_point(arguments)?;
-        self.debugger.change_point(id, |options| {
-            options.condition = (!condition.is_empty()).then(|| condition.into())
-        })?;
-        if condition.is_empty() { Ok(writeln!(out, "Breakpoint {id} now unconditional.")?) } else { Ok(()) }
+        let (id, text) = self.first_point(arguments)?;
+        let condition = (!text.is_empty()).then(|| text.to_string());
+        let test = self.formula(id).map(|formula| formula.test(condition.as_deref())).or(condition.clone());
+        self.debugger.change_point(id, |options| options.condition = test)?;
+        if let Some(Watched::Computed(formula)) = self.notes.watched.get_mut(&id) {
+            formula.condition = condition;
+        }
+        if text.is_empty() { Ok(writeln!(out, "Breakpoint {id} now unconditional.")?) } else { Ok(()) }
     }
 
     pub(super) fn ignore(&mut self, arguments: &str, out: &mut dyn Write) -> Result {
@@ -348,6 +333,7 @@ impl Console {
 
     fn print_details(&self, point: &Point, out: &mut dyn Write) -> Result {
         let PointOptions { condition, thread, ignore, .. } = &point.options;
+        let condition = self.formula(point.id).map_or(condition, |formula| &formula.condition);
         condition.iter().try_for_each(|condition| writeln!(out, "\tstop only if {condition}"))?;
         thread.iter().try_for_each(|thread| writeln!(out, "\tstop only in thread {thread}"))?;
         if point.hits != 0 {

@@ -169,7 +169,8 @@ impl Console {
         frame: Option<&Frame>,
         action: impl FnOnce(&mut Context<'_>) -> std::result::Result<T, expr::Error>,
     ) -> Result<T> {
-        let (program, variables) = (&self.program()?, &mut self.variables);
+        let (program, shared) = (&self.program()?, self.variables.clone());
+        let variables = &mut *crate::lock(&shared);
         let Some((thread, state)) = self.selection.thread.zip(self.selection.state.clone()) else {
             return Ok(action(&mut Context {
                 program,

@@ -1,9 +1,11 @@
 //! The ways to name a place in the program: `weigh`, `40`, `a.c:40`, `a.c:weigh`, `+2` and `*0x1a4`.
 
+use spe_sim::internal::lines::code_at;
+
 use super::arguments::unquoted;
 use super::{Console, Result, fail};
 use crate::debug::Location;
-use crate::dwarf::{BreakPlace, Line, Place, PlaceError};
+use crate::dwarf::{BreakPlace, Line, PlaceError};
 
 /// Splits `FILE:REST` at a colon that is no part of a `::`.
 fn split_file(text: &str) -> (Option<&str>, &str) {
@@ -64,13 +66,18 @@ impl Console {
                 let found = program.source_files().into_iter().find(|known| known.is_called(&file));
                 Some(Line { file: found.ok_or(PlaceError::NoFile(file))?, number: line })
             }
-            location => location.places_in(&program)?.into_iter().next().and_then(|found| {
-                let whole = matches!(location, Location::Function(_)) && found.inline_depth == 0;
-                let range = program.function_range(found.place).filter(|_| whole);
-                let entry = range
-                    .and_then(|(_, range)| program.line_at(Place { address: range.start, ..found.place }));
-                entry.map(|span| span.line).into_iter().chain(found.line).min_by_key(|line| line.number)
-            }),
+            location => location.places_in(&program)?.into_iter().next().and_then(
+                |BreakPlace { place, line, .. }| {
+                    let code = code_at(program.image(), place.address, place.overlay);
+                    let declared = code.and_then(|code| code.function).filter(|function| {
+                    matches!(&location, Location::Function(name) if function.own.name.as_ref() == Some(name))
+                });
+                    line.map(|line| Line {
+                        number: declared.map_or(line.number, |it| it.own.position.1 as u32),
+                        ..line
+                    })
+                },
+            ),
         };
         line.map_or_else(|| fail!("No line number is known for {text}."), Ok)
     }

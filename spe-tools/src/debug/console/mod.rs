@@ -27,12 +27,13 @@ mod table;
 mod terminal;
 mod threads;
 mod values;
+mod watchpoints;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use self::arguments::{file_name, first_word, numbers, pattern, required, split_outside_brackets};
 use self::script::Statement;
@@ -121,7 +122,7 @@ pub struct Console {
     listing: listing::Listing,
     examined: examine::Examined,
     displays: values::Displays,
-    variables: expr::Variables,
+    variables: Arc<Mutex<expr::Variables>>,
     history_length: usize,
     notes: breakpoints::Notes,
     definitions: BTreeMap<String, Arc<[String]>>,
@@ -133,6 +134,8 @@ pub struct Console {
     nesting: usize,
     /// What messages call the program.
     inferior: String,
+    /// Whether messages must say which thread they mean.
+    has_several_threads: bool,
     /// The reports that this run has stopped with.
     reported: Vec<String>,
     interrupted: Arc<AtomicBool>,
@@ -143,6 +146,7 @@ impl Console {
     /// Selects the first thread, if the program is already stopped.
     pub fn new(debugger: Debugger) -> Console {
         let mut console = Console {
+            variables: debugger.variables(),
             debugger,
             selection: Default::default(),
             settings: Default::default(),
@@ -150,7 +154,6 @@ impl Console {
             listing: Default::default(),
             examined: Default::default(),
             displays: Default::default(),
-            variables: Default::default(),
             history_length: 0,
             notes: Default::default(),
             definitions: BTreeMap::new(),
@@ -159,6 +162,7 @@ impl Console {
             is_typed: false,
             nesting: 0,
             inferior: format!("process {}", std::process::id()),
+            has_several_threads: false,
             reported: Vec::new(),
             interrupted: Arc::default(),
             outcome: Outcome::default(),
@@ -231,6 +235,11 @@ impl Console {
     /// Says that no more lines will come, which is an error inside a block.
     pub fn end_input(&mut self) -> Result {
         self.reader.finish()
+    }
+
+    /// GDB keeps some remarks for a command that was typed at the prompt.
+    fn is_talkative(&self) -> bool {
+        self.is_typed && self.nesting == 1
     }
 
     fn heed_interrupt(&self) -> Result {

@@ -49,6 +49,11 @@ impl Console {
         if !arguments.is_empty() {
             self.set_arguments(arguments)?;
         }
+        if self.is_talkative() && !self.debugger.is_hosted() {
+            let line =
+                format!("{} {}", self.inferior, self.settings.arguments.as_deref().unwrap_or_default());
+            writeln!(out, "Starting program: {}", line.trim_end())?;
+        }
         out.flush()?;
         self.notes.leave_stop();
         self.reported.clear();
@@ -86,8 +91,7 @@ impl Console {
             };
             self.set_ignore_count(point.id, count.saturating_sub(1), out)?;
         }
-        // GDB says this only to a user who typed the command.
-        if self.is_typed && self.nesting == 1 {
+        if self.is_talkative() {
             writeln!(out, "Continuing.")?;
         }
         self.travel(Motion::Continue, way, out).map(drop)

@@ -152,8 +152,8 @@ impl Console {
         if word.len() >= 3 && "variable".starts_with(&word.to_ascii_lowercase()) && !rest.starts_with('=') {
             return self.value_of(super::required(rest, "expression to compute")?).map(drop);
         }
-        let is_assignment = ["=", ".", "[", "->"].iter().any(|start| rest.starts_with(start))
-            || first_word(rest).0.ends_with('=') && !word.eq_ignore_ascii_case("args");
+        let is_assignment = (rest.starts_with('=') || first_word(rest).0.ends_with('='))
+            && !word.eq_ignore_ascii_case("args");
         let found = if is_assignment { None } else { find("set", text)? };
         let Some(((_, kind, _), value)) = found else {
             return match word.to_ascii_lowercase().as_str() {

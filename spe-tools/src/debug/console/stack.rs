@@ -71,10 +71,12 @@ impl Console {
                 self.print_variables(&frames[level], Names::Locals, "", "        ", out)?;
             }
         }
-        if levels.end < frames.len() {
-            writeln!(out, "(More stack frames follow...)")?;
-        } else if let Some(error) = self.selection.stack_error {
-            writeln!(out, "Backtrace stopped: {error}")?;
+        match self.selection.stack_error {
+            Some(error) if levels.end == frames.len() => writeln!(out, "Backtrace stopped: {error}")?,
+            _ if levels.end < frames.len() && self.is_talkative() => {
+                writeln!(out, "(More stack frames follow...)")?
+            }
+            _ => {}
         }
         Ok(())
     }

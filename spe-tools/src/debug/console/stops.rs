@@ -7,11 +7,9 @@ use spe_sim::FaultKind;
 use super::breakpoints::title;
 use super::running::Way;
 use super::{Console, Result};
-use crate::debug::{
-    Access, Cause, Ending, Event, HistoryLimit, Motion, Point, Reason, ThreadId, Trouble, TroubleKind,
-    WatchHit,
-};
+use crate::debug::{Ending, Event, HistoryLimit, Motion, Point, Reason, ThreadId, Trouble, TroubleKind};
 use crate::expr::Value;
+use crate::lock;
 
 pub(super) enum Halt {
     /// The motion is complete, and nothing has been printed.
@@ -38,11 +36,16 @@ impl Console {
     /// Resumes the selected thread, and waits.
     pub(super) fn travel(&mut self, motion: Motion, way: Way, out: &mut dyn Write) -> Result<Halt> {
         let (thread, backward) = (self.live_thread()?, self.is_backward(way));
+        if backward {
+            self.check_reversible()?;
+        }
         let mut motion = motion;
         let start = self.frame().ok();
         loop {
             out.flush()?;
             self.notes.leave_stop();
+            self.refresh_formulas();
+            self.has_several_threads |= self.debugger.threads().len() > 1;
             let resumed = if backward {
                 self.debugger.reverse(thread, motion.clone())
             } else {
@@ -117,14 +120,13 @@ impl Console {
         if self.heed_interrupt().is_err() {
             self.debugger.interrupter().interrupt();
         }
-        let mut others = self.debugger.threads().len() > 1 || self.debugger.is_hosted();
         // The program must not be left running because its news could not be written.
         let mut written = Ok(());
         let stop = loop {
             let news = match self.debugger.wait(None) {
                 Some(Event::Stopped { thread, reason }) => break Some((thread, reason)),
                 Some(Event::ThreadStarted { thread, spe }) => {
-                    others = true;
+                    self.has_several_threads = true;
                     format!("[New thread {thread} (SPE {spe})]")
                 }
                 Some(Event::ThreadExited { thread, spe, .. }) => {
@@ -136,7 +138,7 @@ impl Console {
                 }
                 None => break None,
             };
-            if others && self.settings.thread_events {
+            if (self.has_several_threads || self.debugger.is_hosted()) && self.settings.thread_events {
                 written = written.and_then(|()| Ok(writeln!(out, "{news}").and_then(|()| out.flush())?));
             }
         };
@@ -150,7 +152,7 @@ impl Console {
 
     fn report_ending(&mut self, Ending { status, message }: &Ending, out: &mut dyn Write) -> Result {
         self.outcome.program_status = Some(*status);
-        self.variables.set("_exitcode", Value::int((*status).into()));
+        lock(&self.variables).set("_exitcode", Value::int((*status).into()));
         if let Some(message) = message {
             self.outcome.trouble = true;
             // The rest was printed when the program stopped there.
@@ -168,15 +170,9 @@ impl Console {
         }
     }
 
-    /// `Program`, or the thread's name if there are several.
-    fn subject(&self) -> Option<String> {
-        let thread =
-            self.selection.thread.filter(|thread| thread.0 != 1 || self.debugger.threads().len() > 1)?;
-        Some(format!("Thread {}", self.thread_name(thread)))
-    }
-
     fn report(&mut self, reason: Reason, out: &mut dyn Write) -> Result {
-        let subject = self.subject();
+        let thread = self.selection.thread.filter(|_| self.has_several_threads);
+        let subject = thread.map(|thread| format!("Thread {}", self.thread_name(thread)));
         let hit = subject.as_ref().map(|thread| format!("{thread} hit ")).unwrap_or_default();
         let subject = subject.unwrap_or("Program".into());
         match reason {
@@ -250,26 +246,6 @@ impl Console {
             silent &= is_silent;
         }
         Ok(silent)
-    }
-
-    fn report_watch(&mut self, hit: &WatchHit, prefix: &str, out: &mut dyn Write) -> Result {
-        let watched = self.notes.watched.get(&hit.point.id).cloned();
-        let mut shown = |bytes: &[u8]| match &watched {
-            Some(value) if value.bytes() == Some(bytes) => self.shown(value, self.settings.format),
-            _ => Ok(format!("{bytes:02x?}")),
-        };
-        writeln!(out, "\n{prefix}{}\n", title(&hit.point))?;
-        if hit.old == hit.new {
-            writeln!(out, "Value = {}", shown(&hit.new)?)?;
-        } else {
-            writeln!(out, "Old value = {}\nNew value = {}", shown(&hit.old)?, shown(&hit.new)?)?;
-        }
-        let verb = if hit.access == Access::Read { "Read" } else { "Written" };
-        match &hit.cause {
-            Cause::Instruction(_) => Ok(()),
-            Cause::Dma { .. } => Ok(writeln!(out, "{verb} by DMA: {}", hit.cause)?),
-            cause => Ok(writeln!(out, "{verb} by {cause}")?),
-        }
     }
 
     /// Where the selected thread is: the function if it is `new` or has no lines, the line, and the displays.

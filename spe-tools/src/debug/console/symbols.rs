@@ -1,12 +1,14 @@
 //! Questions about names, lines and addresses that need no running program.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::io::Write;
 
-use spe_sim::SymbolKind;
+use spe_sim::internal::lines::units;
+use spe_sim::{Symbol, SymbolKind};
 
 use super::{Console, Result, pattern, required};
-use crate::dwarf::{BreakPlace, Place};
+use crate::debug::Location;
+use crate::dwarf::{Address, BreakPlace, Place};
 
 /// Puts `name` where a declarator has it in the name of a type: `int (*)(void)` gives `int (*name)(void)`.
 fn declaration(kind: &str, name: &str) -> String {
@@ -19,18 +21,21 @@ fn declaration(kind: &str, name: &str) -> String {
 }
 
 impl Console {
-    pub(super) fn info_line(&mut self, location: &str, out: &mut dyn Write) -> Result {
-        let (program, asked) = (self.program()?, self.line_of(location));
-        let places =
-            match self.program()?.image().symbol(location).filter(|it| it.kind == SymbolKind::Function) {
-                Some(symbol) => {
-                    vec![program.describe(Place { address: symbol.address, overlay: symbol.overlay })]
-                }
-                None if location.is_empty() && self.frame().is_err() => {
-                    self.places(&asked.as_ref().map(ToString::to_string).unwrap_or_default())?
-                }
-                None => self.places(location)?,
-            };
+    pub(super) fn info_line(&mut self, text: &str, out: &mut dyn Write) -> Result {
+        let program = self.program()?;
+        let location = match text {
+            "" => {
+                self.current_line().map(|line| Location::Line { file: line.file.name, line: line.number })?
+            }
+            _ => self.location(text)?,
+        };
+        let asked = if let Location::Line { line, .. } = location { Some(line) } else { None };
+        let places = match program.image().symbol(text).filter(|symbol| symbol.kind == SymbolKind::Function) {
+            Some(symbol) => {
+                vec![program.describe(Place { address: symbol.address, overlay: symbol.overlay })]
+            }
+            None => location.places_in(&program)?,
+        };
         for BreakPlace { place, line, .. } in places {
             let at = |address: u32| format!("{address:#x}{}", self.label(Place { address, ..place }));
             let Some((line, span)) = line.zip(program.line_at(place)) else {
@@ -38,13 +43,11 @@ impl Console {
                 continue;
             };
             let (file, start, end) = (&line.file.name, at(span.range.start), at(span.range.end));
-            match asked.as_ref().ok().filter(|asked| asked.number < line.number) {
-                Some(asked) => writeln!(
-                    out,
-                    "Line {} of \"{file}\" is at address {start} but contains no code.",
-                    asked.number
-                )?,
-                None if location.starts_with('*') && place.address != span.range.start => writeln!(
+            match asked.filter(|&asked| asked < line.number) {
+                Some(asked) => {
+                    writeln!(out, "Line {asked} of \"{file}\" is at address {start} but contains no code.")?
+                }
+                None if text.starts_with('*') && place.address != span.range.start => writeln!(
                     out,
                     "Address {} is within line {} of \"{file}\", which starts at {start} and ends at {end}.",
                     at(place.address),
@@ -56,7 +59,7 @@ impl Console {
                     line.number
                 )?,
             }
-            self.examined.next = Some(crate::dwarf::Address::Local(span.range.start));
+            self.examined.next = Some(Address::Local(span.range.start));
         }
         Ok(())
     }
@@ -104,35 +107,40 @@ impl Console {
             "" => writeln!(out, "All defined {noun}:")?,
             _ => writeln!(out, "All {noun} matching regular expression \"{filter}\":")?,
         }
-        let (mut files, mut others) = (BTreeMap::<_, BTreeMap<_, _>>::new(), Vec::new());
-        for symbol in program
-            .image()
-            .symbols()
-            .iter()
-            .filter(|it| kinds.contains(&it.kind) && pattern.is_match(&it.name))
-        {
-            let place = Place { address: symbol.address, overlay: symbol.overlay };
-            let line = program.line_at(place).map(|span| span.line);
-            let kind = self
-                .with_context(|context| context.whatis(&symbol.name))
-                .ok()
-                .filter(|kind| !kind.starts_with('<'));
-            match line.zip(kind) {
-                Some((line, kind)) => {
-                    let text = format!(
-                        "{}{}",
-                        if symbol.global { "" } else { "static " },
-                        declaration(&kind, &symbol.name)
-                    );
-                    files.entry(line.file.name).or_default().insert(&symbol.name, (line.number, text));
-                }
-                None => others.push(symbol),
+        let mut described = BTreeSet::new();
+        for unit in units(program.image()) {
+            let mut names: Vec<_> = if functions {
+                let named = unit
+                    .functions
+                    .iter()
+                    .filter_map(|it| Some((it.own.name.clone()?, it.own.position.1 as u32)));
+                named.collect()
+            } else {
+                let variables =
+                    program.scope_called(&unit.name).map(|scope| scope.globals()).unwrap_or_default();
+                variables
+                    .into_iter()
+                    .map(|(name, entry)| (name, entry.declared_line().unwrap_or(0)))
+                    .collect()
+            };
+            names.retain(|(name, _)| pattern.is_match(name));
+            if !names.is_empty() {
+                writeln!(out, "\nFile {}:", unit.name)?;
+            }
+            for (name, line) in BTreeSet::from_iter(names) {
+                let kind = self.with_context(|context| context.whatis(&format!("'{}'::{name}", unit.name)));
+                let is_static = program.image().symbol(&name).is_some_and(|symbol| !symbol.global);
+                let text = kind.map_or(name.clone(), |kind| declaration(&kind, &name));
+                writeln!(out, "{line}:\t{}{text}", if is_static { "static " } else { "" })?;
+                described.insert(name);
             }
         }
-        for (file, declarations) in files {
-            writeln!(out, "\nFile {file}:")?;
-            declarations.values().try_for_each(|(line, text)| writeln!(out, "{line}:\t{text}"))?;
-        }
+        let is_other = |symbol: &&Symbol| {
+            kinds.contains(&symbol.kind)
+                && pattern.is_match(&symbol.name)
+                && !described.contains(&symbol.name)
+        };
+        let others: Vec<_> = program.image().symbols().iter().filter(is_other).collect();
         if !others.is_empty() {
             writeln!(out, "\nNon-debugging symbols:")?;
         }

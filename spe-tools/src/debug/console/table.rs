@@ -8,6 +8,10 @@ use super::{Console, Result, fail};
 type Handler = fn(&mut Console, &str, &mut dyn Write) -> Result;
 type BlockHandler = fn(&mut Console, &str, &[String], &mut dyn Write) -> Result;
 
+/// Commands of GDB, which its users should not take for slips of their own.
+const ABSENT: &str = "attach,catch,checkpoint,dump,file,find,layout,make,pipe,python,rbreak,restore,return,save,shell,\
+    signal,skip,target,tui,info inferiors,info scope,info sharedlibrary,info signals,info types";
+
 #[derive(Clone, Copy)]
 pub(super) enum Action {
     /// An empty line after it does nothing.
@@ -54,7 +58,7 @@ impl Command {
 /// A command's name ends at the first letter that cannot be in one, as in `p/x` and `x/4w`.
 pub(super) fn split_name(line: &str) -> (&str, &str) {
     let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '-';
-    let length = if line.starts_with('!') { 1 } else { line.find(|c| !is_letter(c)).unwrap_or(line.len()) };
+    let length = line.find(|letter| !is_letter(letter)).unwrap_or(line.len());
     (&line[..length], line[length..].trim_start())
 }
 
@@ -87,6 +91,9 @@ pub(super) fn resolve(line: &str) -> Result<Found<'_>> {
         let (word, arguments) = split_name(line);
         let command = match candidates(table, word)[..] {
             [command] => command,
+            [] if ABSENT.split(',').any(|name| name == format!("{prefix}{word}")) => {
+                fail!("This debugger does not have GDB's \"{prefix}{word}\".  Try \"help\".")
+            }
             [] => {
                 let word = if word.is_empty() { super::first_word(line).0 } else { word };
                 fail!(

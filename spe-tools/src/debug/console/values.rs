@@ -61,7 +61,7 @@ impl Console {
 
     /// Adds to the value history.
     pub(super) fn record(&mut self, value: Value) -> usize {
-        self.history_length = self.variables.record(value);
+        self.history_length = crate::lock(&self.variables).record(value);
         self.history_length
     }
 
