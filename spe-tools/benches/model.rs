@@ -1,4 +1,4 @@
-//! The speed of the timing model and its tools, beside that of the interpreter with no observer.
+//! The speed of the checker, the timing model and its tools, beside that of the interpreter with no observer.
 
 use std::path::Path;
 
@@ -33,14 +33,17 @@ fn rate(image: &Image, rounds: u32, options: &str) -> f64 {
 }
 
 fn main() {
-    let modes = ["", "--timing", "--profile-json /dev/null", "--trace /dev/null"];
+    let modes = ["", "--check", "--timing", "--profile-json /dev/null", "--trace /dev/null"];
     println!("million instructions a second, and the share of the interpreter's rate");
-    println!("{:<10}{:>13}{:>13}{:>13}{:>13}", "", "interpreter", "--timing", "profile", "--trace");
+    println!(
+        "{:<10}{:>13}{:>13}{:>13}{:>13}{:>13}",
+        "", "interpreter", "--check", "--timing", "profile", "--trace"
+    );
     for (name, rounds) in KERNELS {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../benches/kernels/{name}.elf"));
         let image = Image::open(path).unwrap();
         // The modes take turns, so that a busy spell of the machine slows all.
-        let mut best = [0f64; 4];
+        let mut best = [0f64; 5];
         for _ in 0..RUNS {
             for (best, options) in best.iter_mut().zip(modes) {
                 *best = best.max(rate(&image, rounds, options));

@@ -1,11 +1,18 @@
 //! What the loader and the fault messages make of compiled C: debug data, overlays and `__ea` variables.
 
+mod checker;
+
 use std::process::Command;
 
 use tempfile::TempDir;
 
 /// Compiles files of this folder and runs them on both engines: the status, and both streams together.
 fn run(files: &str, flags: &str, arguments: &[&str]) -> (i32, String) {
+    run_each(files, flags, &[arguments]).remove(0)
+}
+
+/// [`run`], with each list of arguments in turn.
+fn run_each<'a>(files: &str, flags: &str, lists: &[impl AsRef<[&'a str]>]) -> Vec<(i32, String)> {
     let mut build = spe_build::Build::new("program.elf");
     build.folder(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/compiled"));
     for file in files.split(' ') {
@@ -17,9 +24,13 @@ fn run(files: &str, flags: &str, arguments: &[&str]) -> (i32, String) {
     let folder = TempDir::new().unwrap();
     build.compile().unwrap().write(&folder).unwrap();
     let program = folder.path().join("program.elf");
+    lists.iter().map(|arguments| run_on_both_engines(&program, arguments.as_ref())).collect()
+}
+
+fn run_on_both_engines(program: &std::path::Path, arguments: &[&str]) -> (i32, String) {
     let [jit, interp] = ["jit", "interp"].map(|engine| {
         let mut spe = Command::new(env!("CARGO_BIN_EXE_spe"));
-        let output = spe.args(["run", "--engine", engine]).arg(&program).args(arguments).output().unwrap();
+        let output = spe.args(["run", "--engine", engine]).arg(program).args(arguments).output().unwrap();
         (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
     });
     assert_eq!(jit, interp);

@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
 
 use super::PLATFORM;
-use crate::support::{c_cases, succeed, text};
+use crate::support::{SPE, c_cases, succeed, text};
 
 c_cases! {
     a_run_resumes_after_each_stop_and_gives_the_exit_code
@@ -92,4 +93,32 @@ fn bad_settings_are_refused() {
     assert_eq!(output.status.code(), Some(2));
     assert!(text(&output.stderr).contains("SPE_SIM_SPES"));
     assert_eq!(text(&succeed(command.env("SPE_SIM_SPES", "6")).stdout), "6\n");
+}
+
+#[test]
+fn a_finding_makes_the_status_125_and_only_an_overflow_ends_the_program() {
+    for (source, title, printed) in [
+        ("rdch $3, $MFC_LSA; stop 0x2000", "error: channel misuse", "after\n"),
+        ("1: ai $1, $1, -64; br 1b", "error: stack overflow", ""),
+    ] {
+        let (mut command, folder) = PLATFORM.command("run_own_image", &["--check-json", "found.json"]);
+        fs::write(folder.path().join("own.s"), source).unwrap();
+        succeed(Command::new(SPE).args(["asm", "own.s"]).current_dir(&folder));
+        let output = command.output().unwrap();
+        assert_eq!((output.status.code(), text(&output.stdout)), (Some(125), printed), "{output:?}");
+        let errors = text(&output.stderr);
+        assert!(errors.starts_with(title) && errors.ends_with("found 1 problem\n"), "{errors}");
+        assert!(fs::read_to_string(folder.path().join("found.json")).unwrap().contains("own.s"));
+    }
+}
+
+#[test]
+fn the_checker_passes_spes_that_cooperate() {
+    for case in [
+        "an_spe_reaches_the_local_store_and_registers_of_another",
+        "the_host_can_read_what_the_spu_allocates",
+    ] {
+        let output = PLATFORM.run(case, &["--check"]);
+        assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
+    }
 }

@@ -1,6 +1,7 @@
 //! What only the simulator does, and how bad input is refused.
 
 mod deadlocks;
+mod findings;
 mod refusals;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,6 +1,6 @@
 //! What channel instructions tell a program, and those that the chip ignores without a word.
 
-use spe_isa::{LS_SIZE, channel_name};
+use spe_isa::{Instruction, LS_SIZE, channel_name};
 use spe_sim::channel::*;
 use spe_sim::{DmaCommand, View};
 
@@ -9,6 +9,7 @@ use super::finding::{Finding, Kind};
 use super::queue::Request;
 use super::transfer::{LINE, Origin};
 
+const QUEUE_DEPTH: u32 = 16;
 const TAG_STATUS_EVENT: u32 = 1;
 /// Values of `MFC_WrTagUpdate`.
 const IMMEDIATE: u32 = 0;
@@ -115,22 +116,21 @@ impl Checker {
         }
     }
 
-    /// Comes before `rchcnt`.
-    pub(super) fn count_channel(&mut self, spe: &View<'_>, channel: u8) {
-        match channel {
-            // The count is about to show an empty queue.
-            MFC_CMD if self.queue.transfers.iter().all(|transfer| transfer.has_completed) => {
-                self.retire(|transfer| transfer.tag_bit() != 0);
-            }
-            MFC_RD_TAG_STAT => self.learn_that_request_is_met(),
-            SPU_RD_EVENT_STAT
-            | SPU_RD_SIG_NOTIFY_1
-            | SPU_RD_SIG_NOTIFY_2
-            | SPU_WR_OUT_MBOX..=SPU_WR_OUT_INTR_MBOX => {
+    pub(super) fn begin_count(&mut self, spe: &View<'_>, rchcnt: Instruction) {
+        let channel = rchcnt.ra() as u8;
+        if use_of(channel) == Use::Reserved {
+            self.wrong_channel(spe, "counts", channel, "the chip gives 0");
+        }
+        self.counting = Some(rchcnt);
+    }
+
+    pub(super) fn learn_count(&mut self, channel: u8, count: u32) {
+        match (channel, count) {
+            (MFC_CMD, QUEUE_DEPTH) => self.retire(|transfer| transfer.tag_bit() != 0),
+            (MFC_RD_TAG_STAT, 1) => self.learn_that_request_is_met(),
+            (SPU_RD_EVENT_STAT, 1) => self.traffic.hear_everything(self.id),
+            (SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2 | SPU_WR_OUT_MBOX..=SPU_WR_OUT_INTR_MBOX, 1..) => {
                 self.traffic.hear_host(self.id);
-            }
-            _ if use_of(channel) == Use::Reserved => {
-                self.wrong_channel(spe, "counts", channel, "the chip gives 0")
             }
             _ => {}
         }
@@ -138,11 +138,11 @@ impl Checker {
 
     /// That a request for all tags has an answer says as much as the answer.
     fn learn_that_request_is_met(&mut self) {
-        let Some(Request { before, is_for_all: true }) = self.queue.request else { return };
-        let mask = self.queue.tag_mask;
-        let mut awaited = self.queue.transfers.iter().filter(|transfer| transfer.tag_bit() & mask != 0);
-        if awaited.all(|transfer| transfer.has_completed) {
-            self.retire(|transfer| transfer.tag_bit() & mask != 0 && transfer.command().id < before);
+        if let Some(Request { before, is_for_all: true }) = self.queue.request {
+            let mask = self.queue.tag_mask;
+            self.retire(|done| {
+                done.has_completed && done.tag_bit() & mask != 0 && done.command().id < before
+            });
         }
     }
 

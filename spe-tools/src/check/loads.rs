@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use spe_isa::{Instruction, LS_SIZE, Op};
+use spe_isa::{Class, Instruction, LS_SIZE, Op};
 use spe_sim::View;
 
 use super::Checker;
@@ -43,6 +43,12 @@ impl Loads {
     pub(super) fn is_following(&self) -> bool {
         !self.followed.is_empty()
     }
+
+    /// Another function may save or copy a register whose value is dead.
+    #[inline(always)]
+    pub(super) fn leave_function(&mut self) {
+        self.followed.clear();
+    }
 }
 
 /// The first instruction after `pc` that reads `register`, if one does before any branch.
@@ -52,7 +58,7 @@ fn first_reader(spe: &View<'_>, pc: u32, register: usize) -> Option<(u32, Instru
         if instruction.reads().any(|read| read == register) {
             return Some((pc, instruction));
         }
-        if instruction.writes() == Some(register) || instruction.op().spec().class == spe_isa::Class::Branch {
+        if instruction.writes() == Some(register) || instruction.op().spec().class == Class::Branch {
             break;
         }
     }
@@ -78,10 +84,12 @@ fn is_for_insertion(spe: &View<'_>, mut register: usize) -> bool {
 /// The bytes of the loaded quadword that `reader` is sure to want. A scalar of any size includes byte 3.
 fn bytes_used(spe: &View<'_>, reader: Instruction, load: &Load) -> u16 {
     let rotated = |count: u32| 1 << (count.wrapping_add(3) % 16);
+    let only_moves = matches!(reader.op().spec().class, Class::Shuffle | Class::LoadStore)
+        || (reader.op() == Op::Ori && reader.i10() == 0);
     match reader.op() {
-        Op::Rotqbyi => rotated(reader.i7() as u32),
+        Op::Rotqbyi if reader.i7() != 0 => rotated(reader.i7() as u32),
         Op::Rotqby if reader.ra() == load.register => rotated(spe.registers()[reader.rb()].preferred()),
-        Op::Shufb if load.bytes != WHOLE_QUAD => 0,
+        _ if only_moves && load.bytes != WHOLE_QUAD => 0,
         Op::Shufb if reader.rc() != load.register => {
             let source = |control: u8| if control & 0x10 == 0 { reader.ra() } else { reader.rb() };
             let controls = spe.registers()[reader.rc()].bytes().into_iter();

@@ -89,6 +89,8 @@ pub(crate) struct Checker {
     delivery: Delivery,
     /// Whether it chooses when transfers finish.
     pub(crate) delays_transfers: bool,
+    /// The last instruction, if it was `rchcnt`, which has no event.
+    counting: Option<Instruction>,
     start_is_noted: bool,
     /// Whether the library call under way can bring news of other SPEs.
     is_in_informative_call: bool,
@@ -112,6 +114,7 @@ impl Checker {
             log,
             delivery: Delivery::Print,
             delays_transfers,
+            counting: None,
             start_is_noted: false,
             is_in_informative_call: false,
             seen: FxHashMap::default(),
@@ -164,6 +167,9 @@ impl Checker {
         if !self.shadow.is_plain_code(spe.pc()) {
             self.check_fetch(spe);
         }
+        if let Some(rchcnt) = self.counting.take() {
+            self.learn_count(rchcnt.ra() as u8, spe.registers()[rchcnt.rt()].preferred());
+        }
         if self.loads.is_following() {
             self.follow_loads(spe, instruction);
         }
@@ -175,16 +181,23 @@ impl Checker {
             Ai | A | Sf if instruction.rt() == 1 => self.check_stack_pointer(spe, instruction),
             // Position-independent code finds its own address this way.
             Brsl if instruction.i16() == 1 => {}
-            Brsl | Brasl | Bisl => self.calls.call(0, pc + 4, stack_pointer),
+            Brsl | Brasl | Bisl => {
+                self.loads.leave_function();
+                self.calls.call(0, pc + 4, stack_pointer);
+            }
             op @ (Bi | Biz | Binz | Bihz | Bihnz) => {
                 let tested = registers[instruction.rt()].preferred();
                 let is_zero = if matches!(op, Bihz | Bihnz) { tested as u16 == 0 } else { tested == 0 };
                 if op == Bi || is_zero == matches!(op, Biz | Bihz) {
-                    self.calls.branch(registers[instruction.ra()].preferred() & (LS_SIZE - 4), stack_pointer);
+                    let target = registers[instruction.ra()].preferred() & (LS_SIZE - 4);
+                    // `longjmp` also leaves the call that the function of its `setjmp` has made.
+                    let is_long = instruction.ra() == 0
+                        && !self.calls.return_addresses().take(4).any(|to| to == target);
+                    self.calls.branch(target, stack_pointer.saturating_add(is_long.into()));
                 }
             }
             Sync => self.shadow.synchronise(),
-            Rchcnt => self.count_channel(spe, instruction.ra() as u8),
+            Rchcnt => self.begin_count(spe, instruction),
             _ => {}
         }
         self.flow()
@@ -231,6 +244,7 @@ impl Observer for Checker {
         let is_notable = EXAMINED[instruction.op() as usize]
             | (instruction.rc() == 1)
             | self.loads.is_following()
+            | self.counting.is_some()
             | !self.shadow.is_plain_code(spe.pc());
         if is_notable { self.examine(spe, instruction) } else { ControlFlow::Continue(()) }
     }

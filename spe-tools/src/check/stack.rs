@@ -97,7 +97,7 @@ impl Checker {
             let (needed, left) = (i64::from(pointer) - reached, pointer.saturating_sub(limit));
             Finding::new(Kind::StackOverflow, checker.here(spe, format!("the stack {victim}")))
                 .note(format!("it needs {needed} more bytes, and {left} are left above {limit:#x}"))
-                .note(format!("{} calls are under way", checker.calls.return_addresses().count()))
+                .note(format!("the depth of calls is {}", checker.calls.return_addresses().count()))
                 .help("look for runaway recursion or a large local array, or make the code, data and heap smaller")
         });
     }

@@ -183,3 +183,12 @@ void use_files(void)
     run(loaded(0), USE_FILES, (void *)1);
     exit(stop.result.spe_exit_code);
 }
+
+void run_own_image(void)
+{
+    static char buffer[128] __attribute__((aligned(128)));
+    spe_context_ptr_t spe = spe_context_create(0, NULL);
+    CHECK(spe_program_load(spe, spe_image_open("own.elf")) == 0);
+    CHECK(run(spe, EXIT_WITH, buffer) == 0);
+    puts("after");
+}
