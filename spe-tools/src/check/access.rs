@@ -24,6 +24,7 @@ pub(super) fn accessed_quad(spe: &View<'_>, instruction: Instruction) -> u32 {
 }
 
 /// A bit for each lane that differs; bit 0 is the first lane's.
+#[inline(always)]
 fn differences<T: PartialEq>(old: &[T], new: &[T]) -> u16 {
     old.iter().zip(new).rev().fold(0, |bits, (old, new)| bits << 1 | u16::from(old != new))
 }
@@ -38,7 +39,9 @@ impl Checker {
         if instruction.ra() == 1 && instruction.op() == Op::Stqd && instruction.i10() < 0 {
             self.check_stack_reach(spe, instruction.i10() << 4);
         }
-        self.shadow.store(quad, spe.pc(), || differences(&spe.load(quad).words(), &value.words()) as u8);
+        if self.shadow.store(quad, spe.pc(), differences(&spe.load(quad).words(), &value.words()) as u8) {
+            self.set_wary(true);
+        }
     }
 
     #[cold]
@@ -75,7 +78,6 @@ impl Checker {
         }
     }
 
-    #[cold]
     pub(super) fn check_fetch(&mut self, spe: &View<'_>) {
         let pc = spe.pc();
         if let Some(store) = self.shadow.fetch(pc) {
@@ -87,7 +89,9 @@ impl Checker {
                     .help("run `sync` (spu_sync) after the store; if no code was meant to change, look for a wild pointer")
             });
         }
-        if let Some((get, _)) = self.get_into(pc & !15, 0xF << (pc % 16)) {
+        if self.shadow.has(pc, DMA_WRITES)
+            && let Some((get, _)) = self.get_into(pc & !15, 0xF << (pc % 16))
+        {
             self.report((Kind::Fetch, pc, get.command.pc), |checker| {
                 let finding =
                     Finding::new(Kind::Fetch, checker.here(spe, format!("runs the instruction at {pc:#x}")));
@@ -115,10 +119,6 @@ impl Checker {
         }
         let finding =
             finding.note(format!("the wait at {site} had the mask {mask:#x}, which leaves out tag {tag}"));
-        finding.help(if mask == tag {
-            format!("a mask has a bit for each tag: write 1 << {tag}")
-        } else {
-            help
-        })
+        finding.help(if mask == tag { format!("{help}; its bit in a mask is 1 << {tag}") } else { help })
     }
 }

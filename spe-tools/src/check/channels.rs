@@ -1,6 +1,6 @@
 //! What channel instructions tell a program, and those that the chip ignores without a word.
 
-use spe_isa::{Instruction, LS_SIZE, channel_name};
+use spe_isa::{LS_SIZE, channel_name};
 use spe_sim::channel::*;
 use spe_sim::{DmaCommand, View};
 
@@ -55,10 +55,11 @@ impl Checker {
             MFC_RD_TAG_STAT => {
                 let before = self.queue.request.take().map_or(0, |request| request.before);
                 self.queue.last_wait = Some((spe.pc(), self.queue.tag_mask, self.queue.next_id));
-                self.retire(|transfer| transfer.tag_bit() & value != 0 && transfer.command().id < before);
+                self.retire(|transfer| transfer.tag_bit & value != 0 && transfer.command().id < before);
             }
+            SPU_RD_DEC | SPU_RD_MACH_STAT => {}
             MFC_RD_LIST_STALL_STAT => self.learn_of_stalls(value),
-            MFC_RD_ATOMIC_STAT => self.retire(|transfer| transfer.tag_bit() == 0),
+            MFC_RD_ATOMIC_STAT => self.retire(|transfer| transfer.tag_bit == 0),
             SPU_RD_IN_MBOX | SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2 => {
                 self.traffic.receive(self.id, channel, value);
                 self.accept_reply();
@@ -79,7 +80,7 @@ impl Checker {
 
     pub(super) fn write_channel(&mut self, spe: &View<'_>, channel: u8, value: u32) {
         match channel {
-            MFC_CMD => {}
+            MFC_CMD | SPU_WR_EVENT_MASK | SPU_WR_EVENT_ACK => {}
             MFC_WR_TAG_MASK => self.queue.tag_mask = value,
             MFC_WR_TAG_UPDATE if value > ALL => self.misuse(
                 spe,
@@ -116,21 +117,16 @@ impl Checker {
         }
     }
 
-    pub(super) fn begin_count(&mut self, spe: &View<'_>, rchcnt: Instruction) {
-        let channel = rchcnt.ra() as u8;
-        if use_of(channel) == Use::Reserved {
-            self.wrong_channel(spe, "counts", channel, "the chip gives 0");
-        }
-        self.counting = Some(rchcnt);
-    }
-
-    pub(super) fn learn_count(&mut self, channel: u8, count: u32) {
+    pub(super) fn count_channel(&mut self, spe: &View<'_>, channel: u8, count: u32) {
         match (channel, count) {
-            (MFC_CMD, QUEUE_DEPTH) => self.retire(|transfer| transfer.tag_bit() != 0),
+            (MFC_CMD, QUEUE_DEPTH) => self.retire(|transfer| transfer.tag_bit != 0),
             (MFC_RD_TAG_STAT, 1) => self.learn_that_request_is_met(),
             (SPU_RD_EVENT_STAT, 1) => self.traffic.hear_everything(self.id),
             (SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2 | SPU_WR_OUT_MBOX..=SPU_WR_OUT_INTR_MBOX, 1..) => {
                 self.traffic.hear_host(self.id);
+            }
+            (_, 0) if use_of(channel) == Use::Reserved => {
+                self.wrong_channel(spe, "counts", channel, "the chip gives 0")
             }
             _ => {}
         }
@@ -140,9 +136,7 @@ impl Checker {
     fn learn_that_request_is_met(&mut self) {
         if let Some(Request { before, is_for_all: true }) = self.queue.request {
             let mask = self.queue.tag_mask;
-            self.retire(|done| {
-                done.has_completed && done.tag_bit() & mask != 0 && done.command().id < before
-            });
+            self.retire(|done| done.has_completed && done.tag_bit & mask != 0 && done.command().id < before);
         }
     }
 
@@ -171,7 +165,7 @@ impl Checker {
             );
         }
         if opcode.is_immediate()
-            && let Some(unread) = self.queue.transfers.iter().find(|transfer| transfer.tag_bit() == 0)
+            && let Some(unread) = self.queue.transfers.iter().find(|transfer| transfer.tag_bit == 0)
         {
             let unread = unread.origin.clone();
             self.report((Kind::Channel, command.pc, unread.command.pc), |_| {
@@ -180,7 +174,7 @@ impl Checker {
                     .note("only one atomic command may be under way")
                     .help("read MFC_RdAtomicStat after each getllar, putllc and putlluc")
             });
-            self.retire(|transfer| transfer.tag_bit() == 0);
+            self.retire(|transfer| transfer.tag_bit == 0);
         }
     }
 }

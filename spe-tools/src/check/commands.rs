@@ -6,23 +6,20 @@ use spe_sim::{Area, DmaCommand, DmaOrder, Ea, View};
 use super::Checker;
 use super::finding::{Finding, Kind, local_range};
 use super::queue::mark;
-use super::spans::{Span, local};
+use super::spans::{Span, Spans, local};
 use super::transfer::{Footprint, LINE, Origin, Transfer};
 
 /// How two commands of one SPE collide.
 fn collision(new: &Transfer, part: &Footprint, old: &Transfer, spe: &View<'_>) -> Option<(Kind, Span)> {
     let (new_gets, old_gets, theirs) = (new.origin.is_get(), old.origin.is_get(), &old.footprint);
-    let when = |applies: bool, kind, overlap: &dyn Fn() -> Option<Span>| {
-        applies.then(overlap).flatten().map(|span| (kind, span))
-    };
+    let overlap = |applies: bool, kind, a: &Spans, b| Some((kind, applies.then(|| a.overlap(b))??));
     let shares_main = !(new_gets && old_gets || new.origin.is_atomic() || old.origin.is_atomic());
-    when(new_gets || old_gets, Kind::LocalOverlap, &|| part.data.overlap(&theirs.data))
-        .or_else(|| when(new_gets, Kind::ListChanged, &|| part.data.overlap(&theirs.list)))
-        .or_else(|| when(old_gets, Kind::ListChanged, &|| part.list.overlap(&theirs.data)))
+    overlap(new_gets || old_gets, Kind::LocalOverlap, &part.data, &theirs.data)
+        .or_else(|| overlap(new_gets, Kind::ListChanged, &part.data, &theirs.list))
+        .or_else(|| overlap(old_gets, Kind::ListChanged, &part.list, &theirs.data))
         .or_else(|| {
-            when(shares_main, Kind::MainOverlap, &|| {
-                part.main.overlap(&theirs.main).filter(|span| !is_register(spe, Ea(span.start)))
-            })
+            let shared = overlap(shares_main, Kind::MainOverlap, &part.main, &theirs.main);
+            shared.filter(|(_, span)| !is_register(spe, Ea(span.start)))
         })
 }
 
@@ -33,20 +30,20 @@ fn is_register(spe: &View<'_>, ea: Ea) -> bool {
 /// Why the order of two commands is open, and how to settle it.
 fn advise(finding: Finding, new: &Transfer, old: &Transfer, between: Option<&Transfer>) -> Finding {
     let (wait, tag) = (old.origin.wait(), old.command().tag);
-    if new.tag_bit() == 0 || old.tag_bit() == 0 {
+    if new.tag_bit == 0 || old.tag_bit == 0 {
         return finding
             .note("atomic commands bypass the queue, so no fence orders them")
             .help(format!("{wait} first"));
     }
     let finding = match between {
-        _ if new.tag_bit() != old.tag_bit() && new.command().opcode.order() != DmaOrder::Unordered => {
+        _ if new.tag_bit != old.tag_bit && new.command().opcode.order() != DmaOrder::Unordered => {
             finding.note("a fence or barrier orders only commands with the same tag")
         }
         Some(fenced) => finding.note(format!(
             "the {} between them waits for the earlier one, but a fence holds back no later command",
             fenced.command().opcode
         )),
-        None if new.tag_bit() == old.tag_bit() => {
+        None if new.tag_bit == old.tag_bit => {
             finding.note("commands may run in any order, even with the same tag")
         }
         None => finding,
@@ -60,7 +57,7 @@ impl Checker {
         let origin = Origin::new(command, self.place(spe, command.pc));
         self.check_parameters(spe, &origin);
         let transfer = self.queue.admit(origin);
-        if !transfer.origin.is_get() {
+        if !transfer.origin.is_get() && transfer.after_in_tag | transfer.after_in_queue != 0 {
             // Whoever sees this put has seen all that it waits for.
             let earlier = self.queue.transfers.iter().filter(|earlier| transfer.follows(earlier));
             earlier.for_each(|earlier| self.traffic.vouch_for(&earlier.origin));
@@ -136,6 +133,7 @@ impl Checker {
         for span in part.data.iter() {
             if transfer.origin.is_get() {
                 self.shadow.expect_get(local(span));
+                self.set_wary(!self.shadow.is_trusted(spe.pc()) || self.is_wary);
             } else if !transfer.origin.is_atomic() {
                 self.check_initialised(spe, &transfer.origin, span);
             }
@@ -146,6 +144,7 @@ impl Checker {
             part.data.iter().for_each(|span| transfer.footprint.data.insert(span.clone()));
             part.main.iter().for_each(|span| transfer.footprint.main.insert(span.clone()));
         }
+        transfer.extent = transfer.footprint.extent();
         mark(&mut self.shadow, &transfer);
         let id = transfer.command().id;
         let index = self.queue.transfers.partition_point(|other| other.command().id < id);
@@ -153,9 +152,11 @@ impl Checker {
     }
 
     fn check_order(&mut self, spe: &View<'_>, new: &Transfer, part: &Footprint) {
+        let extent = part.extent();
         let find = |checker: &Checker| -> Vec<_> {
             let unordered = checker.queue.transfers.iter().enumerate();
-            let unordered = unordered.filter(|(_, old)| !new.follows(old) && !old.follows(new));
+            let unordered = unordered
+                .filter(|(_, old)| old.extent.meets(&extent) && !new.follows(old) && !old.follows(new));
             unordered.filter_map(|(index, old)| Some((index, collision(new, part, old, spe)?))).collect()
         };
         if find(self).is_empty() {
@@ -173,8 +174,7 @@ impl Checker {
                 let finding = Finding::new(kind, new.origin.side(""))
                     .and(old.origin.side(" may be unfinished"))
                     .note(format!("both use {shared}"));
-                let fenced =
-                    later.iter().find(|other| other.follows(old) && other.tag_bit() == new.tag_bit());
+                let fenced = later.iter().find(|other| other.follows(old) && other.tag_bit == new.tag_bit);
                 advise(finding, new, old, fenced)
             });
         }
@@ -212,7 +212,7 @@ impl Checker {
     pub(super) fn check_exit(&mut self, spe: &View<'_>) {
         self.accept_unseen_reply();
         let is_open_put = |put: &&Transfer| {
-            put.tag_bit() != 0 && !put.origin.is_get() && put.footprint.main.iter().next().is_some()
+            put.tag_bit != 0 && !put.origin.is_get() && put.footprint.main.iter().next().is_some()
         };
         let puts: Vec<_> =
             self.queue.transfers.iter().filter(is_open_put).map(|put| put.origin.clone()).collect();

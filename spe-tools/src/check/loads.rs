@@ -120,12 +120,12 @@ impl Checker {
         let load = Load { pc: spe.pc(), quad, get, bytes, register, until: spe.instructions() + FOLLOWED };
         if bytes != WHOLE_QUAD || is_overrun {
             self.loads.followed.push(load);
+            self.set_wary(true);
         } else if !is_for_insertion(spe, register) {
             self.report_load(spe, &load);
         }
     }
 
-    #[cold]
     pub(super) fn follow_loads(&mut self, spe: &View<'_>, instruction: Instruction) {
         for load in std::mem::take(&mut self.loads.followed) {
             let is_read = instruction.reads().any(|read| read == load.register);

@@ -7,6 +7,7 @@ mod access;
 mod channels;
 mod commands;
 mod finding;
+mod instructions;
 mod loads;
 mod log;
 mod queue;
@@ -20,7 +21,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use spe_isa::{Instruction, LS_SIZE, Op};
+use spe_isa::Instruction;
 use spe_sim::{DmaCommand, Event, Observer, Report, Spe, Stop, View};
 
 use self::finding::{Finding, Kind, Place, Side};
@@ -89,8 +90,8 @@ pub(crate) struct Checker {
     delivery: Delivery,
     /// Whether it chooses when transfers finish.
     pub(crate) delays_transfers: bool,
-    /// The last instruction, if it was `rchcnt`, which has no event.
-    counting: Option<Instruction>,
+    /// Whether every instruction needs examining.
+    is_wary: bool,
     start_is_noted: bool,
     /// Whether the library call under way can bring news of other SPEs.
     is_in_informative_call: bool,
@@ -114,7 +115,7 @@ impl Checker {
             log,
             delivery: Delivery::Print,
             delays_transfers,
-            counting: None,
+            is_wary: true,
             start_is_noted: false,
             is_in_informative_call: false,
             seen: FxHashMap::default(),
@@ -159,80 +160,13 @@ impl Checker {
     fn flow(&mut self) -> ControlFlow<()> {
         if std::mem::take(&mut self.must_stop) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
-
-    /// Everything about an instruction that needs more than a look at the shadow.
-    #[inline(never)]
-    fn examine(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
-        use Op::*;
-        if !self.shadow.is_plain_code(spe.pc()) {
-            self.check_fetch(spe);
-        }
-        if let Some(rchcnt) = self.counting.take() {
-            self.learn_count(rchcnt.ra() as u8, spe.registers()[rchcnt.rt()].preferred());
-        }
-        if self.loads.is_following() {
-            self.follow_loads(spe, instruction);
-        }
-        let (pc, registers) = (spe.pc(), spe.registers());
-        let stack_pointer = registers[1].preferred();
-        match instruction.op() {
-            Lqd | Lqx | Lqa | Lqr => self.check_load(spe, instruction),
-            Stqd | Stqx | Stqa | Stqr => self.check_store(spe, instruction),
-            Ai | A | Sf if instruction.rt() == 1 => self.check_stack_pointer(spe, instruction),
-            // Position-independent code finds its own address this way.
-            Brsl if instruction.i16() == 1 => {}
-            Brsl | Brasl | Bisl => {
-                self.loads.leave_function();
-                self.calls.call(0, pc + 4, stack_pointer);
-            }
-            op @ (Bi | Biz | Binz | Bihz | Bihnz) => {
-                let tested = registers[instruction.rt()].preferred();
-                let is_zero = if matches!(op, Bihz | Bihnz) { tested as u16 == 0 } else { tested == 0 };
-                if op == Bi || is_zero == matches!(op, Biz | Bihz) {
-                    let target = registers[instruction.ra()].preferred() & (LS_SIZE - 4);
-                    // `longjmp` also leaves the call that the function of its `setjmp` has made.
-                    let is_long = instruction.ra() == 0
-                        && !self.calls.return_addresses().take(4).any(|to| to == target);
-                    self.calls.branch(target, stack_pointer.saturating_add(is_long.into()));
-                }
-            }
-            Sync => self.shadow.synchronise(),
-            Rchcnt => self.begin_count(spe, instruction),
-            _ => {}
-        }
-        self.flow()
-    }
-
-    fn start_call(&mut self, spe: &View<'_>, code: u16) {
-        // fflush, fputc, fputs, fwrite, perror, putc, putchar, puts, vfprintf and vprintf; then write.
-        let only_prints = matches!(
-            (code, spe.word(spe.pc()) >> 24),
-            (0x2100, 5 | 11 | 12 | 18 | 22..=25 | 35 | 37) | (0x2101, 27)
-        );
-        if !only_prints {
-            // The host may fill any buffer that the program holds.
-            let free = self.stack.free_space(spe);
-            self.shadow.set_written(0..free.start, true);
-            self.shadow.set_written(free.end..LS_SIZE, true);
-            self.is_in_informative_call = true;
-        }
-    }
 }
 
-/// Which operations [`Checker::examine`] has to see, whatever their operands.
-static EXAMINED: [bool; 256] = {
-    use Op::*;
-    let examined = [
-        Lqd, Lqx, Lqa, Lqr, Stqd, Stqx, Stqa, Stqr, Brsl, Brasl, Bisl, Bi, Biz, Binz, Bihz, Bihnz, Sync,
-        Rchcnt,
-    ];
-    let (mut table, mut index) = ([false; 256], 0);
-    while index < examined.len() {
-        table[examined[index] as usize] = true;
-        index += 1;
-    }
-    table
-};
+/// Whether the library call `stop code`, which has just run, only writes to a file.
+fn only_prints(spe: &View<'_>, code: u16) -> bool {
+    // fflush, fputc, fputs, fwrite, perror, putc, putchar, puts, vfprintf and vprintf; then write.
+    matches!((code, spe.word(spe.pc()) >> 24), (0x2100, 5 | 11 | 12 | 18 | 22..=25 | 35 | 37) | (0x2101, 27))
+}
 
 impl Observer for Checker {
     fn needs_instructions(&self) -> bool {
@@ -240,13 +174,11 @@ impl Observer for Checker {
     }
 
     fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
-        // One branch, since the host mispredicts it often.
-        let is_notable = EXAMINED[instruction.op() as usize]
-            | (instruction.rc() == 1)
-            | self.loads.is_following()
-            | self.counting.is_some()
-            | !self.shadow.is_plain_code(spe.pc());
-        if is_notable { self.examine(spe, instruction) } else { ControlFlow::Continue(()) }
+        if self.must_examine(instruction) {
+            self.examine(spe, instruction)
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
@@ -259,6 +191,7 @@ impl Observer for Checker {
                 self.seen.clear();
             }
             Event::Started => {
+                self.set_wary(true);
                 if spe.image().is_some_and(|image| image.entry() == spe.pc()) {
                     self.calls = calls::Stack::default();
                 }
@@ -268,27 +201,32 @@ impl Observer for Checker {
             }
             Event::Stopped(Stop::Exit(_)) => {
                 self.check_exit(spe);
-                self.shadow.synchronise();
+                self.synchronise();
             }
             // The host gets its turn, and the SPU fetches afresh when it goes on.
             Event::Stopped(stop) if stop.code().is_some() => {
-                self.shadow.synchronise();
+                self.synchronise();
                 self.accept_reply();
             }
-            Event::CallStarted { code } => self.start_call(spe, code),
+            Event::CallStarted { code } => self.is_in_informative_call = !only_prints(spe, code),
+            Event::WrittenByCall { ls, size } => self.shadow.set_written(ls..ls.saturating_add(size), true),
             Event::CallFinished => {
-                self.shadow.synchronise();
+                self.synchronise();
                 if std::mem::take(&mut self.is_in_informative_call) {
                     self.traffic.hear_everything(self.id);
                 }
             }
-            Event::Interrupted { .. } => self.stack.was_interrupted = true,
+            Event::Interrupted { .. } => {
+                self.stack.was_interrupted = true;
+                self.set_wary(true);
+            }
             Event::WrittenFromOutside { ls, size } => {
                 self.shadow.set_written(ls..ls + size, true);
                 self.traffic.hear_host(self.id);
                 self.accept_reply();
             }
             Event::ChannelRead { channel, value } => self.read_channel(spe, channel, value),
+            Event::ChannelCounted { channel, count } => self.count_channel(spe, channel, count),
             Event::ChannelWritten { channel, value } => self.write_channel(spe, channel, value),
             Event::DmaIssued(command) => self.issue(spe, command),
             Event::DmaMoved { command, ls, ea, size } => self.moved(spe, command, ls, ea, size),

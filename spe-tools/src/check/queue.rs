@@ -6,8 +6,8 @@ use spe_sim::{DmaCommand, DmaOrder, Ea};
 
 use super::Checker;
 use super::shadow::{DMA_READS, DMA_WRITES, Shadow};
-use super::spans::local;
-use super::transfer::{Cursor, Footprint, Origin, Transfer};
+use super::spans::{Spans, local};
+use super::transfer::{Cursor, Extent, Footprint, Origin, Transfer};
 
 /// A program need never wait for a tag. Beyond this many, the oldest commands are taken to be over.
 const MAX_TRANSFERS: usize = 64;
@@ -56,6 +56,8 @@ impl Queue {
             cursor: Some(Cursor::new(&origin.command)),
             origin,
             footprint: Footprint::default(),
+            extent: Extent::default(),
+            tag_bit: if opcode.is_immediate() { 0 } else { 1 << tag },
             after_in_tag,
             after_in_queue,
             has_stalled: false,
@@ -83,7 +85,7 @@ impl Queue {
 /// Whether it is a put that tells its receiver something, so that a reply may vouch for it.
 fn is_notice(transfer: &Transfer) -> bool {
     let opcode = transfer.command().opcode;
-    transfer.tag_bit() != 0
+    transfer.tag_bit != 0
         && transfer.origin.is_flag()
         && !transfer.origin.is_get()
         && (SNDSIG.contains(&opcode.0) || opcode.order() != DmaOrder::Unordered)
@@ -98,22 +100,22 @@ pub(super) fn mark(shadow: &mut Shadow, transfer: &Transfer) {
 impl Checker {
     /// Takes the footprints of these transfers out of the shadow, and lets other SPEs rely on them.
     fn release(&mut self, is_chosen: u128) {
-        let mut bounds = u64::MAX..0;
+        let mut cleared = Spans::default();
         for (index, transfer) in self.queue.transfers.iter_mut().enumerate() {
             if is_chosen >> index & 1 != 0 {
                 let footprint = std::mem::take(&mut transfer.footprint);
                 for span in footprint.data.iter().chain(footprint.list.iter()) {
-                    self.shadow.change(local(span), DMA_READS | DMA_WRITES, 0);
-                    bounds =
-                        bounds.start.min(span.start & !15)..bounds.end.max(span.end.next_multiple_of(16));
+                    cleared.insert(span.start & !15..span.end.next_multiple_of(16));
                 }
+                transfer.extent = Extent::default();
                 self.traffic.vouch_for(&transfer.origin);
             }
         }
+        cleared.iter().for_each(|span| self.shadow.change(local(span), DMA_READS | DMA_WRITES, 0));
         // Others may share those quadwords.
         for transfer in &self.queue.transfers {
-            let Footprint { data, list, .. } = &transfer.footprint;
-            if data.within(bounds.clone()).chain(list.within(bounds.clone())).next().is_some() {
+            let Extent { data, list, .. } = &transfer.extent;
+            if [data, list].into_iter().any(|bounds| cleared.within(bounds.clone()).next().is_some()) {
                 mark(&mut self.shadow, transfer);
             }
         }
@@ -121,14 +123,16 @@ impl Checker {
 
     /// A bit for each transfer that `is_known` names, and one for each that any of those had to wait for.
     fn with_predecessors(&self, is_known: impl Fn(&Transfer) -> bool) -> (u128, u128) {
-        let (mut known, mut before) = (0, 0);
-        for (index, transfer) in self.queue.transfers.iter().enumerate() {
-            if is_known(transfer) {
-                known |= 1 << index;
-                let earlier = self.queue.transfers[..index].iter().enumerate();
-                before =
-                    earlier.fold(before, |all, (at, other)| all | u128::from(transfer.follows(other)) << at);
-            }
+        let (mut known, mut before, mut has_order) = (0u128, 0, false);
+        let transfers = &self.queue.transfers;
+        for (index, transfer) in transfers.iter().enumerate().filter(|(_, transfer)| is_known(transfer)) {
+            known |= 1 << index;
+            has_order |= transfer.after_in_tag | transfer.after_in_queue != 0;
+        }
+        let is_known = |index: &usize| known >> index & 1 != 0;
+        for index in (0..transfers.len()).filter(|_| has_order) {
+            let mut later = (index + 1..transfers.len()).filter(is_known);
+            before |= u128::from(later.any(|later| transfers[later].follows(&transfers[index]))) << index;
         }
         (known, before)
     }
@@ -149,7 +153,7 @@ impl Checker {
 
     /// It has learnt that the lists of these tags have done every element up to their stalls.
     pub(super) fn learn_of_stalls(&mut self, tags: u32) {
-        let (stalled, before) = self.with_predecessors(|list| list.has_stalled && list.tag_bit() & tags != 0);
+        let (stalled, before) = self.with_predecessors(|list| list.has_stalled && list.tag_bit & tags != 0);
         self.release(stalled);
         self.remove(before);
     }

@@ -28,12 +28,22 @@ impl Spans {
         if new.is_empty() {
             return;
         }
+        match self.0.last_mut() {
+            Some(last) if last.end == new.start => return last.end = new.end,
+            Some(last) if last.end > new.start => {}
+            _ => return self.0.push(new),
+        }
         let first = self.0.partition_point(|span| span.end < new.start);
         let count = self.0[first..].partition_point(|span| span.start <= new.end);
         for joined in self.0.drain(first..first + count) {
             new = new.start.min(joined.start)..new.end.max(joined.end);
         }
         self.0.insert(first, new);
+    }
+
+    /// From the lowest address to the highest.
+    pub(super) fn bounds(&self) -> Span {
+        self.0.first().zip(self.0.last()).map_or(0..0, |(first, last)| first.start..last.end)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Span> {
@@ -48,8 +58,7 @@ impl Spans {
 
     /// The lowest range that is in both sets.
     pub(super) fn overlap(&self, other: &Spans) -> Option<Span> {
-        let bounds = other.0.first()?.start..other.0.last()?.end;
-        self.within(bounds).find_map(|span| other.within(span).next())
+        self.within(other.bounds()).find_map(|span| other.within(span).next())
     }
 
     /// A bit for each byte of the quadword at `address` that is in the set; bit 0 is the first byte's.

@@ -1,15 +1,10 @@
 //! Checks that the stack stays clear of the program and its heap.
 
-use std::ops::Range;
-
 use spe_isa::{Instruction, LS_SIZE, Op};
 use spe_sim::{Image, View};
 
 use super::Checker;
 use super::finding::{Finding, Kind, name_at};
-
-/// How far below the stack pointer the ABI lets a function keep things.
-const RED_ZONE: u32 = 2000;
 
 #[derive(Default)]
 pub(super) struct Stack {
@@ -37,12 +32,6 @@ impl Stack {
     #[inline(always)]
     fn limit(&self, spe: &View<'_>) -> u32 {
         self.heap_end(spe).unwrap_or(self.program_end)
-    }
-
-    /// What belongs neither to the heap nor to the stack, as far as can be told.
-    pub(super) fn free_space(&self, spe: &View<'_>) -> Range<u32> {
-        let end = spe.registers()[1].preferred().saturating_sub(RED_ZONE);
-        self.heap_end(spe).map_or(0..0, |start| start..end)
     }
 }
 

@@ -18,13 +18,17 @@ const ELEMENT_SIZE: u32 = 0x7FFF;
 pub(super) struct Origin {
     pub(super) command: DmaCommand,
     pub(super) place: Place,
+    is_get: bool,
+    is_atomic: bool,
     /// The [traffic](super::Traffic)'s time from which whoever hears from its SPE may rely on it.
     pub(super) reliable_from: OnceLock<u64>,
 }
 
 impl Origin {
     pub(super) fn new(command: DmaCommand, place: Place) -> Arc<Origin> {
-        Arc::new(Origin { command, place, reliable_from: OnceLock::new() })
+        let is_get = command.opcode.direction() == Some(Direction::Get);
+        let is_atomic = command.opcode.is_immediate() || command.opcode == PUTQLLUC;
+        Arc::new(Origin { command, place, is_get, is_atomic, reliable_from: OnceLock::new() })
     }
 
     pub(super) fn side(&self, remark: &str) -> Side {
@@ -32,11 +36,11 @@ impl Origin {
     }
 
     pub(super) fn is_get(&self) -> bool {
-        self.command.opcode.direction() == Some(Direction::Get)
+        self.is_get
     }
 
     pub(super) fn is_atomic(&self) -> bool {
-        self.command.opcode.is_immediate() || self.command.opcode == PUTQLLUC
+        self.is_atomic
     }
 
     /// Whether it is at most a line, which moves as a whole and so can serve as a flag.
@@ -63,7 +67,29 @@ pub(super) struct Footprint {
     pub(super) main: Spans,
 }
 
+/// The bounds of a [`Footprint`], which settle most comparisons.
+#[derive(Default)]
+pub(super) struct Extent {
+    pub(super) data: Span,
+    pub(super) list: Span,
+    main: Span,
+}
+
+impl Extent {
+    pub(super) fn meets(&self, other: &Extent) -> bool {
+        let meet = |a: &Span, b: &Span| (a.start < b.end) & (b.start < a.end);
+        meet(&self.data, &other.data)
+            | meet(&self.data, &other.list)
+            | meet(&self.list, &other.data)
+            | meet(&self.main, &other.main)
+    }
+}
+
 impl Footprint {
+    pub(super) fn extent(&self) -> Extent {
+        Extent { data: self.data.bounds(), list: self.list.bounds(), main: self.main.bounds() }
+    }
+
     pub(super) fn add(&mut self, ls: u32, ea: Ea, size: u32) {
         let ls = ls % LS_SIZE;
         let before_wrap = size.min(LS_SIZE - ls);
@@ -134,6 +160,9 @@ impl Cursor {
 pub(super) struct Transfer {
     pub(super) origin: Arc<Origin>,
     pub(super) footprint: Footprint,
+    pub(super) extent: Extent,
+    /// Its bit in a tag mask. The atomic commands that bypass the queue have none.
+    pub(super) tag_bit: u32,
     /// It waits for the commands with its tag whose ids are below this.
     pub(super) after_in_tag: u64,
     /// It waits for all commands whose ids are below this.
@@ -150,19 +179,14 @@ impl Transfer {
         &self.origin.command
     }
 
-    /// Its bit in a tag mask. The atomic commands that bypass the queue have none.
-    pub(super) fn tag_bit(&self) -> u32 {
-        if self.command().opcode.is_immediate() { 0 } else { 1 << self.command().tag }
-    }
-
     /// Whether it starts only once `earlier` has finished.
     pub(super) fn follows(&self, earlier: &Transfer) -> bool {
         let id = earlier.command().id;
-        earlier.tag_bit() != 0
-            && (id < self.after_in_queue || (earlier.tag_bit() == self.tag_bit() && id < self.after_in_tag))
+        earlier.tag_bit != 0
+            && (id < self.after_in_queue || (earlier.tag_bit == self.tag_bit && id < self.after_in_tag))
     }
 
-    /// The bytes of a quadword that it may write, or else read as data.
+    /// The bytes of a quadword that it moves.
     pub(super) fn data_bytes(&self, quad: u32) -> u16 {
         self.footprint.data.bytes_of_quad(quad)
     }

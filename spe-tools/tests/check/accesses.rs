@@ -36,7 +36,7 @@ fn the_quadwords_on_either_side_are_free() {
 #[test]
 fn a_wait_that_was_not_enough_is_named() {
     assert_finds("dma GET, a, 0, 16, 3\nwait 1\nlqa $8, a", &["the wait at input.s:2", "leaves out tag 3"]);
-    assert_finds("dma GET, a, 0, 16, 3; wait 3; lqa $8, a", &["write 1 << 3"]);
+    assert_finds("dma GET, a, 0, 16, 3; wait 3; lqa $8, a", &["is 1 << 3"]);
 }
 
 #[test]
@@ -133,4 +133,14 @@ fn an_atomic_command_is_over_when_its_status_is_read() {
 fn an_exit_may_leave_a_get_but_not_a_put() {
     assert_clean("dma GET, a, 0");
     assert_finds("dma PUT, a, 0, 16, 5", &["exits with a put outstanding", "wait for tag 5"]);
+}
+
+#[test]
+fn code_that_a_get_brings_to_free_space_is_checked_however_it_is_reached() {
+    let fetch = "const $8, 0x2000; stqa $8, a; dma PUT, a, 0, 16; wait; dma GET, 0x8000, 0, 16; wait; dma GET, 0x8000, 0, 16";
+    for jump in
+        ["bra 0x8000", "brnz $3, _start + 0x8000", "ila $9, 0x8000; bi $9", "ila $9, 0x8000; bisl $0, $9"]
+    {
+        assert_finds(&format!("{fetch}; {jump}"), &["code runs during"]);
+    }
 }

@@ -1,0 +1,98 @@
+//! Picks out the instructions that the checker has to look at, and follows calls.
+//!
+//! Usually those are loads, stores, calls, returns and changes of the stack pointer. The checker is *wary*,
+//! and sees them all, only while a fetch could be wrong or a loaded value is being followed.
+
+use std::ops::ControlFlow;
+
+use spe_isa::Op::{self, *};
+use spe_isa::{Instruction, LS_SIZE};
+use spe_sim::View;
+
+use super::Checker;
+use super::spans::local;
+
+const ALWAYS: [Op; 18] =
+    [Lqd, Lqx, Lqa, Lqr, Stqd, Stqx, Stqa, Stqr, Brsl, Brasl, Bisl, Bisled, Bi, Biz, Binz, Bihz, Bihnz, Sync];
+const ON_STACK_POINTER: [Op; 3] = [Ai, A, Sf];
+
+/// An instruction is examined if its register RT, with the low bit flipped, is below its operation's entry.
+static THRESHOLDS: [u8; 256] = {
+    let (mut table, mut index) = ([0; 256], 0);
+    while index < ALWAYS.len() {
+        table[ALWAYS[index] as usize] = 128;
+        table[ON_STACK_POINTER[index % 3] as usize] = 1;
+        index += 1;
+    }
+    table
+};
+
+impl Checker {
+    #[inline(always)]
+    pub(super) fn must_examine(&self, instruction: Instruction) -> bool {
+        self.is_wary | (instruction.rc() ^ 1 < THRESHOLDS[instruction.op() as usize].into())
+    }
+
+    pub(super) fn set_wary(&mut self, is_wary: bool) {
+        self.is_wary = is_wary;
+    }
+
+    #[inline(always)]
+    pub(super) fn examine(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
+        if self.is_wary {
+            self.examine_warily(spe, instruction);
+        }
+        // Most are loads and stores, for which a test is quicker than a jump table.
+        match instruction.op() {
+            Lqd | Lqx | Lqa | Lqr => self.check_load(spe, instruction),
+            Stqd | Stqx | Stqa | Stqr => self.check_store(spe, instruction),
+            _ => self.examine_control(spe, instruction),
+        }
+        self.flow()
+    }
+
+    #[cold]
+    fn examine_warily(&mut self, spe: &View<'_>, instruction: Instruction) {
+        self.check_fetch(spe);
+        self.follow_loads(spe, instruction);
+        self.set_wary(self.loads.is_following() || !self.shadow.is_trusted(spe.pc()));
+    }
+
+    #[inline(never)]
+    fn examine_control(&mut self, spe: &View<'_>, instruction: Instruction) {
+        let (op, registers) = (instruction.op(), spe.registers());
+        let stack_pointer = registers[1].preferred();
+        let target = registers[instruction.ra()].preferred() & (LS_SIZE - 4);
+        match op {
+            Ai | A | Sf if instruction.rt() == 1 => return self.check_stack_pointer(spe, instruction),
+            Sync => return self.synchronise(),
+            // Position-independent code finds its own address this way.
+            Brsl if instruction.i16() == 1 => return,
+            Brsl | Brasl | Bisl => {
+                self.loads.leave_function();
+                self.calls.call(0, spe.pc() + 4, stack_pointer);
+            }
+            Bi | Biz | Binz | Bihz | Bihnz => {
+                let tested = registers[instruction.rt()].preferred();
+                let is_zero = if matches!(op, Bihz | Bihnz) { tested as u16 == 0 } else { tested == 0 };
+                if op == Bi || is_zero == matches!(op, Biz | Bihz) {
+                    // `longjmp` also leaves the call that the function of its `setjmp` has made.
+                    let is_long = instruction.ra() == 0
+                        && !self.calls.return_addresses().take(4).any(|to| to == target);
+                    self.calls.branch(target, stack_pointer.saturating_add(is_long.into()));
+                }
+            }
+            Bisled => {}
+            _ => return,
+        }
+        if !matches!(op, Brsl | Brasl) && !self.shadow.is_trusted(target) {
+            self.set_wary(true);
+        }
+    }
+
+    /// The SPU drops the instructions that it has fetched ahead.
+    pub(super) fn synchronise(&mut self) {
+        let gets = self.queue.transfers.iter().filter(|transfer| transfer.origin.is_get());
+        self.shadow.synchronise(gets.flat_map(|get| get.footprint.data.iter().map(local)));
+    }
+}
