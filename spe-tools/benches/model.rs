@@ -1,4 +1,5 @@
-//! The speed of the checker, the timing model and its tools, beside that of the interpreter with no observer.
+//! The speed of the timing model, its tools and the checker, beside that of the interpreter with no observer.
+//! The argument `check` or `timing` chooses one table.
 
 use std::path::Path;
 
@@ -9,7 +10,10 @@ use spe_tools::Session;
 /// Kernels of the main benchmark, with rounds for about 5 million instructions.
 const KERNELS: [(&str, u32); 6] =
     [("chacha", 65), ("matmul", 45), ("quicksort", 2), ("calls", 2), ("bytecode", 6), ("dma", 2500)];
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/kernels");
 const RUNS: u32 = 3;
+/// The checker runs every kernel for this many instructions.
+const CHECKED: u64 = 10_000_000;
 
 /// Unlike the time of day, it leaves out other processes' turns.
 fn processor_seconds() -> f64 {
@@ -18,7 +22,7 @@ fn processor_seconds() -> f64 {
 }
 
 /// Millions of instructions a second.
-fn rate(image: &Image, rounds: u32, options: &str) -> f64 {
+fn rate(image: &Image, rounds: u32, budget: Option<u64>, options: &str) -> f64 {
     let session = Session::new(&format!("--engine interp {options}").parse().unwrap()).unwrap();
     let system = System::new(session.options());
     let (mut spe, memory) = (system.create_spe().unwrap(), system.allocate(1 << 20).unwrap());
@@ -26,30 +30,54 @@ fn rate(image: &Image, rounds: u32, options: &str) -> f64 {
     spe.load(image).unwrap();
     spe.start(Start::Argp { id: 0, argp: memory.ea().0, envp: 0 }).unwrap();
     assert!(spe.handle().write_inbound(rounds));
+    spe.set_budget(budget);
     let start = processor_seconds();
-    assert!(matches!(spe.run(), Stop::Exit(0)));
+    assert!(matches!(spe.run(), Stop::Exit(0) | Stop::BudgetSpent));
     session.finish().unwrap();
     spe.stats().instructions as f64 / (processor_seconds() - start) / 1e6
 }
 
-fn main() {
-    let modes = ["", "--check", "--timing", "--profile-json /dev/null", "--trace /dev/null"];
-    println!("million instructions a second, and the share of the interpreter's rate");
-    println!(
-        "{:<10}{:>13}{:>13}{:>13}{:>13}{:>13}",
-        "", "interpreter", "--check", "--timing", "profile", "--trace"
-    );
-    for (name, rounds) in KERNELS {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../benches/kernels/{name}.elf"));
-        let image = Image::open(path).unwrap();
-        // The modes take turns, so that a busy spell of the machine slows all.
-        let mut best = [0f64; 5];
-        for _ in 0..RUNS {
-            for (best, options) in best.iter_mut().zip(modes) {
-                *best = best.max(rate(&image, rounds, options));
-            }
+/// Prints a row, and gives the shares of the first mode's rate.
+fn compare<const N: usize>(name: &str, modes: [&str; N], rounds: u32, budget: Option<u64>) -> [f64; N] {
+    let image = Image::open(Path::new(FOLDER).join(format!("{name}.elf"))).unwrap();
+    // The modes take turns, so that a busy spell of the machine slows all.
+    let mut best = [0f64; N];
+    for _ in 0..RUNS {
+        for (best, options) in best.iter_mut().zip(modes) {
+            *best = best.max(rate(&image, rounds, budget, options));
         }
-        let cells = best.map(|rate| format!("{rate:>8.0}{:>4.0}%", 100.0 * rate / best[0]));
-        println!("{name:<10}{}", cells.concat());
+    }
+    let cells = best.map(|rate| format!("{rate:>8.0}{:>4.0}%", 100.0 * rate / best[0]));
+    println!("{name:<16}{}", cells.concat());
+    best.map(|rate| rate / best[0])
+}
+
+fn timing() {
+    println!("{:<16}{:>13}{:>13}{:>13}{:>13}", "", "interpreter", "--timing", "profile", "--trace");
+    for (name, rounds) in KERNELS {
+        compare(name, ["", "--timing", "--profile-json /dev/null", "--trace /dev/null"], rounds, None);
+    }
+}
+
+fn check() {
+    println!("{:<16}{:>13}{:>13}", "", "interpreter", "--check");
+    let files =
+        std::fs::read_dir(FOLDER).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = files.filter_map(|file| file.strip_suffix(".elf").map(String::from)).collect();
+    names.retain(|name| name != "hello");
+    names.sort();
+    let shares = names.iter().map(|name| compare(name, ["", "--check"], 1 << 30, Some(CHECKED))[1]);
+    let mean = (shares.map(f64::ln).sum::<f64>() / names.len() as f64).exp();
+    println!("{:<37}{:>4.0}%", "geometric mean", 100.0 * mean);
+}
+
+fn main() {
+    println!("million instructions a second, and the share of the interpreter's rate");
+    let is_named = |table| std::env::args().any(|argument| argument == table);
+    if !is_named("check") {
+        timing();
+    }
+    if !is_named("timing") {
+        check();
     }
 }

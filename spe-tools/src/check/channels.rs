@@ -89,6 +89,9 @@ impl Checker {
                 "write 0 (immediate), 1 (any) or 2 (all); the mask goes to MFC_WrTagMask",
             ),
             MFC_WR_TAG_UPDATE => {
+                if value != ALL {
+                    self.queue.last_test = self.queue.next_id;
+                }
                 // An unread answer stays, so the next read may give that one. An immediate answer replaces it.
                 let unread = self.queue.request.filter(|_| value != IMMEDIATE);
                 let new = Request { before: self.queue.next_id, is_for_all: value == ALL };
@@ -119,7 +122,10 @@ impl Checker {
 
     pub(super) fn count_channel(&mut self, spe: &View<'_>, channel: u8, count: u32) {
         match (channel, count) {
-            (MFC_CMD, QUEUE_DEPTH) => self.retire(|transfer| transfer.tag_bit != 0),
+            (MFC_CMD, QUEUE_DEPTH) => {
+                self.queue.last_test = self.queue.next_id;
+                self.retire(|transfer| transfer.tag_bit != 0);
+            }
             (MFC_RD_TAG_STAT, 1) => self.learn_that_request_is_met(),
             (SPU_RD_EVENT_STAT, 1) => self.traffic.hear_everything(self.id),
             (SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2 | SPU_WR_OUT_MBOX..=SPU_WR_OUT_INTR_MBOX, 1..) => {

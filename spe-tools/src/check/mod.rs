@@ -36,6 +36,8 @@ use crate::profile::calls;
 /// How many instructions a transfer takes if nothing else decides. Were it none, a test of "any" or of the
 /// immediate status would vouch for every tag.
 const TRANSFER_TIME: u64 = 200;
+/// That is slow, so it stops for a program that has issued this many commands since it last made such a test.
+const TIMED_TRANSFERS: u64 = 256;
 
 /// What becomes of an SPE's findings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -238,8 +240,9 @@ impl Observer for Checker {
         self.flow()
     }
 
-    fn completion_time(&mut self, spe: &View<'_>, _: &DmaCommand) -> Option<u64> {
-        self.delays_transfers.then(|| spe.instructions() + TRANSFER_TIME)
+    fn completion_time(&mut self, spe: &View<'_>, command: &DmaCommand) -> Option<u64> {
+        (self.delays_transfers && command.id < self.queue.last_test + TIMED_TRANSFERS)
+            .then(|| spe.instructions() + TRANSFER_TIME)
     }
 }
 

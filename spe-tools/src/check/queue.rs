@@ -30,6 +30,8 @@ pub(super) struct Queue {
     queue_barrier: u64,
     pub(super) tag_mask: u32,
     pub(super) request: Option<Request>,
+    /// The id of the next command when the program last asked which were over, rather than wait for all.
+    pub(super) last_test: u64,
     /// The last read of `MFC_RdTagStat`: its address, the mask, and the id of the next command.
     pub(super) last_wait: Option<(u32, u32, u64)>,
     /// Where the last get came from. One that repeats it is polling.
@@ -179,6 +181,7 @@ impl Checker {
 
     pub(super) fn forget_transfers(&mut self) {
         self.retire(|_| true);
-        self.queue = Queue::default();
+        let next_id = self.queue.next_id;
+        self.queue = Queue { next_id, last_test: next_id, ..Queue::default() };
     }
 }
