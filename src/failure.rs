@@ -68,6 +68,12 @@ impl From<Failure> for Ending {
     }
 }
 
+impl From<Ending> for Failure {
+    fn from(Ending { status, message }: Ending) -> Failure {
+        Failure { status, message: message.unwrap_or_default() }
+    }
+}
+
 /// Writes a line to standard error, in one piece. If that fails there is nobody left to tell.
 pub(crate) fn say(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());

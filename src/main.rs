@@ -7,6 +7,7 @@ mod doctor;
 mod embed;
 mod exec;
 mod failure;
+mod gdbserver;
 mod info;
 mod profile;
 mod run;
@@ -32,6 +33,8 @@ enum Command {
     Exec(exec::Args),
     /// Debug a program at source level, with GDB's commands
     Debug(debug::Args),
+    /// Serve the debugger to spu-gdb
+    Gdbserver(gdbserver::Args),
     /// Run a program under the timing model, and say where its cycles went
     Profile(profile::Args),
     /// Assemble one file into an SPU executable
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
         Command::Exec(args) => exec::run(&args),
         Command::Debug(args) => debug::run(&args),
+        Command::Gdbserver(args) => gdbserver::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Asm(args) => asm::run(&args),
         Command::Disasm(args) => disasm::run(&args),

@@ -48,6 +48,7 @@ pub mod internal {
     pub use crate::args::ChipArgs;
     pub use crate::check::{Delivery, deliver_findings, note_start, take_findings};
     pub use crate::debug::console::{Console, Error as ConsoleError, Outcome, SignalGuard};
+    pub use crate::debug::gdb::GdbServer;
     pub use crate::debug::{Debugger, Ending, Launcher, Link};
     pub use crate::output_file::OutputFile;
 }

@@ -4,6 +4,7 @@ mod check;
 mod doctor;
 mod embed;
 mod gameos;
+mod gdbserver;
 mod profile;
 mod run;
 mod sdk;

@@ -2,5 +2,6 @@
 
 pub(crate) mod console;
 mod engine;
+pub(crate) mod gdb;
 
 pub use engine::*;
