@@ -325,3 +325,32 @@ fn bad_packets_are_refused_and_the_session_goes_on() {
     gdb.expect("qC -> QC1");
     assert_eq!(gdb.leave(), (0, String::new()));
 }
+
+#[test]
+fn no_thread_misses_a_breakpoint_while_another_steps_past_it() {
+    for options in ["--spes 3", "--spes 3 --seed 4"] {
+        let mut gdb = Client::new(COUNTER, options);
+        let mut hits = 0;
+        gdb.expect("Z0,8,4 -> OK");
+        while let Some(thread) = gdb.ask("vCont;c").strip_prefix("T05thread:") {
+            let thread = thread.trim_end_matches(';');
+            gdb.expect(&format!(
+                "p81 -> 0000000c
+                 P81=00000008 -> OK
+                 z0,8,4 -> OK
+                 Z0,c,4 -> OK
+                 vCont;c:{thread} -> T05thread:{thread};
+                 P81=0000000c -> OK
+                 z0,c,4 -> OK
+                 Z0,8,4 -> OK"
+            ));
+            hits += 1;
+        }
+        assert_eq!((hits, gdb.leave().0), (9, 7));
+    }
+}
+
+#[test]
+fn the_others_stop_when_a_thread_that_runs_alone_exits() {
+    Client::new(COUNTER, "--spes 2").expect("vCont;c:1 -> T02thread:02;\np81 -> 00000000\nc -> W07");
+}

@@ -5,6 +5,7 @@
 
 mod annex;
 mod arch;
+mod parking;
 mod target;
 mod wire;
 

@@ -16,6 +16,7 @@ use spe_isa::LS_SIZE;
 use spe_sim::{DmaErrorClass, FaultKind};
 
 use super::arch::{Register, RegisterFile, Spu};
+use super::parking::Parked;
 use super::wire::{self, Replies};
 use crate::debug::{
     Cause, Debugger, Ending, Error, Event, Location, Motion, PointId, PointKind, Reason, ThreadId,
@@ -30,7 +31,8 @@ const MAX_WATCHPOINTS: usize = 256;
 
 struct Breakpoint {
     id: PointId,
-    /// GDB removes every breakpoint at each stop and inserts it again. Deleting one has to wait for the resume.
+    /// GDB removes every breakpoint at each stop and inserts it again. Deleting one, which costs
+    /// compiled code, waits for the resume.
     is_inserted: bool,
 }
 
@@ -49,6 +51,7 @@ pub(super) struct Spus {
     action: Option<(ThreadId, Motion)>,
     /// Whether GDB wants that thread alone to run.
     is_locked: bool,
+    parked: Parked,
     is_reversing: bool,
 }
 
@@ -95,6 +98,7 @@ impl Spus {
             trapped: None,
             action: None,
             is_locked: false,
+            parked: Parked::default(),
             is_reversing: false,
         }
     }
@@ -109,7 +113,16 @@ impl Spus {
     /// Waits a little for the program to stop.
     pub(super) fn poll(&mut self, timeout: Duration) -> Option<StopReason> {
         match self.debugger.wait(Some(timeout)) {
-            Some(Event::Stopped { thread, reason }) => self.explain(thread, reason),
+            Some(Event::Stopped { thread, reason }) => {
+                self.parked.release(&mut self.debugger);
+                self.current = thread;
+                Some(self.explain(reason))
+            }
+            // GDB would wait for ever for a lone thread that is gone.
+            Some(Event::ThreadExited { .. }) if self.parked.holds_any() => {
+                self.debugger.interrupter().interrupt();
+                None
+            }
             Some(Event::Exited(ending)) => {
                 self.messages.extend(ending.message.iter().map(|message| format!("error: {message}")));
                 Some(StopReason::Exited(self.ending.insert(ending).status))
@@ -119,28 +132,17 @@ impl Spus {
         }
     }
 
-    fn explain(&mut self, thread: ThreadId, reason: Reason) -> Option<StopReason> {
-        let tid = tid_of(thread);
+    fn explain(&mut self, reason: Reason) -> StopReason {
+        let tid = tid_of(self.current);
         let signal = match reason {
             Reason::Breakpoint { .. } if !self.is_reversing => {
-                let pc = self.debugger.state(thread).map(|state| state.pc());
-                if pc.is_ok_and(|pc| self.breakpoints.get(&pc).is_some_and(|point| point.is_inserted)) {
-                    self.trapped = Some(thread);
-                } else if self.action.as_ref().is_some_and(|(alone, _)| *alone == thread)
-                    && self.debugger.resume(thread, Motion::Continue).is_ok()
-                {
-                    return None;
-                }
+                self.trapped = Some(self.current);
                 Signal::SIGTRAP
             }
-            Reason::Watchpoint(hits) => {
-                self.current = thread;
-                return Some(self.explain_watch(tid, &hits));
-            }
+            Reason::Watchpoint(hits) => return self.explain_watch(tid, &hits),
             Reason::HistoryBegins(_) | Reason::HistoryEnds => {
                 let pos = if self.is_reversing { ReplayLogPosition::Begin } else { ReplayLogPosition::End };
-                self.current = thread;
-                return Some(StopReason::ReplayLog { tid: Some(tid), pos });
+                return StopReason::ReplayLog { tid: Some(tid), pos };
             }
             Reason::Interrupted => Signal::SIGINT,
             Reason::Trouble(trouble) => {
@@ -151,8 +153,7 @@ impl Spus {
             }
             _ => Signal::SIGTRAP,
         };
-        self.current = thread;
-        Some(StopReason::SignalWithThread { tid, signal })
+        StopReason::SignalWithThread { tid, signal }
     }
 
     fn explain_watch(&mut self, tid: Tid, hits: &[WatchHit]) -> StopReason {
@@ -169,14 +170,10 @@ impl Spus {
         StopReason::Watch { tid, kind, addr: watch.address.into() }
     }
 
-    /// The engine cannot run one thread alone. So while GDB steps one past a breakpoint, with all removed, the
-    /// others still stop at them.
     fn prepare_motion(&mut self, is_reversing: bool) {
         (self.trapped, self.is_reversing) = (None, is_reversing);
-        if is_reversing || !self.is_locked || self.debugger.threads().len() == 1 {
-            for (_, removed) in self.breakpoints.extract_if(.., |_, point| !point.is_inserted) {
-                let _ = self.debugger.delete_point(removed.id);
-            }
+        for (_, removed) in self.breakpoints.extract_if(.., |_, point| !point.is_inserted) {
+            let _ = self.debugger.delete_point(removed.id);
         }
     }
 
@@ -342,7 +339,10 @@ impl MultiThreadResume for Spus {
     fn resume(&mut self) -> Result<(), Error> {
         self.prepare_motion(false);
         let (thread, motion) = self.action.clone().unwrap_or((self.current, Motion::Continue));
-        self.debugger.resume(thread, motion)
+        let resumed =
+            if self.is_locked { self.parked.park_all_but(&mut self.debugger, thread) } else { Ok(()) };
+        let resumed = resumed.and_then(|()| self.debugger.resume(thread, motion));
+        resumed.inspect_err(|_| self.parked.release(&mut self.debugger))
     }
 
     supports! {
