@@ -8,6 +8,7 @@ use clap::{Args, Command, FromArgMatches, ValueEnum};
 use spe_isa::Cpu;
 use spe_sim::{Completion, Engine, Options};
 
+use crate::debug::AttachArgs;
 use crate::{Error, Format};
 
 /// How to simulate, and with which tools. It is part of a command line, or parsed from text such as
@@ -46,6 +47,8 @@ pub struct SimulatorArgs {
     pub(crate) stats: bool,
     #[command(flatten)]
     pub(crate) tools: TimingArgs,
+    #[command(flatten)]
+    pub(crate) attach: AttachArgs,
 }
 
 #[derive(Args, Clone, Debug)]

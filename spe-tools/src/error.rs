@@ -21,6 +21,9 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// A debugger cannot be attached.
+    #[error("cannot attach the debugger: {0}")]
+    Debugger(io::Error),
     /// The checker has printed findings.
     #[error("{}", summary(*problems, *occurrences, *seed))]
     #[non_exhaustive]
@@ -48,7 +51,7 @@ impl Error {
         match self {
             Error::Options(_) | Error::Variable(_) => 2,
             Error::Findings { .. } => 125,
-            Error::Write { .. } => 126,
+            Error::Write { .. } | Error::Debugger(_) => 126,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use spe_sim::{FileAccess, Image, Options, Spe, Stats};
 
 use crate::check::{Checker, Traffic};
-use crate::debug::Link;
+use crate::debug::{self, Link};
 use crate::outputs::Outputs;
 use crate::timing::{Bus, HeadStart, Model};
 use crate::{CycleCounter, Error, Format, SimulatorArgs, at_exit, lock, say};
@@ -37,14 +37,14 @@ impl Session {
         if let Some((shared, outputs)) = &*lock(&FROM_ENV)
             && shared.names_same_files(args)
         {
-            return Ok(Session::writing_to(args.clone(), outputs.clone()));
+            return Session::writing_to(args.clone(), outputs.clone());
         }
-        Ok(Session::writing_to(args.clone(), Arc::new(Outputs::new(args, false)?)))
+        Session::writing_to(args.clone(), Arc::new(Outputs::new(args, false)?))
     }
 
     /// A session that keeps a profile for [`Self::profile`], whether or not `args` name a file for one.
     pub fn profiling(args: &SimulatorArgs) -> Result<Session, Error> {
-        Ok(Session::writing_to(args.clone(), Arc::new(Outputs::new(args, true)?)))
+        Session::writing_to(args.clone(), Arc::new(Outputs::new(args, true)?))
     }
 
     /// A session with the options of the variable `SPE_SIM`, which is read once. All such sessions of a
@@ -60,25 +60,27 @@ impl Session {
                 shared.insert((args, outputs)).clone()
             }
         };
-        Ok(Session::writing_to(args, outputs))
+        Session::writing_to(args, outputs)
     }
 
     /// A session whose SPEs are the threads of a debugger.
     #[doc(hidden)]
     pub fn debugged(args: &SimulatorArgs, debugger: Link) -> Result<Session, Error> {
-        Ok(Session { debugger: Some(debugger), ..Session::new(args)? })
+        let mut args = args.clone();
+        args.attach = Default::default();
+        Ok(Session { debugger: Some(debugger), ..Session::new(&args)? })
     }
 
-    fn writing_to(args: SimulatorArgs, outputs: Arc<Outputs>) -> Session {
-        Session {
+    fn writing_to(args: SimulatorArgs, outputs: Arc<Outputs>) -> Result<Session, Error> {
+        Ok(Session {
+            debugger: debug::attach(&args.attach)?,
             args: Arc::new(args),
             number: outputs.add_system(),
             outputs,
             bus: Arc::default(),
             head_start: Arc::default(),
             traffic: Arc::default(),
-            debugger: None,
-        }
+        })
     }
 
     /// What to make the system with.
@@ -107,6 +109,12 @@ impl Session {
             self.count_cycles(spe);
         }
         self.debugger.iter().for_each(|debugger| debugger.attach(spe));
+    }
+
+    /// Whether a debugger's console needs this process's standard streams and [signals](debug::CONSOLE_SIGNALS).
+    #[doc(hidden)]
+    pub fn has_console(&self) -> bool {
+        self.args.attach.wants_console()
     }
 
     /// Says which program the SPEs are about to be given.

@@ -72,6 +72,18 @@ fn word(text: &str) -> Result<u32, &'static str> {
 }
 
 impl ProgramArgs {
+    /// One of the options that make `spe` play the host, if any is given.
+    pub(super) fn option_for_spu_alone(&self) -> Option<&'static str> {
+        let options = [
+            ("--spes", self.spes != 1),
+            ("--start", self.start.is_some()),
+            ("--argp", self.argp.is_some()),
+            ("--mbox", !self.mbox.is_empty()),
+            ("--gameos", self.gameos),
+        ];
+        options.into_iter().find_map(|(option, is_given)| is_given.then_some(option))
+    }
+
     fn takes_argv(&self, image: &Image) -> Result<bool, Failure> {
         let argv =
             self.start.map_or(image.convention() == Convention::Argv, |start| start == ConventionName::Argv);

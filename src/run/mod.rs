@@ -1,6 +1,7 @@
 //! `spe run`: run a program on one or more SPEs, and say how it ended.
 
 mod debugged;
+mod foreign;
 mod gameos;
 mod host;
 
@@ -12,6 +13,8 @@ use spe_sim::{Awaited, Report, Spe, SpeHandle, Stop, System, channel};
 use spe_tools::{Session, SimulatorArgs};
 
 pub(crate) use self::debugged::debugger;
+use self::foreign::SimulatorWords;
+pub(crate) use self::foreign::debug_if_host;
 use self::host::{Launch, ProgramArgs};
 use crate::failure::{Failure, say};
 
@@ -22,6 +25,9 @@ const GRACE: Duration = Duration::from_millis(500);
 pub(crate) struct Args {
     #[command(flatten)]
     pub(crate) program: ProgramArgs,
+    // It comes first, since parsing the options consumes them.
+    #[command(flatten)]
+    words: SimulatorWords,
     #[command(flatten)]
     pub(crate) simulator: SimulatorArgs,
 }

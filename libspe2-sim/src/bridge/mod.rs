@@ -21,11 +21,12 @@ use std::sync::Arc;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use spe_tools::Session;
+use spe_tools::internal::{announce_exit, set_host_killer};
 
 use self::guest::Guest;
 use self::program::Program;
 use self::root::Root;
-use crate::host::Abi;
+use crate::host::{Abi, Ending};
 use crate::internal::{POWERPC_LIBRARY, POWERPC64_LIBRARY};
 use crate::library::cpu_info;
 use crate::{exchange, native};
@@ -78,7 +79,7 @@ impl Exec<'_> {
         let program = Program::read(self.program)?;
         let spes = self.spes.map_or_else(cpu_info::spes_from_env, Ok).map_err(ExecError::Variable)?;
         let qemu = root::find_qemu(program.abi)?;
-        let signals = supervise::Signals::block();
+        let signals = supervise::Signals::block(self.session.has_console());
         let root = Root::new(&program, self.sysroot)?;
         let library = shim(program.abi).map_err(cannot("prepare the PowerPC libspe2"))?;
         let (ours, theirs) = UnixStream::pair().map_err(cannot("make a socket"))?;
@@ -88,14 +89,18 @@ impl Exec<'_> {
         let child = launch::start(&command, &inherited, signals.original).map_err(cannot("start QEMU"))?;
         drop((theirs, library));
         native::signals::take_over();
-        release_streams();
+        if !self.session.has_console() {
+            release_streams();
+        }
 
         let timeout = self.session.timeout();
         let guest = Arc::new(Guest::new(child, program, self.session, spes));
-        let served = guest.clone();
+        let (served, victim) = (guest.clone(), guest.clone());
+        set_host_killer(move |status| victim.end(Ending::Status(status)));
         exchange::spawn("doorbell", move || served.serve(ours)).map_err(cannot("start a thread"))?;
         let status = signals.supervise(&guest, timeout);
         drop(root);
+        announce_exit(status.unwrap_or_else(|signal| Ending::Signal(signal).status()));
         guest.finish()?;
         Ok(status.unwrap_or_else(|signal| supervise::die_like_guest(signal)))
     }

@@ -3,21 +3,22 @@
 use std::time::{Duration, Instant};
 
 use libc::{SIGBUS, SIGCHLD, SIGCONT, SIGSEGV, SIGTSTP, SIGTTIN, SIGTTOU, sigset_t};
+use spe_tools::internal::CONSOLE_SIGNALS;
 
 use super::guest::Guest;
 use crate::host::Ending;
 use crate::{complain, native};
 
 pub(super) struct Signals {
-    /// The mask that the process started with.
+    /// The guest's mask: the one that the process started with.
     pub(super) original: sigset_t,
     watched: sigset_t,
 }
 
 impl Signals {
     /// Holds back all signals but those of our own faults and those of job control, which reach both
-    /// processes by themselves.
-    pub(super) fn block() -> Signals {
+    /// processes by themselves. With a debugger's `console`, the terminal's signals are for that alone.
+    pub(super) fn block(console: bool) -> Signals {
         // SAFETY: the sets are plain data.
         unsafe {
             let mut signals: Signals = std::mem::zeroed();
@@ -26,6 +27,10 @@ impl Signals {
                 libc::sigdelset(&mut signals.watched, signal);
             }
             libc::pthread_sigmask(libc::SIG_BLOCK, &signals.watched, &mut signals.original);
+            if console {
+                CONSOLE_SIGNALS.iter().for_each(|&signal| _ = libc::sigdelset(&mut signals.watched, signal));
+                libc::sigaddset(&mut signals.original, libc::SIGINT);
+            }
             // If it were ignored, the guest's status would be thrown away.
             libc::signal(SIGCHLD, libc::SIG_DFL);
             signals

@@ -107,6 +107,14 @@ pub(crate) enum Ending {
 impl Ending {
     pub(crate) const TIMEOUT: Ending = Ending::Status(124);
     pub(crate) const FAULT: Ending = Ending::Status(125);
+
+    /// What a shell would report.
+    pub(crate) fn status(self) -> u8 {
+        match self {
+            Ending::Signal(number) => 128 + number as u8,
+            Ending::Status(status) => status,
+        }
+    }
 }
 
 pub(crate) struct Process {

@@ -47,6 +47,7 @@ fn start() -> &'static Library {
     let timeout = session.timeout();
     let library = Library::new(Process::new(Abi::X86_64, memory, helpers), session, spes, |ending| {
         LIBRARY.finish().unwrap_or_else(complain);
+        spe_tools::internal::announce_exit(ending.status());
         exit(ending)
     });
     if let Some(timeout) = timeout {

@@ -8,7 +8,7 @@ use spe_sim::internal::gameos::GROUP_EXIT;
 use spe_sim::internal::{
     Processor, Supervisor, flush_output, report_outside_writes, set_breakpoints, share_a_system, supervise,
 };
-use spe_sim::{Spe, Stop};
+use spe_sim::{Site, Spe, Stop};
 
 use super::history::Journal;
 use super::lookout::Lookout;
@@ -34,6 +34,8 @@ struct Agent {
     breakpoints: Vec<u32>,
     /// Whether the stop with which the run is ending has been shown.
     has_reported: bool,
+    /// Whether the checker has reported anything. It stops the run for a repeated stack overflow, too.
+    has_found: bool,
 }
 
 pub(super) fn attach(link: &Link, spe: &mut Spe) {
@@ -51,6 +53,7 @@ pub(super) fn attach(link: &Link, spe: &mut Spe) {
         lookout: Lookout::new(id, 0),
         breakpoints: Vec::new(),
         has_reported: false,
+        has_found: false,
     };
     shared.threads.insert(id, thread);
     supervise(spe, Box::new(agent));
@@ -169,13 +172,14 @@ impl Agent {
     /// Says whether the checker had any.
     fn report_findings(&mut self, spe: &mut Spe) -> bool {
         let findings = take_findings(spe);
-        for report in &findings {
-            let site = spe.view().site(spe.view().pc());
-            self.report_trouble(
-                spe,
-                Trouble { kind: TroubleKind::Finding, report: report.to_string(), site },
-                &[],
-            );
+        for report in findings.iter().map(ToString::to_string) {
+            // One about a channel instruction comes just after it.
+            let [here, previous] =
+                [0, 4].map(|back| spe.view().site(spe.view().pc().wrapping_sub(back) % LS_SIZE));
+            let mention = |site: &Site| report.find(&format!("{site} ")).unwrap_or(usize::MAX);
+            let site = if mention(&previous) < mention(&here) { previous } else { here };
+            self.report_trouble(spe, Trouble { kind: TroubleKind::Finding, report, site }, &[]);
+            self.has_found = true;
         }
         !findings.is_empty()
     }
@@ -188,6 +192,7 @@ impl Agent {
         let (kind, site) = match stop {
             Stop::Fault(fault) => (TroubleKind::Fault(fault.kind), fault.site.clone()),
             Stop::Deadlock(_) => (TroubleKind::Deadlock, view.site(here)),
+            Stop::Observer if self.has_found => return None,
             Stop::Observer => (TroubleKind::Finding, view.site(here)),
             Stop::BudgetSpent => (TroubleKind::BudgetSpent, view.site(here)),
             Stop::Breakpoint => (TroubleKind::Trap, view.site(previous)),

@@ -82,7 +82,7 @@ impl LineStep {
             let Some(instruction) = state.instruction_at(address) else { continue };
             let offset = (instruction.i16() << 2) as u32;
             let target = match instruction.op() {
-                _ if is_call(state, address) => None,
+                _ if is_call(instruction.word()) => None,
                 Op::Br | Op::Brz | Op::Brnz | Op::Brhz | Op::Brhnz => Some(address.wrapping_add(offset)),
                 op if op.spec().class == Class::Branch => None,
                 _ => continue,

@@ -7,6 +7,7 @@
 //! A front end's loop is [`Debugger::start`], and then [`Debugger::resume`] and [`Debugger::wait`] in turn.
 
 mod agent;
+mod attach;
 mod condition;
 mod control;
 mod error;
@@ -14,6 +15,7 @@ mod event;
 mod history;
 mod inspect;
 mod line_step;
+mod listener;
 mod lookout;
 mod plan;
 mod points;
@@ -28,10 +30,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 
+pub(crate) use self::attach::{AttachArgs, attach};
+pub use self::attach::{CONSOLE_SIGNALS, announce_exit, set_host_killer};
 pub(crate) use self::error::Error;
 pub use self::event::Ending;
 pub(crate) use self::event::{Access, Cause, Event, HistoryLimit, Reason, Trouble, TroubleKind, WatchHit};
 pub(crate) use self::inspect::{Channels, ThreadInfo, ThreadStatus};
+pub use self::listener::{Listener, socket_address};
 pub(crate) use self::plan::Motion;
 pub(crate) use self::points::{Location, Point, PointId, PointKind, PointOptions, Watch, WatchKind};
 pub(crate) use self::state::SpeState;

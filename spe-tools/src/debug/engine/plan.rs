@@ -1,6 +1,6 @@
 //! Motions going forward: where a thread must come back to the engine, and when it has arrived.
 
-use spe_isa::{LS_SIZE, Op};
+use spe_isa::{Cpu, Instruction, Op};
 
 use super::line_step::{LineStep, Verdict};
 use super::state::Focus;
@@ -68,9 +68,9 @@ impl Return {
     }
 }
 
-/// Whether the instruction at `address` links, other than to learn its own address.
-pub(super) fn is_call(state: &SpeState, address: u32) -> bool {
-    state.instruction_at(address).is_some_and(|instruction| match instruction.op() {
+/// Whether `word` links, other than to learn its own address.
+pub(super) fn is_call(word: u32) -> bool {
+    Instruction::decode(word, Cpu::Edp).is_some_and(|instruction| match instruction.op() {
         Op::Brsl => instruction.i16() != 1,
         op => matches!(op, Op::Brasl | Op::Bisl | Op::Bisled),
     })
@@ -145,9 +145,12 @@ impl Plan {
                 if *motion == Motion::Step && state.frames_here().iter().any(is_next_in) {
                     return Ok(Start::Refocus(Focus::Depth(frame.inline_depth + 1)));
                 }
-                let detour = match frame.line {
-                    Some(_) => back_in(&frame),
-                    None => Some(out_of(&frame).ok_or(Error::NoFunctionHere)?),
+                let detour = match (&frame.line, out_of(&frame)) {
+                    (Some(_), _) => back_in(&frame),
+                    (None, Some(exit)) => Some(exit),
+                    // The start code never returns.
+                    (None, None) if frame.function.is_some() => return Ok(Start::Run(None)),
+                    (None, None) => return Err(Error::NoFunctionHere),
                 };
                 (Goal::Line(LineStep::new(motion, &frame, state)), detour)
             }
@@ -198,7 +201,7 @@ impl Plan {
         self.single = (!runs_freely && self.detour.is_none()).then(|| Single {
             moment: state.moment(),
             interrupts_enabled: state.processor.interrupts_enabled,
-            call: is_call(state, state.pc()).then(call),
+            call: is_call(state.word(state.pc())).then(call),
         });
         if let Goal::Reach { .. } = self.goal {
             // It must leave first, or it would arrive at once.
@@ -237,7 +240,7 @@ impl Plan {
         }
         let single = self.single.take().filter(|single| over_calls && single.moment.1 != state.pc());
         let verdict = match single.and_then(|single| single.call) {
-            Some(exit) if exit.place.address != state.pc() % LS_SIZE => match &self.goal {
+            Some(exit) if exit.place.address != state.pc() => match &self.goal {
                 Goal::Line(step) => step.called(state, exit),
                 _ => Verdict::Skip(exit),
             },

@@ -1,6 +1,6 @@
 //! Replays a journal on a private SPE, which nothing else can see.
 
-use spe_isa::{Instruction, Quad};
+use spe_isa::{Instruction, LS_SIZE, Quad};
 use spe_sim::internal::{Processor, Script, prepare_replay, replay, set_breakpoints, system_of};
 use spe_sim::{Spe, System};
 
@@ -12,14 +12,42 @@ pub(super) struct Player {
     spe: Spe,
     /// The real thread as it is now.
     pub(super) present: SpeState,
-    /// The count at which the chapter being played starts.
+    cursor: Cursor,
+    bookmark: Option<Bookmark>,
+    breakpoints: Vec<u32>,
+}
+
+/// A place in the journal.
+#[derive(Clone, Copy)]
+struct Cursor {
+    /// The count at which its chapter starts.
     chapter: Option<u64>,
-    /// How much of its inputs, effects and data has been used.
+    /// How much of that chapter's inputs, effects and data has been used.
     inputs: usize,
     effects: usize,
     data: usize,
     answers: [u32; 256],
-    breakpoints: Vec<u32>,
+}
+
+impl Cursor {
+    const NOWHERE: Cursor = Cursor { chapter: None, inputs: 0, effects: 0, data: 0, answers: [0; 256] };
+}
+
+/// A checkpoint in the middle of a chapter.
+struct Bookmark {
+    processor: Processor,
+    store: Vec<u8>,
+    cursor: Cursor,
+}
+
+/// What a walk backward needs to know of one moment.
+#[derive(Clone, Copy)]
+pub(super) struct Footprint {
+    pub(super) pc: u32,
+    pub(super) sp: u32,
+    /// The instruction at the PC, and the one at the address before.
+    pub(super) word: u32,
+    pub(super) word_before: u32,
 }
 
 struct Cues<'a> {
@@ -65,8 +93,7 @@ impl Player {
             system.create_spe().map_err(|error| Error::System(format!("Cannot replay: {error}")))?;
         prepare_replay(&mut spe, present.program.image());
         set_breakpoints(&mut spe, &[]);
-        let (inputs, effects, data, breakpoints) = Default::default();
-        Ok(Player { spe, present, chapter: None, inputs, effects, data, answers: [0; 256], breakpoints })
+        Ok(Player { spe, present, cursor: Cursor::NOWHERE, bookmark: None, breakpoints: Vec::new() })
     }
 
     /// Instructions completed.
@@ -78,8 +105,17 @@ impl Player {
         SpeState { handle: self.present.handle.clone(), ..SpeState::of(&self.spe, &self.present.program) }
     }
 
-    pub(super) fn pc_and_sp(&self) -> (u32, u32) {
-        (self.spe.view().pc(), self.spe.view().registers()[1].preferred())
+    pub(super) fn footprint(&self) -> Footprint {
+        let view = self.spe.view();
+        let (pc, sp) = (view.pc(), view.registers()[1].preferred());
+        Footprint { pc, sp, word: view.word(pc), word_before: view.word(pc.wrapping_sub(4)) }
+    }
+
+    /// Makes this the place from which [`Self::seek`] starts again, where it can.
+    pub(super) fn set_bookmark(&mut self) {
+        let mut store = vec![0; LS_SIZE as usize];
+        self.spe.view().read_ls(0, &mut store);
+        self.bookmark = Some(Bookmark { processor: Processor::of(&self.spe), store, cursor: self.cursor });
     }
 
     pub(super) fn has_registers_of(&self, processor: &Processor) -> bool {
@@ -95,15 +131,22 @@ impl Player {
 
     /// Goes to `count`, which lies in `chapter`. Says `false` if the replay cannot get there.
     pub(super) fn seek(&mut self, chapter: &Chapter, count: u64) -> bool {
-        if self.chapter != Some(chapter.start.instructions) || self.now() > count {
+        let wanted = Some(chapter.start.instructions);
+        if self.cursor.chapter != wanted || self.now() > count {
             let handle = self.spe.handle();
-            for (index, page) in chapter.pages.iter().enumerate() {
-                handle.write_ls((index * PAGE) as u32, page);
+            match &self.bookmark {
+                Some(mark) if mark.cursor.chapter == wanted && mark.processor.instructions <= count => {
+                    handle.write_ls(0, &mark.store);
+                    mark.processor.install(&mut self.spe);
+                    self.cursor = mark.cursor;
+                }
+                _ => {
+                    (0..).step_by(PAGE).zip(&chapter.pages).for_each(|(at, page)| handle.write_ls(at, page));
+                    chapter.start.install(&mut self.spe);
+                    self.cursor = Cursor { chapter: wanted, ..Cursor::NOWHERE };
+                    self.apply_effects(chapter, &mut |_| {});
+                }
             }
-            chapter.start.install(&mut self.spe);
-            self.chapter = Some(chapter.start.instructions);
-            (self.inputs, self.effects, self.data) = (0, 0, 0);
-            self.apply_effects(chapter, &mut |_| {});
         }
         self.set_breakpoints(Vec::new());
         while self.now() < count && self.advance(chapter, count, &[], &mut |_| {}) {}
@@ -119,9 +162,13 @@ impl Player {
         watches: &[Watch],
         touched: &mut dyn FnMut(Touch),
     ) -> bool {
-        let next_effect = chapter.effects.get(self.effects).map_or(u64::MAX, |&(at, _)| at);
-        let mut cues =
-            Cues { inputs: &chapter.inputs, next: &mut self.inputs, answers: &mut self.answers, watches };
+        let next_effect = chapter.effects.get(self.cursor.effects).map_or(u64::MAX, |&(at, _)| at);
+        let mut cues = Cues {
+            inputs: &chapter.inputs,
+            next: &mut self.cursor.inputs,
+            answers: &mut self.cursor.answers,
+            watches,
+        };
         let before = self.spe.view().instructions();
         let is_valid = replay(&mut self.spe, &mut cues, limit.min(next_effect));
         self.apply_effects(chapter, touched);
@@ -129,13 +176,15 @@ impl Player {
     }
 
     fn apply_effects(&mut self, chapter: &Chapter, touched: &mut dyn FnMut(Touch)) {
-        while let Some((_, effect)) = chapter.effects.get(self.effects).filter(|&&(at, _)| at <= self.now()) {
+        while let Some((_, effect)) =
+            chapter.effects.get(self.cursor.effects).filter(|&&(at, _)| at <= self.now())
+        {
             match *effect {
                 Effect::Touch(touch) => {
                     if touch.access == Access::Write {
-                        let bytes = &chapter.data[self.data..][..touch.size as usize];
+                        let bytes = &chapter.data[self.cursor.data..][..touch.size as usize];
                         self.spe.handle().write_ls(touch.ls, bytes);
-                        self.data += bytes.len();
+                        self.cursor.data += bytes.len();
                     }
                     touched(touch);
                 }
@@ -144,7 +193,7 @@ impl Player {
                         .install(&mut self.spe);
                 }
             }
-            self.effects += 1;
+            self.cursor.effects += 1;
         }
     }
 }

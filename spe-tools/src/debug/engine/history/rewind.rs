@@ -1,13 +1,17 @@
 //! Motions going backward: each finds the count that it leads to, unless a breakpoint comes first.
 
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 use spe_isa::{Class, LS_SIZE};
 
 use super::super::line_step::{has_source, is_in_overlay_manager};
 use super::super::plan::{Arrival, Return, frame_at, is_call};
 use super::super::state::Focus;
 use super::super::{Error, Motion, Reason, SpeState};
+use super::player::Footprint;
 use super::timeline::Timeline;
-use crate::dwarf::{Frame, Line, Place, Target};
+use crate::dwarf::{Frame, Line, Target};
 
 pub(super) enum Course {
     Continue,
@@ -47,12 +51,61 @@ impl Course {
     }
 }
 
-/// A point in history, with its PC and stack pointer.
+/// A point in history.
 #[derive(Clone, Copy)]
 struct Spot {
     count: u64,
-    pc: u32,
-    sp: u32,
+    at: Footprint,
+}
+
+/// What a walk needs to know of one instruction.
+struct Facts {
+    frames: Vec<Frame>,
+    /// Whether a return may end with it.
+    may_return: bool,
+    /// Whether `reverse-step` goes back through it. Beyond the overlay manager, a function may have source.
+    is_open: bool,
+    begins_function: bool,
+    begins_row: bool,
+}
+
+impl Facts {
+    fn of(state: &SpeState) -> Facts {
+        let (frames, place) = (state.frames_here(), state.place(state.pc()));
+        let uses_link = state.instruction_at(state.pc()).is_some_and(|branch| {
+            branch.op().spec().class == Class::Branch && branch.reads().any(|register| register == 0)
+        });
+        Facts {
+            may_return: uses_link || is_in_overlay_manager(state),
+            is_open: has_source(state, place) || is_in_overlay_manager(state),
+            begins_function: frames
+                .last()
+                .is_some_and(|it| it.scope.is_some() && it.call.start == state.pc()),
+            begins_row: state.program.line_at(place).is_some_and(|span| span.starts_row),
+            frames,
+        }
+    }
+
+    /// The line and the depth of `own` if the instruction lies in that, and otherwise of its innermost frame.
+    fn line(&self, own: Option<&Frame>) -> (Option<&Line>, usize) {
+        let own = self.frames.iter().find(|frame| own.is_some_and(|own| own.scope == frame.scope));
+        let frame = own.or_else(|| self.frames.get(Focus::Previous.hidden(&self.frames)));
+        frame.map_or((None, 0), |frame| (frame.line.as_ref(), frame.inline_depth))
+    }
+}
+
+/// Which calls a walk goes back into.
+#[derive(Clone, Copy, PartialEq)]
+enum Entering {
+    All,
+    ThoseWithSource,
+    None,
+}
+
+struct Walk<'a, 'b> {
+    timeline: &'a mut Timeline<'b>,
+    /// By address and word, which tells overlays apart. Finding any takes a replay.
+    facts: FxHashMap<(u32, u32), Rc<Facts>>,
 }
 
 fn before(address: u32) -> u32 {
@@ -61,99 +114,99 @@ fn before(address: u32) -> u32 {
 
 impl Timeline<'_> {
     pub(super) fn rewind(&mut self, course: &Course, from: &SpeState) -> (u64, Arrival) {
-        let start = Spot { count: from.instructions(), pc: from.pc(), sp: from.sp() };
-        let goal = match course {
-            Course::Continue => None,
-            Course::Instruction { over_calls } => {
-                self.step_back(start, |_| !over_calls).map(|spot| (spot.count, Focus::Natural))
-            }
-            Course::Line { enters_calls, frame } => {
-                let start = self.back_in(frame, start, from);
-                start.and_then(|start| self.line_back(start, *enters_calls, frame))
-            }
-            Course::Call(exit) => self.call_of(*exit, start.count).map(|spot| (spot.count, Focus::Natural)),
-            Course::BeforeInlined(frame) => {
-                let start = self.back_in(frame, start, from);
-                start.and_then(|start| self.inlined_entry(start, frame))
-            }
-        };
-        let stop = self.last_stop(goal.map_or(0, |(count, _)| count)..start.count);
+        let goal = Walk { timeline: self, facts: FxHashMap::default() }.goal(course, from);
+        let stop = self.last_stop(goal.map_or(0, |(count, _)| count)..from.instructions());
         stop.unwrap_or_else(|| match (goal, self.beginning()) {
-            _ if self.is_interrupted() => (start.count, Reason::Interrupted.into()),
+            _ if self.is_interrupted() => (from.instructions(), Reason::Interrupted.into()),
             (Some((count, focus)), _) => (count, Arrival::stepped(focus)),
             (None, (count, limit)) => (count, Reason::HistoryBegins(limit).into()),
         })
     }
+}
 
-    fn spot(&mut self, count: u64) -> Option<Spot> {
-        self.footprint(count).map(|(pc, sp)| Spot { count, pc, sp })
+impl Walk<'_, '_> {
+    /// `None` if it lies before the beginning of history.
+    fn goal(&mut self, course: &Course, from: &SpeState) -> Option<(u64, Focus)> {
+        let (pc, sp) = (from.pc(), from.sp());
+        let at = Footprint { pc, sp, word: from.word(pc), word_before: from.word(before(pc)) };
+        let mut start = Spot { count: from.instructions(), at };
+        if let Course::Line { frame, .. } | Course::BeforeInlined(frame) = course
+            && let Some(inner) = frame.call.depth.checked_sub(1)
+        {
+            start = self.call_of(Return::from_call(from, inner)?, from)?;
+        }
+        let spot = match course {
+            Course::Continue => None,
+            Course::Instruction { over_calls: true } => self.step_back(start, Entering::None),
+            Course::Instruction { over_calls: false } => self.step_back(start, Entering::All),
+            Course::Line { enters_calls: true, .. } => {
+                return self.line_back(start, Entering::ThoseWithSource, None);
+            }
+            Course::Line { frame, .. } => return self.line_back(start, Entering::None, Some(frame)),
+            Course::Call(exit) => self.call_of(*exit, from),
+            Course::BeforeInlined(frame) => return self.inlined_entry(start, frame),
+        };
+        spot.map(|spot| (spot.count, Focus::Natural))
     }
 
-    /// When the call that ends with `exit` was made.
-    fn call_of(&mut self, exit: Return, end: u64) -> Option<Spot> {
-        let call = Place { address: before(exit.place.address), ..exit.place };
-        let count =
-            self.last_visit(call.address, end, |state| state.sp() >= exit.sp && state.has_mapped(call))?;
+    fn spot(&mut self, count: u64) -> Option<Spot> {
+        self.timeline.footprint(count).map(|at| Spot { count, at })
+    }
+
+    fn facts(&mut self, Spot { count, at }: Spot) -> Option<Rc<Facts>> {
+        if let Some(known) = self.facts.get(&(at.pc, at.word)) {
+            return Some(known.clone());
+        }
+        let facts = Rc::new(Facts::of(&self.timeline.state_at(count)?));
+        self.facts.insert((at.pc, at.word), facts.clone());
+        Some(facts)
+    }
+
+    /// When the call that is to end with `exit` was made.
+    fn call_of(&mut self, exit: Return, from: &SpeState) -> Option<Spot> {
+        let is_call = |at: &Footprint| at.sp >= exit.sp && is_call(at.word);
+        let count = self.timeline.last_visit(before(exit.place.address), from.instructions(), is_call)?;
         self.spot(count)
     }
 
-    /// When `frame` was last the running one.
-    fn back_in(&mut self, frame: &Frame, start: Spot, from: &SpeState) -> Option<Spot> {
-        match frame.call.depth.checked_sub(1) {
-            Some(inner) => self.call_of(Return::from_call(from, inner)?, start.count),
-            None => Some(start),
-        }
-    }
-
-    /// One instruction back. If that is into a function which has just returned, and `enters` refuses
-    /// its last instruction, the whole call back.
-    fn step_back(&mut self, from: Spot, enters: impl Fn(&SpeState) -> bool) -> Option<Spot> {
-        let previous = self.spot(from.count.checked_sub(1)?).filter(|_| !self.is_interrupted())?;
-        if previous.pc == before(from.pc) {
+    /// One instruction back, or one whole call that has just returned.
+    fn step_back(&mut self, from: Spot, entering: Entering) -> Option<Spot> {
+        let previous = self.spot(from.count.checked_sub(1)?).filter(|_| !self.timeline.is_interrupted())?;
+        if entering == Entering::All || previous.at.pc == before(from.at.pc) || !is_call(from.at.word_before)
+        {
             return Some(previous);
         }
-        let state = self.state_at(previous.count)?;
-        let is_return = state.instruction_at(previous.pc).is_some_and(|branch| {
-            branch.op().spec().class == Class::Branch && branch.reads().any(|register| register == 0)
-        });
-        let has_returned = (is_return || is_in_overlay_manager(&state)) && is_call(&state, before(from.pc));
-        if !has_returned || enters(&state) {
+        let facts = self.facts(previous)?;
+        if !facts.may_return || entering == Entering::ThoseWithSource && facts.is_open {
             return Some(previous);
         }
-        self.call_of(Return { place: state.place(from.pc), sp: from.sp }, from.count)
+        let is_call = |at: &Footprint| at.sp >= from.at.sp && at.word == from.at.word_before;
+        let count = self.timeline.last_visit(before(from.at.pc), from.count, is_call)?;
+        self.spot(count)
     }
 
-    /// The line that a walk backward takes the instruction at `spot` to be in, and the depth of its frame.
-    fn line_of(&mut self, spot: Spot, enters_calls: bool, own: &Frame) -> Option<(Option<Line>, usize)> {
-        let frames = self.state_at(spot.count)?.frames_here();
-        let own = frames.iter().find(|frame| frame.id() == own.id()).filter(|_| !enters_calls);
-        let frame = own.or(frames.get(Focus::Previous.hidden(&frames)))?;
-        Some((frame.line.clone(), frame.inline_depth))
-    }
-
-    fn line_back(&mut self, start: Spot, enters_calls: bool, own: &Frame) -> Option<(u64, Focus)> {
-        let enters = |state: &SpeState| enters_calls && has_source(state, state.place(state.pc()));
-        let mut spot = self.step_back(start, enters)?;
-        let mut line = self.line_of(spot, enters_calls, own)?;
-        while let Some(previous) = self.step_back(spot, enters) {
-            let earlier = self.line_of(previous, enters_calls, own)?;
-            let state = self.state_at(spot.count)?;
-            let is_entry =
-                state.frames_here().last().is_some_and(|it| it.scope.is_some() && it.call.start == spot.pc);
-            let is_mid_line = previous.pc != before(spot.pc) && is_call(&state, before(spot.pc));
-            let begins_row = state.program.line_at(state.place(spot.pc)).is_some_and(|span| span.starts_row);
-            if line.0.is_some() && (is_entry || earlier != line && (begins_row || !is_mid_line)) {
+    fn line_back(&mut self, start: Spot, entering: Entering, own: Option<&Frame>) -> Option<(u64, Focus)> {
+        let mut spot = self.step_back(start, entering)?;
+        let mut facts = self.facts(spot)?;
+        while !facts.begins_function
+            && let Some(previous) = self.step_back(spot, entering)
+        {
+            let earlier = self.facts(previous)?;
+            let (line, has_returned) =
+                (facts.line(own), previous.at.pc != before(spot.at.pc) && is_call(spot.at.word_before));
+            // The rest of a line after a call is no place to stop: the callee's last line is.
+            if line.0.is_some() && earlier.line(own) != line && (facts.begins_row || !has_returned) {
                 break;
             }
-            (spot, line) = (previous, earlier);
+            (spot, facts) = (previous, earlier);
         }
-        Some((spot.count, Focus::Depth(line.1)))
+        Some((spot.count, Focus::Depth(facts.line(own).1)))
     }
 
     fn inlined_entry(&mut self, mut spot: Spot, frame: &Frame) -> Option<(u64, Focus)> {
         loop {
-            let previous = self.step_back(spot, |_| false)?;
-            if !self.state_at(previous.count)?.frames_here().iter().any(|it| it.id() == frame.id()) {
+            let previous = self.step_back(spot, Entering::None)?;
+            if self.facts(previous)?.frames.iter().all(|it| it.scope != frame.scope) {
                 return Some((spot.count, Focus::Depth(frame.inline_depth - 1)));
             }
             spot = previous;

@@ -1,6 +1,6 @@
 //! Moves about in one thread's history, and searches it.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::super::lookout::{Counting, Lookout};
@@ -8,10 +8,10 @@ use super::super::plan::{Arrival, Plan};
 use super::super::points::Points;
 use super::super::{HistoryLimit, Reason, SpeState, ThreadId};
 use super::journal::Journal;
-use super::player::Player;
+use super::player::{Footprint, Player};
 
-/// How many instructions are replayed one by one at a time, for a walk backward.
-const TRAIL: u64 = 2048;
+/// How many instructions are replayed one by one at a time, for a walk backward. It grows as the walk goes on.
+const TRAIL: RangeInclusive<u64> = 2048..=1 << 20;
 
 pub(super) struct Timeline<'a> {
     player: &'a mut Player,
@@ -21,8 +21,8 @@ pub(super) struct Timeline<'a> {
     interrupt: &'a AtomicBool,
     /// Whether the chapter that is still being written has been verified.
     latest_verified: bool,
-    /// A count, and the PC and stack pointer from there on.
-    trail: (u64, Vec<(u32, u32)>),
+    /// A count, and the footprints from there on.
+    trail: (u64, Vec<Footprint>),
 }
 
 impl<'a> Timeline<'a> {
@@ -80,14 +80,18 @@ impl<'a> Timeline<'a> {
         self.seek(count).then(|| self.player.state())
     }
 
-    /// The PC and the stack pointer at `count`, which is quick for a walk backward.
-    pub(super) fn footprint(&mut self, count: u64) -> Option<(u32, u32)> {
-        if !(self.trail.0..self.trail.0 + self.trail.1.len() as u64).contains(&count) {
+    /// It is quick for a walk backward.
+    pub(super) fn footprint(&mut self, count: u64) -> Option<Footprint> {
+        let (start, known) = (self.trail.0, self.trail.1.len() as u64);
+        if !(start..start + known).contains(&count) {
             let (index, counts) = self.chapter_of(count)?;
-            let first = counts.start.max(count.saturating_sub(TRAIL));
+            let length = if count + 1 == start { known * 4 } else { 0 }.clamp(*TRAIL.start(), *TRAIL.end());
+            let first = counts.start.max(count.saturating_sub(length));
             let chapter = &self.journal.chapters[index];
+            self.player.seek(chapter, first);
+            self.player.set_bookmark();
             let footprints =
-                (first..=count).map(|at| self.player.seek(chapter, at).then(|| self.player.pc_and_sp()));
+                (first..=count).map(|at| self.player.seek(chapter, at).then(|| self.player.footprint()));
             self.trail = (first, footprints.collect::<Option<_>>()?);
         }
         Some(self.trail.1[(count - self.trail.0) as usize])
@@ -117,14 +121,24 @@ impl<'a> Timeline<'a> {
     pub(super) fn last_visit(
         &mut self,
         address: u32,
-        before: u64,
-        is_wanted: impl Fn(&SpeState) -> bool,
+        mut before: u64,
+        is_wanted: impl Fn(&Footprint) -> bool,
     ) -> Option<u64> {
+        let is_wanted = |footprint: &Footprint| footprint.pc == address && is_wanted(footprint);
+        let (start, trail) = &self.trail;
+        if let Some(near) =
+            before.checked_sub(*start).and_then(|length| trail.get(..usize::try_from(length).ok()?))
+        {
+            if let Some(index) = near.iter().rposition(is_wanted) {
+                return Some(start + index as u64);
+            }
+            before = *start;
+        }
         self.search_back(0..before, |this, index, end| {
             let mut found = None;
             this.player.set_breakpoints(vec![address]);
             while this.player.now() < end {
-                if this.player.pc_and_sp().0 == address && is_wanted(&this.player.state()) {
+                if is_wanted(&this.player.footprint()) {
                     found = Some(this.player.now());
                 }
                 if !this.player.advance(&this.journal.chapters[index], end, &[], &mut |_| {}) {

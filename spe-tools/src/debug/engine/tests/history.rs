@@ -104,6 +104,20 @@ fn reverse_next_and_finish_count_recursive_calls() {
 }
 
 #[test]
+fn reverse_next_undoes_a_long_loop_of_calls_on_one_line() {
+    let source = "
+    first:  il $11, 10000; again: brsl $0, count; ai $11, $11, -1; brnz $11, again
+    done:   stop 0x2000
+    count:  ai $10, $10, 1
+            bi $0";
+    debug(source, |rig| {
+        rig.run_to("done");
+        rig.back(Motion::Next { frame: 0 });
+        rig.assert_at("first");
+    });
+}
+
+#[test]
 fn history_holds_the_users_own_changes() {
     debug("il $9, 1\n nop\n edit: a $9, $9, $9\n nop\n done: stop 0x2000", |rig| {
         rig.run_to("edit");
