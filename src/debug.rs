@@ -17,7 +17,7 @@ const LONG_OPTIONS: [&str; 7] =
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct Args {
-    /// Leave after the commands; the status is 125 after a fault or finding, or 1 if a command failed
+    /// Leave after the commands; the status is 125 after a fault or finding, 124 after a time-out, or 1 if a command failed
     #[arg(long)]
     batch: bool,
     #[command(flatten)]
@@ -95,6 +95,7 @@ pub(crate) fn respell(mut words: impl Iterator<Item = OsString>) -> Vec<OsString
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let mut console = Console::new(run::debugger(&args.run)?);
     console.set_program_path(&args.run.program.program);
+    console.set_time_limit(&args.run.simulator);
     for step in &args.script.0 {
         if let Step::File(path) = step {
             std::fs::metadata(path).map_err(|error| Failure::file(path, error))?;
@@ -110,6 +111,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         Err(ConsoleError::Output(error)) => return Err(Failure::output(&error)),
         Err(ConsoleError::Failed(message)) => return Err(Failure::unusable(message)),
         _ if args.batch && outcome.trouble => 125,
+        _ if args.batch && outcome.timed_out => 124,
         _ if args.batch && outcome.command_failed => 1,
         _ => outcome.program_status.filter(|_| args.return_child_result).unwrap_or(0),
     }))

@@ -35,6 +35,17 @@ fn the_status_of_a_batch_says_what_went_wrong() {
 }
 
 #[test]
+fn a_time_out_shows_where_the_program_hangs() {
+    let commands = ["run", "backtrace 1"];
+    let (status, output) = batch("workers-O2.elf --argp input.txt --mbox 4 --timeout 1", &commands);
+    assert!(status == 124 && output.contains("error: timed out after 1 s\n"), "{output}");
+    assert!(
+        output.lines().last().is_some_and(|frame| frame.starts_with("#0") && frame.contains("work (")),
+        "{output}"
+    );
+}
+
+#[test]
 fn commands_and_files_run_in_the_order_given() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "echo b").unwrap();
@@ -56,7 +67,7 @@ fn commands_and_files_run_in_the_order_given() {
 
 #[test]
 fn a_script_means_the_same_however_it_was_saved() {
-    let clean = "# Pesé\nset pagination off\nbreak weigh if p == 0\ncommands\n silent\n bt 1\n continue\nend\nrun\nprint/x 26\n";
+    let clean = "# Pesé\nset pagination off\nbreak weigh if p == 0\ncommands\n silent\n bt 1\n continue\nend\nwhatis $pc\nrun\nprint/x 26\n";
     let expected = run_script(clean.as_bytes());
     assert!(
         expected.0 == 0 && expected.1.contains("#0  weigh (p=0x0)") && expected.1.ends_with("$1 = 0x1a\n")

@@ -120,6 +120,9 @@ fn ctrl_c_breaks_in_and_never_ends_the_debugger() {
         terminal.enter(CTRL_C, "Program received signal SIGINT, Interrupt.");
         terminal.enter("bt 1\r", "work (");
     }
+    terminal.enter("dprintf 28,\"spin\\n\"\r", "Dprintf 2");
+    terminal.press("continue\r", "spin\r\nspin\r\n");
+    terminal.enter(CTRL_C, "");
     terminal.press("echo loop\\ning\\n\rwhile 1\r", "loop\r\ning");
     terminal.press("echo a\\tb\\n\rend\r", "a\tb");
     terminal.enter(CTRL_C, "Quit");

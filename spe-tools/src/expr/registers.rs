@@ -55,6 +55,7 @@ pub(crate) fn register_names() -> impl Iterator<Item = String> {
 
 impl Register {
     pub(super) fn called(name: &str) -> Option<Register> {
+        let name = name.to_ascii_lowercase();
         let number =
             name.strip_prefix('r').and_then(|number| number.parse().ok()).filter(|&number| number < 128);
         number.map(Register::General).or_else(|| NAMED.iter().find(|(own, _)| *own == name).map(|it| it.1))

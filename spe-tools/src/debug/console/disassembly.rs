@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::ops::Range;
 
-use spe_isa::{Cpu, LS_SIZE, disassemble};
+use spe_isa::{Cpu, Instruction, LS_SIZE, Op, disassemble};
 
 use super::{Console, Result, fail, first_word, split_outside_brackets};
 use crate::dwarf::{Line, Place};
@@ -54,7 +54,12 @@ impl Console {
                 ),
             }
         };
-        Ok(writeln!(out, "{}", disassemble(word, address, Cpu::Edp).with_symbols(&describe))?)
+        let text = disassemble(word, address, Cpu::Edp).with_symbols(&describe);
+        match Instruction::decode(word, Cpu::Edp).map(Instruction::op) {
+            // objdump leaves out the code, which is all that tells one `stop` from another.
+            Some(Op::Stop) => Ok(writeln!(out, "{}", format!("{text:#}").replace(' ', "\t"))?),
+            _ => Ok(writeln!(out, "{text}")?),
+        }
     }
 
     pub(super) fn disassemble(&mut self, mut arguments: &str, out: &mut dyn Write) -> Result {

@@ -34,13 +34,14 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use self::arguments::{file_name, first_word, numbers, pattern, required, split_outside_brackets};
 use self::script::Statement;
 use self::table::Action;
 pub use self::terminal::SignalGuard;
 use super::Debugger;
-use crate::{dwarf, expr};
+use crate::{SimulatorArgs, dwarf, expr};
 
 const MAX_LINE_BYTES: usize = 64 << 10;
 /// Of scripts, blocks and defined commands within each other.
@@ -109,6 +110,8 @@ pub struct Outcome {
     pub command_failed: bool,
     /// The program faulted or deadlocked, or the checker found something.
     pub trouble: bool,
+    /// It was stopped for running too long.
+    pub timed_out: bool,
     /// The status with which the program last ended.
     pub program_status: Option<u8>,
 }
@@ -136,6 +139,9 @@ pub struct Console {
     inferior: String,
     /// Whether messages must say which thread they mean.
     has_several_threads: bool,
+    time_limit: Option<Duration>,
+    /// Without the time spent stopped.
+    time_run: Duration,
     /// The reports that this run has stopped with.
     reported: Vec<String>,
     interrupted: Arc<AtomicBool>,
@@ -163,6 +169,8 @@ impl Console {
             nesting: 0,
             inferior: format!("process {}", std::process::id()),
             has_several_threads: false,
+            time_limit: None,
+            time_run: Duration::ZERO,
             reported: Vec::new(),
             interrupted: Arc::default(),
             outcome: Outcome::default(),
@@ -175,6 +183,11 @@ impl Console {
     pub fn set_program_path(&mut self, path: &Path) {
         self.inferior = path.file_name().unwrap_or_default().display().to_string();
         self.sources.program_folder = path.parent().map(Path::to_path_buf);
+    }
+
+    /// Follows `--timeout`, by breaking in whenever the program has run for that long.
+    pub fn set_time_limit(&mut self, options: &SimulatorArgs) {
+        self.time_limit = options.timeout;
     }
 
     /// What has happened so far.

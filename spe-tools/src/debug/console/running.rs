@@ -57,6 +57,7 @@ impl Console {
         out.flush()?;
         self.notes.leave_stop();
         self.reported.clear();
+        self.time_run = Default::default();
         let started = self.debugger.start();
         self.select_thread(started.as_ref().ok().copied());
         Ok(started.map(drop)?)

@@ -1,6 +1,8 @@
 //! Waits for the program to stop, and says why it did.
 
 use std::io::Write;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use spe_sim::FaultKind;
 
@@ -123,7 +125,7 @@ impl Console {
         // The program must not be left running because its news could not be written.
         let mut written = Ok(());
         let stop = loop {
-            let news = match self.debugger.wait(None) {
+            let news = match self.next_event() {
                 Some(Event::Stopped { thread, reason }) => break Some((thread, reason)),
                 Some(Event::ThreadStarted { thread, spe }) => {
                     self.has_several_threads = true;
@@ -142,12 +144,25 @@ impl Console {
                 written = written.and_then(|()| Ok(writeln!(out, "{news}").and_then(|()| out.flush())?));
             }
         };
-        // Stopping was all that Ctrl-C asked for.
-        let _ = self.heed_interrupt();
-        if stop.is_none() {
-            self.select_thread(None);
+        // Any other stop leaves Ctrl-C pending, to end the commands that would resume the program.
+        match stop {
+            Some((_, Reason::Interrupted)) => self.interrupted.store(false, Ordering::SeqCst),
+            Some(_) => {}
+            None => self.select_thread(None),
         }
         written.map(|()| stop)
+    }
+
+    /// Breaks in once the program has run for as long as it may.
+    fn next_event(&mut self) -> Option<Event> {
+        let left = self.time_limit.map(|limit| limit.saturating_sub(self.time_run));
+        let since = Instant::now();
+        let event = if left == Some(Duration::ZERO) { None } else { self.debugger.wait(left) };
+        self.time_run += since.elapsed();
+        event.or_else(|| {
+            self.debugger.interrupter().interrupt();
+            self.debugger.wait(None)
+        })
     }
 
     fn report_ending(&mut self, Ending { status, message }: &Ending, out: &mut dyn Write) -> Result {
@@ -197,7 +212,12 @@ impl Console {
                 "\nWatchpoint {id} deleted because the program has left the block in\nwhich its expression is valid."
             )?,
             Reason::Interrupted => {
-                writeln!(out, "\n{subject} received signal SIGINT, Interrupt.")?;
+                if let Some(limit) = self.time_limit.filter(|&limit| self.time_run >= limit) {
+                    (self.time_run, self.outcome.timed_out) = (Duration::ZERO, true);
+                    writeln!(out, "\n{subject} stopped.\nerror: timed out after {} s", limit.as_secs_f64())?;
+                } else {
+                    writeln!(out, "\n{subject} received signal SIGINT, Interrupt.")?;
+                }
                 self.print_stop(true, out)?;
                 // A script that loops must not resume it at once.
                 return if self.nesting > 1 { Err(super::Error::Interrupted) } else { Ok(()) };

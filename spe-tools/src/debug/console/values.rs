@@ -7,9 +7,9 @@ use super::{Console, Error, Result, fail, first_word, numbers};
 use crate::dwarf::Place;
 use crate::expr::{Expression, Format, Value};
 
-pub(super) struct Display {
+struct Display {
     number: u32,
-    pub(super) enabled: bool,
+    enabled: bool,
     letters: Letters,
     text: String,
     /// The function whose variables it uses.
@@ -201,5 +201,4 @@ impl Console {
     }
 }
 
-pub(super) const SPECIAL_REGISTERS: [&str; 8] =
-    ["id", "pc", "sp", "fpscr", "srr0", "lslr", "decr", "decr_status"];
+const SPECIAL_REGISTERS: [&str; 8] = ["id", "pc", "sp", "fpscr", "srr0", "lslr", "decr", "decr_status"];
