@@ -56,6 +56,7 @@ impl CallFrames {
             start: range.start,
             cfa: Cfa::Register(number(register)?, offset as i32),
             link: rule(number(entry.cie().return_address_register())?),
+            follows_abi: true,
             moved: preserved.filter(|&(register, rule)| rule != Rule::Register(register)).collect(),
         })
     }

@@ -101,7 +101,7 @@ impl State {
         };
         let preserved = (FIRST_PRESERVED..128).map(|register| (register, self.rule(register)));
         let moved = preserved.filter(|&(register, rule)| rule != Rule::Register(register)).collect();
-        Layout { start, cfa, link: self.rule(link_register), moved }
+        Layout { start, cfa, link: self.rule(link_register), follows_abi: link_register == 0, moved }
     }
 }
 

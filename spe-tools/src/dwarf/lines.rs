@@ -33,7 +33,10 @@ impl SourceFile {
         let is_same_file =
             || own.canonicalize().is_ok_and(|own| name.canonicalize().is_ok_and(|it| it == own));
         own.file_name() == name.file_name()
-            && (own.ends_with(&name) || name == normalised(Path::new(&self.name)) || is_same_file())
+            && (own.ends_with(&name)
+                || own.is_relative() && name.ends_with(&own)
+                || name == normalised(Path::new(&self.name))
+                || is_same_file())
     }
 }
 

@@ -20,6 +20,8 @@ mod memory;
 mod read_types;
 mod scope;
 mod target;
+#[cfg(test)]
+pub(crate) mod tests;
 mod tree;
 pub(crate) mod types;
 mod unwind;
@@ -28,7 +30,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use breaks::{BreakPlace, PlaceError};
 pub(crate) use frame::{Backtrace, Frame, FrameId};
-pub(crate) use lines::{Line, LineSpan, SourceFile};
+pub(crate) use lines::{Line, SourceFile};
 pub(crate) use location::{Locator, Piece, Storage};
 use rustc_hash::FxHashMap;
 pub(crate) use scope::{Scope, Tag};

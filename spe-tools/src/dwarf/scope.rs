@@ -75,6 +75,10 @@ impl Program {
                     declared.iter().filter(inner).find(|it| it.covers(place.address) == Some(true)).cloned();
                 blocks.insert(0, declared);
             }
+            // A copy may lie in an inner block that the original does not have.
+            let copied: FxHashSet<usize> =
+                blocks.iter().flatten().filter_map(|it| Some(it.origin()?.offset())).collect();
+            blocks.iter_mut().for_each(|block| block.retain(|entry| !copied.contains(&entry.offset())));
             Scope { program: self.clone(), file: file.clone(), blocks, function: Some(function) }
         };
         functions.map(scope).collect()
@@ -184,7 +188,11 @@ impl Scope {
 
     /// A variable, function or enumerator outside functions.
     pub(crate) fn global(&self, name: &str) -> Option<Entry> {
-        self.outside(name, Entry::is_value)
+        let is_constructor = |entry: &Entry| {
+            entry.is_function()
+                && entry.name().is_some_and(|own| entry.prefix().rsplit("::").nth(1) == Some(&own))
+        };
+        self.outside(name, |entry| entry.is_value() && !is_constructor(entry))
     }
 
     pub(crate) fn type_called(&self, name: &str, tag: Option<Tag>) -> Option<Type> {

@@ -38,6 +38,8 @@ pub(super) struct Layout {
     pub(super) start: u32,
     pub(super) cfa: Cfa,
     pub(super) link: Rule,
+    /// Assembly code that links in another register than 0 has its own rules for what a call keeps.
+    pub(super) follows_abi: bool,
     /// The preserved registers that are no longer in their own place.
     pub(super) moved: Vec<(usize, Rule)>,
 }
@@ -133,8 +135,13 @@ impl Program {
     }
 
     fn find_layout(&self, place: Place, is_caller: bool) -> Layout {
-        let by_the_abi =
-            |start| Layout { start, cfa: Cfa::BackChain, link: Rule::Offset(LINK_OFFSET), moved: Vec::new() };
+        let by_the_abi = |start| Layout {
+            start,
+            cfa: Cfa::BackChain,
+            link: Rule::Offset(LINK_OFFSET),
+            follows_abi: true,
+            moved: Vec::new(),
+        };
         let Some(extent) = self.extent(place) else {
             // Code outside the file has just been called: through a wild pointer, or on the stack.
             let frameless = Layout { cfa: Cfa::Register(SP, 0), link: Rule::Register(0), ..by_the_abi(0) };
@@ -218,7 +225,9 @@ impl Calls<'_> {
             return Err(StackError::Inner);
         }
         let mut registers = callee.registers;
-        registers[..FIRST_PRESERVED].fill(Saved::Lost);
+        if layout.follows_abi {
+            registers[..FIRST_PRESERVED].fill(Saved::Lost);
+        }
         registers[SP] = Saved::StackPointer(callee.cfa);
         for &(register, rule) in &layout.moved {
             registers[register] = locate(rule, callee.cfa, &callee.registers);

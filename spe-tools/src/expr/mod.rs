@@ -14,6 +14,8 @@ mod parser;
 mod registers;
 mod show;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod text;
 mod type_names;
 mod value;
@@ -53,6 +55,10 @@ impl Expression {
     fn parse_in(program: &Program, scopes: &[Scope], text: &str) -> Result<Expression, Error> {
         let mut parser = Parser::new(program, scopes, text)?;
         Ok(Expression { root: parser.whole()?, uses_frame: parser.uses_frame })
+    }
+
+    pub(crate) fn assigns(&self) -> bool {
+        self.root.descendants().any(|(node, _)| matches!(node, Node::Assign(..) | Node::Postfix(..)))
     }
 
     /// Whether it names a local variable, so that a watchpoint on it ends with the frame.

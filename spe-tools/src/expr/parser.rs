@@ -93,7 +93,7 @@ impl<'a> Parser<'a> {
         let node = self.expression()?;
         self.expect_end()?;
         // A chain in brackets that begins another chain is deeper than either.
-        if height(&node) > MAX_NESTING { Err(Error::TooDeep) } else { Ok(node) }
+        if node.descendants().any(|(_, depth)| depth > MAX_NESTING) { Err(Error::TooDeep) } else { Ok(node) }
     }
 
     fn expression(&mut self) -> Parsed {
@@ -301,23 +301,4 @@ fn dollar(name: &str) -> Node {
         (.., Some(Ok(back))) => Node::HistoryBack(back),
         _ => Register::called(name).map_or_else(|| Node::Variable(name.into()), Node::Register),
     }
-}
-
-fn height(root: &Node) -> usize {
-    let mut highest = 0;
-    let mut pending = vec![(root, 0)];
-    while let Some((node, depth)) = pending.pop() {
-        highest = highest.max(depth);
-        let children: &[Node] = match node {
-            Node::Unary(_, it) | Node::Postfix(_, it) | Node::Member(it, _) | Node::Cast(_, it) => {
-                std::slice::from_ref(it)
-            }
-            Node::Binary(_, both) | Node::Assign(_, both) => &both[..],
-            Node::Conditional(all) => &all[..],
-            Node::Array(all) => all,
-            _ => &[],
-        };
-        pending.extend(children.iter().map(|child| (child, depth + 1)));
-    }
-    highest
 }

@@ -32,6 +32,27 @@ pub(super) enum Node {
     Array(Vec<Node>),
 }
 
+impl Node {
+    /// This node and all below it, each with its depth.
+    pub(super) fn descendants(&self) -> impl Iterator<Item = (&Node, usize)> {
+        let mut pending = vec![(self, 0)];
+        std::iter::from_fn(move || {
+            let (node, depth) = pending.pop()?;
+            let children: &[Node] = match node {
+                Node::Unary(_, it) | Node::Postfix(_, it) | Node::Member(it, _) | Node::Cast(_, it) => {
+                    std::slice::from_ref(it)
+                }
+                Node::Binary(_, both) | Node::Assign(_, both) => &both[..],
+                Node::Conditional(all) => &all[..],
+                Node::Array(all) => all,
+                _ => &[],
+            };
+            pending.extend(children.iter().map(|child| (child, depth + 1)));
+            Some((node, depth))
+        })
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) enum Name {
     /// It is looked up when it is evaluated, since each inlined copy of a function has its own variables.

@@ -172,6 +172,15 @@ impl Value {
         matches!(self.ty.plain(), Kind::Void)
     }
 
+    pub(crate) fn is_pointer(&self) -> bool {
+        self.ty.as_pointer().is_some()
+    }
+
+    /// Whether it is a whole register, with all its lanes.
+    pub(crate) fn is_register(&self) -> bool {
+        self.ty.is_register()
+    }
+
     /// Its type as C writes it.
     pub(crate) fn type_name(&self) -> String {
         super::type_names::name(&self.ty)

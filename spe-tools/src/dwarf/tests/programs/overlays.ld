@@ -1,0 +1,5 @@
+SECTIONS
+{
+    OVERLAY : { .first { *(.first) } .second { *(.second) } }
+}
+INSERT AFTER .text;
