@@ -9,6 +9,8 @@ use super::code::{Extent, branch_target, is_call};
 use super::unwind::{Cfa, FIRST_PRESERVED, Layout, Rule, SP};
 use super::{Place, Program};
 
+const FRAME_POINTER: usize = 127;
+
 /// What a register's preferred word is known to hold.
 #[derive(Clone, Copy, PartialEq)]
 enum Known {
@@ -95,8 +97,10 @@ impl State {
     }
 
     fn layout(&self, start: u32, link_register: usize) -> Layout {
-        let cfa = match self.registers[SP] {
-            Known::Stack(offset) => Cfa::Register(SP, offset.wrapping_neg()),
+        // `alloca` moves the stack pointer before it has copied the back chain.
+        let cfa = match (self.registers[SP], self.registers[FRAME_POINTER]) {
+            (Known::Stack(offset), _) => Cfa::Register(SP, offset.wrapping_neg()),
+            (_, Known::Stack(offset)) => Cfa::Register(FRAME_POINTER, offset.wrapping_neg()),
             _ => Cfa::BackChain,
         };
         let preserved = (FIRST_PRESERVED..128).map(|register| (register, self.rule(register)));

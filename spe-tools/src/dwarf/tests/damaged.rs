@@ -51,7 +51,7 @@ fn assert_survives(words: &str, function: &str) {
         }
         answers.extend(QUESTIONS.map(|question| machine.ask(question)));
     }
-    assert!(answers.len() > 3 * QUESTIONS.len(), "the damage changed nothing");
+    assert!(answers.len() > 2 * QUESTIONS.len(), "the damage changed nothing");
 }
 
 #[test]

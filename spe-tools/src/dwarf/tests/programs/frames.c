@@ -41,7 +41,7 @@ CALLED int choose(int which)
 CALLED int recurse(int depth) { return depth < 0 ? 0 : choose(depth) * recurse(depth - 1) + leaf(depth); }
 
 CALLED static int pointed_to(int value) { return recurse(value) + leaf(value); }
-int (*volatile pointer)(int) = pointed_to;
+int (*volatile pointer)(int);
 
 CALLED __attribute__((section(".second"))) int second(int count)
 {
@@ -58,6 +58,7 @@ CALLED __attribute__((section(".first"))) int first(int start)
 int main(void)
 {
     seen = first(3);
+    pointer = pointed_to;
     seen = pointer(6);
     return 0;
 }
