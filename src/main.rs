@@ -1,6 +1,7 @@
 //! The `spe` command.
 
 mod asm;
+mod dap;
 mod debug;
 mod disasm;
 mod doctor;
@@ -35,6 +36,8 @@ enum Command {
     Debug(debug::Args),
     /// Serve the debugger to spu-gdb
     Gdbserver(gdbserver::Args),
+    /// Serve the debugger to an editor, by the Debug Adapter Protocol
+    Dap(dap::Args),
     /// Run a program under the timing model, and say where its cycles went
     Profile(profile::Args),
     /// Assemble one file into an SPU executable
@@ -57,6 +60,7 @@ fn main() -> ExitCode {
         Command::Exec(args) => exec::run(&args),
         Command::Debug(args) => debug::run(&args),
         Command::Gdbserver(args) => gdbserver::run(&args),
+        Command::Dap(args) => dap::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Asm(args) => asm::run(&args),
         Command::Disasm(args) => disasm::run(&args),

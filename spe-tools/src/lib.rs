@@ -53,6 +53,7 @@ pub mod internal {
         CONSOLE_SIGNALS, Debugger, Ending, Launcher, Link, Listener, announce_exit, set_host_killer,
         socket_address,
     };
+    pub use crate::debug::dap::{DapLaunch, DapServer};
     pub use crate::output_file::OutputFile;
 }
 

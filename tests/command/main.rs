@@ -1,6 +1,7 @@
 //! The `spe` command as a user meets it, with no SPU compiler.
 
 mod check;
+mod dap;
 mod doctor;
 mod embed;
 mod gameos;

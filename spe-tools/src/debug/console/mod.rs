@@ -9,6 +9,7 @@ mod commands;
 mod completion;
 mod context;
 mod disassembly;
+mod editor;
 mod examine;
 mod help;
 mod letters;
