@@ -49,6 +49,8 @@ pub(crate) struct Settings<'a> {
     pub(crate) map_registers: bool,
     pub(crate) pinned: bool,
     pub(crate) near_memory: bool,
+    /// Whether a finding of the simulator's checker ends the run at once.
+    pub(crate) stops_at_findings: bool,
     pub(crate) gang: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) neighbour: Option<&'a dyn Device>,
 }

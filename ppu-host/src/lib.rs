@@ -80,6 +80,7 @@ pub mod internal {
     pub use zerocopy;
 
     pub use crate::buffer::address;
+    pub use crate::context::builder::stopping_at_findings;
     pub use crate::plain::largest;
     pub use crate::threads::{join, lock};
 }

@@ -45,17 +45,19 @@ typedef struct {
 
 // Lets the host run `void function(const params_type *)`, once on every worker.
 #define SPE_OFFLOAD(function, params_type)                                                                    \
-    static void spe__run_##function(const void *params) { function((const params_type *)params); }            \
+    static void spe__run_##function(const void *spe__params) { function((const params_type *)spe__params); }  \
     SPE__ENTRY(function, params_type, 0, {0, 0})
 
 // Lets the host run `void function(const params_type *, const spe_tile *)` over buffers, one for each stream.
 #define SPE_OFFLOAD_LOOP(function, params_type, ...)                                                          \
-    static void spe__run_##function(const void *params)                                                       \
+    static void spe__run_##function(const void *spe__params)                                                  \
     {                                                                                                         \
-        static const struct spe__stream streams[] = {__VA_ARGS__};                                            \
-        struct spe__loop loop = spe__begin_loop(streams, sizeof streams / sizeof *streams);                   \
-        for (spe_tile tile; spe__next_tile(&loop, &tile);)                                                    \
-            function((const params_type *)params, &tile);                                                     \
+        static const struct spe__stream spe__streams[] = {__VA_ARGS__};                                       \
+        enum { spe__count = sizeof spe__streams / sizeof *spe__streams };                                     \
+        typedef char at_most_8_streams[spe__count <= 8 ? 1 : -1] __attribute__((unused));                     \
+        struct spe__loop spe__state = spe__begin_loop(spe__streams, spe__count);                              \
+        for (spe_tile spe__tile; spe__next_tile(&spe__state, &spe__tile);)                                    \
+            function((const params_type *)spe__params, &spe__tile);                                           \
     }                                                                                                         \
     SPE__ENTRY(function, params_type, SPE_OFFLOAD_TILE_BYTES, __VA_ARGS__)
 

@@ -4,6 +4,7 @@ use std::ptr;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Select};
+use ppu_host::internal::stopping_at_findings;
 use ppu_host::{Args, Context, Error, Event, Machine, Program, Result};
 
 /// The word that makes a resident program exit.
@@ -17,7 +18,7 @@ pub(crate) struct Resident {
 
 impl Resident {
     pub(crate) fn start(machine: &Machine, program: &Program, args: impl Into<Args>) -> Result<Resident> {
-        let context = machine.load(program)?;
+        let context = stopping_at_findings(machine.context()).load(program)?;
         let resident = Resident { events: context.events()?, context, program: program.clone() };
         resident.begin(args).map(|()| resident)
     }

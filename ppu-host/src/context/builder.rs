@@ -159,6 +159,12 @@ impl<'a> ContextBuilder<'a> {
     }
 }
 
+/// Has the checker's first finding end the run, for a resident program whose run would otherwise never end.
+pub fn stopping_at_findings(mut builder: ContextBuilder<'_>) -> ContextBuilder<'_> {
+    builder.settings.stops_at_findings = true;
+    builder
+}
+
 impl fmt::Debug for ContextBuilder<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ContextBuilder").finish_non_exhaustive()

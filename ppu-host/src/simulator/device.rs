@@ -62,7 +62,8 @@ impl SimulatedSpe {
     pub(super) fn new(cell: Arc<SimulatedCell>, settings: &Settings<'_>) -> Result<SimulatedSpe> {
         let mut spe = cell.system.create_spe().map_err(Error::system("create a context"))?;
         cell.session.attach(&mut spe);
-        deliver_findings(&mut spe, Delivery::Hold);
+        let delivery = if settings.stops_at_findings { Delivery::HoldAndStop } else { Delivery::Hold };
+        deliver_findings(&mut spe, delivery);
         let cycles = cell.counts_cycles.then(|| cell.session.count_cycles(&mut spe));
         spe.set_library_host(Some(cell.library.clone()));
         let handle = spe.handle();

@@ -48,6 +48,14 @@ static void rotate(const struct slots *slots)
 }
 SPE_OFFLOAD(rotate, struct slots);
 
+// A bug: it changes the slot while the transfer may still be reading it.
+static void race(const struct slots *slots)
+{
+    put_slot(slots, 1, 0);
+    put_slot(slots, 2, 0);
+}
+SPE_OFFLOAD(race, struct slots);
+
 enum { HALT, SKIP_BARRIER, SPIN, EXIT };
 
 // One worker goes wrong, while the others wait for it.

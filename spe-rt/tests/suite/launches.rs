@@ -143,7 +143,8 @@ fn kernels_of_two_programs_take_turns_on_one_spe() -> Result<()> {
 fn an_unknown_kernel_is_answered_with_the_names_that_there_are() -> Result<()> {
     let count = format!("it has {}, among them `survey`", Kernel::all(&KERNELS)?.len());
     assert_fails(Kernel::new(&KERNELS, "surveys"), &["no kernel `surveys`", &count]);
-    assert_fails(Kernel::new(&Program::from_assembly("stop")?, "add"), &["it has no kernels"]);
+    let plain_c = Program::from_bytes(include_bytes!("../spu/offload.elf"))?;
+    assert_fails(Kernel::new(&plain_c, "add"), &["it has no kernels"]);
     assert_eq!(kernel("add").to_string(), "add(__global int *values, int addend)");
     Ok(())
 }

@@ -1,6 +1,9 @@
-//! The runtime's behaviour on any back end. `PPU_HOST_BACKEND` chooses: `simulator`, the default, or `libspe2`.
+//! The runtime's behaviour on any back end. `PPU_HOST_BACKEND` chooses: `simulator`, the default if it
+//! is built in, or `libspe2`.
 
 mod arguments;
+#[cfg(feature = "simulator")]
+mod checked;
 mod events;
 mod faults;
 mod launches;
@@ -14,7 +17,7 @@ use std::fmt::Debug;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use spe_rt::{Buffer, Device, Int, Kernel, Machine, Program, Queue, Result, Simulator};
+use spe_rt::{Buffer, Device, Int, Kernel, Machine, Program, Queue, Result};
 
 /// For something that must happen, however slow the machine is.
 const LONG: Duration = Duration::from_secs(120);
@@ -25,14 +28,21 @@ static KERNELS: LazyLock<Program> =
     LazyLock::new(|| Program::from_bytes(include_bytes!("../spu/kernels.elf")).unwrap());
 
 fn is_simulated() -> bool {
-    let name = env::var("PPU_HOST_BACKEND").unwrap_or("simulator".into());
-    assert!(name == "simulator" || name == "libspe2", "PPU_HOST_BACKEND cannot be `{name}`");
-    name == "simulator"
+    match env::var("PPU_HOST_BACKEND").as_deref() {
+        Err(_) => cfg!(feature = "simulator"),
+        Ok("simulator") if cfg!(feature = "simulator") => true,
+        Ok("libspe2") => false,
+        Ok(other) => panic!("this build has no back end `{other}`"),
+    }
 }
 
 fn machine() -> Result<Machine> {
+    #[cfg(feature = "simulator")]
+    if is_simulated() {
+        return Ok(spe_rt::Simulator::new()?.into());
+    }
     // SAFETY: the suite's programs reach only what they are given.
-    Ok(if is_simulated() { Simulator::new()?.into() } else { unsafe { Machine::hardware() }? })
+    Ok(unsafe { Machine::hardware() }?)
 }
 
 fn device() -> Result<Device> {
@@ -47,10 +57,11 @@ fn ints(queue: &Queue, values: impl IntoIterator<Item = i32>) -> Result<Buffer<I
     Ok(queue.device().machine().buffer_from(&Vec::from_iter(values.into_iter().map(Int::new)))?)
 }
 
-/// How a report names the line of `file`, whose text is `source`, that has `comment`.
+/// How a report names the line of `file`, whose text is `source`, that has `comment`. Without the
+/// simulator's reader of debug data, it gives an address.
 fn line(file: &str, source: &str, comment: &str) -> String {
     let number = source.lines().position(|line| line.contains(comment)).unwrap() + 1;
-    format!("{file}:{number}")
+    if cfg!(feature = "simulator") { format!("{file}:{number}") } else { "--> 0x".into() }
 }
 
 /// Checks that `result` is an error whose message has every one of the `parts`.

@@ -1,8 +1,6 @@
 //! Resident workers and the parallel loop.
 
-use std::thread;
-
-use spe_rt::{Buffer, Ea, Error, Machine, Program, Result, Simulator, Uint, Uint4, Ushort, Workers};
+use spe_rt::{Buffer, Ea, Error, Machine, Program, Result, Uint, Uint4, Ushort, Workers};
 
 use crate::{KERNELS, LONG, SHORT, assert_fails, is_simulated, line, machine};
 
@@ -22,12 +20,12 @@ const SKIP_BARRIER: u32 = 1;
 const SPIN: u32 = 2;
 const EXIT: u32 = 3;
 
-fn workers(cell: &Machine) -> Result<Workers> {
+pub(crate) fn workers(cell: &Machine) -> Result<Workers> {
     Workers::new(cell, &Program::from_bytes(include_bytes!("../spu/offload.elf"))?, COUNT as usize)
 }
 
 /// Runs a function that fills one slot for each worker, and gives those.
-fn slots(cell: &Machine, workers: &mut Workers, name: &str, value: u32) -> Result<Vec<[u32; 4]>> {
+pub(crate) fn slots(cell: &Machine, workers: &mut Workers, name: &str, value: u32) -> Result<Vec<[u32; 4]>> {
     let slots = cell.buffer::<Uint4>(workers.count())?;
     let params = Slots { address: workers.share(&slots)?, value: value.into(), ..Slots::default() };
     workers.run(name, &params)?;
@@ -47,14 +45,15 @@ fn workers_stay_loaded_and_their_transfers_finish_before_each_run_does() -> Resu
 }
 
 #[test]
+#[cfg(feature = "simulator")]
 fn output_is_in_memory_once_the_sync_buffer_shows_completion_however_late_dma_is() -> Result<()> {
-    let cell = Simulator::builder().options("--dma late").capture_output().build()?;
+    let cell = spe_rt::Simulator::builder().options("--dma late").capture_output().build()?;
     let mut workers = workers(&cell)?;
     let slots = cell.buffer::<Uint4>(COUNT as usize)?;
     let params = Slots { address: workers.share(&slots)?, value: 9.into(), ..Slots::default() };
     let run = workers.start("report", &params)?;
     while !run.has_ended() {
-        thread::yield_now();
+        std::thread::yield_now();
     }
     assert!(slots.to_vec().iter().all(|slot| slot.x() == 9));
     drop(run);
@@ -122,7 +121,7 @@ fn an_endless_run_times_out_and_may_be_dropped_or_leaked() -> Result<()> {
 }
 
 /// Runs `mix` over the start of three buffers, whose other elements must stay as they are.
-fn check_mix(cell: &Machine, workers: &mut Workers, len: usize) -> Result<()> {
+pub(crate) fn check_mix(cell: &Machine, workers: &mut Workers, len: usize) -> Result<()> {
     let all = 0..len + 40;
     let bytes = cell.buffer_from(&Vec::from_iter(all.clone().map(|index| (index % 251) as u8)))?;
     let halves = cell.buffer_from(&vec![Ushort::new(1000); all.end])?;

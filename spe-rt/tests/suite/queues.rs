@@ -61,7 +61,8 @@ fn a_very_long_chain_ends_without_recursion() -> Result<()> {
     let device = device()?;
     let (queue, gate) = (device.queue_builder().capacity(usize::MAX).build(), device.user_event());
     queue.after([&gate]).marker();
-    let last = (0..20_000).map(|_| queue.marker()).last().unwrap();
+    (0..20_000).for_each(|_| _ = queue.marker());
+    let last = queue.marker();
     gate.complete();
     assert_eq!(last.status(), Status::Complete);
     Ok(())
