@@ -22,15 +22,19 @@ fn empty_launch(cell: &Machine, program: &Program, spes: usize) -> Result<f64> {
 fn parallel_loop(cell: &Machine) -> Result<f64> {
     const TILES: u32 = 256;
     const LEN: usize = TILES as usize * 4096;
-    let filled = |value| cell.buffer_from(&vec![Float::new(value); LEN]);
-    let (x, y, other_y) = (filled(0.5)?, filled(1.0)?, filled(1.0)?);
+    // Both use the same memory, since where its pages happen to lie changes the time.
+    let (x, y) = (cell.buffer_from(&vec![Float::new(0.5); LEN])?, cell.buffer::<Float>(LEN)?);
     let mut workers =
         Workers::new(cell, &Program::from_bytes(include_bytes!("../examples/spu/saxpy.elf"))?, 1)?;
     let spe = cell.load(&Program::from_bytes(include_bytes!("spu/by_hand.elf"))?)?;
-    spe.start((&x, &other_y))?;
-    let mut by_hand = || Ok(spe.inbound().send(TILES).and_then(|()| spe.outbound().recv()).map(drop)?);
+    spe.start((&x, &y))?;
+    let mut rounds = 0.0;
+    let mut by_hand = || {
+        rounds += 1.0;
+        Ok(spe.inbound().send(TILES).and_then(|()| spe.outbound().recv()).map(drop)?)
+    };
     let [ours, theirs] = best([&mut || workers.run_loop("saxpy", &Float::new(2.0), (&x, &y)), &mut by_hand])?;
-    assert!(y.get(0)? > 1.0 && y.to_vec() == other_y.to_vec(), "both must have done the same work");
+    assert!(y.to_vec().iter().all(|&sum| sum == 2.0 * rounds), "each run must add 1 to every element");
     Ok(100.0 * ours / theirs)
 }
 

@@ -13,7 +13,7 @@ use crate::{Event, Machine, Queue, QueueBuilder, Result, UserEvent, resident};
 /// The SPEs that run kernels. Clones refer to the same ones, and every [`Queue`] holds a clone.
 ///
 /// An SPE is taken when a launch first needs it, and then sleeps between launches. Dropping the last clone
-/// stops them all, and fails what is unfinished with [`Error::Abandoned`](crate::Error::Abandoned).
+/// stops them all, and fails what has yet to run with [`Error::Abandoned`](crate::Error::Abandoned).
 #[derive(Clone)]
 pub struct Device(Arc<Owner>);
 

@@ -1,7 +1,7 @@
 //! What can go wrong.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -16,6 +16,9 @@ pub enum Error {
     /// The machine refused something, such as a context or a buffer.
     #[error(transparent)]
     Host(#[from] ppu_host::Error),
+    /// The operating system refused a device one of its threads.
+    #[error("cannot start a thread: {0}")]
+    Thread(Arc<io::Error>),
     /// The program was not built for this runtime, or is damaged. The text says how.
     #[error("cannot use the SPU program: {0}")]
     Program(String),
@@ -38,7 +41,8 @@ pub enum Error {
     /// A range, a length or an option breaks the rule that the text gives.
     #[error("{0}")]
     Invalid(String),
-    /// The kernel or offloaded function `name` went wrong. On the simulator, `report` has its source line.
+    /// The kernel or offloaded function `name` went wrong, or the simulator's checker found a mistake in it.
+    /// On the simulator, `report` has its source line.
     #[error("`{name}` failed: {report}")]
     #[non_exhaustive]
     Fault { name: String, report: String },

@@ -16,7 +16,7 @@ impl<T: Send + 'static> Lane<T> {
     pub(crate) fn spawn(name: &str, serve: impl FnOnce(Receiver<T>) + Send + 'static) -> Result<Lane<T>> {
         let (sender, receiver) = crossbeam_channel::unbounded();
         let thread = thread::Builder::new().name(name.into()).spawn(move || serve(receiver));
-        let thread = thread.map_err(|cause| Error::Invalid(format!("cannot start a thread: {cause}")))?;
+        let thread = thread.map_err(|cause| Error::Thread(cause.into()))?;
         Ok(Lane(Mutex::new(Some((sender, thread)))))
     }
 

@@ -60,6 +60,10 @@ pub use types::numbers::*;
 pub use types::vector::{Vector2, Vector3, Vector4, Vector8, Vector16};
 pub use types::{ClType, Scalar};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/kernels.md")]
+struct Manual;
+
 /// For this crate's macro alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {

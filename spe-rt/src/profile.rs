@@ -55,6 +55,12 @@ struct Span {
     ended: Duration,
 }
 
+/// A row of a timeline, which the format calls a thread.
+struct Row {
+    number: usize,
+    free_from: Duration,
+}
+
 impl Span {
     fn of(event: &Event, origin: Instant) -> Option<Span> {
         let times = event.times();
@@ -113,8 +119,8 @@ impl Profile {
     pub fn timeline(&self) -> String {
         let microseconds = |time: Duration| time.as_nanos() as f64 / 1000.0;
         let mut lines = Vec::new();
-        // For each queue: its number, and each of its rows with the time at which that is free again.
-        let mut queues: HashMap<*const str, (usize, Vec<(usize, Duration)>)> = HashMap::new();
+        // Each queue has a number and rows.
+        let mut queues: HashMap<*const str, (usize, Vec<Row>)> = HashMap::new();
         let mut row_count = 0;
         for span in &self.spans {
             let next = queues.len() + 1;
@@ -123,15 +129,15 @@ impl Profile {
                 lines.push(json!({"ph": "M", "name": "process_name", "pid": next, "args": name}).to_string());
                 (next, Vec::new())
             });
-            let row = rows.iter().position(|&(_, free)| free <= span.started).unwrap_or_else(|| {
+            let row = rows.iter().position(|row| row.free_from <= span.started).unwrap_or_else(|| {
                 row_count += 1;
-                rows.push((row_count, Duration::ZERO));
+                rows.push(Row { number: row_count, free_from: Duration::ZERO });
                 rows.len() - 1
             });
-            rows[row].1 = span.ended;
+            rows[row].free_from = span.ended;
             let line = json!({
                 "ph": "X", "name": span.name, "cat": span.command_type.to_string(),
-                "pid": process, "tid": rows[row].0,
+                "pid": process, "tid": rows[row].number,
                 "ts": microseconds(span.started), "dur": microseconds(span.ended - span.started),
                 "args": {
                     "queued": microseconds(span.queued), "submitted": microseconds(span.submitted),

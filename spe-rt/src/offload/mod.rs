@@ -21,7 +21,8 @@ const PARAMS_OFFSET: usize = 256;
 const UNMATCHED_BARRIER: u8 = 87;
 
 /// SPEs that keep a program loaded, and run its functions by name. The program is plain SPU C that includes
-/// [`spe_offload.h`](Self::HEADER), and its variables last from one run to the next.
+/// `spe_offload.h`, and its variables last from one run to the next. A build script finds that header in the
+/// folder that the variable `DEP_SPE_RT_INCLUDE` names.
 ///
 /// ```
 /// use spe_rt::{Float, Program, Simulator, Workers};
@@ -52,9 +53,6 @@ pub struct Workers {
 }
 
 impl Workers {
-    /// The text of `spe_offload.h`, for a build script to save where the compiler finds it.
-    pub const HEADER: &str = include_str!("../../spu/spe_offload.h");
-
     /// Loads `program` on `count` SPEs of `machine`, from 1 to 256. They sleep between runs.
     pub fn new(machine: &Machine, program: &Program, count: usize) -> Result<Workers> {
         resident::check_count(count)?;
@@ -142,12 +140,11 @@ impl Workers {
         Ok(run)
     }
 
-    /// Loads the program on all the SPEs, unless all are running it.
+    /// Loads the program on all the SPEs, unless they have it.
     fn revive(&mut self) -> Result<()> {
-        if !self.residents.is_empty() && self.residents.iter().all(|resident| resident.context.is_running()) {
+        if !self.residents.is_empty() {
             return Ok(());
         }
-        self.residents.clear();
         self.block.write(0, &[0; ORDER_OFFSET])?;
         let start = |index| Resident::start(&self.machine, &self.program, (&self.block, index));
         self.residents = (0..self.count as u64).map(start).collect::<ppu_host::Result<_>>()?;

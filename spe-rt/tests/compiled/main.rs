@@ -5,12 +5,12 @@ use std::fs;
 
 use spe_rt::*;
 
-/// Builds one source file, beside which lies `spe_offload.h`.
+/// Builds one source file, which may include `spe_offload.h`.
 fn build(name: &str, source: &str) -> Result<Program, spe_build::Error> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join(name), source).unwrap();
-    fs::write(folder.path().join("spe_offload.h"), Workers::HEADER).unwrap();
-    let image = spe_build::Build::new("test.elf").folder(folder.path()).file(name).compile()?;
+    let include = concat!("-I", env!("CARGO_MANIFEST_DIR"), "/spu");
+    let image = spe_build::Build::new("test.elf").folder(folder.path()).file(name).flag(include).compile()?;
     Ok(Program::from_bytes(image.bytes()).unwrap())
 }
 
@@ -102,7 +102,7 @@ fn a_generated_declaration_serves_a_kernel() -> Result<()> {
 #[test]
 fn a_generated_declaration_serves_plain_c_and_refuses_another_layout() -> Result<()> {
     let source = Limits::c_declaration()
-        + r#"#include "spe_offload.h"
+        + r#"#include <spe_offload.h>
         static void fill(const Limits *limits, const spe_tile *tile)
         {
             for (uint32_t i = 0; i < tile->count; i++)
