@@ -93,6 +93,11 @@ pub(crate) fn respell(mut words: impl Iterator<Item = OsString>) -> Vec<OsString
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let commands = args.script.0.iter().map(|step| match step {
+        Step::Command(text) => text.clone(),
+        Step::File(path) => format!("source {}", path.display()),
+    });
+    run::debug_if_host(&args.run, commands, args.batch)?;
     let mut console = Console::new(run::debugger(&args.run)?);
     console.set_program_path(&args.run.program.program);
     console.set_time_limit(&args.run.simulator);

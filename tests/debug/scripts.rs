@@ -67,7 +67,8 @@ fn commands_and_files_run_in_the_order_given() {
 
 #[test]
 fn a_script_means_the_same_however_it_was_saved() {
-    let clean = "# Pesé\nset pagination off\nbreak weigh if p == 0\ncommands\n silent\n bt 1\n continue\nend\nwhatis $pc\nrun\nprint/x 26\n";
+    let clean = "# Pesé\nset pagination off\nbreak weigh if p == 0\ncommands\n\
+                 silent\n bt 1\n whatis $pc\n continue\nend\nrun\nprint/x 26\n";
     let expected = run_script(clean.as_bytes());
     assert!(
         expected.0 == 0 && expected.1.contains("#0  weigh (p=0x0)") && expected.1.ends_with("$1 = 0x1a\n")
@@ -103,6 +104,25 @@ fn commands_that_continue_can_run_any_number_of_times() {
         ["break 28", "commands", "silent", "if spins < 300", "continue", "end", "end", "run", "print spins"];
     let (status, output) = batch("workers-O0.elf --mbox 4 --argp input.txt", &commands);
     assert!(status == 0 && output.ends_with("$1 = 300\n"), "{output}");
+}
+
+#[test]
+fn a_dprintf_neither_ends_a_motion_nor_prolongs_it() {
+    let commands = ["dprintf weigh,\"w\"", "dprintf 51,\"at 51\\n\"", "start", "advance 51", "next"];
+    let (status, output) = batch("particles-O0.elf", &commands);
+    assert!(status == 0 && output.contains("at 51\nmain () at particles.c:51\n"), "{output}");
+    assert!(output.contains("\nwwww52\t"), "{output}");
+}
+
+#[test]
+fn a_condition_that_cannot_be_evaluated_stops_and_says_why() {
+    for point in ["break weigh if 1 / total", "watch total if 1 / (total - 25)"] {
+        let (_, output) = batch("particles-O2.elf", &[point, "run"]);
+        assert!(
+            output.contains("Error in testing the condition") && output.contains("Division by zero"),
+            "{output}"
+        );
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::stops::Halt;
-use super::{Console, Result, fail, required};
+use super::{Console, Error, Result, fail, required};
 use crate::debug::{self, Motion, ThreadStatus};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +36,8 @@ impl Console {
             super::split_outside_brackets(text, char::is_whitespace).iter().copied().find(is_redirection)
         {
             fail!(
-                "No shell starts the program, so \"{word}\" cannot redirect it. Redirect spe debug itself, with -x or -ex for the commands."
+                "No shell starts the program, so \"{word}\" cannot redirect it. \
+                 Redirect spe debug itself, with -x or -ex for the commands."
             );
         }
         self.debugger.set_arguments(words.into_iter().map(Into::into).collect());
@@ -190,14 +191,14 @@ impl Console {
         self.debugger.kill();
         self.select_thread(None);
         writeln!(out, "[Inferior 1 ({}) killed]", self.inferior)?;
-        if self.debugger.is_hosted() { Err(super::Error::Quit(None)) } else { Ok(()) }
+        if self.debugger.is_hosted() { Err(Error::Quit(None)) } else { Ok(()) }
     }
 
     pub(super) fn detach(&mut self, _: &str, out: &mut dyn Write) -> Result {
         self.live_thread()?;
         if self.debugger.is_hosted() {
             writeln!(out, "[Inferior 1 ({}) detached]", self.inferior)?;
-            return Err(super::Error::Quit(None));
+            return Err(Error::Quit(None));
         }
         fail!("The program runs inside the debugger. To let it finish, use \"delete\" and \"continue\".")
     }

@@ -4,12 +4,15 @@ use std::io::Write;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use spe_sim::FaultKind;
+use spe_sim::{DmaErrorClass, FaultKind};
 
 use super::breakpoints::title;
 use super::running::Way;
-use super::{Console, Result};
-use crate::debug::{Ending, Event, HistoryLimit, Motion, Point, Reason, ThreadId, Trouble, TroubleKind};
+use super::{Console, Error, Result};
+use crate::debug::{
+    Debugger, Ending, Event, HistoryLimit, Location, Motion, Point, Reason, ThreadId, Trouble, TroubleKind,
+};
+use crate::dwarf::Frame;
 use crate::expr::Value;
 use crate::lock;
 
@@ -22,7 +25,6 @@ pub(super) enum Halt {
 
 /// The signal that Linux would have sent to the host.
 fn signal_for(kind: TroubleKind) -> Option<&'static str> {
-    use spe_sim::DmaErrorClass;
     Some(match kind {
         TroubleKind::Fault(FaultKind::InvalidInstruction { .. }) => "SIGILL, Illegal instruction",
         TroubleKind::Fault(FaultKind::Dma { error, .. }) if error.class() == DmaErrorClass::Storage => {
@@ -36,30 +38,21 @@ fn signal_for(kind: TroubleKind) -> Option<&'static str> {
 
 impl Console {
     /// Resumes the selected thread, and waits.
-    pub(super) fn travel(&mut self, motion: Motion, way: Way, out: &mut dyn Write) -> Result<Halt> {
+    pub(super) fn travel(&mut self, mut motion: Motion, way: Way, out: &mut dyn Write) -> Result<Halt> {
         let (thread, backward) = (self.live_thread()?, self.is_backward(way));
         if backward {
             self.check_reversible()?;
         }
-        let mut motion = motion;
         let start = self.frame().ok();
         loop {
             out.flush()?;
             self.notes.leave_stop();
             self.refresh_formulas();
             self.has_several_threads |= self.debugger.threads().len() > 1;
-            let resumed = if backward {
-                self.debugger.reverse(thread, motion.clone())
-            } else {
-                self.debugger.resume(thread, motion.clone())
-            };
-            resumed?;
+            let resume = if backward { Debugger::reverse } else { Debugger::resume };
+            resume(&mut self.debugger, thread, motion.clone())?;
             let Some((stopped, reason)) = self.await_stop(out)? else {
-                return if self.debugger.is_hosted() {
-                    Err(super::Error::Quit(None))
-                } else {
-                    Ok(Halt::Reported)
-                };
+                return if self.debugger.is_hosted() { Err(Error::Quit(None)) } else { Ok(Halt::Reported) };
             };
             self.select_thread(Some(stopped));
             if let Reason::Breakpoint { points, error: None } = &reason
@@ -87,15 +80,27 @@ impl Console {
     fn rest_of(
         &self,
         motion: &Motion,
-        start: Option<&crate::dwarf::Frame>,
+        start: Option<&Frame>,
         thread: ThreadId,
         stopped: ThreadId,
     ) -> Option<Motion> {
         let mut motion = motion.clone();
         let frames = self.debugger.state(thread).map(|state| state.backtrace().frames).unwrap_or_default();
         let level = frames.iter().position(|frame| Some(frame.id()) == start.map(|start| start.id()));
+        let is_here = |location: &Location| {
+            let places = self.program().ok().and_then(|program| location.places_in(&program).ok());
+            places
+                .into_iter()
+                .flatten()
+                .any(|found| frames.first().is_some_and(|it| it.call.pc == found.place))
+        };
         match &mut motion {
             Motion::Continue => {}
+            Motion::UntilLocation { location, .. } | Motion::Advance { location, .. }
+                if is_here(location) =>
+            {
+                return None;
+            }
             Motion::Next { frame } | Motion::Until { frame } => {
                 *frame = level.filter(|&level| level != 0 || stopped != thread)?
             }
@@ -209,7 +214,8 @@ impl Console {
             }
             Reason::WatchOutOfScope(id) => writeln!(
                 out,
-                "\nWatchpoint {id} deleted because the program has left the block in\nwhich its expression is valid."
+                "\nWatchpoint {id} deleted because the program has left the block in\n\
+                 which its expression is valid."
             )?,
             Reason::Interrupted => {
                 if let Some(limit) = self.time_limit.filter(|&limit| self.time_run >= limit) {
@@ -220,7 +226,7 @@ impl Console {
                 }
                 self.print_stop(true, out)?;
                 // A script that loops must not resume it at once.
-                return if self.nesting > 1 { Err(super::Error::Interrupted) } else { Ok(()) };
+                return if self.nesting > 1 { Err(Error::Interrupted) } else { Ok(()) };
             }
             Reason::Trouble(Trouble { kind, report, .. }) => {
                 match signal_for(kind) {

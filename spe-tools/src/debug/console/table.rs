@@ -9,8 +9,8 @@ type Handler = fn(&mut Console, &str, &mut dyn Write) -> Result;
 type BlockHandler = fn(&mut Console, &str, &[String], &mut dyn Write) -> Result;
 
 /// Commands of GDB, which its users should not take for slips of their own.
-const ABSENT: &str = "attach,catch,checkpoint,dump,file,find,layout,make,pipe,python,rbreak,restore,return,save,shell,\
-    signal,skip,target,tui,info inferiors,info scope,info sharedlibrary,info signals,info types";
+const ABSENT: &str = "attach,catch,checkpoint,dump,file,find,layout,make,pipe,python,rbreak,restore,return,\
+    save,shell,signal,skip,target,tui,info inferiors,info scope,info sharedlibrary,info signals,info types";
 
 #[derive(Clone, Copy)]
 pub(super) enum Action {

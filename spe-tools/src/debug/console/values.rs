@@ -5,7 +5,9 @@ use std::io::Write;
 use super::letters::Letters;
 use super::{Console, Error, Result, fail, first_word, numbers};
 use crate::dwarf::Place;
-use crate::expr::{Expression, Format, Value};
+use crate::expr::{Expression, Format, Style, Value};
+
+const SPECIAL_REGISTERS: [&str; 8] = ["id", "pc", "sp", "fpscr", "srr0", "lslr", "decr", "decr_status"];
 
 struct Display {
     number: u32,
@@ -192,7 +194,7 @@ impl Console {
             } else if value.size() == 16 {
                 self.shown(&value, if lanes.is_empty() { hex } else { padded })?
             } else {
-                let natural = Format { style: crate::expr::Style::Variable, ..natural };
+                let natural = Format { style: Style::Variable, ..natural };
                 format!("{:<19} {}", self.shown(&value, hex)?, self.shown(&value, natural)?)
             };
             writeln!(out, "{name:<14} {text}")?;
@@ -200,5 +202,3 @@ impl Console {
         Ok(())
     }
 }
-
-const SPECIAL_REGISTERS: [&str; 8] = ["id", "pc", "sp", "fpscr", "srr0", "lslr", "decr", "decr_status"];

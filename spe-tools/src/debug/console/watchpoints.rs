@@ -123,6 +123,9 @@ impl Console {
     }
 
     pub(super) fn report_watch(&mut self, hit: &WatchHit, prefix: &str, out: &mut dyn Write) -> Result {
+        if let Some(error) = &hit.error {
+            writeln!(out, "Error in testing the condition of watchpoint {}:\n{error}", hit.point.id)?;
+        }
         let [old, new] = match self.notes.watched.get(&hit.point.id) {
             Some(Watched::Stored(value)) => {
                 [&hit.old, &hit.new].map(|bytes| Ok(value.clone().holding(bytes.clone())))
