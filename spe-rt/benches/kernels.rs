@@ -1,6 +1,7 @@
 //! Twelve OpenCL C kernels on simulated SPEs and on PoCL, each with one thread for each core.
 //!
-//! Arguments choose kernels by name. A time is the best of several launches, so neither side's compilation is in it.
+//! Arguments choose kernels by name. A time is the CPU time of all threads, which other work on the machine
+//! disturbs least. It is a mean over the launches after the first, so neither side's compilation is in it.
 
 #[path = "../tests/opencl/case.rs"]
 mod case;
@@ -8,12 +9,13 @@ mod case;
 mod workloads;
 
 use std::process::ExitCode;
+use std::time::Duration;
 use std::{env, thread};
 
 use spe_rt::{Device, Simulator};
 
 const SIDE: usize = 1024;
-const REPEATS: usize = 7;
+const TIMING: Duration = Duration::from_millis(400);
 
 fn main() -> spe_rt::Result<ExitCode> {
     let chosen: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
@@ -22,13 +24,13 @@ fn main() -> spe_rt::Result<ExitCode> {
     let queue = Device::with_spes(&cell, spes)?.queue();
     let (program, pocl) = (case::build(&["workloads.cl"]), case::Pocl::build("workloads.cl"));
 
-    println!("| Kernel | Work-items | {spes} SPEs, ms | PoCL, ms | Ratio |\n|---|--:|--:|--:|--:|");
+    println!("| Kernel | Work-items | {spes} SPEs, CPU ms | PoCL, CPU ms | Ratio |\n|---|--:|--:|--:|--:|");
     let mut ratios = Vec::new();
     for case in workloads::cases(SIDE) {
         if !chosen.is_empty() && !chosen.iter().any(|name| name == case.kernel) {
             continue;
         }
-        let (ours, theirs) = (case.run_on_spes(&queue, &program, REPEATS), case.run_on_pocl(&pocl, REPEATS));
+        let (ours, theirs) = (case.run_on_spes(&queue, &program, TIMING), case.run_on_pocl(&pocl, TIMING));
         if let Some(disagreement) = case.disagreement(&ours, &theirs) {
             eprintln!("error: {disagreement}");
             return Ok(ExitCode::FAILURE);

@@ -20,12 +20,12 @@ struct set {
 _Static_assert(sizeof __cache_tag_array == 16384, "the symbol below is its size");
 __asm__(".global __cache_tag_array_size\n.set __cache_tag_array_size, 16384");
 
-/* Whole lines. */
 struct range {
     unsigned start, size __attribute__((aligned(16)));
 };
 
-/* The buffer arguments, with those that overlap merged, so that no line can be in two blocks. */
+/* The buffer arguments in whole lines, with those that overlap merged, so that no line can be in two blocks.
+ */
 static struct range buffers[MAX_ARGUMENTS];
 static unsigned buffer_count;
 
@@ -46,10 +46,17 @@ INLINE char *place_of(unsigned address, unsigned way) { return data + way * CACH
 INLINE vec_uint4 lane_of(unsigned way) { return spu_maskw(8 >> way); }
 INLINE int is_any_set(vec_ushort8 bits) { return spu_extract(spu_orx((vec_uint4)bits), 0) != 0; }
 
+INLINE int overlap(struct range a, struct range b)
+{
+    return a.size && b.size && (a.start - b.start < b.size || b.start - a.start < a.size);
+}
+
 /* The way that holds `address`, or more than any way. */
 INLINE unsigned way_of(unsigned address)
 {
-    return __builtin_clz(spu_extract(spu_gather(spu_cmpeq(set_of(address)->tags, address & -LINE)), 0) << 1 | 1) - 27;
+    /* Four bits, the highest for way 0. */
+    unsigned matches = spu_extract(spu_gather(spu_cmpeq(set_of(address)->tags, address & -LINE)), 0);
+    return __builtin_clz(matches << 1 | 1) - (31 - WAYS);
 }
 
 INLINE const struct range *buffer_of(unsigned address, unsigned size, unsigned pc)
@@ -145,19 +152,22 @@ INLINE unsigned fetch(unsigned address, unsigned size, unsigned pc)
     return way;
 }
 
-/* A store has a size, and a load gives 0. */
-static void *miss(unsigned address, unsigned size, unsigned pc)
+/* A store has a size, and a load gives 0. With -O0 and -Os, GCC calls this for hits too. */
+static void *look_up(unsigned address, unsigned size, unsigned pc)
 {
-    unsigned way = fetch(address, size, pc);
+    unsigned way = way_of(address);
+    if (way >= WAYS)
+        way = fetch(address, size, pc);
+    /* As many bits as the store has bytes, moved to its place in the line. */
     qword bits = si_rotqmbi(si_rotqmbybi(si_fsmbi(0xffff), si_from_int(7 - size)), si_from_int(-size));
     bits = si_nor(bits, bits);
     bits = si_rotqbi(si_rotqbybi(bits, si_from_int(-address)), si_from_int(-address));
-    set_of(address)->dirty[way] = (vec_ushort8)bits;
+    set_of(address)->dirty[way] |= (vec_ushort8)bits;
     return place_of(address, way);
 }
 
-void *__cache_fetch(unsigned address) { return miss(address, 0, CALLER); }
-void *__cache_fetch_dirty(unsigned address, unsigned size) { return miss(address, size, CALLER); }
+void *__cache_fetch(unsigned address) { return look_up(address, 0, CALLER); }
+void *__cache_fetch_dirty(unsigned address, unsigned size) { return look_up(address, size, CALLER); }
 
 void __cl_reset_cache(void)
 {
@@ -168,7 +178,7 @@ void __cl_reset_cache(void)
 INLINE void add_buffer(unsigned start, unsigned end)
 {
     for (struct range *other = buffers; other < buffers + buffer_count;) {
-        if (other->start >= end || start >= other->start + other->size) {
+        if (!overlap(*other, (struct range){start, end - start})) {
             other++;
             continue;
         }
@@ -223,7 +233,7 @@ void __cl_bypass_cache(unsigned address, unsigned size, int is_put)
     for (unsigned index = 0; index < count; index++) {
         struct range *blocks = column_of(address + index * BLOCK)->blocks;
         for (unsigned way = 0; way < ways; way++) {
-            if (!blocks[way].size || (blocks[way].start - address >= size && address - blocks[way].start >= blocks[way].size))
+            if (!overlap(blocks[way], (struct range){address, size}))
                 continue;
             finish_copies();
             started |= clean(blocks[way], way);

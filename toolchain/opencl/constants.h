@@ -1,4 +1,5 @@
-/* The constants of OpenCL C. They are defined before a kernel's source is preprocessed, so that #if sees them. */
+/* The constants of OpenCL C. They are defined before a kernel's source is preprocessed, so that #if sees
+ * them. */
 #pragma GCC system_header
 
 #define __OPENCL_VERSION__ 120

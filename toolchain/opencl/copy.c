@@ -7,7 +7,8 @@ unsigned __cl_copies;
 static unsigned last_tag;
 
 /* Copies `count` pieces of `size` bytes, which start `pitch` bytes apart in __global memory. */
-static void copy_through_cache(char *local, unsigned global, int is_put, unsigned size, unsigned count, unsigned pitch)
+static void copy_through_cache(char *local, unsigned global, int is_put, unsigned size, unsigned count,
+                               unsigned pitch)
 {
     int is_words = ((unsigned)local | global | size | pitch) % 4 == 0;
     for (; count; count--, global += pitch) {
@@ -42,7 +43,8 @@ unsigned __cl_copy(void *local, unsigned global, int is_put, unsigned size, unsi
     unsigned head = smaller(-global % 16, span), body = (span - head) & -16;
     if (body != span) {
         copy_through_cache(local, global, is_put, head, 1, 0);
-        copy_through_cache((char *)local + head + body, global + head + body, is_put, span - head - body, 1, 0);
+        copy_through_cache((char *)local + head + body, global + head + body, is_put, span - head - body, 1,
+                           0);
     }
     if (body) {
         __cl_bypass_cache(global + head, body, is_put);

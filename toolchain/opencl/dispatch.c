@@ -10,7 +10,8 @@ extern char __cl_arena[], __cl_arena_end[];
 /* Bit 0 of a launch's address asks for the answer in the interrupt mailbox. */
 enum { ANSWER_BY_INTERRUPT = 1 };
 /* A kernel's entry saves registers 80 to 124 at the top of its frame, and the link register in the 32 bytes
-   above. It never returns to read them, so they may lie in the stacks of work-items that have yet to start. */
+   above. It never returns to read them, so they may lie in the stacks of work-items that have yet to start.
+ */
 enum { SAVED_REGISTERS = 45 * 16 };
 
 struct __cl_range __cl_range;
@@ -23,7 +24,8 @@ struct fault_record spe_kernel_fault __attribute__((aligned(16)));
 static struct launch launch __attribute__((aligned(LINE)));
 static unsigned launch_address, claimed, groups_run, were_the_last;
 static struct __cl_item dispatcher, *items;
-/* In a kernel without barriers: the rows that the group has after the running one, and the next one's first id. */
+/* In a kernel without barriers: the rows that the group has after the running one, and the next one's first
+ * id. */
 static unsigned rows_left, next_linear_id;
 
 /* Ends the run with the status that tells the host to read spe_kernel_fault. It needs no stack. */
@@ -41,7 +43,8 @@ void __attribute__((noreturn, used)) __cl_abandon(void)
         spu_stop(0x2000 + 86);
 }
 
-/* Takes a share of what is left: long runs keep the cache warm, and short ones at the end even out the load. */
+/* Takes a share of what is left: long runs keep the cache warm, and short ones at the end even out the load.
+ */
 INLINE int claim_groups(void)
 {
     unsigned *next = &__cl_reserved_line.words[0], first;
@@ -163,8 +166,11 @@ INLINE unsigned go_round(void)
     return __cl_arrivals;
 }
 
-/* The code of a work-item's place is the operand of the `iohl` just before it. */
-static unsigned code_of(const struct __cl_item *item) { return ((unsigned *)item->resume.value)[-2] >> 7 & 0xffff; }
+/* The code of a work-item's place is the operand of the `iohl` in the switch that it made. */
+static unsigned code_of(const struct __cl_item *item)
+{
+    return ((unsigned *)item->resume.value)[-3] >> 7 & 0xffff;
+}
 
 /* Blames a barrier at which only some of the work-items wait. */
 static void __attribute__((noreturn)) fail_at_barrier(void)

@@ -2,6 +2,8 @@
 #pragma GCC system_header
 /* The built-in functions serve signed and unsigned types with one text. */
 #pragma GCC diagnostic ignored "-Wtype-limits"
+/* `const __constant` is good OpenCL. */
+#pragma GCC diagnostic ignored "-Wduplicate-decl-specifier"
 
 #include <spu_intrinsics.h>
 
@@ -50,18 +52,22 @@ static inline void __cl_flush_output(void)
 /* The linker script lays all kernels' variables over each other. */
 #define __CL_LOCAL_VARIABLE(kernel) static __CL_UNLOADED(".local." kernel, "nobits")
 
+/* The label keeps the first barrier's branch in reach, however much code comes before this kernel. */
 #define __CL_ENTRY_WITH_BARRIERS(arguments, call)         \
+    __asm__ volatile("77:");                              \
     for (;;) {                                            \
-        arguments call;                                   \
+        arguments;                                        \
+        call;                                             \
         __CL_SWITCH(__CL_PLACE_CODE(__CL_END_OF_KERNEL)); \
     }
 
-#define __CL_ENTRY(arguments, call) \
-    for (;;) { \
+#define __CL_ENTRY(arguments, call)                                                                        \
+    for (;;) {                                                                                             \
         unsigned long __cl_length = __cl_next_row(), __cl_linear = __cl_item->linear_id.value, __cl_x = 0; \
-        arguments do { \
-            __cl_running = __cl_item->id[0].value = __cl_x; \
-            __cl_item->linear_id.value = __cl_linear + __cl_x; \
-            call; \
-        } while (__builtin_expect(++__cl_x != __cl_length, 1)); \
+        arguments;                                                                                         \
+        do {                                                                                               \
+            __cl_running = __cl_item->id[0].value = __cl_x;                                                \
+            __cl_item->linear_id.value = __cl_linear + __cl_x;                                             \
+            call;                                                                                          \
+        } while (__builtin_expect(++__cl_x != __cl_length, 1));                                            \
     }

@@ -3,7 +3,7 @@
 #define __CL_STATE_H
 
 /* Kernels cannot name this type, since their `long` has 64 bits. So no store of theirs can alias one of
-   these, and GCC keeps ids in registers. A quadword each makes every access a single instruction. */
+   these, and GCC keeps ids in registers. A quadword each makes a load a single instruction. */
 typedef struct {
     unsigned long value;
 } __attribute__((aligned(16))) __cl_word;
@@ -43,26 +43,35 @@ extern void (*__cl_after_launch)(void);
 #define __CL_PLACE_CODE(place) ((place) << 8 | (255 - (place)))
 #define __CL_END_OF_KERNEL 0
 
-#define __CL_TEN(tens) \
-    #tens "0", #tens "1", #tens "2", #tens "3", #tens "4", #tens "5", #tens "6", #tens "7", #tens "8", #tens "9"
+/* The names of the ten registers whose numbers start with `n`. */
+#define __CL_TEN(n) #n "0", #n "1", #n "2", #n "3", #n "4", #n "5", #n "6", #n "7", #n "8", #n "9"
 
+/* Loads the next member's registers, with the address at which it resumes in $2. */
 #define __CL_TAKE_NEXT "lqd $126, 48($126)\n\tlqd $2, 0($126)\n\tlqd $1, 16($126)\n\tlqd $0, 32($126)\n\t"
 
+/* Label 77 marks each place where a work-item resumes. This one is for the first to look back to. */
+__asm__(".text\n77:");
+
 /* Runs the next member of the ring. No register survives, so GCC saves just those that are live. It does not
-   save the link register in a function that it takes for a leaf. */
-#define __CL_SWITCH(code)                                                                                    \
-    __asm__ volatile("ila $2, 1f\n\t"                                                                        \
-                     "stqd $2, 0($126)\n\t"                                                                  \
-                     "stqd $1, 16($126)\n\t"                                                                 \
-                     "stqd $0, 32($126)\n\t"                                                                 \
-                     __CL_TAKE_NEXT \
-                     "iohl $125, %1\n\t"                                                                     \
-                     "bi $2\n"                                                                               \
-                     "1:"                                                                                    \
-                     : "+r"(__cl_arrivals)                                                                   \
-                     : "i"(code), "r"(__cl_item)                                                             \
-                     : "memory", "2", "3", "4", "5", "6", "7", "8", "9", __CL_TEN(1), __CL_TEN(2),           \
-                       __CL_TEN(3), __CL_TEN(4), __CL_TEN(5), __CL_TEN(6), __CL_TEN(7), __CL_TEN(8),         \
+   save the link register in a function that it takes for a leaf.
+
+   The next one most often waits at this barrier or at the one before. The first case takes no branch. The
+   second takes a direct one, so that a binary translator sees a phase of the kernel as an ordinary loop. */
+#define __CL_SWITCH(code)                                                                            \
+    __asm__ volatile("ila $3, 77f\n\t"                                                               \
+                     "stqd $3, 0($126)\n\t"                                                          \
+                     "stqd $1, 16($126)\n\t"                                                         \
+                     "stqd $0, 32($126)\n\t" __CL_TAKE_NEXT "ila $4, 77b\n\t"                        \
+                     "ceq $4, $4, $2\n\t"                                                            \
+                     "ceq $3, $3, $2\n\t"                                                            \
+                     "iohl $125, %1\n\t"                                                             \
+                     "brnz $4, 77b\n\t"                                                              \
+                     "biz $3, $2\n"                                                                  \
+                     "77:"                                                                           \
+                     : "+r"(__cl_arrivals)                                                           \
+                     : "i"(code), "r"(__cl_item)                                                     \
+                     : "memory", "2", "3", "4", "5", "6", "7", "8", "9", __CL_TEN(1), __CL_TEN(2),   \
+                       __CL_TEN(3), __CL_TEN(4), __CL_TEN(5), __CL_TEN(6), __CL_TEN(7), __CL_TEN(8), \
                        __CL_TEN(9), __CL_TEN(10), __CL_TEN(11), "120", "121", "122", "123", "124")
 
 /* Writes back what this SPE has stored in __global memory, and forgets what it has read. */

@@ -1,25 +1,37 @@
 //! The same source gives the same results on the SPEs as on PoCL.
 
-use spe_rt::{Double, Float, Float4, Int, Long, Uchar};
+use std::time::Duration;
+
+use spe_rt::{Device, Double, Float, Float4, Int, Long, Program, Queue, Simulator, Uchar};
 
 use crate::case::{Case, Pocl, buffer, build, fractions, noise};
 use crate::{on_both_simulators, workloads};
 
-fn compare(file: &str, cases: &[Case]) {
-    let (pocl, program) = (Pocl::build(file), build(&[file]));
-    let references: Vec<_> = cases.iter().map(|case| case.run_on_pocl(&pocl, 0)).collect();
-    on_both_simulators(|queue| {
-        let check = |(case, reference): (&Case, _)| {
-            case.disagreement(&case.run_on_spes(queue, &program, 0), reference)
+/// Builds `file` by default, and also with each of `flags`.
+fn compare(file: &str, cases: &[Case], flags: &[&str]) {
+    let pocl = Pocl::build(file);
+    let references: Vec<_> = cases.iter().map(|case| case.run_on_pocl(&pocl, Duration::ZERO)).collect();
+    let check = |queue: &Queue, program: &Program, build: &str| {
+        let run = |(case, reference): (&Case, _)| {
+            case.disagreement(&case.run_on_spes(queue, program, Duration::ZERO), reference)
         };
-        let disagreements: Vec<_> = cases.iter().zip(&references).filter_map(check).collect();
-        assert!(disagreements.is_empty(), "{disagreements:#?}");
-    });
+        let disagreements: Vec<_> = cases.iter().zip(&references).filter_map(run).collect();
+        assert!(disagreements.is_empty(), "{build}: {disagreements:#?}");
+    };
+    let program = build(&[file]);
+    on_both_simulators(|queue| check(queue, &program, file));
+    for flag in flags {
+        check(
+            &Device::with_spes(&Simulator::new().unwrap(), 2).unwrap().queue(),
+            &build(&[file, flag]),
+            flag,
+        );
+    }
 }
 
 #[test]
 fn twelve_workloads_give_the_results_of_pocl() {
-    compare("workloads.cl", &workloads::cases(128));
+    compare("workloads.cl", &workloads::cases(128), &["-O0", "-Os"]);
 }
 
 #[test]
@@ -38,5 +50,5 @@ fn the_syntax_and_built_in_functions_give_the_results_of_pocl() {
         Case::line("atomics", ITEMS, 16, vec![integers(16), integers(ITEMS), integers(ITEMS)]),
         Case::line("copies", 64 * 16, 16, vec![bytes(1, 64 * 20000), bytes(2, 20000)]),
     ];
-    compare("dialect.cl", &cases);
+    compare("dialect.cl", &cases, &[]);
 }

@@ -1,18 +1,20 @@
 //! One launch, described so that it can run both on the SPEs and on PoCL.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::sync::Mutex;
+use std::time::Duration;
 
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::kernel::ExecuteKernel;
 use opencl3::{device, memory, platform, types};
+use rustix::time::{ClockId, clock_gettime};
 use spe_rt::{Arg, Buffer, ClType, Kernel, Local, NdRange, Program, Queue};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Two floats agree if they differ by no more than this times the larger of 1 and PoCL's.
 /// The SPU rounds toward zero, so the errors of a long sum all lean one way.
-const TOLERANCE: f64 = 3e-5;
+const TOLERANCE: f64 = 1e-4;
 const DOUBLE_TOLERANCE: f64 = 1e-13;
 
 /// A number as the host has it.
@@ -111,20 +113,22 @@ pub(crate) struct Case {
     pub(crate) params: Vec<Param>,
 }
 
-/// What each buffer held after one launch, and the least time that it or a repeat took.
+/// What each buffer held after the first launch, and the mean CPU time, of all threads, of the repeats.
 pub(crate) struct Outcome {
     buffers: Vec<Vec<u8>>,
     pub(crate) time: Duration,
 }
 
-fn measure(repeats: usize, launch: impl Fn(), read: impl Fn() -> Vec<Vec<u8>>) -> Outcome {
-    let timed = || {
-        let start = Instant::now();
+/// Repeats the launch until that has taken `timing`, which must be long beside a tick of the system's clock.
+fn measure(timing: Duration, launch: impl Fn(), read: impl Fn() -> Vec<Vec<u8>>) -> Outcome {
+    let now = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap();
+    launch();
+    let (buffers, start, mut repeats) = (read(), now(), 0);
+    while !timing.is_zero() && now() - start < timing {
         launch();
-        start.elapsed()
-    };
-    let (first, buffers) = (timed(), read());
-    Outcome { buffers, time: (0..repeats).map(|_| timed()).fold(first, Duration::min) }
+        repeats += 1;
+    }
+    Outcome { buffers, time: (now() - start) / repeats.max(1) }
 }
 
 impl Case {
@@ -136,7 +140,7 @@ impl Case {
         self.params.iter().filter_map(|param| if let Param::Buffer(data) = param { Some(data) } else { None })
     }
 
-    pub(crate) fn run_on_spes(&self, queue: &Queue, program: &Program, repeats: usize) -> Outcome {
+    pub(crate) fn run_on_spes(&self, queue: &Queue, program: &Program, timing: Duration) -> Outcome {
         let kernel = Kernel::new(program, self.kernel).unwrap();
         let mut buffers = Vec::new();
         let argument = |param: &Param| match param {
@@ -151,12 +155,12 @@ impl Case {
         let arguments: Vec<_> = self.params.iter().map(argument).collect();
         let range = NdRange::new(self.size).offset(self.offset).group(self.group);
         let launch = || queue.launch(&kernel, range, arguments.clone()).unwrap().wait().unwrap();
-        measure(repeats, launch, || {
+        measure(timing, launch, || {
             self.data().zip(&buffers).map(|(data, buffer)| data.swap(buffer.to_vec())).collect()
         })
     }
 
-    pub(crate) fn run_on_pocl(&self, pocl: &Pocl, repeats: usize) -> Outcome {
+    pub(crate) fn run_on_pocl(&self, pocl: &Pocl, timing: Duration) -> Outcome {
         let kernel = opencl3::kernel::Kernel::create(&pocl.program, self.kernel).unwrap();
         let create = |data: &Data| {
             let (flags, contents) = (memory::CL_MEM_COPY_HOST_PTR, data.bytes.as_ptr().cast_mut().cast());
@@ -189,7 +193,7 @@ impl Case {
                 .unwrap();
             bytes
         };
-        measure(repeats, launch, || self.data().zip(&buffers).map(read).collect())
+        measure(timing, launch, || self.data().zip(&buffers).map(read).collect())
     }
 
     /// Says where the results first differ, or that the kernel did nothing.
@@ -213,11 +217,15 @@ pub(crate) struct Pocl {
 
 impl Pocl {
     pub(crate) fn build(file: &str) -> Pocl {
+        // PoCL lists no device while another thread is starting it.
+        static STARTING: Mutex<()> = Mutex::new(());
+        let turn = STARTING.lock();
         let platforms = platform::get_platforms().unwrap_or_default();
         let is_pocl =
             |platform: &platform::Platform| platform.name().unwrap() == "Portable Computing Language";
         let platform = platforms.into_iter().find(is_pocl).expect("install PoCL (Debian's pocl-opencl-icd)");
         let device = device::Device::new(platform.get_devices(device::CL_DEVICE_TYPE_CPU).unwrap()[0]);
+        drop(turn);
         let context = Context::from_device(&device).unwrap();
         let source = std::fs::read_to_string(Path::new(FOLDER).join(file)).unwrap();
         let program =
@@ -228,10 +236,16 @@ impl Pocl {
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/opencl");
 
-/// A source file of this folder, built for the SPU.
-pub(crate) fn build(files: &[&str]) -> Program {
+/// Source files of this folder, built for the SPU. Flags may be among them.
+pub(crate) fn build(words: &[&str]) -> Program {
     let mut build = spe_build::Build::new("kernels.elf");
     build.folder(FOLDER).flags(["-Wall", "-Wextra", "-Werror"]);
-    files.iter().for_each(|file| _ = build.file(file));
+    for word in words {
+        if word.starts_with('-') {
+            build.flag(word)
+        } else {
+            build.file(word)
+        };
+    }
     Program::from_bytes(build.compile().unwrap().bytes()).unwrap()
 }

@@ -55,7 +55,7 @@ __kernel void integers(__global long *out, __global const long *in)
 
 typedef float4 colour;
 typedef struct { float x, y; float3 normal; } point;
-__constant float4 corners[] = {(float4)(1, 2, 3, 4), (float4)(0.5f)};
+__constant const float4 corners[] = {(float4)(1, 2, 3, 4), (float4)(0.5f)};
 
 float total(float4 v) { return v.x + 2 * v.y + 3 * v.z + 4 * v.w; }
 inline float3 lifted(float3 v) { return v + 1.0f; }
@@ -86,6 +86,9 @@ kernel void vectors(global float *out, global float4 *in)
     long2 pair = (long2)(1L << 40, id) * 3L;
     PUT(wide.s6), PUT(widest.sF), PUT(total(widest.s159d)), PUT(sqrt(wide).s5), PUT(pair.x + pair.y * 0x100000);
     PUT(total(wide.lo)), PUT(total(widest.hi.odd)), PUT(a.even.y), PUT(c.hi.lo), PUT(u.lo.y);
+
+    const float4 halves = 1 / 2.0f, ones = 1;
+    PUT(total(halves + ones)), PUT((float4)(a.x, 2, 3, 4).wx.y), PUT((float4)(a.y).z), PUT(length((float2){3, 4}));
 
     float own[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     vstore3(v, 1, own);

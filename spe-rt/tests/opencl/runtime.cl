@@ -45,7 +45,8 @@ __kernel void interleave(__global uchar *bytes, uint count)
         bytes[at] += at % 251;
 }
 
-__kernel void overlap(__global int *first, __global int *second)
+/* Its name is also a built-in function's. */
+__kernel void distance(__global int *first, __global int *second)
 {
     for (int i = 0; i < 1000; i++)
         second[i] = first[i] + 1;

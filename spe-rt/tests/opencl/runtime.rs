@@ -129,7 +129,7 @@ fn arguments_that_overlap_see_each_others_stores() {
         let whole = zeros::<Int>(queue, 1040);
         run(
             queue,
-            "overlap",
+            "distance",
             NdRange::new(1),
             (&whole.slice(0..1000).unwrap(), &whole.slice(40..1040).unwrap()),
         );

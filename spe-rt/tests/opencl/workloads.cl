@@ -18,6 +18,7 @@ void matmul(__global float *c, __global const float *a, __global const float *b,
         a_tile[y][x] = a[row * n + start + x];
         b_tile[y][x] = b[(start + y) * n + column];
         barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
         for (int k = 0; k < TILE; k++)
             sum += a_tile[y][k] * b_tile[k][x];
         barrier(CLK_LOCAL_MEM_FENCE);

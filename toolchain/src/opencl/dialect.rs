@@ -21,13 +21,21 @@ const ACROSS_LANES: [&str; 9] = [
 /// Attributes that GCC does not know. The registry has taken what it needs from them.
 const ATTRIBUTES: [&str; 3] = ["reqd_work_group_size", "work_group_size_hint", "vec_type_hint"];
 /// The keywords that an expression can follow.
-const KEYWORDS: [&str; 9] = ["return", "else", "do", "case", "sizeof", "if", "while", "for", "switch"];
+const KEYWORDS: [&str; 4] = ["return", "else", "do", "case"];
 const PREFIXES: [&str; 9] = ["-", "+", "~", "!", "*", "&", "++", "--", "sizeof"];
 
 pub(super) fn rewrite<'a>(tokens: &mut Tokens<'a>, outline: &Outline<'a>) -> Result<(), Diagnostic> {
     let mut rewriter = Rewriter { tokens, outline };
     for at in 0..rewriter.tokens.len() {
         rewriter.word(at);
+    }
+    for (value, name) in &outline.initialisers {
+        if let Some((lane, width @ 2..)) = types::number(name)
+            && let Some(lanes) = rewriter.repeat_constant(value.clone(), lane, width)
+        {
+            rewriter.tokens.prepend(value.start, &format!("{{{lanes}"));
+            rewriter.tokens.append(value.end - 1, ")}");
+        }
     }
     // These copy the text of their operands, so inner ones go first.
     for at in (0..rewriter.tokens.len()).rev() {
@@ -61,7 +69,19 @@ impl Rewriter<'_, '_> {
             self.tokens.erase(at..self.tokens.skip(at + 1));
         } else if matches!(text, "." | "->") {
             self.component(at);
+        } else if text == "{" && previous == ")" && self.is_cast(self.tokens.partner(at - 1)) {
+            // The built-in functions are macros, which would take a compound literal's commas for their own.
+            self.tokens.prepend(self.tokens.partner(at - 1), "(");
+            self.tokens.append(self.tokens.partner(at), ")");
         }
+    }
+
+    /// If `value` is a scalar made of literals alone: a list of `width` lanes that it and a `)` will complete.
+    fn repeat_constant(&self, value: Range<usize>, lane: &str, width: usize) -> Option<String> {
+        let is_literal = |at| !self.tokens.is_word(at) && self.tokens.text(at) != "{";
+        let others = format!("({lane})({}), ", self.tokens.edited(value.clone()));
+        (!value.is_empty() && value.clone().all(is_literal))
+            .then(|| format!("{}({lane})(", others.repeat(width - 1)))
     }
 
     /// `v.x`, `p->s3` or `v.zyx`.
@@ -84,27 +104,48 @@ impl Rewriter<'_, '_> {
                     let open = self.tokens.partner(at - 1);
                     let is_condition =
                         matches!(self.tokens.previous(open), "if" | "while" | "for" | "switch");
-                    if is_condition || self.is_cast(open) {
+                    if self.vector_cast(open).is_some() && start == Some(at) {
+                        return Some(open);
+                    } else if is_condition || self.is_cast(open) {
                         return start;
                     }
                     (start, at) = (Some(open), open);
                 }
-                word if at == 0 || !self.tokens.is_word(at - 1) || KEYWORDS.contains(&word) => return start,
+                word if at == 0
+                    || !self.tokens.is_word(at - 1)
+                    || KEYWORDS.contains(&word)
+                    || word == "sizeof" =>
+                {
+                    return start;
+                }
                 _ if matches!(self.tokens.previous(at - 1), "." | "->") => (start, at) = (None, at - 2),
                 _ => return Some(at - 1),
             }
         }
     }
 
+    /// Whether `open` starts a type in brackets that is neither a list of parameters nor the operand of `sizeof`.
     fn is_cast(&self, open: usize) -> bool {
-        self.tokens.text(open) == "(" && self.outline.starts_type(self.tokens.text(open + 1))
+        let follows_name =
+            self.tokens.is_word(open.wrapping_sub(1)) && !KEYWORDS.contains(&self.tokens.previous(open));
+        self.tokens.text(open) == "(" && !follows_name && self.outline.starts_type(self.tokens.text(open + 1))
+    }
+
+    /// The type of a lane and the number of lanes, if `open` starts a cast to a vector.
+    fn vector_cast(&self, open: usize) -> Option<(&'static str, usize)> {
+        if self.tokens.text(open + 2) != ")" || !self.is_cast(open) {
+            return None;
+        }
+        let name = match self.outline.typedefs.get(self.tokens.text(open + 1)).map(|known| &known.kind) {
+            Some(Kind::Number(canonical)) => canonical,
+            _ => self.tokens.text(open + 1),
+        };
+        types::number(name).filter(|&(_, width)| width > 1)
     }
 
     /// The end of the operand that starts at `at`, with its prefixes, casts and suffixes.
     fn operand_end(&self, mut at: usize) -> usize {
-        while PREFIXES.contains(&self.tokens.text(at))
-            || (self.is_cast(at) && self.tokens.previous(at) != "sizeof")
-        {
+        while PREFIXES.contains(&self.tokens.text(at)) || self.is_cast(at) {
             at = self.tokens.skip(at);
         }
         at = self.tokens.skip(at);
@@ -147,6 +188,7 @@ impl Rewriter<'_, '_> {
 
     fn call_across_lanes(&mut self, at: usize) {
         if ACROSS_LANES.contains(&self.tokens.text(at))
+            && !self.outline.function_names.contains(self.tokens.text(at))
             && self.tokens.text(at + 1) == "("
             && let Some(first) = self.tokens.list(at + 1).first()
         {
@@ -157,16 +199,7 @@ impl Rewriter<'_, '_> {
     /// `(float4)(a, b, c, d)`, `(float4)(v, w)` or `(float4)x`, which C would take for casts.
     fn vector_literal(&mut self, open: usize) -> Result<(), Diagnostic> {
         let (name, operand) = (self.tokens.text(open + 1), open + 3);
-        let is_operator = self.tokens.is_word(open.wrapping_sub(1))
-            && (self.tokens.previous(open) == "sizeof" || !KEYWORDS.contains(&self.tokens.previous(open)));
-        if self.tokens.text(open) != "(" || self.tokens.text(open + 2) != ")" || is_operator {
-            return Ok(());
-        }
-        let canonical = match self.outline.typedefs.get(name).map(|known| &known.kind) {
-            Some(Kind::Number(canonical)) => canonical,
-            _ => name,
-        };
-        let Some((lane, width @ 2..)) = types::number(canonical) else { return Ok(()) };
+        let Some((lane, width)) = self.vector_cast(open) else { return Ok(()) };
         let parts = if self.tokens.text(operand) == "(" { self.tokens.list(operand) } else { Vec::new() };
         if matches!(self.tokens.text(operand), "{" | ";" | "," | ")" | "") {
             return Ok(());
@@ -175,13 +208,11 @@ impl Rewriter<'_, '_> {
         }
 
         let (opening, last, closing) = if parts.len() <= 1 {
-            let end = self.operand_end(operand);
-            if (operand..end).any(|at| self.tokens.is_word(at)) {
-                (format!("__CL_SPLAT({name}, {lane}, "), end - 1, ")")
-            } else {
+            let end = if parts.is_empty() { self.operand_end(operand) } else { self.tokens.skip(operand) };
+            match self.repeat_constant(operand..end, lane, width) {
                 // Only this form can initialise a variable outside a function.
-                let others = format!("({lane}){}, ", self.tokens.edited(operand..end)).repeat(width - 1);
-                (format!("(({name}){{{others}({lane})"), end - 1, "})")
+                Some(lanes) => (format!("(({name}){{{lanes}"), end - 1, ")})"),
+                None => (format!("__CL_SPLAT({name}, {lane}, "), end - 1, ")"),
             }
         } else if parts.len() == width {
             // Dividing by a zero in the spare lane would halt.

@@ -23,7 +23,7 @@ macro_rules! files {
 
 const HEADERS: [(&str, &str); 7] =
     files!["constants.h", "kernel.h", "math.h", "runtime.h", "state.h", "vectors.h", "work.h"];
-const RUNTIME: [(&str, &str); 3] = files!["cache.c", "copy.c", "dispatch.c"];
+const RUNTIME: [(&str, &str); 4] = files!["cache.c", "copy.c", "dispatch.c", "multiply.c"];
 
 /// The folder, inside the scratch one, for the headers and the runtime.
 const FOLDER: &str = "opencl";
@@ -36,7 +36,7 @@ const SMALLEST_CACHE: u32 = 16384;
 /// The part of an entry's frame that needs no room of its own, as `dispatch.c` explains.
 const SAVED_REGISTERS: u32 = 45 * 16;
 
-const KERNEL_FLAGS: [&str; 14] = [
+const KERNEL_FLAGS: [&str; 15] = [
     "-std=gnu11",
     "-fsigned-char",
     "-fgnu89-inline",
@@ -51,12 +51,23 @@ const KERNEL_FLAGS: [&str; 14] = [
     "-Werror=implicit-function-declaration",
     "-Werror=incompatible-pointer-types",
     "-Werror=int-conversion",
+    // A mistake in the arguments of a built-in function is reported on the user's line, and often many times.
     "-ftrack-macro-expansion=0",
+    "-fmax-errors=5",
 ];
 
-/// For the runtime too. A barrier does not keep the frame pointer, register 127.
-const SHARED_FLAGS: [&str; 5] =
-    ["-ffixed-127", "-fomit-frame-pointer", "-fno-common", "-mea32", "-mno-address-space-conversion"];
+/// For the runtime too.
+const SHARED_FLAGS: [&str; 6] = [
+    // A barrier does not keep the frame pointer.
+    "-ffixed-127",
+    "-fomit-frame-pointer",
+    // Or the linker would prefer the variables of libgcc's cache to ours.
+    "-fno-common",
+    "-mea32",
+    "-mno-address-space-conversion",
+    // A binary translator must compute every temporary that a call on a miss could see, so fewer is faster.
+    "-fno-rename-registers",
+];
 
 /// For C that is linked with kernels. It must check its stack, and leave alone the registers in `state.h`.
 pub(crate) const HELPER_FLAGS: [&str; 3] = ["-fstack-check", "-ffixed-125", "-ffixed-126"];

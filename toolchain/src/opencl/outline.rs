@@ -78,6 +78,8 @@ pub(super) struct Outline<'a> {
     /// The name of every function that is declared.
     pub(super) function_names: HashSet<&'a str>,
     pub(super) typedefs: HashMap<&'a str, Type<'a>>,
+    /// The initialiser of each variable that is a number or a vector, with the name of its type.
+    pub(super) initialisers: Vec<(Range<usize>, &'a str)>,
     tags: HashMap<&'a str, usize>,
 }
 
@@ -277,8 +279,12 @@ impl<'a> Reader<'_, 'a> {
                 declared.of.kind = Kind::Other("a bit-field");
             }
             if matches!(self.peek(), "=" | ":") {
+                let start = self.at + 1;
                 while !matches!(self.peek(), "," | ";" | "}" | "") {
                     self.advance();
+                }
+                if let Kind::Number(name) = declared.of.kind {
+                    self.outline.initialisers.push((start..self.at, name));
                 }
             }
             if let Some(name) = declared.name.filter(|_| storage.is_typedef).map(|at| self.tokens.text(at)) {

@@ -44,9 +44,11 @@ pub(super) fn translate(sources: &[String]) -> Result<Translation, Diagnostic> {
     for (outline, tokens) in &mut units {
         check_calls_of_kernels(tokens, outline)?;
         dialect::rewrite(tokens, outline)?;
-        let mut entries = String::new();
+        let (mut undefines, mut entries) = (String::new(), String::new());
         for function in &outline.functions {
             let name = tokens.text(function.name);
+            // The user's function replaces a built-in one of the same name.
+            undefines += &format!("#undef {name}\n");
             let recursive = format!("'{name}' calls itself, and OpenCL C has no recursion");
             translation.if_recursive.insert(name.into(), tokens.error(function.name, recursive));
             for &at in &function.local_variables {
@@ -65,7 +67,7 @@ pub(super) fn translate(sources: &[String]) -> Result<Translation, Diagnostic> {
                 tokens.prepend(function.head.start, "inline __attribute__((always_inline)) ");
             }
         }
-        translation.units.push(tokens.print() + &entries);
+        translation.units.push(undefines + &tokens.print() + &entries);
     }
     Ok(translation)
 }
@@ -75,7 +77,7 @@ fn functions_that_wait<'a>(units: &[(Outline<'a>, Tokens<'a>)]) -> HashSet<&'a s
     let mut callers = HashMap::<_, Vec<_>>::new();
     for (outline, tokens) in units {
         for function in &outline.functions {
-            for at in function.body.clone().filter(|&at| tokens.text(at + 1) == "(") {
+            for at in function.body.clone().filter(|&at| tokens.is_word(at)) {
                 callers.entry(tokens.text(at)).or_default().push(tokens.text(function.name));
             }
         }

@@ -34,7 +34,7 @@ impl<'a> Tokens<'a> {
                 gap += &format!("#line {line} \"{file}\"\n");
                 continue;
             } else if rest.starts_with('#') {
-                gap += &directive(rest);
+                gap += if is_opencl_pragma(rest) { "" } else { rest };
                 rest = "";
             }
             while let Some(start) = rest.find(|c: char| !c.is_ascii_whitespace()) {
@@ -157,15 +157,11 @@ fn line_marker(text: &str) -> Option<(usize, &str)> {
     Some((number.parse().ok()?, rest.rsplit_once('"')?.0))
 }
 
-/// Turns OpenCL's pragmas into GCC's.
-fn directive(text: &str) -> String {
-    let words: Vec<_> = text.split([' ', '(', ')']).filter(|word| !word.is_empty()).collect();
-    match words[..] {
-        ["#pragma", "unroll", count] if count.parse::<u8>().is_ok() => format!("#pragma GCC unroll {count}"),
-        ["#pragma", "unroll", ..] => "#pragma GCC unroll 16".into(),
-        ["#pragma", "OPENCL" | "nounroll", ..] => String::new(),
-        _ => text.into(),
-    }
+/// Whether this is a pragma that GCC would warn of. Unrolling is only a hint, and would multiply the values
+/// that each work-item keeps on its stack.
+fn is_opencl_pragma(directive: &str) -> bool {
+    let name = directive.strip_prefix("#pragma ").and_then(|rest| rest.split([' ', '(']).next());
+    matches!(name, Some("OPENCL" | "unroll" | "nounroll"))
 }
 
 fn is_word_character(c: char) -> bool {
