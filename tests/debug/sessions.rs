@@ -267,6 +267,14 @@ fn info_spu_shows_the_channels() {
 }
 
 #[test]
+fn assembly_code_deadlocks_on_a_stalled_list() {
+    assert_snapshot!(transcript("list.s", "start\nnext\ncontinue\ninfo spu dma\ninfo spu event\nx/2i $pc"));
+    let registers = transcript("list.s", "run\ninfo registers");
+    assert!(registers.contains("\nr2             {0x00000002, 0x00000002, 0x00000002, 0x00000002}\n"));
+    assert!(registers.contains("\nr127  ") && registers.contains("\ndecr_status  "), "{registers}");
+}
+
+#[test]
 fn several_spes_are_threads() {
     assert_snapshot!(at_both_levels(
         "workers",

@@ -8,8 +8,9 @@ use std::path::Path;
 use std::process::{Child, ExitStatus};
 use std::ptr::{null, null_mut};
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::termios::{LocalModes, tcgetattr};
 
 const CTRL_C: &str = "\x03";
@@ -32,6 +33,8 @@ impl Terminal {
             assert_eq!(libc::openpty(&mut keyboard, &mut device, null_mut(), null(), null()), 0);
             (File::from_raw_fd(keyboard), OwnedFd::from_raw_fd(device))
         };
+        // Otherwise the child would keep its own terminal from hanging up.
+        fcntl_setfd(&keyboard, FdFlags::CLOEXEC).unwrap();
         let modes = tcgetattr(&device).unwrap().local_modes;
         let mut command = crate::debugger();
         command.args(arguments.split(' ')).env("TERM", "xterm").env("SPE_HISTORY", history);
@@ -55,12 +58,16 @@ impl Terminal {
     }
 
     fn expect(&mut self, wanted: &str) {
-        let mut seen = Vec::new();
+        let (mut seen, deadline) = (Vec::new(), Instant::now() + Duration::from_secs(60));
         while !seen.ends_with(wanted.as_bytes()) {
-            match self.screen.recv_timeout(Duration::from_secs(60)) {
-                Ok(byte) => seen.push(byte),
-                Err(_) => panic!("{wanted:?} did not follow {:?}", String::from_utf8_lossy(&seen)),
-            }
+            let left = deadline.checked_duration_since(Instant::now());
+            let Some(byte) = left.and_then(|left| self.screen.recv_timeout(left).ok()) else {
+                panic!(
+                    "{wanted:?} did not follow {:?}",
+                    String::from_utf8_lossy(&seen[seen.len().saturating_sub(500)..])
+                );
+            };
+            seen.push(byte);
         }
     }
 
@@ -121,8 +128,11 @@ fn ctrl_c_breaks_in_and_never_ends_the_debugger() {
         terminal.enter("bt 1\r", "work (");
     }
     terminal.enter("dprintf 28,\"spin\\n\"\r", "Dprintf 2");
-    terminal.press("continue\r", "spin\r\nspin\r\n");
-    terminal.enter(CTRL_C, "");
+    // Ctrl-C meets the stops of the dprintf at any moment, and must never be lost among them.
+    for _ in 0..50 {
+        terminal.press("continue\r", "spin\r\nspin\r\n");
+        terminal.enter(CTRL_C, "");
+    }
     terminal.press("echo loop\\ning\\n\rwhile 1\r", "loop\r\ning");
     terminal.press("echo a\\tb\\n\rend\r", "a\tb");
     terminal.enter(CTRL_C, "Quit");

@@ -198,6 +198,7 @@ impl Console {
         self.live_thread()?;
         if self.debugger.is_hosted() {
             writeln!(out, "[Inferior 1 ({}) detached]", self.inferior)?;
+            self.debugger.detach();
             return Err(Error::Quit(None));
         }
         fail!("The program runs inside the debugger. To let it finish, use \"delete\" and \"continue\".")

@@ -124,7 +124,7 @@ impl Console {
     /// `None` if the program ended instead.
     fn await_stop(&mut self, out: &mut dyn Write) -> Result<Option<(ThreadId, Reason)>> {
         // Resuming forgets an interrupt that came just before.
-        if self.heed_interrupt().is_err() {
+        if self.interrupted.load(Ordering::SeqCst) {
             self.debugger.interrupter().interrupt();
         }
         // The program must not be left running because its news could not be written.
