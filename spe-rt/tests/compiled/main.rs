@@ -121,17 +121,19 @@ fn a_generated_declaration_serves_plain_c_and_refuses_another_layout() -> Result
 }
 
 #[test]
-fn a_program_can_have_three_hundred_kernels() -> Result<()> {
-    let source = (0..300).map(|number| {
-        format!("__kernel void k{number}(__global int *out) {{ out[{number}] = {number}; }}\n")
-    });
-    let (program, queue) = (build("many.cl", &String::from_iter(source)).unwrap(), queue()?);
-    let out = queue.device().machine().buffer::<Int>(300)?;
-    queue.launch(&Kernel::new(&program, "k299")?, 1, (&out,))?.wait()?;
-    assert_eq!([out.get(298)?, out.get(299)?], [0, 299]);
-    for kernel in Kernel::all(&program)? {
-        queue.launch(&kernel, 1, (&out,))?;
-    }
-    assert_eq!(queue.read(&out)?.wait()?, Vec::from_iter(0..300));
+fn the_manuals_kernel_and_loop_work() -> Result<()> {
+    let blocks = include_str!("../../../docs/kernels.md").split("```c\n").skip(1);
+    let sources = Vec::from_iter(blocks.flat_map(|rest| rest.split("```").next()));
+    let [scale, saxpy] = sources[..] else { panic!("the manual has {} blocks of C", sources.len()) };
+    let queue = queue()?;
+    let cell = queue.device().machine();
+    let (x, y) = (cell.buffer_from(&[Float::new(2.0); 5])?, cell.buffer_from(&[Float::new(1.0); 5])?);
+    queue.launch(&Kernel::new(&build("scale.cl", scale).unwrap(), "scale")?, 5, (&x, 1.5f32))?.wait()?;
+    Workers::new(cell, &build("saxpy.c", saxpy).unwrap(), 2)?.run_loop(
+        "saxpy",
+        &Float::new(2.0),
+        (&x, &y),
+    )?;
+    assert_eq!(y.to_vec(), [7.0; 5]);
     Ok(())
 }
