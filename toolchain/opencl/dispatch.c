@@ -129,7 +129,8 @@ static void create_items(unsigned count)
     unsigned room = launch.stack + SAVED_REGISTERS, bottom = (unsigned)(items + count);
     for (struct __cl_item *item = items; item < items + count; item++, bottom += launch.stack) {
         /* The second word of the stack pointer is the room that is left, which every prologue checks. */
-        *(vec_uint4 *)&item->stack = (vec_uint4){bottom + room, room};
+        vec_uint4 pointer = {bottom + room, room};
+        __builtin_memcpy(&item->stack, &pointer, sizeof pointer);
         item->resume.value = launch.entry;
         item->link.value = 0;
     }

@@ -85,6 +85,8 @@ fn what_would_break_the_layout_of_local_store_is_refused() {
 #[test]
 fn endless_nesting_and_a_file_without_kernels_get_an_explanation() {
     assert_refused(&format!("int x = {}1; //!", "(".repeat(100_000)), "nested more than 256");
+    let lengths = format!("{}1.0f{}", "length(".repeat(100), ")".repeat(100));
+    assert_refused(&format!("float f(void) {{ return {lengths}; }} //!"), "nested too deeply");
     let doubling: String = (0..40).map(|n| format!("struct s{} {{ struct s{n} a, b; }}; ", n + 1)).collect();
     assert_refused(
         &format!("struct s0 {{ int a; }}; {doubling}\n__kernel void k(struct s40 s) {{}} //!"),

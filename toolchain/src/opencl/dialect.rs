@@ -23,6 +23,8 @@ const ATTRIBUTES: [&str; 3] = ["reqd_work_group_size", "work_group_size_hint", "
 /// The keywords that an expression can follow.
 const KEYWORDS: [&str; 4] = ["return", "else", "do", "case"];
 const PREFIXES: [&str; 9] = ["-", "+", "~", "!", "*", "&", "++", "--", "sizeof"];
+/// The most text that one rewrite may insert. Copies of nested operands grow exponentially.
+const MAX_GROWTH: usize = 1 << 18;
 
 pub(super) fn rewrite<'a>(tokens: &mut Tokens<'a>, outline: &Outline<'a>) -> Result<(), Diagnostic> {
     let mut rewriter = Rewriter { tokens, outline };
@@ -41,6 +43,11 @@ pub(super) fn rewrite<'a>(tokens: &mut Tokens<'a>, outline: &Outline<'a>) -> Res
     for at in (0..rewriter.tokens.len()).rev() {
         rewriter.vector_literal(at)?;
         rewriter.call_across_lanes(at);
+        if rewriter.tokens.edited(at..rewriter.tokens.len().min(at + 2)).len() > MAX_GROWTH {
+            return Err(rewriter
+                .tokens
+                .error(at, "vector expressions are nested too deeply: name some parts"));
+        }
     }
     Ok(())
 }
@@ -111,13 +118,8 @@ impl Rewriter<'_, '_> {
                     }
                     (start, at) = (Some(open), open);
                 }
-                word if at == 0
-                    || !self.tokens.is_word(at - 1)
-                    || KEYWORDS.contains(&word)
-                    || word == "sizeof" =>
-                {
-                    return start;
-                }
+                "sizeof" => return start,
+                word if !self.tokens.is_word(at.wrapping_sub(1)) || KEYWORDS.contains(&word) => return start,
                 _ if matches!(self.tokens.previous(at - 1), "." | "->") => (start, at) = (None, at - 2),
                 _ => return Some(at - 1),
             }

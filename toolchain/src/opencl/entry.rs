@@ -36,8 +36,9 @@ pub(super) fn write<'a>(
 
     let (mut typedefs, mut loads, mut arguments) = (String::new(), String::new(), Vec::new());
     for (index, (range, Declared { name: at, of })) in kernel.parameters.iter().enumerate() {
-        let at =
-            at.ok_or_else(|| tokens.error(range.start, "a kernel's argument needs a type and a name"))?;
+        let at = at
+            .filter(|at| range.contains(at))
+            .ok_or_else(|| tokens.error(range.start, "a kernel's argument needs a type and a name"))?;
         let refuse =
             |problem: String| tokens.error(at, format!("the argument '{}' {problem}", tokens.text(at)));
         let type_name = format!("__cl_type_{index}_{name}");

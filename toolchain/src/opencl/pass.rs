@@ -102,3 +102,35 @@ fn check_calls_of_kernels(tokens: &Tokens<'_>, outline: &Outline<'_>) -> Result<
         ))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::translate;
+
+    /// Every token stands apart, so that it can be replaced.
+    const SOURCE: &str = r#"typedef struct P { float x , y [ 2 ] ; enum { A } e ; } P ;
+        long f ( __local int * p , ... ) { barrier ( 1 ) ; return p -> x + 1UL ; }
+        __kernel __attribute__ ( ( reqd_work_group_size ( 1 , 2 , 3 ) ) )
+        void k ( __global P * const p , __local float t [ ] [ 4 ] , float4 v ) {
+            __local int ( a ) [ 4 ] , b ; __constant float c = 1 ; float4 u = 0 , w = ( float4 ) - v . x ;
+            u = ( float4 ) ( v . lo , p [ 0 ] . x , dot ( - v , sin ( ( float4 ) { 1 } ) ) ) . wzyx ;
+            printf ( "%ld%" , f ( a ) , sizeof ( float4 ) ) ; }"#;
+
+    #[test]
+    fn a_source_with_any_token_changed_is_translated_or_refused_without_a_panic() {
+        let tokens: Vec<_> = SOURCE.split_whitespace().collect();
+        assert_eq!(translate(&[tokens.join(" ")]).unwrap().kernels.len(), 1);
+        let strangers =
+            ", ; . = : * [] {} () (,) struct __attribute__ typedef __local float4 (float4) dot \" é";
+        for at in 0..tokens.len() {
+            let (before, after) = (tokens[..at].join(" "), tokens[at + 1..].join(" "));
+            for stranger in strangers.split(' ').chain([""]) {
+                for rest in [&after[..], &format!("{} {after}", tokens[at]), ""] {
+                    if let Err(diagnostic) = translate(&[format!("{before} {stranger} {rest}")]) {
+                        assert!(diagnostic.starts_with(":1: error: "), "{diagnostic}");
+                    }
+                }
+            }
+        }
+    }
+}
