@@ -116,7 +116,9 @@ impl Entry {
     }
 
     fn is_value(&self) -> bool {
-        self.is_variable() || self.is_function() || self.tag() == gimli::DW_TAG_enumerator
+        self.is_variable()
+            || self.is_function()
+            || matches!(self.tag(), gimli::DW_TAG_enumerator | gimli::DW_TAG_member)
     }
 
     fn is_type(&self, tag: Option<Tag>) -> bool {

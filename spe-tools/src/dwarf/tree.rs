@@ -95,7 +95,8 @@ impl Tree {
                 if is_root || entry.is_namespace() || entry.tag() == gimli::DW_TAG_enumeration_type {
                     pending.extend(self.nodes[index].children.iter().rev());
                 }
-                let name = entry.full_name().filter(|_| !is_root && entry.tag() != gimli::DW_TAG_member);
+                let is_field = entry.tag() == gimli::DW_TAG_member && !entry.is_declaration();
+                let name = entry.full_name().filter(|_| !is_root && !is_field);
                 let symbol = entry.symbol_name().filter(|symbol| symbol.starts_with("_Z"));
                 if budget
                     .spend([&name, &symbol].into_iter().flatten().map(String::len).sum::<usize>() / 8)

@@ -10,6 +10,7 @@ public:
     Circle(int radius) : Point{1, 2}, radius(radius) {}
     int area(const Point &origin) const;
     static int made;
+    static const int SIDES = 100;
 private:
     int radius;
     Kind kind = Kind::Solid;
@@ -20,7 +21,7 @@ int Circle::made = 4;
 int Circle::area(const Point &origin) const
 {
     //? *this => {<geometry::Point> = {x = 1, y = 2}, radius = 5, kind = geometry::Kind::Solid}
-    //? radius * scale + y + made => 21
+    //? radius * scale + y + made + SIDES => 121
     //? origin => (const geometry::Point &) @0x?: {x = 7, y = 8}
     //? origin.y + sizeof origin => 16
     //? kind == Kind::Solid => 1
