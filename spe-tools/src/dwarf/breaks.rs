@@ -28,7 +28,7 @@ pub(crate) enum PlaceError {
     #[error("No line {line} in file \"{file}\".")]
     NoLine { file: String, line: u32 },
     #[error("The program has no line numbers. Compile it with -g.")]
-    NoDebugData,
+    WithoutDebugData,
 }
 
 /// A function that the linker kept, or a stretch of assembly code.
@@ -74,21 +74,19 @@ fn is_called(full_name: &str, name: &str) -> bool {
 
 impl Program {
     fn bodies(&self) -> Vec<Body<'_>> {
-        let mut bodies = Vec::new();
-        for unit in units(self.image()) {
-            if unit.assembled {
-                let stretches = unit.sequences.iter().map(|rows| Code { unit, function: None, rows });
-                bodies.extend(stretches.map(|code| Body { code, overlay: None }));
-                continue;
-            }
-            // Local store has no room for more.
-            for function in unit.functions.iter().take(LS_SIZE as usize / 8) {
-                let address = entry(&function.own) as u32;
-                for overlay in self.overlays_at(address) {
-                    let code = code_at(self.image(), address, overlay);
-                    let own = code.filter(|code| code.function.is_some_and(|it| std::ptr::eq(it, function)));
-                    bodies.extend(own.map(|code| Body { code, overlay }));
-                }
+        let (assembled, compiled): (Vec<_>, Vec<_>) =
+            units(self.image()).iter().partition(|unit| unit.assembled);
+        let stretches = assembled
+            .into_iter()
+            .flat_map(|unit| unit.sequences.iter().map(move |rows| Code { unit, function: None, rows }));
+        let mut bodies: Vec<_> = stretches.map(|code| Body { code, overlay: None }).collect();
+        // Any number of discarded functions lie at address 0, so each address is looked up only once.
+        let entries = compiled.iter().flat_map(|unit| &unit.functions).map(|function| entry(&function.own));
+        for address in entries.filter(|&address| address < LS_SIZE.into()).collect::<BTreeSet<_>>() {
+            for overlay in self.overlays_at(address as u32) {
+                let code = code_at(self.image(), address as u32, overlay);
+                let starts_here = |code: &Code<'_>| code.function.is_some_and(|it| entry(&it.own) == address);
+                bodies.extend(code.filter(starts_here).map(|code| Body { code, overlay }));
             }
         }
         bodies
@@ -169,7 +167,7 @@ impl Program {
     pub(crate) fn line_places(&self, file: &str, line: u32) -> Result<Vec<BreakPlace>, PlaceError> {
         let files = self.source_files();
         if files.is_empty() {
-            return Err(PlaceError::NoDebugData);
+            return Err(PlaceError::WithoutDebugData);
         }
         let files: BTreeSet<SourceFile> = files.into_iter().filter(|it| it.is_called(file)).collect();
         if files.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use gimli::{AttributeValue, DW_AT_byte_size, DW_AT_type, DW_TAG_member};
+use gimli::{AttributeValue, DW_AT_byte_size, DW_AT_type};
 
 use super::types::{Encoding, Enum, Kind, Member, Pointer, Record, Signature, Type};
 use super::{Entry, Locator};
@@ -208,7 +208,8 @@ impl Record {
     pub(crate) fn members(&self) -> &[Member] {
         self.members.get_or_init(|| {
             let children = self.entry.iter().flat_map(Entry::children);
-            let stored = children.filter(|it| matches!(it.tag(), DW_TAG_member | gimli::DW_TAG_inheritance));
+            let stored =
+                children.filter(|it| matches!(it.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance));
             stored.filter(|entry| !entry.is_declaration()).map(|entry| self.member(&entry)).collect()
         })
     }

@@ -112,7 +112,7 @@ impl Entry {
     }
 
     fn is_variable(&self) -> bool {
-        matches!(self.tag(), DW_TAG_variable | DW_TAG_formal_parameter)
+        matches!(self.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter)
     }
 
     fn is_value(&self) -> bool {

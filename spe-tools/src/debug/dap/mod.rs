@@ -73,8 +73,9 @@ pub struct DapServer<'a> {
 /// A program, and what the editor has been told of it.
 struct Session {
     client: Client,
-    capture: Option<Capture>,
     console: Console,
+    /// It is dropped after the console, so that the program's last words do not reach the protocol's stream.
+    capture: Option<Capture>,
     first_line: u32,
     first_column: u32,
     run: running::Run,

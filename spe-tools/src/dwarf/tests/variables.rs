@@ -27,7 +27,9 @@ fn assert_answers(file: &str, flags: &str) {
 
 #[test]
 fn c_data_is_shown_as_gdb_shows_it() {
-    for flags in ["-O0 -g", "-O0 -gdwarf-2 -gstrict-dwarf", "-O0 -gdwarf-3"] {
+    for flags in
+        ["-O0 -g", "-O0 -gdwarf-2 -gstrict-dwarf", "-O0 -gdwarf-3 -ffunction-sections -Wl,--gc-sections"]
+    {
         assert_answers("data.c", flags);
     }
 }

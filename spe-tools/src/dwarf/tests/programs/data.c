@@ -30,6 +30,8 @@ static double hidden = 0.1;
 __ea int far[3] = {10, 20, 30};
 __ea int *far_pointer = &far[1];
 
+int discarded(int count) { return count * hidden; }
+
 int inspect(char letter, short half, struct node copy, int count, ...)
 {
     static int calls = 41;
