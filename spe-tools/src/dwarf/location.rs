@@ -145,7 +145,11 @@ impl<'a> Locator<'a> {
             return vec![Piece { size: bytes.len() as u64, storage: Storage::Constant(bytes) }];
         }
         if let Some(AttributeValue::Addr(address)) = entry.own(gimli::DW_AT_low_pc) {
-            return in_memory(Address::Local(address as u32));
+            return if address == 0 && self.is_discarded(entry) {
+                Vec::new()
+            } else {
+                in_memory(Address::Local(address as u32))
+            };
         }
         if entry.is_declaration() || entry.is_function() {
             let symbol = entry.symbol_name().and_then(|name| self.program.image().symbol(&name));
@@ -158,6 +162,11 @@ impl<'a> Locator<'a> {
                 None => vec![Piece { size, storage: Storage::Missing("not loaded") }],
             };
         }
+        if owner.only_operation(expression.clone()) == Some(Operation::Address { address: 0 })
+            && self.is_discarded(entry)
+        {
+            return Vec::new();
+        }
         let pieces = self.run(&owner, expression).unwrap_or_default();
         let whole_bytes = pieces.iter().take_while(|piece| {
             piece.size_in_bits.unwrap_or(0).is_multiple_of(8) && piece.bit_offset.unwrap_or(0) == 0
@@ -165,6 +174,12 @@ impl<'a> Locator<'a> {
         whole_bytes
             .flat_map(|it| self.pieces(&it.location, it.size_in_bits.map_or(size, |bits| bits / 8)))
             .collect()
+    }
+
+    /// The linker gives address 0 to whatever it drops, so only a symbol can vouch for that address.
+    fn is_discarded(&self, entry: &Entry) -> bool {
+        let symbol = entry.symbol_name().and_then(|name| self.program.image().symbol(&name));
+        symbol.is_none_or(|symbol| symbol.address != 0)
     }
 
     /// An `__ea` variable lies in the file, and its address is left for the loader to fill in.

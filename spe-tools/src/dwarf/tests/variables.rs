@@ -27,9 +27,7 @@ fn assert_answers(file: &str, flags: &str) {
 
 #[test]
 fn c_data_is_shown_as_gdb_shows_it() {
-    for flags in
-        ["-O0 -g", "-O0 -gdwarf-2 -gstrict-dwarf", "-O0 -gdwarf-3 -ffunction-sections -Wl,--gc-sections"]
-    {
+    for flags in ["-O0 -g", "-O0 -gdwarf-2 -gstrict-dwarf", "-O0 -gdwarf-3"] {
         assert_answers("data.c", flags);
     }
 }
@@ -39,6 +37,18 @@ fn optimised_variables_are_right_or_said_to_be_gone() {
     for flags in ["-O2 -g", "-O2 -gdwarf-2"] {
         assert_answers("optimised.c", flags);
     }
+}
+
+#[test]
+fn what_the_linker_discarded_is_not_taken_to_be_at_address_zero() {
+    let mut machine =
+        Machine::new(compile("data.c -O0 -g -ffunction-sections -fdata-sections -Wl,--gc-sections"));
+    machine.run_to("inspect");
+    assert_eq!(
+        ["zeroes", "discarded", "grid[1][2]", "far[2]"].map(|it| machine.ask(it)),
+        ["<optimized out>", "<optimized out>", "6", "30"]
+    );
+    assert!(machine.program.function_places("discarded").is_err());
 }
 
 #[test]
