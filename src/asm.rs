@@ -1,11 +1,14 @@
 //! `spe asm`: assemble one file into an executable.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use spe_isa::{AsmOptions, assemble_with};
+use spe_isa::internal::MAX_SOURCE_SIZE;
+use spe_isa::{AsmError, AsmOptions, assemble_with};
+use spe_sim::FileKind;
 use spe_tools::internal::{ChipArgs, OutputFile};
 
 use crate::failure::Failure;
@@ -22,9 +25,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let source = fs::read(&args.file).map_err(|error| Failure::file(&args.file, error))?;
+    let mut source = Vec::new();
+    let read = File::open(&args.file)
+        .and_then(|file| file.take(MAX_SOURCE_SIZE as u64 + 1).read_to_end(&mut source));
+    read.map_err(|error| Failure::file(&args.file, error))?;
     let options = AsmOptions::new(args.file.to_string_lossy(), args.chip.cpu());
-    let program = assemble_with(&source, &options).map_err(Failure::unusable)?;
+    let program = assemble_with(&source, &options).map_err(|error| explain(&args.file, &source, error))?;
     if program.memory().is_empty() {
         return Err(Failure::file(&args.file, "it has no instructions or data"));
     }
@@ -38,4 +44,14 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     }
     OutputFile::create(&output)?.executable().finish(&program.elf())?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A file of another kind is named, since its first mistake as assembly would say little.
+fn explain(path: &Path, source: &[u8], error: AsmError) -> Failure {
+    let (what, help) = match FileKind::of(path, source) {
+        Some(FileKind::Text | FileKind::Unknown) => return Failure::unusable(error),
+        Some(kind) => kind.describe(),
+        None => ("an SPU executable".into(), "run it with `spe run`, or list it with `spe disasm`"),
+    };
+    Failure::file(path, format_args!("it is {what}, not assembly text\n  help: {help}"))
 }

@@ -23,8 +23,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    if find::is_host_file(&args.program) {
-        return find::list(&args.program, args.extract.as_deref());
+    if let Some(kind) = find::host_kind(&args.program) {
+        return find::list(&args.program, kind, args.extract.as_deref());
     }
     let image = open_image(&args.program)?;
     if args.extract.is_some() {

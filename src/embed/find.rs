@@ -1,9 +1,8 @@
 //! Finds the SPU executables inside a host program, for `spe info`.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -20,25 +19,31 @@ use crate::failure::Failure;
 const IDENTITY: &[u8] = b"\x7fELF\x01\x02\x01";
 const EM_SPU: u16 = 23;
 
-pub(crate) fn is_host_file(path: &Path) -> bool {
-    use FileKind::{Archive, OtherElf, PowerPc, X86};
+/// What the file is, if it is one that can embed images.
+pub(crate) fn host_kind(path: &Path) -> Option<FileKind> {
+    use FileKind::{Archive, HostObject, OtherElf, PowerPc, X86};
     // A pipe can be read only once.
-    path.is_file()
-        && matches!(Image::open(path), Err(ImageError::WrongKind(PowerPc | X86 | OtherElf { .. } | Archive)))
+    match path.is_file().then(|| Image::open(path))? {
+        Err(ImageError::WrongKind(kind @ (PowerPc | X86 | OtherElf { .. } | HostObject | Archive))) => {
+            Some(kind)
+        }
+        _ => None,
+    }
 }
 
 /// Prints the images in a file, and saves them if `folder` is given.
-pub(crate) fn list(path: &Path, folder: Option<&Path>) -> Result<ExitCode, Failure> {
+pub(crate) fn list(path: &Path, kind: FileKind, folder: Option<&Path>) -> Result<ExitCode, Failure> {
     // SAFETY: the mapping is only read, and nothing is trusted twice: each image is copied, then checked.
     let file = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
     let file = file.map_err(|error| Failure::file(path, error))?;
     let images = images(&file);
     if images.is_empty() {
-        return Err(Failure::file(
-            path,
-            "it is not an SPU executable, and embeds none\n  \
-             help: if it calls spe_image_open, name the file that it opens",
-        ));
+        let help = match kind {
+            FileKind::Archive | FileKind::HostObject => "name the program that it is linked into",
+            _ => "if it calls spe_image_open, name the file that it opens",
+        };
+        let cause = format!("it is {}, not an SPU executable, and embeds none", kind.describe().0);
+        return Err(Failure::file(path, format_args!("{cause}\n  help: {help}")));
     }
     let handles = Elf::parse(&file).map(|elf| handle_names(&elf, &file)).unwrap_or_default();
     let mut taken = HashSet::new();
@@ -61,9 +66,8 @@ pub(crate) fn list(path: &Path, folder: Option<&Path>) -> Result<ExitCode, Failu
 fn save(folder: &Path, name: &str, image: &Image) -> Result<(), Failure> {
     let path = folder.join(format!("{name}.elf"));
     fs::create_dir_all(folder).map_err(|error| Failure::file(folder, error))?;
-    OutputFile::create(&path)?.finish(image.bytes())?;
     // `spe_image_open` refuses a file with no execute bit.
-    fs::set_permissions(&path, Permissions::from_mode(0o755)).map_err(|error| Failure::file(&path, error))
+    Ok(OutputFile::create(&path)?.executable().finish(image.bytes())?)
 }
 
 /// Searches the bytes themselves, so stripping and the way of embedding make no difference.

@@ -6,8 +6,9 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use goblin::elf::Elf;
-use goblin::elf::header::{EM_PPC, EM_PPC64, EM_SPU, ET_DYN, ET_EXEC, machine_to_str};
+use goblin::elf::header::{EI_OSABI, EM_PPC, EM_PPC64, EM_SPU, ET_DYN, ET_EXEC, machine_to_str};
 use goblin::elf::program_header::PT_LOAD;
+use spe_sim::FileKind;
 
 use super::ExecError;
 use crate::host::Abi;
@@ -42,7 +43,6 @@ impl Program {
             }
             EM_PPC if !elf.is_64 => Abi::PowerPc32,
             EM_PPC64 if elf.is_64 => Abi::PowerPc64,
-            EM_SPU => return Err("it is an SPU program\n  help: use `spe run`".into()),
             other => return Err(format!("it is for {}, not PowerPC", machine_to_str(other))),
         };
         let is_executable =
@@ -54,7 +54,7 @@ impl Program {
                             help: link it without -static"
                     .into());
             }
-            None => return Err("it is a library or an object file, not an executable".into()),
+            None => return Err("it is a shared library\n  help: name the program that uses it".into()),
         };
         let segments = || elf.program_headers.iter().filter(|header| header.p_type == PT_LOAD);
         if segments().any(|segment| segment.p_offset.saturating_add(segment.p_filesz) > bytes.len() as u64) {
@@ -83,13 +83,40 @@ fn read_executable(path: &Path) -> Result<Vec<u8>, String> {
         return Err("it is not a regular file".into());
     }
     let mut bytes = Vec::new();
-    for len in [4, MAX_FILE_SIZE] {
-        (&file).take(len).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
-        if !bytes.starts_with(b"\x7fELF") {
-            return Err("it is not an ELF executable".into());
-        }
+    (&file).take(4096).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    check_kind(path, &bytes)?;
+    if file.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_SIZE) {
+        return Err("it is larger than 2 GiB".into());
     }
+    file.take(MAX_FILE_SIZE).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     Ok(bytes)
+}
+
+/// Names the files that are given by mistake, from their `start`.
+fn check_kind(path: &Path, start: &[u8]) -> Result<(), String> {
+    const GAMEOS_ABI: u8 = 0x66;
+    let kind = match FileKind::of(path, start) {
+        Some(FileKind::PowerPc) if start[EI_OSABI] == GAMEOS_ABI => {
+            return Err("it is a program for the PS3's own system, not for Linux\n  \
+                        help: extract its SPU executables with `spe info`, and run them with `spe run --gameos`"
+                .into());
+        }
+        None if Elf::parse_header(start).is_ok_and(|header| header.e_machine == EM_SPU) => {
+            return Err("it is an SPU program\n  help: use `spe run`".into());
+        }
+        None | Some(FileKind::PowerPc | FileKind::X86 | FileKind::OtherElf { .. }) => return Ok(()),
+        Some(kind) => kind,
+    };
+    let (what, usual_help) = kind.describe();
+    let help = match kind {
+        FileKind::HostObject | FileKind::Archive => "link it into a program with powerpc-linux-gnu-gcc",
+        FileKind::CSource => "compile it first: powerpc-linux-gnu-gcc FILE.c -lspe2 -o PROGRAM",
+        FileKind::Text | FileKind::Unknown => {
+            "name a program for PowerPC Linux, or use `spe run` for SPU assembly"
+        }
+        _ => usual_help,
+    };
+    Err(format!("it is {what}, not an ELF executable for PowerPC\n  help: {help}"))
 }
 
 /// QEMU's time base has another rate, and its 32-bit processors clear 32 bytes with `dcbz`, not 128.

@@ -15,7 +15,12 @@ pub struct AsmError {
 
 impl AsmError {
     pub(super) fn new(failure: Failure, file_name: &str, source: &[u8]) -> AsmError {
-        let text = excerpt(&String::from_utf8_lossy(source::line(source, failure.location.line)));
+        // The cut spares a copy of a huge line.
+        let source = &source[..source.len().min(source::MAX_SOURCE_SIZE)];
+        let text = match *failure.cause {
+            Cause::NotText(_) => String::new(),
+            _ => excerpt(&String::from_utf8_lossy(source::line(source, failure.location.line))),
+        };
         AsmError { failure, file_name: file_name.into(), text }
     }
 

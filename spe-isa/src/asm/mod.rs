@@ -23,6 +23,7 @@ mod symbols;
 use crate::Cpu;
 pub use error::AsmError;
 use error::{Failure, Location};
+pub use source::MAX_SOURCE_SIZE;
 
 /// Choices for [`assemble_with`].
 #[derive(Clone, Debug)]

@@ -3,6 +3,10 @@
 use super::error::{Cause, Failure, Location};
 use super::scan::unescape;
 
+/// The largest source taken. A compiler's output for a full local store, with debug data, is far smaller.
+pub const MAX_SOURCE_SIZE: usize = 32 << 20;
+const MAX_STATEMENTS: usize = 2_000_000;
+
 /// A label, directive, instruction or use of a macro.
 #[derive(Clone)]
 pub(super) struct Statement {
@@ -29,6 +33,9 @@ pub(super) fn statements(source: &[u8]) -> Result<Vec<Statement>, Failure> {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
             return Err(Cause::NotText("UTF-16 (save it as UTF-8)").at(at(1)));
         }
+        _ if source.len() > MAX_SOURCE_SIZE => {
+            return Err(Cause::TooMany(MAX_SOURCE_SIZE >> 20, "MiB of source").at(at(1)));
+        }
         _ => {}
     }
     let mut cutter = Cutter::default();
@@ -54,6 +61,9 @@ pub(super) struct Cutter {
 impl Cutter {
     pub(super) fn add_line(&mut self, mut rest: &[u8], line: u32) -> Result<(), Cause> {
         while !rest.is_empty() {
+            if self.statements.len() > MAX_STATEMENTS {
+                return Err(Cause::TooMany(MAX_STATEMENTS, "statements"));
+            }
             rest = match (self.open_comment, rest) {
                 (Some(_), [b'*', b'/', rest @ ..]) => {
                     self.open_comment = None;

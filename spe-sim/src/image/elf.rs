@@ -1,10 +1,12 @@
 //! Reads an SPU ELF file, and checks every offset and address that is later relied on.
 
+use std::io;
 use std::sync::{Arc, OnceLock};
 
+use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::program_header::PT_LOAD;
-use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
-use goblin::elf::{Elf, ProgramHeader, SectionHeader, sym};
+use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL, SHT_REL, SHT_RELA, SHT_SYMTAB};
+use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader, sym};
 use spe_isa::LS_SIZE;
 
 use super::{Contents, ImageError, Relocation, Section, Segment, Symbol, SymbolKind, ToeEntry};
@@ -14,6 +16,10 @@ const R_SPU_PPU32: u32 = 15;
 const R_SPU_PPU64: u32 = 16;
 /// Longer names are cut, so that many entries sharing one huge string cannot exhaust memory.
 const MAX_NAME: usize = 1024;
+const MAX_SEGMENTS: u64 = 4096;
+const MAX_SECTIONS: u64 = 65_536;
+/// The bytes of all symbols, and of all names. Each table grows many times over when it is read.
+const MAX_TABLE: u64 = 16 << 20;
 
 fn malformed(cause: impl ToString) -> ImageError {
     ImageError::Malformed(cause.to_string())
@@ -36,11 +42,34 @@ fn name(text: Option<&str>) -> String {
     text.map_or_else(String::new, |text| text[..text.floor_char_boundary(MAX_NAME)].into())
 }
 
+fn at_most(count: u64, limit: u64, what: &str) -> Result<(), ImageError> {
+    let refusal = || io::Error::new(io::ErrorKind::FileTooLarge, format!("it has more than {limit} {what}"));
+    if count > limit { Err(refusal().into()) } else { Ok(()) }
+}
+
+fn check_table_sizes(bytes: &[u8], header: &Header) -> Result<(), ImageError> {
+    let format = Ctx::new(Container::Little, Endian::Big);
+    let sections = SectionHeader::parse(bytes, header.e_shoff as usize, header.e_shnum.into(), format);
+    let sections = sections.map_err(malformed)?;
+    at_most(header.e_phnum.into(), MAX_SEGMENTS, "segments")?;
+    at_most(sections.len() as u64, MAX_SECTIONS, "sections")?;
+    let of_types = |types: &'static [u32]| sections.iter().filter(|section| types.contains(&section.sh_type));
+    let names = of_types(&[SHT_SYMTAB]).map(|table| table.sh_link).chain([header.e_shstrndx.into()]);
+    let names = names.filter_map(|index| sections.get(index as usize));
+    let size = |section: &SectionHeader| section.sh_size.min(bytes.len() as u64);
+    at_most(names.map(size).sum(), MAX_TABLE, "bytes of names")?;
+    at_most(of_types(&[SHT_SYMTAB]).map(size).sum(), MAX_TABLE, "bytes of symbols")?;
+    at_most(of_types(&[SHT_REL, SHT_RELA]).map(size).sum(), 4 * MAX_TABLE, "bytes of relocations")
+}
+
 pub(super) fn parse(bytes: Arc<[u8]>) -> Result<Contents, ImageError> {
     let header = Elf::parse_header(&bytes).map_err(malformed)?;
     in_file(&bytes, "the program header table", header.e_phoff, u64::from(header.e_phnum) * 32)?;
     in_file(&bytes, "the section header table", header.e_shoff, u64::from(header.e_shnum) * 40)?;
+    check_table_sizes(&bytes, &header)?;
     let elf = Elf::parse(&bytes).map_err(malformed)?;
+    let name_lengths = elf.syms.iter().filter_map(|symbol| elf.strtab.get_at(symbol.st_name)).map(str::len);
+    at_most(name_lengths.map(|len| len.min(MAX_NAME) as u64).sum(), MAX_TABLE, "bytes of names")?;
     let segments = segments(&bytes, &elf.program_headers)?;
     let entry = elf.entry as u32;
     if !entry.is_multiple_of(4) || entry >= LS_SIZE {

@@ -1,6 +1,7 @@
 //! Says what a file is when it is no SPU executable, and what to do with it.
 
 use std::io;
+use std::path::Path;
 
 use goblin::elf::header::{self, ELFCLASS32, ELFDATA2MSB, ELFMAG};
 use spe_isa::{AsmError, LS_SIZE};
@@ -42,6 +43,7 @@ pub enum FileKind {
     X86,
     OtherElf { machine: u16 },
     SpuObject,
+    HostObject,
     Archive,
     SignedPs3,
     CSource,
@@ -50,7 +52,21 @@ pub enum FileKind {
 }
 
 impl FileKind {
-    fn describe(self) -> (String, &'static str) {
+    /// What a file that starts with `bytes` is, unless it claims to be an SPU executable.
+    #[doc(hidden)]
+    pub fn of(path: &Path, bytes: &[u8]) -> Option<FileKind> {
+        let Err(ImageError::WrongKind(kind)) = check(bytes) else { return None };
+        Some(match (kind, path.extension().and_then(|extension| extension.to_str())) {
+            // The assembler has more to say about UTF-16, and reads `#include` as a comment.
+            (FileKind::CSource | FileKind::Unknown, Some("s" | "S")) => FileKind::Text,
+            (FileKind::Text, Some("c" | "cc" | "cl" | "cpp" | "cxx")) => FileKind::CSource,
+            _ => kind,
+        })
+    }
+
+    /// Its name, and the next step for someone who wants an SPU executable.
+    #[doc(hidden)]
+    pub fn describe(self) -> (String, &'static str) {
         const COMPILE: &str = "build the SPU program with spu-elf-gcc, not with the host's compiler";
         const NAME_ONE: &str = "name an ELF file built for the SPU, or assembly text in a file ending in .s";
         let (what, help) = match self {
@@ -58,13 +74,17 @@ impl FileKind {
             FileKind::Empty => ("empty", "check the command that was meant to write it"),
             FileKind::PowerPc => (
                 "a PowerPC program",
-                "this is the host's half of a Cell program; name the SPU executable that it loads or embeds",
+                "run it with `spe exec`, or extract the SPU executables that it embeds with `spe info`",
             ),
             FileKind::X86 => ("an x86 program", COMPILE),
             FileKind::OtherElf { machine } => {
                 return (format!("an ELF file for {}", header::machine_to_str(machine)), COMPILE);
             }
             FileKind::SpuObject => ("an SPU object file", "link it first: spu-elf-gcc FILE.o -o PROGRAM"),
+            FileKind::HostObject => (
+                "an object file for a host",
+                "link it into the host program, or extract the SPU executables that it embeds with `spe info`",
+            ),
             FileKind::Archive => ("a library archive", "link it into a program with spu-elf-gcc"),
             FileKind::SignedPs3 => {
                 ("a signed PS3 file (SELF or SPRX)", "use the plain ELF file from which it was made")
@@ -114,6 +134,7 @@ fn check_elf(bytes: &[u8]) -> Result<(), ImageError> {
         (EM_SPU, header::ET_EXEC) => return Ok(()),
         (EM_SPU, header::ET_REL) => FileKind::SpuObject,
         (EM_SPU, other) => return Err(ImageError::Malformed(format!("its type is {other}, not ET_EXEC"))),
+        (_, header::ET_REL) => FileKind::HostObject,
         (header::EM_PPC | header::EM_PPC64, _) => FileKind::PowerPc,
         (header::EM_386 | header::EM_X86_64, _) => FileKind::X86,
         (machine, _) => FileKind::OtherElf { machine },

@@ -181,15 +181,11 @@ impl Image {
     }
 
     fn from_file_contents(path: &Path, bytes: &[u8]) -> Result<Image, ImageError> {
-        let extension = path.extension().and_then(|extension| extension.to_str());
-        match (identify::check(bytes), extension) {
-            (Err(ImageError::WrongKind(FileKind::Text | FileKind::CSource)), Some("s" | "S")) => {
-                Image::assemble(bytes, &path.to_string_lossy())
-            }
-            (Err(ImageError::WrongKind(FileKind::Text)), Some("c" | "cc" | "cpp" | "cxx")) => {
-                Err(ImageError::WrongKind(FileKind::CSource))
-            }
-            _ => Image::from_bytes(bytes),
+        let is_assembly = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("s"));
+        match FileKind::of(path, bytes) {
+            Some(FileKind::Text) if is_assembly => Image::assemble(bytes, &path.to_string_lossy()),
+            Some(kind) => Err(ImageError::WrongKind(kind)),
+            None => Image::from_bytes(bytes),
         }
     }
 

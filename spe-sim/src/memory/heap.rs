@@ -7,6 +7,8 @@ use super::{AddressSpace, Buffer, Ea};
 
 /// Each allocation takes whole host pages, and is charged for them.
 const PAGE: u64 = 4096;
+/// Each allocation is a mapping of the host's, and Linux allows a process 65,530 of those.
+const MAX_BLOCKS: usize = 50_000;
 
 pub(crate) struct Heap {
     buffers: HashMap<Ea, Buffer>,
@@ -22,9 +24,9 @@ impl Heap {
         Heap { buffers: HashMap::new(), available: limit }
     }
 
-    /// Zeroed memory, or `None` beyond the limit. `align` is a power of two.
+    /// Zeroed memory, or `None` beyond the limits. `align` is a power of two.
     pub(crate) fn allocate(&mut self, space: &Arc<dyn AddressSpace>, len: u64, align: u64) -> Option<Ea> {
-        let left = self.available.checked_sub(cost(len)?)?;
+        let left = self.available.checked_sub(cost(len)?).filter(|_| self.buffers.len() < MAX_BLOCKS)?;
         let buffer = Buffer::new(space, len.try_into().ok()?, align.try_into().ok()?).ok()?;
         let ea = buffer.ea();
         self.buffers.insert(ea, buffer);
