@@ -58,7 +58,12 @@ impl Failure {
 
 impl From<spe_tools::Error> for Failure {
     fn from(error: spe_tools::Error) -> Failure {
-        Failure { status: error.exit_status(), message: error.to_string() }
+        match &error {
+            spe_tools::Error::Write { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe => {
+                Failure::output(cause)
+            }
+            _ => Failure { status: error.exit_status(), message: error.to_string() },
+        }
     }
 }
 

@@ -48,12 +48,12 @@ pub mod internal {
     pub use crate::args::ChipArgs;
     pub use crate::check::{Delivery, deliver_findings, note_start, take_findings};
     pub use crate::debug::console::{Console, Error as ConsoleError, Outcome, SignalGuard};
+    pub use crate::debug::dap::{DapLaunch, DapServer};
     pub use crate::debug::gdb::GdbServer;
     pub use crate::debug::{
         CONSOLE_SIGNALS, Debugger, Ending, Launcher, Link, Listener, announce_exit, set_host_killer,
         socket_address,
     };
-    pub use crate::debug::dap::{DapLaunch, DapServer};
     pub use crate::output_file::OutputFile;
 }
 

@@ -2,12 +2,16 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use tempfile::NamedTempFile;
 
 use crate::Error;
+
+const OPEN_FILES: &str = "/proc/self/fd";
 
 /// A file to be written later, which is known now to be writable.
 pub struct OutputFile {
@@ -39,11 +43,8 @@ impl OutputFile {
 
     pub(crate) fn finish_with(self, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), Error> {
         let written = self.stage().and_then(|staged| match staged {
-            Some((mut file, target)) => {
-                write(file.as_file_mut())?;
-                Ok(file.persist(target).map(drop)?)
-            }
-            None => write(&mut File::create(&self.path)?),
+            Some((mut draft, target)) => write(draft.file()).and_then(|()| draft.replace(&target)),
+            None => write(&mut self.standard_stream().map_or_else(|| File::create(&self.path), Ok)?),
         });
         written.map_err(|cause| self.error(cause))
     }
@@ -51,29 +52,90 @@ impl OutputFile {
     /// A file with no name for contents that are too large for memory, on the same disk if it can be.
     pub(crate) fn scratch(&self) -> Result<File, Error> {
         let beside = self.stage().and_then(|staged| match staged {
-            Some((file, _)) => Ok(file.into_file()),
+            Some((Draft::Nameless(file), _)) => Ok(file),
+            Some((Draft::Named(file), _)) => Ok(file.into_file()),
             None => tempfile::tempfile(),
         });
         beside.map_err(|cause| self.error(cause))
     }
 
-    /// A temporary file and what it is to replace. `None` for a device or pipe, which must be written to.
-    fn stage(&self) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
-        let permissions = match fs::metadata(&self.path) {
+    /// A draft and what it is to replace. `None` for a device, pipe or stream, which must be written to.
+    fn stage(&self) -> io::Result<Option<(Draft, PathBuf)>> {
+        let mode = match fs::metadata(&self.path) {
             Ok(existing) if existing.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
-            Ok(existing) if !existing.is_file() => return Ok(None),
-            _ if self.executable => Permissions::from_mode(0o777),
-            Ok(existing) => existing.permissions(),
-            Err(_) => Permissions::from_mode(0o666),
+            Ok(existing) if !existing.is_file() || self.standard_stream().is_some() => return Ok(None),
+            _ if self.executable => 0o777,
+            Ok(existing) => existing.mode(),
+            Err(_) => 0o666,
         };
         let target = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
-        let directory = target.parent().unwrap_or(&target);
-        let file = tempfile::Builder::new().permissions(permissions).tempfile_in(directory);
-        // The error's own text would name the temporary file.
-        Ok(Some((file.map_err(|error| error.kind())?, target)))
+        Ok(Some((Draft::new(folder_of(&target), mode)?, target)))
+    }
+
+    /// The stream that leads to this file, as with `/dev/stdout`. Replacing the file would lose its text.
+    fn standard_stream(&self) -> Option<File> {
+        let identity = |file: fs::Metadata| (file.dev(), file.ino());
+        let wanted = identity(fs::metadata(&self.path).ok()?);
+        let streams = [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
+        streams
+            .into_iter()
+            .flatten()
+            .map(File::from)
+            .find(|it| it.metadata().map(identity).ok() == Some(wanted))
     }
 
     fn error(&self, cause: io::Error) -> Error {
         Error::Write { path: self.name.clone(), cause }
     }
+}
+
+/// Contents on their way to a file.
+enum Draft {
+    /// Nothing is left of it if the process is killed.
+    Nameless(File),
+    /// For kernels and file systems that have no such files.
+    Named(NamedTempFile),
+}
+
+impl Draft {
+    fn new(folder: &Path, mode: u32) -> io::Result<Draft> {
+        match rustix::fs::open(
+            folder,
+            OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC,
+            Mode::from_raw_mode(mode),
+        ) {
+            Ok(file) if Path::new(OPEN_FILES).exists() => Ok(Draft::Nameless(file.into())),
+            _ => {
+                let file =
+                    tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder);
+                // The error's own text would name the temporary file.
+                Ok(Draft::Named(file.map_err(|error| error.kind())?))
+            }
+        }
+    }
+
+    fn file(&mut self) -> &mut File {
+        match self {
+            Draft::Nameless(file) => file,
+            Draft::Named(file) => file.as_file_mut(),
+        }
+    }
+
+    fn replace(self, target: &Path) -> io::Result<()> {
+        let named = match self {
+            Draft::Named(file) => file.into_temp_path(),
+            // A link cannot replace a file, so it has another name for a moment.
+            Draft::Nameless(file) => {
+                let open = format!("{OPEN_FILES}/{}", file.as_raw_fd());
+                let link =
+                    |name: &Path| Ok(rustix::fs::linkat(CWD, &open, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+                tempfile::Builder::new().make_in(folder_of(target), link)?.into_temp_path()
+            }
+        };
+        Ok(named.persist(target)?)
+    }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
 }

@@ -2,16 +2,15 @@
 
 mod library;
 
-use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, io};
+use std::{env, fs, io};
 
 use libspe2_sys::SONAME;
 use libspe2_sys::internal::HEADERS;
-use spe_build::internal::{SDK_FILES, SDK_TOOL};
+use spe_build::internal::{DeferredInterrupt, SDK_FILES, SDK_TOOL};
 use spe_tools::internal::OutputFile;
 
 use crate::failure::{Failure, say};
@@ -48,16 +47,16 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     }
     let spe = env::current_exe()
         .map_err(|error| Failure::unusable(format_args!("cannot find spe itself: {error}")))?;
-    let native = (!args.no_library).then(|| library::obtain(args.library.as_deref(), &spe)).transpose()?;
-    let [powerpc, powerpc64] = library::FOR_POWERPC;
-
-    sdk.tools(&spe)?;
-    sdk.sources()?;
-    sdk.libraries("lib", native.as_deref(), "-Wl,-rpath,${libdir} ")?;
-    sdk.libraries("powerpc/lib", powerpc, "")?;
-    sdk.libraries("powerpc64/lib", powerpc64, "")?;
-    sdk.libraries("spu/lib", None, "")?;
-    sdk.environment()?;
+    let interrupt = DeferredInterrupt::new().map_err(Failure::unusable)?;
+    let native = (!args.no_library).then(|| library::obtain(args.library.as_deref(), &spe)).transpose();
+    interrupt.heed();
+    let existed = sdk.0.exists();
+    let laid_out = sdk.fill(&spe, native?.as_deref());
+    if laid_out.is_err() && !occupied {
+        sdk.clear(existed);
+    }
+    interrupt.heed();
+    laid_out?;
     say(format_args!("to use it: . {}", args.folder.join("env.sh").display()));
     Ok(ExitCode::SUCCESS)
 }
@@ -65,11 +64,29 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
 struct Layout(PathBuf);
 
 impl Layout {
+    fn fill(&self, spe: &Path, native: Option<&[u8]>) -> Result<(), Failure> {
+        let [powerpc, powerpc64] = library::FOR_POWERPC;
+        self.tools(spe)?;
+        self.sources()?;
+        self.libraries("lib", native, "-Wl,-rpath,${libdir} ")?;
+        self.libraries("powerpc/lib", powerpc, "")?;
+        self.libraries("powerpc64/lib", powerpc64, "")?;
+        self.libraries("spu/lib", None, "")?;
+        self.environment()
+    }
+
+    /// Takes back an unfinished layout, from a folder that held nothing else.
+    fn clear(&self, keep_folder: bool) {
+        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+        }
+        if !keep_folder {
+            let _ = fs::remove_dir(&self.0);
+        }
+    }
+
     fn tools(&self, spe: &Path) -> Result<(), Failure> {
-        self.write(TOOL, SDK_TOOL.as_bytes())?;
-        let tool = self.0.join(TOOL);
-        fs::set_permissions(&tool, Permissions::from_mode(0o755))
-            .map_err(|error| Failure::file(&tool, error))?;
+        OutputFile::create(&self.place(TOOL)?)?.executable().finish(SDK_TOOL.as_bytes())?;
         self.link("libexec/spe", spe)?;
         let mut names = vec!["bin/embedspu".to_owned()];
         names.extend(SPU_TOOLS.map(|tool| format!("bin/spu-{tool}")));

@@ -6,9 +6,12 @@ mod doctor;
 mod embed;
 mod gameos;
 mod gdbserver;
+mod limits;
+mod outputs;
 mod profile;
 mod run;
 mod sdk;
+mod wrong_files;
 
 use std::fs;
 use std::process::{Command, Stdio};

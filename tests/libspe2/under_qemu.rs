@@ -1,7 +1,7 @@
 //! What holds only for PowerPC hosts.
 
 use std::io::Read;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
@@ -46,6 +46,23 @@ fn signals_pass_through_and_so_does_the_closing_of_a_stream() {
         let status = child.wait().unwrap();
         assert_eq!((status.code(), status.signal()), expected);
     }
+}
+
+#[test]
+fn ctrl_c_leaves_no_process_or_temporary_file_and_a_whole_report() {
+    let (mut command, folder) = PLATFORM.command("await_signal", &["--profile-json", "report"]);
+    let temporary = tempfile::tempdir().unwrap();
+    let mut child =
+        command.env("TMPDIR", temporary.path()).stdout(Stdio::piped()).process_group(0).spawn().unwrap();
+    child.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
+    let group = child.id() as i32;
+    // SAFETY: the group is our child's.
+    let signal_all = |signal| unsafe { libc::killpg(group, signal) };
+    signal_all(libc::SIGINT);
+    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGINT));
+    assert_eq!(signal_all(0), -1, "a process was left");
+    assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
+    serde_json::from_slice::<serde_json::Value>(&fs::read(folder.path().join("report")).unwrap()).unwrap();
 }
 
 fn refusal(command: &mut Command) -> String {

@@ -20,6 +20,7 @@ mod compiler;
 mod dependencies;
 mod error;
 mod image;
+mod interrupt;
 mod opencl;
 mod sdk;
 mod tools;
@@ -29,9 +30,11 @@ pub use compiler::Compiler;
 pub use error::Error;
 pub use image::Image;
 
-/// For the `spe` and `spe-images` commands alone; nothing here is a stable interface.
+/// For the `spe` and `spe-images` commands and the fuzzer alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::image::replace_file;
+    pub use crate::interrupt::DeferredInterrupt;
+    pub use crate::opencl::translate_one;
     pub use crate::sdk::{SDK_FILES, SDK_TOOL};
 }

@@ -66,3 +66,28 @@ fn a_failed_compiler_build_names_the_cause_and_leaves_nothing() {
     assert_fails_with(&mut script(&["--sources-only", "out"]), &["build-compiler: error"]);
     assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_or_ctrl_c_leaves_no_file_behind() {
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+    // This compiler presses Ctrl-C for the process group.
+    let compiler = "#!/bin/sh\ncase $1 in -dump*) echo spu ;; *) kill -INT 0 ;; esac";
+    let root = tree(&[
+        ("s/stop.s", ASSEMBLY),
+        ("s/stop.elf", "old"),
+        ("c/a.c", "// spu-image: a.elf"),
+        ("gcc", compiler),
+    ]);
+    let shell = |script: &str| {
+        let mut command = std::process::Command::new("sh");
+        command.current_dir(&root).args(["-c", script, env!("CARGO_BIN_EXE_spe-images")]);
+        command.env("TMPDIR", root.path()).process_group(0).output().unwrap()
+    };
+    assert_eq!(shell("trap '' XFSZ; ulimit -f 0; exec \"$0\" build s").status.code(), Some(1));
+    assert_eq!(shell("chmod +x gcc; SPU_CC=./gcc exec \"$0\" build c").status.signal(), Some(2));
+    let left = shell("find . -mindepth 1 | sort; cat s/stop.elf").stdout;
+    assert_eq!(String::from_utf8(left).unwrap(), "./c\n./c/a.c\n./gcc\n./s\n./s/stop.elf\n./s/stop.s\nold");
+    assert!(shell("\"$0\" build s > /dev/full && \"$0\" check s").status.success());
+}

@@ -1,12 +1,13 @@
 //! Rebuilds or verifies the SPU images that are checked in beside their sources.
 
 use std::collections::BTreeSet;
+use std::io::{Write, stderr, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
 use spe_build::Build;
-use spe_build::internal::replace_file;
+use spe_build::internal::{DeferredInterrupt, replace_file};
 use walkdir::WalkDir;
 
 const USAGE: &str = "\
@@ -22,6 +23,13 @@ const NOTICES: &str = include_str!("../../SPU-RUNTIME-NOTICES");
 
 type Failure = Box<dyn std::error::Error>;
 
+/// What is said is only news of the work, so a reader that has left is no reason to stop.
+macro_rules! say {
+    ($stream:ident, $($text:tt)*) => {{
+        let _ = writeln!($stream(), $($text)*);
+    }};
+}
+
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let (save, root) = match &arguments[..] {
@@ -29,23 +37,26 @@ fn main() -> ExitCode {
             (verb == "build", root.first().map_or(Path::new("."), Path::new))
         }
         _ => {
-            eprintln!("{USAGE}");
+            say!(stderr, "{USAGE}");
             return ExitCode::from(2);
         }
     };
-    let mut tree = Tree { save, images: BTreeSet::new(), notices: BTreeSet::new(), failed: false };
+    let interrupt = DeferredInterrupt::new().expect("SIGINT can be caught");
+    let mut tree = Tree { interrupt, save, images: BTreeSet::new(), notices: BTreeSet::new(), failed: false };
     if let Err(error) = tree.visit(root) {
         tree.report(error);
     }
+    tree.interrupt.heed();
     if tree.failed {
         return ExitCode::FAILURE;
     }
-    println!("{} SPU images are current", tree.images.len());
+    say!(stdout, "{} SPU images are current", tree.images.len());
     ExitCode::SUCCESS
 }
 
 /// The progress through a tree of sources.
 struct Tree {
+    interrupt: DeferredInterrupt,
     save: bool,
     images: BTreeSet<PathBuf>,
     notices: BTreeSet<PathBuf>,
@@ -54,7 +65,7 @@ struct Tree {
 
 impl Tree {
     fn report(&mut self, error: impl std::fmt::Display) {
-        eprintln!("error: {error}");
+        say!(stderr, "error: {error}");
         self.failed = true;
     }
 
@@ -66,6 +77,7 @@ impl Tree {
         };
         let mut found = Vec::new();
         for entry in WalkDir::new(&root).sort_by_file_name().into_iter().filter_entry(wanted) {
+            self.interrupt.heed();
             let path = entry?.into_path();
             match path.extension().and_then(|extension| extension.to_str()) {
                 Some("elf") => found.push(path),
@@ -119,8 +131,10 @@ impl Tree {
                 build.file(word)
             };
         }
-        let image = build.compile()?;
-        eprint!("{}", image.warnings());
+        let image = build.compile();
+        self.interrupt.heed();
+        let image = image?;
+        image.warnings().lines().for_each(|line| say!(stderr, "{line}"));
 
         let package = folder.ancestors().find(|folder| folder.join("Cargo.toml").exists()).unwrap_or(root);
         let notices = package.join("SPU-RUNTIME-NOTICES");
@@ -140,7 +154,7 @@ impl Tree {
             return Err(format!("{} is missing or out of date\n{help}", path.display()).into());
         }
         replace_file(path, contents)?;
-        println!("wrote {}", path.display());
+        say!(stdout, "wrote {}", path.display());
         Ok(())
     }
 }

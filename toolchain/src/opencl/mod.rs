@@ -165,6 +165,11 @@ impl Kernels {
     }
 }
 
+/// The source pass alone: the C for one preprocessed file, or the diagnostic.
+pub fn translate_one(source: String) -> Result<String, String> {
+    pass::translate(&[source]).map(|translation| translation.units.concat())
+}
+
 fn write(path: &Path, text: &str) -> Result<(), Error> {
     fs::write(path, text).map_err(Error::io(path))
 }

@@ -1,0 +1,27 @@
+//! Puts off Ctrl-C until a command has removed its temporary files.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use signal_hook::consts::SIGINT;
+
+/// From its making to the end of the process, Ctrl-C takes effect only in [`Self::heed`]. The terminal
+/// interrupts a running compiler by itself, so that is soon.
+pub struct DeferredInterrupt(Arc<AtomicBool>);
+
+impl DeferredInterrupt {
+    /// Takes over the signal.
+    pub fn new() -> io::Result<DeferredInterrupt> {
+        let pressed = Arc::<AtomicBool>::default();
+        signal_hook::flag::register(SIGINT, pressed.clone())?;
+        Ok(DeferredInterrupt(pressed))
+    }
+
+    /// Ends the process if Ctrl-C has been pressed.
+    pub fn heed(&self) {
+        if self.0.load(Ordering::SeqCst) {
+            let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+        }
+    }
+}
