@@ -52,7 +52,7 @@ fn launch(image: &Image, count: u64, link: Link) -> u8 {
             return 126;
         }
         spe.start(Start::Argp { id, argp: buffer.ea().0, envp: 0 }).unwrap();
-        spe.handle().write_inbound(1);
+        assert!(spe.handle().write_inbound(1));
         spe.set_library_host(Some(library.clone()));
         spe.set_budget(Some(BUDGET));
         spe.enlist();
