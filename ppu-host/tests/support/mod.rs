@@ -7,7 +7,7 @@ use ppu_host::{Program, Result};
 /// Assembles `body` with the macros of the simulator's own tests. It starts with the low word of `argp` in
 /// $3, and exits with status 0 when it runs off its end.
 pub(crate) fn program(body: &str) -> Program {
-    let macros = include_str!("../../../spe-sim/tests/machine/macros.s");
+    let macros = include_str!("macros.s");
     Program::from_assembly(&format!("{macros}\n_start: rotqbyi $3, $4, 4\n{body}\n.text\nstop 0x2000"))
         .unwrap()
 }
@@ -24,4 +24,10 @@ pub(crate) fn assert_fails(result: Result<impl Debug>, parts: &[&str]) {
     for part in parts {
         assert!(message.contains(part), "`{part}` is not in: {message}");
     }
+}
+
+/// The `full` amount of work if `SPE_TEST_LOAD` is set, and otherwise the `short` one.
+#[allow(dead_code, reason = "only the tests of load use it")]
+pub(crate) fn under_load(full: u32, short: u32) -> u32 {
+    if std::env::var_os("SPE_TEST_LOAD").is_some() { full } else { short }
 }

@@ -1,0 +1,1 @@
+../../../spe-sim/tests/machine/macros.s
