@@ -10,9 +10,6 @@ use spe_sim::Engine;
 
 use crate::failure::Failure;
 
-/// Older versions lose atomic updates under `spe exec`.
-const OLDEST_QEMU: [u32; 2] = [7, 2];
-
 /// What was found, or else what is wrong and its cure.
 type Finding = Result<String, (String, String)>;
 
@@ -96,18 +93,18 @@ fn ask(program: &str, question: &str) -> Option<String> {
     answer.lines().next().filter(|_| output.status.success()).map(String::from)
 }
 
+#[cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
 fn qemu(program: &str) -> Finding {
-    let answer = ask(program, "--version").or_else(|| ask(&format!("{program}-static"), "--version"));
-    let Some(answer) = answer else {
-        return lacks(format_args!("there is no {program} on PATH"), "apt-get install qemu-user");
-    };
-    let version = answer.split(' ').skip_while(|word| *word != "version").nth(1).unwrap_or_default();
-    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
-    if numbers[..] >= OLDEST_QEMU[..] {
-        Ok(format!("{program} {version}"))
-    } else {
-        lacks(format_args!("{program} {version} is too old"), "install qemu-user 7.2 or later")
+    match spe2::internal::qemu(program) {
+        Ok((_, version)) => Ok(format!("{program} {version}")),
+        Err(spe2::internal::ExecError::Missing { what, cure }) => lacks(what, cure),
+        Err(error) => lacks(error, "install qemu-user again"),
     }
+}
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu")))]
+fn qemu(_: &str) -> Finding {
+    lacks("spe exec does not work on this kind of machine", "use x86-64 Linux with glibc")
 }
 
 fn runtime(architecture: &str, package: &str) -> Finding {

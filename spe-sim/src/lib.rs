@@ -65,6 +65,7 @@ pub mod internal {
     pub mod lines {
         pub use crate::image::lines::*;
     }
+    pub use crate::image::extent::file_extent;
     pub use crate::machine::calls::{serve_stopped_call, set_services};
     pub use crate::machine::events::{CYCLES_PER_TICK, NAMES as EVENT_NAMES, TIME_BASE};
     pub use crate::machine::gameos;

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use spe_isa::{Cpu, disassemble};
+use spe_sim::Symbol;
 
-use super::code::{Code, Section, Symbol, relative_name};
+use super::code::{Code, Section, relative_name};
 
 /// A run of this many zero bytes is shown as `...`.
 const SKIPPED_ZEROS: usize = 8;
@@ -14,7 +15,7 @@ const SKIPPED_ZEROS: usize = 8;
 pub(super) struct Listing<'a> {
     code: &'a Code<'a>,
     section: &'a Section<'a>,
-    symbols: Vec<&'a Symbol<'a>>,
+    symbols: Vec<&'a Symbol>,
     range: Range<u32>,
 }
 

@@ -25,8 +25,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let (image, name) = (open_image(&args.file)?, args.file.display());
-    let code = Code::read(image.bytes())
-        .map_err(|error| Failure::unusable(format_args!("{name} is damaged: {error}")))?;
+    let code = Code::of(&image);
     let listings = Listing::select(&code, args.function.as_deref());
     if let Some(function) = args.function.as_ref().filter(|_| listings.is_empty()) {
         return Err(Failure::unusable(match code.symbols.is_empty() {

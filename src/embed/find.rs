@@ -6,10 +6,9 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use goblin::container::{Container, Ctx, Endian};
-use goblin::elf::section_header::SHT_NOBITS;
-use goblin::elf::{Elf, ProgramHeader, SectionHeader, Sym, header};
+use goblin::elf::{Elf, Sym};
 use memmap2::Mmap;
+use spe_sim::internal::file_extent;
 use spe_sim::{FileKind, Image, ImageError};
 use spe_tools::internal::OutputFile;
 
@@ -17,7 +16,6 @@ use crate::failure::Failure;
 
 /// How a 32-bit big-endian ELF file starts.
 const IDENTITY: &[u8] = b"\x7fELF\x01\x02\x01";
-const EM_SPU: u16 = 23;
 
 /// What the file is, if it is one that can embed images.
 pub(crate) fn host_kind(path: &Path) -> Option<FileKind> {
@@ -77,34 +75,13 @@ fn images(file: &[u8]) -> Vec<(u64, Image)> {
     while let Some(skipped) = file[offset..].windows(IDENTITY.len()).position(|bytes| bytes == IDENTITY) {
         offset += skipped;
         let rest = &file[offset..];
-        let image = length(rest).and_then(|length| Image::from_bytes(rest.get(..length)?).ok());
+        let image =
+            file_extent(rest).and_then(|end| Image::from_bytes(rest.get(..end.try_into().ok()?)?).ok());
         let step = image.as_ref().map_or(1, |image| image.bytes().len());
         images.extend(image.map(|image| (offset as u64, image)));
         offset += step;
     }
     images
-}
-
-/// ELF records no length, so this is the end of the last thing that the headers mention.
-fn length(bytes: &[u8]) -> Option<usize> {
-    let header = Elf::parse_header(bytes).ok()?;
-    if header.e_machine != EM_SPU || header.e_type != header::ET_EXEC {
-        return None;
-    }
-    let context = Ctx::new(Container::Little, Endian::Big);
-    let segments =
-        ProgramHeader::parse(bytes, header.e_phoff as usize, header.e_phnum.into(), context).ok()?;
-    let sections =
-        SectionHeader::parse(bytes, header.e_shoff as usize, header.e_shnum.into(), context).ok()?;
-    let tables = [
-        (header.e_phoff, (segments.len() * ProgramHeader::size(context)) as u64),
-        (header.e_shoff, (sections.len() * SectionHeader::size(context)) as u64),
-    ];
-    let stored = sections.iter().filter(|section| section.sh_type != SHT_NOBITS);
-    let parts = (segments.iter().map(|segment| (segment.p_offset, segment.p_filesz)))
-        .chain(stored.map(|section| (section.sh_offset, section.sh_size)))
-        .chain(tables);
-    parts.filter(|(_, size)| *size != 0).map(|(offset, size)| offset + size).max()?.try_into().ok()
 }
 
 /// The name of each program handle in a linked file, by the file offset of its image.

@@ -11,7 +11,7 @@ fn each_lack_comes_with_its_cure_and_versions_are_judged() {
     let (status, report, _) = folder.shell(script);
     assert_eq!(status, 0);
     for expected in [
-        "missing  QEMU, 32-bit  qemu-ppc 5.2.0 is too old",
+        "qemu-ppc is too old: its version is 5.2.0",
         "ok       QEMU, 64-bit  qemu-ppc64 10.0.2",
         "missing  compiler      no SPU compiler was found",
         "help: apt-get install gcc-powerpc64-linux-gnu libc6-dev-ppc64-cross",

@@ -7,7 +7,7 @@
 mod guest;
 mod launch;
 mod program;
-mod root;
+pub(crate) mod root;
 mod supervise;
 
 use std::ffi::OsString;

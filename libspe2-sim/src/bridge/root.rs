@@ -27,7 +27,11 @@ fn search(variable: &str, name: &str) -> Option<PathBuf> {
 }
 
 pub(super) fn find_qemu(abi: Abi) -> Result<PathBuf, ExecError> {
-    let name = if abi == Abi::PowerPc32 { "qemu-ppc" } else { "qemu-ppc64" };
+    qemu(if abi == Abi::PowerPc32 { "qemu-ppc" } else { "qemu-ppc64" }).map(|(path, _)| path)
+}
+
+/// The path and version of the QEMU program `name`, if it will do.
+pub fn qemu(name: &str) -> Result<(PathBuf, String), ExecError> {
     let path = search("PATH", name).or_else(|| search("PATH", &format!("{name}-static")));
     let path = path.ok_or_else(|| ExecError::Missing {
         what: format!("there is no {name} on PATH, and the PowerPC side of a program needs it"),
@@ -40,7 +44,7 @@ pub(super) fn find_qemu(abi: Abi) -> Result<PathBuf, ExecError> {
         let what = format!("{} is too old: its version is {version}", path.display());
         return Err(ExecError::Missing { what, cure: "install qemu-user 7.2 or later".into() });
     }
-    Ok(path)
+    Ok((path, version.into()))
 }
 
 /// A folder in which QEMU looks for each absolute path before it tries the host's.

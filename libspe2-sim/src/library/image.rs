@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use goblin::container::Endian;
-use goblin::elf::Elf;
-use goblin::elf::header::EM_SPU;
-use goblin::elf::section_header::SHT_NOBITS;
 use rustix::io::Errno;
+use spe_sim::internal::file_extent;
 use spe_sim::{Ea, Image, Links};
 
 use super::Library;
@@ -97,7 +94,7 @@ impl Library {
             bytes.resize(needed.min(limit).min(2 * start as u64 + 0x10_0000) as usize, 0);
             let read = self.process.memory.read(address.wrapping_add(start as u64), &mut bytes[start..]);
             read.map_err(|_| "not all of it is readable memory")?;
-            needed = extent(&bytes).unwrap_or(0);
+            needed = file_extent(&bytes).unwrap_or(0);
         }
         Image::from_bytes(&bytes).map_err(|error| error.to_string())
     }
@@ -113,23 +110,4 @@ fn map_executable(libc: Libc<'_>, fd: i32) -> Result<Mapping> {
     }
     let address = libc.map_low(size.into(), libc::PROT_READ | libc::PROT_WRITE, fd)?;
     Ok(Mapping { address, len: size.into() })
-}
-
-/// The length of the SPU file that begins with `start`, as far as those bytes tell.
-fn extent(start: &[u8]) -> Option<u64> {
-    use goblin::container::{Container, Ctx};
-    use goblin::elf::{ProgramHeader, SectionHeader};
-
-    let header = Elf::parse_header(start).ok().filter(|header| header.e_machine == EM_SPU)?;
-    let (segments, sections) = (usize::from(header.e_phnum), usize::from(header.e_shnum));
-    let tables = (header.e_phoff + 32 * segments as u64).max(header.e_shoff + 40 * sections as u64);
-    if tables > start.len() as u64 {
-        return Some(tables);
-    }
-    let format = Ctx::new(Container::Little, Endian::Big);
-    let segments = ProgramHeader::parse(start, header.e_phoff as usize, segments, format).ok()?;
-    let sections = SectionHeader::parse(start, header.e_shoff as usize, sections, format).ok()?;
-    let sections = sections.iter().filter(|section| section.sh_type != SHT_NOBITS);
-    let segment_ends = segments.iter().map(|segment| segment.p_offset + segment.p_filesz);
-    segment_ends.chain(sections.map(|section| section.sh_offset + section.sh_size)).max()
 }

@@ -145,6 +145,8 @@ fn symbols(elf: &Elf, sections: &[Section]) -> Vec<Symbol> {
             size: symbol.st_size as u32,
             kind,
             global: symbol.st_bind() != sym::STB_LOCAL,
+            weak: symbol.st_bind() == sym::STB_WEAK,
+            section: section.map(|_| symbol.st_shndx),
             overlay: section.and_then(|section| section.overlay),
         })
     });

@@ -1,6 +1,7 @@
 //! SPU executables.
 
 mod elf;
+pub(crate) mod extent;
 mod identify;
 pub(crate) mod lines;
 pub(crate) mod site;
@@ -114,6 +115,10 @@ pub struct Symbol {
     pub kind: SymbolKind,
     /// Whether other files could see it.
     pub global: bool,
+    /// Whether another file could have replaced it.
+    pub weak: bool,
+    /// Its index among [`Image::sections`].
+    pub section: Option<usize>,
     /// The overlay that it lies in.
     pub overlay: Option<u32>,
 }
