@@ -2,6 +2,7 @@
 
 mod asm;
 mod dap;
+mod completions;
 mod debug;
 mod disasm;
 mod doctor;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Run, assemble and inspect Cell Broadband Engine SPU programs.
+/// Run, debug, profile and inspect Cell Broadband Engine SPU programs.
 #[derive(Parser)]
 #[command(name = "spe", version)]
 struct Cli {
@@ -52,6 +53,8 @@ enum Command {
     Sdk(sdk::Args),
     /// Say what this machine has, and how to get what it lacks
     Doctor,
+    /// Print the script that makes a shell complete these commands
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
         Command::Embed(args) => embed::run(&args),
         Command::Sdk(args) => sdk::run(&args),
         Command::Doctor => doctor::run(),
+        Command::Completions(args) => completions::run(&args),
     };
     result.unwrap_or_else(failure::Failure::report)
 }

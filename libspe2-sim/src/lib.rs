@@ -24,7 +24,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// For the `spe` command alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::bridge::root::qemu;
     pub use crate::bridge::{Exec, ExecError};
+
+    /// The folder from which this crate was built. Cargo keeps it after installing from a package or from git.
+    pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 
     /// The `libspe2.so.2` of 32-bit PowerPC programs, which works only under `spe exec`.
     pub const POWERPC_LIBRARY: &[u8] = include_bytes!("../guest/libspe2-powerpc.so");

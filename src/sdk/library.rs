@@ -18,9 +18,13 @@ pub(super) const FOR_POWERPC: [Option<&[u8]>; 2] = cfg_select! {
     _ => [None; 2],
 };
 
+/// The source of the library for this machine, if there can be one.
+const SOURCE: Option<&str> = cfg_select! {
+    all(target_arch = "x86_64", target_os = "linux", target_env = "gnu") => { Some(spe2::internal::SOURCE) }
+    _ => None,
+};
+
 const FILE_NAME: &str = "libspe2.so";
-/// Cargo keeps its checkout of a git repository after installing from it.
-const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 const LARGEST: u64 = 1 << 30;
 
 /// The library for this machine: the one `given`, or one that came with `spe`, or a new one.
@@ -50,14 +54,15 @@ fn build() -> Result<Vec<u8>, Failure> {
              help: or give --no-library, if your host programs are for PowerPC"
         ))
     };
-    if !Path::new(SOURCE).join("libspe2-sim").is_dir() {
-        return Err(failure(format!("the source of this spe is no longer in {SOURCE}")));
+    let source = SOURCE.ok_or_else(|| failure("it needs x86-64 Linux with glibc".into()))?;
+    if !Path::new(source).join("Cargo.toml").is_file() {
+        return Err(failure(format!("its source is no longer in {source}")));
     }
-    say(format_args!("no {FILE_NAME} lies beside spe; building it from {SOURCE}"));
+    say(format_args!("no {FILE_NAME} lies beside spe; building it from {source}"));
     let target = tempfile::tempdir().map_err(|error| failure(error.to_string()))?;
     let status = Command::new("cargo")
-        .current_dir(SOURCE)
-        .args(["build", "--release", "--locked", "--package", "libspe2-sim", "--target-dir"])
+        .current_dir(source)
+        .args(["build", "--release", "--locked", "--target-dir"])
         .arg(target.path())
         .stdin(Stdio::null())
         .status()

@@ -2,6 +2,7 @@
 
 mod check;
 mod dap;
+mod conventions;
 mod doctor;
 mod embed;
 mod gameos;
