@@ -14,7 +14,7 @@ const FOLDER: &str = "examples/spu";
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={FOLDER}");
     let out = env::var_os("OUT_DIR").ok_or("only Cargo can run this")?;
-    for name in ["counter", "hello", "mandelbrot", "pipeline", "scale"] {
+    for name in ["counter", "hello", "mandelbrot", "pipeline"] {
         let elf = format!("{name}.elf");
         match Build::new(&elf).folder(FOLDER).file(format!("{name}.c")).compile() {
             Ok(image) => _ = image.emit()?,

@@ -1,8 +1,8 @@
 //! The `spe` command.
 
 mod asm;
-mod dap;
 mod completions;
+mod dap;
 mod debug;
 mod disasm;
 mod doctor;

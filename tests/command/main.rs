@@ -1,8 +1,8 @@
 //! The `spe` command as a user meets it, with no SPU compiler.
 
 mod check;
-mod dap;
 mod conventions;
+mod dap;
 mod doctor;
 mod embed;
 mod gameos;

@@ -1,0 +1,85 @@
+//! The pages that lead a reader through a new crate. Cargo's part is played here, so that the libraries need
+//! not be built again.
+
+use std::cmp::Reverse;
+use std::{env, fs};
+
+use crate::{Desk, ROOT, block};
+
+impl Desk {
+    /// Compiles `source` against `library`, and runs it. Of the builds of that library, the newest that suits is taken.
+    fn compile_and_run(&self, source: &str, library: &str, flags: &str) -> String {
+        let built = env::current_exe().unwrap().parent().unwrap().to_owned();
+        let is_build = |name: &str| name.starts_with(&format!("lib{library}-")) && name.ends_with(".rlib");
+        let mut builds: Vec<_> = fs::read_dir(&built).unwrap().map(Result::unwrap).collect();
+        builds.retain(|entry| is_build(&entry.file_name().to_string_lossy()));
+        builds.sort_by_key(|entry| Reverse(entry.metadata().unwrap().modified().unwrap()));
+        let mut failures = builds.iter().map(|build| {
+            self.attempt(&format!(
+                "rustc --edition 2024 {flags} {source} -o program -L 'dependency={}' --extern '{library}={}'",
+                built.display(),
+                build.path().display()
+            ))
+        });
+        let newest = failures.next().unwrap_or_else(|| panic!("{library} has not been built"));
+        newest.or_else(|failure| failures.find_map(Result::ok).ok_or(failure)).unwrap();
+        self.run(&format!("DEP_SPE_RT_INCLUDE='{ROOT}/spe-rt/spu' ./program"))
+    }
+
+    fn run_build_script(&self) {
+        assert!(self.compile_and_run("build.rs", "spe_build", "").contains("rerun-if-changed"));
+    }
+}
+
+#[test]
+fn a_new_crate_passes_its_test_and_keeps_to_its_cycle_budget() {
+    let page = |mark| block("testing.md", mark);
+    let library = format!(
+        "{}
+         #[test]
+         fn budget() -> Result<()> {{
+             use ppu_host::Simulator;
+             let program = Program::from_bytes(include_bytes!(\"scale.elf\"))?;
+             {}
+             Ok(())
+         }}",
+        page("pub fn scale"),
+        page("count_cycles()")
+    );
+    let desk = Desk::with(&[
+        ("spu/scale.c", &page("mfc_get")),
+        ("build.rs", &page("Build::new")),
+        ("lib.rs", &library),
+    ]);
+    desk.run_build_script();
+    assert!(desk.compile_and_run("lib.rs", "ppu_host", "--test").contains("2 passed"));
+}
+
+#[test]
+fn a_new_crate_launches_its_kernel() {
+    let page = |mark| block("kernels.md", mark);
+    let desk = Desk::with(&[
+        ("spu/scale.cl", &page("__kernel void scale")),
+        ("build.rs", &page("Build::new(\"scale.elf")),
+        ("main.rs", &page("queue.launch")),
+    ]);
+    desk.run_build_script();
+    desk.compile_and_run("main.rs", "spe_rt", "");
+}
+
+#[test]
+fn the_other_build_scripts_make_their_images() {
+    let offload = format!(
+        "fn main() -> Result<(), spe_build::Error> {{ {} Ok(()) }}",
+        block("kernels.md", "DEP_SPE_RT_INCLUDE")
+    );
+    for (name, source, script, image) in [
+        ("spu/saxpy.c", block("kernels.md", "SPE_OFFLOAD_LOOP"), offload, "saxpy.elf"),
+        ("spu/sum.cl", block("opencl-c.md", "__kernel"), block("opencl-c.md", "Build::new"), "sum.elf"),
+        ("spu/filter.c", "int main() {}".into(), block("toolchain.md", "Build::new"), "filter.elf"),
+    ] {
+        let desk = Desk::with(&[(name, &source), ("build.rs", &script)]);
+        desk.run_build_script();
+        assert!(desk.run(&format!("spe disasm {image} main")).contains("<main>:"));
+    }
+}
