@@ -1,5 +1,6 @@
 //! The `spe` command as a user meets it, with no SPU compiler.
 
+mod attach;
 mod check;
 mod conventions;
 mod dap;

@@ -7,6 +7,7 @@ mod support;
 #[path = "."]
 mod powerpc {
     static PLATFORM: crate::support::Platform = crate::support::Platform::new("powerpc");
+    mod debugged;
     mod everywhere;
     mod under_qemu;
 }
@@ -14,6 +15,7 @@ mod powerpc {
 #[path = "."]
 mod powerpc64 {
     static PLATFORM: crate::support::Platform = crate::support::Platform::new("powerpc64");
+    mod debugged;
     mod everywhere;
     mod under_qemu;
 }

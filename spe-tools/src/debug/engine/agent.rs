@@ -311,14 +311,14 @@ impl Supervisor for Agent {
         }
         let world = self.link.world.clone();
         let mut shared = self.hold(&world, world.lock(), spe, Focus::Natural);
-        let Stop::Exit(status) = *stop else {
+        if !matches!(stop, Stop::Exit(_)) {
             lock(&self.journal).close(spe);
             return self.publish(&mut shared, spe, Presence::WithHost, Focus::Natural);
-        };
+        }
         if let Some(thread) = self.thread(&mut shared) {
             *thread = Thread { journal: self.journal.clone(), ..Thread::new(spe.handle()) };
             lock(&self.journal).clear();
-            let exited = Event::ThreadExited { thread: self.id, spe: spe.view().id(), status: Some(status) };
+            let exited = Event::ThreadExited { thread: self.id, spe: spe.view().id() };
             world.tell(&mut shared, exited);
         }
     }
@@ -332,7 +332,7 @@ impl Drop for Agent {
             && thread.presence != Presence::Dormant
             && matches!(shared.mode, Mode::Running | Mode::Stopped)
         {
-            let gone = Event::ThreadExited { thread: self.id, spe: thread.handle.id(), status: None };
+            let gone = Event::ThreadExited { thread: self.id, spe: thread.handle.id() };
             self.link.world.tell(&mut shared, gone);
         }
     }

@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use std::thread::JoinHandle;
 
 use super::super::console::{self, Console};
+use super::super::dap::DapServer;
 use super::super::gdb::GdbServer;
 use super::world::Mode;
 use super::{Debugger, Ending, Link, Listener, socket_address};
@@ -37,6 +38,9 @@ pub(crate) struct AttachArgs {
     /// Wait for GDB on this TCP port of 127.0.0.1, or of the address given
     #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = socket_address, conflicts_with_all = CONSOLE_OPTIONS)]
     gdbserver: Option<SocketAddr>,
+    /// Wait there for an editor, which speaks the Debug Adapter Protocol
+    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = socket_address, conflicts_with_all = CONSOLE_OPTIONS, conflicts_with = "gdbserver")]
+    dap: Option<SocketAddr>,
 }
 
 impl AttachArgs {
@@ -46,22 +50,25 @@ impl AttachArgs {
 
     /// One that has a client waits for it here, so that the host runs nothing unseen.
     fn front_end(&self) -> io::Result<FrontEnd> {
-        if let Some(address) = self.gdbserver {
-            let client = Listener::bind(address)?.accept()?;
-            let input = client.try_clone()?;
-            return Ok(Box::new(move |debugger, _| {
-                // Whatever ends the conversation, the host runs on unless the client has killed it.
-                let _ = GdbServer::start(debugger).map(|server| server.serve(input, client));
-                KILLED
-            }));
-        }
         let args = self.clone();
-        Ok(Box::new(move |debugger, link| converse(debugger, link, &args)))
+        let Some(address) = self.gdbserver.or(self.dap) else {
+            return Ok(Box::new(move |debugger| converse(debugger, &args)));
+        };
+        let output = Listener::bind(address)?.accept()?;
+        let input = output.try_clone()?;
+        Ok(Box::new(move |debugger| {
+            // A connection that fails is a client that has left.
+            match args.dap {
+                Some(_) => drop(DapServer::hosted(debugger).serve(input, output)),
+                None => drop(GdbServer::start(debugger).map(|server| server.serve(input, output))),
+            }
+            KILLED
+        }))
     }
 }
 
 /// Gives the status with which the process is to end, if it turns out to have been killed.
-type FrontEnd = Box<dyn FnOnce(Debugger, &Link) -> u8 + Send>;
+type FrontEnd = Box<dyn FnOnce(Debugger) -> u8 + Send>;
 
 struct Attached {
     link: Link,
@@ -76,7 +83,7 @@ static ATTACHED: Mutex<Option<Attached>> = Mutex::new(None);
 
 /// The process's debugger, which is started if `args` are the first to ask for one.
 pub(crate) fn attach(args: &AttachArgs) -> Result<Option<Link>, Error> {
-    if !args.wants_console() && args.gdbserver.is_none() {
+    if !args.wants_console() && args.gdbserver.or(args.dap).is_none() {
         return Ok(None);
     }
     let mut attached = lock(&ATTACHED);
@@ -84,11 +91,11 @@ pub(crate) fn attach(args: &AttachArgs) -> Result<Option<Link>, Error> {
         return Ok((attached.process == std::process::id()).then(|| attached.link.clone()));
     }
     let front_end = args.front_end().map_err(Error::Debugger)?;
-    let (debugger, link) = Debugger::hosted();
+    let (debugger, link) = Debugger::hosted(args.dap.is_none());
     let its_link = link.clone();
     let signals = if args.wants_console() { &CONSOLE_SIGNALS[..] } else { &[] };
     let thread = spawn_taking(signals, move || {
-        let status = front_end(debugger, &its_link);
+        let status = front_end(debugger);
         if its_link.world.lock().mode == Mode::Killing {
             kill_host(status);
         }
@@ -99,7 +106,7 @@ pub(crate) fn attach(args: &AttachArgs) -> Result<Option<Link>, Error> {
     Ok(Some(link))
 }
 
-fn converse(mut debugger: Debugger, link: &Link, args: &AttachArgs) -> u8 {
+fn converse(mut debugger: Debugger, args: &AttachArgs) -> u8 {
     // Until an SPE starts, the terminal is the host's.
     if debugger.start().is_err() {
         say("The program has ended without running an SPE.");
@@ -113,12 +120,6 @@ fn converse(mut debugger: Debugger, link: &Link, args: &AttachArgs) -> u8 {
         .try_for_each(|line| console.on_standard_streams(|console, out| console.execute(line, out)))
         .and_then(|()| console.on_standard_streams(|console, _| console.end_input()))
         .and_then(|()| if args.debug_batch { Ok(()) } else { console.interact() });
-    // Leaving ends the program, as it ends one that the debugger started.
-    let mut shared = link.world.lock();
-    if matches!(shared.mode, Mode::Running | Mode::Stopped) {
-        link.world.set_mode(&mut shared, Mode::Killing);
-    }
-    drop(shared);
     match (ended, console.outcome()) {
         (Err(console::Error::Quit(Some(status))), _) => status,
         (_, outcome) if args.debug_batch && outcome.trouble => 125,

@@ -21,14 +21,31 @@ impl Debugger {
     pub fn launching(image: &Image, launcher: Arc<Launcher>) -> Debugger {
         let world = World::new(false);
         world.lock().points.replace_programs(image);
-        Debugger { world, launcher: Some(launcher), arguments: None, launched: None, past: None }
+        Debugger {
+            world,
+            launcher: Some(launcher),
+            arguments: None,
+            launched: None,
+            past: None,
+            kills_when_dropped: true,
+        }
     }
 
     /// The debugger of whichever SPEs a host attaches through the link.
-    pub(crate) fn hosted() -> (Debugger, Link) {
+    pub(super) fn hosted(kills_when_dropped: bool) -> (Debugger, Link) {
         let world = World::new(true);
         let link = Link { world: world.clone(), epoch: 0 };
-        (Debugger { world, launcher: None, arguments: None, launched: None, past: None }, link)
+        (
+            Debugger {
+                world,
+                launcher: None,
+                arguments: None,
+                launched: None,
+                past: None,
+                kills_when_dropped,
+            },
+            link,
+        )
     }
 
     /// Whether the SPEs belong to a host program, which cannot be started again from here.
@@ -103,7 +120,7 @@ impl Debugger {
         self.past = None;
         let mut shared = self.world.lock();
         shared.events.clear();
-        if shared.mode != Mode::Absent {
+        if !matches!(shared.mode, Mode::Absent | Mode::Detached) {
             self.world.set_mode(&mut shared, Mode::Killing);
         }
         let Some(launched) = self.launched.take() else { return };
@@ -237,6 +254,6 @@ impl Shared {
 
 impl Drop for Debugger {
     fn drop(&mut self) {
-        if self.is_hosted() { drop(self.detach()) } else { self.kill() }
+        if self.kills_when_dropped { self.kill() } else { drop(self.detach()) }
     }
 }

@@ -3,15 +3,14 @@
 use spe_sim::{DmaCommand, Ea, FaultKind, Site};
 
 use super::{Point, PointId, ThreadId};
-use crate::dwarf::Place;
 
 /// Something that [`Debugger::wait`](super::Debugger::wait) reports.
 #[derive(Clone, Debug)]
 pub(crate) enum Event {
     /// SPE number `spe` has begun a program. The program keeps running.
     ThreadStarted { thread: ThreadId, spe: u32 },
-    /// It has exited with `status`, or was destroyed without. The program keeps running.
-    ThreadExited { thread: ThreadId, spe: u32, status: Option<u8> },
+    /// It has exited, or was destroyed. The program keeps running.
+    ThreadExited { thread: ThreadId, spe: u32 },
     /// Every thread has stopped, because of `thread`.
     Stopped { thread: ThreadId, reason: Reason },
     /// The whole program is gone.
@@ -41,8 +40,8 @@ pub(crate) enum Reason {
     WatchOutOfScope(PointId),
     /// A step, `until` or `advance` is complete, or a `finish` of an inlined call or in reverse.
     Stepped,
-    /// The function that holds `callee` has returned. Its value is in register 3 onward.
-    Finished { callee: Place },
+    /// The function has returned. Its value is in register 3 onward.
+    Finished,
     /// An [`Interrupter`](super::Interrupter) was used.
     Interrupted,
     /// Something went wrong.

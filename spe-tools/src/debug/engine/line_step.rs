@@ -47,7 +47,7 @@ pub(super) fn has_source(state: &SpeState, place: Place) -> bool {
 pub(super) fn is_in_overlay_manager(state: &SpeState) -> bool {
     let Place { address, overlay } = state.place(state.pc());
     let function = state.program.image().function_at(address, overlay);
-    function.is_some_and(|function| function.name.starts_with("__ovly_"))
+    function.is_some_and(|function| function.name.trim_start_matches('_').starts_with("ovly_"))
 }
 
 impl LineStep {

@@ -50,7 +50,7 @@ pub type Launcher = dyn Fn(Link, Option<Vec<OsString>>) -> Ending + Send + Sync;
 
 /// The debugger of one program, or of the SPEs in one host process.
 ///
-/// Dropping it kills a program that it started, and leaves a host's SPEs to run on.
+/// Dropping it kills the program, unless that has been detached or is a host to which an editor attached.
 pub struct Debugger {
     world: Arc<World>,
     /// Absent inside a host program.
@@ -60,6 +60,7 @@ pub struct Debugger {
     launched: Option<JoinHandle<()>>,
     /// The thread that is being shown at an earlier point of its history.
     past: Option<history::Past>,
+    kills_when_dropped: bool,
 }
 
 /// Stops the program from any thread, or from a signal handler.

@@ -82,9 +82,7 @@ enum Goal {
     },
     Line(LineStep),
     /// The end of the detour.
-    Return {
-        callee: Place,
-    },
+    Return,
     /// The first instruction outside this inlined frame.
     Leave(FrameId),
     /// Any of these places in a frame at least this far out, or else the end of the detour.
@@ -160,7 +158,7 @@ impl Plan {
                     frame if frame.inline_depth != 0 => (Goal::Leave(frame.id()), back_in(&frame)),
                     frame => {
                         let exit = out_of(&frame).ok_or(Error::OutermostFrame)?;
-                        (Goal::Return { callee: frame.call.place() }, Some(exit))
+                        (Goal::Return, Some(exit))
                     }
                 }
             }
@@ -262,7 +260,7 @@ impl Plan {
             Goal::Leave(id) if state.frames_here().iter().any(|frame| frame.id() == *id) => {
                 return Verdict::Onward;
             }
-            Goal::Return { callee } => Reason::Finished { callee: *callee }.into(),
+            Goal::Return => Reason::Finished.into(),
             _ => Reason::Stepped.into(),
         })
     }

@@ -65,6 +65,18 @@ pub(super) struct Chapter {
     own_pages: usize,
 }
 
+/// A log that is mostly full keeps its memory, for the chapter that is to reuse it.
+fn trim<T>(log: &mut Vec<T>) {
+    if log.len() < log.capacity() / 4 {
+        log.shrink_to_fit();
+    }
+}
+
+fn emptied<T>(mut log: Vec<T>) -> Vec<T> {
+    log.clear();
+    log
+}
+
 impl Chapter {
     fn log_bytes(&self) -> usize {
         size_of_val(&self.inputs[..]) + size_of_val(&self.effects[..]) + self.data.len()
@@ -117,9 +129,9 @@ impl Journal {
     pub(in super::super) fn close(&mut self, spe: &Spe) {
         if let Some(chapter) = self.open_chapter() {
             chapter.end = Some(Processor::of(spe));
-            chapter.inputs.shrink_to_fit();
-            chapter.effects.shrink_to_fit();
-            chapter.data.shrink_to_fit();
+            trim(&mut chapter.inputs);
+            trim(&mut chapter.effects);
+            trim(&mut chapter.data);
         }
     }
 
@@ -155,7 +167,13 @@ impl Journal {
             last.own_pages = changed;
             self.bytes += last.bytes();
         }
-        let (inputs, effects, data) = Default::default();
+        // Fresh memory costs more than all else that is done for a transfer.
+        let (mut inputs, mut effects, mut data) = Default::default();
+        while self.bytes > MAX_BYTES
+            && let Some(old) = self.drop_oldest(HistoryLimit::Memory)
+        {
+            (inputs, effects, data) = (emptied(old.inputs), emptied(old.effects), emptied(old.data));
+        }
         self.chapters.push_back(Chapter {
             start,
             pages,
@@ -166,14 +184,12 @@ impl Journal {
             verified: false,
             own_pages: 0,
         });
-        while self.bytes > MAX_BYTES {
-            self.drop_oldest(HistoryLimit::Memory);
-        }
     }
 
-    pub(super) fn drop_oldest(&mut self, why: HistoryLimit) {
-        let dropped = self.chapters.pop_front().map_or(0, |chapter| chapter.bytes());
-        (self.bytes, self.limit) = (self.bytes.saturating_sub(dropped), why);
+    pub(super) fn drop_oldest(&mut self, why: HistoryLimit) -> Option<Chapter> {
+        let dropped = self.chapters.pop_front()?;
+        (self.bytes, self.limit) = (self.bytes.saturating_sub(dropped.bytes()), why);
+        Some(dropped)
     }
 
     pub(in super::super) fn note_input(&mut self, input: Input) {

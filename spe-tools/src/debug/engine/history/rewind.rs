@@ -66,7 +66,7 @@ struct Facts {
     /// Whether `reverse-step` goes back through it. Beyond the overlay manager, a function may have source.
     is_open: bool,
     begins_function: bool,
-    begins_row: bool,
+    is_statement: bool,
 }
 
 impl Facts {
@@ -81,16 +81,24 @@ impl Facts {
             begins_function: frames
                 .last()
                 .is_some_and(|it| it.scope.is_some() && it.call.start == state.pc()),
-            begins_row: state.program.line_at(place).is_some_and(|span| span.starts_row),
+            is_statement: state.program.line_at(place).is_some_and(|span| span.is_statement),
             frames,
         }
     }
 
-    /// The line and the depth of `own` if the instruction lies in that, and otherwise of its innermost frame.
+    /// The index of `own` if the instruction lies in that, and otherwise of the innermost frame to show.
+    fn frame(&self, own: Option<&Frame>) -> usize {
+        let own = self.frames.iter().position(|frame| own.is_some_and(|own| own.scope == frame.scope));
+        own.unwrap_or_else(|| Focus::Previous.hidden(&self.frames))
+    }
+
+    /// That frame's line and depth.
     fn line(&self, own: Option<&Frame>) -> (Option<&Line>, usize) {
-        let own = self.frames.iter().find(|frame| own.is_some_and(|own| own.scope == frame.scope));
-        let frame = own.or_else(|| self.frames.get(Focus::Previous.hidden(&self.frames)));
-        frame.map_or((None, 0), |frame| (frame.line.as_ref(), frame.inline_depth))
+        self.frames.get(self.frame(own)).map_or((None, 0), |frame| (frame.line.as_ref(), frame.inline_depth))
+    }
+
+    fn begins_statement(&self, own: Option<&Frame>) -> bool {
+        self.frame(own).checked_sub(1).map_or(self.is_statement, |inner| self.frames[inner].at_inlined_entry)
     }
 }
 
@@ -185,22 +193,24 @@ impl Walk<'_, '_> {
         self.spot(count)
     }
 
-    fn line_back(&mut self, start: Spot, entering: Entering, own: Option<&Frame>) -> Option<(u64, Focus)> {
-        let mut spot = self.step_back(start, entering)?;
-        let mut facts = self.facts(spot)?;
-        while !facts.begins_function
-            && let Some(previous) = self.step_back(spot, entering)
-        {
-            let earlier = self.facts(previous)?;
-            let (line, has_returned) =
-                (facts.line(own), previous.at.pc != before(spot.at.pc) && is_call(spot.at.word_before));
-            // The rest of a line after a call is no place to stop: the callee's last line is.
-            if line.0.is_some() && earlier.line(own) != line && (facts.begins_row || !has_returned) {
+    /// Finds the latest statement, and then the first of those that follow each other in its line.
+    fn line_back(&mut self, mut spot: Spot, entering: Entering, own: Option<&Frame>) -> Option<(u64, Focus)> {
+        let mut found: Option<(u64, Rc<Facts>)> = None;
+        while let Some(previous) = self.step_back(spot, entering) {
+            let facts = self.facts(previous)?;
+            if found.as_ref().is_some_and(|(_, known)| known.line(own) != facts.line(own)) {
                 break;
             }
-            (spot, facts) = (previous, earlier);
+            let is_entry = facts.begins_function;
+            if facts.begins_statement(own) {
+                found = Some((previous.count, facts));
+            }
+            if is_entry && found.is_some() {
+                break;
+            }
+            spot = previous;
         }
-        Some((spot.count, Focus::Depth(facts.line(own).1)))
+        found.map(|(count, facts)| (count, Focus::Depth(facts.line(own).1)))
     }
 
     fn inlined_entry(&mut self, mut spot: Spot, frame: &Frame) -> Option<(u64, Focus)> {

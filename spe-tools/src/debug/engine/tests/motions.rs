@@ -68,7 +68,7 @@ fn finish_returns_from_the_chosen_frame_of_a_recursion() {
     debug(FACTORIAL, |rig| {
         rig.break_with("inner", PointOptions { ignore: 2, temporary: true, ..Default::default() });
         rig.go(Motion::Continue);
-        assert!(matches!(rig.go(Motion::Finish { frame: 1 }), Reason::Finished { .. }));
+        assert!(matches!(rig.go(Motion::Finish { frame: 1 }), Reason::Finished));
         assert_eq!(rig.register(3), 24);
         rig.go(Motion::Finish { frame: 0 });
         rig.assert_at("back");
