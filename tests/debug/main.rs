@@ -1,5 +1,6 @@
 //! `spe debug` as a user meets it. Each snapshot is a session, as it would look at a terminal.
 
+mod overlay_history;
 mod scripts;
 mod sessions;
 mod terminal;

@@ -212,6 +212,7 @@ impl Agent {
                 watches: self.lookout.watches.clone(),
                 touches,
                 has_stopped: false,
+                channel_write: None,
             }));
         }
     }
@@ -262,6 +263,7 @@ impl Supervisor for Agent {
             };
             let state = SpeState::of(spe, program);
             let Shared { threads, points, recording, .. } = &mut *shared;
+            let spes = threads.len();
             let thread = threads.get_mut(&self.id).expect("it was just found");
             if self.lookout.update(points, &state) {
                 self.equip(spe, *recording);
@@ -269,7 +271,7 @@ impl Supervisor for Agent {
             if let Some(recorder) = spe.observer_mut::<Recorder>() {
                 self.lookout.touches.append(&mut recorder.touches);
             }
-            let checkpoint = if *recording { lock(&self.journal).keep_up(spe) } else { u64::MAX };
+            let checkpoint = if *recording { lock(&self.journal).keep_up(spe, spes) } else { u64::MAX };
             match self.lookout.judge(points, &mut thread.passed, thread.plan.as_mut(), &state) {
                 Some(arrival) => shared = self.report(&world, shared, spe, arrival),
                 None => {

@@ -27,6 +27,7 @@ impl Debugger {
             arguments: None,
             launched: None,
             past: None,
+            has_started: false,
             kills_when_dropped: true,
         }
     }
@@ -42,6 +43,7 @@ impl Debugger {
                 arguments: None,
                 launched: None,
                 past: None,
+                has_started: false,
                 kills_when_dropped,
             },
             link,
@@ -61,8 +63,8 @@ impl Debugger {
     /// Whether [`Self::wait`] has a stop or an exit still to report.
     pub(crate) fn is_running(&self) -> bool {
         let shared = self.world.lock();
-        shared.mode == Mode::Running
-            || shared.events.iter().any(|event| matches!(event, Event::Stopped { .. } | Event::Exited(_)))
+        let is_outcome = |event: &Event| matches!(event, Event::Stopped { .. } | Event::Exited(_));
+        self.has_started && (shared.mode == Mode::Running || shared.events.iter().any(is_outcome))
     }
 
     /// A handle with which any thread can stop the program.
@@ -97,6 +99,7 @@ impl Debugger {
             });
         }
         shared.events.clear();
+        self.has_started = true;
         shared.listed().map(|(id, _)| id).next().ok_or(Error::NotStarted)
     }
 
@@ -207,6 +210,7 @@ impl Debugger {
                 self.world.stop(&mut shared, thread, Reason::Interrupted);
             }
             match shared.events.front() {
+                _ if !self.has_started => return None,
                 Some(Event::Stopped { .. }) if !shared.is_at_rest() => {}
                 Some(_) => return shared.events.pop_front(),
                 None if matches!(shared.mode, Mode::Starting | Mode::Running) => {}

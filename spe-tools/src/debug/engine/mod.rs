@@ -60,6 +60,8 @@ pub struct Debugger {
     launched: Option<JoinHandle<()>>,
     /// The thread that is being shown at an earlier point of its history.
     past: Option<history::Past>,
+    /// A host's first SPE may arrive before [`Self::start`], which is the one to announce it.
+    has_started: bool,
     kills_when_dropped: bool,
 }
 

@@ -21,6 +21,8 @@ pub(super) struct Recorder {
     pub(super) touches: Vec<Touch>,
     /// Whether it has stopped the run before a load or store that does.
     pub(super) has_stopped: bool,
+    /// The count before the latest `wrch`. What that sets off is seen only after it.
+    pub(super) channel_write: Option<u64>,
 }
 
 impl Recorder {
@@ -39,7 +41,8 @@ impl Recorder {
     }
 
     fn touched(&mut self, spe: &View<'_>, touch: Touch) {
-        self.record(|journal| journal.note_touch(spe, touch));
+        let at = spe.instructions() + u64::from(self.channel_write == Some(spe.instructions()));
+        self.record(|journal| journal.note_touch(spe, at, touch));
         if self.is_watched(&touch) {
             self.touches.push(touch);
             call_attention(&self.handle);
@@ -69,7 +72,7 @@ impl Observer for Recorder {
                 let input = Input { at, source: Input::count(channel), value: count };
                 self.record(|journal| journal.note_input(input));
             }
-            Event::ChannelWritten { .. } => self.record(|journal| journal.note_channel_write(at)),
+            Event::ChannelWritten { .. } => self.channel_write = Some(at),
             Event::Interrupted { .. } | Event::CallFinished => self.record(|journal| journal.note_jump(spe)),
             Event::DmaMoved { command, ls, ea, size } => {
                 let by = Toucher::Dma(command, ea);

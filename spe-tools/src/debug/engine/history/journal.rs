@@ -11,12 +11,13 @@ use spe_sim::{Spe, View};
 use super::super::lookout::{Touch, Toucher};
 use super::super::{Access, HistoryLimit};
 
-/// The memory that the history of one SPE may take. Its oldest part is dropped beyond that.
+/// The memory that the history of one SPE may take, and that of all together. The oldest is dropped beyond that.
 const MAX_BYTES: usize = 64 << 20;
+const MAX_TOTAL_BYTES: usize = 512 << 20;
 /// The most instructions between checkpoints, and so the most that one step back has to replay.
 const CHAPTER_INSTRUCTIONS: u64 = 1 << 22;
-/// The most that is logged between checkpoints.
-const CHAPTER_BYTES: usize = MAX_BYTES / 16;
+/// The log between two checkpoints may take this part of that memory.
+const CHAPTERS: usize = 16;
 /// A write from outside may spoil the replay of its chapter, so a new one follows: at once if the last
 /// began this long ago, and otherwise after that many instructions.
 const AFTER_OUTSIDE_WRITE: (Duration, u64) = (Duration::from_micros(500), 1 << 18);
@@ -98,8 +99,8 @@ pub(in super::super) struct Journal {
     /// The count at which the next checkpoint is due, and when the last was taken.
     due: u64,
     begun: Instant,
-    /// The count before the latest `wrch`. What that sets off is seen only after it.
-    channel_write: Option<u64>,
+    /// This SPE's share of the memory.
+    allowance: usize,
 }
 
 impl Default for Journal {
@@ -111,7 +112,7 @@ impl Default for Journal {
             latest: [None; 256],
             due: 0,
             begun: Instant::now(),
-            channel_write: None,
+            allowance: MAX_BYTES,
         }
     }
 }
@@ -136,11 +137,13 @@ impl Journal {
     }
 
     pub(in super::super) fn needs_attention(&mut self) -> bool {
-        self.open_chapter().is_some_and(|chapter| chapter.log_bytes() > CHAPTER_BYTES)
+        let most = self.allowance / CHAPTERS;
+        self.open_chapter().is_some_and(|chapter| chapter.log_bytes() > most)
     }
 
-    /// Takes a checkpoint if one is due, and gives the count at which the next is.
-    pub(in super::super) fn keep_up(&mut self, spe: &Spe) -> u64 {
+    /// Takes a checkpoint if one is due, and gives the count at which the next is. `spes` is how many there are.
+    pub(in super::super) fn keep_up(&mut self, spe: &Spe, spes: usize) -> u64 {
+        self.allowance = MAX_BYTES.min(MAX_TOTAL_BYTES / spes);
         let now = spe.view().instructions();
         if now >= self.due || self.needs_attention() || self.open_chapter().is_none() {
             self.close(spe);
@@ -169,7 +172,7 @@ impl Journal {
         }
         // Fresh memory costs more than all else that is done for a transfer.
         let (mut inputs, mut effects, mut data) = Default::default();
-        while self.bytes > MAX_BYTES
+        while self.bytes > self.allowance
             && let Some(old) = self.drop_oldest(HistoryLimit::Memory)
         {
             (inputs, effects, data) = (emptied(old.inputs), emptied(old.effects), emptied(old.data));
@@ -200,10 +203,6 @@ impl Journal {
         }
     }
 
-    pub(in super::super) fn note_channel_write(&mut self, at: u64) {
-        self.channel_write = Some(at);
-    }
-
     pub(in super::super) fn note_jump(&mut self, spe: &View<'_>) {
         let jump =
             Effect::Jump { pc: spe.pc(), srr0: spe.srr0(), interrupts_enabled: spe.interrupts_enabled() };
@@ -212,8 +211,8 @@ impl Journal {
         }
     }
 
-    pub(in super::super) fn note_touch(&mut self, spe: &View<'_>, touch: Touch) {
-        let at = spe.instructions() + u64::from(self.channel_write == Some(spe.instructions()));
+    /// It is seen once `at` instructions are complete.
+    pub(in super::super) fn note_touch(&mut self, spe: &View<'_>, at: u64, touch: Touch) {
         if let Toucher::Outside = touch.by {
             let (interval, instructions) = AFTER_OUTSIDE_WRITE;
             self.due = self.due.min(if self.begun.elapsed() >= interval { at } else { at + instructions });
