@@ -61,7 +61,7 @@ impl<'a> Timeline<'a> {
         let end = chapter.end.clone().unwrap_or_else(|| self.player.present.processor.clone());
         let counts = chapter.start.instructions..end.instructions;
         let is_verified = if chapter.end.is_some() { chapter.verified } else { self.latest_verified };
-        if !is_verified && !(self.player.seek(chapter, counts.end) && self.player.has_registers_of(&end)) {
+        if !(is_verified || self.player.seek(chapter, counts.end) && self.player.has_registers_of(&end)) {
             (0..=index).for_each(|_| drop(self.journal.drop_oldest(HistoryLimit::OutsideWrite)));
             return None;
         }
