@@ -143,7 +143,7 @@ impl SimulatorBuilder {
     }
 
     /// Runs every SPE under the checker. A run with a DMA race, a stack overflow or another silent mistake
-    /// ends with [`Error::Finding`](crate::Error::Finding). It takes the interpreter, at over half its speed.
+    /// ends with [`Error::Finding`](crate::Error::Finding). It selects the interpreter.
     pub fn check(self) -> Self {
         self.options("--check")
     }

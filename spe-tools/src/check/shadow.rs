@@ -6,6 +6,8 @@ use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
 use spe_sim::Image;
 
 const QUADS: usize = LS_SIZE as usize / 16;
+/// Overlays can make code larger than local store. Beyond this many bytes, it is not searched for branches.
+const MAX_SEARCHED: u64 = 16 << 20;
 
 /// A bit for each word that a store may have changed since the last `sync`; bit 0 is the first word's.
 const UNSYNCED: u8 = 0x0F;
@@ -75,14 +77,16 @@ impl Shadow {
         }
         code.iter().for_each(|&(start, size, _)| self.change(start..start.saturating_add(size), 0, CODE));
         self.code_is_in_doubt = false;
-        self.code_leads_out = code.iter().any(|&(start, size, offset)| {
-            let (words, _) = image.bytes().get(offset as usize..).unwrap_or_default().as_chunks();
-            let mut instructions =
-                words.iter().zip((start..start.saturating_add(size).min(LS_SIZE)).step_by(4));
-            instructions.any(|(word, pc)| {
-                direct_target(u32::from_be_bytes(*word), pc).is_some_and(|to| !self.has(to, CODE))
-            })
-        });
+        let is_too_long = code.iter().map(|&(_, size, _)| u64::from(size)).sum::<u64>() > MAX_SEARCHED;
+        self.code_leads_out = is_too_long
+            || code.iter().any(|&(start, size, offset)| {
+                let (words, _) = image.bytes().get(offset as usize..).unwrap_or_default().as_chunks();
+                let mut instructions =
+                    words.iter().zip((start..start.saturating_add(size).min(LS_SIZE)).step_by(4));
+                instructions.any(|(word, pc)| {
+                    direct_target(u32::from_be_bytes(*word), pc).is_some_and(|to| !self.has(to, CODE))
+                })
+            });
     }
 
     fn quads(&mut self, range: Range<u32>) -> &mut [u8] {
