@@ -25,10 +25,14 @@ fn every_subcommand_names_a_wrong_file_and_the_next_step() {
         ("f.c", b"int f(int x) { return x; }\n".into(), "C source"),
     ] {
         fs::write(folder.0.path().join(name), contents).unwrap();
-        let commands =
-            ["run _", "profile _", "debug _", "gdbserver _", "asm _", "disasm _", "info _", "embed x _ x.o"];
-        let exec = (cfg!(target_arch = "x86_64") && name != "host").then_some("exec _");
-        for command in commands.into_iter().chain(exec) {
+        let mut commands =
+            vec!["run _", "profile _", "gdbserver _", "asm _", "disasm _", "info _", "embed x _ x.o"];
+        // These two run a PowerPC program.
+        if name != "host" {
+            commands.push("debug _");
+            commands.extend(cfg!(target_arch = "x86_64").then_some("exec _"));
+        }
+        for command in commands {
             let (status, _, message) = folder.spe(&command.replace('_', name));
             let is_named =
                 message.contains(&format!("{name}: it is {what}")) && message.contains("\n  help: ");
