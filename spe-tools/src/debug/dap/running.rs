@@ -180,7 +180,7 @@ impl Session {
             Reason::Entry => (json!({"reason": "entry"}), true),
             Reason::Interrupted => (json!({"reason": "pause"}), true),
             Reason::Stepped => (json!({"reason": "step"}), true),
-            Reason::Finished { .. } => {
+            Reason::Finished => {
                 let callee = self.run.journey.take().and_then(|journey| journey.start);
                 let value = callee
                     .and_then(|callee| self.console.evaluate(|it| Ok(it.return_value(&callee))).ok()?);
