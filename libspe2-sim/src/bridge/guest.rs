@@ -48,7 +48,7 @@ impl Guest {
     }
 
     pub(super) fn send_signal(&self, signal: i32) {
-        // SAFETY: it takes no pointer. The child is never reaped, so its id is not given to another.
+        // SAFETY: it takes no pointer. The child is reaped only as this process ends, so its id is not given to another.
         unsafe { libc::kill(self.process_id, signal) };
     }
 
@@ -60,8 +60,12 @@ impl Guest {
         self.send_signal(libc::SIGKILL);
     }
 
+    /// Writes the reports, and reaps the guest, which has ended. Not every container has an init that would.
     pub(super) fn finish(&self) -> Result<(), spe_tools::Error> {
-        self.library.get().map_or_else(|| self.session.finish(), |library| library.finish())
+        let finished = self.library.get().map_or_else(|| self.session.finish(), |library| library.finish());
+        // SAFETY: the status is not asked for.
+        unsafe { libc::waitpid(self.process_id, std::ptr::null_mut(), libc::WNOHANG) };
+        finished
     }
 
     /// Returns only if the guest ends before its libspe2 has started, as when a library is missing.
