@@ -52,6 +52,16 @@ fn a_fault_stops_in_the_debugger_before_the_host_hears_of_it() {
 }
 
 #[test]
+fn a_batch_fails_after_a_fault_that_the_host_survives() {
+    let output = debug(
+        "with_events_a_fault_is_only_an_error",
+        "",
+        &["run"].into_iter().chain(["continue"; 20]).collect::<Vec<_>>(),
+    );
+    assert_in_order(&output, 125, &["exited normally"]);
+}
+
+#[test]
 fn quitting_ends_the_host() {
     assert_in_order(&debug(TWO_SPES, "", &["break main", "run", "quit 9"]), 9, &["Breakpoint 1, "]);
 }

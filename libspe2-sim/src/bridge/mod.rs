@@ -100,9 +100,9 @@ impl Exec<'_> {
         exchange::spawn("doorbell", move || served.serve(ours)).map_err(cannot("start a thread"))?;
         let status = signals.supervise(&guest, timeout);
         drop(root);
-        announce_exit(status.unwrap_or_else(|signal| Ending::Signal(signal).status()));
+        let verdict = announce_exit(status.unwrap_or_else(|signal| Ending::Signal(signal).status()));
         guest.finish()?;
-        Ok(status.unwrap_or_else(|signal| supervise::die_like_guest(signal)))
+        Ok(status.map_or_else(|signal| supervise::die_like_guest(signal), |_| verdict))
     }
 
     fn qemu_command(&self, qemu: &Path, abi: Abi, root: &Path, [socket, library]: [i32; 2]) -> Vec<OsString> {

@@ -21,6 +21,8 @@ pub const CONSOLE_SIGNALS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGH
 const CONSOLE_OPTIONS: [&str; 3] = ["debug", "debug_ex", "debug_batch"];
 /// What a shell reports for a process that was killed.
 const KILLED: u8 = 137;
+/// The status of a batch in which something went wrong, whatever that of the host.
+const TROUBLE: u8 = 125;
 
 /// The options that attach a debugger.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -74,7 +76,7 @@ struct Attached {
     link: Link,
     /// A child of `fork` has no front end.
     process: u32,
-    front_end: Option<JoinHandle<()>>,
+    front_end: Option<JoinHandle<u8>>,
     /// Ends a host that is more than this process.
     killer: Option<Box<dyn FnOnce(u8) + Send>>,
 }
@@ -99,6 +101,7 @@ pub(crate) fn attach(args: &AttachArgs) -> Result<Option<Link>, Error> {
         if its_link.world.lock().mode == Mode::Killing {
             kill_host(status);
         }
+        status
     });
     let front_end = Some(thread.map_err(Error::Debugger)?);
     *attached = Some(Attached { link: link.clone(), process: std::process::id(), front_end, killer: None });
@@ -122,13 +125,13 @@ fn converse(mut debugger: Debugger, args: &AttachArgs) -> u8 {
         .and_then(|()| if args.debug_batch { Ok(()) } else { console.interact() });
     match (ended, console.outcome()) {
         (Err(console::Error::Quit(Some(status))), _) => status,
-        (_, outcome) if args.debug_batch && outcome.trouble => 125,
+        (_, outcome) if args.debug_batch && outcome.trouble => TROUBLE,
         (_, outcome) => (args.debug_batch && outcome.command_failed).into(),
     }
 }
 
 /// Starts a thread that is given none of the host's signals but `signals`.
-fn spawn_taking(signals: &[c_int], work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+fn spawn_taking(signals: &[c_int], work: impl FnOnce() -> u8 + Send + 'static) -> io::Result<JoinHandle<u8>> {
     /// Those of faults and of job control concern the thread that causes them.
     const OWN: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGTTIN, libc::SIGTTOU];
     // SAFETY: the sets are plain data, and the calling thread gets its mask back.
@@ -160,16 +163,16 @@ pub fn set_host_killer(killer: impl FnOnce(u8) + Send + 'static) {
 }
 
 /// Tells an attached debugger that the host has ended, and waits until its front end has said so. It is
-/// called at `exit`; a process that ends in another way has to call it.
-pub fn announce_exit(status: u8) {
+/// called at `exit`; a process that ends in another way has to call it. It gives the status to exit with.
+pub fn announce_exit(status: u8) -> u8 {
     let mut attached = lock(&ATTACHED);
     let Some(own) = attached.as_mut().filter(|attached| attached.process == std::process::id()) else {
-        return;
+        return status;
     };
     let (link, front_end) = (own.link.clone(), own.front_end.take());
     drop(attached);
     link.end(Ending { status, message: None });
-    front_end.map(JoinHandle::join);
+    front_end.and_then(|thread| thread.join().ok()).filter(|&verdict| verdict == TROUBLE).unwrap_or(status)
 }
 
 #[cfg(target_env = "gnu")]
@@ -179,7 +182,11 @@ fn watch_for_exit() {
         fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
     extern "C" fn exiting(status: c_int, _: *mut c_void) {
-        announce_exit(status as u8);
+        let verdict = announce_exit(status as u8);
+        if verdict != status as u8 {
+            // SAFETY: glibc lets a handler call `exit`, and goes on to the other handlers.
+            unsafe { libc::exit(verdict.into()) };
+        }
     }
     // SAFETY: the handler may run on any thread, and no library that holds this code is ever unloaded.
     unsafe { on_exit(exiting, std::ptr::null_mut()) };
