@@ -22,6 +22,7 @@ mod breakpoints;
 pub mod channel;
 mod engine;
 mod image;
+mod interest;
 mod interp;
 #[cfg(target_arch = "x86_64")]
 mod jit;
@@ -66,6 +67,7 @@ pub mod internal {
         pub use crate::image::lines::*;
     }
     pub use crate::image::extent::file_extent;
+    pub use crate::interest::Interest;
     pub use crate::machine::calls::{serve_stopped_call, set_services};
     pub use crate::machine::events::{CYCLES_PER_TICK, NAMES as EVENT_NAMES, TIME_BASE};
     pub use crate::machine::gameos;

@@ -20,6 +20,12 @@ pub trait Observer: Any + Send {
         false
     }
 
+    /// The instructions that it needs, if not all. It may be shown others. Asked at the start of each run.
+    #[doc(hidden)]
+    fn interest(&self) -> Option<crate::interest::Interest> {
+        None
+    }
+
     /// Called once before each instruction, however often it has to wait or is stopped at.
     fn instruction(&mut self, _spe: &View<'_>, _instruction: Instruction) -> ControlFlow<()> {
         ControlFlow::Continue(())

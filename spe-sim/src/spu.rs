@@ -77,6 +77,11 @@ pub(crate) trait Bus {
     /// channel instruction, or else within microseconds. Only the machine clears it.
     fn attention(&self) -> &AtomicBool;
 
+    /// The instructions for which [`Self::observe`] is needed, if not all.
+    fn interest(&self) -> Option<crate::interest::Interest> {
+        None
+    }
+
     /// Called before each instruction, by the observed interpreter alone.
     fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()>;
 }

@@ -25,6 +25,7 @@ use std::sync::atomic::Ordering;
 use spe_isa::internal::Fpscr;
 use spe_isa::{Instruction, LS_SIZE, Quad};
 
+use crate::interest::{self, Interest};
 use crate::local_store::LocalStore;
 use crate::spu::{Bus, Exit, PC_MASK, Spu};
 use host::Host;
@@ -113,6 +114,9 @@ fn execute<H: Host, const FORM: u8>(
     let lap = |retired: u64| limit.min(retired.saturating_add(u64::from(LS_SIZE / 4)));
     let mut pause = lap(retired);
     let wants_attention = |bus: &dyn Bus| bus.attention().load(Ordering::Acquire);
+    let interest =
+        (FORM == OBSERVED && spu.breakpoints.addresses().is_empty()).then(|| bus.interest()).flatten();
+    let observed = interest.as_ref().map_or(&interest::EVERYTHING, Interest::thresholds);
 
     let end = loop {
         if retired >= pause {
@@ -127,7 +131,7 @@ fn execute<H: Host, const FORM: u8>(
         let Some(instruction) = Instruction::decode(word, cpu) else {
             break BlockEnd::Exit(Exit::Invalid { word });
         };
-        if FORM == OBSERVED {
+        if FORM == OBSERVED && observed.contains(instruction) {
             (spu.pc, spu.retired) = (pc, retired);
             if bus.observe(spu, instruction).is_break() {
                 break BlockEnd::Exit(Exit::Observer);

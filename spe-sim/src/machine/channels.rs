@@ -336,6 +336,10 @@ impl Bus for Channels {
         &self.hook.port.attention
     }
 
+    fn interest(&self) -> Option<crate::interest::Interest> {
+        self.hook.interest.clone()
+    }
+
     #[inline]
     fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
         self.hook.show(spu, instruction)

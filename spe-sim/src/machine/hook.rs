@@ -17,6 +17,8 @@ pub(crate) struct Hook {
     pub(crate) observers: Vec<Box<dyn Observer>>,
     /// The observers that want every instruction.
     pub(crate) tracing: Vec<usize>,
+    /// What they need, if there is only one and that is not everything.
+    pub(crate) interest: Option<crate::interest::Interest>,
     /// The observer that keeps time.
     timekeeper: Option<usize>,
     /// Time skipped in waits, if none does.
@@ -36,6 +38,7 @@ impl Hook {
             image: None,
             observers: Vec::new(),
             tracing: Vec::new(),
+            interest: None,
             timekeeper: None,
             idle: 0,
             shown: None,
@@ -49,6 +52,7 @@ impl Hook {
     pub(crate) fn survey(&mut self) {
         self.tracing =
             (0..self.observers.len()).filter(|&n| self.observers[n].needs_instructions()).collect();
+        self.interest = if let [only] = self.tracing[..] { self.observers[only].interest() } else { None };
         self.timekeeper = self.observers.iter().position(|observer| observer.clock().is_some());
     }
 

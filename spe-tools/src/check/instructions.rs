@@ -8,6 +8,7 @@ use std::ops::ControlFlow;
 use spe_isa::Op::{self, *};
 use spe_isa::{Instruction, LS_SIZE};
 use spe_sim::View;
+use spe_sim::internal::Interest;
 
 use super::Checker;
 use super::spans::local;
@@ -16,25 +17,16 @@ const ALWAYS: [Op; 18] =
     [Lqd, Lqx, Lqa, Lqr, Stqd, Stqx, Stqa, Stqr, Brsl, Brasl, Bisl, Bisled, Bi, Biz, Binz, Bihz, Bihnz, Sync];
 const ON_STACK_POINTER: [Op; 3] = [Ai, A, Sf];
 
-/// An instruction is examined if its register RT, with the low bit flipped, is below its operation's entry.
-static THRESHOLDS: [u8; 256] = {
-    let (mut table, mut index) = ([0; 256], 0);
-    while index < ALWAYS.len() {
-        table[ALWAYS[index] as usize] = 128;
-        table[ON_STACK_POINTER[index % 3] as usize] = 1;
-        index += 1;
-    }
-    table
-};
+pub(super) fn interest() -> Interest {
+    let interest = Interest::new(&ALWAYS, &ON_STACK_POINTER);
+    interest.set_everything(true);
+    interest
+}
 
 impl Checker {
-    #[inline(always)]
-    pub(super) fn must_examine(&self, instruction: Instruction) -> bool {
-        self.is_wary | (instruction.rc() ^ 1 < THRESHOLDS[instruction.op() as usize].into())
-    }
-
     pub(super) fn set_wary(&mut self, is_wary: bool) {
         self.is_wary = is_wary;
+        self.interest.set_everything(is_wary);
     }
 
     #[inline(always)]

@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use spe_isa::Instruction;
+use spe_sim::internal::Interest;
 use spe_sim::{DmaCommand, Event, Observer, Report, Spe, Stop, View};
 
 use self::finding::{Finding, Kind, Place, Side};
@@ -94,6 +95,7 @@ pub(crate) struct Checker {
     pub(crate) delays_transfers: bool,
     /// Whether every instruction needs examining.
     is_wary: bool,
+    interest: Interest,
     start_is_noted: bool,
     /// Whether the library call under way can bring news of other SPEs.
     is_in_informative_call: bool,
@@ -118,6 +120,7 @@ impl Checker {
             delivery: Delivery::Print,
             delays_transfers,
             is_wary: true,
+            interest: instructions::interest(),
             start_is_noted: false,
             is_in_informative_call: false,
             seen: FxHashMap::default(),
@@ -175,12 +178,12 @@ impl Observer for Checker {
         true
     }
 
+    fn interest(&self) -> Option<Interest> {
+        Some(self.interest.clone())
+    }
+
     fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
-        if self.must_examine(instruction) {
-            self.examine(spe, instruction)
-        } else {
-            ControlFlow::Continue(())
-        }
+        self.examine(spe, instruction)
     }
 
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
