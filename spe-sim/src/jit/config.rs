@@ -61,7 +61,7 @@ pub(crate) struct Config {
     pub(crate) shared_memory: bool,
     /// A store into code takes effect without `sync`.
     pub(crate) strict_code: bool,
-    /// An interrupt handler or a debugger may read any register wherever a loop pauses.
+    /// An interrupt handler or a debugger may read any register wherever the engine returns.
     pub(crate) interruptible: bool,
     switched_off: u32,
 }

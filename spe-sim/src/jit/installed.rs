@@ -34,6 +34,8 @@ pub(super) struct Installed {
 pub(super) enum Left {
     /// It is between instructions that other compiled code may run.
     Clean,
+    /// The same, straight after a channel instruction.
+    AfterChannel,
     /// The next instruction is for the interpreter.
     ForInterpreter,
     /// The same, in a loop that only another thread can end.
@@ -135,7 +137,9 @@ impl Installed {
             let unit = &self.units[place].unit;
             unit.config.runs(Pass::WideFloats) && unit.refuted.allows(Guess::RareOverflowElsewhere)
         });
-        let Some((place, guess)) = slow.map(|place| (place, Guess::RareOverflowElsewhere)).or(failure) else {
+        let failure = slow.map(|place| (place, Guess::RareOverflowElsewhere)).or(failure);
+        // The machine may be needed before any other instruction runs.
+        let Some((place, guess)) = failure.filter(|_| !matches!(left, Left::AfterChannel)) else {
             return left;
         };
         let resident = &mut self.units[place];
@@ -150,7 +154,7 @@ impl Installed {
         let unit = &self.units[place].unit;
         let map = &unit.exits[taken.index];
         if !self.native.restore(spu, taken, map, &unit.constants) {
-            return (Left::Clean, None);
+            return (Left::AfterChannel, None);
         }
         let has_failed = |guess: &Guess| {
             !matches!(guess, Guess::RareOverflow { .. })

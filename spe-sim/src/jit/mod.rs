@@ -123,13 +123,15 @@ impl Jit {
         }
         loop {
             // Compiled code overshoots its fuel by a bounded amount; the interpreter finishes exactly.
-            let fuel = limit.saturating_sub(spu.retired).saturating_sub(MAX_PATH as u64);
+            // Where every register counts, it must also have room for a block that brings them up to date.
+            let reserve = MAX_PATH as u64 * if self.config.interruptible { 2 } else { 1 };
+            let fuel = limit.saturating_sub(spu.retired).saturating_sub(reserve);
             if fuel > 0 && self.find_code(spu, ls) {
-                let is_clean = self.run_compiled(spu, ls, bus, fuel);
-                if bus.attention().load(Ordering::Relaxed) && is_clean {
-                    return Exit::Attention;
-                } else if is_clean {
-                    continue;
+                match (self.run_compiled(spu, ls, bus, fuel), bus.attention().load(Ordering::Relaxed)) {
+                    (Left::Clean | Left::AfterChannel, false) => continue,
+                    (Left::AfterChannel, true) => return Exit::Attention,
+                    (Left::Clean, true) if !self.config.interruptible => return Exit::Attention,
+                    _ => {}
                 }
             }
             let (pc, before) = (spu.pc & PC_MASK, spu.retired);
@@ -234,11 +236,10 @@ impl Jit {
         }
     }
 
-    /// Tells whether other compiled code may follow; if not, the interpreter must take a step first.
-    fn run_compiled(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, fuel: u64) -> bool {
+    fn run_compiled(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, fuel: u64) -> Left {
         let private = !self.config.shared_memory;
         let Some(installed) = self.installed.as_mut().filter(|_| !private || ls.privacy().begin()) else {
-            return true;
+            return Left::Clean;
         };
         let left = installed.run(spu, ls, bus, fuel, private);
         ls.privacy().end();
@@ -255,6 +256,6 @@ impl Jit {
             self.history.entry(unit.start()).or_default().refuted = unit.refuted.with(*guess);
             self.heat[unit.start() as usize / 4] = HOT;
         }
-        matches!(left, Left::Clean)
+        left
     }
 }

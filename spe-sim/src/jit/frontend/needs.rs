@@ -147,11 +147,15 @@ impl Needs {
             (own, block.code.iter().fold(0, |set, &instruction| set | writes(instruction)))
         };
         let mut summaries: Vec<(Needs, RegSet)> = blocks.iter().map(summarise).collect();
-        // A loop stops at its header. Any register may matter there to an interrupt handler, and to whoever
-        // stops a loop that would never have overwritten it.
+        // A loop stops at its header. Any register may matter there to whoever stops a loop that would never
+        // have overwritten it. An interrupt handler or a debugger sees them all, but only once the interpreter
+        // has run the header, which a channel could cut short.
         for (id, can_leave) in graph.ways_out().into_iter().enumerate() {
             if graph.header[id] == Some(id) && (config.interruptible || !can_leave) {
-                summaries[id].0 = summaries[id].0.union(Needs::EVERYTHING);
+                let runs_whole =
+                    can_leave && blocks[id].code.iter().all(|i| i.op().spec().class != Class::Channel);
+                let (own, written) = &mut summaries[id];
+                *own = own.union(Needs::EVERYTHING.without(if runs_whole { *written } else { 0 }));
             }
         }
         let mut at_start = vec![Needs::default(); blocks.len()];

@@ -258,3 +258,20 @@ fn a_function_without_loops_that_keeps_overflowing_is_compiled_for_it() {
     assert_eq!(words(&machine, 3), [0x7FFF_FFFF; 4]);
     assert!(!jit.history[&24].refuted.allows(Guess::RareOverflowElsewhere));
 }
+
+#[test]
+fn a_debugger_sees_the_temporaries_of_a_loop_that_it_stops() {
+    for work in ["a $5,$4,$4", "csflt $5,$4,0; fma $6,$5,$7,$6"] {
+        let source = format!("ilhu $9,99; 1: ai $4,$4,1; {work}; ceq $8,$4,$9; brz $8,1b; stop");
+        for (limit, attention) in [(100_001, false), (u64::MAX, true)] {
+            let [mut actual, mut expected] =
+                [(); 2].map(|()| Machine::new(&assemble(&source), &Spu::new(Cpu::Cell)));
+            actual.spu.breakpoints.set(&[]);
+            actual.bus.attention.store(attention, Ordering::Relaxed);
+            let exit = Jit::new(&eager(&[])).run(&mut actual.spu, &actual.ls, &mut actual.bus, limit);
+            assert_eq!(exit, if attention { Exit::Attention } else { Exit::Limit });
+            expected.run(None, actual.spu.retired);
+            assert_eq!(actual.difference(&expected, false), None, "{work}");
+        }
+    }
+}

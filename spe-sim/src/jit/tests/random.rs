@@ -141,7 +141,7 @@ fn compare_at_breakpoints(generator: &mut Generator, inputs: &Inputs, whole: &Re
             machine.spu.pass_breakpoint();
         }
         jit.restarted();
-        let limit = expected.spu.retired + u64::from(generator.below(40_000));
+        let limit = expected.spu.retired + u64::from(generator.below(60_000));
         let exit = expected.run(None, limit);
         assert_eq!(actual.run(Some(&mut jit), limit), exit);
         assert_eq!(actual.difference(&expected, inputs.uses_fpscr), None, "at {addresses:x?}");
@@ -169,7 +169,7 @@ fn compare(seed: u64) {
             panic!("{difference}\n{trial:?}\n{}", inputs.shrink(&source, &trial));
         }
     }
-    if seed.is_multiple_of(4) {
+    if seed.is_multiple_of(2) {
         compare_at_breakpoints(&mut generator, &inputs, &expected);
     }
 }
