@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
-use spe_tools::internal::{Ending, GdbServer};
+use spe_tools::internal::{Ending, GdbServer, Listener, socket_address};
 
-use crate::failure::{Failure, say};
+use crate::failure::Failure;
 use crate::run;
 
 #[derive(clap::Args)]
@@ -21,26 +21,14 @@ pub(crate) struct Args {
     run: run::Args,
 }
 
-fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text).parse();
-    let address = port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse());
-    address.map_err(|_| "expected a port, or an IP address and a port such as 192.0.2.1:2345")
-}
-
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let debugger = run::debugger(&args.run)?;
     let start = || GdbServer::start(debugger).map_err(Failure::from);
     let served = match args.listen {
         Some(address) => {
-            let unable = |error| Failure::unusable(format_args!("cannot listen on {address}: {error}"));
-            let (listener, server) = (TcpListener::bind(address).map_err(unable)?, start()?);
-            if !address.ip().is_loopback() {
-                say("warning: whoever connects first can run any code with this program's access to files");
-            }
-            say(format_args!("Listening on {}", listener.local_addr().map_err(unable)?));
-            let (stream, _) = listener.accept().map_err(unable)?;
-            drop(listener);
-            stream.set_nodelay(true).and_then(|()| server.serve(stream.try_clone()?, &stream))
+            let (listener, server) = (Listener::bind(address).map_err(Failure::unusable)?, start()?);
+            let stream = listener.accept().map_err(Failure::unusable)?;
+            stream.try_clone().and_then(|input| server.serve(input, &stream))
         }
         None => {
             let (input, output) = take_standard_streams().map_err(|error| Failure::output(&error))?;

@@ -33,7 +33,7 @@ CALLED static int large(void) { volatile char frame[100000]; frame[0] = 1; retur
 CALLED static void unwritten(void)
 {
     char *buffer = malloc(1024);
-    mfc_put((unsigned)(buffer + 127) & ~127, ea, 512, 0, 0, 0); /* unwritten */
+    mfc_put((void *)((unsigned)(buffer + 127) & ~127), ea, 512, 0, 0, 0); /* unwritten */
     finish();
 }
 

@@ -66,7 +66,7 @@ impl Console {
                 }
                 continue;
             }
-            if matches!(reason, Reason::Stepped | Reason::Finished { .. }) {
+            if matches!(reason, Reason::Stepped | Reason::Finished) {
                 return Ok(Halt::Arrived);
             }
             if stopped != thread {
@@ -251,9 +251,7 @@ impl Console {
                 }
             }
             Reason::HistoryEnds => writeln!(out, "\nNo more reverse-execution history.")?,
-            Reason::Entry | Reason::Stepped | Reason::Finished { .. } => {
-                writeln!(out, "\n{subject} stopped.")?
-            }
+            Reason::Entry | Reason::Stepped | Reason::Finished => writeln!(out, "\n{subject} stopped.")?,
         }
         self.print_stop(true, out)
     }

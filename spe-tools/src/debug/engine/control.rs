@@ -17,7 +17,7 @@ use crate::lock;
 const INTERRUPT_POLL: Duration = Duration::from_millis(10);
 
 impl Debugger {
-    /// The debugger of a program that `launcher` runs. Nothing runs until [`Self::start`].
+    /// The debugger of a program that `launcher` runs. Nothing runs until it is started.
     pub fn launching(image: &Image, launcher: Arc<Launcher>) -> Debugger {
         let world = World::new(false);
         world.lock().points.replace_programs(image);

@@ -45,7 +45,7 @@ pub(crate) use self::world::ThreadId;
 use self::world::World;
 
 /// Runs a program to its end on the calling thread, with its SPEs attached through the link. It is given
-/// the arguments of [`Debugger::set_arguments`], if there were any.
+/// the arguments of `Debugger::set_arguments`, if there were any.
 pub type Launcher = dyn Fn(Link, Option<Vec<OsString>>) -> Ending + Send + Sync;
 
 /// The debugger of one program, or of the SPEs in one host process.

@@ -1,4 +1,7 @@
-/* Data of every kind of C type. */
+/* Data of every kind of C type, much of which only the debugger reads. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#pragma GCC diagnostic ignored "-Wunused-but-set-variable"
+#pragma GCC diagnostic ignored "-Wunused-parameter"
 typedef __vector float floats;
 typedef struct node node;
 typedef char *text;
