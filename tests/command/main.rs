@@ -13,6 +13,8 @@ mod outputs;
 mod profile;
 mod run;
 mod sdk;
+#[path = "../common/signals.rs"]
+mod signals;
 mod wrong_files;
 
 use std::fs;

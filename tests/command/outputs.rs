@@ -8,6 +8,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 
 use crate::Folder;
+use crate::signals::interruptible;
 
 const REPORTS: [&str; 7] = ["trace", "profile", "profile-json", "html", "folded", "lcov", "check-json"];
 
@@ -103,17 +104,6 @@ fn ctrl_c_during_a_run_leaves_the_old_reports() {
     folder.shell(&format!("kill -INT {}", child.id()));
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGINT));
     assert_eq!(folder.shell("ls -A; cat *"), before);
-}
-
-/// A shell starts its background jobs with Ctrl-C ignored.
-fn interruptible(command: &mut Command) -> &mut Command {
-    // SAFETY: the closure makes only a system call, and installs no function.
-    unsafe {
-        command.pre_exec(|| {
-            libc::signal(libc::SIGINT, libc::SIG_DFL);
-            Ok(())
-        })
-    }
 }
 
 #[test]

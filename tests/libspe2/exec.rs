@@ -2,6 +2,8 @@
 
 #![allow(clippy::duplicate_mod, reason = "each width compiles the same tests")]
 
+#[path = "../common/signals.rs"]
+mod signals;
 mod support;
 
 #[path = "."]

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use super::PLATFORM;
+use crate::signals::interruptible;
 use crate::support::{SPE, c_cases, succeed, text};
 
 c_cases! {
@@ -52,8 +53,12 @@ fn signals_pass_through_and_so_does_the_closing_of_a_stream() {
 fn ctrl_c_leaves_no_process_or_temporary_file_and_a_whole_report() {
     let (mut command, folder) = PLATFORM.command("await_signal", &["--profile-json", "report"]);
     let temporary = tempfile::tempdir().unwrap();
-    let mut child =
-        command.env("TMPDIR", temporary.path()).stdout(Stdio::piped()).process_group(0).spawn().unwrap();
+    let mut child = interruptible(&mut command)
+        .env("TMPDIR", temporary.path())
+        .stdout(Stdio::piped())
+        .process_group(0)
+        .spawn()
+        .unwrap();
     child.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
     let group = child.id() as i32;
     // SAFETY: the group is our child's.
