@@ -3,19 +3,24 @@
 use crate::{Desk, ROOT, block, blocks, pages};
 
 const HOST: &str = "#include <libspe2.h>
-int main(void) { return spe_context_destroy(spe_context_create(0, 0)); }";
+extern spe_program_handle_t filter;
+int main(void) {
+    spe_context_ptr_t spe = spe_context_create(0, 0);
+    unsigned entry = SPE_DEFAULT_ENTRY;
+    return spe_program_load(spe, &filter) || spe_context_run(spe, &entry, 0, 0, 0, 0);
+}";
 
 const PREPARATION: &str = "
     ln -s \"$ROOT/benches\" .
-    spu-elf-gcc -O2 -g main.c -o filter.elf
-    spu-elf-gcc -O2 -mstdmain main.c -o sum.elf
+    spu-elf-gcc -O2 -g filter.c -o filter.elf
+    spu-elf-gcc -O2 -mstdmain filter.c -o sum.elf
     spe asm thread.s
     for copy in hello kernel program; do cp filter.elf $copy.elf; done
     truncate --size 1M memory.bin in.raw data.bin data
     spe sdk --no-library sdk
     spe embed filter filter.elf embedded.o --host powerpc
     sdk/bin/ppu32-gcc host.c embedded.o -lspe2 -o program
-    for copy in old-powerpc-program powerpc-program game; do cp program $copy; done
+    for copy in old-powerpc-program powerpc-program game host; do cp program $copy; done
     mkdir -p .local/share/bash-completion/completions";
 
 /// A line that runs `spe`, unless it is part of a session that another test checks, or waits for a debugger.
@@ -31,7 +36,7 @@ fn command(line: &str) -> Option<&str> {
 #[test]
 fn every_command_line_succeeds() {
     let desk = Desk::with(&[
-        ("main.c", "int main() { return 0; }"),
+        ("filter.c", "#line 41\nint main() { return 0; }"),
         ("host.c", HOST),
         ("answer.s", &block("assembler.md", "# answer.s")),
         ("double.s", "rdch $3, $ch29; a $3, $3, $3; wrch $ch28, $3; stop 0x2000"),
