@@ -19,6 +19,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::failure::Failure;
+
 /// Run, debug, profile and inspect Cell Broadband Engine SPU programs.
 #[derive(Parser)]
 #[command(name = "spe", version)]
@@ -58,7 +60,17 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::parse_from(debug::respell(std::env::args_os())).command {
+    let result = match Cli::try_parse_from(debug::respell(std::env::args_os())) {
+        Ok(cli) => dispatch(cli.command),
+        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        // Left to itself, clap ignores a failure to print the help or the version.
+        Err(text) => text.print().map(|()| ExitCode::SUCCESS).map_err(|error| Failure::output(&error)),
+    };
+    result.unwrap_or_else(Failure::report)
+}
+
+fn dispatch(command: Command) -> Result<ExitCode, Failure> {
+    match command {
         Command::Run(args) => run::run(&args),
         Command::Exec(args) => exec::run(&args),
         Command::Debug(args) => debug::run(&args),
@@ -72,6 +84,5 @@ fn main() -> ExitCode {
         Command::Sdk(args) => sdk::run(&args),
         Command::Doctor => doctor::run(),
         Command::Completions(args) => completions::run(&args),
-    };
-    result.unwrap_or_else(failure::Failure::report)
+    }
 }

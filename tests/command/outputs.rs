@@ -68,6 +68,9 @@ fn an_unfinished_sdk_is_taken_back() {
 fn a_closed_pipe_ends_every_subcommand_quietly() {
     let folder = Folder::with("_start: stop 0x2000");
     let printers = [
+        "--help",
+        "run --help",
+        "--version",
         "profile p.s",
         "profile --json p.s",
         "disasm p.s",
