@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use spe_isa::internal::MAX_SOURCE_SIZE;
 use spe_isa::{AsmError, AsmOptions, assemble_with};
-use spe_sim::FileKind;
+use spe_sim::internal::FileKind;
 use spe_tools::internal::{ChipArgs, OutputFile};
 
 use crate::failure::Failure;

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use spe_isa::LS_SIZE;
-use spe_sim::{Convention, Image, Section, SymbolKind};
+use spe_sim::internal::{Section, SymbolKind};
+use spe_sim::{Convention, Image};
 
 use crate::embed::find;
 use crate::failure::{Failure, open_image};

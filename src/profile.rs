@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
-use spe_tools::{Format, Session};
+use spe_tools::Session;
+use spe_tools::internal::Format;
 
 use crate::failure::Failure;
 use crate::run;

@@ -8,7 +8,7 @@ use arbitrary::Arbitrary;
 use spe_fuzz::guard::{GuardedSpace, assert_no_canary};
 use spe_fuzz::program::{Program, local_store};
 use spe_fuzz::{begin_input, compile_eagerly, pick, word};
-use spe_sim::channel::*;
+use spe_sim::internal::channel::*;
 use spe_sim::{Completion, Ea, Engine, Options, SpeHandle, Stop, System};
 use spe_tools::{Session, SimulatorArgs};
 

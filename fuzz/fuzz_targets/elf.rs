@@ -7,8 +7,10 @@ use std::sync::LazyLock;
 
 use spe_fuzz::debugged::{converse, debugger};
 use spe_fuzz::{begin_input, word};
-use spe_sim::{Image, Start, SymbolKind, System};
-use spe_tools::{Format, Session, SimulatorArgs};
+use spe_sim::internal::SymbolKind;
+use spe_sim::{Image, Start, System};
+use spe_tools::internal::Format;
+use spe_tools::{Session, SimulatorArgs};
 
 const LOOK_AROUND: &str = "backtrace full 5\ninfo frame\nstep\nnext\ninfo locals\ninfo line\nup\ninfo args\n";
 

@@ -33,12 +33,14 @@ pub struct Disassembly<'a> {
 
 impl Disassembly<'_> {
     /// Prints each address as the text that `describe` gives for it.
+    #[doc(hidden)]
     pub fn with_symbols(self, describe: &dyn Fn(u32) -> String) -> Disassembly<'_> {
         let Disassembly { word, address, cpu, ila_as_address, .. } = self;
         Disassembly { word, address, cpu, symbols: Some(describe), ila_as_address }
     }
 
     /// Prints the operand of `ila` as an address. objdump does if the program has a symbol at 0.
+    #[doc(hidden)]
     pub fn with_ila_as_address(self, ila_as_address: bool) -> Self {
         Disassembly { ila_as_address, ..self }
     }

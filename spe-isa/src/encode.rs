@@ -57,6 +57,7 @@ pub(crate) type Feature = (&'static str, u32);
 
 impl Op {
     /// The range of each value that [`encode`] takes for this operation.
+    #[doc(hidden)]
     pub fn value_ranges(self) -> impl Iterator<Item = RangeInclusive<i32>> {
         self.fields().map(Operand::range)
     }

@@ -1,5 +1,8 @@
 //! A bit-exact simulator of the Cell Broadband Engine's Synergistic Processor Element.
 //!
+//! This crate drives SPEs one call at a time. Host programs are easier to write with `ppu-host`, which also
+//! runs on a Cell.
+//!
 //! ```
 //! use spe_sim::{Image, Options, Stop, System};
 //!
@@ -19,7 +22,7 @@
 
 mod assist;
 mod breakpoints;
-pub mod channel;
+mod channel;
 mod engine;
 mod image;
 mod interest;
@@ -40,20 +43,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use assist::{FileAccess, StandardHost, StandardStreams};
 pub use engine::Engine;
 pub use image::site::{Site, SourceLine};
-pub use image::{Convention, FileKind, Image, ImageError, Section, Segment, Symbol, SymbolKind, ToeEntry};
-pub use machine::channels::ChannelState;
-pub use machine::handle::{Activity, Change, Signal, SignalMode, SpeHandle};
-pub use machine::load::{Links, LoadError, Start};
+pub use image::{Convention, Image, ImageError, Symbol};
+use internal::*;
+pub use machine::handle::{Signal, SignalMode, SpeHandle};
+pub use machine::load::{LoadError, Start};
 pub use machine::spe::{Spe, Stats};
-pub use machine::system::{Completion, Host, Options, System};
-pub use memory::map::Area;
+pub use machine::system::{Completion, Options, System};
 pub use memory::{Buffer, Ea, OutOfBounds};
-pub use mfc::TagRequest;
-pub use mfc::command::{Direction, DmaCommand, DmaError, DmaErrorClass, DmaOrder, Opcode};
-pub use observer::{Event, Observer, View};
+pub use observer::View;
 pub use stop::Stop;
-pub use stop::deadlock::{Awaited, Deadlock, Waiter};
-pub use stop::fault::{Fault, FaultKind, ListElement};
+pub use stop::deadlock::Deadlock;
+pub use stop::fault::Fault;
 pub use stop::report::Report;
 
 /// For the sibling crates alone; nothing here is a stable interface.
@@ -61,16 +61,23 @@ pub use stop::report::Report;
 pub mod internal {
     pub use crate::assist::{Caller, EaMemory, Printed, format_value, services, with_terminal_input};
     pub use crate::image::site::{is_compilers_header, resident_overlay};
-    pub use crate::image::{Relocation, relocations};
+    pub use crate::image::{FileKind, Relocation, Section, Segment, SymbolKind, ToeEntry, relocations};
     /// The index of source lines, which the debugger builds on.
     pub mod lines {
         pub use crate::image::lines::*;
     }
+    /// The channels' numbers.
+    pub mod channel {
+        pub use crate::channel::*;
+    }
     pub use crate::image::extent::file_extent;
     pub use crate::interest::Interest;
     pub use crate::machine::calls::{serve_stopped_call, set_services};
+    pub use crate::machine::channels::ChannelState;
     pub use crate::machine::events::{CYCLES_PER_TICK, NAMES as EVENT_NAMES, TIME_BASE};
     pub use crate::machine::gameos;
+    pub use crate::machine::handle::{Activity, Change};
+    pub use crate::machine::load::Links;
     pub use crate::machine::problem_state::fail_proxy_command;
     pub use crate::machine::replay::{Script, prepare_replay, replay};
     pub use crate::machine::spe::set_breakpoints;
@@ -78,7 +85,14 @@ pub mod internal {
         Processor, Supervisor, call_attention, flush_output, refresh_mail, report_outside_writes,
         share_a_system, supervise, system_of,
     };
+    pub use crate::machine::system::Host;
+    pub use crate::memory::map::Area;
     pub use crate::memory::{AddressSpace, Block, GuardedCopy, Inaccessible, LINE_SIZE, Line};
+    pub use crate::mfc::TagRequest;
+    pub use crate::mfc::command::{Direction, DmaCommand, DmaError, DmaErrorClass, DmaOrder, Opcode};
+    pub use crate::observer::{Event, Observer};
+    pub use crate::stop::deadlock::{Awaited, Waiter};
+    pub use crate::stop::fault::{FaultKind, ListElement};
 }
 
 /// No state here is left invalid by a panic, so a poisoned lock is used like any other.

@@ -21,7 +21,6 @@ pub trait Observer: Any + Send {
     }
 
     /// The instructions that it needs, if not all. It may be shown others. Asked at the start of each run.
-    #[doc(hidden)]
     fn interest(&self) -> Option<crate::interest::Interest> {
         None
     }
@@ -96,7 +95,7 @@ pub enum Event<'a> {
     WrittenFromOutside { ls: u32, size: u32 },
 }
 
-/// What an observer can see of its SPE.
+/// The state of an SPE, for reading.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub(crate) spu: &'a Spu,
@@ -133,6 +132,25 @@ impl View<'_> {
         &self.spu.regs
     }
 
+    /// Copies local store from `address` onward into `bytes`.
+    pub fn read_ls(&self, address: u32, bytes: &mut [u8]) {
+        self.port.ls.read(address, bytes);
+    }
+
+    /// The program last loaded.
+    pub fn image(&self) -> Option<&Image> {
+        self.image
+    }
+
+    /// `address`, in whichever overlay is there now.
+    pub fn site(&self, address: u32) -> Site {
+        Site::new(self.image, &self.port.ls, address)
+    }
+}
+
+/// For the sibling crates alone.
+#[doc(hidden)]
+impl View<'_> {
     /// Whether interrupts are enabled.
     pub fn interrupts_enabled(&self) -> bool {
         self.spu.interrupts_enabled
@@ -155,11 +173,6 @@ impl View<'_> {
         self.port.ls.fetch(address)
     }
 
-    /// Copies local store from `address` onward into `bytes`.
-    pub fn read_ls(&self, address: u32, bytes: &mut [u8]) {
-        self.port.ls.read(address, bytes);
-    }
-
     /// The address at which DMA reaches local store.
     pub fn ls_ea(&self) -> Ea {
         self.port.ls_buffer.ea()
@@ -168,15 +181,5 @@ impl View<'_> {
     /// The number of the SPE that is mapped at `ea`, and which part of it. `None` for main storage.
     pub fn spe_at(&self, ea: Ea) -> Option<(u32, Area)> {
         self.port.system.memory.spe_at(ea)
-    }
-
-    /// The program last loaded.
-    pub fn image(&self) -> Option<&Image> {
-        self.image
-    }
-
-    /// `address`, in whichever overlay is there now.
-    pub fn site(&self, address: u32) -> Site {
-        Site::new(self.image, &self.port.ls, address)
     }
 }

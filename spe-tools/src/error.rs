@@ -47,6 +47,7 @@ fn summary(problems: usize, occurrences: u64, seed: Option<u64>) -> String {
 
 impl Error {
     /// The status with which a process that cannot go on should exit.
+    #[doc(hidden)]
     pub fn exit_status(&self) -> u8 {
         match self {
             Error::Options(_) | Error::Variable(_) => 2,

@@ -38,7 +38,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use args::SimulatorArgs;
 pub use error::Error;
-pub use profile::report::Format;
+use profile::report::Format;
 pub use session::Session;
 pub use timing::CycleCounter;
 
@@ -55,6 +55,7 @@ pub mod internal {
         socket_address,
     };
     pub use crate::output_file::OutputFile;
+    pub use crate::profile::report::Format;
 }
 
 /// No state here is left invalid by a panic, so a poisoned lock is used like any other.

@@ -42,11 +42,6 @@ impl Session {
         Session::writing_to(args.clone(), Arc::new(Outputs::new(args, false)?))
     }
 
-    /// A session that keeps a profile for [`Self::profile`], whether or not `args` name a file for one.
-    pub fn profiling(args: &SimulatorArgs) -> Result<Session, Error> {
-        Session::writing_to(args.clone(), Arc::new(Outputs::new(args, true)?))
-    }
-
     /// A session with the options of the variable `SPE_SIM`, which is read once. All such sessions of a
     /// process share their reports, which are written when it exits: there is no need to finish them.
     pub fn from_env() -> Result<Session, Error> {
@@ -61,14 +56,6 @@ impl Session {
             }
         };
         Session::writing_to(args, outputs)
-    }
-
-    /// A session whose SPEs are the threads of a debugger.
-    #[doc(hidden)]
-    pub fn debugged(args: &SimulatorArgs, debugger: Link) -> Result<Session, Error> {
-        let mut args = args.clone();
-        args.attach = Default::default();
-        Ok(Session { debugger: Some(debugger), ..Session::new(&args)? })
     }
 
     fn writing_to(args: SimulatorArgs, outputs: Arc<Outputs>) -> Result<Session, Error> {
@@ -93,11 +80,6 @@ impl Session {
         if self.args.sandbox { FileAccess::None } else { FileAccess::Everywhere }
     }
 
-    /// The limit of `--timeout`, which is for the front end to enforce. There is none under a debugger.
-    pub fn timeout(&self) -> Option<Duration> {
-        self.args.timeout.filter(|_| self.debugger.is_none())
-    }
-
     /// Attaches the chosen tools to a new SPE, before it is loaded or enlisted.
     pub fn attach(&self, spe: &mut Spe) {
         if self.args.checks() {
@@ -109,30 +91,6 @@ impl Session {
             self.count_cycles(spe);
         }
         self.debugger.iter().for_each(|debugger| debugger.attach(spe));
-    }
-
-    /// Whether a debugger's console needs this process's standard streams and [signals](debug::CONSOLE_SIGNALS).
-    #[doc(hidden)]
-    pub fn has_console(&self) -> bool {
-        self.args.attach.wants_console()
-    }
-
-    /// Says which program the SPEs are about to be given.
-    #[doc(hidden)]
-    pub fn announce(&self, image: &Image) {
-        self.debugger.iter().for_each(|debugger| debugger.announce(image));
-    }
-
-    /// Tells the checker that the host starts all SPEs together, and passes nothing from one to another.
-    #[doc(hidden)]
-    pub fn assume_passive_host(&self) {
-        self.traffic.assume_passive_host();
-    }
-
-    /// Tells the checker that the host may write the local store of SPE `id` through a pointer.
-    #[doc(hidden)]
-    pub fn note_shared_local_store(&self, id: u32) {
-        self.traffic.share_with_host(id);
     }
 
     /// Puts an SPE under the timing model, unless it is already, and gives its totals from then on.
@@ -164,6 +122,53 @@ impl Session {
         counter
     }
 
+    /// Writes the reports, each in one step. SPEs may still be running. Later calls do nothing.
+    /// It fails with [`Error::Findings`] if the checker has printed any.
+    pub fn finish(&self) -> Result<(), Error> {
+        self.outputs.finish()
+    }
+}
+
+/// For the sibling crates alone.
+#[doc(hidden)]
+impl Session {
+    /// A session that keeps a profile for [`Self::profile`], whether or not `args` name a file for one.
+    pub fn profiling(args: &SimulatorArgs) -> Result<Session, Error> {
+        Session::writing_to(args.clone(), Arc::new(Outputs::new(args, true)?))
+    }
+
+    /// A session whose SPEs are the threads of a debugger.
+    pub fn debugged(args: &SimulatorArgs, debugger: Link) -> Result<Session, Error> {
+        let mut args = args.clone();
+        args.attach = Default::default();
+        Ok(Session { debugger: Some(debugger), ..Session::new(&args)? })
+    }
+
+    /// The limit of `--timeout`, which is for the front end to enforce. There is none under a debugger.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.args.timeout.filter(|_| self.debugger.is_none())
+    }
+
+    /// Whether a debugger's console needs this process's standard streams and [signals](debug::CONSOLE_SIGNALS).
+    pub fn has_console(&self) -> bool {
+        self.args.attach.wants_console()
+    }
+
+    /// Says which program the SPEs are about to be given.
+    pub fn announce(&self, image: &Image) {
+        self.debugger.iter().for_each(|debugger| debugger.announce(image));
+    }
+
+    /// Tells the checker that the host starts all SPEs together, and passes nothing from one to another.
+    pub fn assume_passive_host(&self) {
+        self.traffic.assume_passive_host();
+    }
+
+    /// Tells the checker that the host may write the local store of SPE `id` through a pointer.
+    pub fn note_shared_local_store(&self, id: u32) {
+        self.traffic.share_with_host(id);
+    }
+
     /// The profile so far, if the session keeps one.
     pub fn profile(&self, format: Format) -> Option<String> {
         self.outputs.render(format)
@@ -180,12 +185,6 @@ impl Session {
             ));
         }
         self.args.stats
-    }
-
-    /// Writes the reports, each in one step. SPEs may still be running. Later calls do nothing.
-    /// It fails with [`Error::Findings`] if the checker has printed any.
-    pub fn finish(&self) -> Result<(), Error> {
-        self.outputs.finish()
     }
 
     /// Has [`Self::finish`] called when the process exits, with any error on standard error. Findings

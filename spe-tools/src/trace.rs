@@ -8,8 +8,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
-use spe_sim::channel::*;
-use spe_sim::{Area, DmaCommand, Event, View};
+use spe_sim::View;
+use spe_sim::internal::channel::*;
+use spe_sim::internal::{Area, DmaCommand, Event};
 
 use crate::output_file::OutputFile;
 use crate::timing::CYCLES_PER_SECOND;
@@ -188,7 +189,8 @@ impl Track {
                 if let Some((_, bytes)) = self.moved.iter_mut().find(|(id, _)| *id == command.id) {
                     *bytes += u64::from(size);
                 }
-                let is_word_sent = size == 4 && command.opcode.direction() == Some(spe_sim::Direction::Put);
+                let is_word_sent =
+                    size == 4 && command.opcode.direction() == Some(spe_sim::internal::Direction::Put);
                 if let Some((other, Area::ProblemState)) = is_word_sent.then(|| spe.spe_at(ea)).flatten() {
                     self.mark(format_args!("send to SPE {other}"), "mail", now, spe.word(ls));
                 }

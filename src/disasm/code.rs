@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use spe_sim::{Image, Symbol, SymbolKind};
+use spe_sim::internal::SymbolKind;
+use spe_sim::{Image, Symbol};
 
 /// A section of code. Those of different overlays share addresses.
 pub(super) struct Section<'a> {

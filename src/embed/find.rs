@@ -8,8 +8,8 @@ use std::process::ExitCode;
 
 use goblin::elf::{Elf, Sym};
 use memmap2::Mmap;
-use spe_sim::internal::file_extent;
-use spe_sim::{FileKind, Image, ImageError};
+use spe_sim::internal::{FileKind, file_extent};
+use spe_sim::{Image, ImageError};
 use spe_tools::internal::OutputFile;
 
 use crate::failure::Failure;

@@ -8,9 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use spe_sim::internal::Change;
 use spe_sim::{
-    Buffer, Change, Convention, Image, LoadError, Spe, SpeHandle, StandardHost, StandardStreams, Start,
-    System,
+    Buffer, Convention, Image, LoadError, Spe, SpeHandle, StandardHost, StandardStreams, Start, System,
 };
 use spe_tools::Session;
 use spe_tools::internal::OutputFile;

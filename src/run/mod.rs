@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use spe_sim::{Awaited, Report, Spe, SpeHandle, Stop, System, channel};
+use spe_sim::internal::{Awaited, channel};
+use spe_sim::{Report, Spe, SpeHandle, Stop, System};
 use spe_tools::{Session, SimulatorArgs};
 
 pub(crate) use self::debugged::debugger;

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use libspe2_sys::*;
 use rustix::io::Errno;
 use spe_isa::LS_SIZE;
-use spe_sim::{Activity, Area, Change, Ea, Report, Signal, SignalMode, Spe, SpeHandle};
+use spe_sim::internal::{Activity, Area, Change};
+use spe_sim::{Ea, Report, Signal, SignalMode, Spe, SpeHandle};
 use spe_tools::Session;
 
 use super::events::{self, Stops};

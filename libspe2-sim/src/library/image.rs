@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rustix::io::Errno;
-use spe_sim::internal::file_extent;
-use spe_sim::{Ea, Image, Links};
+use spe_sim::internal::{Links, file_extent};
+use spe_sim::{Ea, Image};
 
 use super::Library;
 use super::context::Context;

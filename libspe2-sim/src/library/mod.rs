@@ -21,7 +21,8 @@ use std::time::Instant;
 
 use rustix::io::Errno;
 use spe_isa::LS_SIZE;
-use spe_sim::{Ea, Host, Opcode, SpeHandle, System};
+use spe_sim::internal::{Host, Opcode};
+use spe_sim::{Ea, SpeHandle, System};
 use spe_tools::Session;
 
 use self::callbacks::Callbacks;

@@ -2,7 +2,8 @@
 
 use libspe2_sys::*;
 use rustix::io::Errno;
-use spe_sim::{Activity, DmaCommand, DmaErrorClass, Ea, Opcode, Report};
+use spe_sim::internal::{Activity, DmaCommand, DmaErrorClass, Opcode};
+use spe_sim::{Ea, Report};
 
 use super::Library;
 use super::context::Context;

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use libspe2_sys::*;
 use rustix::io::Errno;
 use spe_isa::{LS_SIZE, Quad};
-use spe_sim::internal::{serve_stopped_call, set_services};
-use spe_sim::{DmaError, DmaErrorClass, Fault, FaultKind, FileAccess, Report, Start, Stop};
+use spe_sim::internal::{DmaError, DmaErrorClass, FaultKind, serve_stopped_call, set_services};
+use spe_sim::{Fault, FileAccess, Report, Start, Stop};
 
 use super::context::Context;
 use super::{Attempt, Call, Library, Refusal};

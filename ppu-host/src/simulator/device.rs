@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam_channel::{RecvTimeoutError, select};
-use spe_sim::{Change, DmaCommand, DmaErrorClass, Host, Opcode, Spe, SpeHandle};
+use spe_sim::internal::{Change, DmaCommand, DmaErrorClass, Host, Opcode};
+use spe_sim::{Spe, SpeHandle};
 use spe_tools::CycleCounter;
 use spe_tools::internal::{Delivery, deliver_findings, note_start, take_findings};
 
@@ -45,7 +46,7 @@ fn simulated(signal: Signal) -> spe_sim::Signal {
 }
 
 fn kind_of(fault: &spe_sim::Fault) -> FaultKind {
-    use spe_sim::FaultKind::*;
+    use spe_sim::internal::FaultKind::*;
     match fault.kind {
         InvalidInstruction { .. } => FaultKind::InvalidInstruction,
         Halt { .. } => FaultKind::Halt,

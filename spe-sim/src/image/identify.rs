@@ -53,7 +53,6 @@ pub enum FileKind {
 
 impl FileKind {
     /// What a file that starts with `bytes` is, unless it claims to be an SPU executable.
-    #[doc(hidden)]
     pub fn of(path: &Path, bytes: &[u8]) -> Option<FileKind> {
         let Err(ImageError::WrongKind(kind)) = check(bytes) else { return None };
         Some(match (kind, path.extension().and_then(|extension| extension.to_str())) {
@@ -65,7 +64,6 @@ impl FileKind {
     }
 
     /// Its name, and the next step for someone who wants an SPU executable.
-    #[doc(hidden)]
     pub fn describe(self) -> (String, &'static str) {
         const COMPILE: &str = "build the SPU program with spu-elf-gcc, not with the host's compiler";
         const NAME_ONE: &str = "name an ELF file built for the SPU, or assembly text in a file ending in .s";

@@ -112,12 +112,16 @@ pub struct Symbol {
     /// Its size in bytes, or 0 if unknown.
     pub size: u32,
     /// What it names.
+    #[doc(hidden)]
     pub kind: SymbolKind,
     /// Whether other files could see it.
+    #[doc(hidden)]
     pub global: bool,
     /// Whether another file could have replaced it.
+    #[doc(hidden)]
     pub weak: bool,
     /// Its index among [`Image::sections`].
+    #[doc(hidden)]
     pub section: Option<usize>,
     /// The overlay that it lies in.
     pub overlay: Option<u32>,
@@ -228,6 +232,39 @@ impl Image {
         self.0.entry
     }
 
+    /// The symbols, in order of address.
+    pub fn symbols(&self) -> &[Symbol] {
+        &self.0.symbols
+    }
+
+    /// The symbol called `name`; a global one if there is a choice.
+    pub fn symbol(&self, name: &str) -> Option<&Symbol> {
+        self.symbols().iter().filter(|symbol| symbol.name == name).max_by_key(|symbol| symbol.global)
+    }
+
+    /// The convention that the start code follows. No header records it, so this looks at the code.
+    pub fn convention(&self) -> Convention {
+        let second = self.entry() + 4;
+        let segment =
+            self.segments().iter().find(|segment| segment.overlay.is_none() && segment.contains(second));
+        let code = segment.and_then(|segment| {
+            self.bytes()[segment.file_range()].get((second - segment.address) as usize..)
+        });
+        let fetches_arguments = code.is_some_and(|code| code.starts_with(&ARGV_SIGNATURE.to_be_bytes()));
+        // Assembly code may begin with a transfer of its own, but has no `main` beside its symbols.
+        let is_c = self.symbols().is_empty() || self.symbol("main").is_some();
+        if fetches_arguments && is_c { Convention::Argv } else { Convention::Argp }
+    }
+
+    /// Whether the program fetches from its own file, for overlays or `__ea` variables.
+    pub(crate) fn needs_main_storage(&self) -> bool {
+        !self.0.relocations.is_empty() || self.toe().iter().any(|entry| entry.host_symbol.is_none())
+    }
+}
+
+/// For the sibling crates alone.
+#[doc(hidden)]
+impl Image {
     /// The loadable segments, in the file's order.
     pub fn segments(&self) -> &[Segment] {
         &self.0.segments
@@ -242,16 +279,6 @@ impl Image {
     pub fn section_data(&self, name: &str) -> Option<&[u8]> {
         let section = self.sections().iter().find(|section| section.name == name)?;
         Some(&self.bytes()[section.file_offset? as usize..][..section.size as usize])
-    }
-
-    /// The symbols, in order of address.
-    pub fn symbols(&self) -> &[Symbol] {
-        &self.0.symbols
-    }
-
-    /// The symbol called `name`; a global one if there is a choice.
-    pub fn symbol(&self, name: &str) -> Option<&Symbol> {
-        self.symbols().iter().filter(|symbol| symbol.name == name).max_by_key(|symbol| symbol.global)
     }
 
     /// The function that holds `address` while `overlay` is resident, or else the last label before it.
@@ -279,27 +306,7 @@ impl Image {
         &self.0.toe
     }
 
-    /// The convention that the start code follows. No header records it, so this looks at the code.
-    pub fn convention(&self) -> Convention {
-        let second = self.entry() + 4;
-        let segment =
-            self.segments().iter().find(|segment| segment.overlay.is_none() && segment.contains(second));
-        let code = segment.and_then(|segment| {
-            self.bytes()[segment.file_range()].get((second - segment.address) as usize..)
-        });
-        let fetches_arguments = code.is_some_and(|code| code.starts_with(&ARGV_SIGNATURE.to_be_bytes()));
-        // Assembly code may begin with a transfer of its own, but has no `main` beside its symbols.
-        let is_c = self.symbols().is_empty() || self.symbol("main").is_some();
-        if fetches_arguments && is_c { Convention::Argv } else { Convention::Argp }
-    }
-
-    /// Whether the program fetches from its own file, for overlays or `__ea` variables.
-    pub(crate) fn needs_main_storage(&self) -> bool {
-        !self.0.relocations.is_empty() || self.toe().iter().any(|entry| entry.host_symbol.is_none())
-    }
-
     /// The file as it must be when it lies at `ea`.
-    #[doc(hidden)]
     pub fn relocated(&self, ea: Ea) -> Cow<'_, [u8]> {
         let mut bytes = Cow::Borrowed(self.bytes());
         for Relocation { place, addend } in &self.0.relocations {

@@ -40,6 +40,7 @@ pub struct Site {
 
 impl Image {
     /// The instruction at `address` while `overlay` is resident.
+    #[doc(hidden)]
     pub fn site(&self, address: u32, overlay: Option<u32>) -> Site {
         Site { address, overlay, image: Some(self.clone()) }
     }

@@ -64,7 +64,7 @@ pub enum Change {
 }
 
 /// Reaches an SPE before, while and after it runs. No method waits: combine them with
-/// [`System::wait_until`](crate::System::wait_until) or [`Host::wait_until`](crate::Host::wait_until).
+/// [`System::wait_until`](crate::System::wait_until).
 #[derive(Clone)]
 pub struct SpeHandle(pub(crate) Arc<Port>);
 
@@ -74,26 +74,10 @@ impl SpeHandle {
         self.0.id
     }
 
-    /// What it is doing now.
-    pub fn activity(&self) -> Activity {
-        self.0.activity()
-    }
-
     /// Makes the current run, or else the next, return [`Stop::Requested`](crate::Stop::Requested).
     /// A library call that the host is serving finishes first.
     pub fn request_stop(&self) {
         self.0.request_stop();
-    }
-
-    /// Withdraws a [`Self::request_stop`] that has not taken effect, and says whether there was one.
-    pub fn cancel_stop_request(&self) -> bool {
-        self.0.stop_requested.swap(false, Ordering::SeqCst)
-    }
-
-    /// Calls `listener` after each [`Change`], on the thread that caused it and with no lock held.
-    /// An SPE has one listener: this says `false` and does nothing if there is one already.
-    pub fn listen(&self, listener: impl Fn(&SpeHandle, Change) + Send + Sync + 'static) -> bool {
-        self.0.listener.set(Box::new(listener)).is_ok()
     }
 
     /// Appends to the inbound mailbox, and says whether there was room.
@@ -137,11 +121,6 @@ impl SpeHandle {
         lock(&self.0.mail).signals[signal as usize].mode = mode;
     }
 
-    /// Raises the privileged-attention event.
-    pub fn raise_attention_event(&self) {
-        self.0.raise(events::PRIVILEGED_ATTENTION);
-    }
-
     /// Copies local store from `address` onward into `bytes`. Addresses wrap.
     pub fn read_ls(&self, address: u32, bytes: &mut [u8]) {
         self.0.ls.read(address, bytes);
@@ -154,16 +133,41 @@ impl SpeHandle {
         self.0.note_outside_write(address, bytes.len());
     }
 
+    /// The address at which DMA reaches local store.
+    pub fn ls_ea(&self) -> Ea {
+        self.0.ls_buffer.ea()
+    }
+}
+
+/// For the sibling crates alone.
+#[doc(hidden)]
+impl SpeHandle {
+    /// What it is doing now.
+    pub fn activity(&self) -> Activity {
+        self.0.activity()
+    }
+
+    /// Withdraws a [`Self::request_stop`] that has not taken effect, and says whether there was one.
+    pub fn cancel_stop_request(&self) -> bool {
+        self.0.stop_requested.swap(false, Ordering::SeqCst)
+    }
+
+    /// Calls `listener` after each [`Change`], on the thread that caused it and with no lock held.
+    /// An SPE has one listener: this says `false` and does nothing if there is one already.
+    pub fn listen(&self, listener: impl Fn(&SpeHandle, Change) + Send + Sync + 'static) -> bool {
+        self.0.listener.set(Box::new(listener)).is_ok()
+    }
+
+    /// Raises the privileged-attention event.
+    pub fn raise_attention_event(&self) {
+        self.0.raise(events::PRIVILEGED_ATTENTION);
+    }
+
     /// The first byte of local store, valid while any handle lives. Code written through it takes effect
     /// when the SPU next starts or runs `sync`.
     pub fn ls_ptr(&self) -> *mut u8 {
         self.0.ls.share();
         self.0.ls.as_ptr()
-    }
-
-    /// The address at which DMA reaches local store.
-    pub fn ls_ea(&self) -> Ea {
-        self.0.ls_buffer.ea()
     }
 
     /// The address at which DMA reaches the problem-state registers; the first call maps them.

@@ -18,7 +18,7 @@ const MAX_ARGUMENT_BYTES: usize = 4096;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoadError {
-    /// The program's `.toe` names a symbol of its host that [`Links`] does not give.
+    /// The program's `.toe` names this symbol of a host program.
     #[error("the program needs the address of `{0}`, a symbol of the host program that embeds it")]
     HostSymbol(String),
     /// The arguments take this many bytes.
@@ -116,6 +116,7 @@ impl Spe {
     }
 
     /// [`Self::load`], for a program that refers to its host's memory.
+    #[doc(hidden)]
     pub fn load_linked(&mut self, image: &Image, links: &Links) -> Result<(), LoadError> {
         let port = self.port().clone();
         let image_ea = match links.image {

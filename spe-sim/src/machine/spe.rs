@@ -84,6 +84,43 @@ impl Spe {
         self.budget_end = instructions.map(|more| self.spu.retired.saturating_add(more));
     }
 
+    /// The registers, local store and program, for reading.
+    pub fn view(&self) -> View<'_> {
+        View { spu: &self.spu, port: self.port(), image: self.channels.hook.image.as_ref() }
+    }
+
+    /// The registers, for writing.
+    pub fn registers_mut(&mut self) -> &mut [Quad; 128] {
+        &mut self.spu.regs
+    }
+
+    /// The hardware's next-PC register: where the SPU resumes, plus 1 if interrupts are enabled.
+    pub fn next_pc(&self) -> u32 {
+        self.spu.pc | u32::from(self.spu.interrupts_enabled)
+    }
+
+    /// Writes [`Self::next_pc`].
+    pub fn set_next_pc(&mut self, next_pc: u32) {
+        self.spu.pc = next_pc & PC_MASK;
+        self.spu.interrupts_enabled = next_pc & 1 != 0;
+        let mut registers = lock(&self.port().registers);
+        (registers.next_pc, registers.next_pc_written) = (self.next_pc(), false);
+    }
+
+    /// What it has done so far.
+    pub fn stats(&self) -> Stats {
+        Stats {
+            instructions: self.spu.retired,
+            dma_commands: self.channels.mfc.issued,
+            dma_bytes: self.channels.mfc.bytes_moved,
+            host_calls: self.host_calls,
+        }
+    }
+}
+
+/// For the sibling crates alone.
+#[doc(hidden)]
+impl Spe {
     /// Counts this SPE as running from now on; [`Self::run`] must follow, or the SPE be dropped.
     ///
     /// Call it before handing the SPE to a new thread, so that the others are not taken to be deadlocked
@@ -120,42 +157,9 @@ impl Spe {
         tool.downcast().ok()
     }
 
-    /// The registers, local store and program, for reading.
-    pub fn view(&self) -> View<'_> {
-        View { spu: &self.spu, port: self.port(), image: self.channels.hook.image.as_ref() }
-    }
-
-    /// The registers, for writing.
-    pub fn registers_mut(&mut self) -> &mut [Quad; 128] {
-        &mut self.spu.regs
-    }
-
-    /// The hardware's next-PC register: where the SPU resumes, plus 1 if interrupts are enabled.
-    pub fn next_pc(&self) -> u32 {
-        self.spu.pc | u32::from(self.spu.interrupts_enabled)
-    }
-
-    /// Writes [`Self::next_pc`].
-    pub fn set_next_pc(&mut self, next_pc: u32) {
-        self.spu.pc = next_pc & PC_MASK;
-        self.spu.interrupts_enabled = next_pc & 1 != 0;
-        let mut registers = lock(&self.port().registers);
-        (registers.next_pc, registers.next_pc_written) = (self.next_pc(), false);
-    }
-
     /// The mailboxes, signals, events and DMA queue.
     pub fn channel_state(&mut self) -> ChannelState {
         self.channels.state(&self.spu)
-    }
-
-    /// What it has done so far.
-    pub fn stats(&self) -> Stats {
-        Stats {
-            instructions: self.spu.retired,
-            dma_commands: self.channels.mfc.issued,
-            dma_bytes: self.channels.mfc.bytes_moved,
-            host_calls: self.host_calls,
-        }
     }
 }
 

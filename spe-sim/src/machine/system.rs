@@ -89,18 +89,6 @@ impl System {
         System::with_address_space(options, Arc::new(Registered::default()))
     }
 
-    #[doc(hidden)]
-    pub fn with_address_space(options: Options, space: Arc<dyn AddressSpace>) -> System {
-        System(Arc::new(Shared {
-            memory: Arc::new(Memory::new(space)),
-            scheduler: Scheduler::new(options.seed),
-            heap: Mutex::new(Heap::new(options.heap_limit)),
-            images: PlacedImages::default(),
-            next_id: 0.into(),
-            options,
-        }))
-    }
-
     /// The options that it was made with.
     pub fn options(&self) -> &Options {
         &self.0.options
@@ -114,6 +102,28 @@ impl System {
     /// `len` zeroed bytes that SPEs can reach.
     pub fn allocate(&self, len: usize) -> io::Result<Buffer> {
         Buffer::new(&self.0.memory.space, len, LINE_SIZE)
+    }
+
+    /// Waits until `ready` gives a value or `timeout` passes. `ready` is asked again after every change to
+    /// a mailbox, signal or proxy tag, and whenever an SPE stops.
+    pub fn wait_until<T>(&self, timeout: Option<Duration>, ready: impl FnMut() -> Option<T>) -> Option<T> {
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        self.0.scheduler.host_wait(false, deadline, ready).ok().flatten()
+    }
+}
+
+/// For the sibling crates alone.
+#[doc(hidden)]
+impl System {
+    pub fn with_address_space(options: Options, space: Arc<dyn AddressSpace>) -> System {
+        System(Arc::new(Shared {
+            memory: Arc::new(Memory::new(space)),
+            scheduler: Scheduler::new(options.seed),
+            heap: Mutex::new(Heap::new(options.heap_limit)),
+            images: PlacedImages::default(),
+            next_id: 0.into(),
+            options,
+        }))
     }
 
     /// Reads whatever DMA would find at `ea`.
@@ -131,13 +141,6 @@ impl System {
     pub fn host(&self) -> Host {
         self.0.scheduler.add_host();
         Host(self.0.clone())
-    }
-
-    /// Waits until `ready` gives a value or `timeout` passes. `ready` is asked again after every change to
-    /// a mailbox, signal or proxy tag, whenever an SPE stops, and on [`Self::notify`].
-    pub fn wait_until<T>(&self, timeout: Option<Duration>, ready: impl FnMut() -> Option<T>) -> Option<T> {
-        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        self.0.scheduler.host_wait(false, deadline, ready).ok().flatten()
     }
 
     /// Makes waiting host threads test their conditions again.

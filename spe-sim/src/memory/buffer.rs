@@ -52,12 +52,6 @@ impl Buffer {
         self.len == 0
     }
 
-    /// The first byte. SPEs may write the memory at any time, and a store through this pointer does not
-    /// raise the lost-reservation event.
-    pub fn as_ptr(&self) -> *mut u8 {
-        self.block.host
-    }
-
     fn at(&self, offset: usize, len: usize) -> Result<*mut u8, OutOfBounds> {
         fits(offset, len, self.len).map(|()| self.block.host.wrapping_add(offset))
     }
@@ -85,6 +79,16 @@ impl Buffer {
         let mut bytes = vec![0; self.len];
         self.read(0, &mut bytes).expect("the lengths are equal");
         bytes
+    }
+}
+
+/// For the sibling crates alone.
+#[doc(hidden)]
+impl Buffer {
+    /// The first byte. SPEs may write the memory at any time, and a store through this pointer does not
+    /// raise the lost-reservation event.
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.block.host
     }
 
     /// Atomically stores `new` at `offset` if `expected` is there, and returns what was there.

@@ -6,13 +6,15 @@ use crate::channel::*;
 use crate::machine::events;
 use crate::{Report, Site};
 
-/// Every running SPE is blocked, and so is every declared host thread.
+/// Every running SPE is blocked, and nobody is known who could still act.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Deadlock {
     /// The SPEs, in order.
+    #[doc(hidden)]
     pub waiters: Vec<Waiter>,
     /// How many host threads wait too.
+    #[doc(hidden)]
     pub waiting_hosts: usize,
 }
 

@@ -15,6 +15,7 @@ pub struct Fault {
     /// The instruction to blame: for DMA, the one that issued the command.
     pub site: Site,
     /// What was wrong.
+    #[doc(hidden)]
     pub kind: FaultKind,
 }
 

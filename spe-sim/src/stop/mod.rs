@@ -40,7 +40,7 @@ pub enum Stop {
     Requested,
     /// The instruction budget has run out.
     BudgetSpent,
-    /// An observer asked for it.
+    /// A tool, such as the checker, asked for it.
     Observer,
 }
 
@@ -70,6 +70,7 @@ impl Stop {
     }
 
     /// The hardware's `SPU_Status` after this stop.
+    #[doc(hidden)]
     pub fn status_word(&self) -> u32 {
         match self {
             Stop::Fault(fault) if matches!(fault.kind, FaultKind::Halt { .. }) => 0x4,

@@ -12,6 +12,8 @@ pub struct Report {
     lines: Vec<String>,
 }
 
+/// For the sibling crates alone.
+#[doc(hidden)]
 impl Report {
     /// Begins with what happened.
     pub fn new(title: impl Into<String>) -> Report {

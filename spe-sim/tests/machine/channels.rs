@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use spe_sim::internal::*;
 use spe_sim::*;
 
 use crate::rig::*;

@@ -1,5 +1,6 @@
 //! Transfers to memory that has been used before, which take a shorter way, alone and among other threads.
 
+use spe_sim::internal::*;
 use spe_sim::*;
 
 use crate::rig::*;

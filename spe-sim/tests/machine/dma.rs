@@ -1,5 +1,6 @@
 //! Transfers, tags, ordering, lists, the proxy queue and their errors.
 
+use spe_sim::internal::*;
 use spe_sim::*;
 
 use crate::rig::*;

@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use spe_sim::internal::*;
 use spe_sim::*;
 
 use crate::rig::*;

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use spe_isa::Instruction;
+use spe_sim::internal::*;
 use spe_sim::*;
 
 use crate::rig::*;

@@ -5,6 +5,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use spe_isa::Quad;
+use spe_sim::internal::*;
 use spe_sim::*;
 
 pub(crate) const BUFFER_LEN: usize = 0x8000;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use spe_sim::internal::*;
 use spe_sim::*;
 
 use crate::rig::*;

@@ -1,8 +1,9 @@
 //! What channel instructions tell a program, and those that the chip ignores without a word.
 
 use spe_isa::{LS_SIZE, channel_name};
-use spe_sim::channel::*;
-use spe_sim::{DmaCommand, View};
+use spe_sim::View;
+use spe_sim::internal::DmaCommand;
+use spe_sim::internal::channel::*;
 
 use super::Checker;
 use super::finding::{Finding, Kind};

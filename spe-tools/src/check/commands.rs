@@ -1,7 +1,8 @@
 //! Checks a new MFC command against the unfinished ones, its own SPE's and the others'.
 
 use spe_isa::LS_SIZE;
-use spe_sim::{Area, DmaCommand, DmaOrder, Ea, View};
+use spe_sim::internal::{Area, DmaCommand, DmaOrder};
+use spe_sim::{Ea, View};
 
 use super::Checker;
 use super::finding::{Finding, Kind, local_range};

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 use smallvec::SmallVec;
-use spe_sim::{Report, Site, SymbolKind, View};
+use spe_sim::internal::SymbolKind;
+use spe_sim::{Report, Site, View};
 
 /// The most callers that a backtrace shows.
 const MAX_CALLERS: usize = 12;

@@ -22,8 +22,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use spe_isa::Instruction;
-use spe_sim::internal::Interest;
-use spe_sim::{DmaCommand, Event, Observer, Report, Spe, Stop, View};
+use spe_sim::internal::{DmaCommand, Event, Interest, Observer};
+use spe_sim::{Report, Spe, Stop, View};
 
 use self::finding::{Finding, Kind, Place, Side};
 use self::loads::Loads;

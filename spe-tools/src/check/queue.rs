@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use spe_sim::{DmaCommand, DmaOrder, Ea};
+use spe_sim::Ea;
+use spe_sim::internal::{DmaCommand, DmaOrder};
 
 use super::Checker;
 use super::shadow::{DMA_READS, DMA_WRITES, Shadow};

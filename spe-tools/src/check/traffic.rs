@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustc_hash::FxHashMap;
-use spe_sim::channel::{SPU_RD_IN_MBOX, SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2};
-use spe_sim::{Area, Ea, View};
+use spe_sim::internal::Area;
+use spe_sim::internal::channel::{SPU_RD_IN_MBOX, SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2};
+use spe_sim::{Ea, View};
 
 use super::spans::{Span, Spans, common, span};
 use super::transfer::Origin;

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use spe_isa::LS_SIZE;
-use spe_sim::{Direction, DmaCommand, Ea, Opcode, View};
+use spe_sim::internal::{Direction, DmaCommand, Opcode};
+use spe_sim::{Ea, View};
 
 use super::finding::{Place, Side};
 use super::spans::{Span, Spans, span};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use spe_isa::LS_SIZE;
-use spe_sim::SymbolKind;
+use spe_sim::internal::SymbolKind;
 use spe_sim::internal::lines::{Code, Row, Scope, code_at, units};
 
 use super::lines::line_of;

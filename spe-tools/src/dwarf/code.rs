@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
-use spe_sim::{Segment, SymbolKind};
+use spe_sim::internal::{Segment, SymbolKind};
 
 use super::{Place, Program};
 

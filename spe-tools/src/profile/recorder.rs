@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use spe_sim::{Direction, Event, View};
+use spe_sim::View;
+use spe_sim::internal::{Direction, Event};
 
 use super::calls::Stack;
 use super::overlays::Overlays;

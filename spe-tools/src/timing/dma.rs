@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use spe_sim::{Direction, DmaCommand, DmaOrder, Ea, View};
+use spe_sim::internal::{Direction, DmaCommand, DmaOrder};
+use spe_sim::{Ea, View};
 
 use super::bus::Bus;
 use crate::lock;

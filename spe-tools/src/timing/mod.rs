@@ -12,8 +12,9 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
 use spe_isa::Instruction;
-use spe_sim::channel::*;
-use spe_sim::{DmaCommand, Event, Observer, View};
+use spe_sim::View;
+use spe_sim::internal::channel::*;
+use spe_sim::internal::{DmaCommand, Event, Observer};
 
 pub(crate) use self::bus::Bus;
 pub use self::counter::CycleCounter;

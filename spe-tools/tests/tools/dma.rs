@@ -5,7 +5,8 @@ use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 use spe_sim::{FileAccess, StandardHost, StandardStreams, Stop, System};
-use spe_tools::{Format, Session};
+use spe_tools::Session;
+use spe_tools::internal::Format;
 
 use crate::{image, looping, run, run_all};
 

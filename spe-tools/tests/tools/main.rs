@@ -10,7 +10,8 @@ mod trace;
 use serde_json::Value;
 use spe_isa::Quad;
 use spe_sim::{Image, Spe, SpeHandle, Start, Stop, System};
-use spe_tools::{Format, Session};
+use spe_tools::Session;
+use spe_tools::internal::Format;
 
 /// What some SPEs did.
 struct Run {

@@ -1,6 +1,6 @@
 //! The rules of issue, one at a time.
 
-use spe_tools::Format;
+use spe_tools::internal::Format;
 
 use crate::{looping, per_pass, run, run_all};
 

@@ -1,6 +1,6 @@
 //! What a profile says.
 
-use spe_tools::Format;
+use spe_tools::internal::Format;
 
 use crate::{Run, looping, run, run_all};
 

@@ -10,7 +10,7 @@ mod table;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rustix::io::Errno;
 
@@ -23,6 +23,7 @@ use self::stream::Stream;
 use self::table::Table;
 use super::services::{HostServices, Request};
 use super::{Caller, Result};
+use crate::lock;
 
 /// The most descriptors that programs can hold, and apart from those the most open directories.
 const MAX_OPEN: u64 = 256;
@@ -143,10 +144,6 @@ impl HostServices for StandardHost {
 }
 
 /// No state here is left invalid by a panic, so a poisoned lock is used like any other.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// cap-std reports a path that leaves its directory with no error number.
 fn errno(error: io::Error) -> Errno {
     Errno::from_io_error(&error).unwrap_or(Errno::ACCESS)

@@ -1,8 +1,7 @@
 //! The selected thread and frame, and the expressions that are evaluated there.
 
 use spe_isa::Quad;
-use spe_sim::SymbolKind;
-use spe_sim::internal::Processor;
+use spe_sim::internal::{Processor, SymbolKind};
 
 use super::arguments::unquoted;
 use super::{Console, Result, fail, required};

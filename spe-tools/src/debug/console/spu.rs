@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use spe_sim::internal::EVENT_NAMES;
-use spe_sim::{ChannelState, Signal, SignalMode, TagRequest};
+use spe_sim::internal::{ChannelState, EVENT_NAMES, TagRequest};
+use spe_sim::{Signal, SignalMode};
 
 use super::{Console, Result, fail, first_word, required};
 use crate::debug::Channels;

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use spe_sim::{DmaErrorClass, FaultKind};
+use spe_sim::internal::{DmaErrorClass, FaultKind};
 
 use super::breakpoints::title;
 use super::running::Way;

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
+use spe_sim::Symbol;
+use spe_sim::internal::SymbolKind;
 use spe_sim::internal::lines::units;
-use spe_sim::{Symbol, SymbolKind};
 
 use super::{Console, Result, pattern, required};
 use crate::debug::Location;

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
-use spe_sim::{Activity, Image};
+use spe_sim::Image;
+use spe_sim::internal::Activity;
 
 use super::plan::{Plan, Start};
 use super::state::Focus;

@@ -1,7 +1,7 @@
 //! Looking at stopped threads, and changing them.
 
-use spe_sim::internal::{Processor, refresh_mail, system_of};
-use spe_sim::{Activity, ChannelState, Ea, SpeHandle};
+use spe_sim::internal::{Activity, ChannelState, Processor, refresh_mail, system_of};
+use spe_sim::{Ea, SpeHandle};
 
 use super::world::{Guard, Presence};
 use super::{Debugger, Error, SpeState, ThreadId};

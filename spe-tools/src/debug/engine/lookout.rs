@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use spe_isa::{Instruction, LS_SIZE, Op, Quad};
-use spe_sim::{DmaCommand, Ea};
+use spe_sim::Ea;
+use spe_sim::internal::DmaCommand;
 
 use super::plan::{Arrival, Plan};
 use super::points::Points;

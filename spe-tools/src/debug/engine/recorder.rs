@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
 use spe_isa::Instruction;
-use spe_sim::internal::call_attention;
-use spe_sim::{Direction, Event, Observer, SpeHandle, View};
+use spe_sim::internal::{Direction, Event, Observer, call_attention};
+use spe_sim::{SpeHandle, View};
 
 use super::history::{Input, Journal};
 use super::lookout::{Touch, Toucher};

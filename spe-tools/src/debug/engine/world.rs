@@ -5,8 +5,8 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use spe_sim::internal::{Processor, call_attention};
-use spe_sim::{ChannelState, Image, Spe, SpeHandle};
+use spe_sim::internal::{ChannelState, Processor, call_attention};
+use spe_sim::{Image, Spe, SpeHandle};
 
 use super::history::Journal;
 use super::plan::Plan;

@@ -1,7 +1,8 @@
 //! `qXfer:spu`: the files of Linux's spufs, from which GDB gets `info spu` and its derived registers.
 
 use spe_isa::{LS_SIZE, Quad};
-use spe_sim::{ChannelState, DmaCommand, Signal, SignalMode, TagRequest};
+use spe_sim::internal::{ChannelState, DmaCommand, TagRequest};
+use spe_sim::{Signal, SignalMode};
 
 use super::wire::{escape, hex, hex_pair, unescape};
 use crate::debug::{Debugger, ThreadId};

@@ -13,7 +13,7 @@ use gdbstub::target::ext::breakpoints::{self, *};
 use gdbstub::target::ext::thread_extra_info::*;
 use gdbstub::target::{Target, TargetError, TargetResult};
 use spe_isa::LS_SIZE;
-use spe_sim::{DmaErrorClass, FaultKind};
+use spe_sim::internal::{DmaErrorClass, FaultKind};
 
 use super::arch::{Register, RegisterFile, Spu};
 use super::parking::Parked;

@@ -5,7 +5,8 @@ use std::fmt::{Result, Write};
 use std::path::PathBuf;
 
 use spe_isa::{Instruction, Op};
-use spe_sim::{Image, SymbolKind};
+use spe_sim::Image;
+use spe_sim::internal::SymbolKind;
 
 use super::{printable, sources};
 use crate::profile::Profile;

@@ -1,6 +1,6 @@
 //! Breakpoints, steps, changes and trouble in one thread.
 
-use spe_sim::FaultKind;
+use spe_sim::internal::FaultKind;
 
 use super::*;
 

@@ -1,6 +1,6 @@
 //! Several SPEs.
 
-use spe_sim::channel::SPU_RD_IN_MBOX;
+use spe_sim::internal::channel::SPU_RD_IN_MBOX;
 
 use super::*;
 
