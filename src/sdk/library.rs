@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use goblin::elf::Elf;
 use libspe2_sys::SONAME;
 
+use super::project;
 use crate::failure::{Failure, say};
 
 /// The libraries of 32- and 64-bit programs under `spe exec`, where there is that command.
@@ -59,16 +60,20 @@ fn build() -> Result<Vec<u8>, Failure> {
         return Err(failure(format!("its source is no longer in {source}")));
     }
     say(format_args!("no {FILE_NAME} lies beside spe; building it from {source}"));
-    let target = tempfile::tempdir().map_err(|error| failure(error.to_string()))?;
+    let project = project::around(Path::new(source)).map_err(|error| failure(error.to_string()))?;
+    let target = project.path().join("target");
+    // Cargo's configuration is that of the source's folder, which may name vendored dependencies.
     let status = Command::new("cargo")
         .current_dir(source)
-        .args(["build", "--release", "--locked", "--target-dir"])
-        .arg(target.path())
+        .args(["build", "--release", "--package", "libspe2-sim", "--manifest-path"])
+        .arg(project.path().join("Cargo.toml"))
+        .arg("--target-dir")
+        .arg(&target)
         .stdin(Stdio::null())
         .status()
         .map_err(|error| failure(format!("cannot run cargo: {error}")))?;
     if !status.success() {
         return Err(failure(format!("cargo ended with {status}")));
     }
-    read(&target.path().join("release").join(FILE_NAME))
+    read(&target.join("release").join(FILE_NAME))
 }

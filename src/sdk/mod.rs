@@ -1,6 +1,7 @@
 //! `spe sdk`: lay out the tool names, headers and libraries that Cell makefiles expect.
 
 mod library;
+mod project;
 
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;

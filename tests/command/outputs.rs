@@ -113,7 +113,7 @@ fn ctrl_c_during_a_run_leaves_the_old_reports() {
 fn ctrl_c_while_the_sdk_builds_its_library_leaves_nothing() {
     let folder = Folder::with("");
     // With no library beside it, `spe` calls Cargo. This one presses Ctrl-C for the process group.
-    folder.write("cargo", "#!/bin/sh\nfor target; do :; done; touch \"$target/built\"; kill -INT 0");
+    folder.write("cargo", "#!/bin/sh\nfor target; do :; done; mkdir \"$target\"; kill -INT 0");
     folder.shell("chmod +x cargo; mkdir tmp; ln $SPE spe 2> /dev/null || cp $SPE spe");
     let mut command = Command::new(folder.0.path().join("spe"));
     command.current_dir(&folder.0).args(["sdk", "sdk"]).process_group(0);
