@@ -32,7 +32,7 @@ impl Desk {
 }
 
 #[test]
-fn a_new_crate_passes_its_test_and_keeps_to_its_cycle_budget() {
+fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
     let page = |mark| block("testing.md", mark);
     let library = format!(
         "{}
@@ -53,6 +53,9 @@ fn a_new_crate_passes_its_test_and_keeps_to_its_cycle_budget() {
     ]);
     desk.run_build_script();
     assert!(desk.compile_and_run("lib.rs", "ppu_host", "--test").contains("2 passed"));
+    let job = page("runs-on");
+    let last_step = job.rsplit("run: |").next().unwrap();
+    assert_eq!(desk.run(&format!("cargo() {{ ./program; }}; {last_step}")).matches("2 passed").count(), 4);
 }
 
 #[test]

@@ -143,7 +143,6 @@ impl HostServices for StandardHost {
     }
 }
 
-/// No state here is left invalid by a panic, so a poisoned lock is used like any other.
 /// cap-std reports a path that leaves its directory with no error number.
 fn errno(error: io::Error) -> Errno {
     Errno::from_io_error(&error).unwrap_or(Errno::ACCESS)
