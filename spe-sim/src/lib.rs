@@ -48,7 +48,7 @@ use internal::*;
 pub use machine::handle::{Signal, SignalMode, SpeHandle};
 pub use machine::load::{LoadError, Start};
 pub use machine::spe::{Spe, Stats};
-pub use machine::system::{Completion, Options, System};
+pub use machine::system::{Completion, Host, Options, System};
 pub use memory::{Buffer, Ea, OutOfBounds};
 pub use observer::View;
 pub use stop::Stop;
@@ -85,7 +85,6 @@ pub mod internal {
         Processor, Supervisor, call_attention, flush_output, refresh_mail, report_outside_writes,
         share_a_system, supervise, system_of,
     };
-    pub use crate::machine::system::Host;
     pub use crate::memory::map::Area;
     pub use crate::memory::{AddressSpace, Block, GuardedCopy, Inaccessible, LINE_SIZE, Line};
     pub use crate::mfc::TagRequest;

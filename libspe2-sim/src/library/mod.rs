@@ -21,8 +21,8 @@ use std::time::Instant;
 
 use rustix::io::Errno;
 use spe_isa::LS_SIZE;
-use spe_sim::internal::{Host, Opcode};
-use spe_sim::{Ea, SpeHandle, System};
+use spe_sim::internal::Opcode;
+use spe_sim::{Ea, Host, SpeHandle, System};
 use spe_tools::Session;
 
 use self::callbacks::Callbacks;

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam_channel::{RecvTimeoutError, select};
-use spe_sim::internal::{Change, DmaCommand, DmaErrorClass, Host, Opcode};
-use spe_sim::{Spe, SpeHandle};
+use spe_sim::internal::{Change, DmaCommand, DmaErrorClass, Opcode};
+use spe_sim::{Host, Spe, SpeHandle};
 use spe_tools::CycleCounter;
 use spe_tools::internal::{Delivery, deliver_findings, note_start, take_findings};
 

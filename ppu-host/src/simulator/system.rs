@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 use std::{env, fmt, io};
 
-use spe_sim::internal::Host;
-use spe_sim::{FileAccess, StandardHost, StandardStreams, System};
+use spe_sim::{FileAccess, Host, StandardHost, StandardStreams, System};
 use spe_tools::Session;
 
 use super::SimulatorBuilder;

@@ -64,7 +64,7 @@ pub enum Change {
 }
 
 /// Reaches an SPE before, while and after it runs. No method waits: combine them with
-/// [`System::wait_until`](crate::System::wait_until).
+/// [`System::wait_until`](crate::System::wait_until) or [`Host::wait_until`](crate::Host::wait_until).
 #[derive(Clone)]
 pub struct SpeHandle(pub(crate) Arc<Port>);
 

@@ -116,20 +116,20 @@ impl Spe {
             host_calls: self.host_calls,
         }
     }
+
+    /// Counts this SPE as running from now on; [`Self::run`] must follow, or the SPE be dropped.
+    ///
+    /// Call it before handing the SPE to a new thread, so that the others are not taken to be deadlocked
+    /// meanwhile. Under a seed or the timing model, SPEs that are all enlisted before any runs
+    /// interleave reproducibly.
+    pub fn enlist(&mut self) {
+        self.port().system.scheduler.enlist(self.port().id, self.channels.hook.clock());
+    }
 }
 
 /// For the sibling crates alone.
 #[doc(hidden)]
 impl Spe {
-    /// Counts this SPE as running from now on; [`Self::run`] must follow, or the SPE be dropped.
-    ///
-    /// Call it before handing the SPE to a new thread, so that the others are not taken to be deadlocked
-    /// meanwhile. Under a seed or an observer's clock, SPEs that are all enlisted before any runs
-    /// interleave reproducibly.
-    pub fn enlist(&mut self) {
-        self.port().system.scheduler.enlist(self.port().id, self.channels.hook.clock());
-    }
-
     /// Whether it takes turns with the others in a reproducible order: under a seed or an observer's clock.
     pub fn takes_turns(&self) -> bool {
         self.turns.is_some() || self.channels.hook.has_clock()

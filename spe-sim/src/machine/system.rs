@@ -105,10 +105,23 @@ impl System {
     }
 
     /// Waits until `ready` gives a value or `timeout` passes. `ready` is asked again after every change to
-    /// a mailbox, signal or proxy tag, and whenever an SPE stops.
+    /// a mailbox, signal or proxy tag, whenever an SPE stops, and on [`Self::notify`].
     pub fn wait_until<T>(&self, timeout: Option<Duration>, ready: impl FnMut() -> Option<T>) -> Option<T> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         self.0.scheduler.host_wait(false, deadline, ready).ok().flatten()
+    }
+
+    /// Declares a host thread that may yet act on the SPEs. With none declared, a deadlock is reported as
+    /// soon as every running SPE is blocked.
+    pub fn host(&self) -> Host {
+        self.0.scheduler.add_host();
+        Host(self.0.clone())
+    }
+
+    /// Makes waiting host threads test their conditions again.
+    pub fn notify(&self) {
+        fence(Ordering::SeqCst);
+        self.0.scheduler.wake_hosts();
     }
 }
 
@@ -134,19 +147,6 @@ impl System {
     /// Writes whatever DMA would find at `ea`.
     pub fn write(&self, ea: Ea, bytes: &[u8]) -> Result<(), DmaError> {
         Mmu::new(&self.0.memory).write(ea, bytes)
-    }
-
-    /// Declares a host thread that may yet act on the SPEs. With none declared, a deadlock is reported as
-    /// soon as every running SPE is blocked.
-    pub fn host(&self) -> Host {
-        self.0.scheduler.add_host();
-        Host(self.0.clone())
-    }
-
-    /// Makes waiting host threads test their conditions again.
-    pub fn notify(&self) {
-        fence(Ordering::SeqCst);
-        self.0.scheduler.wake_hosts();
     }
 }
 

@@ -6,7 +6,7 @@ use crate::channel::*;
 use crate::machine::events;
 use crate::{Report, Site};
 
-/// Every running SPE is blocked, and nobody is known who could still act.
+/// Every running SPE is blocked, and so is every declared [`Host`](crate::Host).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Deadlock {
