@@ -1,10 +1,7 @@
 //! `spe dap`: the debugger behind the Debug Adapter Protocol, for editors.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -24,24 +21,10 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let launcher =
         |request: &DapLaunch| launch(request).map_err(|it| Ending::from(it).message.unwrap_or_default());
-    match serve(DapServer::launching(launcher).capturing_output(), args.listen) {
-        Err(error) if !matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {
-            Err(Failure::unusable(error))
-        }
-        _ => Ok(ExitCode::SUCCESS),
-    }
-}
-
-fn serve(server: DapServer<'_>, listen: Option<SocketAddr>) -> io::Result<()> {
-    if let Some(address) = listen {
-        let editor = Listener::bind(address)?.accept()?;
-        return server.serve(editor.try_clone()?, editor);
-    }
-    let [input, output] =
-        [io::stdin().as_fd(), io::stdout().as_fd()].map(|it| it.try_clone_to_owned().map(File::from));
-    // The program must not read the editor's requests.
-    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
-    server.serve(input?, output?)
+    let (input, output) =
+        Listener::open(args.listen).and_then(Listener::accept).map_err(Failure::unusable)?;
+    DapServer::launching(launcher).capturing_output().serve(input, output).map_err(Failure::unusable)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Reads the request as the command line of `spe run`.

@@ -1,11 +1,12 @@
 //! `spe debug`: the debugger's command line, which follows GDB's.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use spe_tools::internal::{Console, ConsoleError};
+use spe_tools::internal::{Console, ConsoleError, Step};
 
 use crate::failure::{Failure, say};
 use crate::run;
@@ -33,11 +34,6 @@ pub(crate) struct Args {
     nx: bool,
     #[command(flatten)]
     run: run::Args,
-}
-
-enum Step {
-    Command(String),
-    File(PathBuf),
 }
 
 /// `-ex` and `-x` in the order given, which clap's derive would lose.
@@ -109,32 +105,16 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let _signals = console
         .catch_signals()
         .map_err(|error| Failure::fault(format_args!("cannot catch Ctrl-C: {error}")))?;
-    let ended = converse(&mut console, args);
-    let outcome = console.outcome();
+    if !args.batch && !args.quiet && std::io::stdin().is_terminal() {
+        let program = args.run.program.program.display();
+        say(format_args!("Debugging {program}. The commands are GDB's; \"help\" lists them."));
+    }
+    let (ended, outcome) = (console.converse(&args.script.0, args.batch), console.outcome());
+    let own_status = outcome.program_status.filter(|_| args.return_child_result);
     Ok(ExitCode::from(match ended {
         Err(ConsoleError::Quit(Some(status))) => status,
         Err(ConsoleError::Output(error)) => return Err(Failure::output(&error)),
         Err(ConsoleError::Failed(message)) => return Err(Failure::unusable(message)),
-        _ if args.batch && outcome.trouble => 125,
-        _ if args.batch && outcome.timed_out => 124,
-        _ if args.batch && outcome.command_failed => 1,
-        _ => outcome.program_status.filter(|_| args.return_child_result).unwrap_or(0),
+        _ => outcome.failure().filter(|_| args.batch).or(own_status).unwrap_or(0),
     }))
-}
-
-fn converse(console: &mut Console, args: &Args) -> Result<(), ConsoleError> {
-    if !args.batch && !args.quiet && std::io::IsTerminal::is_terminal(&std::io::stdin()) {
-        say(format_args!(
-            "Debugging {}. The commands are GDB's; \"help\" lists them.",
-            args.run.program.program.display()
-        ));
-    }
-    for step in &args.script.0 {
-        console.on_standard_streams(|console, out| match step {
-            Step::Command(text) => text.lines().try_for_each(|line| console.execute(line, out)),
-            Step::File(path) => console.source(path, out),
-        })?;
-    }
-    console.on_standard_streams(|console, _| console.end_input())?;
-    if args.batch { Ok(()) } else { console.interact() }
 }

@@ -1,10 +1,10 @@
 //! The speed of `continue` with a breakpoint set, beside that of the JIT with no debugger.
 
-use std::path::Path;
+mod kernel;
+
 use std::sync::Arc;
 
-use rustix::time::{ClockId, clock_gettime};
-use spe_sim::{Image, Start, Stop, System};
+use spe_sim::{Image, Stop};
 use spe_tools::internal::{Console, Debugger, Ending};
 use spe_tools::{Session, SimulatorArgs};
 
@@ -20,13 +20,7 @@ const KERNELS: [(&str, u32); 6] = [
 const RUNS: u32 = 5;
 
 fn host(session: &Session, image: &Image, rounds: u32) -> Ending {
-    let system = System::new(session.options());
-    let (mut spe, memory) = (system.create_spe().unwrap(), system.allocate(1 << 20).unwrap());
-    session.attach(&mut spe);
-    spe.load(image).unwrap();
-    spe.start(Start::Argp { id: 0, argp: memory.ea().0, envp: 0 }).unwrap();
-    assert!(spe.handle().write_inbound(rounds));
-    assert!(matches!(spe.run(), Stop::Exit(0)));
+    assert!(matches!(kernel::with_spe(session, image, rounds, |spe| spe.run()), Stop::Exit(0)));
     Ending::default()
 }
 
@@ -44,20 +38,11 @@ fn debug(image: &Image, rounds: u32, setting: &str) {
     assert_eq!(console.outcome().program_status, Some(0));
 }
 
-/// The processor time of all threads, which leaves out other processes' turns.
-fn seconds(work: &dyn Fn()) -> f64 {
-    let start = clock_gettime(ClockId::ProcessCPUTime);
-    work();
-    let spent = clock_gettime(ClockId::ProcessCPUTime) - start;
-    spent.tv_sec as f64 + spent.tv_nsec as f64 / 1e9
-}
-
 fn main() {
     println!("milliseconds, and the share of the JIT's speed");
     println!("{:<10}{:>13}{:>13}{:>13}", "", "no debugger", "continue", "record stop");
     for (name, rounds) in KERNELS {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../benches/kernels/{name}.elf"));
-        let image = Image::open(path).unwrap();
+        let image = kernel::open(name);
         let modes: [&dyn Fn(); 3] = [
             &|| drop(host(&Session::new(&SimulatorArgs::default()).unwrap(), &image, rounds)),
             &|| debug(&image, rounds, ""),
@@ -66,7 +51,7 @@ fn main() {
         // The modes take turns, so that a busy spell of the machine slows all.
         let mut best = [f64::MAX; 3];
         for _ in 0..RUNS {
-            best.iter_mut().zip(modes).for_each(|(best, mode)| *best = best.min(seconds(mode)));
+            best.iter_mut().zip(modes).for_each(|(best, mode)| *best = best.min(kernel::seconds(mode)));
         }
         let cells = best.map(|time| format!("{:>8.1}{:>4.0}%", time * 1e3, 100.0 * best[0] / time));
         println!("{name:<10}{}", cells.concat());

@@ -1,45 +1,34 @@
 //! The speed of the timing model, its tools and the checker, beside that of the interpreter with no observer.
 //! The argument `check` or `timing` chooses one table.
 
-use std::path::Path;
+mod kernel;
 
-use rustix::time::{ClockId, clock_gettime};
-use spe_sim::{Image, Start, Stop, System};
+use spe_sim::{Image, Stop};
 use spe_tools::Session;
 
 /// Kernels of the main benchmark, with rounds for about 5 million instructions.
 const KERNELS: [(&str, u32); 6] =
     [("chacha", 65), ("matmul", 45), ("quicksort", 2), ("calls", 2), ("bytecode", 6), ("dma", 2500)];
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/kernels");
 const RUNS: u32 = 3;
 /// The checker runs every kernel for this many instructions.
 const CHECKED: u64 = 10_000_000;
 
-/// Unlike the time of day, it leaves out other processes' turns.
-fn processor_seconds() -> f64 {
-    let time = clock_gettime(ClockId::ThreadCPUTime);
-    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
-}
-
 /// Millions of instructions a second.
 fn rate(image: &Image, rounds: u32, budget: Option<u64>, options: &str) -> f64 {
     let session = Session::new(&format!("--engine interp {options}").parse().unwrap()).unwrap();
-    let system = System::new(session.options());
-    let (mut spe, memory) = (system.create_spe().unwrap(), system.allocate(1 << 20).unwrap());
-    session.attach(&mut spe);
-    spe.load(image).unwrap();
-    spe.start(Start::Argp { id: 0, argp: memory.ea().0, envp: 0 }).unwrap();
-    assert!(spe.handle().write_inbound(rounds));
-    spe.set_budget(budget);
-    let start = processor_seconds();
-    assert!(matches!(spe.run(), Stop::Exit(0) | Stop::BudgetSpent));
-    session.finish().unwrap();
-    spe.stats().instructions as f64 / (processor_seconds() - start) / 1e6
+    kernel::with_spe(&session, image, rounds, |spe| {
+        spe.set_budget(budget);
+        let seconds = kernel::seconds(|| {
+            assert!(matches!(spe.run(), Stop::Exit(0) | Stop::BudgetSpent));
+            session.finish().unwrap();
+        });
+        spe.stats().instructions as f64 / seconds / 1e6
+    })
 }
 
 /// Prints a row, and gives the shares of the first mode's rate.
 fn compare<const N: usize>(name: &str, modes: [&str; N], rounds: u32, budget: Option<u64>) -> [f64; N] {
-    let image = Image::open(Path::new(FOLDER).join(format!("{name}.elf"))).unwrap();
+    let image = kernel::open(name);
     // The modes take turns, so that a busy spell of the machine slows all.
     let mut best = [0f64; N];
     for _ in 0..RUNS {
@@ -61,8 +50,9 @@ fn timing() {
 
 fn check() {
     println!("{:<16}{:>13}{:>13}", "", "interpreter", "--check");
-    let files =
-        std::fs::read_dir(FOLDER).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    let files = std::fs::read_dir(kernel::FOLDER)
+        .unwrap()
+        .map(|file| file.unwrap().file_name().into_string().unwrap());
     let mut names: Vec<_> = files.filter_map(|file| file.strip_suffix(".elf").map(String::from)).collect();
     names.retain(|name| name != "hello");
     names.sort();

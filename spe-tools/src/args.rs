@@ -8,7 +8,7 @@ use clap::{Args, Command, FromArgMatches, ValueEnum};
 use spe_isa::Cpu;
 use spe_sim::{Completion, Engine, Options};
 
-use crate::debug::AttachArgs;
+use crate::debug::attach::AttachArgs;
 use crate::{Error, Format};
 
 /// How to simulate, and with which tools. It is part of a command line, or parsed from text such as

@@ -47,13 +47,12 @@ pub use timing::CycleCounter;
 pub mod internal {
     pub use crate::args::ChipArgs;
     pub use crate::check::{Delivery, deliver_findings, note_start, take_findings};
-    pub use crate::debug::console::{Console, Error as ConsoleError, Outcome, SignalGuard};
+    pub use crate::debug::attach::{CONSOLE_SIGNALS, announce_exit, set_host_killer};
+    pub use crate::debug::connection::{Listener, socket_address};
+    pub use crate::debug::console::{Console, Error as ConsoleError, Outcome, SignalGuard, Step};
     pub use crate::debug::dap::{DapLaunch, DapServer};
     pub use crate::debug::gdb::GdbServer;
-    pub use crate::debug::{
-        CONSOLE_SIGNALS, Debugger, Ending, Launcher, Link, Listener, announce_exit, set_host_killer,
-        socket_address,
-    };
+    pub use crate::debug::{Debugger, Ending, Launcher, Link};
     pub use crate::output_file::OutputFile;
     pub use crate::profile::report::Format;
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use spe_sim::{FileAccess, Image, Options, Spe, Stats};
 
 use crate::check::{Checker, Traffic};
-use crate::debug::{self, Link};
+use crate::debug::Link;
+use crate::debug::attach::attach;
 use crate::outputs::Outputs;
 use crate::timing::{Bus, HeadStart, Model};
 use crate::{CycleCounter, Error, Format, SimulatorArgs, at_exit, lock, say};
@@ -60,7 +61,7 @@ impl Session {
 
     fn writing_to(args: SimulatorArgs, outputs: Arc<Outputs>) -> Result<Session, Error> {
         Ok(Session {
-            debugger: debug::attach(&args.attach)?,
+            debugger: attach(&args.attach)?,
             args: Arc::new(args),
             number: outputs.add_system(),
             outputs,
@@ -149,7 +150,7 @@ impl Session {
         self.args.timeout.filter(|_| self.debugger.is_none())
     }
 
-    /// Whether a debugger's console needs this process's standard streams and [signals](debug::CONSOLE_SIGNALS).
+    /// Whether a debugger's console needs this process's standard streams and [signals](crate::internal::CONSOLE_SIGNALS).
     pub fn has_console(&self) -> bool {
         self.args.attach.wants_console()
     }

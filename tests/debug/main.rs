@@ -3,6 +3,7 @@
 mod overlay_history;
 mod scripts;
 mod sessions;
+mod stops;
 mod terminal;
 
 use std::io::{Read, Write};

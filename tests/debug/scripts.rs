@@ -107,14 +107,6 @@ fn commands_that_continue_can_run_any_number_of_times() {
 }
 
 #[test]
-fn a_dprintf_neither_ends_a_motion_nor_prolongs_it() {
-    let commands = ["dprintf weigh,\"w\"", "dprintf 51,\"at 51\\n\"", "start", "advance 51", "next"];
-    let (status, output) = batch("particles-O0.elf", &commands);
-    assert!(status == 0 && output.contains("at 51\nmain () at particles.c:51\n"), "{output}");
-    assert!(output.contains("\nwwww52\t"), "{output}");
-}
-
-#[test]
 fn a_condition_that_cannot_be_evaluated_stops_and_says_why() {
     for point in ["break weigh if 1 / total", "watch total if 1 / (total - 25)"] {
         let (_, output) = batch("particles-O2.elf", &[point, "run"]);

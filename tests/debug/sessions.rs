@@ -424,3 +424,14 @@ fn scripts_have_loops_and_commands_of_their_own() {
            apropos overlay"#
     ));
 }
+
+#[test]
+fn printf_reads_a_string_from_either_memory_or_says_why_it_cannot() {
+    let commands = r#"start
+        set var *(__ea char *) (argp + 3) = 0
+        printf "%s %s\n", (__ea char *) argp, (char *) 0
+        printf "%s\n", (char *) 0x50000"#;
+    let session = transcript("workers-O0.elf --argp input.txt", commands);
+    assert!(session.contains("\n012 (null)\n"), "{session}");
+    assert!(session.ends_with("Cannot access memory at address 0x50000\n"), "{session}");
+}

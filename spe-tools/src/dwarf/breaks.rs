@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use spe_isa::LS_SIZE;
 use spe_sim::internal::SymbolKind;
-use spe_sim::internal::lines::{Code, Row, Scope, code_at, units};
+use spe_sim::internal::lines::{Code, Position, Row, Scope, code_at, units};
 
 use super::lines::line_of;
 use super::{Line, Place, Program, SourceFile};
@@ -190,6 +190,7 @@ impl Program {
                 it.position == row.position && Some(it.offset) != scopes.last().map(|own| own.offset)
             });
             let scopes = &scopes[called_here.map_or(0, |index| index + 1)..];
+            let scopes = &scopes[self.writer_of(row.position, scopes).unwrap_or(0)..];
             // Each use of a macro in assembly code is a place of its own.
             if scopes.first().is_some_and(|scope| !seen.insert(scope.offset)) {
                 continue;
@@ -213,6 +214,16 @@ impl Program {
             return Err(PlaceError::NoLine { file: file.into(), line });
         }
         Ok(found.into_values().collect())
+    }
+
+    /// Which of `scopes` is of the function that a line is written in: the last to be declared above it.
+    /// The line's first instruction may well be one of another function that was inlined nearby.
+    fn writer_of(&self, (file, line): Position, scopes: &[&Scope]) -> Option<usize> {
+        let distances = scopes.iter().enumerate().filter_map(|(index, scope)| {
+            let (_, first_line) = self.declaration_of(scope).filter(|&(own, _)| own == file)?;
+            Some((line.checked_sub(first_line)?, index))
+        });
+        distances.min().map(|(_, index)| index)
     }
 
     /// The names that `break` takes, in order.

@@ -20,7 +20,7 @@ pub(super) struct Extent {
 }
 
 /// Where a relative or absolute branch at `address` goes.
-pub(super) fn branch_target(instruction: Instruction, address: u32) -> Option<u32> {
+pub(crate) fn branch_target(instruction: Instruction, address: u32) -> Option<u32> {
     let base = match instruction.op() {
         Op::Br | Op::Brsl | Op::Brz | Op::Brnz | Op::Brhz | Op::Brhnz => address,
         Op::Bra | Op::Brasl => 0,
@@ -33,6 +33,10 @@ pub(super) fn branch_target(instruction: Instruction, address: u32) -> Option<u3
 pub(super) fn is_call(instruction: Instruction, address: u32) -> bool {
     matches!(instruction.op(), Op::Brsl | Op::Brasl | Op::Bisl | Op::Bisled)
         && (instruction.rt() == 0 || branch_target(instruction, address) != Some(address + 4))
+}
+
+pub(crate) fn word_is_call(word: u32, address: u32) -> bool {
+    Instruction::decode(word, Cpu::Edp).is_some_and(|instruction| is_call(instruction, address))
 }
 
 fn holds(segment: &Segment, address: u32) -> bool {

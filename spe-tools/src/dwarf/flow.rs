@@ -132,9 +132,28 @@ struct Walk<'a> {
     /// The state at a jump through a table, which may lead to any code that nothing else reaches.
     at_switch: Option<State>,
     at_goal: Option<State>,
+    /// The stack pointer with which the function returns.
+    at_return: Known,
+    /// Whether a call may yet be looked into. One is enough, and keeps the walk short.
+    may_look_into_call: bool,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(program: &'a Program, goal: Place, extent: &'a Extent, may_look_into_call: bool) -> Walk<'a> {
+        let visited = vec![None; extent.range.len().div_ceil(4)];
+        let (at_switch, at_goal, at_return) = (None, None, Known::Nothing);
+        Walk { program, goal, extent, visited, at_switch, at_goal, at_return, may_look_into_call }
+    }
+
+    /// A function that calls before it has a frame may be having one built: newlib's `printf` and its kin do.
+    fn frame_built_by(&self, call: Instruction, address: u32) -> Option<Known> {
+        let callee = Place { address: branch_target(call, address)?, overlay: None };
+        let extent = self.program.extent(callee)?;
+        let mut walk = Walk::new(self.program, callee, &extent, false);
+        walk.follow(callee.address, State::at_entry());
+        matches!(walk.at_return, Known::Stack(..0)).then_some(walk.at_return)
+    }
+
     /// An instruction is visited again only to forget its stack pointer, so at most twice.
     fn follow(&mut self, start: u32, state: State) {
         let mut pending = vec![(start, state)];
@@ -154,12 +173,21 @@ impl Walk<'_> {
                     break;
                 };
                 state.execute(instruction, address);
+                if is_call(instruction, address)
+                    && state.registers[SP] == Known::Stack(0)
+                    && std::mem::take(&mut self.may_look_into_call)
+                    && let Some(pointer) = self.frame_built_by(instruction, address)
+                {
+                    state.registers[SP] = pointer;
+                }
                 match (instruction.op(), branch_target(instruction, address)) {
                     (Op::Br | Op::Bra, Some(target)) => address = target,
                     (Op::Bi | Op::Iret, _) => {
                         // A return or a tail call has no frame; of the others, a switch may have one.
                         let better = self.at_switch.is_none() || state.registers[SP] != Known::Stack(0);
-                        if instruction.ra() != self.extent.link_register && better {
+                        if instruction.ra() == self.extent.link_register {
+                            self.at_return = state.registers[SP];
+                        } else if better {
                             self.at_switch = Some(state);
                         }
                         break;
@@ -179,8 +207,7 @@ impl Walk<'_> {
 
 /// The frame at `goal`, which lies in `extent`.
 pub(super) fn layout(program: &Program, goal: Place, extent: &Extent) -> Option<Layout> {
-    let visited = vec![None; extent.range.len().div_ceil(4)];
-    let mut walk = Walk { program, goal, extent, visited, at_switch: None, at_goal: None };
+    let mut walk = Walk::new(program, goal, extent, true);
     let mut start = extent.range.start;
     for (index, address) in (extent.range.start..=goal.address).step_by(4).enumerate() {
         if walk.visited[index].is_some() {

@@ -30,6 +30,8 @@ pub(crate) struct Frame {
     pub(crate) shows_address: bool,
     /// Whether it is inlined, and is about to run its first instruction. GDB hides such frames until `step`.
     pub(crate) at_inlined_entry: bool,
+    /// Whether it was inlined from one of the compiler's headers, or is at a line of one.
+    pub(crate) is_intrinsic: bool,
     /// The place of its function's entry in `.debug_info`.
     pub(crate) scope: Option<usize>,
 }
@@ -42,11 +44,6 @@ impl Frame {
     pub(crate) fn id(&self) -> FrameId {
         let inlined = self.scope.filter(|_| self.inline_depth != 0);
         FrameId { cfa: self.call.cfa, start: self.call.start, inlined }
-    }
-
-    /// Whether it is an intrinsic that was inlined from one of the compiler's headers.
-    pub(crate) fn is_intrinsic(&self) -> bool {
-        self.inline_depth != 0 && self.line.as_ref().is_some_and(|line| is_compilers_header(&line.file.name))
     }
 }
 
@@ -87,6 +84,7 @@ impl Program {
             line: span.map(|span| span.line).or_else(|| self.instruction_line(place)),
             inline_depth: 0,
             at_inlined_entry: false,
+            is_intrinsic: false,
             scope: None,
         };
         let code = code_at(self.image(), address, overlay).filter(|code| code.function.is_some());
@@ -98,11 +96,13 @@ impl Program {
             at_entry &=
                 inline_depth != 0 && scope.ranges.iter().any(|range| range.start == u64::from(address));
             let function = self.function_name(scope).or(frame.function.clone());
+            let is_at_header = frame.line.as_ref().is_some_and(|line| is_compilers_header(&line.file.name));
             let scope_entry = Some(scope.offset);
             frames.push(Frame {
                 function,
                 inline_depth,
                 at_inlined_entry: at_entry,
+                is_intrinsic: inline_depth != 0 && (is_at_header || self.is_in_header(code.unit, scope)),
                 scope: scope_entry,
                 ..frame.clone()
             });

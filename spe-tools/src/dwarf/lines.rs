@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
+use spe_sim::internal::is_compilers_header;
 use spe_sim::internal::lines::{Position, Scope, Unit, code_at, units};
 
 use super::{Place, Program};
@@ -70,6 +71,13 @@ pub(super) fn line_of(unit: &Unit, (file, number): Position) -> Option<Line> {
     Some(Line { file: SourceFile::of(unit, name), number: number as u32 })
 }
 
+fn is_header(unit: &Unit, (file, _): Position) -> bool {
+    usize::try_from(file)
+        .ok()
+        .and_then(|file| unit.files.get(file))
+        .is_some_and(|name| is_compilers_header(name))
+}
+
 /// The line at an instruction, and what stepping needs to know of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct LineSpan {
@@ -90,7 +98,11 @@ impl Program {
         let (before, after) = code.rows.split_at(code.row_at(address)? + 1);
         let last = before.last()?;
         let mut here = before.iter().rev().take_while(|row| row.address == address);
-        let statement = here.find(|row| row.is_statement);
+        // A statement of an intrinsic may begin at an instruction of its caller's, and is then no place to stop.
+        let is_in_intrinsic =
+            || code.scopes(address).next().is_none_or(|it| self.is_in_header(code.unit, it));
+        let statement =
+            here.find(|row| row.is_statement && (!is_header(code.unit, row.position) || is_in_intrinsic()));
         let position = statement.unwrap_or(last).position;
         let first = before.iter().rev().take_while(|row| row.position == position).last().unwrap_or(last);
         let next = after.iter().find(|row| row.position != position).or(after.last())?;
@@ -108,6 +120,17 @@ impl Program {
     pub(crate) fn instruction_line(&self, place: Place) -> Option<Line> {
         let code = code_at(self.image(), place.address, place.overlay)?;
         line_of(code.unit, code.rows[code.row_at(place.address.into())?].position)
+    }
+
+    /// Where the function of `scope` is written.
+    pub(super) fn declaration_of(&self, scope: &Scope) -> Option<Position> {
+        let function = self.tree().entry_at(scope.offset)?;
+        Some((function.number(gimli::DW_AT_decl_file)?.try_into().ok()?, function.declared_line()?.into()))
+    }
+
+    /// Whether that is in one of the compiler's headers.
+    pub(super) fn is_in_header(&self, unit: &Unit, scope: &Scope) -> bool {
+        self.declaration_of(scope).is_some_and(|position| is_header(unit, position))
     }
 
     /// With its classes and namespaces.

@@ -12,6 +12,7 @@
 mod breaks;
 mod cfi;
 mod code;
+mod disassembly;
 mod flow;
 mod frame;
 mod lines;
@@ -29,6 +30,7 @@ mod unwind;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use breaks::{BreakPlace, PlaceError};
+pub(crate) use code::{branch_target, word_is_call};
 pub(crate) use frame::{Backtrace, Frame, FrameId};
 pub(crate) use lines::{Line, SourceFile};
 pub(crate) use location::{Locator, Piece, Storage};

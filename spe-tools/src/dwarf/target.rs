@@ -52,8 +52,10 @@ pub(crate) enum Special {
 pub(crate) enum AccessError {
     #[error("Cannot access memory at address {0}")]
     Memory(Address),
-    #[error("The program's state cannot be changed here.")]
+    #[error("The program can be changed only while it is under way, and not in the past.")]
     ReadOnly,
+    #[error("This register cannot be changed.")]
+    FixedRegister,
 }
 
 /// A stopped SPE. Only the first three methods are needed to read the stack and variables.

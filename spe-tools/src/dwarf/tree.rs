@@ -206,6 +206,7 @@ impl Entry {
         let (_, value) = self.attribute(name)?;
         match value {
             AttributeValue::Sdata(number) => Some(number.into()),
+            AttributeValue::FileIndex(index) => Some(index.into()),
             AttributeValue::AddressClass(class) => Some(class.0.into()),
             _ => value.udata_value().map(i128::from),
         }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use spe_isa::{Cpu, Instruction, LS_SIZE, Quad};
+use spe_isa::{LS_SIZE, Quad};
 
 use super::cfi::CallFrames;
-use super::code::is_call;
+use super::code::word_is_call;
 use super::{Place, Program, Target, flow};
 use crate::lock;
 
@@ -182,9 +182,7 @@ impl Calls<'_> {
     fn follows_call(&self, place: Place) -> bool {
         let call = in_progress(place, 1);
         let word = self.program.code_word(call).unwrap_or_else(|| self.target.word(call.address));
-        place.address < LS_SIZE
-            && Instruction::decode(word, Cpu::Edp)
-                .is_some_and(|instruction| is_call(instruction, call.address))
+        place.address < LS_SIZE && word_is_call(word, call.address)
     }
 
     /// A call into an overlay returns to the manager; word 1 of its link is the overlay to bring back, and

@@ -128,7 +128,7 @@ fn quoted(text: &str, quote: char) -> Result<(Token<'_>, usize), Error> {
 }
 
 /// Takes what follows a backslash.
-fn escape(rest: &mut &[u8]) -> Option<u8> {
+pub(crate) fn escape(rest: &mut &[u8]) -> Option<u8> {
     let (radix, skipped, most) = match *rest.first()? {
         b'0'..=b'7' => (8, 0, 3),
         b'x' => (16, 1, 2),

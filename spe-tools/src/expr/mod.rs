@@ -24,6 +24,7 @@ mod variables;
 pub(crate) use browse::Parts;
 pub(crate) use error::Error;
 use evaluate::Evaluator;
+pub(crate) use lexer::escape;
 use parser::Parser;
 pub(crate) use registers::register_names;
 use show::Printer;
@@ -130,6 +131,26 @@ impl Context<'_> {
     /// The string at `address` as `x/s` shows it, and how many bytes that took.
     pub(crate) fn show_string(&self, address: Address, format: Format) -> Result<(String, u64), Error> {
         Printer::new(self.program, self.target, format).string_at(address)
+    }
+
+    /// What `%s` prints: the characters of an array, or those that a pointer points to.
+    pub(crate) fn string(&self, value: &Value) -> Result<Vec<u8>, Error> {
+        if matches!(value.ty.plain(), Kind::Array { length: Some(1..), .. }) {
+            return Ok(value.known_bytes()?.iter().copied().take_while(|&byte| byte != 0).collect());
+        }
+        let address = value.to_address()?;
+        if address.number() == 0 {
+            return Ok(b"(null)".into());
+        }
+        let (mut bytes, mut byte) = (Vec::new(), [0]);
+        while (bytes.len() as u64) < value::MAX_SIZE {
+            self.program.read(self.target, address.offset(bytes.len() as i64), &mut byte)?;
+            if byte == [0] {
+                break;
+            }
+            bytes.extend(byte);
+        }
+        Ok(bytes)
     }
 
     /// One unit of `x`: 1, 2, 4, 8 or 16 bytes in the format of `letter`, padded as `x` pads.

@@ -50,13 +50,6 @@ pub(super) fn title(point: &Point) -> String {
     }
 }
 
-fn places_of(point: &Point) -> &[BreakPlace] {
-    match &point.kind {
-        PointKind::Breakpoint { places, .. } => places,
-        PointKind::Watchpoint(_) => &[],
-    }
-}
-
 fn name_of(location: &Location) -> String {
     match location {
         Location::Address(place) => format!("*{:#x}", place.address),
@@ -233,7 +226,7 @@ impl Console {
         };
         let mut deleted = Vec::new();
         for point in self.debugger.points() {
-            if places_of(&point).iter().any(|own| places.iter().any(|other| same(own, other))) {
+            if point.places().iter().any(|own| places.iter().any(|other| same(own, other))) {
                 self.debugger.delete_point(point.id)?;
                 deleted.push(point.id.to_string());
             }
@@ -260,6 +253,7 @@ impl Console {
                 options.disabled = !on;
                 options.temporary |= delete.is_some();
             })?;
+            self.notes.once.remove(&id);
             self.notes.once.extend(once.map(|_| id));
         }
         Ok(())
@@ -273,10 +267,7 @@ impl Console {
     ) -> Result {
         let chosen = self.chosen_points(list)?;
         let mut points = self.debugger.points();
-        points.retain(|point| {
-            chosen.contains(&point.id)
-                && (!only_watchpoints || matches!(point.kind, PointKind::Watchpoint(_)))
-        });
+        points.retain(|point| chosen.contains(&point.id) && (!only_watchpoints || point.watch().is_some()));
         let kind = |point: &Point| match &point.kind {
             PointKind::Breakpoint { .. } if self.notes.prints.contains_key(&point.id) => "dprintf",
             PointKind::Breakpoint { .. } => "breakpoint",
@@ -314,7 +305,7 @@ impl Console {
             };
             writeln!(out, "{:<7} {:width$} {fate:<4} {enabled}   {what}", point.id.0, kind(point))?;
             self.print_details(point, out)?;
-            for (place, index) in places_of(point).iter().zip(1..).filter(|_| places_of(point).len() > 1) {
+            for (place, index) in point.places().iter().zip(1..).filter(|_| point.places().len() > 1) {
                 let number = format!("{}.{index}", point.id);
                 writeln!(out, "{number:<7} {:width$}      {enabled}   {}", "", self.describe_place(place))?;
             }

@@ -17,7 +17,7 @@ fn names(table: &[Command]) -> Vec<String> {
 
 impl Console {
     /// Where the last word of `line` starts, and what could replace it, in order.
-    pub fn complete(&mut self, line: &str) -> (usize, Vec<String>) {
+    pub(crate) fn complete(&mut self, line: &str) -> (usize, Vec<String>) {
         let (start, mut words) = self.candidates(line);
         words.retain(|word| word.starts_with(&line[start..]));
         words.sort_unstable();

@@ -5,7 +5,7 @@ use spe_sim::internal::{Processor, SymbolKind};
 
 use super::arguments::unquoted;
 use super::{Console, Result, fail, required};
-use crate::debug::{self, Debugger, SpeState, ThreadId};
+use crate::debug::{self, Debugger, Point, SpeState, ThreadId};
 use crate::dwarf::{AccessError, Address, Frame, Place, Program, Special, StackError, Target};
 use crate::expr::{self, Context, Format, Value};
 
@@ -72,7 +72,7 @@ impl Target for Editable<'_> {
         match register {
             Special::Fpscr => self.change(|processor| processor.fpscr = value),
             Special::Srr0 => self.change(|processor| processor.srr0 = value.preferred()),
-            _ => Err(AccessError::ReadOnly),
+            _ => Err(AccessError::FixedRegister),
         }
     }
 
@@ -99,6 +99,16 @@ impl Console {
             state.as_ref().map(SpeState::backtrace).map(|it| (it.frames, it.error)).unwrap_or_default();
         self.selection = Selection { thread, state, frames, stack_error, level: 0 };
         self.select_level(0);
+    }
+
+    /// Breakpoints on one instruction may belong to different lines and inlined calls. This selects those of
+    /// `point`, which is one of the `points` that the selected thread has stopped at.
+    pub(crate) fn select_point(&mut self, point: &Point, points: &[Point]) {
+        if let Some(thread) = self.selection.thread.filter(|_| points.len() > 1)
+            && self.debugger.focus_on_point(thread, point).is_ok()
+        {
+            self.select_thread(Some(thread));
+        }
     }
 
     pub(super) fn select_level(&mut self, level: usize) {
@@ -214,12 +224,7 @@ impl Console {
 
     pub(super) fn string(&mut self, expression: &str) -> Result<Vec<u8>> {
         let value = self.value_of(expression)?;
-        let mut bytes = value.bytes().unwrap_or_default().to_vec();
-        if let Ok(Address::Local(address)) = value.to_address() {
-            bytes.resize(spe_isa::LS_SIZE as usize, 0);
-            self.target()?.read_ls(address, &mut bytes);
-        }
-        Ok(bytes.into_iter().take_while(|&byte| byte != 0).collect())
+        self.with_context(|context| context.string(&value))
     }
 
     /// A number that is not negative, or `default` for no text.

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::ops::Range;
 
-use spe_isa::{Cpu, Instruction, LS_SIZE, Op, disassemble};
+use spe_isa::LS_SIZE;
 
 use super::{Console, Result, fail, first_word, split_outside_brackets};
 use crate::dwarf::{Line, Place};
@@ -22,16 +22,12 @@ impl Console {
         name.map(|name| format!(" <{name}>")).unwrap_or_default()
     }
 
-    /// Reads local store, or the file if the overlay of `place` is not there.
     pub(super) fn print_instruction(&self, place: Place, layout: Layout, out: &mut dyn Write) -> Result {
-        let Place { address, overlay } = place;
+        let address = place.address;
         if address >= LS_SIZE {
             fail!("Cannot access memory at address {address:#x}");
         }
-        let program = self.program()?;
-        let is_mapped = self.place(address)? == place;
-        let word =
-            if is_mapped { self.target()?.word(address) } else { program.code_word(place).unwrap_or(0) };
+        let (word, text) = self.program()?.disassemble(&*self.target()?, place);
         let is_current = self.frame().is_ok_and(|frame| frame.call.pc == place);
         write!(out, "{}", if is_current { "=> " } else { "   " })?;
         match layout.function {
@@ -41,25 +37,7 @@ impl Console {
         if layout.raw {
             write!(out, "{}\t", word.to_be_bytes().map(|byte| format!("{byte:02x}")).join(" "))?;
         }
-        let describe = |address: u32| {
-            let own = Place { address, overlay };
-            let is_own = overlay.is_some()
-                && program.image().function_at(address, overlay).is_some_and(|it| it.overlay == overlay);
-            let callee = program.stub_target(address, overlay).filter(|callee| callee.address != address);
-            match callee.and_then(|callee| program.symbolic(callee)) {
-                Some(name) => format!("{address:#x} <stub for {name}>"),
-                None => format!(
-                    "{address:#x}{}",
-                    self.label(if is_own { own } else { self.place(address).unwrap_or(own) })
-                ),
-            }
-        };
-        let text = disassemble(word, address, Cpu::Edp).with_symbols(&describe);
-        match Instruction::decode(word, Cpu::Edp).map(Instruction::op) {
-            // objdump leaves out the code, which is all that tells one `stop` from another.
-            Some(Op::Stop) => Ok(writeln!(out, "{}", format!("{text:#}").replace(' ', "\t"))?),
-            _ => Ok(writeln!(out, "{text}")?),
-        }
+        Ok(writeln!(out, "{text}")?)
     }
 
     pub(super) fn disassemble(&mut self, mut arguments: &str, out: &mut dyn Write) -> Result {

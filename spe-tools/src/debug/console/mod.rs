@@ -40,7 +40,7 @@ use std::time::Duration;
 use self::arguments::{file_name, first_word, numbers, pattern, required, split_outside_brackets};
 use self::script::Statement;
 use self::table::Action;
-pub use self::terminal::SignalGuard;
+pub use self::terminal::{SignalGuard, Step};
 use super::Debugger;
 use crate::{SimulatorArgs, dwarf, expr};
 
@@ -107,14 +107,25 @@ impl Error {
 /// What a session has seen, from which a front end makes its exit status.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Outcome {
-    /// A command failed in [`Console::on_standard_streams`] or [`Console::interact`].
-    pub command_failed: bool,
+    /// A command failed in [`Console::converse`].
+    command_failed: bool,
     /// The program faulted or deadlocked, or the checker found something.
-    pub trouble: bool,
+    trouble: bool,
     /// It was stopped for running too long.
-    pub timed_out: bool,
+    timed_out: bool,
     /// The status with which the program last ended.
     pub program_status: Option<u8>,
+}
+
+impl Outcome {
+    /// The status of a batch that met a fault, a deadlock or a finding.
+    pub(super) const TROUBLE: u8 = 125;
+
+    /// The exit status of a batch, if anything went wrong.
+    pub fn failure(self) -> Option<u8> {
+        let failures = [(self.trouble, Outcome::TROUBLE), (self.timed_out, 124), (self.command_failed, 1)];
+        failures.into_iter().find_map(|(happened, status)| happened.then_some(status))
+    }
 }
 
 /// A debugger, and all that its user has set up around it.
@@ -197,7 +208,7 @@ impl Console {
     }
 
     /// What to show before the next line.
-    pub fn prompt(&self) -> &str {
+    fn prompt(&self) -> &str {
         if self.reader.is_waiting() { ">" } else { &self.settings.prompt }
     }
 
@@ -247,7 +258,7 @@ impl Console {
     }
 
     /// Says that no more lines will come, which is an error inside a block.
-    pub fn end_input(&mut self) -> Result {
+    fn end_input(&mut self) -> Result {
         self.reader.finish()
     }
 

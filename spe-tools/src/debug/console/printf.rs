@@ -5,32 +5,17 @@ use std::io::Write;
 use spe_sim::internal::{Printed, format_value};
 
 use super::{Console, Result, fail, split_outside_brackets};
+use crate::expr::escape;
 
 /// Replaces C's escapes, up to a bare `closing` or the end. Gives what follows `closing`, if it was there.
 fn unescape(text: &str, closing: Option<u8>) -> (Vec<u8>, Option<&str>) {
-    let mut result = Vec::new();
-    let mut bytes = text.bytes().enumerate().peekable();
-    while let Some((at, byte)) = bytes.next() {
-        if Some(byte) == closing {
-            return (result, Some(&text[at + 1..]));
+    let (mut result, mut rest) = (Vec::new(), text.as_bytes());
+    while let Some(&byte) = rest.split_off_first() {
+        match byte {
+            _ if Some(byte) == closing => return (result, Some(&text[text.len() - rest.len()..])),
+            b'\\' => result.extend(escape(&mut rest)),
+            _ => result.push(byte),
         }
-        let Some((_, letter)) = bytes.next_if(|_| byte == b'\\') else {
-            result.extend((byte != b'\\').then_some(byte));
-            continue;
-        };
-        let mut number = |first: u8, radix: u32| {
-            (0..2).fold(first, |value, _| {
-                let digit = bytes.next_if(|&(_, next)| char::from(next).is_digit(radix));
-                let digit = digit.and_then(|(_, digit)| char::from(digit).to_digit(radix));
-                digit.map_or(value, |digit| (u32::from(value) * radix + digit) as u8)
-            })
-        };
-        result.push(match letter {
-            b'0'..=b'7' => number(letter - b'0', 8),
-            b'x' => number(0, 16),
-            b'e' => 0x1b,
-            _ => b"abtnvfr".iter().position(|&known| known == letter).map_or(letter, |index| 7 + index as u8),
-        });
     }
     (result, None)
 }

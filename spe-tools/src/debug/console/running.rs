@@ -59,8 +59,15 @@ impl Console {
         self.notes.leave_stop();
         self.reported.clear();
         self.time_run = Default::default();
+        self.sources.forget();
+        let (points, old) = (self.debugger.points(), self.program().ok());
         let started = self.debugger.start();
         self.select_thread(started.as_ref().ok().copied());
+        if old.zip(self.program().ok()).is_some_and(|(old, new)| old.image().bytes() != new.image().bytes()) {
+            for point in points.iter().filter(|point| point.watch().is_some() && !self.debugger.is_hosted()) {
+                writeln!(out, "Watchpoint {} deleted because the program's file has changed.", point.id)?;
+            }
+        }
         Ok(started.map(drop)?)
     }
 

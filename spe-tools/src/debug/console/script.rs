@@ -93,7 +93,7 @@ fn read_script(path: &Path) -> Result<String> {
 
 impl Console {
     /// Executes the commands in a file, up to the first that fails.
-    pub fn source(&mut self, path: &Path, out: &mut dyn Write) -> Result {
+    pub(super) fn source(&mut self, path: &Path, out: &mut dyn Write) -> Result {
         let text = read_script(path)?;
         let mut reader = Reader::default();
         for (line, number) in text.lines().zip(1..) {

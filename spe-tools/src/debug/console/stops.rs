@@ -4,15 +4,12 @@ use std::io::Write;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use spe_sim::internal::{DmaErrorClass, FaultKind};
-
 use super::breakpoints::title;
 use super::running::Way;
 use super::{Console, Error, Result};
 use crate::debug::{
-    Debugger, Ending, Event, HistoryLimit, Location, Motion, Point, Reason, ThreadId, Trouble, TroubleKind,
+    Debugger, Ending, Event, HistoryLimit, HostSignal, Motion, Point, Reason, ThreadId, Trouble, TroubleKind,
 };
-use crate::dwarf::Frame;
 use crate::expr::Value;
 use crate::lock;
 
@@ -23,102 +20,61 @@ pub(super) enum Halt {
     Reported,
 }
 
-/// The signal that Linux would have sent to the host.
-fn signal_for(kind: TroubleKind) -> Option<&'static str> {
-    Some(match kind {
-        TroubleKind::Fault(FaultKind::InvalidInstruction { .. }) => "SIGILL, Illegal instruction",
-        TroubleKind::Fault(FaultKind::Dma { error, .. }) if error.class() == DmaErrorClass::Storage => {
-            "SIGSEGV, Segmentation fault"
-        }
-        TroubleKind::Fault(FaultKind::Dma { .. } | FaultKind::ProxyDma { .. }) => "SIGBUS, Bus error",
-        TroubleKind::Trap => "SIGTRAP, Trace/breakpoint trap",
-        _ => return None,
-    })
+fn signal_name(signal: HostSignal) -> &'static str {
+    match signal {
+        HostSignal::IllegalInstruction => "SIGILL, Illegal instruction",
+        HostSignal::SegmentationFault => "SIGSEGV, Segmentation fault",
+        HostSignal::BusError => "SIGBUS, Bus error",
+        HostSignal::Trap => "SIGTRAP, Trace/breakpoint trap",
+    }
 }
 
 impl Console {
     /// Resumes the selected thread, and waits.
-    pub(super) fn travel(&mut self, mut motion: Motion, way: Way, out: &mut dyn Write) -> Result<Halt> {
+    pub(super) fn travel(&mut self, motion: Motion, way: Way, out: &mut dyn Write) -> Result<Halt> {
         let (thread, backward) = (self.live_thread()?, self.is_backward(way));
         if backward {
             self.check_reversible()?;
         }
-        let start = self.frame().ok();
-        loop {
-            out.flush()?;
-            self.notes.leave_stop();
-            self.refresh_formulas();
-            self.has_several_threads |= self.debugger.threads().len() > 1;
-            let resume = if backward { Debugger::reverse } else { Debugger::resume };
-            resume(&mut self.debugger, thread, motion.clone())?;
-            let Some((stopped, reason)) = self.await_stop(out)? else {
-                return if self.debugger.is_hosted() { Err(Error::Quit(None)) } else { Ok(Halt::Reported) };
-            };
+        out.flush()?;
+        self.notes.leave_stop();
+        self.refresh_formulas();
+        self.has_several_threads |= self.debugger.threads().len() > 1;
+        let resume = if backward { Debugger::reverse } else { Debugger::resume };
+        resume(&mut self.debugger, thread, motion)?;
+        while let Some((stopped, reason)) = self.await_stop(out)? {
             self.select_thread(Some(stopped));
-            if let Reason::Breakpoint { points, error: None } = &reason
-                && self.run_dprintfs(points, out)?
-            {
-                self.heed_interrupt()?;
-                // The stop has ended the motion, so what is left of it is asked for again.
-                match self.rest_of(&motion, start.as_ref(), thread, stopped) {
-                    Some(rest) => motion = rest,
-                    None => return Ok(Halt::Arrived),
+            match &reason {
+                Reason::Breakpoint { points, error: None } if self.run_dprintfs(points, out)? => {
+                    out.flush()?;
+                    self.debugger.carry_on(stopped)?;
                 }
-                continue;
+                Reason::Stepped | Reason::Finished => return Ok(Halt::Arrived),
+                _ => {
+                    if stopped != thread {
+                        writeln!(out, "[Switching to thread {}]", self.thread_name(stopped))?;
+                    }
+                    return self.report(reason, out).map(|()| Halt::Reported);
+                }
             }
-            if matches!(reason, Reason::Stepped | Reason::Finished) {
-                return Ok(Halt::Arrived);
-            }
-            if stopped != thread {
-                writeln!(out, "[Switching to thread {}]", self.thread_name(stopped))?;
-            }
-            return self.report(reason, out).map(|()| Halt::Reported);
         }
-    }
-
-    /// What remains of `motion`, which `thread` began in `start`, now that `stopped` has met a `dprintf`.
-    fn rest_of(
-        &self,
-        motion: &Motion,
-        start: Option<&Frame>,
-        thread: ThreadId,
-        stopped: ThreadId,
-    ) -> Option<Motion> {
-        let mut motion = motion.clone();
-        let frames = self.debugger.state(thread).map(|state| state.backtrace().frames).unwrap_or_default();
-        let level = frames.iter().position(|frame| Some(frame.id()) == start.map(|start| start.id()));
-        let is_here = |location: &Location| {
-            let places = self.program().ok().and_then(|program| location.places_in(&program).ok());
-            places
-                .into_iter()
-                .flatten()
-                .any(|found| frames.first().is_some_and(|it| it.call.pc == found.place))
-        };
-        match &mut motion {
-            Motion::Continue => {}
-            Motion::UntilLocation { location, .. } | Motion::Advance { location, .. }
-                if is_here(location) =>
-            {
-                return None;
-            }
-            Motion::Next { frame } | Motion::Until { frame } => {
-                *frame = level.filter(|&level| level != 0 || stopped != thread)?
-            }
-            Motion::Finish { frame }
-            | Motion::UntilLocation { frame, .. }
-            | Motion::Advance { frame, .. } => *frame = level?,
-            _ if stopped == thread => return None,
-            _ => {}
-        }
-        Some(motion)
+        if self.debugger.is_hosted() { Err(Error::Quit(None)) } else { Ok(Halt::Reported) }
     }
 
     /// Says whether all of `points` are `dprintf`s.
     fn run_dprintfs(&mut self, points: &[Point], out: &mut dyn Write) -> Result<bool> {
-        let prints: Vec<_> =
-            points.iter().filter_map(|point| self.notes.prints.get(&point.id).cloned()).collect();
-        prints.iter().try_for_each(|arguments| self.printf(arguments, out))?;
-        Ok(prints.len() == points.len())
+        let mut shown = None;
+        for point in points {
+            match self.notes.prints.get(&point.id).cloned() {
+                Some(arguments) => {
+                    self.select_point(point, points);
+                    self.printf(&arguments, out)?;
+                }
+                None => shown = shown.or(Some(point)),
+            }
+        }
+        shown.inspect(|point| self.select_point(point, points));
+        Ok(shown.is_none())
     }
 
     /// `None` if the program ended instead.
@@ -212,11 +168,13 @@ impl Console {
                 }
                 hits.iter().try_for_each(|each| self.report_watch(each, &hit, out))?;
             }
-            Reason::WatchOutOfScope(id) => writeln!(
-                out,
-                "\nWatchpoint {id} deleted because the program has left the block in\n\
-                 which its expression is valid."
-            )?,
+            Reason::WatchOutOfScope(ended) => ended.iter().try_for_each(|id| {
+                writeln!(
+                    out,
+                    "\nWatchpoint {id} deleted because the program has left the block in\n\
+                     which its expression is valid."
+                )
+            })?,
             Reason::Interrupted => {
                 if let Some(limit) = self.time_limit.filter(|&limit| self.time_run >= limit) {
                     (self.time_run, self.outcome.timed_out) = (Duration::ZERO, true);
@@ -229,7 +187,7 @@ impl Console {
                 return if self.nesting > 1 { Err(Error::Interrupted) } else { Ok(()) };
             }
             Reason::Trouble(Trouble { kind, report, .. }) => {
-                match signal_for(kind) {
+                match kind.host_signal().map(signal_name) {
                     Some(signal) => writeln!(out, "\n{subject} received signal {signal}.")?,
                     None => writeln!(out, "\n{subject} stopped.")?,
                 }

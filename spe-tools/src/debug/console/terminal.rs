@@ -18,6 +18,14 @@ use crate::say;
 
 const HISTORY_LINES: usize = 1000;
 
+/// What a command line gives the console to do first.
+pub enum Step {
+    /// Lines of commands.
+    Command(String),
+    /// A file of them.
+    File(PathBuf),
+}
+
 /// While it lives, Ctrl-C breaks in, and a signal that ends the process first restores the terminal.
 pub struct SignalGuard {
     handle: Handle,
@@ -96,10 +104,7 @@ impl Console {
 
     /// Runs `action` on standard output, and prints its failure on standard error. What comes back is an
     /// error after which no command should follow.
-    pub fn on_standard_streams(
-        &mut self,
-        action: impl FnOnce(&mut Console, &mut dyn Write) -> Result,
-    ) -> Result {
+    fn on_standard_streams(&mut self, action: impl FnOnce(&mut Console, &mut dyn Write) -> Result) -> Result {
         let result = action(self, &mut io::stdout());
         io::stdout().flush()?;
         match result {
@@ -113,8 +118,19 @@ impl Console {
         Ok(())
     }
 
-    /// Takes commands from standard input until it ends, or until `quit` gives [`Error::Quit`].
-    pub fn interact(&mut self) -> Result {
+    /// Carries out `steps` and then, unless it is a batch, the commands on standard input. It ends early with
+    /// [`Error::Quit`], or if a stream fails.
+    pub fn converse(&mut self, steps: &[Step], is_batch: bool) -> Result {
+        for step in steps {
+            self.on_standard_streams(|console, out| match step {
+                Step::Command(text) => text.lines().try_for_each(|line| console.execute(line, out)),
+                Step::File(path) => console.source(path, out),
+            })?;
+        }
+        self.on_standard_streams(|console, _| console.end_input())?;
+        if is_batch {
+            return Ok(());
+        }
         if io::stdin().is_terminal() { self.edit_lines() } else { self.read_lines() }?;
         self.on_standard_streams(|console, _| console.end_input())
     }

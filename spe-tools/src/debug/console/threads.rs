@@ -2,24 +2,8 @@
 
 use std::io::Write;
 
-use spe_isa::channel_name;
-
 use super::{Console, Error, Result, fail, first_word, numbers, required};
-use crate::debug::{ThreadId, ThreadInfo, ThreadStatus};
-
-fn target_id(thread: &ThreadInfo) -> String {
-    let status = match thread.status {
-        ThreadStatus::Runnable => return format!("SPE {}", thread.spe),
-        ThreadStatus::Blocked { channel } => match channel_name(channel) {
-            Some(name) => format!("waits for {name}"),
-            None => format!("waits for channel {channel}"),
-        },
-        ThreadStatus::InLibraryCall => "in a library call".into(),
-        ThreadStatus::WithHost => "returned to its host".into(),
-        ThreadStatus::InThePast { instructions } => format!("{instructions} instructions ago"),
-    };
-    format!("SPE {} ({status})", thread.spe)
-}
+use crate::debug::{ThreadId, ThreadInfo};
 
 impl Console {
     fn chosen_threads(&mut self, list: &str) -> Result<Vec<ThreadInfo>> {
@@ -47,7 +31,7 @@ impl Console {
 
     pub(super) fn info_threads(&mut self, list: &str, out: &mut dyn Write) -> Result {
         let threads = self.chosen_threads(list)?;
-        let Some(width) = threads.iter().map(|thread| target_id(thread).len().max(17)).max() else {
+        let Some(width) = threads.iter().map(|thread| thread.to_string().len().max(17)).max() else {
             return Ok(writeln!(out, "No threads.")?);
         };
         writeln!(out, "  Id   {:width$} Frame", "Target Id")?;
@@ -55,7 +39,7 @@ impl Console {
             let mark = if Some(thread.id) == self.selection.thread { '*' } else { ' ' };
             let frame = self.visit(thread.id, |console| console.describe_frame(&console.frame()?));
             let frame = frame.unwrap_or_else(|error| format!("<{error}>"));
-            writeln!(out, "{mark} {:<4} {:width$} {frame}", thread.id.0, target_id(&thread))?;
+            writeln!(out, "{mark} {:<4} {:width$} {frame}", thread.id.0, thread.to_string())?;
         }
         Ok(())
     }

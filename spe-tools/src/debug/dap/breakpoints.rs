@@ -168,7 +168,7 @@ impl Session {
 
     /// The body of the `stopped` event, and whether any of `points` does more than log.
     pub(super) fn breakpoints_hit(&mut self, points: &[Point], error: Option<String>) -> (Json, bool) {
-        let (mut ids, mut reason) = (Vec::new(), "breakpoint");
+        let (mut stopping, mut reason) = (Vec::new(), "breakpoint");
         for point in points {
             let known = self.breakpoints.0.get(&point.id);
             reason = match known.map(|known| &known.group) {
@@ -178,10 +178,15 @@ impl Session {
             };
             let message = known.and_then(|known| known.request["logMessage"].as_str()).map(String::from);
             match message.filter(|message| !message.is_empty() && error.is_none()) {
-                Some(message) => self.log(&message),
-                None => ids.push(point.id.0),
+                Some(message) => {
+                    self.console.select_point(point, points);
+                    self.log(&message);
+                }
+                None => stopping.push(point),
             }
         }
+        stopping.first().inspect(|point| self.console.select_point(point, points));
+        let ids: Vec<_> = stopping.iter().map(|point| point.id.0).collect();
         let description = error.map(|error| format!("The breakpoint's condition failed: {error}"));
         description.iter().for_each(|description| self.say(&format!("{description}\n")));
         (json!({"reason": reason, "hitBreakpointIds": ids, "description": description}), !ids.is_empty())

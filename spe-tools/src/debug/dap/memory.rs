@@ -5,7 +5,7 @@ use std::fmt;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::{Value as Json, json};
-use spe_isa::{Cpu, LS_SIZE, disassemble};
+use spe_isa::LS_SIZE;
 
 use super::wire::Fields;
 use super::{Failure, Result, Session, refuse};
@@ -111,10 +111,6 @@ impl Session {
         let indices = first..first + MAX_INSTRUCTIONS.min(count.into());
         let listed = self.console.evaluate(|context| {
             let (program, target): (_, &dyn Target) = (context.program, context.target);
-            let name = |address| match program.symbolic(program.place(target, address)) {
-                Some(symbol) => format!("{address:#x} <{symbol}>"),
-                None => format!("{address:#x}"),
-            };
             let describe = |index: i64| {
                 let shown = base.wrapping_add(4 * index);
                 let shown = if shown < 0 { shown.to_string() } else { format!("{shown:#010x}") };
@@ -124,8 +120,8 @@ impl Session {
                         None,
                     );
                 };
-                let (word, place) = (target.word(address), program.place(target, address));
-                let text = disassemble(word, address, Cpu::Edp).with_symbols(&name).to_string();
+                let place = program.place(target, address);
+                let (word, text) = program.disassemble(target, place);
                 let json = json!({
                     "address": shown,
                     "instruction": text.replace('\t', " "),

@@ -24,6 +24,7 @@ use self::capture::Capture;
 use self::inbox::{Inbox, Mail};
 use self::wire::{Client, Fields};
 use super::Debugger;
+use super::connection::unless_client_left;
 use super::console::Console;
 
 /// How long a request may wait while the program runs.
@@ -108,11 +109,14 @@ impl<'a> DapServer<'a> {
 
     /// Answers requests until the editor leaves. Then a program that it started is killed, and a host runs on.
     pub fn serve(
-        mut self,
+        self,
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
     ) -> io::Result<()> {
-        let (inbox, client) = (Inbox::new(input)?, Client::new(output));
+        unless_client_left(self.answer_all(&Inbox::new(input)?, &Client::new(output)))
+    }
+
+    fn answer_all(mut self, inbox: &Inbox, client: &Client) -> io::Result<()> {
         loop {
             let is_running = self.session.as_mut().is_some_and(|session| session.follow(POLL));
             client.check()?;
@@ -125,7 +129,7 @@ impl<'a> DapServer<'a> {
                 (request["command"].as_str().unwrap_or_default(), &request["arguments"]);
             let outcome = match (command, &mut self.session) {
                 ("initialize", _) => Ok(self.initialize(arguments)),
-                ("launch" | "attach", None) => self.begin(command, arguments, &client, &inbox),
+                ("launch" | "attach", None) => self.begin(command, arguments, client, inbox),
                 ("disconnect", None) => Ok(Json::Null),
                 ("threads", None) => Ok(json!({"threads": []})),
                 (_, None) => refuse("No program has been launched."),

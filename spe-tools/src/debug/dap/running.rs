@@ -6,19 +6,11 @@ use serde_json::{Value as Json, json};
 
 use super::wire::Fields;
 use super::{Result, Session, refuse};
-use crate::debug::{Ending, Error, Event, HistoryLimit, Motion, Reason, ThreadId, Trouble, TroubleKind};
+use crate::debug::{
+    Debugger, Ending, Error, Event, HistoryLimit, Motion, Reason, ThreadId, Trouble, TroubleKind,
+};
 use crate::dwarf::Frame;
 use crate::expr::Value;
-
-/// A motion that is under way.
-#[derive(Clone)]
-struct Journey {
-    thread: ThreadId,
-    motion: Motion,
-    is_backward: bool,
-    /// The innermost frame when it began.
-    start: Option<Frame>,
-}
 
 #[derive(Default)]
 pub(super) struct Run {
@@ -26,7 +18,8 @@ pub(super) struct Run {
     /// The editor's "run without debugging".
     never_stops: bool,
     passes_findings: bool,
-    journey: Option<Journey>,
+    /// The innermost frame when the last motion began.
+    start: Option<Frame>,
     /// What the program is stopped for.
     trouble: Option<Trouble>,
     /// What a function has just returned, and in which thread.
@@ -67,7 +60,7 @@ impl Session {
         if self.run.stops_on_entry && !self.run.never_stops {
             self.report_stop(thread, json!({"reason": "entry"}));
         } else {
-            self.set_out(Journey { thread, motion: Motion::Continue, is_backward: false, start: None })?;
+            self.debugger().resume(thread, Motion::Continue)?;
             self.news.push(("continued", json!({"threadId": thread.0, "allThreadsContinued": true})));
         }
         Ok(Json::Null)
@@ -109,47 +102,17 @@ impl Session {
             "stepOut" => Motion::Finish { frame: 0 },
             _ => Motion::Continue,
         };
-        self.set_out(Journey {
-            thread,
-            motion,
-            is_backward: matches!(command, "stepBack" | "reverseContinue"),
-            start,
-        })?;
-        Ok(if command == "continue" { json!({"allThreadsContinued": true}) } else { Json::Null })
-    }
-
-    fn set_out(&mut self, journey: Journey) -> Result<()> {
-        let Journey { thread, motion, is_backward, .. } = journey.clone();
-        if is_backward {
-            self.debugger().reverse(thread, motion)
-        } else {
-            self.debugger().resume(thread, motion)
-        }?;
+        let is_backward = matches!(command, "stepBack" | "reverseContinue");
+        let resume = if is_backward { Debugger::reverse } else { Debugger::resume };
+        resume(self.debugger(), thread, motion)?;
         self.leave_stop();
-        self.run.journey = Some(journey);
-        Ok(())
+        self.run.start = start;
+        Ok(if command == "continue" { json!({"allThreadsContinued": true}) } else { Json::Null })
     }
 
     fn leave_stop(&mut self) {
         self.handles.clear();
         (self.run.trouble, self.run.returned) = (None, None);
-    }
-
-    /// Goes on after a stop of `stopped` that the user is not to see. False if the motion is complete anyway.
-    fn carry_on(&mut self, stopped: ThreadId) -> bool {
-        let Some(mut journey) = self.run.journey.clone() else { return false };
-        let frames =
-            self.debugger().state(journey.thread).map(|it| it.backtrace().frames).unwrap_or_default();
-        let depth =
-            frames.iter().position(|frame| journey.start.as_ref().is_some_and(|it| it.id() == frame.id()));
-        let has_moved = stopped == journey.thread;
-        journey.motion = match (journey.motion, depth) {
-            (Motion::Finish { .. }, Some(frame)) => Motion::Finish { frame },
-            (Motion::Next { .. }, Some(frame @ 1..)) => Motion::Next { frame },
-            (motion, _) if !has_moved || matches!(motion, Motion::Continue) => motion,
-            _ => return false,
-        };
-        self.set_out(journey).is_ok()
     }
 
     /// Reports what happens within `time`, and tells whether the program is still running.
@@ -170,6 +133,13 @@ impl Session {
 
     fn stopped(&mut self, thread: ThreadId, reason: Reason) {
         self.console.focus(thread, 0);
+        let can_pass = matches!(
+            reason,
+            Reason::Breakpoint { .. }
+                | Reason::Watchpoint(_)
+                | Reason::WatchOutOfScope(_)
+                | Reason::Trouble(_)
+        );
         let (body, is_wanted) = match reason {
             Reason::Breakpoint { points, error } => self.breakpoints_hit(&points, error),
             Reason::Watchpoint(hits) => (self.watchpoints_hit(&hits), true),
@@ -181,7 +151,7 @@ impl Session {
             Reason::Interrupted => (json!({"reason": "pause"}), true),
             Reason::Stepped => (json!({"reason": "step"}), true),
             Reason::Finished => {
-                let callee = self.run.journey.take().and_then(|journey| journey.start);
+                let callee = self.run.start.take();
                 let value = callee
                     .and_then(|callee| self.console.evaluate(|it| Ok(it.return_value(&callee))).ok()?);
                 self.run.returned = value.map(|value| (thread, value));
@@ -195,8 +165,10 @@ impl Session {
             }),
             Reason::Trouble(trouble) => self.in_trouble(trouble),
         };
-        if is_wanted && !self.run.never_stops || !self.carry_on(thread) {
-            self.report_stop(thread, if is_wanted { body } else { json!({"reason": "step"}) });
+        if can_pass && (!is_wanted || self.run.never_stops) && self.debugger().carry_on(thread).is_ok() {
+            self.leave_stop();
+        } else {
+            self.report_stop(thread, body);
         }
     }
 
@@ -236,7 +208,6 @@ impl Session {
     }
 
     fn report_stop(&mut self, thread: ThreadId, mut body: Json) {
-        self.run.journey = None;
         self.report_changes();
         self.console.focus(thread, 0);
         (body["threadId"], body["allThreadsStopped"]) = (thread.0.into(), true.into());

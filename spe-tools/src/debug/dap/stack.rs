@@ -6,7 +6,7 @@ use super::memory::Reference;
 use super::variables::Container;
 use super::wire::Fields;
 use super::{Failure, Result, Session, refuse};
-use crate::debug::{ThreadId, ThreadInfo, ThreadStatus};
+use crate::debug::ThreadId;
 use crate::dwarf::{Address, Line, SourceFile};
 
 /// A frame, and for a `variablesReference` something to expand in it.
@@ -44,22 +44,10 @@ impl Handles {
     }
 }
 
-fn thread_name(ThreadInfo { spe, status, .. }: ThreadInfo) -> String {
-    match status {
-        ThreadStatus::Runnable => format!("SPE {spe}"),
-        ThreadStatus::Blocked { channel } => {
-            format!("SPE {spe} (waiting for {})", spe_isa::channel_name(channel).unwrap_or("a channel"))
-        }
-        ThreadStatus::InLibraryCall => format!("SPE {spe} (in a library call)"),
-        ThreadStatus::WithHost => format!("SPE {spe} (waiting for its host)"),
-        ThreadStatus::InThePast { instructions } => format!("SPE {spe} ({instructions} instructions ago)"),
-    }
-}
-
 impl Session {
     pub(super) fn threads(&mut self) -> Json {
         let threads =
-            self.debugger().threads().into_iter().map(|it| json!({"id": it.id.0, "name": thread_name(it)}));
+            self.debugger().threads().into_iter().map(|it| json!({"id": it.id.0, "name": it.to_string()}));
         json!({"threads": threads.collect::<Vec<_>>()})
     }
 

@@ -34,8 +34,8 @@ struct Agent {
     breakpoints: Vec<u32>,
     /// Whether the stop with which the run is ending has been shown.
     has_reported: bool,
-    /// Whether the checker has reported anything. It stops the run for a repeated stack overflow, too.
-    has_found: bool,
+    /// The checker's report of a stack overflow. It stops the run for a repeated one too, but in silence.
+    overflow: Option<String>,
 }
 
 pub(super) fn attach(link: &Link, spe: &mut Spe) {
@@ -53,7 +53,7 @@ pub(super) fn attach(link: &Link, spe: &mut Spe) {
         lookout: Lookout::new(id, 0),
         breakpoints: Vec::new(),
         has_reported: false,
-        has_found: false,
+        overflow: None,
     };
     shared.threads.insert(id, thread);
     supervise(spe, Box::new(agent));
@@ -178,8 +178,10 @@ impl Agent {
                 [0, 4].map(|back| spe.view().site(spe.view().pc().wrapping_sub(back) % LS_SIZE));
             let mention = |site: &Site| report.find(&format!("{site} ")).unwrap_or(usize::MAX);
             let site = if mention(&previous) < mention(&here) { previous } else { here };
+            if report.starts_with("stack overflow") {
+                self.overflow = Some(report.clone());
+            }
             self.report_trouble(spe, Trouble { kind: TroubleKind::Finding, report, site }, &[]);
-            self.has_found = true;
         }
         !findings.is_empty()
     }
@@ -192,7 +194,7 @@ impl Agent {
         let (kind, site) = match stop {
             Stop::Fault(fault) => (TroubleKind::Fault(fault.kind), fault.site.clone()),
             Stop::Deadlock(_) => (TroubleKind::Deadlock, view.site(here)),
-            Stop::Observer if self.has_found => return None,
+            Stop::Observer if self.overflow.is_some() => return None,
             Stop::Observer => (TroubleKind::Finding, view.site(here)),
             Stop::BudgetSpent => (TroubleKind::BudgetSpent, view.site(here)),
             Stop::Breakpoint => (TroubleKind::Trap, view.site(previous)),
@@ -313,6 +315,9 @@ impl Supervisor for Agent {
         }
         let world = self.link.world.clone();
         let mut shared = self.hold(&world, world.lock(), spe, Focus::Natural);
+        if matches!(stop, Stop::Observer) {
+            shared.fatal_finding = self.overflow.clone();
+        }
         if !matches!(stop, Stop::Exit(_)) {
             lock(&self.journal).close(spe);
             return self.publish(&mut shared, spe, Presence::WithHost, Focus::Natural);

@@ -8,47 +8,42 @@ use std::time::{Duration, Instant};
 use spe_sim::Image;
 use spe_sim::internal::Activity;
 
+use super::history::Errand;
 use super::plan::{Plan, Start};
 use super::state::Focus;
 use super::world::{Mode, Presence, Shared, World};
-use super::{Debugger, Ending, Error, Event, Interrupter, Launcher, Link, Motion, Reason, ThreadId};
+use super::{Debugger, Ending, Error, Event, Interrupter, Launcher, Link, Motion, Point, Reason, ThreadId};
 use crate::lock;
 
 /// How often a waiting front end looks for an interrupt, which cannot wake it.
 const INTERRUPT_POLL: Duration = Duration::from_millis(10);
 
 impl Debugger {
-    /// The debugger of a program that `launcher` runs. Nothing runs until it is started.
-    pub fn launching(image: &Image, launcher: Arc<Launcher>) -> Debugger {
-        let world = World::new(false);
-        world.lock().points.replace_programs(image);
+    fn new(launcher: Option<Arc<Launcher>>, kills_when_dropped: bool) -> Debugger {
         Debugger {
-            world,
-            launcher: Some(launcher),
+            world: World::new(launcher.is_none()),
+            launcher,
             arguments: None,
             launched: None,
             past: None,
+            errand: None,
             has_started: false,
-            kills_when_dropped: true,
+            kills_when_dropped,
         }
     }
 
+    /// The debugger of a program that `launcher` runs. Nothing runs until it is started.
+    pub fn launching(image: &Image, launcher: Arc<Launcher>) -> Debugger {
+        let debugger = Debugger::new(Some(launcher), true);
+        debugger.world.lock().points.replace_programs(image);
+        debugger
+    }
+
     /// The debugger of whichever SPEs a host attaches through the link.
-    pub(super) fn hosted(kills_when_dropped: bool) -> (Debugger, Link) {
-        let world = World::new(true);
-        let link = Link { world: world.clone(), epoch: 0 };
-        (
-            Debugger {
-                world,
-                launcher: None,
-                arguments: None,
-                launched: None,
-                past: None,
-                has_started: false,
-                kills_when_dropped,
-            },
-            link,
-        )
+    pub(crate) fn hosted(kills_when_dropped: bool) -> (Debugger, Link) {
+        let debugger = Debugger::new(None, kills_when_dropped);
+        let link = Link { world: debugger.world.clone(), epoch: 0 };
+        (debugger, link)
     }
 
     /// Whether the SPEs belong to a host program, which cannot be started again from here.
@@ -80,7 +75,7 @@ impl Debugger {
 
     /// Starts the program afresh, killing it first if it is alive, and gives the first thread. Every SPE is
     /// then stopped before its first instruction, as for [`Reason::Entry`], and no event is pending.
-    /// Breakpoints and watchpoints remain, with their hit counts cleared.
+    /// Breakpoints remain, with their hit counts cleared, and so do watchpoints unless the file has changed.
     ///
     /// Inside a host, it waits until an SPE is first run; once that has been resumed it fails.
     pub(crate) fn start(&mut self) -> Result<ThreadId, Error> {
@@ -168,35 +163,54 @@ impl Debugger {
         };
         self.past.take_if(|past| past.thread != thread);
         let plan = match start {
-            Start::Run(plan) if self.past.is_some() => return self.move_through_past(thread, plan),
+            Start::Run(plan) if self.past.is_some() => return self.run_errand(thread, Errand::Forward(plan)),
             Start::Run(plan) => plan,
-            Start::Refocus(focus) => return self.refocus(thread, focus),
+            Start::Refocus(focus) => {
+                self.refocus(thread, focus)?;
+                self.world.tell(&mut self.world.lock(), Event::Stopped { thread, reason: Reason::Stepped });
+                return Ok(());
+            }
         };
         let mut shared = self.world.lock();
         shared.check_stopped()?;
-        let Shared { last_stopped, altered, .. } = *shared;
-        for (&id, record) in &mut shared.threads {
-            if Some(id) == last_stopped || id == thread && plan.is_some() {
-                record.passed = record.snapshot.as_ref().map(|snapshot| snapshot.state.moment());
-            }
-            record.carries_on = record.carries_on.map(|carries_on| carries_on || altered);
-        }
-        if let Some(record) = shared.threads.get_mut(&thread) {
+        shared.threads.values_mut().for_each(|record| record.plan = None);
+        if let Some(record) = shared.threads.get_mut(&thread).filter(|_| plan.is_some()) {
+            record.passed = record.snapshot.as_ref().map(|snapshot| snapshot.state.moment());
             record.plan = plan;
         }
-        shared.last_stopped = Some(thread);
-        self.world.set_mode(&mut shared, Mode::Running);
+        (shared.last_stopped, self.errand) = (Some(thread), None);
+        self.world.release(&mut shared);
+        Ok(())
+    }
+
+    /// Goes on with the last motion, as if the point or the trouble that `stopped` has just met had not ended it.
+    pub(crate) fn carry_on(&mut self, stopped: ThreadId) -> Result<(), Error> {
+        let mut shared = self.world.lock();
+        shared.check_stopped()?;
+        if self.world.interrupt.load(Ordering::SeqCst) {
+            self.world.tell(&mut shared, Event::Stopped { thread: stopped, reason: Reason::Interrupted });
+        } else if let Some((thread, errand)) = self.errand.take() {
+            drop(shared);
+            self.run_errand(thread, errand)?;
+        } else {
+            self.world.release(&mut shared);
+        }
         Ok(())
     }
 
     fn refocus(&mut self, thread: ThreadId, focus: Focus) -> Result<(), Error> {
-        let mut shared = self.world.lock();
         match &mut self.past {
             Some(past) => past.focus = focus,
-            None => shared.snapshot(thread)?.state.focus = focus,
+            None => self.world.lock().snapshot(thread)?.state.focus = focus,
         }
-        self.world.tell(&mut shared, Event::Stopped { thread, reason: Reason::Stepped });
         Ok(())
+    }
+
+    /// Shows a thread in the frame and at the line of `point`, one of the breakpoints that it has stopped at.
+    pub(crate) fn focus_on_point(&mut self, thread: ThreadId, point: &Point) -> Result<(), Error> {
+        let state = self.state(thread)?;
+        let here = point.places().iter().find(|at| state.is_at(at.place));
+        here.map_or(Ok(()), |at| self.refocus(thread, Focus::on(at)))
     }
 
     /// The next event. It waits for at most `timeout`, and not at all if nothing is running.

@@ -1,6 +1,6 @@
 //! What the engine tells a front end.
 
-use spe_sim::internal::{DmaCommand, FaultKind};
+use spe_sim::internal::{DmaCommand, DmaErrorClass, FaultKind};
 use spe_sim::{Ea, Site};
 
 use super::{Point, PointId, ThreadId};
@@ -37,8 +37,8 @@ pub(crate) enum Reason {
     Breakpoint { points: Vec<Point>, error: Option<String> },
     /// Watched bytes were used. Going forward the instruction has run; going backward it is the next.
     Watchpoint(Vec<WatchHit>),
-    /// The frame to which this watchpoint belonged has returned, and the watchpoint has been deleted.
-    WatchOutOfScope(PointId),
+    /// The frame to which these watchpoints belonged has returned, and they have been deleted.
+    WatchOutOfScope(Vec<PointId>),
     /// A step, `until` or `advance` is complete, or a `finish` of an inlined call or in reverse.
     Stepped,
     /// The function has returned. Its value is in register 3 onward.
@@ -82,6 +82,29 @@ pub(crate) enum TroubleKind {
     Signal(u16),
     /// The host's budget of instructions has run out.
     BudgetSpent,
+}
+
+/// The signals with which Linux tells a host of trouble.
+#[derive(Clone, Copy)]
+pub(crate) enum HostSignal {
+    IllegalInstruction,
+    SegmentationFault,
+    BusError,
+    Trap,
+}
+
+impl TroubleKind {
+    pub(crate) fn host_signal(self) -> Option<HostSignal> {
+        Some(match self {
+            TroubleKind::Fault(FaultKind::InvalidInstruction { .. }) => HostSignal::IllegalInstruction,
+            TroubleKind::Fault(FaultKind::Dma { error, .. } | FaultKind::ProxyDma { error, .. }) => {
+                let is_storage = error.class() == DmaErrorClass::Storage;
+                if is_storage { HostSignal::SegmentationFault } else { HostSignal::BusError }
+            }
+            TroubleKind::Trap => HostSignal::Trap,
+            _ => return None,
+        })
+    }
 }
 
 /// Why history goes no further back.

@@ -1,5 +1,7 @@
 //! Looking at stopped threads, and changing them.
 
+use std::fmt;
+
 use spe_sim::internal::{Activity, ChannelState, Processor, refresh_mail, system_of};
 use spe_sim::{Ea, SpeHandle};
 
@@ -19,6 +21,23 @@ pub(crate) struct ThreadInfo {
     pub(crate) spe: u32,
     /// What it is doing.
     pub(crate) status: ThreadStatus,
+}
+
+/// Such as `SPE 1 (waits for SPU_RdInMbox)`.
+impl fmt::Display for ThreadInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SPE {}", self.spe)?;
+        match self.status {
+            ThreadStatus::Runnable => Ok(()),
+            ThreadStatus::Blocked { channel } => match spe_isa::channel_name(channel) {
+                Some(name) => write!(f, " (waits for {name})"),
+                None => write!(f, " (waits for channel {channel})"),
+            },
+            ThreadStatus::InLibraryCall => f.write_str(" (in a library call)"),
+            ThreadStatus::WithHost => f.write_str(" (returned to its host)"),
+            ThreadStatus::InThePast { instructions } => write!(f, " ({instructions} instructions ago)"),
+        }
+    }
 }
 
 /// What a thread is doing, or would be if the debugger let it.

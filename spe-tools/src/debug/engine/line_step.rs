@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use spe_isa::{Class, Op};
+use spe_isa::Class;
 use spe_sim::internal::is_compilers_header;
 
-use super::plan::{Arrival, Return, is_call};
+use super::plan::{Arrival, Return};
 use super::state::Focus;
 use super::{Motion, Reason, SpeState};
-use crate::dwarf::{Frame, FrameId, Line, Place, Target};
+use crate::dwarf::{Frame, FrameId, Line, Place, Target, branch_target, word_is_call};
 
 /// After this many single steps a line is taken to hold a loop, and runs at full speed to its exits.
 /// Shorter lines are not worth the compiled code that new breakpoints discard.
@@ -80,11 +80,9 @@ impl LineStep {
     fn find_exits(&mut self, state: &SpeState) {
         for address in self.range.clone().step_by(4) {
             let Some(instruction) = state.instruction_at(address) else { continue };
-            let offset = (instruction.i16() << 2) as u32;
-            let target = match instruction.op() {
-                _ if is_call(instruction.word()) => None,
-                Op::Br | Op::Brz | Op::Brnz | Op::Brhz | Op::Brhnz => Some(address.wrapping_add(offset)),
-                op if op.spec().class == Class::Branch => None,
+            let target = match instruction.op().spec().class {
+                _ if word_is_call(instruction.word(), address) => None,
+                Class::Branch => branch_target(instruction, address),
                 _ => continue,
             };
             self.exits.extend(target.map_or(Some(address), |to| (!self.range.contains(&to)).then_some(to)));
@@ -146,7 +144,7 @@ impl LineStep {
         if begins_line && is_elsewhere {
             return Verdict::Arrived(Arrival::stepped(Focus::Depth(frame.inline_depth)));
         }
-        if self.enters_calls && inner.is_some_and(|inner| inner.at_inlined_entry && !inner.is_intrinsic()) {
+        if self.enters_calls && inner.is_some_and(|inner| inner.at_inlined_entry && !inner.is_intrinsic) {
             return Verdict::Arrived(Arrival::stepped(Focus::Depth(frame.inline_depth + 1)));
         }
         // Having come into the middle of a line, it goes on to the start of another.

@@ -157,13 +157,11 @@ impl Lookout {
     ) -> Option<Arrival> {
         let watched = self.watch_hits(points, state, Counting::Yes);
         // A breakpoint at the same moment is reported next.
-        if let Some(arrival) = watched {
+        if let Some(arrival) = watched.or_else(|| self.ended_scopes(points, state)) {
             return Some(arrival);
         }
         let is_new = passed.replace(state.moment()) != Some(state.moment());
-        let hit = is_new.then(|| {
-            self.ended_scope(points, state).or_else(|| self.breakpoint_hits(points, state, Counting::Yes))
-        });
+        let hit = is_new.then(|| self.breakpoint_hits(points, state, Counting::Yes));
         hit.flatten().or_else(|| plan?.advance(state))
     }
 
@@ -197,13 +195,13 @@ impl Lookout {
         (!hits.is_empty()).then(|| Reason::Watchpoint(hits).into())
     }
 
-    fn ended_scope(&self, points: &mut Points, state: &SpeState) -> Option<Arrival> {
+    fn ended_scopes(&self, points: &mut Points, state: &SpeState) -> Option<Arrival> {
         let has_ended = |point: &&Point| {
             point.applies_to(self.thread) && point.scope.is_some_and(|scope| scope.exit.is_reached(state))
         };
-        let id = points.table.values().find(has_ended)?.id;
-        points.remove(id);
-        Some(Reason::WatchOutOfScope(id).into())
+        let ended: Vec<_> = points.table.values().filter(has_ended).map(|point| point.id).collect();
+        ended.iter().for_each(|&id| drop(points.remove(id)));
+        (!ended.is_empty()).then(|| Reason::WatchOutOfScope(ended).into())
     }
 
     pub(super) fn breakpoint_hits(
@@ -218,12 +216,13 @@ impl Lookout {
         let candidates = points.table.values().filter(|point| point.applies_to(self.thread));
         let here = candidates.filter_map(|point| {
             let mut places = point.places_in(self.program);
-            let at = places.find(|at| at.place.address == state.pc() && state.has_mapped(at.place))?;
-            Some((point.id, Focus::Depth(at.inline_depth)))
+            let at = places.find(|at| state.is_at(at.place))?;
+            Some((point.id, Focus::on(at)))
         });
         let (mut stopping, mut error, mut shown) = (Vec::new(), None, None);
         for (id, focus) in here.collect::<Vec<_>>() {
-            if let Some((point, failure)) = hit(points, id, &SpeState { focus, ..state.clone() }, counting) {
+            let focused = SpeState { focus: focus.clone(), ..state.clone() };
+            if let Some((point, failure)) = hit(points, id, &focused, counting) {
                 stopping.push(point);
                 (error, shown) = (error.or(failure), shown.or(Some(focus)));
             }

@@ -7,7 +7,6 @@
 //! A front end's loop is [`Debugger::start`], and then [`Debugger::resume`] and [`Debugger::wait`] in turn.
 
 mod agent;
-mod attach;
 mod condition;
 mod control;
 mod error;
@@ -15,7 +14,6 @@ mod event;
 mod history;
 mod inspect;
 mod line_step;
-mod listener;
 mod lookout;
 mod plan;
 mod points;
@@ -30,13 +28,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 
-pub(crate) use self::attach::{AttachArgs, attach};
-pub use self::attach::{CONSOLE_SIGNALS, announce_exit, set_host_killer};
 pub(crate) use self::error::Error;
 pub use self::event::Ending;
-pub(crate) use self::event::{Access, Cause, Event, HistoryLimit, Reason, Trouble, TroubleKind, WatchHit};
+pub(crate) use self::event::{
+    Access, Cause, Event, HistoryLimit, HostSignal, Reason, Trouble, TroubleKind, WatchHit,
+};
 pub(crate) use self::inspect::{Channels, ThreadInfo, ThreadStatus};
-pub use self::listener::{Listener, socket_address};
 pub(crate) use self::plan::Motion;
 pub(crate) use self::points::{Location, Point, PointId, PointKind, PointOptions, Watch, WatchKind};
 pub(crate) use self::state::SpeState;
@@ -60,6 +57,8 @@ pub struct Debugger {
     launched: Option<JoinHandle<()>>,
     /// The thread that is being shown at an earlier point of its history.
     past: Option<history::Past>,
+    /// The last motion, if it was one through history.
+    errand: Option<(ThreadId, history::Errand)>,
     /// A host's first SPE may arrive before [`Self::start`], which is the one to announce it.
     has_started: bool,
     kills_when_dropped: bool,

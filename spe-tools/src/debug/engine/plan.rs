@@ -1,11 +1,9 @@
 //! Motions going forward: where a thread must come back to the engine, and when it has arrived.
 
-use spe_isa::{Cpu, Instruction, Op};
-
 use super::line_step::{LineStep, Verdict};
 use super::state::Focus;
 use super::{Error, Location, Reason, SpeState};
-use crate::dwarf::{BreakPlace, Frame, FrameId, Place, Target};
+use crate::dwarf::{BreakPlace, Call, Frame, FrameId, Place, Target};
 
 /// How far a thread is to go. A `frame` is a level of [`SpeState::backtrace`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,21 +57,24 @@ impl Return {
     /// That of the call which is `depth` calls out from the running one.
     pub(super) fn from_call(state: &SpeState, depth: usize) -> Option<Return> {
         let mut calls = state.program.calls(state).skip(depth);
-        let sp = calls.next()?.cfa;
-        Some(Return { place: calls.next()?.pc, sp })
+        let (callee, caller) = (calls.next()?, calls.next()?);
+        Some(Return::to(&caller, caller.pc, callee.cfa))
+    }
+
+    /// That of the next instruction, if it is a call.
+    fn from_next_instruction(state: &SpeState) -> Option<Return> {
+        let caller = state.is_at_call().then(|| state.program.calls(state).next())??;
+        Some(Return::to(&caller, state.place(state.pc() + 4), state.sp()))
+    }
+
+    /// A caller that has no frame cannot recurse, and its callee may be about to build it one.
+    fn to(caller: &Call, place: Place, sp: u32) -> Return {
+        Return { place, sp: if caller.cfa == sp { 0 } else { sp } }
     }
 
     pub(super) fn is_reached(&self, state: &SpeState) -> bool {
-        state.pc() == self.place.address && state.sp() >= self.sp && state.has_mapped(self.place)
+        state.sp() >= self.sp && state.is_at(self.place)
     }
-}
-
-/// Whether `word` links, other than to learn its own address.
-pub(super) fn is_call(word: u32) -> bool {
-    Instruction::decode(word, Cpu::Edp).is_some_and(|instruction| match instruction.op() {
-        Op::Brsl => instruction.i16() != 1,
-        op => matches!(op, Op::Brasl | Op::Bisl | Op::Bisled),
-    })
 }
 
 enum Goal {
@@ -114,7 +115,7 @@ pub(super) struct Plan {
 pub(super) enum Start {
     /// The thread runs, with this plan if the motion needs one.
     Run(Option<Plan>),
-    /// It only enters an inlined call, which takes no instruction.
+    /// It only enters an inlined call, or leaves a line that has no instruction of its own.
     Refocus(Focus),
 }
 
@@ -138,9 +139,14 @@ impl Plan {
                 let is_next_in = |inner: &Frame| {
                     inner.inline_depth == frame.inline_depth + 1
                         && inner.at_inlined_entry
-                        && !inner.is_intrinsic()
+                        && !inner.is_intrinsic
                 };
-                if *motion == Motion::Step && state.frames_here().iter().any(is_next_in) {
+                let here = state.frames_here();
+                let is_at_later_line = |own: &Frame| own.id() == frame.id() && own.line != frame.line;
+                if level == 0 && matches!(state.focus, Focus::Line(..)) && here.iter().any(is_at_later_line) {
+                    return Ok(Start::Refocus(Focus::Depth(frame.inline_depth)));
+                }
+                if *motion == Motion::Step && here.iter().any(is_next_in) {
                     return Ok(Start::Refocus(Focus::Depth(frame.inline_depth + 1)));
                 }
                 let detour = match (&frame.line, out_of(&frame)) {
@@ -195,11 +201,10 @@ impl Plan {
             Goal::Reach { .. } => true,
             _ => false,
         };
-        let call = || Return { place: state.place(state.pc() + 4), sp: state.sp() };
         self.single = (!runs_freely && self.detour.is_none()).then(|| Single {
             moment: state.moment(),
             interrupts_enabled: state.processor.interrupts_enabled,
-            call: is_call(state.word(state.pc())).then(call),
+            call: Return::from_next_instruction(state),
         });
         if let Goal::Reach { .. } = self.goal {
             // It must leave first, or it would arrive at once.
@@ -212,14 +217,13 @@ impl Plan {
         if self.single.is_some_and(|single| single.moment == state.moment()) {
             return None;
         }
-        let is_at = |place: Place| place.address == state.pc() && state.has_mapped(place);
         match &self.goal {
-            Goal::Enter(body) if is_at(*body) => return Some(Reason::Stepped.into()),
+            Goal::Enter(body) if state.is_at(*body) => return Some(Reason::Stepped.into()),
             Goal::Reach { places, cfa } => {
                 self.single = None;
                 let is_outer = || state.program.calls(state).next().is_some_and(|call| call.cfa >= *cfa);
-                if let Some(at) = places.iter().find(|at| is_at(at.place) && is_outer()) {
-                    return Some(Arrival::stepped(Focus::Depth(at.inline_depth)));
+                if let Some(at) = places.iter().find(|at| state.is_at(at.place) && is_outer()) {
+                    return Some(Arrival::stepped(Focus::on(at)));
                 }
                 return self.detour.filter(|exit| exit.is_reached(state)).map(|_| Reason::Stepped.into());
             }
@@ -247,7 +251,7 @@ impl Plan {
         match verdict {
             Verdict::Arrived(arrival) => return Some(arrival),
             Verdict::Skip(exit) => self.detour = Some(exit),
-            Verdict::Enter(body, _) if is_at(body) => return Some(Reason::Stepped.into()),
+            Verdict::Enter(body, _) if state.is_at(body) => return Some(Reason::Stepped.into()),
             Verdict::Enter(body, exit) => (self.goal, self.detour) = (Goal::Enter(body), Some(exit)),
             Verdict::Onward => self.prepare(state),
         }

@@ -8,7 +8,7 @@ use spe_isa::LS_SIZE;
 use spe_sim::Image;
 
 use super::condition::Parsed;
-use super::plan::Return;
+use super::plan::{Return, frame_at};
 use super::{Access, Debugger, Error, ThreadId};
 use crate::dwarf::{BreakPlace, FrameId, Place, Program};
 use crate::expr::Variables;
@@ -127,7 +127,15 @@ impl Point {
         !self.options.disabled && self.options.thread.is_none_or(|only| only == thread)
     }
 
-    pub(super) fn watch(&self) -> Option<&Watch> {
+    /// Those of a breakpoint, in all programs.
+    pub(crate) fn places(&self) -> &[BreakPlace] {
+        match &self.kind {
+            PointKind::Breakpoint { places, .. } => places,
+            PointKind::Watchpoint(_) => &[],
+        }
+    }
+
+    pub(crate) fn watch(&self) -> Option<&Watch> {
         match &self.kind {
             PointKind::Watchpoint(watch) => Some(watch),
             PointKind::Breakpoint { .. } => None,
@@ -135,11 +143,8 @@ impl Point {
     }
 
     pub(super) fn places_in(&self, program: usize) -> impl Iterator<Item = &BreakPlace> {
-        let places = match &self.kind {
-            PointKind::Breakpoint { places, .. } => &places[..],
-            PointKind::Watchpoint(_) => &[],
-        };
-        places.iter().zip(&self.programs).filter(move |(_, own)| **own == program).map(|(place, _)| place)
+        let places = self.places().iter().zip(&self.programs);
+        places.filter(move |(_, own)| **own == program).map(|(place, _)| place)
     }
 
     fn look_up(&mut self, index: usize, program: &Program) -> Result<(), Error> {
@@ -175,10 +180,12 @@ impl Points {
         })
     }
 
-    /// Makes `image` the only program, since the file may have been rebuilt.
+    /// Makes `image` the only program, since the file may have been rebuilt. If so, watched addresses mean
+    /// nothing any more.
     pub(super) fn replace_programs(&mut self, image: &Image) {
         if !matches!(&self.programs[..], [only] if only.image().bytes() == image.bytes()) {
             self.programs.clear();
+            self.table.retain(|_, point| point.watch().is_none());
             for point in self.table.values_mut() {
                 point.programs.clear();
                 point.parsed = Parsed::default();
@@ -282,7 +289,7 @@ impl Debugger {
         let mut point = self.world.lock().points.draft(PointKind::Watchpoint(watch), options);
         if let Some((thread, level)) = frame {
             let state = self.state(thread)?;
-            let frame = state.backtrace().frames.into_iter().nth(level).ok_or(Error::NoFrame(level))?;
+            let frame = frame_at(&state, level)?;
             point.options.thread = Some(thread);
             point.scope = Return::from_call(&state, frame.call.depth).map(|exit| Scope {
                 frame: frame.id(),
@@ -297,6 +304,7 @@ impl Debugger {
         let mut shared = self.world.lock();
         point.check_condition(&shared.points.programs)?;
         shared.points.created = point.id.0;
+        shared.pass_if_stopped_at(point.places());
         shared.points.table.insert(point.id, point.clone());
         shared.points.generation += 1;
         shared.alert_threads();

@@ -4,7 +4,9 @@ use spe_isa::{Cpu, Instruction, LS_SIZE, Quad};
 use spe_sim::internal::{Processor, system_of};
 use spe_sim::{Ea, Site, Spe, SpeHandle};
 
-use crate::dwarf::{AccessError, Address, Backtrace, Frame, Place, Program, Special, Target};
+use crate::dwarf::{
+    AccessError, Address, Backtrace, BreakPlace, Frame, Line, Place, Program, Special, Target, word_is_call,
+};
 
 /// A stopped thread, for reading: it is a [`Target`]. It holds until the program is next resumed or changed.
 #[derive(Clone)]
@@ -21,28 +23,36 @@ pub(crate) struct SpeState {
 }
 
 /// Which of the frames at the PC is shown as the innermost.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum Focus {
     /// Any but an intrinsic, or an inlined call that has yet to begin.
     #[default]
     Natural,
     /// The one that is this many inlined calls deep.
     Depth(usize),
+    /// The same, at this one of the lines that begin at the PC. Optimised code may have several.
+    Line(usize, Line),
     /// That of the instruction before the PC, which is to blame.
     Previous,
 }
 
 impl Focus {
+    /// That of a stop at `place`.
+    pub(super) fn on(place: &BreakPlace) -> Focus {
+        let depth = place.inline_depth;
+        place.line.clone().map_or(Focus::Depth(depth), |line| Focus::Line(depth, line))
+    }
+
     /// How many of `frames`, which are innermost first, are left out.
-    pub(super) fn hidden(self, frames: &[Frame]) -> usize {
+    pub(super) fn hidden(&self, frames: &[Frame]) -> usize {
         let outermost = |is_hidden: &dyn Fn(&Frame) -> bool| {
             let inlined = frames.iter().take_while(|frame| frame.inline_depth != 0).count();
             frames[..inlined].iter().rposition(is_hidden).map_or(0, |index| index + 1)
         };
         match self {
-            Focus::Natural => outermost(&|frame| frame.at_inlined_entry || frame.is_intrinsic()),
-            Focus::Depth(depth) => outermost(&|frame| frame.inline_depth > depth),
-            Focus::Previous => outermost(&Frame::is_intrinsic),
+            Focus::Natural => outermost(&|frame| frame.at_inlined_entry || frame.is_intrinsic),
+            Focus::Depth(depth) | Focus::Line(depth, _) => outermost(&|frame| frame.inline_depth > *depth),
+            Focus::Previous => outermost(&|frame| frame.is_intrinsic),
         }
     }
 }
@@ -89,6 +99,10 @@ impl SpeState {
         place.overlay.is_none() || self.place(place.address) == place
     }
 
+    pub(super) fn is_at(&self, place: Place) -> bool {
+        place.address == self.pc() && self.has_mapped(place)
+    }
+
     /// The frames to show, whose levels are those that motions and watchpoints take. It leaves out inlined
     /// intrinsics, and inlined calls that `step` has yet to enter. After a fault, the innermost is at the
     /// instruction to blame.
@@ -101,7 +115,14 @@ impl SpeState {
         let hidden = self.focus.hidden(&backtrace.frames);
         let is_under_way =
             backtrace.frames.drain(..hidden).next_back().is_some_and(|it| !it.at_inlined_entry);
-        backtrace.frames[0].shows_address |= is_under_way && self.focus != Focus::Previous;
+        let innermost = &mut backtrace.frames[0];
+        match &self.focus {
+            Focus::Line(_, line) if innermost.line.as_ref() != Some(line) => {
+                (innermost.line, innermost.shows_address) = (Some(line.clone()), false);
+            }
+            Focus::Previous => {}
+            _ => innermost.shows_address |= is_under_way,
+        }
         backtrace
     }
 
@@ -113,6 +134,11 @@ impl SpeState {
     pub(crate) fn site(&self, address: u32) -> Site {
         let Place { address, overlay } = self.place(address);
         self.program.image().site(address, overlay)
+    }
+
+    /// Whether the next instruction is a call.
+    pub(super) fn is_at_call(&self) -> bool {
+        word_is_call(self.word(self.pc()), self.pc())
     }
 
     pub(super) fn instruction_at(&self, address: u32) -> Option<Instruction> {

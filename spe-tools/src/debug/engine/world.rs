@@ -12,6 +12,7 @@ use super::history::Journal;
 use super::plan::Plan;
 use super::points::Points;
 use super::{Ending, Error, Event, Reason, SpeState, agent};
+use crate::dwarf::BreakPlace;
 use crate::lock;
 
 /// An SPE's number in the debugger, from 1 in order of creation. Each new run of a program counts afresh.
@@ -103,6 +104,8 @@ pub(super) struct Shared {
     pub(super) altered: bool,
     /// The thread of the last stop, unless that was at the entry.
     pub(super) last_stopped: Option<ThreadId>,
+    /// The finding that has ended the run of an SPE. Its host knows only that some tool did.
+    pub(super) fatal_finding: Option<String>,
 }
 
 pub(super) struct World {
@@ -130,6 +133,7 @@ impl World {
             recording: true,
             altered: false,
             last_stopped: None,
+            fatal_finding: None,
         };
         Arc::new(World {
             shared: Mutex::new(shared),
@@ -159,9 +163,17 @@ impl World {
         self.released.notify_all();
     }
 
+    /// Lets every thread run.
+    pub(super) fn release(&self, shared: &mut Shared) {
+        let altered = shared.altered;
+        for thread in shared.threads.values_mut() {
+            thread.carries_on = thread.carries_on.map(|carries_on| carries_on || altered);
+        }
+        self.set_mode(shared, Mode::Running);
+    }
+
     /// Stops every thread because of one.
     pub(super) fn stop(&self, shared: &mut Shared, thread: ThreadId, reason: Reason) {
-        shared.threads.values_mut().for_each(|thread| thread.plan = None);
         shared.altered = false;
         shared.last_stopped = (!matches!(reason, Reason::Entry)).then_some(thread);
         shared.mode = Mode::Stopped;
@@ -204,6 +216,26 @@ impl Shared {
     pub(super) fn snapshot(&mut self, id: ThreadId) -> Result<&mut Snapshot, Error> {
         self.stopped_thread(id)?.snapshot.as_mut().ok_or(Error::NoThread(id))
     }
+
+    /// A new breakpoint where the last stop was is for the thread's next visit.
+    pub(super) fn pass_if_stopped_at(&mut self, places: &[BreakPlace]) {
+        if let Some(id) = self.last_stopped
+            && let Ok(thread) = self.stopped_thread(id)
+            && let Some(Snapshot { state, unedited, .. }) = &thread.snapshot
+        {
+            let Processor { instructions, pc, .. } = *unedited.as_ref().unwrap_or(&state.processor);
+            if places.iter().any(|at| at.place.address == pc) {
+                thread.passed = Some((instructions, pc));
+            }
+        }
+    }
+
+    pub(super) fn forget_program(&mut self) {
+        self.threads.clear();
+        self.points.forget_frames();
+        (self.created, self.epoch) = (0, self.epoch + 1);
+        (self.last_stopped, self.fatal_finding) = (None, None);
+    }
 }
 
 /// The means by which SPEs join a debugger; see [`Session::debugged`](crate::Session::debugged).
@@ -224,21 +256,19 @@ impl Link {
         self.world.lock().points.replace_programs(image);
     }
 
+    /// Whether the front end has asked for the program's end.
+    pub(crate) fn is_killing(&self) -> bool {
+        self.world.lock().mode == Mode::Killing
+    }
+
     /// Says that the program is over.
-    pub(crate) fn end(&self, ending: Ending) {
+    pub(crate) fn end(&self, mut ending: Ending) {
         let mut shared = self.world.lock();
         if shared.epoch == self.epoch && !matches!(shared.mode, Mode::Absent | Mode::Killing) {
+            ending.message = ending.message.map(|message| shared.fatal_finding.take().unwrap_or(message));
             shared.forget_program();
             self.world.set_mode(&mut shared, Mode::Absent);
             self.world.tell(&mut shared, Event::Exited(ending));
         }
-    }
-}
-
-impl Shared {
-    pub(super) fn forget_program(&mut self) {
-        self.threads.clear();
-        self.points.forget_frames();
-        (self.created, self.epoch, self.last_stopped) = (0, self.epoch + 1, None);
     }
 }

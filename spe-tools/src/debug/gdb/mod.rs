@@ -19,6 +19,7 @@ use spe_isa::LS_SIZE;
 
 use self::target::{Spus, StopReason};
 use self::wire::{Incoming, MAX_PACKET, Replies, Sender};
+use super::connection::unless_client_left;
 use super::{Debugger, Ending, Error};
 
 /// How often a running program's client is listened to.
@@ -47,7 +48,7 @@ impl GdbServer {
     /// `input` is read on a thread of its own, so that Ctrl-C is noticed. That thread ends with its next read.
     pub fn serve(self, input: impl Read + Send + 'static, output: impl Write) -> io::Result<Option<Ending>> {
         let (incoming, sender) = (wire::receive(input)?, Sender::new(output));
-        Conversation { spus: self.0, stub: None, incoming, early: None, sender }.hold()
+        unless_client_left(Conversation { spus: self.0, stub: None, incoming, early: None, sender }.hold())
     }
 }
 

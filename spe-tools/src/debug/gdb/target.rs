@@ -13,13 +13,12 @@ use gdbstub::target::ext::breakpoints::{self, *};
 use gdbstub::target::ext::thread_extra_info::*;
 use gdbstub::target::{Target, TargetError, TargetResult};
 use spe_isa::LS_SIZE;
-use spe_sim::internal::{DmaErrorClass, FaultKind};
 
 use super::arch::{Register, RegisterFile, Spu};
 use super::parking::Parked;
 use super::wire::{self, Replies};
 use crate::debug::{
-    Cause, Debugger, Ending, Error, Event, Location, Motion, PointId, PointKind, Reason, ThreadId,
+    Cause, Debugger, Ending, Error, Event, HostSignal, Location, Motion, PointId, Reason, ThreadId,
     TroubleKind, Watch, WatchHit, WatchKind,
 };
 use crate::dwarf::{Place, Special, Target as _};
@@ -74,13 +73,12 @@ fn local(address: u64) -> u32 {
 }
 
 fn signal_for(kind: TroubleKind) -> Signal {
-    match kind {
-        TroubleKind::Trap => Signal::SIGTRAP,
-        TroubleKind::Fault(FaultKind::InvalidInstruction { .. }) | TroubleKind::Signal(_) => Signal::SIGILL,
-        TroubleKind::Fault(FaultKind::Dma { error, .. } | FaultKind::ProxyDma { error, .. }) => {
-            if error.class() == DmaErrorClass::Storage { Signal::SIGSEGV } else { Signal::SIGBUS }
-        }
-        TroubleKind::Fault(_) => Signal::SIGABRT,
+    match (kind.host_signal(), kind) {
+        (Some(HostSignal::Trap), _) => Signal::SIGTRAP,
+        (Some(HostSignal::SegmentationFault), _) => Signal::SIGSEGV,
+        (Some(HostSignal::BusError), _) => Signal::SIGBUS,
+        (Some(HostSignal::IllegalInstruction), _) | (_, TroubleKind::Signal(_)) => Signal::SIGILL,
+        (_, TroubleKind::Fault(_)) => Signal::SIGABRT,
         // After SIGTRAP, GDB would move the PC back if there were a breakpoint before it.
         _ => Signal::SIGSTOP,
     }
@@ -159,7 +157,7 @@ impl Spus {
     fn explain_watch(&mut self, tid: Tid, hits: &[WatchHit]) -> StopReason {
         let unseen = hits.iter().filter(|hit| !matches!(hit.cause, Cause::Instruction(_)));
         self.messages.extend(unseen.map(|hit| format!("The watchpoint was hit by: {}", hit.cause)));
-        let Some(PointKind::Watchpoint(watch)) = hits.first().map(|hit| &hit.point.kind) else {
+        let Some(watch) = hits.first().and_then(|hit| hit.point.watch()) else {
             return StopReason::SignalWithThread { tid, signal: Signal::SIGTRAP };
         };
         let kind = match watch.kind {
@@ -208,10 +206,7 @@ impl Spus {
     }
 
     fn watchpoints(&self) -> impl Iterator<Item = (PointId, Watch)> + use<> {
-        self.debugger.points().into_iter().filter_map(|point| match point.kind {
-            PointKind::Watchpoint(watch) => Some((point.id, watch)),
-            PointKind::Breakpoint { .. } => None,
-        })
+        self.debugger.points().into_iter().filter_map(|point| Some((point.id, point.watch()?.clone())))
     }
 }
 

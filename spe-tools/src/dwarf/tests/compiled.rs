@@ -94,6 +94,31 @@ fn an_inlined_function_breaks_in_every_copy_and_is_a_frame() {
 }
 
 #[test]
+fn a_line_breaks_in_the_function_that_it_is_written_in() {
+    let program = Machine::new(compile("nested.c -O2 -g")).program;
+    for (line, function) in [(2, "square"), (6, "norm"), (7, "norm"), (16, "measure")] {
+        for place in program.line_places("nested.c", line).unwrap() {
+            assert_eq!(place.function.as_deref(), Some(function), "line {line}");
+        }
+    }
+}
+
+#[test]
+fn an_intrinsic_is_known_even_where_its_callers_line_begins() {
+    let mut machine = Machine::new(compile("nested.c -O2 -g"));
+    let mut intrinsics = 0;
+    while machine.step() {
+        for frame in
+            machine.program.frames(&machine).filter(|it| it.function.as_deref() == Some("spu_mfcdma64"))
+        {
+            assert!(frame.is_intrinsic, "at {:#x}", frame.pc());
+            intrinsics += usize::from(frame.line.is_some_and(|line| line.file.name == "nested.c"));
+        }
+    }
+    assert!(intrinsics > 0);
+}
+
+#[test]
 fn results_are_found_in_their_registers() {
     let mut machine = Machine::new(compile("results.c -O0 -g"));
     let results = [

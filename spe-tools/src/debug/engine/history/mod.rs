@@ -25,13 +25,20 @@ pub(super) struct Past {
 
 impl Past {
     pub(super) fn state(&self) -> SpeState {
-        SpeState { focus: self.focus, ..self.player.state() }
+        SpeState { focus: self.focus.clone(), ..self.player.state() }
     }
 
     /// Instructions from here to the present.
     pub(super) fn age(&self) -> u64 {
         self.player.present.instructions() - self.player.now()
     }
+}
+
+/// A motion through history.
+pub(super) enum Errand {
+    Forward(Option<Plan>),
+    /// To this count, or to the beginning.
+    Backward(Option<(u64, Focus)>),
 }
 
 impl Debugger {
@@ -46,20 +53,20 @@ impl Debugger {
         }
         let from = self.state(thread)?;
         let course = rewind::Course::new(&motion, &from)?;
-        self.travel(thread, |timeline| timeline.rewind(&course, &from))
+        self.travel(thread, |timeline| Errand::Backward(timeline.goal(&course, &from)))
     }
 
-    /// Takes the thread that is in the past forward.
-    pub(super) fn move_through_past(&mut self, thread: ThreadId, plan: Option<Plan>) -> Result<(), Error> {
-        self.travel(thread, |timeline| timeline.play(plan))
+    pub(super) fn run_errand(&mut self, thread: ThreadId, errand: Errand) -> Result<(), Error> {
+        self.travel(thread, |_| errand)
     }
 
-    /// `journey` gives the count at which it ends.
+    /// Moves `thread` through its history, which may have to be searched to work out the errand.
     fn travel(
         &mut self,
         thread: ThreadId,
-        journey: impl FnOnce(&mut Timeline<'_>) -> (u64, Arrival),
+        errand: impl FnOnce(&mut Timeline<'_>) -> Errand,
     ) -> Result<(), Error> {
+        let from = self.state(thread)?;
         let mut shared = self.world.lock();
         let mut player = match self.past.take().filter(|past| past.thread == thread) {
             Some(past) => past.player,
@@ -72,7 +79,12 @@ impl Debugger {
         let journal = shared.stopped_thread(thread)?.journal.clone();
         let (mut journal, interrupt) = (lock(&journal), &self.world.interrupt);
         let mut timeline = Timeline::new(thread, &mut player, &mut journal, &mut shared.points, interrupt);
-        let (count, Arrival { reason, focus }) = journey(&mut timeline);
+        let mut errand = errand(&mut timeline);
+        let (count, Arrival { reason, focus }) = match &mut errand {
+            Errand::Forward(plan) => timeline.play(plan.as_mut(), &from),
+            Errand::Backward(goal) => timeline.rewind(goal.clone(), from.instructions()),
+        };
+        self.errand = Some((thread, errand));
         if count < timeline.present() && timeline.seek(count) {
             self.past = Some(Past { thread, player, focus });
         }

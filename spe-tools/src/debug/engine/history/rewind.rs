@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 use spe_isa::{Class, LS_SIZE};
 
 use super::super::line_step::{has_source, is_in_overlay_manager};
-use super::super::plan::{Arrival, Return, frame_at, is_call};
+use super::super::plan::{Arrival, Return, frame_at};
 use super::super::state::Focus;
 use super::super::{Error, Motion, Reason, SpeState};
 use super::player::Footprint;
 use super::timeline::Timeline;
-use crate::dwarf::{Frame, Line, Target};
+use crate::dwarf::{Frame, Line, Target, word_is_call};
 
 pub(super) enum Course {
     Continue,
@@ -121,11 +121,15 @@ fn before(address: u32) -> u32 {
 }
 
 impl Timeline<'_> {
-    pub(super) fn rewind(&mut self, course: &Course, from: &SpeState) -> (u64, Arrival) {
-        let goal = Walk { timeline: self, facts: FxHashMap::default() }.goal(course, from);
-        let stop = self.last_stop(goal.map_or(0, |(count, _)| count)..from.instructions());
+    /// Where `course` leads. `None` if that is before the beginning of history.
+    pub(super) fn goal(&mut self, course: &Course, from: &SpeState) -> Option<(u64, Focus)> {
+        Walk { timeline: self, facts: FxHashMap::default() }.goal(course, from)
+    }
+
+    pub(super) fn rewind(&mut self, goal: Option<(u64, Focus)>, from: u64) -> (u64, Arrival) {
+        let stop = self.last_stop(goal.as_ref().map_or(0, |&(count, _)| count)..from);
         stop.unwrap_or_else(|| match (goal, self.beginning()) {
-            _ if self.is_interrupted() => (from.instructions(), Reason::Interrupted.into()),
+            _ if self.is_interrupted() => (from, Reason::Interrupted.into()),
             (Some((count, focus)), _) => (count, Arrival::stepped(focus)),
             (None, (count, limit)) => (count, Reason::HistoryBegins(limit).into()),
         })
@@ -133,7 +137,6 @@ impl Timeline<'_> {
 }
 
 impl Walk<'_, '_> {
-    /// `None` if it lies before the beginning of history.
     fn goal(&mut self, course: &Course, from: &SpeState) -> Option<(u64, Focus)> {
         let (pc, sp) = (from.pc(), from.sp());
         let at = Footprint { pc, sp, word: from.word(pc), word_before: from.word(before(pc)) };
@@ -172,7 +175,7 @@ impl Walk<'_, '_> {
 
     /// When the call that is to end with `exit` was made.
     fn call_of(&mut self, exit: Return, from: &SpeState) -> Option<Spot> {
-        let is_call = |at: &Footprint| at.sp >= exit.sp && is_call(at.word);
+        let is_call = |at: &Footprint| at.sp >= exit.sp && word_is_call(at.word, at.pc);
         let count = self.timeline.last_visit(before(exit.place.address), from.instructions(), is_call)?;
         self.spot(count)
     }
@@ -180,8 +183,8 @@ impl Walk<'_, '_> {
     /// One instruction back, or one whole call that has just returned.
     fn step_back(&mut self, from: Spot, entering: Entering) -> Option<Spot> {
         let previous = self.spot(from.count.checked_sub(1)?).filter(|_| !self.timeline.is_interrupted())?;
-        if entering == Entering::All || previous.at.pc == before(from.at.pc) || !is_call(from.at.word_before)
-        {
+        let follows_call = word_is_call(from.at.word_before, before(from.at.pc));
+        if entering == Entering::All || previous.at.pc == before(from.at.pc) || !follows_call {
             return Some(previous);
         }
         let facts = self.facts(previous)?;
@@ -198,11 +201,12 @@ impl Walk<'_, '_> {
         let mut found: Option<(u64, Rc<Facts>)> = None;
         while let Some(previous) = self.step_back(spot, entering) {
             let facts = self.facts(previous)?;
-            if found.as_ref().is_some_and(|(_, known)| known.line(own) != facts.line(own)) {
-                break;
-            }
             let is_entry = facts.begins_function;
+            // Optimised code mixes in instructions of other lines, which do not count.
             if facts.begins_statement(own) {
+                if found.as_ref().is_some_and(|(_, known)| known.line(own) != facts.line(own)) {
+                    break;
+                }
                 found = Some((previous.count, facts));
             }
             if is_entry && found.is_some() {

@@ -188,16 +188,18 @@ impl<'a> Timeline<'a> {
     }
 
     /// Goes forward as the real thread would, as far as the present.
-    pub(super) fn play(&mut self, mut plan: Option<Plan>) -> (u64, Arrival) {
-        let mut now = self.player.now();
-        let mut passed = Some(self.player.state().moment());
+    pub(super) fn play(&mut self, mut plan: Option<&mut Plan>, from: &SpeState) -> (u64, Arrival) {
+        let (mut now, mut passed) = (from.instructions(), Some(from.moment()));
+        if let Some(arrival) = plan.as_mut().and_then(|plan| plan.advance(from)) {
+            return (now, arrival);
+        }
         while let Some((index, counts)) = self.chapter_of(now) {
             self.player.seek(&self.journal.chapters[index], now);
             let mut state = self.look_afresh();
-            while now < counts.end && self.advance(index, counts.end, plan.as_ref(), &state) {
+            while now < counts.end && self.advance(index, counts.end, plan.as_deref(), &state) {
                 state = self.player.state();
                 now = state.instructions();
-                let arrival = self.lookout.judge(self.points, &mut passed, plan.as_mut(), &state);
+                let arrival = self.lookout.judge(self.points, &mut passed, plan.as_deref_mut(), &state);
                 if let Some(arrival) =
                     arrival.or_else(|| self.is_interrupted().then(|| Reason::Interrupted.into()))
                 {

@@ -228,3 +228,14 @@ fn next_lets_an_interrupt_handler_run_unseen() {
         assert_eq!(rig.register(20), 1);
     });
 }
+
+#[test]
+fn an_interrupt_is_not_lost_at_a_stop_that_is_passed_over() {
+    debug(COUNTER, |rig| {
+        rig.break_at("test");
+        rig.go(Motion::Continue);
+        rig.debugger.interrupter().interrupt();
+        rig.debugger.carry_on(FIRST).unwrap();
+        assert!(matches!(rig.stop().1, Reason::Interrupted));
+    });
+}

@@ -91,7 +91,7 @@ fn a_watchpoint_on_a_local_ends_with_its_own_frame() {
         let watch =
             Watch { expression: "n".into(), address: rig.state().sp() + 32, len: 4, kind: WatchKind::Write };
         let id = rig.debugger.add_watchpoint(watch, Some((FIRST, 0)), PointOptions::default()).unwrap().id;
-        assert!(matches!(rig.go(Motion::Continue), Reason::WatchOutOfScope(ended) if ended == id));
+        assert!(matches!(rig.go(Motion::Continue), Reason::WatchOutOfScope(ended) if ended == [id]));
         assert_eq!((rig.register(3), rig.debugger.points().len()), (24, 0));
     });
 }

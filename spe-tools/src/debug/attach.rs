@@ -8,11 +8,11 @@ use std::net::SocketAddr;
 use std::sync::Mutex;
 use std::thread::JoinHandle;
 
-use super::super::console::{self, Console};
-use super::super::dap::DapServer;
-use super::super::gdb::GdbServer;
-use super::world::Mode;
-use super::{Debugger, Ending, Link, Listener, socket_address};
+use super::connection::{Listener, socket_address};
+use super::console::{self, Console, Outcome, Step};
+use super::dap::DapServer;
+use super::gdb::GdbServer;
+use super::{Debugger, Ending, Link};
 use crate::{Error, lock, say};
 
 /// The signals that a console takes for itself.
@@ -21,8 +21,6 @@ pub const CONSOLE_SIGNALS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGH
 const CONSOLE_OPTIONS: [&str; 3] = ["debug", "debug_ex", "debug_batch"];
 /// What a shell reports for a process that was killed.
 const KILLED: u8 = 137;
-/// The status of a batch in which something went wrong, whatever that of the host.
-const TROUBLE: u8 = 125;
 
 /// The options that attach a debugger.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -56,8 +54,7 @@ impl AttachArgs {
         let Some(address) = self.gdbserver.or(self.dap) else {
             return Ok(Box::new(move |debugger| converse(debugger, &args)));
         };
-        let output = Listener::bind(address)?.accept()?;
-        let input = output.try_clone()?;
+        let (input, output) = Listener::open(Some(address))?.accept()?;
         Ok(Box::new(move |debugger| {
             // A connection that fails is a client that has left.
             match args.dap {
@@ -98,7 +95,7 @@ pub(crate) fn attach(args: &AttachArgs) -> Result<Option<Link>, Error> {
     let signals = if args.wants_console() { &CONSOLE_SIGNALS[..] } else { &[] };
     let thread = spawn_taking(signals, move || {
         let status = front_end(debugger);
-        if its_link.world.lock().mode == Mode::Killing {
+        if its_link.is_killing() {
             kill_host(status);
         }
         status
@@ -118,15 +115,10 @@ fn converse(mut debugger: Debugger, args: &AttachArgs) -> u8 {
     let mut console = Console::new(debugger);
     let _signals =
         console.catch_signals().inspect_err(|error| say(format_args!("Cannot catch Ctrl-C: {error}.")));
-    let mut commands = ["starti"].into_iter().chain(args.debug_ex.iter().flat_map(|text| text.lines()));
-    let ended = commands
-        .try_for_each(|line| console.on_standard_streams(|console, out| console.execute(line, out)))
-        .and_then(|()| console.on_standard_streams(|console, _| console.end_input()))
-        .and_then(|()| if args.debug_batch { Ok(()) } else { console.interact() });
-    match (ended, console.outcome()) {
-        (Err(console::Error::Quit(Some(status))), _) => status,
-        (_, outcome) if args.debug_batch && outcome.trouble => TROUBLE,
-        (_, outcome) => (args.debug_batch && outcome.command_failed).into(),
+    let commands = ["starti".into()].into_iter().chain(args.debug_ex.iter().cloned());
+    match console.converse(&Vec::from_iter(commands.map(Step::Command)), args.debug_batch) {
+        Err(console::Error::Quit(Some(status))) => status,
+        _ => console.outcome().failure().filter(|_| args.debug_batch).unwrap_or(0),
     }
 }
 
@@ -172,7 +164,8 @@ pub fn announce_exit(status: u8) -> u8 {
     let (link, front_end) = (own.link.clone(), own.front_end.take());
     drop(attached);
     link.end(Ending { status, message: None });
-    front_end.and_then(|thread| thread.join().ok()).filter(|&verdict| verdict == TROUBLE).unwrap_or(status)
+    let verdict = front_end.and_then(|thread| thread.join().ok());
+    verdict.filter(|&verdict| verdict == Outcome::TROUBLE).unwrap_or(status)
 }
 
 #[cfg(target_env = "gnu")]

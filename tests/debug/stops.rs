@@ -1,0 +1,118 @@
+//! Where the program stops, and what is said, when several things meet at one instruction or it is rebuilt.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::Stdio;
+
+use crate::{debugger, transcript};
+
+#[track_caller]
+fn assert_in_order(session: &str, parts: &[&str]) {
+    let rest = parts.iter().try_fold(session, |rest, part| Some(rest.split_once(part)?.1));
+    assert!(rest.is_some(), "{session}");
+}
+
+#[test]
+fn a_breakpoint_in_optimised_code_stops_at_the_line_that_it_names() {
+    let commands: String = (26..=53).map(|line| format!("tbreak {line}\nrun\n")).collect();
+    let session = transcript("particles-O2.elf", &commands);
+    for stop in session.split("(spe) tbreak ").skip(1) {
+        let line = stop.split_once(", line ").expect(stop).1.split_once('.').unwrap().0;
+        assert!(stop.contains(&format!(" at particles.c:{line}\n{line}\t")), "{stop}");
+    }
+}
+
+#[test]
+fn lines_that_share_an_instruction_are_reached_and_left_in_turn() {
+    let session = transcript("particles-O2.elf", "start\nadvance 32\nprint $pc\nnext\nprint $pc == $1");
+    assert_in_order(&session, &["particles.c:32\n", "next\n33\t", "$2 = 1\n"]);
+    let session = transcript("particles-O2.elf", "dprintf 32,\"entered\"\nbreak 33\nrun");
+    assert_in_order(&session, &["entered\nBreakpoint 2, move (", "particles.c:33\n"]);
+}
+
+#[test]
+fn a_dprintf_neither_ends_a_motion_nor_prolongs_it() {
+    let commands =
+        "dprintf weigh,\"w\"\ndprintf 51,\"at 51\\n\"\nstart\nadvance 51\nnext\nreverse-next\nnext";
+    let parts = ["at 51\nmain () at particles.c:51\n", "\nwwww52\t", "\nwwwwat 51\n51\t", "\nwwww"];
+    assert_in_order(&transcript("particles-O0.elf", commands), &parts);
+    let commands = "tbreak 50\nrun\nnext\ndprintf 50,\"%d \", i\nuntil";
+    assert_in_order(&transcript("particles-O0.elf", commands), &["until\n1 2 51\t"]);
+}
+
+#[test]
+fn all_watchpoints_of_a_frame_end_with_it_and_hide_no_breakpoint() {
+    let commands = "tbreak 42\nrun\nwatch rest\nwatch p\nup\nbreak\ncontinue\ncontinue\ninfo watchpoints";
+    let parts = ["Watchpoint 2 deleted", "Watchpoint 3 deleted", "Breakpoint 4, ", "No watchpoints."];
+    assert_in_order(&transcript("particles-O0.elf", commands), &parts);
+}
+
+#[test]
+fn a_watchpoint_hides_only_a_breakpoint_that_is_set_after_its_stop() {
+    let early =
+        transcript("particles-O0.elf", "watch total\ndprintf 43,\"%d,\", total\nrun\ndelete 1\ncontinue");
+    assert_in_order(&early, &["0,", "New value = 25", "\n43\t", "Continuing.\n25,41,"]);
+    let late = transcript("particles-O0.elf", "watch total\nrun\ndelete\nbreak\ncontinue\nprint total");
+    assert_in_order(&late, &["New value = 25", "Breakpoint 2, ", "$1 = 41"]);
+}
+
+#[test]
+fn a_jump_stops_at_a_breakpoint_where_it_lands() {
+    let session = transcript("particles-O0.elf", "start\ntbreak 51\njump 51");
+    assert_in_order(&session, &["Continuing at", "Temporary breakpoint 2, main () at particles.c:51"]);
+}
+
+#[test]
+fn continuing_past_a_stack_overflow_ends_the_program_with_its_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("deep.s");
+    std::fs::write(&path, "_start: ila $1, 0x2000\nagain: stqd $1, -496($1); ai $1, $1, -496\nbr again")
+        .unwrap();
+    let session = transcript(&format!("--check {}", path.display()), "run\ncontinue");
+    let ending = "Continuing.\nerror: stack overflow on SPE 0\n[Inferior 1 (deep.s) exited with code 0175]\n";
+    assert!(session.ends_with(ending), "{session}");
+}
+
+#[test]
+fn a_rebuilt_program_is_shown_with_its_new_source_and_without_the_old_watchpoints() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("p.s");
+    let source = |first: &str| format!("_start: {first}\nstop 0x2000\n.data\nword: .long 0");
+    std::fs::write(&path, source("il $3, 1")).unwrap();
+    let mut child = debugger().arg(&path).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
+    input.write_all(b"watch (int) word\nstarti\n").unwrap();
+    assert!(output.by_ref().lines().any(|line| line.unwrap() == "1\t_start: il $3, 1"));
+
+    std::fs::write(&path, source("il $3, 2")).unwrap();
+    input.write_all(b"starti\ninfo watchpoints\n").unwrap();
+    drop(input);
+    let mut session = String::new();
+    output.read_to_string(&mut session).unwrap();
+    let parts =
+        ["Watchpoint 1 deleted because the program's file has changed.", "il $3, 2", "No watchpoints."];
+    assert_in_order(&session, &parts);
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn the_callers_of_printf_are_known_at_each_of_its_instructions() {
+    let commands = format!("break printf\nrun\n{}", "stepi\nframe function main\n".repeat(90));
+    let session = transcript("particles-O2.elf", &commands);
+    assert!(!session.contains("No frame"), "{session}");
+    let commands = "break printf\nrun\nnexti 6\nbacktrace\nrun\nstepi 6\nfinish\nfinish";
+    let parts = ["#0  ", "in printf ()\n#1  ", "__stack_reg_va ()\n", "in printf ()\n", "main () at"];
+    assert_in_order(&transcript("particles-O2.elf", commands), &parts);
+    let session = transcript("particles-O2.elf", "break __send_to_ppe\nrun\nbacktrace");
+    assert_in_order(&session, &["#1  ", "in printf ()\n#2  ", "in main () at particles.c:52\n"]);
+}
+
+#[test]
+fn steps_through_optimised_code_show_each_line_once_and_none_of_the_compilers_headers() {
+    let lines = |arguments, commands: &str| {
+        let session = transcript(arguments, commands);
+        Vec::from_iter(session.lines().filter_map(|line| line.split_once('\t')?.0.parse::<u32>().ok()))
+    };
+    let commands = "tbreak fetch\nrun\nstep\nreverse-step 2";
+    assert_eq!(lines("workers-O2.elf --mbox 1 --argp input.txt", commands), [11, 24, 11, 23]);
+    assert_eq!(lines("particles-O2.elf", "tbreak 53\nrun\nreverse-next 4"), [53, 52, 51, 50, 47]);
+}
