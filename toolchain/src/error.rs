@@ -20,6 +20,7 @@ pub enum Error {
     NoSuchCompiler(PathBuf),
     /// The compiler is for another processor.
     #[error("{} compiles for {target:?}, not for the SPU", compiler.display())]
+    #[non_exhaustive]
     WrongTarget {
         /// The program that was tried.
         compiler: PathBuf,
@@ -34,6 +35,7 @@ pub enum Error {
     BadName(String),
     /// The compiler, assembler or linker rejected the program.
     #[error("cannot build {name}\n{diagnostics}")]
+    #[non_exhaustive]
     Rejected {
         /// The image's name.
         name: String,
@@ -44,18 +46,19 @@ pub enum Error {
     #[error("OUT_DIR is not set: `emit` is for build scripts; elsewhere use `bytes` or `write`")]
     NotInBuildScript,
     /// A file could not be read, written or run.
-    #[error("{}: {source}", path.display())]
+    #[error("{}: {cause}", path.display())]
+    #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,
         /// The system's reason.
-        source: io::Error,
+        cause: io::Error,
     },
 }
 
 impl Error {
     pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> Error {
-        move |source| Error::Io { path: path.to_owned(), source }
+        move |cause| Error::Io { path: path.to_owned(), cause }
     }
 }
 
