@@ -65,6 +65,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// The image is in a format that is not `known`. It must be built with `cure`.
+    pub(crate) fn format(found: u32, known: u32, cure: &str) -> Error {
+        Error::Program(format!(
+            "it is in format {found}, and this release of `spe-rt` reads format {known}\n  \
+             help: build it again with {cure}"
+        ))
+    }
+
     pub(crate) fn fault(name: &str, report: impl ToString) -> Error {
         let report = report.to_string();
         Error::Fault { name: name.into(), report: report.strip_prefix("error: ").unwrap_or(&report).into() }

@@ -15,7 +15,7 @@ const LINE: u64 = 128;
 
 type Quad = [be::U32; 4];
 
-/// The start of the block, as `toolchain/opencl/launch.h` declares it. Values follow it.
+/// The start of the block, as `toolchain/opencl/runtime.h` declares it. Values follow it.
 #[derive(FromZeros, IntoBytes, Immutable)]
 #[repr(C)]
 struct Header {
@@ -180,7 +180,7 @@ impl<'a> Budget<'a> {
         let stacks = if self.kernel.has_barriers() { group_items } else { 1 };
         let help = match self.most_stacks() {
             most if stacks <= most => return Ok(()),
-            0 => "use less `__local` memory, or make large `__constant` arguments `__global`".into(),
+            0 => "use less `__local` or private memory, or make large `__constant` arguments `__global`".into(),
             most => format!("with these arguments, a group can have {most} work-items"),
         };
         Err(Error::LocalStore {

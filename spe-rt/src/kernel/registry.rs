@@ -9,6 +9,8 @@ use crate::types::layout::{Field, Shape, Type};
 use crate::{Error, Program, Result};
 
 const SECTION: &str = ".spe_kernels";
+/// It covers the records, the launch's block, the mailbox words and the fault's record. Users store images, so
+/// a release that changes any of those takes a new number, here and in `spe-build`.
 const VERSION: u32 = 1;
 pub(super) const MAX_ARGS: usize = 16;
 /// How deep structs and arrays may be nested.
@@ -68,10 +70,7 @@ pub(super) fn read(program: &Program) -> Result<Vec<Record>> {
     while !reader.0.is_empty() {
         let version = reader.word().ok_or_else(damaged)?;
         if version != VERSION {
-            return Err(Error::Program(format!(
-                "its kernels are of version {version}, and this runtime knows {VERSION}\n  \
-                 help: build it with the same release of `spe-build`"
-            )));
+            return Err(Error::format(version, VERSION, "the same release of `spe-build`"));
         }
         records.push(reader.record().ok_or_else(damaged)?);
     }

@@ -9,6 +9,7 @@ use ppu_host::{Context, be};
 use crate::kernel::args::Content;
 use crate::{Arg, Error, Machine, Program, Result};
 
+/// `SPE__VERSION`, which covers all that the header shares with this module.
 const VERSION: u32 = 1;
 const MAX_STREAMS: usize = 8;
 const WRITTEN: u32 = 2;
@@ -61,8 +62,10 @@ impl<'a> Entry<'a> {
             ))
         })?;
         let record: Record = spe.local_store().get(symbol.address)?;
-        if record.version != VERSION || record.params_bytes > ppu_host::LOCAL_STORE_SIZE {
-            return Err(Error::Program(format!("`{name}` was not built with this release's spe_offload.h")));
+        if record.version != VERSION {
+            return Err(Error::format(record.version.get(), VERSION, "this release's spe_offload.h"));
+        } else if record.params_bytes > ppu_host::LOCAL_STORE_SIZE {
+            return Err(Error::Program(format!("its record of `{name}` is damaged\n  help: build it again")));
         }
         Ok(Entry { name, address: symbol.address, record })
     }

@@ -150,7 +150,7 @@ fn an_unknown_kernel_is_answered_with_the_names_that_there_are() -> Result<()> {
 }
 
 #[test]
-fn a_damaged_registry_is_an_error_or_is_harmless() -> Result<()> {
+fn a_damaged_or_later_registry_is_an_error_or_is_harmless() -> Result<()> {
     let (queue, whole) = (device()?.queue(), include_bytes!("../../examples/spu/vector_add.elf"));
     let start = whole.windows(15).position(|bytes| bytes == b"\0\0\0\x01vector_add\0").unwrap();
     let buffer = ints(&queue, [0])?.cast::<Float>()?;
@@ -164,5 +164,8 @@ fn a_damaged_registry_is_an_error_or_is_harmless() -> Result<()> {
         );
     }
     assert!(refusals >= 30, "{refusals}");
+    let mut later = whole.to_vec();
+    later[start + 3] = 2;
+    assert_fails(Kernel::all(&Program::from_bytes(&later)?), &["in format 2", "reads format 1"]);
     queue.finish()
 }

@@ -34,6 +34,19 @@ pub(crate) fn slots(cell: &Machine, workers: &mut Workers, name: &str, value: u3
 }
 
 #[test]
+fn an_image_in_another_format_is_refused_with_both_numbers() -> Result<()> {
+    let mut image = include_bytes!("../spu/offload.elf").to_vec();
+    let elf = goblin::elf::Elf::parse(&image).unwrap();
+    let entry = Program::from_bytes(&image)?.symbol("spe_offload_misbehave")?.address as usize;
+    let segment = elf.program_headers.iter().find(|segment| segment.vm_range().contains(&entry)).unwrap();
+    let version = entry - segment.vm_range().start + segment.file_range().start;
+    image[version + 3] = 2;
+    let mut workers = Workers::new(&machine()?, &Program::from_bytes(&image)?, 1)?;
+    assert_fails(workers.run("misbehave", &Slots::default()), &["in format 2", "reads format 1"]);
+    Ok(())
+}
+
+#[test]
 fn workers_stay_loaded_and_their_transfers_finish_before_each_run_does() -> Result<()> {
     let cell = machine()?;
     let mut workers = workers(&cell)?;
