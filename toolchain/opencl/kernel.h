@@ -24,7 +24,8 @@
 
 /* Each kernel is compiled into the loop of its entry. */
 #define __kernel static inline __attribute__((always_inline))
-#define __global __ea
+/* GCC does not know `__ea` as the first word after a loop or an `if`. */
+#define __global __attribute__(()) __ea
 #define __constant const
 #define __local
 #define __private
@@ -51,6 +52,18 @@ static inline void __cl_flush_output(void)
 
 /* The linker script lays all kernels' variables over each other. */
 #define __CL_LOCAL_VARIABLE(kernel) static __CL_UNLOADED(".local." kernel, "nobits")
+
+/* GCC goes wrong if it moves a struct straight between __global memory and a call's registers. */
+#define __CL_PRIVATE_ARGUMENT(x)             \
+    ({                                       \
+        __CL_VALUE_TYPE(x) __cl_given = (x); \
+        __cl_given;                          \
+    })
+#define __CL_PRIVATE_RESULT(call)         \
+    ({                                    \
+        __auto_type __cl_returned = call; \
+        __cl_returned;                    \
+    })
 
 /* The label keeps the first barrier's branch in reach, however much code comes before this kernel. */
 #define __CL_ENTRY_WITH_BARRIERS(arguments, call)         \

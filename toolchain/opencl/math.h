@@ -279,7 +279,11 @@ __CL_INLINE double __cl_exp10(double x) { return __builtin_pow(10, x); }
             __builtin_choose_expr(__CL_IS_SIGNED(__cl_a), (__cl_long)__cl_a, (ulong)__cl_a)) *          \
                 __cl_b >>                                                                               \
             __CL_BITS(__cl_a))
-#define mad_hi(a, b, c) (mul_hi(a, b) + (c))
+#define mad_hi(a, b, c)                           \
+    ({                                            \
+        __auto_type __cl_high = mul_hi(a, b);     \
+        (__typeof__(__cl_high))(__cl_high + (c)); \
+    })
 
 /* Relations. A scalar condition is true if it is not zero, and a lane of a vector if its top bit is set. */
 

@@ -4,8 +4,8 @@
 /* A cast drops `const` and the address space, which `__typeof__` alone would keep. */
 #define __CL_VALUE_TYPE(x) __typeof__((__typeof__(x))(x))
 #define __CL_IS_VECTOR(x) (__builtin_classify_type(x) == -1)
-/* The types of three lanes have this attribute, and are otherwise those of four. */
-#define __CL_HAS_THREE_LANES(x) __builtin_has_attribute(__typeof__(x), may_alias)
+/* The types of three lanes are those of four, with an attribute that does nothing and makes no new type. */
+#define __CL_HAS_THREE_LANES(x) __builtin_has_attribute(__typeof__(x), warn_if_not_aligned)
 
 /* Both sides of a choice must compile, so each is given a stand-in when it is not the one chosen. */
 extern int16 __cl_some_vector;

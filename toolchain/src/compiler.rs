@@ -38,15 +38,18 @@ impl Compiler {
     fn at(path: &Path) -> Result<Compiler, Error> {
         // Builds run in other folders.
         let path = std::path::absolute(path).map_err(Error::io(path))?;
-        let ask = |question| {
-            let output = Command::new(&path).arg(question).output().map_err(Error::io(&path))?;
-            Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-        };
-        let target = ask("-dumpmachine")?;
+        let compiler = Compiler { path, version: String::new() };
+        let target = compiler.ask("-dumpmachine")?;
         if !target.starts_with("spu") {
-            return Err(Error::WrongTarget { compiler: path, target });
+            return Err(Error::WrongTarget { compiler: compiler.path, target });
         }
-        Ok(Compiler { version: ask("-dumpversion")?, path })
+        Ok(Compiler { version: compiler.ask("-dumpversion")?, ..compiler })
+    }
+
+    /// What it prints when it is given the one `flag`.
+    pub(crate) fn ask(&self, flag: &str) -> Result<String, Error> {
+        let output = Command::new(&self.path).arg(flag).output().map_err(Error::io(&self.path))?;
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
     /// The program.

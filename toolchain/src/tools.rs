@@ -1,7 +1,7 @@
 //! Running the compiler for one image, and keeping what it says.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -56,8 +56,15 @@ impl<'a> Tools<'a> {
 
     /// Runs one step of the build, and keeps its warnings.
     pub(crate) fn run(&mut self, command: &mut Command) -> Result<(), Error> {
+        self.run_ignoring(command, None)
+    }
+
+    /// [`Self::run`], but drops any line that has the words `noise`.
+    pub(crate) fn run_ignoring(&mut self, command: &mut Command, noise: Option<&str>) -> Result<(), Error> {
         let output = command.output().map_err(Error::io(command.get_program().as_ref()))?;
-        let said = String::from_utf8_lossy(&output.stderr);
+        let is_news = |line: &&str| noise.is_none_or(|noise| !line.contains(noise));
+        let said: String =
+            String::from_utf8_lossy(&output.stderr).split_inclusive('\n').filter(is_news).collect();
         if !output.status.success() {
             let diagnostics =
                 if said.is_empty() { output.status.to_string() } else { said.trim_end().into() };
@@ -76,6 +83,11 @@ impl<'a> Tools<'a> {
         let headers = headers.iter().map(|header| self.folder.join(header));
         self.image.inputs.extend(headers.filter(|header| !header.starts_with(self.scratch.path())));
         Ok(())
+    }
+
+    /// Where the compiler has the library file `name`.
+    pub(crate) fn library(&self, name: &str) -> Result<PathBuf, Error> {
+        self.compiler.ask(&format!("-print-file-name={name}")).map(PathBuf::from)
     }
 
     pub(crate) fn rejected(&self, diagnostics: String) -> Error {

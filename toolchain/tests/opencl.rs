@@ -43,6 +43,7 @@ fn a_mistake_in_a_statement_is_blamed_on_its_line() {
         ("__local int tile[LOTS] = {0};", "initialiser"),
         ("__local int tile[LOTS], *p;", "separately"),
         ("__global int variable;", "is __global"),
+        ("out[0] = ((__global struct __attribute__((packed)) { char c; int i; } *)out)->i;", "misaligned"),
     ];
     for (statement, phrase) in mistakes {
         let head = "__kernel void k(__global float *out, float4 v, int n)";
@@ -53,7 +54,8 @@ fn a_mistake_in_a_statement_is_blamed_on_its_line() {
 #[test]
 fn an_argument_that_the_host_cannot_give_is_refused() {
     let seventeen: Vec<_> = (0..17).map(|index| format!("int a{index}")).collect();
-    let structs = "struct link { __global int *to; }; struct bits { int flag : 1; }; struct opaque;";
+    let structs = "struct link { __global int *to; }; struct bits { int flag : 1; }; struct opaque; \
+                   struct __attribute__((packed)) tight { int i; };";
     let mistakes = [
         (&seventeen.join(", ")[..], "17 arguments; the most is 16"),
         ("float *p", "must point to __global"),
@@ -62,6 +64,7 @@ fn an_argument_that_the_host_cannot_give_is_refused() {
         ("struct link l", "a pointer"),
         ("__global struct bits *b", "a bit-field"),
         ("__global struct opaque *o", "undefined struct"),
+        ("__global struct tight *t", "cannot be packed"),
         ("image2d_t picture", "'image2d_t'"),
         ("int", "a name"),
     ];

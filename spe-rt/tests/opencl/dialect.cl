@@ -17,6 +17,10 @@
     PUT(clamp(x, -y, y)), PUT(mix(x, y, y / 8)), PUT(step(y, x)), PUT(smoothstep(-y, y, x));              \
     PUT(degrees(x)), PUT(radians(x)), PUT(sin(x * 64)), PUT(cos(x * 64))
 
+/* The C library has these names too, and sin and exp call its functions. */
+float sinf(float x) { return sin(x); }
+static float expf(float x) { return x + 1; }
+
 /* x is a multiple of 1/16 from -8 to 8, so halves and whole numbers occur. y is positive. */
 __kernel void singles(__global float *out)
 {
@@ -24,6 +28,7 @@ __kernel void singles(__global float *out)
     float x = ((int)id - 128) / 16.0f, y = (id * 37 % 64 + 1) / 16.0f;
     MATHS(x, y);
     PUT(M_PI_F), PUT(native_divide(x, y)), PUT(floor(x * 1e9f)), PUT(exp(x * 10)), PUT(log(y * 1e-30f));
+    PUT(sinf(x)), PUT(expf(x));
 }
 
 __kernel void doubles(__global double *out)
@@ -39,7 +44,7 @@ __kernel void doubles(__global double *out)
         PUT(abs(a)), PUT(abs_diff(a, b)), PUT(hadd(a, b)), PUT(rhadd(a, b)), PUT(clz(b)), PUT(popcount(a)); \
         PUT(rotate(a, b)), PUT(add_sat(a, b)), PUT(sub_sat(a, b)), PUT(mul_hi(a, b)), PUT(min(a, b));     \
         PUT(max(a, b)), PUT(bitselect(a, b, (type)id)), PUT(convert_short_sat(b)), PUT(convert_uint_sat(b)); \
-        PUT(convert_long_sat(a)), PUT(select(a, b, (type)(id & 2)));                                      \
+        PUT(convert_long_sat(a)), PUT(select(a, b, (type)(id & 2))), PUT(mad_hi(a, b, a));                \
     }
 
 __kernel void integers(__global long *out, __global const long *in)
@@ -56,6 +61,7 @@ __kernel void integers(__global long *out, __global const long *in)
 typedef float4 colour;
 typedef struct { float x, y; float3 normal; } point;
 __constant const float4 corners[] = {(float4)(1, 2, 3, 4), (float4)(0.5f)};
+__constant float3 up = (float3)(0, 1, 0), half_way = (float3)(0.5f);
 
 float total(float4 v) { return v.x + 2 * v.y + 3 * v.z + 4 * v.w; }
 inline float3 lifted(float3 v) { return v + 1.0f; }
@@ -90,11 +96,39 @@ kernel void vectors(global float *out, global float4 *in)
     const float4 halves = 1 / 2.0f, ones = 1;
     PUT(total(halves + ones)), PUT((float4)(a.x, 2, 3, 4).wx.y), PUT((float4)(a.y).z), PUT(length((float2){3, 4}));
 
+    float3 sides[] = {u + up, id % 2 ? v : v * half_way};
+    point q = {1, 2, u - v};
+    PUT(length(sides[0])), PUT(length(sides[1])), PUT(length(q.normal)), PUT(length((float3)(a.x)));
+
     float own[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     vstore3(v, 1, own);
     PUT(total(vload4(0, own + id % 4)));
     vstore4(a, 0, out + id % 4);
     out[8] = total(vload4(0, out + id % 3));
+}
+
+typedef struct { uchar red, green, blue; } pixel;
+typedef struct { int x, y; } place;
+
+__attribute__((noinline)) int brightness(pixel p) { return p.red + 2 * p.green + 3 * p.blue; }
+__attribute__((noinline)) place mirrored(place p) { return (place){p.y, p.x}; }
+__attribute__((noinline)) int sum_at(__global const place *p) { return p->x + p->y; }
+
+/* Values that are wider than their alignment, in __global memory. */
+__kernel void unaligned(__global int *out, __global uchar *bytes)
+{
+    START;
+    bytes += id * ROW;
+    __global const uchar *word = bytes + id % 16;
+    PUT((uint)word[0] << 24 | word[1] << 16 | word[2] << 8 | word[3]);
+    __global pixel *pixels = (__global pixel *)(bytes + 1);
+    for (int i = 0; i < 20; i++)
+        pixels[i] = (pixel){i, id, 7};
+    __global place *places = (__global place *)out;
+    for (int i = 0; i < 20; i++)
+        places[i] = (place){i, brightness(pixels[i])};
+    places[20] = mirrored(mirrored(places[id % 20]));
+    places[21].x = sum_at(places + id % 20);
 }
 
 /* Every order of these updates gives the same result. */

@@ -45,6 +45,17 @@ __kernel void interleave(__global uchar *bytes, uint count)
         bytes[at] += at % 251;
 }
 
+typedef struct { uchar red, green, blue; } pixel;
+
+__attribute__((noinline)) pixel grey(uchar level) { return (pixel){level, level, level}; }
+
+/* The same for structs that come in a register. */
+__kernel void interleave_pixels(__global uchar *bytes, uint count)
+{
+    for (uint at = get_global_id(0); at < count; at += get_global_size(0))
+        ((__global pixel *)bytes)[at] = grey(at % 251);
+}
+
 /* Its name is also a built-in function's. */
 __kernel void distance(__global int *first, __global int *second)
 {

@@ -124,6 +124,16 @@ fn spes_that_write_bytes_of_the_same_lines_lose_none_and_touch_no_others() {
 }
 
 #[test]
+fn spes_that_write_structs_of_the_same_quadwords_lose_none() {
+    const COUNT: usize = 12_800;
+    on_both_simulators(|queue| {
+        let bytes = zeros::<u8>(queue, 3 * COUNT);
+        run(queue, "interleave_pixels", NdRange::new(7).group(1), (&bytes, COUNT as u32));
+        assert!(bytes.to_vec().into_iter().eq((0..3 * COUNT).map(|at| (at / 3 % 251) as u8)));
+    });
+}
+
+#[test]
 fn arguments_that_overlap_see_each_others_stores() {
     on_both_simulators(|queue| {
         let whole = zeros::<Int>(queue, 1040);

@@ -171,7 +171,7 @@ impl Rewriter<'_, '_> {
             let end = self.operand_end(at).min(range.end);
             let operand = self.tokens.edited(at.min(end)..end);
             let is_built_in =
-                self.tokens.is_word(at) && !self.outline.function_names.contains(self.tokens.text(at));
+                self.tokens.is_word(at) && !self.outline.signatures.contains_key(self.tokens.text(at));
             let open = at + usize::from(is_built_in);
             let inner = match self.tokens.text(open) {
                 "(" if self.tokens.skip(open) == end && !names_its_type(self.tokens.text(at)) => {
@@ -180,6 +180,8 @@ impl Rewriter<'_, '_> {
                 _ => Vec::new(),
             };
             tests.push(match &inner[..] {
+                // A cast drops the mark of three lanes.
+                _ if self.is_three_lane_literal(at, end) => "1".into(),
                 [] => format!("__CL_HAS_THREE_LANES({operand})"),
                 _ => format!("(__CL_IS_VECTOR({operand}) && ({}))", inner.join(" || ")),
             });
@@ -188,9 +190,15 @@ impl Rewriter<'_, '_> {
         tests.join(" || ")
     }
 
+    /// Whether the operand from `at` to `end` is such as `(float3)(x)`, with no component selected.
+    fn is_three_lane_literal(&self, at: usize, end: usize) -> bool {
+        let is_selected = self.tokens.text(at + 3) == "(" && self.tokens.skip(at + 3) != end;
+        matches!(self.vector_cast(at), Some((_, 3))) && !is_selected
+    }
+
     fn call_across_lanes(&mut self, at: usize) {
         if ACROSS_LANES.contains(&self.tokens.text(at))
-            && !self.outline.function_names.contains(self.tokens.text(at))
+            && !self.outline.signatures.contains_key(self.tokens.text(at))
             && self.tokens.text(at + 1) == "("
             && let Some(first) = self.tokens.list(at + 1).first()
         {
@@ -209,11 +217,13 @@ impl Rewriter<'_, '_> {
             return Err(self.tokens.error(open, format!("a {name} cannot have {} parts", parts.len())));
         }
 
+        // GCC takes a literal for the value of a `__constant` variable only if it is `const` too.
+        let literal = format!("(({}{name}){{", if self.tokens.previous(open) == "=" { "const " } else { "" });
         let (opening, last, closing) = if parts.len() <= 1 {
             let end = if parts.is_empty() { self.operand_end(operand) } else { self.tokens.skip(operand) };
             match self.repeat_constant(operand..end, lane, width) {
                 // Only this form can initialise a variable outside a function.
-                Some(lanes) => (format!("(({name}){{{lanes}"), end - 1, ")})"),
+                Some(lanes) => (literal + &lanes, end - 1, ")})"),
                 None => (format!("__CL_SPLAT({name}, {lane}, "), end - 1, ")"),
             }
         } else if parts.len() == width {
@@ -221,7 +231,7 @@ impl Rewriter<'_, '_> {
             let closing = if width == 3 { ", 1})" } else { "})" };
             self.edit_bracket(operand, "");
             self.tokens.replace(self.tokens.partner(operand), "");
-            (format!("(({name}){{"), self.tokens.partner(operand), closing)
+            (literal, self.tokens.partner(operand), closing)
         } else {
             let mut widths = Vec::new();
             for part in parts {

@@ -2,9 +2,11 @@
 
 use std::rc::Rc;
 
+use super::global;
 use super::outline::{Declared, Function, Kind, Outline, Space, Type};
 use super::tokens::{Diagnostic, Tokens};
 
+/// The format of an image, which `spe-rt` checks. It covers `runtime.h` too.
 const REGISTRY_VERSION: u32 = 1;
 const MAX_ARGUMENTS: usize = 16;
 /// The most members that the types of one kernel may have, counting those of nested structs.
@@ -23,7 +25,8 @@ pub(super) fn write<'a>(
         let message = format!("the kernel '{name}' has {count} arguments; the most is {MAX_ARGUMENTS}");
         return Err(tokens.error(kernel.name, message));
     }
-    let mut record = Record { outline, items: Vec::new(), members: 0 };
+    let mut record =
+        Record { outline, items: Vec::new(), members: 0, is_global: false, assertions: String::new() };
     record.word(REGISTRY_VERSION);
     record.text(name);
     for symbol in [&format!("entry_{name}"), "reserved", &format!("locals_{name}"), &format!("stack_{name}")]
@@ -56,6 +59,7 @@ pub(super) fn write<'a>(
             }
         };
         record.text(tokens.text(at));
+        record.is_global = target.as_ref().is_some_and(|target| target.space == Space::Global);
         let value = match target {
             Some(target) if target.space == Space::Private => {
                 return Err(refuse("must point to __global, __constant or __local memory".into()));
@@ -81,12 +85,13 @@ pub(super) fn write<'a>(
     let (fields, values): (String, Vec<_>) = record.items.into_iter().unzip();
     let body = if has_barriers { "__CL_ENTRY_WITH_BARRIERS" } else { "__CL_ENTRY" };
     Ok(format!(
-        "{line}{typedefs}\
+        "{line}{typedefs}{assertions}\
          __attribute__((noreturn)) void __cl_entry_{name}(void) {{ {body}({loads}, {name}({arguments})) }} \
          extern char __cl_reserved[], __cl_locals_{name}[], __cl_stack_{name}[]; \
          static const struct __attribute__((packed)) {{ {fields} }} __cl_record_{name} \
          __attribute__((aligned(1))) __CL_UNLOADED(\".spe_kernels\", \"progbits\") = {{ {values} }};\n",
         line = tokens.line_directive(kernel.name),
+        assertions = record.assertions,
         arguments = arguments.join(", "),
         values = values.join(", "),
     ))
@@ -109,6 +114,9 @@ struct Record<'o, 'a> {
     /// The declaration and the value of each field.
     items: Vec<(String, String)>,
     members: usize,
+    /// Whether the type that is being described lies in `__global` memory.
+    is_global: bool,
+    assertions: String,
 }
 
 impl<'a> Record<'_, 'a> {
@@ -146,6 +154,9 @@ impl<'a> Record<'_, 'a> {
                     self.text(field);
                     self.word(format!("__builtin_offsetof(__typeof__({place}), {field})"));
                     self.describe(kind, &format!("{place}.{field}"))?;
+                    if self.is_global {
+                        self.assertions += &global::refuse_packed(place, field);
+                    }
                 }
             }
             Kind::Array(element) => {
@@ -153,7 +164,7 @@ impl<'a> Record<'_, 'a> {
                 self.word(format!("sizeof {place} / sizeof {place}[0]"));
                 self.describe(element, &format!("{place}[0]"))?;
             }
-            Kind::Pointer(_) | Kind::Function(_) => return cannot("a pointer that is stored in memory"),
+            Kind::Pointer(_) | Kind::Function { .. } => return cannot("a pointer that is stored in memory"),
             Kind::Other(what) if what.contains(' ') => return cannot(what),
             Kind::Other(name) => return cannot(&format!("'{name}'")),
         }

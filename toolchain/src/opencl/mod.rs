@@ -3,12 +3,15 @@
 
 mod dialect;
 mod entry;
+mod global;
+mod library;
 mod outline;
 mod pass;
 mod stack;
 mod tokens;
 mod types;
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -99,7 +102,8 @@ impl Kernels {
             sources
                 .push(String::from_utf8_lossy(&fs::read(&output).map_err(Error::io(&output))?).into_owned());
         }
-        let translation = pass::translate(&sources).map_err(|diagnostic| tools.rejected(diagnostic))?;
+        let translation = pass::translate(&sources, &library::names(tools)?)
+            .map_err(|diagnostic| tools.rejected(diagnostic))?;
         if translation.kernels.is_empty() {
             return Err(
                 tools.rejected(format!("{}: error: no function is marked __kernel", files[0].display()))
@@ -115,7 +119,13 @@ impl Kernels {
             let rename = format!("-fdebug-prefix-map={}={}", source.display(), file.display());
             gcc.args(SHARED_FLAGS).arg(rename).arg("-include").arg(folder.join("kernel.h"));
             inputs.push(Path::new(FOLDER).join(format!("{number}.o")));
-            tools.run(gcc.arg("-c").arg(&source).arg("-o").arg(source.with_extension("o")))?;
+            let listing = source.with_extension("rtl");
+            gcc.args(global::FLAGS).arg(format!("{}={}", global::LISTING_FLAG, listing.display()));
+            gcc.arg("-c").arg(&source).arg("-o").arg(source.with_extension("o"));
+            tools.run_ignoring(&mut gcc, Some(global::ACKNOWLEDGEMENT))?;
+            // A file with no function leaves none.
+            global::check(&String::from_utf8_lossy(&fs::read(&listing).unwrap_or_default()))
+                .map_err(|diagnostic| tools.rejected(diagnostic))?;
         }
         let mut gcc = tools.gcc(&folder);
         tools.run(
@@ -167,7 +177,7 @@ impl Kernels {
 
 /// The source pass alone: the C for one preprocessed file, or the diagnostic.
 pub fn translate_one(source: String) -> Result<String, String> {
-    pass::translate(&[source]).map(|translation| translation.units.concat())
+    pass::translate(&[source], &HashSet::new()).map(|translation| translation.units.concat())
 }
 
 fn write(path: &Path, text: &str) -> Result<(), Error> {

@@ -28,8 +28,11 @@ pub(super) enum Kind<'a> {
     Record(usize),
     Array(Rc<Kind<'a>>),
     Pointer(Rc<Type<'a>>),
-    /// It has the token that opens its parameters.
-    Function(usize),
+    Function {
+        /// The token that opens its parameters.
+        open: usize,
+        gives_struct: bool,
+    },
     /// Something that cannot cross between host and kernel, described for a message.
     Other(&'a str),
 }
@@ -55,6 +58,9 @@ pub(super) struct Declared<'a> {
     pub(super) of: Type<'a>,
 }
 
+/// A parameter's tokens, and what they declare.
+type Parameter<'a> = (Range<usize>, Declared<'a>);
+
 /// A function that the unit defines.
 pub(super) struct Function<'a> {
     pub(super) name: usize,
@@ -62,11 +68,17 @@ pub(super) struct Function<'a> {
     /// Everything before the body.
     pub(super) head: Range<usize>,
     pub(super) body: Range<usize>,
-    pub(super) parameters: Vec<(Range<usize>, Declared<'a>)>,
+    pub(super) parameters: Vec<Parameter<'a>>,
     /// The first token of each declaration of `__local` variables.
     pub(super) local_variables: Vec<usize>,
     /// The same for `__constant` variables.
     pub(super) constants: Vec<usize>,
+}
+
+/// Which of a function's values are structs or unions.
+pub(super) struct Signature {
+    pub(super) takes_struct: Vec<bool>,
+    pub(super) gives_struct: bool,
 }
 
 #[derive(Default)]
@@ -75,8 +87,8 @@ pub(super) struct Outline<'a> {
     pub(super) records: Vec<Record<'a>>,
     /// The name of every member of any struct or union.
     pub(super) members: HashSet<&'a str>,
-    /// The name of every function that is declared.
-    pub(super) function_names: HashSet<&'a str>,
+    /// Of every function that is declared, by its name.
+    pub(super) signatures: HashMap<&'a str, Signature>,
     pub(super) typedefs: HashMap<&'a str, Type<'a>>,
     /// The initialiser of each variable that is a number or a vector, with the name of its type.
     pub(super) initialisers: Vec<(Range<usize>, &'a str)>,
@@ -179,8 +191,13 @@ impl<'a> Reader<'_, 'a> {
         for Declared { name, of } in names {
             let Some(name) = name.filter(|_| !storage.is_typedef) else { continue };
             match of.kind {
-                Kind::Function(parameters) => {
-                    self.outline.function_names.insert(self.tokens.text(name));
+                Kind::Function { open, gives_struct } => {
+                    let parameters = self.parameters(open);
+                    let kinds = parameters.iter().map(|(_, declared)| &declared.of.kind);
+                    let takes_struct = kinds.map(|kind| matches!(kind, Kind::Record(_))).collect();
+                    self.outline
+                        .signatures
+                        .insert(self.tokens.text(name), Signature { takes_struct, gives_struct });
                     if self.peek() == "{" {
                         return self.function(start, name, parameters, storage.is_kernel);
                     }
@@ -201,11 +218,26 @@ impl<'a> Reader<'_, 'a> {
         Err(self.tokens.error(name, format!("the variable '{}' {problem}", self.tokens.text(name))))
     }
 
+    /// Reads the list that starts at `open`, and comes back.
+    fn parameters(&mut self, open: usize) -> Vec<Parameter<'a>> {
+        let (resume, mut parameters) = (self.at, Vec::new());
+        for range in self.tokens.list(open) {
+            self.at = range.start;
+            let (_, base) = self.specifiers();
+            let declared = self.declarator(base);
+            if !matches!(declared.of.kind, Kind::Void) {
+                parameters.push((range, declared));
+            }
+        }
+        self.at = resume;
+        parameters
+    }
+
     fn function(
         &mut self,
         start: usize,
         name: usize,
-        open: usize,
+        parameters: Vec<Parameter<'a>>,
         is_kernel: bool,
     ) -> Result<(), Diagnostic> {
         let body = self.at..self.tokens.skip(self.at);
@@ -214,18 +246,10 @@ impl<'a> Reader<'_, 'a> {
             is_kernel,
             head: start..body.start,
             body: body.clone(),
-            parameters: Vec::new(),
+            parameters,
             local_variables: Vec::new(),
             constants: Vec::new(),
         };
-        for parameter in self.tokens.list(open) {
-            self.at = parameter.start;
-            let (_, base) = self.specifiers();
-            let declared = self.declarator(base);
-            if !matches!(declared.of.kind, Kind::Void) {
-                function.parameters.push((parameter, declared));
-            }
-        }
         let outer_names = (self.outline.typedefs.clone(), self.outline.tags.clone());
         self.at = body.start + 1;
         while self.at < body.end {
@@ -386,8 +410,10 @@ impl<'a> Reader<'_, 'a> {
             self.advance();
         }
         while matches!(self.peek(), "[" | "(") {
-            of.kind =
-                if self.peek() == "[" { Kind::Array(Rc::new(of.kind)) } else { Kind::Function(self.at) };
+            of.kind = match self.peek() {
+                "[" => Kind::Array(Rc::new(of.kind)),
+                _ => Kind::Function { open: self.at, gives_struct: matches!(of.kind, Kind::Record(_)) },
+            };
             self.advance();
         }
         self.skip_attributes();

@@ -1,10 +1,10 @@
 //! The source pass: turns the preprocessed OpenCL C files of one program into C for spu-gcc.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::outline::Outline;
 use super::tokens::{Diagnostic, Tokens};
-use super::{dialect, entry};
+use super::{dialect, entry, global};
 
 /// The built-in functions at which a work-item waits for the rest of its group.
 const BARRIERS: [&str; 8] = [
@@ -33,24 +33,33 @@ pub(super) struct Kernel {
     pub(super) has_barriers: bool,
 }
 
-pub(super) fn translate(sources: &[String]) -> Result<Translation, Diagnostic> {
+/// A function that has one of the `library`'s names is given another, or the library would call it too.
+pub(super) fn translate(sources: &[String], library: &HashSet<String>) -> Result<Translation, Diagnostic> {
     let mut units = Vec::new();
     for source in sources {
         let tokens = Tokens::new(source)?;
         units.push((Outline::of(&tokens)?, tokens));
     }
     let waiting = functions_that_wait(&units);
+    let defined: HashSet<_> = units
+        .iter()
+        .flat_map(|(outline, tokens)| outline.functions.iter().map(|function| tokens.text(function.name)))
+        .collect();
+    let symbol = |name: &str| if library.contains(name) { format!("{name}__cl") } else { name.into() };
     let mut translation = Translation::default();
     for (outline, tokens) in &mut units {
         check_calls_of_kernels(tokens, outline)?;
+        global::stage_structs(tokens, outline);
         dialect::rewrite(tokens, outline)?;
-        let (mut undefines, mut entries) = (String::new(), String::new());
+        // The user's function replaces a built-in one of the same name.
+        let own: BTreeSet<_> = outline.signatures.keys().filter(|name| defined.contains(*name)).collect();
+        let names: String =
+            own.into_iter().map(|name| format!("#undef {name}\n#define {name} {}\n", symbol(name))).collect();
+        let mut entries = String::new();
         for function in &outline.functions {
             let name = tokens.text(function.name);
-            // The user's function replaces a built-in one of the same name.
-            undefines += &format!("#undef {name}\n");
             let recursive = format!("'{name}' calls itself, and OpenCL C has no recursion");
-            translation.if_recursive.insert(name.into(), tokens.error(function.name, recursive));
+            translation.if_recursive.insert(symbol(name), tokens.error(function.name, recursive));
             for &at in &function.local_variables {
                 tokens.prepend(at, &format!("__CL_LOCAL_VARIABLE(\"{name}\") "));
             }
@@ -67,7 +76,7 @@ pub(super) fn translate(sources: &[String]) -> Result<Translation, Diagnostic> {
                 tokens.prepend(function.head.start, "inline __attribute__((always_inline)) ");
             }
         }
-        translation.units.push(undefines + &tokens.print() + &entries);
+        translation.units.push(names + &tokens.print() + &entries);
     }
     Ok(translation)
 }
@@ -105,28 +114,28 @@ fn check_calls_of_kernels(tokens: &Tokens<'_>, outline: &Outline<'_>) -> Result<
 
 #[cfg(test)]
 mod tests {
-    use super::translate;
+    use crate::opencl::translate_one;
 
     /// Every token stands apart, so that it can be replaced.
     const SOURCE: &str = r#"typedef struct P { float x , y [ 2 ] ; enum { A } e ; } P ;
-        long f ( __local int * p , ... ) { barrier ( 1 ) ; return p -> x + 1UL ; }
+        P g ( P a ) ; long f ( __local int * p , ... ) { barrier ( 1 ) ; return p -> x + 1UL ; }
         __kernel __attribute__ ( ( reqd_work_group_size ( 1 , 2 , 3 ) ) )
         void k ( __global P * const p , __local float t [ ] [ 4 ] , float4 v ) {
             __local int ( a ) [ 4 ] , b ; __constant float c = 1 ; float4 u = 0 , w = ( float4 ) - v . x ;
             u = ( float4 ) ( v . lo , p [ 0 ] . x , dot ( - v , sin ( ( float4 ) { 1 } ) ) ) . wzyx ;
-            printf ( "%ld%" , f ( a ) , sizeof ( float4 ) ) ; }"#;
+            * p = g ( g ( p [ 1 ] ) ) ; printf ( "%ld%" , f ( a ) , sizeof ( float4 ) ) ; }"#;
 
     #[test]
     fn a_source_with_any_token_changed_is_translated_or_refused_without_a_panic() {
         let tokens: Vec<_> = SOURCE.split_whitespace().collect();
-        assert_eq!(translate(&[tokens.join(" ")]).unwrap().kernels.len(), 1);
+        assert!(translate_one(tokens.join(" ")).unwrap().contains("__cl_entry_k"));
         let strangers =
             ", ; . = : * [] {} () (,) struct __attribute__ typedef __local float4 (float4) dot \" é";
         for at in 0..tokens.len() {
             let (before, after) = (tokens[..at].join(" "), tokens[at + 1..].join(" "));
             for stranger in strangers.split(' ').chain([""]) {
                 for rest in [&after[..], &format!("{} {after}", tokens[at]), ""] {
-                    if let Err(diagnostic) = translate(&[format!("{before} {stranger} {rest}")]) {
+                    if let Err(diagnostic) = translate_one(format!("{before} {stranger} {rest}")) {
                         assert!(diagnostic.starts_with(":1: error: "), "{diagnostic}");
                     }
                 }

@@ -42,7 +42,7 @@ pub(super) fn header() -> String {
             let type_name = if width == 1 { lane } else { &name };
             if width > 1 {
                 let size = size * width.next_power_of_two();
-                let mark = if width == 3 { ", may_alias" } else { "" };
+                let mark = if width == 3 { ", warn_if_not_aligned(1)" } else { "" };
                 lines.push(format!(
                     "typedef {lane} {name} __attribute__((vector_size({size}), aligned({size}){mark}));"
                 ));
