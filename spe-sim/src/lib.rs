@@ -87,8 +87,8 @@ pub mod internal {
     };
     pub use crate::memory::map::Area;
     pub use crate::memory::{AddressSpace, Block, GuardedCopy, Inaccessible, LINE_SIZE, Line};
-    pub use crate::mfc::TagRequest;
     pub use crate::mfc::command::{Direction, DmaCommand, DmaError, DmaErrorClass, DmaOrder, Opcode};
+    pub use crate::mfc::{QUEUE_DEPTH, TagRequest};
     pub use crate::observer::{Event, Observer};
     pub use crate::stop::deadlock::{Awaited, Waiter};
     pub use crate::stop::fault::{FaultKind, ListElement};

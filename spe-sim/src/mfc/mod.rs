@@ -18,7 +18,8 @@ use crate::machine::random::Random;
 use crate::spu::Spu;
 use crate::{Completion, Ea, Event};
 
-const QUEUE_DEPTH: usize = 16;
+/// How many commands the SPU's queue holds.
+pub const QUEUE_DEPTH: usize = 16;
 /// How many instructions a late command takes if nothing waits for it.
 const LATE: u64 = 50_000;
 
@@ -32,6 +33,19 @@ pub enum TagRequest {
     Any,
     /// When all of them are.
     All,
+}
+
+impl TagRequest {
+    /// What writing `value` to `MFC_WrTagUpdate` asks for, if anything.
+    #[inline(always)]
+    pub fn of(value: u32) -> Option<TagRequest> {
+        match value {
+            0 => Some(TagRequest::Immediate),
+            1 => Some(TagRequest::Any),
+            2 => Some(TagRequest::All),
+            _ => None,
+        }
+    }
 }
 
 /// A command that has not finished.
@@ -302,12 +316,8 @@ impl Mfc {
     /// `MFC_WrTagUpdate`.
     #[inline(always)]
     pub(crate) fn request_tag_status(&mut self, condition: u32) {
-        self.tag_request = match condition {
-            0 => Some(TagRequest::Immediate),
-            1 => Some(TagRequest::Any),
-            2 => Some(TagRequest::All),
-            _ => return,
-        };
+        let Some(request) = TagRequest::of(condition) else { return };
+        self.tag_request = Some(request);
         self.test_tag_request();
     }
 

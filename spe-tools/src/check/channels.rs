@@ -2,19 +2,15 @@
 
 use spe_isa::{LS_SIZE, channel_name};
 use spe_sim::View;
-use spe_sim::internal::DmaCommand;
 use spe_sim::internal::channel::*;
+use spe_sim::internal::{DmaCommand, QUEUE_DEPTH, TagRequest};
 
 use super::Checker;
 use super::finding::{Finding, Kind};
 use super::queue::Request;
 use super::transfer::{LINE, Origin};
 
-const QUEUE_DEPTH: u32 = 16;
 const TAG_STATUS_EVENT: u32 = 1;
-/// Values of `MFC_WrTagUpdate`.
-const IMMEDIATE: u32 = 0;
-const ALL: u32 = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
@@ -83,21 +79,15 @@ impl Checker {
         match channel {
             MFC_CMD | SPU_WR_EVENT_MASK | SPU_WR_EVENT_ACK => {}
             MFC_WR_TAG_MASK => self.queue.tag_mask = value,
-            MFC_WR_TAG_UPDATE if value > ALL => self.misuse(
-                spe,
-                format!("writes {value:#x} to MFC_WrTagUpdate"),
-                "that requests nothing",
-                "write 0 (immediate), 1 (any) or 2 (all); the mask goes to MFC_WrTagMask",
-            ),
-            MFC_WR_TAG_UPDATE => {
-                if value != ALL {
-                    self.queue.last_test = self.queue.next_id;
-                }
-                // An unread answer stays, so the next read may give that one. An immediate answer replaces it.
-                let unread = self.queue.request.filter(|_| value != IMMEDIATE);
-                let new = Request { before: self.queue.next_id, is_for_all: value == ALL };
-                self.queue.request = Some(unread.unwrap_or(new));
-            }
+            MFC_WR_TAG_UPDATE => match TagRequest::of(value) {
+                Some(condition) => self.queue.note_request(condition),
+                None => self.misuse(
+                    spe,
+                    format!("writes {value:#x} to MFC_WrTagUpdate"),
+                    "that requests nothing",
+                    "write 0 (immediate), 1 (any) or 2 (all); the mask goes to MFC_WrTagMask",
+                ),
+            },
             MFC_WR_LIST_STALL_ACK
                 if !self
                     .queue
@@ -123,7 +113,7 @@ impl Checker {
 
     pub(super) fn count_channel(&mut self, spe: &View<'_>, channel: u8, count: u32) {
         match (channel, count) {
-            (MFC_CMD, QUEUE_DEPTH) => {
+            (MFC_CMD, free) if free as usize == QUEUE_DEPTH => {
                 self.queue.last_test = self.queue.next_id;
                 self.retire(|transfer| transfer.tag_bit != 0);
             }

@@ -15,12 +15,17 @@ use super::spans::local;
 
 const ALWAYS: [Op; 18] =
     [Lqd, Lqx, Lqa, Lqr, Stqd, Stqx, Stqa, Stqr, Brsl, Brasl, Bisl, Bisled, Bi, Biz, Binz, Bihz, Bihnz, Sync];
-const ON_STACK_POINTER: [Op; 3] = [Ai, A, Sf];
+const ON_STACK_POINTER: [Op; 4] = [Ai, A, Sf, Ori];
 
 pub(super) fn interest() -> Interest {
     let interest = Interest::new(&ALWAYS, &ON_STACK_POINTER);
     interest.set_everything(true);
     interest
+}
+
+/// Position-independent code does that with a call of the next instruction.
+pub(super) fn finds_own_address(instruction: Instruction) -> bool {
+    instruction.op() == Brsl && instruction.i16() == 1
 }
 
 impl Checker {
@@ -56,10 +61,9 @@ impl Checker {
         let stack_pointer = registers[1].preferred();
         let target = registers[instruction.ra()].preferred() & (LS_SIZE - 4);
         match op {
-            Ai | A | Sf if instruction.rt() == 1 => return self.check_stack_pointer(spe, instruction),
+            Ai | A | Sf | Ori if instruction.rt() == 1 => return self.check_stack_pointer(spe, instruction),
             Sync => return self.synchronise(),
-            // Position-independent code finds its own address this way.
-            Brsl if instruction.i16() == 1 => return,
+            Brsl if finds_own_address(instruction) => return,
             Brsl | Brasl | Bisl => {
                 self.loads.leave_function();
                 self.calls.call(0, spe.pc() + 4, stack_pointer);

@@ -3,6 +3,7 @@
 //! The SPU can load only whole quadwords, and compilers load ahead. So a load that may be for a neighbour, or
 //! that has just run off the end of another buffer, is a race only if the program uses the bytes in question.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use spe_isa::{Class, Instruction, LS_SIZE, Op};
@@ -11,6 +12,7 @@ use spe_sim::View;
 use super::Checker;
 use super::access::{WHOLE_QUAD, accessed_quad};
 use super::finding::{Finding, Kind, local_range};
+use super::instructions::finds_own_address;
 use super::shadow::DMA_WRITES;
 use super::transfer::{LINE, Origin};
 
@@ -18,6 +20,10 @@ const RECENT: usize = 32;
 /// For how many instructions a loaded value is followed, and how many are searched for its store.
 const FOLLOWED: u64 = 256;
 const SEARCHED: u32 = 64;
+/// The registers that carry arguments and results.
+const PASSING: RangeInclusive<usize> = 3..=74;
+/// A scalar of any size in the preferred slot includes this byte.
+const PREFERRED_BYTE: u16 = 1 << 3;
 
 struct Load {
     pc: u32,
@@ -81,22 +87,47 @@ fn is_for_insertion(spe: &View<'_>, mut register: usize) -> bool {
     false
 }
 
-/// The bytes of the loaded quadword that `reader` is sure to want. A scalar of any size includes byte 3.
+fn is_move(instruction: Instruction) -> bool {
+    instruction.op() == Op::Ori && instruction.i10() == 0
+}
+
+/// Whether the load can only be for an argument or a result: a call or a return comes before any other use or
+/// branch. Following the value further would not tell, since `printf` only stores its arguments.
+fn is_passed_on(spe: &View<'_>, mut register: usize) -> bool {
+    for pc in (1..=SEARCHED).map(|count| (spe.pc() + 4 * count) % LS_SIZE) {
+        let Some(next) = Instruction::decode(spe.word(pc), spe.cpu()) else { break };
+        match next.op() {
+            _ if is_move(next) && next.ra() == register => register = next.rt(),
+            _ if next.reads().any(|read| read == register) || next.writes() == Some(register) => break,
+            Op::Brsl | Op::Brasl | Op::Bisl => {
+                return PASSING.contains(&register) && !finds_own_address(next);
+            }
+            Op::Bi => return next.ra() == 0 && register == *PASSING.start(),
+            op if op.spec().class == Class::Branch => break,
+            _ => {}
+        }
+    }
+    false
+}
+
+/// The bytes of the loaded quadword that `reader` is sure to want.
 fn bytes_used(spe: &View<'_>, reader: Instruction, load: &Load) -> u16 {
-    let rotated = |count: u32| 1 << (count.wrapping_add(3) % 16);
-    let only_moves = matches!(reader.op().spec().class, Class::Shuffle | Class::LoadStore)
-        || (reader.op() == Op::Ori && reader.i10() == 0);
+    let rotated = |count: u32| PREFERRED_BYTE.rotate_left(count);
+    let only_moves = matches!(reader.op().spec().class, Class::Shuffle | Class::LoadStore) || is_move(reader);
     match reader.op() {
         Op::Rotqbyi if reader.i7() != 0 => rotated(reader.i7() as u32),
         Op::Rotqby if reader.ra() == load.register => rotated(spe.registers()[reader.rb()].preferred()),
-        _ if only_moves && load.bytes != WHOLE_QUAD => 0,
         Op::Shufb if reader.rc() != load.register => {
             let source = |control: u8| if control & 0x10 == 0 { reader.ra() } else { reader.rb() };
             let controls = spe.registers()[reader.rc()].bytes().into_iter();
             let chosen = controls.filter(|&control| control < 0x80 && source(control) == load.register);
-            chosen.fold(0, |bytes, control| bytes | 1 << (control % 16))
+            let bytes = chosen.fold(0, |bytes, control| bytes | 1 << (control % 16));
+            // A scalar store takes its value from the first doubleword of RA. Other shuffles may take too much.
+            let stores_scalar = reader.rb() != load.register && bytes <= 0xFF;
+            if stores_scalar || load.bytes == WHOLE_QUAD { bytes } else { 0 }
         }
-        _ => rotated(0),
+        _ if only_moves && load.bytes != WHOLE_QUAD => 0,
+        _ => PREFERRED_BYTE,
     }
 }
 
@@ -118,7 +149,9 @@ impl Checker {
         let is_overrun =
             quad.wrapping_sub(start) < LINE && self.loads.recent.contains(&start.wrapping_sub(16));
         let load = Load { pc: spe.pc(), quad, get, bytes, register, until: spe.instructions() + FOLLOWED };
-        if bytes != WHOLE_QUAD || is_overrun {
+        if bytes != WHOLE_QUAD && bytes & PREFERRED_BYTE != 0 && is_passed_on(spe, register) {
+            self.report_load(spe, &load);
+        } else if bytes != WHOLE_QUAD || is_overrun {
             self.loads.followed.push(load);
             self.set_wary(true);
         } else if !is_for_insertion(spe, register) {

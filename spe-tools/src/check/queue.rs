@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use spe_sim::Ea;
-use spe_sim::internal::{DmaCommand, DmaOrder};
+use spe_sim::internal::{DmaCommand, DmaOrder, TagRequest};
 
 use super::Checker;
 use super::shadow::{DMA_READS, DMA_WRITES, Shadow};
@@ -66,6 +66,16 @@ impl Queue {
             has_stalled: false,
             has_completed: false,
         }
+    }
+
+    pub(super) fn note_request(&mut self, condition: TagRequest) {
+        let is_for_all = condition == TagRequest::All;
+        if !is_for_all {
+            self.last_test = self.next_id;
+        }
+        // An unread answer stays, so the next read may give that one. An immediate answer replaces it.
+        let unread = self.request.filter(|_| condition != TagRequest::Immediate);
+        self.request = Some(unread.unwrap_or(Request { before: self.next_id, is_for_all }));
     }
 
     pub(super) fn position(&self, command: &DmaCommand) -> Option<usize> {

@@ -36,7 +36,7 @@ impl Stack {
 }
 
 impl Checker {
-    /// Comes before an addition or subtraction whose result goes to register 1.
+    /// Comes before an addition, a subtraction or a move whose result goes to register 1.
     #[inline(always)]
     pub(super) fn check_stack_pointer(&mut self, spe: &View<'_>, instruction: Instruction) {
         let value = |register: usize| spe.registers()[register].preferred() as i32;
@@ -44,13 +44,32 @@ impl Checker {
             (Op::Ai, 1, _) => instruction.i10(),
             (Op::A, 1, other) | (Op::A, other, 1) => value(other),
             (Op::Sf, other, 1) => value(other).wrapping_neg(),
-            _ => return,
+            _ => return self.check_allocation(spe, instruction),
         };
         let pointer = value(1) as u32;
         if step < 0 {
             self.check_stack_reach(spe, step);
         } else if step % 16 == 0 && pointer >= self.stack.limit(spe) && !self.stack.was_interrupted {
             self.shadow.set_written(pointer..pointer.saturating_add_signed(step), false);
+        }
+    }
+
+    /// `alloca` works on a copy of register 1. It lowers the pointer and the room alike, which a change to
+    /// another stack does not.
+    #[cold]
+    fn check_allocation(&mut self, spe: &View<'_>, instruction: Instruction) {
+        let [pointer_step, room_step] = [0, 1].map(|word| {
+            let value = |register: usize| spe.registers()[register].words()[word] as i32;
+            let new = match instruction.op() {
+                Op::Ai => value(instruction.ra()).wrapping_add(instruction.i10()),
+                Op::A => value(instruction.ra()).wrapping_add(value(instruction.rb())),
+                Op::Sf => value(instruction.rb()).wrapping_sub(value(instruction.ra())),
+                _ => value(instruction.ra()) | instruction.i10(),
+            };
+            new.wrapping_sub(value(1))
+        });
+        if pointer_step < 0 && pointer_step == room_step && self.stack.heap_end(spe).is_some() {
+            self.check_stack_reach(spe, pointer_step);
         }
     }
 

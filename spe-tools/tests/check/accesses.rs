@@ -104,6 +104,20 @@ fn a_load_races_with_a_small_get_only_if_it_uses_those_bytes() {
 }
 
 #[test]
+fn a_small_gets_value_is_also_used_if_it_is_stored_passed_or_returned() {
+    let program = |offset, using| {
+        format!("dma GET, a + {offset}, {offset}, 4; ila $0, 1f; lqa $2, a; {using}; f: bi $0; 1: wait")
+    };
+    let store = "lqa $8, b; cwd $9, 8($1); shufb $8, $2, $8, $9; stqa $8, b";
+    for using in [store, "lr $4, $2; brsl $0, f; br 1f", "lr $3, $2"] {
+        assert_finds(&program(0, using), &[LOAD]);
+        assert_clean(&program(4, using));
+    }
+    assert_clean(&program(0, "lr $4, $2; rotqbyi $4, $4, 4; brsl $0, f; br 1f"));
+    assert_clean(&program(0, "lr $4, $2; brz $3, 1f; brsl $0, f; br 1f"));
+}
+
+#[test]
 fn a_loop_may_load_ahead_into_the_next_buffer_if_it_drops_the_value() {
     let program = |after| format!("dma GET, b, 0; lqa $8, b - 16; lqa $9, b; {after}; wait");
     assert_clean(&program("a $10, $8, $8"));

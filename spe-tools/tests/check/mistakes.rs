@@ -30,6 +30,16 @@ fn one_large_frame_is_caught_whatever_it_hits() {
 }
 
 #[test]
+fn alloca_is_caught_and_a_change_of_stacks_is_not_taken_for_it() {
+    let with_room = "il $9, 4096; fsmbi $10, 0x0f00; selb $1, $1, $9, $10; lr $8, $1";
+    for lower in ["sf $8, $9, $8; lr $1, $8", "sf $1, $9, $8"] {
+        assert_clean(&format!("{with_room}; il $9, 4096; {lower}"));
+        assert_finds(&format!("{with_room}; il $9, 4112; {lower}"), &["runs into the heap", "4112 more"]);
+    }
+    assert_clean(&format!("{with_room}; ila $8, b; lr $1, $8"));
+}
+
+#[test]
 fn a_program_may_keep_a_stack_in_its_data_or_count_in_register_1() {
     assert_clean("ila $1, b; stqd $1, -64($1); ai $1, $1, -64; ai $1, $1, 64");
     assert_clean("ila $1, 5000; 1: ai $1, $1, -1; brnz $1, 1b; ai $1, $1, -16");
