@@ -180,7 +180,9 @@ impl<'a> Budget<'a> {
         let stacks = if self.kernel.has_barriers() { group_items } else { 1 };
         let help = match self.most_stacks() {
             most if stacks <= most => return Ok(()),
-            0 => "use less `__local` or private memory, or make large `__constant` arguments `__global`".into(),
+            0 => {
+                "use less `__local` or private memory, or make large `__constant` arguments `__global`".into()
+            }
             most => format!("with these arguments, a group can have {most} work-items"),
         };
         Err(Error::LocalStore {

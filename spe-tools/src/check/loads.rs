@@ -126,6 +126,8 @@ fn bytes_used(spe: &View<'_>, reader: Instruction, load: &Load) -> u16 {
             let stores_scalar = reader.rb() != load.register && bytes <= 0xFF;
             if stores_scalar || load.bytes == WHOLE_QUAD { bytes } else { 0 }
         }
+        // A variable with a quadword of its own is stored whole. These two forms cannot be a spill.
+        Op::Stqa | Op::Stqr => PREFERRED_BYTE,
         _ if only_moves && load.bytes != WHOLE_QUAD => 0,
         _ => PREFERRED_BYTE,
     }

@@ -109,7 +109,7 @@ fn a_small_gets_value_is_also_used_if_it_is_stored_passed_or_returned() {
         format!("dma GET, a + {offset}, {offset}, 4; ila $0, 1f; lqa $2, a; {using}; f: bi $0; 1: wait")
     };
     let store = "lqa $8, b; cwd $9, 8($1); shufb $8, $2, $8, $9; stqa $8, b";
-    for using in [store, "lr $4, $2; brsl $0, f; br 1f", "lr $3, $2"] {
+    for using in [store, "stqa $2, b", "lr $4, $2; brsl $0, f; br 1f", "lr $3, $2"] {
         assert_finds(&program(0, using), &[LOAD]);
         assert_clean(&program(4, using));
     }
