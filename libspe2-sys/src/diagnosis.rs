@@ -14,12 +14,14 @@ pub enum Obstacle {
     NoCell,
     /// The dynamic linker cannot load the library.
     #[error("libspe2 cannot be loaded: {reason}")]
+    #[non_exhaustive]
     NoLibrary {
         /// What the dynamic linker said.
         reason: String,
     },
     /// The library lacks one of the functions.
     #[error("the library is not a complete libspe2: {reason}")]
+    #[non_exhaustive]
     MissingFunction {
         /// What the dynamic linker said.
         reason: String,
@@ -32,6 +34,7 @@ pub enum Obstacle {
     AccessDenied,
     /// Nothing is missing, and the library still makes no context.
     #[error("libspe2 cannot create a context: {reason}")]
+    #[non_exhaustive]
     Refused {
         /// The `errno` that it set, in words.
         reason: String,

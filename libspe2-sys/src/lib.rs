@@ -12,6 +12,9 @@
 //! # Ok::<(), libspe2_sys::Unavailable>(())
 //! ```
 //!
+//! Get a [`Libspe2`] from [`open`] or [`open_at`]. Its own constructors are bindgen's; they use the types of the
+//! `libloading` crate, whose version may change.
+//!
 //! The bindings are checked in. The `regenerate` feature runs bindgen instead, on the `libspe2.h` in the
 //! folder `LIBSPE2_INCLUDE_DIR`, or else in `/usr/include`, or else on this crate's own.
 
@@ -27,7 +30,7 @@ mod library;
 
 pub use bindings::*;
 pub use diagnosis::{Obstacle, Unavailable, diagnose};
-pub use library::{SONAME, load, open, open_at};
+pub use library::{SONAME, open, open_at};
 
 /// For the other crates of cell-spe alone; nothing here is a stable interface.
 #[doc(hidden)]

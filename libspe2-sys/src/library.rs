@@ -15,19 +15,21 @@ pub const SONAME: &str = "libspe2.so.2";
 ///
 /// # Safety
 ///
-/// As for [`load`].
+/// As for [`open_at`].
 pub unsafe fn open() -> Result<Libspe2, Unavailable> {
     // SAFETY: the caller's promise.
     unsafe { open_at(SONAME) }
 }
 
-/// Loads a libspe2 and proves it by creating one context. The error lists all that the machine lacks.
+/// Loads a libspe2 by name or path, and proves it by creating one context. It stays loaded until the process
+/// ends.
 ///
-/// The machine is examined only after a failure, so a library that simulates its SPEs opens anywhere.
+/// The error lists all that the machine lacks. The machine is examined only after a failure, so a library that
+/// simulates its SPEs opens anywhere.
 ///
 /// # Safety
 ///
-/// As for [`load`].
+/// Loading runs the library's initialisers, and its `spe_*` functions must be those of `libspe2.h`.
 pub unsafe fn open_at(name: impl AsRef<OsStr>) -> Result<Libspe2, Unavailable> {
     // SAFETY: the caller's promise.
     let library = unsafe { load(name) }.map_err(|obstacle| {
@@ -45,13 +47,12 @@ pub unsafe fn open_at(name: impl AsRef<OsStr>) -> Result<Libspe2, Unavailable> {
     Ok(library)
 }
 
-/// Loads a library by name or path and finds all of libspe2's functions in it, calling none.
-/// It stays loaded until the process ends.
+/// Finds all of libspe2's functions in a library, and calls none.
 ///
 /// # Safety
 ///
-/// Loading runs the library's initialisers, and its `spe_*` functions must be those of `libspe2.h`.
-pub unsafe fn load(name: impl AsRef<OsStr>) -> Result<Libspe2, Obstacle> {
+/// As for [`open_at`].
+unsafe fn load(name: impl AsRef<OsStr>) -> Result<Libspe2, Obstacle> {
     let name = name.as_ref();
     // The library's threads and signal handlers may outlive any handle.
     let flags = libc::RTLD_NOW | libc::RTLD_LOCAL | libc::RTLD_NODELETE;

@@ -103,7 +103,7 @@ fn a_library_that_creates_no_context_is_explained_with_cures() {
 #[test]
 fn a_missing_function_is_named() {
     let error = open_stand_in(1, "spe_mssync_status").err().unwrap();
-    let Some(Obstacle::MissingFunction { reason }) = error.obstacles().last() else { panic!("{error}") };
+    let Some(Obstacle::MissingFunction { reason, .. }) = error.obstacles().last() else { panic!("{error}") };
     assert!(reason.contains("spe_mssync_status"), "{reason}");
 }
 
@@ -111,6 +111,6 @@ fn a_missing_function_is_named() {
 fn a_missing_library_is_named() {
     // SAFETY: there is no such library, so nothing runs.
     let error = unsafe { open_at("/nowhere/libspe2.so.2") }.err().unwrap();
-    let Some(Obstacle::NoLibrary { reason }) = error.obstacles().last() else { panic!("{error}") };
+    let Some(Obstacle::NoLibrary { reason, .. }) = error.obstacles().last() else { panic!("{error}") };
     assert!(reason.contains("/nowhere/libspe2.so.2"), "{reason}");
 }
