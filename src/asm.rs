@@ -1,8 +1,7 @@
 //! `spe asm`: assemble one file into an executable.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -35,14 +34,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         return Err(Failure::file(&args.file, "it has no instructions or data"));
     }
     let output = args.output.clone().unwrap_or_else(|| args.file.with_extension("elf"));
-    let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    if identity(&output) == identity(&args.file) {
-        return Err(Failure::unusable(format_args!(
-            "the executable would replace its source, {}\n  help: name another file with -o",
-            args.file.display()
-        )));
-    }
-    OutputFile::create(&output)?.executable().finish(&program.elf())?;
+    OutputFile::create(&output)?.made_from(&args.file)?.executable().finish(&program.elf())?;
     Ok(ExitCode::SUCCESS)
 }
 

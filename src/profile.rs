@@ -3,11 +3,14 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::process::ExitCode;
 
+use spe_sim::internal::FileKind;
 use spe_tools::Session;
 use spe_tools::internal::Format;
 
+use crate::embed::find::host_kind;
 use crate::failure::Failure;
 use crate::run;
 
@@ -25,6 +28,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
+    refuse_host_program(&args.run.program.program)?;
     let format = match (args.json, args.listing) {
         (true, _) => Format::Json,
         (_, true) => Format::Listing,
@@ -37,6 +41,20 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
             .map_err(|error| Failure::output(&error))
     })
     .map(ExitCode::from)
+}
+
+/// A host program can be profiled too, but by another command.
+fn refuse_host_program(path: &Path) -> Result<(), Failure> {
+    let (kind, command) = match host_kind(path) {
+        Some(kind @ FileKind::PowerPc) => (kind, "spe exec --profile FILE PROGRAM"),
+        Some(kind @ FileKind::X86) => (kind, "SPE_SIM='--profile FILE' PROGRAM"),
+        _ => return Ok(()),
+    };
+    let cause = format!("it is {}, not an SPU executable", kind.describe().0);
+    Err(Failure::file(
+        path,
+        format_args!("{cause}\n  help: to profile the SPEs that it starts, run `{command}`"),
+    ))
 }
 
 /// Standard output. If the report is to be `alone` there, all other writers get standard error instead.

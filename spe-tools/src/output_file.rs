@@ -1,12 +1,14 @@
 //! Files that are replaced in one step, so that a failure leaves the old one.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
 use crate::Error;
@@ -19,6 +21,8 @@ pub struct OutputFile {
     name: PathBuf,
     /// Absolute, since a host program may change its directory meanwhile.
     path: PathBuf,
+    /// The standard stream that it is, if any, which the process may close or redirect meanwhile.
+    stream: Option<File>,
     executable: bool,
 }
 
@@ -26,7 +30,7 @@ impl OutputFile {
     /// Checks that `name` can be written, and leaves it as it is.
     pub fn create(name: &Path) -> Result<OutputFile, Error> {
         let path = std::path::absolute(name).map_err(|cause| Error::Write { path: name.into(), cause })?;
-        let file = OutputFile { name: name.into(), path, executable: false };
+        let file = OutputFile { name: name.into(), stream: standard_stream(&path), path, executable: false };
         file.stage().map_err(|cause| file.error(cause))?;
         Ok(file)
     }
@@ -34,6 +38,22 @@ impl OutputFile {
     /// Makes it a file that can be executed, as libspe2 wants of a program.
     pub fn executable(self) -> OutputFile {
         OutputFile { executable: true, ..self }
+    }
+
+    /// Fails if this is the very file that its contents are made from.
+    pub fn made_from(self, source: &Path) -> Result<OutputFile, Error> {
+        let cause = "it would replace its source\n  help: name another file for the output";
+        self.apart_from(source, cause)
+    }
+
+    /// Fails with `cause` if writing this would replace the file `other`, which need not exist yet.
+    pub(crate) fn apart_from(self, other: &Path, cause: &str) -> Result<OutputFile, Error> {
+        if !self.is_stream()
+            && std::path::absolute(other).is_ok_and(|other| resolve(&other) == resolve(&self.path))
+        {
+            return Err(self.error(io::Error::other(cause)));
+        }
+        Ok(self)
     }
 
     /// Gives the file these contents.
@@ -44,7 +64,9 @@ impl OutputFile {
     pub(crate) fn finish_with(self, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), Error> {
         let written = self.stage().and_then(|staged| match staged {
             Some((mut draft, target)) => write(draft.file()).and_then(|()| draft.replace(&target)),
-            None => write(&mut self.standard_stream().map_or_else(|| File::create(&self.path), Ok)?),
+            None => {
+                write(&mut self.stream.as_ref().map_or_else(|| File::create(&self.path), File::try_clone)?)
+            }
         });
         written.map_err(|cause| self.error(cause))
     }
@@ -62,26 +84,20 @@ impl OutputFile {
     /// A draft and what it is to replace. `None` for a device, pipe or stream, which must be written to.
     fn stage(&self) -> io::Result<Option<(Draft, PathBuf)>> {
         let mode = match fs::metadata(&self.path) {
-            Ok(existing) if existing.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
-            Ok(existing) if !existing.is_file() || self.standard_stream().is_some() => return Ok(None),
+            Ok(existing) if existing.is_dir() => return Err(Errno::ISDIR.into()),
+            _ if self.is_stream() => return Ok(None),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            Err(_) if self.path.as_os_str().as_bytes().ends_with(b"/") => return Err(Errno::ISDIR.into()),
             _ if self.executable => 0o777,
             Ok(existing) => existing.mode(),
             Err(_) => 0o666,
         };
-        let target = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        let target = resolve(&self.path);
         Ok(Some((Draft::new(folder_of(&target), mode)?, target)))
     }
 
-    /// The stream that leads to this file, as with `/dev/stdout`. Replacing the file would lose its text.
-    fn standard_stream(&self) -> Option<File> {
-        let identity = |file: fs::Metadata| (file.dev(), file.ino());
-        let wanted = identity(fs::metadata(&self.path).ok()?);
-        let streams = [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
-        streams
-            .into_iter()
-            .flatten()
-            .map(File::from)
-            .find(|it| it.metadata().map(identity).ok() == Some(wanted))
+    fn is_stream(&self) -> bool {
+        self.stream.is_some() || fs::metadata(&self.path).is_ok_and(|existing| !existing.is_file())
     }
 
     fn error(&self, cause: io::Error) -> Error {
@@ -106,10 +122,11 @@ impl Draft {
         ) {
             Ok(file) if Path::new(OPEN_FILES).exists() => Ok(Draft::Nameless(file.into())),
             _ => {
-                let file =
-                    tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder);
-                // The error's own text would name the temporary file.
-                Ok(Draft::Named(file.map_err(|error| error.kind())?))
+                // Unlike `tempfile_in`, this keeps the temporary name out of the error.
+                let open = |name: &Path| {
+                    File::options().read(true).write(true).create_new(true).mode(mode).open(name)
+                };
+                tempfile::Builder::new().make_in(folder, open).map(Draft::Named)
             }
         }
     }
@@ -134,6 +151,20 @@ impl Draft {
         };
         Ok(named.persist(target)?)
     }
+}
+
+/// The stream that leads to a file, as with `/dev/stdout`. Replacing the file would lose its text.
+fn standard_stream(path: &Path) -> Option<File> {
+    let identity = |file: fs::Metadata| (file.dev(), file.ino());
+    let wanted = identity(fs::metadata(path).ok()?);
+    let streams = [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
+    streams.into_iter().flatten().map(File::from).find(|it| it.metadata().map(identity).ok() == Some(wanted))
+}
+
+/// Follows the links in an absolute path, as far as they exist.
+fn resolve(path: &Path) -> PathBuf {
+    let in_folder = || Some(fs::canonicalize(folder_of(path)).ok()?.join(path.file_name()?));
+    fs::canonicalize(path).ok().or_else(in_folder).unwrap_or_else(|| path.into())
 }
 
 fn folder_of(file: &Path) -> &Path {

@@ -1,5 +1,6 @@
 //! The reports that one or more sessions contribute to.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::check::Log;
@@ -20,16 +21,27 @@ pub(crate) struct Outputs {
     pub(crate) findings: Arc<Log>,
     findings_file: Mutex<Option<OutputFile>>,
     seed: Option<u64>,
+    /// The process whose files they are.
+    process: u32,
 }
 
 impl Outputs {
     /// With `profiled`, there is a profile even if no file is to hold it.
     pub(crate) fn new(args: &SimulatorArgs, profiled: bool) -> Result<Outputs, Error> {
         let tools = &args.tools;
-        let files = tools.profile_files().map(|(format, path)| Ok((format, OutputFile::create(path)?)));
+        let mut names = Vec::new();
+        let mut create = |name: &Path| {
+            let apart =
+                |file: OutputFile, other: &PathBuf| file.apart_from(other, "it is named for two reports");
+            let file = names.iter().try_fold(OutputFile::create(name)?, apart);
+            names.push(name.into());
+            file
+        };
+        let files = tools.profile_files().map(|(format, path)| Ok((format, create(path)?)));
         let files = files.collect::<Result<Vec<_>, Error>>()?;
         let profile = (profiled || !files.is_empty()).then(Arc::default);
-        let trace = tools.trace.as_ref().map(|path| Trace::create(path, u64::from(tools.trace_limit) << 20));
+        let trace_limit = u64::from(tools.trace_limit) << 20;
+        let trace = tools.trace.as_ref().map(|path| Trace::create(create(path)?, trace_limit));
         let trace = trace.transpose()?.map(Arc::new);
         let progress = (profile.is_some() || trace.is_some()).then(Progress::new).flatten().map(Arc::new);
         Ok(Outputs {
@@ -39,8 +51,9 @@ impl Outputs {
             progress,
             systems: Mutex::new(0),
             findings: Arc::default(),
-            findings_file: Mutex::new(args.check_json.as_deref().map(OutputFile::create).transpose()?),
+            findings_file: Mutex::new(args.check_json.as_deref().map(create).transpose()?),
             seed: args.seed,
+            process: std::process::id(),
         })
     }
 
@@ -68,8 +81,11 @@ impl Outputs {
         self.profile.as_ref().map(|profile| report::render(&lock(profile), format))
     }
 
-    /// Writes every report that it can, and gives the first failure.
+    /// Writes every report that it can, and gives the first failure. A child of `fork` writes none.
     pub(crate) fn finish(&self) -> Result<(), Error> {
+        if self.process != std::process::id() {
+            return Ok(());
+        }
         let mut files = lock(&self.files);
         self.progress.iter().for_each(|progress| progress.make_way());
         let mut result = self.trace.as_ref().map_or(Ok(()), |trace| trace.finish());

@@ -4,13 +4,12 @@ use std::fmt::{self, Arguments, Display};
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::ops::Range;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use spe_sim::View;
 use spe_sim::internal::channel::*;
-use spe_sim::internal::{Area, DmaCommand, Event};
+use spe_sim::internal::{Area, Direction, DmaCommand, Event};
 
 use crate::output_file::OutputFile;
 use crate::timing::CYCLES_PER_SECOND;
@@ -20,8 +19,7 @@ pub(crate) struct Trace(Mutex<Option<Writer>>);
 
 struct Writer {
     destination: OutputFile,
-    /// A file with no name, so that a process which is killed leaves nothing behind.
-    events: BufWriter<File>,
+    events: BufWriter<Scratch>,
     text: Vec<u8>,
     bytes: u64,
     limit: u64,
@@ -29,11 +27,28 @@ struct Writer {
     failure: Option<io::Error>,
 }
 
+/// A file with no name, so that a process which is killed leaves nothing behind.
+struct Scratch {
+    file: File,
+    /// A child of `fork` shares the file, and must keep its events out of its parent's.
+    process: u32,
+}
+
+impl Write for Scratch {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.process == std::process::id() { self.file.write(bytes) } else { Ok(bytes.len()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
 impl Trace {
     /// Events beyond `limit` bytes are left out.
-    pub(crate) fn create(path: &Path, limit: u64) -> Result<Trace, Error> {
-        let destination = OutputFile::create(path)?;
-        let events = BufWriter::with_capacity(1 << 16, destination.scratch()?);
+    pub(crate) fn create(destination: OutputFile, limit: u64) -> Result<Trace, Error> {
+        let scratch = Scratch { file: destination.scratch()?, process: std::process::id() };
+        let events = BufWriter::with_capacity(1 << 16, scratch);
         let writer =
             Writer { destination, events, text: Vec::new(), bytes: 0, limit, tracks: 0, failure: None };
         Ok(Trace(Mutex::new(Some(writer))))
@@ -66,7 +81,7 @@ impl Trace {
         }
         destination.finish_with(|file| {
             failure.map_or(Ok(()), Err)?;
-            let mut events = events.into_inner().map_err(io::IntoInnerError::into_error)?;
+            let mut events = events.into_inner().map_err(io::IntoInnerError::into_error)?.file;
             events.rewind()?;
             file.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;
             io::copy(&mut events, file)?;
@@ -189,8 +204,7 @@ impl Track {
                 if let Some((_, bytes)) = self.moved.iter_mut().find(|(id, _)| *id == command.id) {
                     *bytes += u64::from(size);
                 }
-                let is_word_sent =
-                    size == 4 && command.opcode.direction() == Some(spe_sim::internal::Direction::Put);
+                let is_word_sent = size == 4 && command.opcode.direction() == Some(Direction::Put);
                 if let Some((other, Area::ProblemState)) = is_word_sent.then(|| spe.spe_at(ea)).flatten() {
                     self.mark(format_args!("send to SPE {other}"), "mail", now, spe.word(ls));
                 }

@@ -7,15 +7,19 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use goblin::elf::{Elf, Sym};
+use goblin::options::ParseOptions;
 use memmap2::Mmap;
 use spe_sim::internal::{FileKind, file_extent};
 use spe_sim::{Image, ImageError};
 use spe_tools::internal::OutputFile;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, say};
+use crate::info::static_size;
 
 /// How a 32-bit big-endian ELF file starts.
 const IDENTITY: &[u8] = b"\x7fELF\x01\x02\x01";
+/// The search ends after this many unusable images, since each may cost a copy of the rest of the file.
+const MAX_DAMAGED: usize = 64;
 
 /// What the file is, if it is one that can embed images.
 pub(crate) fn host_kind(path: &Path) -> Option<FileKind> {
@@ -34,7 +38,11 @@ pub(crate) fn list(path: &Path, kind: FileKind, folder: Option<&Path>) -> Result
     // SAFETY: the mapping is only read, and nothing is trusted twice: each image is copied, then checked.
     let file = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
     let file = file.map_err(|error| Failure::file(path, error))?;
-    let images = images(&file);
+    let Found { images, damage } = search(&file);
+    if let (true, Some(first)) = (images.is_empty(), damage.first()) {
+        return Err(Failure::file(path, first));
+    }
+    damage.iter().for_each(|damage| say(format_args!("warning: {damage}")));
     if images.is_empty() {
         let help = match kind {
             FileKind::Archive | FileKind::HostObject => "name the program that it is linked into",
@@ -43,7 +51,9 @@ pub(crate) fn list(path: &Path, kind: FileKind, folder: Option<&Path>) -> Result
         let cause = format!("it is {}, not an SPU executable, and embeds none", kind.describe().0);
         return Err(Failure::file(path, format_args!("{cause}\n  help: {help}")));
     }
-    let handles = Elf::parse(&file).map(|elf| handle_names(&elf, &file)).unwrap_or_default();
+    // The name of a source file among the symbols need not be UTF-8.
+    let elf = Elf::parse_with_opts(&file, &ParseOptions::permissive());
+    let handles = elf.map(|elf| handle_names(&elf, &file)).unwrap_or_default();
     let mut taken = HashSet::new();
     let plural = if images.len() == 1 { "" } else { "s" };
     let mut listing = format!("{}: {} embedded SPU executable{plural}\n", path.display(), images.len());
@@ -51,8 +61,8 @@ pub(crate) fn list(path: &Path, kind: FileKind, folder: Option<&Path>) -> Result
     for (number, (offset, image)) in (1..).zip(&images) {
         let name = handles.get(offset).filter(|name| taken.insert(*name));
         let name = name.cloned().unwrap_or_else(|| format!("image-{number}"));
-        let end = image.segments().iter().map(|segment| segment.address + segment.size).max().unwrap_or(0);
-        listing += &format!("  {offset:#010x} {:>9} {end:>12}  {name}\n", image.bytes().len());
+        listing +=
+            &format!("  {offset:#010x} {:>9} {:>12}  {name}\n", image.bytes().len(), static_size(image));
         if let Some(folder) = folder {
             save(folder, &name, image)?;
         }
@@ -68,20 +78,40 @@ fn save(folder: &Path, name: &str, image: &Image) -> Result<(), Failure> {
     Ok(OutputFile::create(&path)?.executable().finish(image.bytes())?)
 }
 
-/// Searches the bytes themselves, so stripping and the way of embedding make no difference.
-fn images(file: &[u8]) -> Vec<(u64, Image)> {
-    let mut images = Vec::new();
+#[derive(Default)]
+struct Found {
+    /// With their offsets.
+    images: Vec<(u64, Image)>,
+    /// What is wrong with each of the others.
+    damage: Vec<String>,
+}
+
+/// Looks at the bytes themselves, so stripping and the way of embedding make no difference.
+fn search(file: &[u8]) -> Found {
+    let mut found = Found::default();
     let mut offset = 0;
     while let Some(skipped) = file[offset..].windows(IDENTITY.len()).position(|bytes| bytes == IDENTITY) {
         offset += skipped;
         let rest = &file[offset..];
-        let image =
-            file_extent(rest).and_then(|end| Image::from_bytes(rest.get(..end.try_into().ok()?)?).ok());
-        let step = image.as_ref().map_or(1, |image| image.bytes().len());
-        images.extend(image.map(|image| (offset as u64, image)));
+        let mut step = 1;
+        match file_extent(rest).map(|end| Image::from_bytes(&rest[..end.min(rest.len() as u64) as usize])) {
+            // An archive for the SPU holds its object files.
+            None | Some(Err(ImageError::WrongKind(_))) => {}
+            Some(Ok(image)) => {
+                step = image.bytes().len();
+                found.images.push((offset as u64, image));
+            }
+            Some(Err(_)) if found.damage.len() == MAX_DAMAGED => {
+                found.damage.push(format!("the search ends at offset {offset:#x}, after so much damage"));
+                break;
+            }
+            Some(Err(error)) => {
+                found.damage.push(format!("the SPU executable at offset {offset:#x} is unusable: {error}"))
+            }
+        }
         offset += step;
     }
-    images
+    found
 }
 
 /// The name of each program handle in a linked file, by the file offset of its image.

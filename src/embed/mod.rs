@@ -60,16 +60,9 @@ fn symbol(name: &str) -> Result<String, &'static str> {
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let image = open_image(&args.program)?;
-    if args
-        .output
-        .canonicalize()
-        .is_ok_and(|output| args.program.canonicalize().is_ok_and(|input| input == output))
-    {
-        return Err(Failure::usage(format_args!("the output would replace {}", args.program.display())));
-    }
     let object = writer::embed(&image, &args.symbol, args.host)
         .map_err(|error| Failure::file(&args.program, error))?;
-    OutputFile::create(&args.output)?.finish(&object)?;
+    OutputFile::create(&args.output)?.made_from(&args.program)?.finish(&object)?;
     Ok(ExitCode::SUCCESS)
 }
 

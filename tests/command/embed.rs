@@ -60,13 +60,35 @@ fn a_host_program_cut_short_lists_what_is_whole_or_says_there_is_nothing() {
 }
 
 #[test]
+fn a_damaged_image_in_a_host_is_named_with_its_offset() {
+    let folder = linked("");
+    let path = folder.0.path().join("host");
+    let mut host = std::fs::read(&path).unwrap();
+    let images: Vec<_> = (0..host.len()).filter(|&at| host[at..].starts_with(b"\x7fELF\x01\x02")).collect();
+    for (offset, expected, start) in [(images[0], 0, "warning: "), (images[1], 126, "error: ")] {
+        // The entry point's upper byte.
+        host[offset + 24] = 1;
+        std::fs::write(&path, &host).unwrap();
+        let (status, _, message) = folder.spe("info host");
+        let cause = format!("at offset {:#x} is unusable: it is a damaged", images[0]);
+        assert!(status == expected && message.starts_with(start) && message.contains(&cause), "{message}");
+    }
+}
+
+#[test]
+fn a_host_program_given_to_the_profiler_is_told_the_way() {
+    let (status, _, message) = linked("").spe("profile host");
+    assert!(status == 126 && message.contains("--profile FILE"), "{message}");
+}
+
+#[test]
 fn mistakes_are_named_and_write_nothing() {
     let folder = Folder::with("stop 0x2000");
     folder.write("host.c", "#include <stdio.h>");
     for (arguments, status, cause) in [
         ("embed not-a-name p.s p.o", 2, "expected a C identifier"),
         ("embed p host.c p.o", 126, "it is C source"),
-        ("embed p p.s ./p.s", 2, "would replace p.s"),
+        ("embed p p.s ./p.s", 126, "would replace its source"),
         ("embed p p.s absent/p.o", 126, "absent/p.o"),
         ("info p.s --extract p.o", 2, "nothing to extract"),
     ] {

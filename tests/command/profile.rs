@@ -82,3 +82,20 @@ fn a_full_disk_is_an_error() {
         assert!(status == 126 && errors.starts_with("error: cannot write /dev/full: No space"), "{errors}");
     }
 }
+
+#[test]
+fn a_report_that_could_not_be_kept_is_refused_before_the_run() {
+    let folder = Folder::with(SPEAKS);
+    let long = format!("--html {}", "x".repeat(300));
+    for (options, cause) in [
+        ("--html absent/page", "No such file or directory"),
+        ("--html absent/", "Is a directory"),
+        (&long, "File name too long"),
+        ("--html both --trace ./both", "two reports"),
+        ("--lcov both --check-json both", "two reports"),
+    ] {
+        let (status, printed, errors) = folder.spe(&format!("run p.s {options}"));
+        assert!(status == 126 && printed.is_empty() && errors.contains(cause), "{options}: {errors}");
+    }
+    assert_eq!(folder.spe("run p.s --html /dev/null --trace /dev/null").0, 0);
+}
