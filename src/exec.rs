@@ -1,7 +1,6 @@
 //! `spe exec`: run a PowerPC Cell Linux program, with its SPEs simulated.
 
 use std::ffi::OsString;
-use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -15,8 +14,8 @@ pub(crate) struct Args {
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     /// How many SPEs the program is told that there are [default: $SPE_SIM_SPES, or 8]
-    #[arg(long, value_name = "N")]
-    spes: Option<NonZeroU16>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    spes: Option<u16>,
     /// Where the PowerPC `lib` folder is [default: $QEMU_LD_PREFIX, or Debian's place for it]
     #[arg(long, value_name = "DIR")]
     sysroot: Option<PathBuf>,
@@ -32,7 +31,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         program: args.command[0].as_ref(),
         arguments: &args.command[1..],
         sysroot: args.sysroot.as_deref(),
-        spes: args.spes.map(Into::into),
+        spes: args.spes.and_then(|spes| std::num::NonZeroU32::new(spes.into())),
         session: spe_tools::Session::new(&args.simulator)?,
     };
     exec.run().map(ExitCode::from).map_err(|error| match error {

@@ -18,7 +18,7 @@ use crate::{complain, lock};
 /// The most calls that can be under way at once.
 pub(crate) const CHANNELS: usize = 1024;
 /// An idle thread ends, or it would keep alive a process whose own threads have all ended.
-const IDLE_LIFE: Duration = Duration::from_millis(250);
+pub(crate) const IDLE_LIFE: Duration = Duration::from_millis(250);
 const STACK_SIZE: usize = 8 << 20;
 
 /// Whose move it is on a channel.

@@ -19,10 +19,10 @@ c_cases! {
     a_callback_runs_on_the_calling_thread_and_may_use_the_library
     a_replaced_default_callback_can_pass_calls_on
     a_forked_child_leaves_the_spes_of_its_parent_alone
-    the_process_ends_when_its_last_thread_does
     blocking_mailbox_calls_move_every_word
     events_last_as_long_as_their_causes
     proxy_dma_moves_every_size_and_reports_its_tag
+    proxy_dma_to_a_bad_address_fails_even_with_signals_blocked
     an_spe_reaches_the_local_store_and_registers_of_another
     loads_and_stores_reach_mapped_registers
     atomic_updates_by_spes_and_the_host_are_all_kept
@@ -62,10 +62,19 @@ fn a_crash_of_the_host_is_still_a_crash() {
 }
 
 #[test]
-fn a_time_out_ends_the_program() {
-    let output = PLATFORM.run("spin_for_ever", &["--timeout", "1"]);
-    assert_eq!(output.status.code(), Some(124));
+fn a_time_out_ends_the_program_and_keeps_its_output() {
+    // On a busy machine, the time may be up before the program has printed.
+    let mut runs =
+        ["1", "4", "16"].into_iter().map(|limit| PLATFORM.run("spin_for_ever", &["--timeout", limit]));
+    let output = runs.find(|output| !output.stdout.is_empty()).expect("the output was lost");
+    assert_eq!((output.status.code(), text(&output.stdout)), (Some(124), "spu 0\n"));
     assert!(text(&output.stderr).starts_with("error: timed out"), "{output:?}");
+}
+
+#[test]
+fn the_process_ends_when_its_last_thread_does_and_no_time_out_holds_it() {
+    let output = PLATFORM.run("the_process_ends_when_its_last_thread_does", &["--timeout", "30"]);
+    assert!(output.status.success(), "{output:?}");
 }
 
 #[test]
@@ -76,6 +85,13 @@ fn the_tools_report_when_the_program_exits() {
     let output = succeed(&mut command);
     assert_eq!(text(&output.stderr).matches(" DMA commands ").count(), 3, "{output:?}");
     assert!(fs::read_to_string(folder.path().join("trace.json")).unwrap().contains("SPE 2"));
+}
+
+#[test]
+fn a_report_can_go_to_standard_output() {
+    let output =
+        PLATFORM.run("an_spe_reaches_the_local_store_and_registers_of_another", &["--folded", "/dev/stdout"]);
+    assert!(text(&output.stdout).contains(";main "), "{output:?}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod everywhere;
 mod support;
 
 use goblin::elf::Elf;
-use support::Platform;
+use support::{Platform, text};
 
 static PLATFORM: Platform = Platform::new("x86-64");
 
@@ -26,5 +26,25 @@ fn all_three_libraries_have_the_soname_and_every_function_of_the_header() {
         let mut exported: Vec<_> = names.filter(|name| name.starts_with("spe_")).collect();
         exported.sort_unstable();
         assert_eq!((elf.soname, &exported), (Some("libspe2.so.2"), &declared));
+    }
+}
+
+#[test]
+fn a_forked_child_times_out_and_leaves_the_reports_of_its_parent_alone() {
+    // On a busy machine, the parent's own time may be up.
+    let finished = ["1", "4", "16"].into_iter().find_map(|limit| {
+        let options = ["--timeout", limit, "--stats", "--trace", "trace", "--profile-json", "profile"];
+        let (mut command, folder) = PLATFORM.command("fork_two_children", &options);
+        let output = command.output().unwrap();
+        (output.status.code() != Some(124)).then_some((output, folder))
+    });
+    let (output, folder) = finished.expect("the parent timed out");
+    assert!(output.status.success(), "{output:?}");
+    let errors = text(&output.stderr);
+    assert!(errors.contains("error: timed out") && errors.matches("SPE 0: ").count() == 1, "{errors}");
+    for report in ["trace", "profile"] {
+        let report = std::fs::read_to_string(folder.path().join(report)).unwrap();
+        serde_json::from_str::<serde_json::Value>(&report).unwrap();
+        assert!(report.contains("SPE 0") && !report.contains("SPE 1"));
     }
 }

@@ -70,6 +70,26 @@ fn ctrl_c_leaves_no_process_or_temporary_file_and_a_whole_report() {
     serde_json::from_slice::<serde_json::Value>(&fs::read(folder.path().join("report")).unwrap()).unwrap();
 }
 
+#[test]
+fn a_program_runs_with_sigchld_ignored_and_with_a_symbol_in_latin_1() {
+    let (_, folder) = PLATFORM.command("", &[]);
+    let mut program = fs::read(PLATFORM.program()).unwrap();
+    let name = program.windows(7).rposition(|bytes| bytes == b"runs.c\0").unwrap();
+    program[name + 1] = b'\xfc';
+    let path = folder.path().join("host");
+    fs::copy(PLATFORM.program(), &path).and_then(|_| fs::write(&path, program)).unwrap();
+    let ignore_children = || {
+        // SAFETY: the action is no function.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+        Ok(())
+    };
+    let mut command = Command::new(SPE);
+    // SAFETY: the closure makes only a system call.
+    unsafe { command.pre_exec(ignore_children) }.arg("exec").arg(&path).arg("count_spes");
+    assert_eq!(text(&succeed(&mut command).stdout), "8\n");
+    assert!(text(&succeed(Command::new(SPE).arg("info").arg(&path)).stdout).ends_with("  jobs\n"));
+}
+
 fn refusal(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert_eq!(output.status.code(), Some(126), "{output:?}");
@@ -98,7 +118,7 @@ fn a_file_that_cannot_run_is_refused_with_the_reason() {
         (SPE, "not PowerPC"),
         ("empty.c", "not an ELF"),
         ("unmarked", "chmod"),
-        ("short", "damaged"),
+        ("short", "cut short"),
         (".", "not a regular file"),
         ("absent", "No such file"),
     ] {

@@ -5,6 +5,7 @@ use std::ffi::{OsString, c_int, c_void};
 use std::fs::File;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::{env, fs, io, ptr};
 
@@ -15,7 +16,6 @@ use goblin::elf::{Elf, ProgramHeader};
 use libc::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_PRIVATE, PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE,
 };
-use std::os::unix::fs::FileExt;
 
 const PAGE: u64 = 4096;
 const STACK_SIZE: u64 = 16 << 20;

@@ -78,8 +78,8 @@ impl Exec<'_> {
     pub fn run(self) -> Result<u8, ExecError> {
         let program = Program::read(self.program)?;
         let spes = self.spes.map_or_else(cpu_info::spes_from_env, Ok).map_err(ExecError::Variable)?;
-        let qemu = root::find_qemu(program.abi)?;
         let signals = supervise::Signals::block(self.session.has_console());
+        let qemu = root::find_qemu(program.abi)?;
         let root = Root::new(&program, self.sysroot)?;
         let library = shim(program.abi).map_err(cannot("prepare the PowerPC libspe2"))?;
         let (ours, theirs) = UnixStream::pair().map_err(cannot("make a socket"))?;

@@ -8,6 +8,7 @@ use std::path::Path;
 use goblin::elf::Elf;
 use goblin::elf::header::{EI_OSABI, EM_PPC, EM_PPC64, EM_SPU, ET_DYN, ET_EXEC, machine_to_str};
 use goblin::elf::program_header::PT_LOAD;
+use goblin::options::ParseOptions;
 use spe_sim::internal::FileKind;
 
 use super::ExecError;
@@ -36,7 +37,9 @@ impl Program {
     }
 
     fn parse(bytes: &[u8]) -> Result<Program, String> {
-        let elf = Elf::parse(bytes).map_err(|error| format!("it is a damaged ELF file: {error}"))?;
+        // Linux needs neither symbols nor sections, and a source file's name there need not be UTF-8.
+        let elf = Elf::parse_with_opts(bytes, &ParseOptions::permissive())
+            .map_err(|error| format!("it is a damaged ELF file: {error}"))?;
         let abi = match elf.header.e_machine {
             EM_PPC | EM_PPC64 if elf.little_endian => {
                 return Err("it is little-endian, and a Cell is not".into());
@@ -45,6 +48,10 @@ impl Program {
             EM_PPC64 if elf.is_64 => Abi::PowerPc64,
             other => return Err(format!("it is for {}, not PowerPC", machine_to_str(other))),
         };
+        let segments = || elf.program_headers.iter().filter(|header| header.p_type == PT_LOAD);
+        if segments().any(|segment| segment.p_offset.saturating_add(segment.p_filesz) > bytes.len() as u64) {
+            return Err("it is cut short".into());
+        }
         let is_executable =
             elf.header.e_type == ET_EXEC || (elf.header.e_type == ET_DYN && elf.soname.is_none());
         let interpreter = match elf.interpreter {
@@ -56,10 +63,6 @@ impl Program {
             }
             None => return Err("it is a shared library\n  help: name the program that uses it".into()),
         };
-        let segments = || elf.program_headers.iter().filter(|header| header.p_type == PT_LOAD);
-        if segments().any(|segment| segment.p_offset.saturating_add(segment.p_filesz) > bytes.len() as u64) {
-            return Err("it is cut short".into());
-        }
         let first = segments().next().ok_or("it has nothing to load")?;
         let headers = first.p_vaddr.wrapping_sub(first.p_offset).wrapping_add(elf.header.e_phoff);
         let mut traps = Vec::new();

@@ -31,7 +31,7 @@ impl Signals {
                 CONSOLE_SIGNALS.iter().for_each(|&signal| _ = libc::sigdelset(&mut signals.watched, signal));
                 libc::sigaddset(&mut signals.original, libc::SIGINT);
             }
-            // If it were ignored, the guest's status would be thrown away.
+            // If it were ignored, the status of any child would be thrown away.
             libc::signal(SIGCHLD, libc::SIG_DFL);
             signals
         }

@@ -4,6 +4,7 @@ use rustix::io::Errno;
 use spe_sim::internal::services::{Buffering, STDERR, StreamRequest};
 
 use super::Arg::{Buffer, Bytes, Int, Word};
+use super::Libc;
 use super::files::offset_and_whence;
 use super::services::Services;
 use crate::library::cpu_info;
@@ -11,6 +12,14 @@ use crate::{Result, lock};
 
 /// libspe2's limit, which counts the three standard streams.
 pub(super) const MAX_STREAMS: usize = 16;
+
+impl Libc<'_> {
+    /// For a program that we are about to end. What it has printed so far helps to find the cause.
+    pub(crate) fn flush_standard_output(self) {
+        let stdout = self.symbol("stdout").and_then(|variable| self.process.load_member(variable, 0));
+        let _ = stdout.and_then(|stdout| self.call("fflush", &mut [Word(stdout)]));
+    }
+}
 
 impl Services {
     pub(super) fn open_stream(&self, path: &[u8], mode: &[u8]) -> Result<u64> {

@@ -2,13 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
-use std::time::{Duration, Instant};
 
 use libspe2_sys::*;
 use rustix::io::Errno;
 use spe_isa::LS_SIZE;
-use spe_sim::internal::{Activity, Area, Change};
-use spe_sim::{Ea, Report, Signal, SignalMode, Spe, SpeHandle};
+use spe_sim::internal::{Area, Change};
+use spe_sim::{Ea, Signal, SignalMode, Spe, SpeHandle};
 use spe_tools::Session;
 
 use super::events::{self, Stops};
@@ -18,12 +17,10 @@ use super::{Library, mailbox};
 use crate::futex::Bell;
 use crate::host::Libc;
 use crate::host::memory::WINDOW;
-use crate::{Result, complain, lock};
+use crate::{Result, lock};
 
 /// The offsets of the values of `enum ps_area`.
 const AREAS: [u64; 5] = [0, 0x3000, 0x4000, 0x14000, 0x1C000];
-/// How long SPEs get to stop after a time-out.
-const GRACE: Duration = Duration::from_millis(500);
 
 /// What threads wait for. A local store keeps its bells for good, so that a sleeper holds nothing of a context.
 pub(super) struct Bells {
@@ -50,6 +47,8 @@ pub(super) struct Context {
     pub(super) start_requested: Arc<AtomicBool>,
     session: Session,
     stats_printed: AtomicBool,
+    /// The process that prints its totals. A child of `fork` has only a copy.
+    creator: u32,
 }
 
 impl Context {
@@ -80,6 +79,7 @@ impl Context {
 
     pub(super) fn print_stats(&self) {
         if let Some(spe) = self.stopped_spe()
+            && self.creator == std::process::id()
             && !self.stats_printed.swap(true, SeqCst)
         {
             self.session.print_stats(&spe);
@@ -164,6 +164,7 @@ impl Library {
             start_requested,
             session: self.session.clone(),
             stats_printed: false.into(),
+            creator: std::process::id(),
         };
         if let Some(window) = context.window() {
             context.handle.map(Area::ProblemState, window);
@@ -227,27 +228,5 @@ impl Library {
             _ => return Err(Errno::FAULT),
         }
         Ok(0)
-    }
-
-    /// Stops the SPEs, and says that the time is up and where each one was.
-    pub(crate) fn explain_timeout(&self) {
-        let timeout = self.session.timeout().unwrap_or_default();
-        let mut report = Report::new(format!("timed out after {} s", timeout.as_secs_f64()));
-        let mut running = self.contexts.all();
-        running.retain(|context| context.handle.activity() != Activity::Stopped);
-        running.sort_by_key(|context| context.handle.id());
-        running.iter().for_each(|context| context.handle.request_stop());
-        let asked = Instant::now();
-        for context in running {
-            while context.stopped_spe().is_none() && asked.elapsed() < GRACE {
-                std::thread::sleep(Duration::from_millis(1));
-            }
-            let id = context.handle.id();
-            report = match context.stopped_spe() {
-                Some(spe) => report.at(&spe.view().site(spe.view().pc()), format_args!("SPE {id} was here")),
-                None => report.note(format_args!("SPE {id} is waiting in a library call")),
-            };
-        }
-        complain(report);
     }
 }

@@ -12,6 +12,7 @@ mod image;
 mod mailbox;
 mod proxy;
 mod run;
+mod timeout;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -29,6 +30,7 @@ use self::callbacks::Callbacks;
 use self::context::{Bells, Context};
 use self::events::Handler;
 use self::gang::Gang;
+use self::timeout::Timeout;
 use crate::futex::Wait;
 use crate::host::services::Resources;
 use crate::host::{Arg, Ending, Libc, Process, Returned, Thread};
@@ -113,6 +115,7 @@ pub(crate) struct Library {
     images: Table<image::Mapping>,
     callbacks: Callbacks,
     resources: Resources,
+    timeout: Timeout,
     /// Held from providing a local store until an SPE has taken it.
     creating: Mutex<()>,
     /// By the address of each local store that has been used.
@@ -141,6 +144,7 @@ impl Library {
             images: Table::new(),
             callbacks: Callbacks::new(process.helpers.default_handlers),
             resources: Resources::default(),
+            timeout: Timeout::default(),
             creating: Mutex::default(),
             bells: Mutex::default(),
             windows: [const { AtomicU64::new(0) }; 256],

@@ -172,7 +172,10 @@ impl Run<'_> {
             Stop::Fault(fault) => self.report_fault(&fault, status),
             // The program has had its `SIGPIPE`, and the SPU its `EPIPE`.
             Stop::OutputLost(_) => None,
-            Stop::Requested => self.await_restart(),
+            Stop::Requested => {
+                self.library.timeout.save_output(self.libc);
+                self.await_restart()
+            }
             _ => self.give_up(report, Ending::FAULT),
         }
     }
@@ -296,10 +299,7 @@ impl Run<'_> {
     }
 
     fn give_up(&self, report: Option<Report>, ending: Ending) -> ! {
-        // What the program has printed so far helps to find the fault.
-        let stdout =
-            self.libc.symbol("stdout").and_then(|variable| self.libc.process.load_member(variable, 0));
-        let _ = stdout.and_then(|stdout| self.libc.call("fflush", &mut [Word(stdout)]));
+        self.libc.flush_standard_output();
         report.inspect(|report| complain(report));
         self.library.end(ending)
     }

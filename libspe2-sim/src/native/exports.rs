@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_uint};
 
-use super::{enter, signals};
+use super::{enter, enter_expecting_faults};
 
 type Pointer = u64;
 
@@ -24,11 +24,10 @@ impl Outcome for Pointer {
 }
 
 macro_rules! export {
-    ($prelude:expr; $(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+    ($enter:ident; $(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $name($($argument: $type),*) -> $result {
-            $prelude;
-            <$result>::from_value(enter(stringify!($name), &[$($argument as u64),*]))
+            <$result>::from_value($enter(stringify!($name), &[$($argument as u64),*]))
         }
     )*};
 }
@@ -36,14 +35,14 @@ macro_rules! export {
 macro_rules! export_proxy_dma {
     ($($name:ident)*) => {
         export! {
-            signals::take_over();
+            enter_expecting_faults;
             $(fn $name(spe: Pointer, ls: c_uint, ea: Pointer, size: c_uint, tag: c_uint, tid: c_uint, rid: c_uint) -> c_int;)*
         }
     };
 }
 
 export! {
-    {};
+    enter;
     fn spe_context_create(flags: c_uint, gang: Pointer) -> Pointer;
     fn spe_context_create_affinity(flags: c_uint, neighbor: Pointer, gang: Pointer) -> Pointer;
     fn spe_context_destroy(spe: Pointer) -> c_int;
@@ -75,9 +74,8 @@ export! {
     fn spe_callback_handler_query(class: c_uint) -> Pointer;
 }
 
-// These expect faults, so they check first that the program has not displaced our handler.
 export! {
-    signals::take_over();
+    enter_expecting_faults;
     fn spe_image_open(path: Pointer) -> Pointer;
     fn spe_program_load(spe: Pointer, program: Pointer) -> c_int;
     fn spe_ps_area_get(spe: Pointer, area: c_uint) -> Pointer;

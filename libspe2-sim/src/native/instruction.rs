@@ -5,7 +5,7 @@
 
 use libc::{REG_R8, REG_RAX, REG_RBP, REG_RBX, REG_RCX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP};
 
-use super::{LIBRARY, enter, errno};
+use super::{LIBRARY, enter_expecting_faults, errno};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Operation {
@@ -72,14 +72,13 @@ pub(super) fn emulate(context: &mut libc::ucontext_t, address: u64) -> bool {
     };
     // SAFETY: it is this thread's variable.
     let saved_errno = unsafe { errno().replace(0) };
+    // The access may start a proxy DMA.
+    let load = || enter_expecting_faults("load_register", &[address, size]) as i64;
+    let store = |value: i64| _ = enter_expecting_faults("store_register", &[address, size, value as u64]);
     match operation {
-        Operation::Load { register } => {
-            registers[slot(register)] = enter("load_register", &[address, size]) as i64
-        }
-        Operation::Store { register } => {
-            _ = enter("store_register", &[address, size, registers[slot(register)] as u64])
-        }
-        Operation::StoreConstant(value) => _ = enter("store_register", &[address, size, value as u64]),
+        Operation::Load { register } => registers[slot(register)] = load(),
+        Operation::Store { register } => store(registers[slot(register)]),
+        Operation::StoreConstant(value) => store(value.into()),
     }
     // SAFETY: as above.
     let done = unsafe { errno().replace(saved_errno) } == 0;

@@ -7,6 +7,7 @@ mod caller;
 mod exports;
 mod instruction;
 pub(crate) mod signals;
+mod watchdog;
 
 use std::ffi::{CString, c_int};
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
@@ -16,7 +17,7 @@ use spe_tools::Session;
 
 use self::caller::Cancellation;
 use crate::complain;
-use crate::exchange::{self, CHANNELS, Channel, Exchange};
+use crate::exchange::{CHANNELS, Channel, Exchange};
 use crate::futex::Wait;
 use crate::host::memory::Memory;
 use crate::host::{Abi, Ending, Helpers, Process, Returned, Thread};
@@ -50,14 +51,7 @@ fn start() -> &'static Library {
         spe_tools::internal::announce_exit(ending.status());
         exit(ending)
     });
-    if let Some(timeout) = timeout {
-        let watch = move || {
-            std::thread::sleep(timeout);
-            library.explain_timeout();
-            library.end(Ending::TIMEOUT)
-        };
-        exchange::spawn("time-out", watch).unwrap_or_else(|error| refuse(error.to_string(), 125));
-    }
+    timeout.inspect(|&timeout| watchdog::start(library, timeout));
     extern "C" fn print_stats() {
         LIBRARY.print_stats();
     }
@@ -86,6 +80,7 @@ fn exchange() -> &'static Exchange {
         let channels = unsafe { Box::<[Channel; CHANNELS]>::new_zeroed().assume_init() };
         let new = Box::into_raw(Box::new(Exchange::new(Box::leak(channels), *LIBRARY)));
         let _ = EXCHANGE.compare_exchange(std::ptr::null_mut(), new, SeqCst, SeqCst);
+        watchdog::watch_this_process(*LIBRARY);
     }
     // SAFETY: it is not null now, and is never freed.
     unsafe { &*EXCHANGE.load(SeqCst) }
@@ -144,6 +139,11 @@ fn enter(name: &'static str, given: &[u64]) -> u64 {
     // SAFETY: as above.
     unsafe { *errno() = returned.errno };
     returned.value
+}
+
+/// [`enter`], for a function that reaches memory which may not be there.
+fn enter_expecting_faults(name: &'static str, given: &[u64]) -> u64 {
+    signals::expecting_faults(|| enter(name, given))
 }
 
 fn complete(mut call: Call<'_>, cancellation: Cancellation) -> Returned {

@@ -29,6 +29,7 @@ unsafe extern "C" {
     /// glibc's own, under other names.
     fn __sigaction(number: c_int, new: *const Action, old: *mut Action) -> c_int;
     fn bsd_signal(number: c_int, handler: sighandler_t) -> sighandler_t;
+    fn sysv_signal(number: c_int, handler: sighandler_t) -> sighandler_t;
 }
 
 fn installed(number: c_int) -> Action {
@@ -36,6 +37,10 @@ fn installed(number: c_int) -> Action {
     // SAFETY: the pointer is to a local.
     unsafe { __sigaction(number, null(), &mut action) };
     action
+}
+
+fn is_shared(number: c_int) -> bool {
+    SHARED.contains(&number) && IN_USE.load(SeqCst)
 }
 
 fn is_ours(action: &Action) -> bool {
@@ -73,6 +78,22 @@ pub(crate) fn take_over() {
     }
 }
 
+/// Does `work` with our handler in place and its signals unblocked, for a fault whose signal is blocked ends
+/// the process. They are blocked inside the handler, and in a thread that leaves all signals to another.
+pub(super) fn expecting_faults<T>(work: impl FnOnce() -> T) -> T {
+    take_over();
+    let [mut shared, mut mask] = [DEFAULT.sa_mask; 2];
+    // SAFETY: the pointers are to locals. Neither call can fail, so `errno` is kept.
+    unsafe {
+        SHARED.into_iter().for_each(|number| _ = libc::sigaddset(&mut shared, number));
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &shared, &mut mask);
+    }
+    let result = work();
+    // SAFETY: as above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &mask, null_mut()) };
+    result
+}
+
 /// `sigaction`, under a name that the dynamic linker cannot bind to another.
 pub(super) unsafe extern "C" fn exchange_action(
     number: c_int,
@@ -81,7 +102,7 @@ pub(super) unsafe extern "C" fn exchange_action(
 ) -> c_int {
     // SAFETY: each pointer is null or valid, as `sigaction` asks.
     unsafe {
-        if !(SHARED.contains(&number) && IN_USE.load(SeqCst)) {
+        if !is_shared(number) {
             return __sigaction(number, new, old);
         }
         let replaced = replace_action(number, new.as_ref().copied());
@@ -98,14 +119,25 @@ unsafe extern "C" fn sigaction(number: c_int, new: *const Action, old: *mut Acti
     unsafe { exchange_action(number, new, old) }
 }
 
+/// Gives the program's old handler, if the signal is a shared one.
+fn replace_handler(number: c_int, handler: sighandler_t, sa_flags: c_int) -> Option<sighandler_t> {
+    let action = Action { sa_sigaction: handler, sa_flags, ..DEFAULT };
+    is_shared(number).then(|| replace_action(number, Some(action)).sa_sigaction)
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn signal(number: c_int, handler: sighandler_t) -> sighandler_t {
-    if SHARED.contains(&number) && IN_USE.load(SeqCst) {
-        let action = Action { sa_sigaction: handler, sa_flags: libc::SA_RESTART, ..DEFAULT };
-        return replace_action(number, Some(action)).sa_sigaction;
-    }
     // SAFETY: it is the function that the program meant to call.
-    unsafe { bsd_signal(number, handler) }
+    replace_handler(number, handler, libc::SA_RESTART)
+        .unwrap_or_else(|| unsafe { bsd_signal(number, handler) })
+}
+
+/// What `signal` means under `-std=c99`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __sysv_signal(number: c_int, handler: sighandler_t) -> sighandler_t {
+    let shared = replace_handler(number, handler, SA_RESETHAND | libc::SA_NODEFER);
+    // SAFETY: as above.
+    shared.unwrap_or_else(|| unsafe { sysv_signal(number, handler) })
 }
 
 extern "C-unwind" fn on_fault(number: c_int, info: *mut siginfo_t, context: *mut c_void) {

@@ -68,6 +68,21 @@ void proxy_dma_moves_every_size_and_reports_its_tag(void)
     FAILS(spe_mfcio_put(spe, 0, page(PROT_READ), 16, 0, 0, 0), EIO);
 }
 
+void proxy_dma_to_a_bad_address_fails_even_with_signals_blocked(void)
+{
+    spe_context_ptr_t spe = spe_context_create(SPE_MAP_PS, NULL);
+    volatile spe_mfc_command_area_t *mfc = spe_ps_area_get(spe, SPE_MFC_COMMAND_AREA);
+    void *hole = page(PROT_NONE);
+    sigset_t all;
+    mfc->MFC_EAH = (uint64_t)(uintptr_t)hole >> 32;
+    mfc->MFC_EAL = (uintptr_t)hole;
+    mfc->MFC_Size_Tag = 16 << 16;
+    mfc->MFC_ClassID_CMD = 0x40;
+    (void)mfc->MFC_CMDStatus;
+    CHECK(sigfillset(&all) == 0 && sigdelset(&all, SIGALRM) == 0 && pthread_sigmask(SIG_BLOCK, &all, NULL) == 0);
+    FAILS(spe_mfcio_get(loaded(0), 0, hole, 16, 0, 0, 0), EIO);
+}
+
 void an_spe_reaches_the_local_store_and_registers_of_another(void)
 {
     struct background peer = {.spe = loaded(SPE_MAP_PS), .job = AWAIT_SIGNAL};
@@ -76,6 +91,11 @@ void an_spe_reaches_the_local_store_and_registers_of_another(void)
     start(&peer);
     CHECK(run(loaded(0), PUT, place) == 0 && was_put(place));
     CHECK(run(loaded(0), SIGNAL_PEER, &area->SPU_Sig_Notify_1) == 0 && join(&peer) == 42);
+}
+
+static void abort_on_signal(int number __attribute__((unused)))
+{
+    abort();
 }
 
 void loads_and_stores_reach_mapped_registers(void)
@@ -95,6 +115,8 @@ void loads_and_stores_reach_mapped_registers(void)
     mfc->MFC_Size_Tag = 16 << 16 | 3;
     mfc->MFC_ClassID_CMD = 0x40;
     CHECK(mfc->MFC_CMDStatus == 0 && !strcmp((char *)spe_ls_area_get(task.spe) + 0x30000, source));
+    /* This is `signal` under -std=c99. */
+    CHECK(__sysv_signal(SIGSEGV, abort_on_signal) == exit);
     control->SPU_In_Mbox = 0x12345678;
     CHECK(control->SPU_Mbox_Stat == 0x300);
     start(&task);

@@ -170,6 +170,7 @@ void the_process_ends_when_its_last_thread_does(void)
 
 void spin_for_ever(void)
 {
+    CHECK(run(loaded(0), PRINT, NULL) == 0);
     run(loaded(0), SPIN, NULL);
 }
 
@@ -191,4 +192,25 @@ void run_own_image(void)
     CHECK(spe_program_load(spe, spe_image_open("own.elf")) == 0);
     CHECK(run(spe, EXIT_WITH, buffer) == 0);
     puts("after");
+}
+
+/* The first child exits at once. The second makes many events, and waits for ever once its parent has ended. */
+void fork_two_children(void)
+{
+    static unsigned char target[256] __attribute__((aligned(128)));
+    int parent_alive[2], child_busy[2];
+    char byte;
+    CHECK(run(loaded(0), EXIT_WITH, NULL) == 0);
+    if (fork() == 0)
+        exit(0);
+    CHECK(wait(NULL) > 0 && pipe(parent_alive) == 0 && pipe(child_busy) == 0);
+    if (fork() == 0) {
+        spe_context_ptr_t spe = loaded(0);
+        alarm(30);
+        for (int i = 0; i < 200; i++)
+            CHECK(run(spe, PUT, target) == 0);
+        CHECK(close(child_busy[1]) == 0 && close(parent_alive[1]) == 0 && read(parent_alive[0], &byte, 1) == 0);
+        run(spe, ECHO, NULL);
+    }
+    CHECK(close(child_busy[1]) == 0 && read(child_busy[0], &byte, 1) == 0);
 }
