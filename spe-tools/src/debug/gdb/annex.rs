@@ -1,13 +1,12 @@
 //! `qXfer:spu`: the files of Linux's spufs, from which GDB gets `info spu` and its derived registers.
 
 use spe_isa::{LS_SIZE, Quad};
-use spe_sim::internal::{ChannelState, DmaCommand, TagRequest};
+use spe_sim::internal::{ChannelState, DmaCommand, QUEUE_DEPTH, TagRequest};
 use spe_sim::{Signal, SignalMode};
 
 use super::wire::{escape, hex, hex_pair, unescape};
 use crate::debug::{Debugger, ThreadId};
 
-const QUEUE_DEPTH: usize = 16;
 const PROXY_QUEUE_DEPTH: usize = 8;
 
 /// Answers `read:ID/NAME:OFFSET,LENGTH` or `write:ID/NAME:OFFSET:DATA`. `None` is an error.
