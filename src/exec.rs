@@ -34,6 +34,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         spes: args.spes.and_then(|spes| std::num::NonZeroU32::new(spes.into())),
         session: spe_tools::Session::new(&args.simulator)?,
     };
+    exec.session.spare(exec.program)?;
     exec.run().map(ExitCode::from).map_err(|error| match error {
         ExecError::Report(error) => error.into(),
         ExecError::Variable(_) => Failure::usage(error),

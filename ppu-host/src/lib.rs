@@ -41,6 +41,7 @@ mod context;
 mod error;
 #[allow(unsafe_code, reason = "it calls libspe2")]
 mod hardware;
+mod layout;
 mod machine;
 mod plain;
 mod program;
@@ -82,6 +83,7 @@ pub mod internal {
     pub use crate::buffer::address;
     pub use crate::context::builder::stopping_at_findings;
     pub use crate::plain::largest;
+    pub use crate::program::section_data;
     pub use crate::threads::{join, lock};
 }
 

@@ -1,19 +1,12 @@
-//! SPU executables, checked so that no back end's loader can leave the file or local store.
+//! SPU executables, as the host holds them.
 
 use std::any::Any;
-use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
-use goblin::elf::program_header::PT_LOAD;
-use goblin::elf::{Elf, header, sym};
-
-use crate::{Error, LOCAL_STORE_SIZE, Result};
-
-const EM_SPU: u16 = 23;
-/// Longer names are left out, so that many entries sharing one huge string cannot exhaust memory.
-const MAX_NAME: usize = 1024;
+use crate::layout::{self, Layout};
+use crate::{Error, Result};
 
 /// A place in local store that has a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,13 +16,6 @@ pub struct Symbol {
     pub address: u32,
     /// Its size in bytes, or 0 if the program does not say.
     pub size: u32,
-}
-
-/// What the host needs to know of a file.
-struct Layout {
-    symbols: HashMap<String, Symbol>,
-    end: u32,
-    toe_entries: usize,
 }
 
 #[cfg(feature = "simulator")]
@@ -129,58 +115,9 @@ impl Program {
     }
 }
 
-impl Layout {
-    fn of(bytes: &[u8]) -> Result<Layout> {
-        let elf =
-            Elf::parse(bytes).map_err(|error| Error::program(format!("it is no valid ELF file: {error}")))?;
-        if elf.is_64
-            || elf.little_endian
-            || (elf.header.e_machine, elf.header.e_type) != (EM_SPU, header::ET_EXEC)
-        {
-            return Err(Error::program(
-                "it is not an SPU executable\n  help: build and link it with spu-elf-gcc",
-            ));
-        }
-        let mut end = 0;
-        for segment in elf.program_headers.iter().filter(|segment| segment.p_type == PT_LOAD) {
-            if segment.p_filesz != 0 && segment.p_offset + segment.p_filesz > bytes.len() as u64 {
-                return Err(Error::program("it is truncated\n  help: copy or build it again"));
-            }
-            end = end.max(segment.p_vaddr + segment.p_memsz.max(segment.p_filesz));
-        }
-        if end == 0 || end > LOCAL_STORE_SIZE.into() {
-            return Err(Error::program(format!(
-                "it fills {end} of the {LOCAL_STORE_SIZE} bytes of local store"
-            )));
-        }
-        let toe = elf
-            .section_headers
-            .iter()
-            .find(|section| elf.shdr_strtab.get_at(section.sh_name) == Some(".toe"));
-        let toe_entries = toe.map_or(0, |toe| toe.sh_size.min(end).div_ceil(16) as usize);
-        Ok(Layout { symbols: symbols(&elf)?, end: end as u32, toe_entries })
-    }
-}
-
-fn symbols(elf: &Elf<'_>) -> Result<HashMap<String, Symbol>> {
-    let mut symbols = HashMap::new();
-    // Local symbols come first in a file, so global ones replace them.
-    for symbol in
-        elf.syms.iter().filter(|symbol| ![sym::STT_FILE, sym::STT_SECTION].contains(&symbol.st_type()))
-    {
-        let in_local_store =
-            elf.section_headers.get(symbol.st_shndx).is_none_or(|section| section.is_alloc());
-        let name = elf.strtab.get_at(symbol.st_name).filter(|name| in_local_store && name.len() <= MAX_NAME);
-        let Some(name) = name else { continue };
-        if let Some(host) = name.strip_prefix("_EAR_").filter(|host| !host.is_empty()) {
-            return Err(Error::program(format!(
-                "it expects a linker to give it the address of the host's `{host}`\n  \
-                 help: keep that data in a buffer, and pass its address as an argument"
-            )));
-        }
-        symbols.insert(name.into(), Symbol { address: symbol.st_value as u32, size: symbol.st_size as u32 });
-    }
-    Ok(symbols)
+/// The contents of the section called `name`.
+pub fn section_data<'a>(program: &'a Program, name: &str) -> Option<&'a [u8]> {
+    layout::section_data(program.bytes(), name)
 }
 
 impl fmt::Debug for Program {

@@ -71,6 +71,7 @@ pub mod internal {
         pub use crate::channel::*;
     }
     pub use crate::image::extent::file_extent;
+    pub use crate::image::names::with_utf8_names;
     pub use crate::interest::Interest;
     pub use crate::machine::calls::{serve_stopped_call, set_services};
     pub use crate::machine::channels::ChannelState;

@@ -177,6 +177,10 @@ impl SimulatorArgs {
         self.seed.is_some() || self.dma.is_some()
     }
 
+    pub(crate) fn report_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.tools.profile_files().map(|(_, path)| path).chain(&self.tools.trace).chain(&self.check_json)
+    }
+
     pub(crate) fn names_same_files(&self, other: &SimulatorArgs) -> bool {
         self.check_json == other.check_json && self.tools.names_same_files(&other.tools)
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, Once};
 
 use crate::outputs::Outputs;
-use crate::{Error, SimulatorArgs, lock, say};
+use crate::{SimulatorArgs, lock, say};
 
 /// With the process that each belongs to, since a child of `fork` must leave its parent's files alone.
 static PENDING: Mutex<Vec<(u32, Arc<Outputs>)>> = Mutex::new(Vec::new());
@@ -34,7 +34,7 @@ extern "C" fn finish_all() {
             std::mem::forget(outputs);
         } else if let Err(error) = outputs.finish() {
             say(format_args!("error: {error}"));
-            status = status.or(matches!(error, Error::Findings { .. }).then(|| error.exit_status()));
+            status = status.or(Some(error.exit_status()));
         }
     }
     if let Some(status) = status {

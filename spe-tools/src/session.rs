@@ -1,6 +1,7 @@
 //! The chosen tools of one simulated system, from its first SPE to the reports.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use spe_sim::{FileAccess, Image, Options, Spe, Stats};
 use crate::check::{Checker, Traffic};
 use crate::debug::Link;
 use crate::debug::attach::attach;
+use crate::output_file::OutputFile;
 use crate::outputs::Outputs;
 use crate::timing::{Bus, HeadStart, Model};
 use crate::{CycleCounter, Error, Format, SimulatorArgs, at_exit, lock, say};
@@ -155,6 +157,11 @@ impl Session {
         self.args.attach.wants_console()
     }
 
+    /// Fails if a report would replace `input`.
+    pub fn spare(&self, input: &Path) -> Result<(), Error> {
+        self.args.report_files().try_for_each(|name| OutputFile::create(name)?.made_from(input).map(drop))
+    }
+
     /// Says which program the SPEs are about to be given.
     pub fn announce(&self, image: &Image) {
         self.debugger.iter().for_each(|debugger| debugger.announce(image));
@@ -188,8 +195,8 @@ impl Session {
         self.args.stats
     }
 
-    /// Has [`Self::finish`] called when the process exits, with any error on standard error. Findings
-    /// make the exit status 125.
+    /// Has [`Self::finish`] called when the process exits, with any error on standard error. An error
+    /// also decides the exit status.
     pub fn finish_at_exit(&self) {
         at_exit::register(&self.outputs, &self.args);
     }

@@ -56,6 +56,8 @@ fn reports_cover_every_system_and_are_written_at_exit() {
     let events = read("trace")["traceEvents"].take();
     assert_eq!(events.as_array().unwrap().iter().filter(|event| event["name"] == "write mailbox").count(), 2);
 
+    assert_eq!(run_host(&folder, "--profile-json /dev/full").status.code(), Some(126));
+
     let output = run_host(&folder, "--tarce trace");
     assert_eq!(output.status.code(), Some(2));
     let message = String::from_utf8(output.stderr).unwrap();

@@ -7,9 +7,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use goblin::elf::{Elf, Sym};
-use goblin::options::ParseOptions;
 use memmap2::Mmap;
-use spe_sim::internal::{FileKind, file_extent};
+use spe_sim::internal::{FileKind, file_extent, with_utf8_names};
 use spe_sim::{Image, ImageError};
 use spe_tools::internal::OutputFile;
 
@@ -51,9 +50,8 @@ pub(crate) fn list(path: &Path, kind: FileKind, folder: Option<&Path>) -> Result
         let cause = format!("it is {}, not an SPU executable, and embeds none", kind.describe().0);
         return Err(Failure::file(path, format_args!("{cause}\n  help: {help}")));
     }
-    // The name of a source file among the symbols need not be UTF-8.
-    let elf = Elf::parse_with_opts(&file, &ParseOptions::permissive());
-    let handles = elf.map(|elf| handle_names(&elf, &file)).unwrap_or_default();
+    let handles =
+        Elf::parse(&with_utf8_names(&file)).map(|elf| handle_names(&elf, &file)).unwrap_or_default();
     let mut taken = HashSet::new();
     let plural = if images.len() == 1 { "" } else { "s" };
     let mut listing = format!("{}: {} embedded SPU executable{plural}\n", path.display(), images.len());

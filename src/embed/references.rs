@@ -1,8 +1,8 @@
 //! The places inside an SPU file that are to hold addresses in the host program.
 
 use goblin::elf::Elf;
-use goblin::options::ParseOptions;
 use spe_sim::Image;
+use spe_sim::internal::with_utf8_names;
 
 use super::Error;
 
@@ -29,7 +29,8 @@ pub(super) enum Target {
 
 /// `_EAR_` variables outside `.toe`, and the relocations that `__ea` pointers leave.
 pub(super) fn find(image: &Image) -> Result<Vec<Reference>, Error> {
-    let elf = Elf::parse_with_opts(image.bytes(), &ParseOptions::permissive())?;
+    let named = with_utf8_names(image.bytes());
+    let elf = Elf::parse(&named)?;
     let place = |section: usize, address: u64, size: u64, name: &str| {
         let offset = image.sections().get(section).and_then(|found| {
             let within = address.checked_sub(elf.section_headers[section].sh_addr)?;

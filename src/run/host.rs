@@ -118,6 +118,7 @@ impl Launch {
         session: &Session,
     ) -> Result<(Launch, Vec<Spe>), Failure> {
         let image = open_image(&args.program)?;
+        args.argp.iter().chain([&args.program]).try_for_each(|input| session.spare(input))?;
         session.announce(&image);
         let thread = args.gameos.then(|| ThreadArguments::parse(&args.args)).transpose()?;
         let takes_argv = thread.is_none() && args.takes_argv(&image)?;
@@ -126,7 +127,8 @@ impl Launch {
             .as_deref()
             .map(|path| read_buffer(system, path).map_err(|error| Failure::file(path, error)));
         let buffer = buffer.transpose()?;
-        let output = args.argp_out.as_deref().map(OutputFile::create).transpose()?;
+        let output = args.argp_out.as_deref().map(|name| OutputFile::create(name)?.made_from(&args.program));
+        let output = output.transpose()?;
         let unable = |error| Failure::fault(format_args!("cannot set up the simulator: {error}"));
         let library =
             Arc::new(StandardHost::new(StandardStreams::Inherit, session.file_access()).map_err(unable)?);

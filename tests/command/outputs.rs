@@ -55,6 +55,18 @@ fn a_write_that_fails_or_is_killed_leaves_the_old_file_and_no_other() {
 }
 
 #[test]
+fn no_output_replaces_the_program_or_its_input() {
+    let folder = Folder::with("_start: stop 0x2000");
+    folder.write("data", "old");
+    let others = ["run p.s --argp data --trace ./data", "exec --trace p.s ./p.s"].map(String::from);
+    for arguments in writers("./p.s").iter().chain(&others) {
+        let (status, _, message) = folder.spe(arguments);
+        assert!(status == 126 && message.contains("would replace its source"), "{arguments}: {message}");
+    }
+    assert_eq!([folder.read("p.s"), folder.read("data")], ["_start: stop 0x2000", "old"]);
+}
+
+#[test]
 fn an_unfinished_sdk_is_taken_back() {
     let folder = Folder::with("");
     folder.shell("mkdir empty");

@@ -70,3 +70,17 @@ fn assembly_in_utf_16_is_named() {
         assert!(status == 126 && message.contains("UTF-16 (save it as UTF-8)"), "{message}");
     }
 }
+
+#[test]
+fn a_name_in_latin_1_does_not_make_an_executable_unusable() {
+    let mut file = spe_isa::assemble("_start: stop 0x2007; cafe: nop; later: nop").unwrap().elf();
+    let name = file.windows(4).rposition(|bytes| bytes == b"cafe").unwrap();
+    file[name + 3] = 0xE9;
+    let folder = Folder::with("");
+    std::fs::write(folder.0.path().join("p"), &file).unwrap();
+    assert_eq!(folder.spe("run p").0, 7);
+    assert_eq!(folder.spe("embed p p p.o").0, 0);
+    assert!(folder.spe("disasm p").1.contains("<caf?>"));
+    let program = ppu_host::Program::from_bytes(&file).unwrap();
+    assert_eq!(program.symbol("later").unwrap().address, program.symbol("_start").unwrap().address + 8);
+}

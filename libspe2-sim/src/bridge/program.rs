@@ -8,8 +8,7 @@ use std::path::Path;
 use goblin::elf::Elf;
 use goblin::elf::header::{EI_OSABI, EM_PPC, EM_PPC64, EM_SPU, ET_DYN, ET_EXEC, machine_to_str};
 use goblin::elf::program_header::PT_LOAD;
-use goblin::options::ParseOptions;
-use spe_sim::internal::FileKind;
+use spe_sim::internal::{FileKind, with_utf8_names};
 
 use super::ExecError;
 use crate::host::Abi;
@@ -26,7 +25,7 @@ pub(super) struct Program {
 
 impl Program {
     pub(super) fn read(path: &Path) -> Result<Program, ExecError> {
-        let program = read_executable(path).and_then(|bytes| Program::parse(&bytes));
+        let program = read_executable(path).and_then(|bytes| Program::parse(&with_utf8_names(&bytes)));
         let runnable = program.and_then(|program| match path.metadata() {
             Ok(metadata) if metadata.permissions().mode() & 0o111 == 0 => {
                 Err("it is not executable\n  help: chmod +x it".into())
@@ -37,9 +36,11 @@ impl Program {
     }
 
     fn parse(bytes: &[u8]) -> Result<Program, String> {
-        // Linux needs neither symbols nor sections, and a source file's name there need not be UTF-8.
-        let elf = Elf::parse_with_opts(bytes, &ParseOptions::permissive())
-            .map_err(|error| format!("it is a damaged ELF file: {error}"))?;
+        // A linker puts the section headers last.
+        if Elf::parse_header(bytes).is_ok_and(|header| header.e_shoff > bytes.len() as u64) {
+            return Err("it is cut short".into());
+        }
+        let elf = Elf::parse(bytes).map_err(|error| format!("it is a damaged ELF file: {error}"))?;
         let abi = match elf.header.e_machine {
             EM_PPC | EM_PPC64 if elf.little_endian => {
                 return Err("it is little-endian, and a Cell is not".into());

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::fmt;
 
-use goblin::elf::Elf;
+use ppu_host::internal::section_data;
 
 use crate::types::layout::{Field, Shape, Type};
 use crate::{Error, Program, Result};
@@ -58,14 +58,10 @@ impl Record {
 
 pub(super) fn read(program: &Program) -> Result<Vec<Record>> {
     let damaged = || Error::Program("its registry of kernels is damaged\n  help: build it again".into());
-    let elf = Elf::parse(program.bytes()).map_err(|_| damaged())?;
-    let section =
-        elf.section_headers.iter().find(|section| elf.shdr_strtab.get_at(section.sh_name) == Some(SECTION));
-    let section = section.ok_or_else(|| {
+    let section = section_data(program, SECTION).ok_or_else(|| {
         Error::Program("it has no kernels\n  help: build it from `.cl` files with `spe_build::Build`".into())
     })?;
-    let mut reader =
-        Reader(section.file_range().and_then(|range| program.bytes().get(range)).ok_or_else(damaged)?);
+    let mut reader = Reader(section);
     let mut records = Vec::new();
     while !reader.0.is_empty() {
         let version = reader.word().ok_or_else(damaged)?;

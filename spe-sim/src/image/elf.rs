@@ -9,6 +9,7 @@ use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL, SHT_REL, SHT_RELA, SHT_S
 use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader, sym};
 use spe_isa::LS_SIZE;
 
+use super::names::with_utf8_names;
 use super::{Contents, ImageError, Relocation, Section, Segment, Symbol, SymbolKind, ToeEntry};
 
 const PF_OVERLAY: u32 = 0x0800_0000;
@@ -67,7 +68,8 @@ pub(super) fn parse(bytes: Arc<[u8]>) -> Result<Contents, ImageError> {
     in_file(&bytes, "the program header table", header.e_phoff, u64::from(header.e_phnum) * 32)?;
     in_file(&bytes, "the section header table", header.e_shoff, u64::from(header.e_shnum) * 40)?;
     check_table_sizes(&bytes, &header)?;
-    let elf = Elf::parse(&bytes).map_err(malformed)?;
+    let named = with_utf8_names(&bytes);
+    let elf = Elf::parse(&named).map_err(malformed)?;
     let name_lengths = elf.syms.iter().filter_map(|symbol| elf.strtab.get_at(symbol.st_name)).map(str::len);
     at_most(name_lengths.map(|len| len.min(MAX_NAME) as u64).sum(), MAX_TABLE, "bytes of names")?;
     let segments = segments(&bytes, &elf.program_headers)?;

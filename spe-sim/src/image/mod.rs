@@ -4,6 +4,7 @@ mod elf;
 pub(crate) mod extent;
 mod identify;
 pub(crate) mod lines;
+pub(crate) mod names;
 pub(crate) mod site;
 
 use std::borrow::Cow;
