@@ -65,6 +65,36 @@ static inline void __cl_flush_output(void)
         __cl_returned;                    \
     })
 
+/* GCC gives a struct's address space to the elements of a member, but not to its arrays and rows. This builds
+   their types afresh. Whatever is no array of __global memory is left as it is. */
+#define __CL_ARRAY_MEMBER(x)                                                                         \
+    __builtin_choose_expr(                                                                           \
+        __CL_IS_ARRAY(x), *({                                                                        \
+            __auto_type __cl_array = &__CL_IF_ARRAY(x);                                              \
+            typedef __typeof__(*__cl_array) __cl_0;                                                  \
+            typedef __CL_ELEMENT(__cl_0) __cl_1;                                                     \
+            typedef __CL_ELEMENT(__cl_1) __cl_2;                                                     \
+            typedef __CL_ELEMENT(__cl_2) __cl_3;                                                     \
+            typedef __CL_ELEMENT(__cl_3) __cl_4;                                                     \
+            _Static_assert(!__CL_IS_ARRAY(*(__cl_4 *)0),                                             \
+                           "a member of five dimensions needs all its subscripts");                  \
+            typedef __CL_REBUILD(__cl_3, __cl_4) __cl_new_3;                                         \
+            typedef __CL_REBUILD(__cl_2, __cl_new_3) __cl_new_2;                                     \
+            typedef __CL_REBUILD(__cl_1, __cl_new_2) __cl_new_1;                                     \
+            __builtin_choose_expr(__CL_IS_GLOBAL((__cl_4 *)0),                                       \
+                                  (__CL_REBUILD(__cl_0, __cl_new_1) *)(uint)__cl_array, __cl_array); \
+        }),                                                                                          \
+        (x))
+#define __CL_IS_ARRAY(x) (!__builtin_types_compatible_p(__typeof__(x), __typeof__((void)0, (x))))
+extern char __cl_some_array[1];
+#define __CL_IF_ARRAY(x) __builtin_choose_expr(__CL_IS_ARRAY(x), (x), __cl_some_array)
+/* These two give `type` itself if it is no array. */
+#define __CL_ELEMENT(type) \
+    __typeof__(__builtin_choose_expr(__CL_IS_ARRAY(*(type *)0), __CL_IF_ARRAY(*(type *)0)[0], *(type *)0))
+#define __CL_REBUILD(type, element)                             \
+    __typeof__(__builtin_choose_expr(__CL_IS_ARRAY(*(type *)0), \
+                                     *(element(*)[sizeof(type) / sizeof(element)])0, *(type *)0))
+
 /* The label keeps the first barrier's branch in reach, however much code comes before this kernel. */
 #define __CL_ENTRY_WITH_BARRIERS(arguments, call)         \
     __asm__ volatile("77:");                              \

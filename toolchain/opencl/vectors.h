@@ -67,10 +67,29 @@ extern int16 __cl_some_vector;
                        __cl_joined[__cl_filled++] = __CL_LANE(__cl_part, __cl_lane)); \
     }
 
+/* A zero in the spare lane of three integers would halt. GCC forgets in arithmetic whether the fourth lane is
+   spare, so this makes a 1 of any zero there. */
+#define __CL_DIVISOR(x)                                                                           \
+    __builtin_choose_expr(                                                                        \
+        __CL_IS_VECTOR(x), ({                                                                     \
+            __CL_PROMOTED(__cl_divisor, x);                                                       \
+            if (__CL_LANES(__cl_divisor) == 4 && !__CL_IS_FLOATING(__CL_LAST_LANE(__cl_divisor))) \
+                __CL_LAST_LANE(__cl_divisor) += !__CL_LAST_LANE(__cl_divisor);                    \
+            __cl_divisor;                                                                         \
+        }),                                                                                       \
+        (x))
+#define __CL_LAST_LANE(x) __CL_LANE(x, __CL_LANES(x) - 1)
+
 /* `x.name`, where the program also has a struct with a member of that name. */
 #define __CL_COMPONENT(x, name, index)                                 \
     __builtin_choose_expr(__CL_IS_VECTOR(x), __CL_IF_VECTOR(x)[index], \
                           __CL_UNLESS_VECTOR(x, (struct { int name; }){0}).name)
+
+/* The same after `&`. GCC leaves the address space out of a lane's type. */
+#define __CL_ADDRESSED(x, name, index)                                                                 \
+    __builtin_choose_expr(__CL_IS_GLOBAL(&__CL_IF_VECTOR(x)),                                          \
+                          ((__ea __CL_LANE_TYPE(__CL_IF_VECTOR(x)) *)(uint)&__CL_IF_VECTOR(x))[index], \
+                          __CL_COMPONENT(x, name, index))
 
 #define __CL_AS(type, ...)                                            \
     ({                                                                \

@@ -56,11 +56,15 @@ impl<'a> Tools<'a> {
 
     /// Runs one step of the build, and keeps its warnings.
     pub(crate) fn run(&mut self, command: &mut Command) -> Result<(), Error> {
-        self.run_ignoring(command, None)
+        self.run_ignoring(command, None).map(drop)
     }
 
-    /// [`Self::run`], but drops any line that has the words `noise`.
-    pub(crate) fn run_ignoring(&mut self, command: &mut Command, noise: Option<&str>) -> Result<(), Error> {
+    /// [`Self::run`], but drops any line that has the words `noise`, and gives the others.
+    pub(crate) fn run_ignoring(
+        &mut self,
+        command: &mut Command,
+        noise: Option<&str>,
+    ) -> Result<String, Error> {
         let output = command.output().map_err(Error::io(command.get_program().as_ref()))?;
         let is_news = |line: &&str| noise.is_none_or(|noise| !line.contains(noise));
         let said: String =
@@ -71,7 +75,7 @@ impl<'a> Tools<'a> {
             return Err(self.rejected(diagnostics));
         }
         self.image.warnings += &said;
-        Ok(())
+        Ok(said)
     }
 
     /// Runs the compiler on one source, and adds the user's headers that it read to the image's inputs.

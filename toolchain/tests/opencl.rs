@@ -44,6 +44,9 @@ fn a_mistake_in_a_statement_is_blamed_on_its_line() {
         ("__local int tile[LOTS], *p;", "separately"),
         ("__global int variable;", "is __global"),
         ("out[0] = ((__global struct __attribute__((packed)) { char c; int i; } *)out)->i;", "misaligned"),
+        ("((__global struct { uint low : 3, rest; } *)out)->low = n;", "its neighbours"),
+        ("*(float *)out = 1;", "a cast cannot"),
+        ("typedef float row[4]; __global row *rows;", "in its typedef"),
     ];
     for (statement, phrase) in mistakes {
         let head = "__kernel void k(__global float *out, float4 v, int n)";

@@ -48,6 +48,7 @@ fn the_syntax_and_built_in_functions_give_the_results_of_pocl() {
         Case::line("integers", ITEMS, 1, vec![longs(RESULTS), longs(ITEMS)]),
         Case::line("vectors", ITEMS, 1, vec![floats(), buffer::<Float4, _>(fractions(1, 4 * ITEMS))]),
         Case::line("unaligned", ITEMS, 1, vec![integers(RESULTS), bytes(1, RESULTS)]),
+        Case::line("members", ITEMS, 1, vec![integers(RESULTS), longs(RESULTS)]),
         Case::line("atomics", ITEMS, 16, vec![integers(16), integers(ITEMS), integers(ITEMS)]),
         Case::line("copies", 64 * 16, 16, vec![bytes(1, 64 * 20000), bytes(2, 20000)]),
     ];

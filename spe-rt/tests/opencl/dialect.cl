@@ -131,6 +131,41 @@ __kernel void unaligned(__global int *out, __global uchar *bytes)
     places[21].x = sum_at(places + id % 20);
 }
 
+typedef struct { int tag; place at; } marker;
+typedef struct { ulong wide[2]; marker markers[2]; int grid[2][3], row[2]; } sheet;
+enum { SEVEN = 7 };
+__constant int4 sevens = (int4)(SEVEN);
+
+int corner(__global int grid[][3]) { return grid[1][2]; }
+
+/* What GCC would send past the cache, or get wrong after a miss. Each work-item's first read is one. */
+__kernel void members(__global int *out, __global long *longs)
+{
+    START;
+    size_t odd = id % 2;
+    __global ulong *wide = (__global ulong *)longs + id * ROW;
+    wide[0] /= id + 3;
+    wide[1] = wide[2] * wide[3] + wide[4] % (wide[5] >> 40 | 1);
+
+    __global sheet *own = (__global sheet *)out;
+    place at = own->markers[odd].at;
+    at.x = id;
+    own->markers[1 - odd] = (marker){5, at};
+    (*(own->grid + odd))[1] = (*own->grid)[2] ^ corner(own->grid);
+    own->grid[0][0] = ((__global int *)&own->row)[odd] + sizeof own->grid;
+
+    out += 32;
+    int3 some = vload3(0, out), small = (vload3(1, out) & 255) + (int3)(2, 3, 4) - 1;
+    vstore3(some / small, 0, out);
+    some %= odd ? small * 7 : small;
+    vstore3(some, 2, out);
+    typedef uchar4 bytes;
+    out[3] = (convert_uchar4(vload4(4, out)) / (uchar)(id | 1)).w;
+    __attribute__((opencl_unroll_hint(2)))
+    for (int i = 0; i < 2; i++)
+        out[4 + i] = (const uchar4)(i, 2, 3, 4).x + (bytes)(5, i, 7, 8).y * 2 + sevens.y;
+}
+
 /* Every order of these updates gives the same result. */
 #define ATOMICS(words)                                                                                    \
     atomic_add(&words[0], mine), atomic_sub(&words[1], mine), atomic_inc(&words[2]), atomic_dec(&words[3]); \

@@ -56,6 +56,9 @@ __kernel void interleave_pixels(__global uchar *bytes, uint count)
         ((__global pixel *)bytes)[at] = grey(at % 251);
 }
 
+/* OpenCL gives a lane no address, but some compilers do. */
+__kernel void count_in_lane(__global int2 *pairs) { atomic_inc(&pairs[get_global_id(0) % 2].y); }
+
 /* Its name is also a built-in function's. */
 __kernel void distance(__global int *first, __global int *second)
 {

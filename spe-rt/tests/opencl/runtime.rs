@@ -134,6 +134,15 @@ fn spes_that_write_structs_of_the_same_quadwords_lose_none() {
 }
 
 #[test]
+fn the_address_of_a_lane_is_in_global_memory() {
+    on_both_simulators(|queue| {
+        let words = zeros::<Int>(queue, 4);
+        run(queue, "count_in_lane", NdRange::new(9), (&words.cast::<Int2>().unwrap(),));
+        assert_eq!(native::<_, i32>(&words), [0, 5, 0, 4]);
+    });
+}
+
+#[test]
 fn arguments_that_overlap_see_each_others_stores() {
     on_both_simulators(|queue| {
         let whole = zeros::<Int>(queue, 1040);

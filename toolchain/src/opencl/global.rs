@@ -3,19 +3,28 @@
 //! GCC treats a unit that is wider than its alignment as a bit-field. It then reads local store in place of
 //! main storage, and writes by rewriting whole quadwords, which can undo another SPE's stores. That happens to
 //! a struct that goes to or from registers, to a packed member, and to narrower accesses that it has merged.
+//!
+//! It also leaves the address space out of some types: the members of a struct literal, arrays, and lanes. A
+//! pointer that is made from one of those leads to local store. `dialect::members` mends the last two.
 
-use super::outline::Outline;
+use super::outline::{Kind, Outline};
 use super::tokens::{Diagnostic, Tokens};
 
 /// They follow the user's flags.
-pub(super) const FLAGS: [&str; 5] = [
+pub(super) const FLAGS: [&str; 8] = [
     // These merge accesses, or make a struct argument out of a pointer.
     "-fdisable-tree-bswap",
     "-fno-store-merging",
-    "-fno-tree-vectorize",
+    "-fno-tree-loop-vectorize",
+    "-fno-tree-slp-vectorize",
     "-fno-ipa-sra",
     // This loses the address space of `p[i] = (struct s){...}` in a loop, and so stores to local store.
     "-fno-ivopts",
+    // This puts off a load until a call's registers are being filled, and a miss then overwrites them. Dividing
+    // or multiplying `long`s is such a call.
+    "-fno-tree-ter",
+    // -Ofast would store a value back unchanged, over another SPE's.
+    "--param=allow-store-data-races=0",
 ];
 /// What GCC says of the first flag.
 pub(super) const ACKNOWLEDGEMENT: &str = "disable pass tree-bswap";
@@ -24,7 +33,7 @@ pub(super) const LISTING_FLAG: &str = "-fdump-rtl-vregs";
 
 /// Passes each struct that a call takes or gives through a private variable.
 pub(super) fn stage_structs(tokens: &mut Tokens<'_>, outline: &Outline<'_>) {
-    for name in outline.functions.iter().flat_map(|function| function.body.clone()) {
+    for name in outline.bodies() {
         let Some(signature) = outline.signatures.get(tokens.text(name)) else { continue };
         let (open, previous) = (name + 1, tokens.previous(name));
         if tokens.text(open) != "(" || matches!(previous, "." | "->") || outline.starts_type(previous) {
@@ -46,6 +55,27 @@ pub(super) fn stage_structs(tokens: &mut Tokens<'_>, outline: &Outline<'_>) {
     }
 }
 
+/// Builds each struct literal in a private variable. GCC would assign it member by member, and leave the address
+/// space out of the members' types.
+pub(super) fn stage_literals(tokens: &mut Tokens<'_>, outline: &Outline<'_>) {
+    for brace in outline.bodies() {
+        if tokens.text(brace) != "{" || tokens.previous(brace) != ")" {
+            continue;
+        }
+        let (open, end) = (tokens.partner(brace - 1), tokens.skip(brace));
+        let mut words = (open + 1..brace - 1).map(|at| tokens.text(at));
+        let names_struct = |word| {
+            matches!(word, "struct" | "union") || matches!(outline.typedef(word, open), Some(Kind::Record(_)))
+        };
+        let is_struct = words.clone().any(names_struct) && words.all(|word| !matches!(word, "[" | "*" | "("));
+        let is_value = tokens.ampersand_before(open).is_none() && tokens.text(end) != ".";
+        if is_struct && is_value && outline.is_code(brace) && !tokens.is_word(open - 1) {
+            tokens.prepend(open, "__CL_PRIVATE_RESULT((");
+            tokens.append(end - 1, "))");
+        }
+    }
+}
+
 /// C that refuses a packed `field` of the struct at `place`, since a store to one leaves no trace in the listing.
 pub(super) fn refuse_packed(place: &str, field: &str) -> String {
     format!(
@@ -54,17 +84,41 @@ pub(super) fn refuse_packed(place: &str, field: &str) -> String {
     )
 }
 
-/// Refuses any misdirected read that is left in GCC's `listing`. A proper access reaches the cache, so none of its
-/// operands is in `__ea`'s address space.
-pub(super) fn check(listing: &str) -> Result<(), Diagnostic> {
-    let mut instructions = listing.split("\n(").filter(|text| text.starts_with("insn"));
-    let Some((_, rest)) = instructions.find_map(|text| text.split_once(" AS1]")) else { return Ok(()) };
-    // The place follows, as `"file":line:column`.
-    let place = rest.split_once(" \"").and_then(|(_, rest)| rest.split_once("\":"));
-    let place = place.map(|(file, rest)| format!("{file}:{}: ", rest.split([':', ' ']).next().unwrap_or("")));
-    Err(format!(
-        "{}error: GCC cannot read __global memory that may be misaligned, such as a packed member\n\
-         help: read it byte by byte, or copy the whole struct to a private variable first",
-        place.unwrap_or_default()
-    ))
+/// Refuses what is left of these faults, as far as GCC's `listing` and its `warnings` show them.
+pub(super) fn check(listing: &str, warnings: &str) -> Result<(), Diagnostic> {
+    // GCC makes the result of such a cast a null pointer.
+    if let Some(line) = warnings.lines().find(|line| line.contains("address space pointer from disjoint")) {
+        let place = line.split_once("warning: ").map_or("", |(place, _)| place);
+        return Err(format!("{place}error: a cast cannot add __global to a pointer, or take it away"));
+    }
+    let is_instruction = |text: &&str| text.starts_with("insn") || text.starts_with("call_insn");
+    let mut inserts_bits = false;
+    for instruction in listing.split("\n(").filter(is_instruction) {
+        // A proper access reaches the cache, so none of its operands is in `__ea`'s address space.
+        if let Some((_, rest)) = instruction.split_once(" AS1]") {
+            return Err(format!(
+                "{}error: GCC cannot read __global memory that may be misaligned, such as a packed member\n\
+                 help: read it byte by byte, or copy the whole struct to a private variable first",
+                place_in(rest)
+            ));
+        } else if inserts_bits && instruction.contains("\"__cache_") {
+            return Err(format!(
+                "{}error: GCC would store this with its neighbours in __global memory, which other SPEs may own\n\
+                 help: assign a whole struct from a private variable, and avoid bit-fields",
+                place_in(instruction)
+            ));
+        }
+        // To store a bit-field, GCC shifts a mask with this pattern, and then loads the quadword.
+        inserts_bits =
+            instruction.contains("{rotqmby_ti}") || (inserts_bits && !instruction.contains("(mem:TI"));
+    }
+    Ok(())
+}
+
+/// The start of a diagnostic, from the `"file":line:column` that follows an instruction's operands.
+fn place_in(instruction: &str) -> String {
+    let place = instruction.split_once(" \"").and_then(|(_, rest)| rest.split_once("\":"));
+    place.map_or(String::new(), |(file, rest)| {
+        format!("{file}:{}: ", rest.split([':', ' ']).next().unwrap_or(""))
+    })
 }

@@ -122,9 +122,9 @@ impl Kernels {
             let listing = source.with_extension("rtl");
             gcc.args(global::FLAGS).arg(format!("{}={}", global::LISTING_FLAG, listing.display()));
             gcc.arg("-c").arg(&source).arg("-o").arg(source.with_extension("o"));
-            tools.run_ignoring(&mut gcc, Some(global::ACKNOWLEDGEMENT))?;
+            let warnings = tools.run_ignoring(&mut gcc, Some(global::ACKNOWLEDGEMENT))?;
             // A file with no function leaves none.
-            global::check(&String::from_utf8_lossy(&fs::read(&listing).unwrap_or_default()))
+            global::check(&String::from_utf8_lossy(&fs::read(&listing).unwrap_or_default()), &warnings)
                 .map_err(|diagnostic| tools.rejected(diagnostic))?;
         }
         let mut gcc = tools.gcc(&folder);

@@ -50,6 +50,7 @@ pub(super) fn translate(sources: &[String], library: &HashSet<String>) -> Result
     for (outline, tokens) in &mut units {
         check_calls_of_kernels(tokens, outline)?;
         global::stage_structs(tokens, outline);
+        global::stage_literals(tokens, outline);
         dialect::rewrite(tokens, outline)?;
         // The user's function replaces a built-in one of the same name.
         let own: BTreeSet<_> = outline.signatures.keys().filter(|name| defined.contains(*name)).collect();
@@ -103,7 +104,7 @@ fn functions_that_wait<'a>(units: &[(Outline<'a>, Tokens<'a>)]) -> HashSet<&'a s
 fn check_calls_of_kernels(tokens: &Tokens<'_>, outline: &Outline<'_>) -> Result<(), Diagnostic> {
     let with_variables = outline.functions.iter().filter(|function| !function.local_variables.is_empty());
     let names: HashSet<_> = with_variables.map(|kernel| tokens.text(kernel.name)).collect();
-    let mut bodies = outline.functions.iter().flat_map(|function| function.body.clone());
+    let mut bodies = outline.bodies();
     bodies.find(|&at| tokens.text(at + 1) == "(" && names.contains(tokens.text(at))).map_or(Ok(()), |at| {
         Err(tokens.error(
             at,

@@ -91,6 +91,11 @@ impl<'a> Tokens<'a> {
         self.text(at).starts_with(|c| is_word_character(c) && !c.is_ascii_digit())
     }
 
+    /// The `&` that comes before this token, with at most opening brackets between.
+    pub(super) fn ampersand_before(&self, at: usize) -> Option<usize> {
+        (0..at).rev().find(|&at| self.text(at) != "(").filter(|&at| self.text(at) == "&")
+    }
+
     pub(super) fn partner(&self, bracket: usize) -> usize {
         self.0[bracket].partner
     }

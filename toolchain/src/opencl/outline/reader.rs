@@ -1,98 +1,27 @@
-//! Reads the declarations of a unit: its types, functions and `__local` variables.
+//! Reads an outline from tokens.
 //!
 //! It passes over whatever it does not understand, and leaves GCC to explain that.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 use std::rc::Rc;
 
-use super::tokens::{Diagnostic, Tokens};
-use super::types;
+use super::{
+    BASIC_TYPES, Declared, Function, Kind, Outline, Parameter, QUALIFIERS, Record, Signature, Space, Type,
+    space_named,
+};
+use crate::opencl::tokens::{Diagnostic, Tokens};
+use crate::opencl::types;
 
-/// An address space, with its number in the registry.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Space {
-    #[default]
-    Private = 0,
-    Global = 1,
-    Constant = 2,
-    Local = 3,
-}
-
-#[derive(Clone)]
-pub(super) enum Kind<'a> {
-    Void,
-    /// A scalar or a vector, by its name in OpenCL.
-    Number(&'a str),
-    /// An index into [`Outline::records`].
-    Record(usize),
-    Array(Rc<Kind<'a>>),
-    Pointer(Rc<Type<'a>>),
-    Function {
-        /// The token that opens its parameters.
-        open: usize,
-        gives_struct: bool,
-    },
-    /// Something that cannot cross between host and kernel, described for a message.
-    Other(&'a str),
-}
-
-#[derive(Clone)]
-pub(super) struct Type<'a> {
-    pub(super) kind: Kind<'a>,
-    pub(super) space: Space,
-}
-
-/// A struct or a union. Until it is defined it has no fields.
-#[derive(Default)]
-pub(super) struct Record<'a> {
-    pub(super) name: &'a str,
-    pub(super) is_union: bool,
-    pub(super) fields: Vec<(&'a str, Kind<'a>)>,
-}
-
-/// One name that a declaration declares.
-pub(super) struct Declared<'a> {
-    /// The token of the name, if it has one.
-    pub(super) name: Option<usize>,
-    pub(super) of: Type<'a>,
-}
-
-/// A parameter's tokens, and what they declare.
-type Parameter<'a> = (Range<usize>, Declared<'a>);
-
-/// A function that the unit defines.
-pub(super) struct Function<'a> {
-    pub(super) name: usize,
-    pub(super) is_kernel: bool,
-    /// Everything before the body.
-    pub(super) head: Range<usize>,
-    pub(super) body: Range<usize>,
-    pub(super) parameters: Vec<Parameter<'a>>,
-    /// The first token of each declaration of `__local` variables.
-    pub(super) local_variables: Vec<usize>,
-    /// The same for `__constant` variables.
-    pub(super) constants: Vec<usize>,
-}
-
-/// Which of a function's values are structs or unions.
-pub(super) struct Signature {
-    pub(super) takes_struct: Vec<bool>,
-    pub(super) gives_struct: bool,
-}
-
-#[derive(Default)]
-pub(super) struct Outline<'a> {
-    pub(super) functions: Vec<Function<'a>>,
-    pub(super) records: Vec<Record<'a>>,
-    /// The name of every member of any struct or union.
-    pub(super) members: HashSet<&'a str>,
-    /// Of every function that is declared, by its name.
-    pub(super) signatures: HashMap<&'a str, Signature>,
-    pub(super) typedefs: HashMap<&'a str, Type<'a>>,
-    /// The initialiser of each variable that is a number or a vector, with the name of its type.
-    pub(super) initialisers: Vec<(Range<usize>, &'a str)>,
-    tags: HashMap<&'a str, usize>,
+pub(super) fn read<'a>(tokens: &Tokens<'a>) -> Result<Outline<'a>, Diagnostic> {
+    let mut reader = Reader { tokens, at: 0, outline: Outline::default(), global_array: None };
+    while reader.at < tokens.len() {
+        reader.external_declaration()?;
+    }
+    let Some(at) = reader.global_array else { return Ok(reader.outline) };
+    let name = tokens.text(at);
+    Err(tokens.error(
+        at,
+        format!("the array type '{name}' cannot be made __global\nhelp: put __global in its typedef"),
+    ))
 }
 
 struct Declaration<'a> {
@@ -107,67 +36,12 @@ struct Storage {
     is_static: bool,
 }
 
-const BASIC_TYPES: [&str; 9] =
-    ["void", "char", "short", "int", "long", "float", "double", "signed", "unsigned"];
-const QUALIFIERS: [&str; 12] = [
-    "const",
-    "volatile",
-    "restrict",
-    "__restrict",
-    "__restrict__",
-    "static",
-    "extern",
-    "inline",
-    "__inline",
-    "__inline__",
-    "register",
-    "__extension__",
-];
-
-fn space_named(word: &str) -> Option<Space> {
-    match word.strip_prefix("__").unwrap_or(word) {
-        "private" => Some(Space::Private),
-        "global" => Some(Space::Global),
-        "constant" => Some(Space::Constant),
-        "local" => Some(Space::Local),
-        _ => None,
-    }
-}
-
-impl<'a> Outline<'a> {
-    pub(super) fn of(tokens: &Tokens<'a>) -> Result<Outline<'a>, Diagnostic> {
-        let mut reader = Reader { tokens, at: 0, outline: Outline::default() };
-        while reader.at < tokens.len() {
-            reader.external_declaration()?;
-        }
-        Ok(reader.outline)
-    }
-
-    /// Whether a declaration or a cast can start with `word`.
-    pub(super) fn starts_type(&self, word: &str) -> bool {
-        const OTHERS: [&str; 10] = [
-            "struct",
-            "union",
-            "enum",
-            "typedef",
-            "bool",
-            "size_t",
-            "ptrdiff_t",
-            "intptr_t",
-            "uintptr_t",
-            "event_t",
-        ];
-        [&BASIC_TYPES[..], &QUALIFIERS, &OTHERS].iter().any(|words| words.contains(&word))
-            || space_named(word).is_some()
-            || types::number(word).is_some()
-            || self.typedefs.contains_key(word)
-    }
-}
-
 struct Reader<'t, 'a> {
     tokens: &'t Tokens<'a>,
     at: usize,
     outline: Outline<'a>,
+    /// Where `__global` qualifies the name of an array type. GCC would make a pointer to that lead to local store.
+    global_array: Option<usize>,
 }
 
 impl<'a> Reader<'_, 'a> {
@@ -269,6 +143,10 @@ impl<'a> Reader<'_, 'a> {
     fn variables(&mut self, function: &mut Function<'a>) -> Result<(), Diagnostic> {
         let start = self.at;
         let Declaration { storage, names } = self.declaration();
+        for Declared { name, of } in names.iter().filter(|_| storage.is_typedef) {
+            let typedef = name.map(|at| (self.tokens.text(at), of.kind.clone(), at..function.body.end));
+            self.outline.local_typedefs.extend(typedef);
+        }
         if storage.is_typedef || names.iter().all(|declared| declared.name.is_none()) {
             return Ok(());
         }
@@ -276,6 +154,9 @@ impl<'a> Reader<'_, 'a> {
             self.check_space(name.unwrap_or(start), of, function.is_kernel)?;
         }
         let count = |space| names.iter().filter(|declared| declared.of.space == space).count();
+        if storage.is_static || count(Space::Constant) > 0 {
+            self.outline.statics.push(start..self.at);
+        }
         let refuse = |message| Err(self.tokens.error(start, message));
         if count(Space::Constant) == names.len() && !storage.is_static {
             function.constants.push(start);
@@ -330,6 +211,7 @@ impl<'a> Reader<'_, 'a> {
     fn specifiers(&mut self) -> (Storage, Type<'a>) {
         let (mut storage, mut space, mut kind, mut basics) =
             (Storage::default(), Space::Private, None, Vec::new());
+        let mut plain_array = None;
         loop {
             self.skip_attributes();
             match self.peek() {
@@ -346,6 +228,7 @@ impl<'a> Reader<'_, 'a> {
                 _ if kind.is_some() || !basics.is_empty() || !self.tokens.is_word(self.at) => break,
                 word if let Some(known) = self.outline.typedefs.get(word) => {
                     kind = Some(known.kind.clone());
+                    plain_array = (known.kind.rank() > 0 && known.space != Space::Global).then_some(self.at);
                     space = if known.space == Space::Private { space } else { known.space };
                 }
                 word if types::number(word).is_some() => kind = Some(Kind::Number(word)),
@@ -353,6 +236,7 @@ impl<'a> Reader<'_, 'a> {
             }
             self.advance();
         }
+        self.global_array = self.global_array.or(plain_array.filter(|_| space == Space::Global));
         (storage, Type { kind: kind.unwrap_or_else(|| basic_type(&basics)), space })
     }
 
@@ -364,6 +248,8 @@ impl<'a> Reader<'_, 'a> {
         self.at += usize::from(!name.is_empty());
         let body = (self.peek() == "{").then(|| self.at + 1..self.tokens.partner(self.at));
         if keyword == "enum" {
+            let items = body.iter().flat_map(|body| self.tokens.list(body.start - 1));
+            self.outline.enumerators.extend(items.map(|item| self.tokens.text(item.start)));
             self.at = body.map_or(self.at, |body| body.end + 1);
             return Kind::Number("int");
         }
@@ -383,7 +269,8 @@ impl<'a> Reader<'_, 'a> {
                         Some(name) => (self.tokens.text(name), of.kind),
                         None => ("", Kind::Other("a member without a name")),
                     };
-                    self.outline.members.insert(field.0);
+                    let rank = self.outline.members.entry(field.0).or_default();
+                    *rank = field.1.rank().max(*rank);
                     self.outline.records[index].fields.push(field);
                 }
                 self.advance();
