@@ -223,7 +223,10 @@ impl Pocl {
         let platforms = platform::get_platforms().unwrap_or_default();
         let is_pocl =
             |platform: &platform::Platform| platform.name().unwrap() == "Portable Computing Language";
-        let platform = platforms.into_iter().find(is_pocl).expect("install PoCL (Debian's pocl-opencl-icd)");
+        let platform = platforms
+            .into_iter()
+            .find(is_pocl)
+            .expect("install PoCL (Debian's pocl-opencl-icd and ocl-icd-libopencl1)");
         let device = device::Device::new(platform.get_devices(device::CL_DEVICE_TYPE_CPU).unwrap()[0]);
         drop(turn);
         let context = Context::from_device(&device).unwrap();
