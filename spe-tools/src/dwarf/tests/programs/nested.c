@@ -25,7 +25,7 @@ static inline void get(int half, unsigned long long from)
     mfc_get(blocks[half], from, 0, half, 0, 0);
 }
 
-int main(unsigned long long id, unsigned long long argp)
+int main(__attribute__((unused)) unsigned long long id, unsigned long long argp)
 {
     unsigned count = spu_stat_in_mbox();
     get(0, argp);
