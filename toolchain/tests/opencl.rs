@@ -45,8 +45,12 @@ fn a_mistake_in_a_statement_is_blamed_on_its_line() {
         ("__global int variable;", "is __global"),
         ("out[0] = ((__global struct __attribute__((packed)) { char c; int i; } *)out)->i;", "misaligned"),
         ("((__global struct { uint low : 3, rest; } *)out)->low = n;", "its neighbours"),
+        (
+            "__global struct { uint low : 3; } *p = (__global void *)out; while (n--) p->low = n;",
+            "its neighbours",
+        ),
         ("*(float *)out = 1;", "a cast cannot"),
-        ("typedef float row[4]; __global row *rows;", "in its typedef"),
+        ("typedef float row[4]; __global row *rows;", "cannot be made __global"),
     ];
     for (statement, phrase) in mistakes {
         let head = "__kernel void k(__global float *out, float4 v, int n)";

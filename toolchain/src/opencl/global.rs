@@ -30,6 +30,8 @@ pub(super) const FLAGS: [&str; 8] = [
 pub(super) const ACKNOWLEDGEMENT: &str = "disable pass tree-bswap";
 /// Followed by `=` and a path, this has GCC list its instructions before it optimises them.
 pub(super) const LISTING_FLAG: &str = "-fdump-rtl-vregs";
+/// An access that GCC moves, as out of the loop over work-items, loses its line. These leave it in place.
+pub(super) const LOCATING_FLAGS: [&str; 3] = ["-fno-tree-loop-im", "-fno-tree-pre", "-fno-tree-cselim"];
 
 /// Passes each struct that a call takes or gives through a private variable.
 pub(super) fn stage_structs(tokens: &mut Tokens<'_>, outline: &Outline<'_>) {

@@ -122,10 +122,16 @@ impl Kernels {
             let listing = source.with_extension("rtl");
             gcc.args(global::FLAGS).arg(format!("{}={}", global::LISTING_FLAG, listing.display()));
             gcc.arg("-c").arg(&source).arg("-o").arg(source.with_extension("o"));
-            let warnings = tools.run_ignoring(&mut gcc, Some(global::ACKNOWLEDGEMENT))?;
-            // A file with no function leaves none.
-            global::check(&String::from_utf8_lossy(&fs::read(&listing).unwrap_or_default()), &warnings)
-                .map_err(|diagnostic| tools.rejected(diagnostic))?;
+            let mut examine = |gcc: &mut _| -> Result<_, Error> {
+                let warnings = tools.run_ignoring(gcc, Some(global::ACKNOWLEDGEMENT))?;
+                // A file with no function leaves none.
+                let listing = fs::read(&listing).unwrap_or_default();
+                Ok(global::check(&String::from_utf8_lossy(&listing), &warnings).err())
+            };
+            if let Some(diagnostic) = examine(&mut gcc)? {
+                let located = examine(gcc.args(global::LOCATING_FLAGS))?;
+                return Err(tools.rejected(located.unwrap_or(diagnostic)));
+            }
         }
         let mut gcc = tools.gcc(&folder);
         tools.run(
