@@ -20,6 +20,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "some items serve the JIT alone"))]
+
 mod assist;
 mod breakpoints;
 mod channel;
