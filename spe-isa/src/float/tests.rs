@@ -1,7 +1,7 @@
 //! The host-float arithmetic against plain definitions, and the flags and modes case by case.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::{Config, RngAlgorithm, RngSeed};
 use rustc_apfloat::Round;
 
 use super::fpscr::*;
@@ -110,6 +110,8 @@ proptest! {
     #![proptest_config(Config {
         cases: 20_000,
         rng_seed: RngSeed::Fixed(1),
+        // The default, ChaCha, is slow when not optimised.
+        rng_algorithm: RngAlgorithm::XorShift,
         failure_persistence: None,
         ..Config::default()
     })]
