@@ -67,3 +67,11 @@ fn ea_variables_are_relocated_at_both_widths() {
         assert_eq!(run("main_storage.c", width, &[]), (0, "35\n".into()));
     }
 }
+
+#[test]
+fn one_constant_reaches_variables_of_two_widths_unless_the_faulty_pass_is_asked_for() {
+    for level in ["-O2", "-O3", "-Os"] {
+        assert_eq!(run("same_constant.c", level, &[]), (0, "3 3\n".into()), "{level}");
+    }
+    assert_eq!(run("same_constant.c", "-fgcse", &[]), (0, "3 300000003\n".into()));
+}

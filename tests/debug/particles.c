@@ -1,5 +1,5 @@
 // spu-image: particles-O0.elf -O0
-// spu-image: particles-O2.elf
+// spu-image: particles-O2.elf -fgcse
 /* Structs, vectors, recursion and an inlined function, for the debugger to look at. */
 #include <spu_intrinsics.h>
 #include <stdio.h>

@@ -62,6 +62,14 @@ fn one_project_builds_with_make_footer_and_runs_on_every_host() {
 }
 
 #[test]
+fn make_footer_turns_off_the_pass_that_miscompiles_constants() {
+    let script = "mkdir one; cd one; cp \"$SOURCE/../../compiled/same_constant.c\" .
+                  printf 'PROGRAM_spu := one\\ninclude $(CELL_TOP)/buildutils/make.footer\\n' >Makefile
+                  make -s CC_OPT_LEVEL=-O3; $SPE run one";
+    assert_eq!(succeeds("project", script), "3 3\n");
+}
+
+#[test]
 fn plain_gcc_can_be_the_ppus_and_take_libraries_before_sources() {
     let script = "make -sC spu; PATH=$CELL_TOP/powerpc/bin:$PATH
                   gcc -maltivec -lspe2 greet_host.c spu/libppu.a -o greet; $SPE exec greet";

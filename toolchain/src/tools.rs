@@ -40,7 +40,8 @@ impl<'a> Tools<'a> {
     /// The compiler, with the default flags, to be run in `folder`.
     pub(crate) fn gcc(&self, folder: &Path) -> Command {
         let mut command = Command::new(self.compiler.path());
-        command.current_dir(folder).env("PWD", folder).args(["-O2", "-g"]);
+        // For the SPU, `-fgcse` merges stores of one constant to variables of different widths.
+        command.current_dir(folder).env("PWD", folder).args(["-O2", "-g", "-fno-gcse"]);
         // Fixes `__DATE__` and `__TIME__`.
         command.env("SOURCE_DATE_EPOCH", env::var_os("SOURCE_DATE_EPOCH").unwrap_or("0".into()));
         command.args(self.compiler.path_hiding_flags(self.folder, self.scratch()));
