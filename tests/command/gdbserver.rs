@@ -328,7 +328,8 @@ fn bad_packets_are_refused_and_the_session_goes_on() {
 
 #[test]
 fn no_thread_misses_a_breakpoint_while_another_steps_past_it() {
-    for options in ["--spes 3", "--spes 3 --seed 4"] {
+    // In about one run of ten without a seed, a thread's exit is reported during another's step.
+    for options in ["--spes 3"; 30].into_iter().chain(["--spes 3 --seed 4"]) {
         let mut gdb = Client::new(COUNTER, options);
         let mut hits = 0;
         gdb.expect("Z0,8,4 -> OK");

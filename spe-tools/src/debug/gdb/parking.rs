@@ -12,13 +12,17 @@ const SPIN: u32 = 0x3200_0000;
 /// `stop 0x21nn`, without its `nn`.
 const LIBRARY_CALL: u32 = 0x2100;
 
-/// The instructions that have been replaced: thread, address and word.
 #[derive(Default)]
-pub(super) struct Parked(Vec<(ThreadId, u32, u32)>);
+pub(super) struct Parked {
+    /// The instructions that have been replaced: thread, address and word.
+    replaced: Vec<(ThreadId, u32, u32)>,
+    /// The thread that runs, if any other is parked.
+    alone: Option<ThreadId>,
+}
 
 impl Parked {
-    pub(super) fn holds_any(&self) -> bool {
-        !self.0.is_empty()
+    pub(super) fn waits_for(&self, thread: ThreadId) -> bool {
+        self.alone == Some(thread)
     }
 
     pub(super) fn park_all_but(&mut self, debugger: &mut Debugger, alone: ThreadId) -> Result<(), Error> {
@@ -30,19 +34,20 @@ impl Parked {
             let address = (state.pc() + if is_in_call { 4 } else { 0 }) % LS_SIZE;
             let word = state.word(address);
             debugger.write_memory(thread.id, address, &SPIN.to_be_bytes())?;
-            self.0.push((thread.id, address, word));
+            self.replaced.push((thread.id, address, word));
         }
-        if self.holds_any() {
-            restrict_points(debugger, Some(alone));
+        if !self.replaced.is_empty() {
+            self.alone = Some(alone);
+            restrict_points(debugger, self.alone);
         }
         Ok(())
     }
 
     pub(super) fn release(&mut self, debugger: &mut Debugger) {
-        if self.holds_any() {
+        if self.alone.take().is_some() {
             restrict_points(debugger, None);
         }
-        for (thread, address, word) in self.0.drain(..) {
+        for (thread, address, word) in self.replaced.drain(..) {
             // It fails only if the program is gone.
             let _ = debugger.write_memory(thread, address, &word.to_be_bytes());
         }

@@ -116,8 +116,9 @@ impl Spus {
                 self.current = thread;
                 Some(self.explain(reason))
             }
-            // GDB would wait for ever for a lone thread that is gone.
-            Some(Event::ThreadExited { .. }) if self.parked.holds_any() => {
+            // GDB would wait for ever for a lone thread that is gone. Another's exit, which began before the
+            // last stop, changes nothing.
+            Some(Event::ThreadExited { thread, .. }) if self.parked.waits_for(thread) => {
                 self.debugger.interrupter().interrupt();
                 None
             }
