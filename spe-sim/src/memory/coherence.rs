@@ -8,13 +8,16 @@
 //! The lock is a bit of the sequence number: one atomic operation takes it and a plain store frees it.
 //! Taking it and a reader's first look are sequentially consistent. So of two threads that each write a
 //! line and then read the other's, at least one sees the write, or sees that it must wait for it.
+//!
+//! A C host stores without the lock, so its stores show only as a difference from what `getllar` read. Every
+//! transfer that reads a reserved line looks for that difference, because the host may undo it before `putllc`.
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering, fence};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, fence};
 use std::time::Duration;
 
-use super::{AddressSpace, GuardedCopy, Inaccessible, LINE_SIZE};
+use super::{AddressSpace, GuardedCopy, Inaccessible, LINE_SIZE, Line};
 use crate::Direction;
 use crate::machine::port::Port;
 use crate::machine::scheduler::spin;
@@ -28,21 +31,32 @@ const WRITING: u32 = 2;
 struct Reservation {
     line: usize,
     holder: Arc<Port>,
+    /// What `getllar` read, if the line can be written without the lock.
+    contents: Option<Line>,
 }
 
 #[repr(align(64))]
 struct Stripe {
     sequence: AtomicU32,
+    /// Set if a reservation may have `contents`. Readers then take the lock, to compare them.
+    has_contents: AtomicBool,
     reservations: UnsafeCell<Vec<Reservation>>,
 }
 
 // SAFETY: only the thread that set `LOCKED` reaches the reservations, which are `Send`.
 unsafe impl Sync for Stripe {}
 
-static STRIPES: [Stripe; 256] =
-    [const { Stripe { sequence: AtomicU32::new(0), reservations: UnsafeCell::new(Vec::new()) } }; 256];
+static STRIPES: [Stripe; 256] = [const { Stripe::new() }; 256];
 
 impl Stripe {
+    const fn new() -> Stripe {
+        Stripe {
+            sequence: AtomicU32::new(0),
+            has_contents: AtomicBool::new(false),
+            reservations: UnsafeCell::new(Vec::new()),
+        }
+    }
+
     #[inline(always)]
     fn of(address: usize) -> &'static Stripe {
         // Fibonacci hashing, so that buffers a power of two apart do not share stripes.
@@ -88,6 +102,12 @@ impl Stripe {
         fence(Ordering::Acquire);
         (self.sequence.load(Ordering::Relaxed) ^ before <= LOCKED).then_some(result)
     }
+
+    /// [`Self::undisturbed`], which also gives `None` if what was read has to be compared with reservations.
+    #[inline(always)]
+    fn undisturbed_and_unreserved<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
+        self.undisturbed(read).filter(|_| !self.has_contents.load(Ordering::Relaxed))
+    }
 }
 
 /// The sole right to write the granule around an address, and to change the reservations in it.
@@ -118,21 +138,67 @@ impl Exclusive {
     /// Ends the reservations on the lines that a store of `len` bytes touched.
     #[inline(always)]
     pub(crate) fn stored(&mut self, address: usize, len: usize) {
-        #[cold]
-        fn end(reservations: &mut Vec<Reservation>, lines: std::ops::Range<usize>) {
-            for lost in reservations.extract_if(.., |held| lines.contains(&held.line)) {
-                lost.holder.lose_reservation();
-            }
-        }
         if !self.reservations().is_empty() {
-            end(self.reservations(), address & !(LINE_SIZE - 1)..address + len);
+            let lines = address & !(LINE_SIZE - 1)..address + len;
+            self.end_reservations(|held| lines.contains(&held.line));
         }
     }
 
-    /// Gives `holder`, which has no reservation, one on `line`.
-    pub(crate) fn reserve(&mut self, line: usize, holder: &Arc<Port>) {
+    /// Ends the reservations that read `old` at `line`, which has been found to hold something else.
+    pub(crate) fn found_changed(&mut self, line: usize, old: &Line) {
+        self.end_reservations(|held| held.line == line && held.contents.as_ref() == Some(old));
+    }
+
+    #[cold]
+    fn end_reservations(&mut self, mut is_lost: impl FnMut(&Reservation) -> bool) {
+        for lost in self.reservations().extract_if(.., |held| is_lost(held)) {
+            lost.holder.lose_reservation();
+        }
+    }
+
+    /// Copies `len` bytes of this granule, and ends the reservations on those of its lines that have changed.
+    ///
+    /// # Safety
+    /// As for [`AddressSpace::copy`].
+    #[cold]
+    unsafe fn read(
+        &mut self,
+        space: &dyn AddressSpace,
+        to: *mut u8,
+        from: *const u8,
+        len: usize,
+    ) -> Result<(), Inaccessible> {
+        let (start, end) = (from.addr(), from.addr() + len);
+        // SAFETY: the caller vouches for the ranges.
+        unsafe { space.copy(to, from, len) }?;
+        self.end_reservations(|held| {
+            let (first, last) = (start.max(held.line), end.min(held.line + LINE_SIZE));
+            let Some(contents) = held.contents.as_ref().filter(|_| first < last) else { return false };
+            // The bytes that the reader got count, even if the host has restored them since.
+            let mut seen = [0; LINE_SIZE];
+            let line = seen.as_mut_ptr();
+            // SAFETY: `getllar` has read the whole line from this memory, and `first..last` lies in both ranges.
+            let copied = unsafe {
+                space.copy(line, from.with_addr(held.line), LINE_SIZE).and_then(|()| {
+                    space.copy(line.add(first - held.line), to.wrapping_add(first - start), last - first)
+                })
+            };
+            copied.is_err() || seen != *contents
+        });
+        let has_contents = self.reservations().iter().any(|held| held.contents.is_some());
+        self.stripe.has_contents.store(has_contents, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Gives `holder`, which has no reservation, one on `line`. `contents` are what it read there, if the
+    /// line can be written without the lock.
+    pub(crate) fn reserve(&mut self, line: usize, holder: &Arc<Port>, contents: Option<&Line>) {
+        if contents.is_some() {
+            self.end_reservations(|held| held.line == line && held.contents.as_ref() != contents);
+            self.stripe.has_contents.store(true, Ordering::Relaxed);
+        }
         holder.reserved.store(true, Ordering::Relaxed);
-        self.reservations().push(Reservation { line, holder: holder.clone() });
+        self.reservations().push(Reservation { line, holder: holder.clone(), contents: contents.copied() });
     }
 
     /// Ends `holder`'s reservation in this granule without an event, and says whether it had one.
@@ -172,7 +238,7 @@ pub(crate) unsafe fn try_transfer(
         // SAFETY: the caller vouches for the ranges.
         let copy = |to, from| unsafe { copy(to, from, len) }.is_ok();
         if direction == Direction::Get {
-            return stripe.undisturbed(|| copy(local, shared)) == Some(true);
+            return stripe.undisturbed_and_unreserved(|| copy(local, shared)) == Some(true);
         }
         let Some(mut exclusive) = stripe.try_lock(WRITING) else { return false };
         let stored = copy(shared, local);
@@ -270,14 +336,34 @@ pub(crate) unsafe fn read(
 ) -> Result<(), Inaccessible> {
     for (offset, len) in pieces(shared.addr(), len) {
         let from = shared.wrapping_add(offset);
+        let to = to.wrapping_add(offset);
         // SAFETY: the piece lies within the caller's ranges.
-        let copy = || unsafe { space.copy(to.wrapping_add(offset), from, len) };
-        Stripe::of(from.addr()).undisturbed(copy).unwrap_or_else(|| {
-            let _writers_excluded = Exclusive::take_to_read(from.addr());
-            copy()
-        })?;
+        unsafe {
+            Stripe::of(from.addr())
+                .undisturbed_and_unreserved(|| space.copy(to, from, len))
+                .unwrap_or_else(|| Exclusive::take_to_read(from.addr()).read(space, to, from, len))?;
+        }
     }
     Ok(())
+}
+
+/// Copies a line for an SPE that polls its own reservation, and so should leave the lock to writers.
+///
+/// # Safety
+/// `line` is an aligned line within a block of `space`.
+#[inline]
+pub(crate) unsafe fn poll_line(
+    space: &dyn AddressSpace,
+    line: *const u8,
+    to: &mut Line,
+) -> Result<(), Inaccessible> {
+    let to = to.as_mut_ptr();
+    // SAFETY: the caller vouches for `line`, and the array is as long.
+    let copy = || unsafe { space.copy(to, line, LINE_SIZE) };
+    Stripe::of(line.addr()).undisturbed(copy).unwrap_or_else(|| {
+        let _writers_excluded = Exclusive::take_to_read(line.addr());
+        copy()
+    })
 }
 
 /// Copies into shared memory.

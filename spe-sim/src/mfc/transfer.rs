@@ -84,7 +84,11 @@ impl Mover {
                 // SAFETY: `with_line` gives a whole line of this space.
                 unsafe { space.copy(taken.contents.as_mut_ptr(), line, LINE_SIZE) }?;
                 taken.host = line.addr();
-                exclusive.reserve(taken.host, &self.port);
+                exclusive.reserve(
+                    taken.host,
+                    &self.port,
+                    space.has_unseen_writers().then_some(&taken.contents),
+                );
                 Ok(false)
             })?;
             self.reserved = Some(taken);
@@ -110,12 +114,15 @@ impl Mover {
         self.port.ls.read(ls, &mut new);
         let stored = self.mmu.with_line(ea, |space, line| {
             let mut exclusive = Exclusive::take(line.addr());
-            let stored = line.addr() == held.host
-                && exclusive.give_up(&self.port)
-                // SAFETY: `with_line` gives a whole line of this space.
-                && unsafe { space.replace_line(line, &held.contents, &new) }?;
+            if line.addr() != held.host || !exclusive.give_up(&self.port) {
+                return Ok(false);
+            }
+            // SAFETY: `with_line` gives a whole line of this space.
+            let stored = unsafe { space.replace_line(line, &held.contents, &new) }?;
             if stored {
                 exclusive.stored(line.addr(), LINE_SIZE);
+            } else {
+                exclusive.found_changed(line.addr(), &held.contents);
             }
             Ok(stored)
         });
@@ -145,11 +152,16 @@ impl Mover {
         let mut now = [0; LINE_SIZE];
         let read = self.mmu.with_line(held.ea, |space, line| {
             // SAFETY: `with_line` gives a whole line of this space.
-            unsafe { coherence::read(space, now.as_mut_ptr(), line, LINE_SIZE) }.map(|()| false)
+            unsafe { coherence::poll_line(space, line, &mut now) }.map(|()| false)
         });
         let same = read.is_ok() && now == held.contents;
-        if !same && self.give_up_reservation() {
-            self.port.lose_reservation();
+        if !same {
+            let mut exclusive = Exclusive::take_to_read(held.host);
+            if exclusive.give_up(&self.port) {
+                self.port.lose_reservation();
+                exclusive.found_changed(held.host, &held.contents);
+            }
+            self.reserved = None;
         }
         same
     }
