@@ -6,7 +6,9 @@ use rustix::io::Errno;
 
 use super::call::{Call, Reply, VaList, load, narrow_offset, room, seek_from, store};
 use super::printf::{self, Output};
-use super::services::{Buffering, PathRequest, Request, STDERR, STDIN, STDOUT, StreamRequest};
+use super::services::{
+    Buffering, PathRequest, ProcessRequest, Request, STDERR, STDIN, STDOUT, StreamRequest,
+};
 use super::{Result, host_libc, scanf};
 
 const EOF: u64 = u64::MAX;
@@ -42,8 +44,7 @@ pub(super) fn serve(call: &Call<'_>, opcode: u8) -> Reply {
         28 /* rewind */ => Reply::nothing(rewind(call)),
         29 /* setbuf */ => Reply::nothing(set_buffering(call, if call.word(1) == 0 { 2 } else { 0 })),
         30 /* setvbuf */ => Reply::int(set_buffering(call, call.word(2))),
-        // Asked whether there is a shell.
-        31 /* system */ if call.word(0) == 0 => Reply::int(Ok(0)),
+        31 /* system */ => Reply::int(system(call)),
         32 /* tmpfile */ => Reply::pointer(call.request(Request::OpenTemporaryStream)),
         33 /* tmpnam */ => Reply::pointer(Ok(0)),
         34 /* ungetc */ => Reply::int(ungetc(call)),
@@ -56,6 +57,13 @@ pub(super) fn serve(call: &Call<'_>, opcode: u8) -> Reply {
         41 /* vsscanf */ => Reply::int(Ok(sscanf(call))),
         _ => Reply::int(Err(Errno::NOSYS)),
     }
+}
+
+fn system(call: &Call<'_>) -> Result<u64> {
+    let command = call.optional(0).map(|_| call.string(0));
+    let result = call.host.process_request(ProcessRequest::Shell(command.as_deref()));
+    // A host that refuses commands has no shell.
+    if command.is_none() { result.or(Ok(0)) } else { result }
 }
 
 fn fopen(call: &Call<'_>) -> Result<u64> {

@@ -6,7 +6,9 @@ use rustix::io::Errno;
 
 use super::call::{Call, Reply, narrow_offset, non_negative, room, seek_from, store};
 use super::services::open_flags::{CREATE, EXCLUSIVE, READ_WRITE, TRUNCATE, WRITE_ONLY};
-use super::services::{DirectoryRequest, FileRequest, MappingRequest, Owner, PathRequest, Request, Status};
+use super::services::{
+    DirectoryRequest, FileRequest, MappingRequest, Owner, PathRequest, ProcessRequest, Request, Status,
+};
 use super::transfer::{Direction, MAX_PIECES, Piece, Space, Transfer};
 use super::{Result, clock};
 
@@ -20,12 +22,14 @@ pub(super) fn serve(call: &Call<'_>, opcode: u8) -> Reply {
     let owner = || Owner { user: call.word(1), group: call.word(2) };
     let (ea, len) = (call.doubleword(0), call.word(1).into());
     let result = match opcode {
+        1 /* adjtimex */ => adjtimex(call),
         2 /* close */ => call.file(FileRequest::Close),
         3 /* creat */ => call.path(PathRequest::Open { flags: WRITE_ONLY | CREATE | TRUNCATE, mode: call.word(1) }),
         4 /* fstat */ => status(call, |into| call.file(FileRequest::Status(into))),
         5 /* ftok */ => ftok(call),
         6 /* getpagesize */ => Ok(PAGE_SIZE),
         7 /* gettimeofday */ => Ok(gettimeofday(call)),
+        8 /* kill */ => call.host.process_request(ProcessRequest::Kill { process: call.int(0), signal: call.int(1) }),
         9 /* lseek */ => lseek(call),
         10 /* lstat */ => status(call, |into| call.path(PathRequest::Status { into, follow: false })),
         11 /* mmap */ => return Reply::doubleword(mmap(call), MAP_FAILED),
@@ -36,6 +40,8 @@ pub(super) fn serve(call: &Call<'_>, opcode: u8) -> Reply {
         16 /* read */ => transfer(call, Direction::Read, None),
         23 /* stat */ => status(call, |into| call.path(PathRequest::Status { into, follow: true })),
         24 /* unlink */ => call.path(PathRequest::Unlink),
+        25 /* wait */ => waitpid(call, -1, call.optional(0), 0),
+        26 /* waitpid */ => waitpid(call, call.int(0), call.optional(1), call.int(2)),
         27 /* write */ => transfer(call, Direction::Write, None),
         28 /* ftruncate */ => non_negative(call.int(1)).and_then(|len| call.file(FileRequest::Truncate(len))),
         29 /* access */ => call.path(PathRequest::Access(call.word(1))),
@@ -114,6 +120,22 @@ fn status(call: &Call<'_>, ask: impl FnOnce(&mut Status) -> Result<u64>) -> Resu
     ask(&mut status)?;
     call.store_words(call.word(1), &status);
     Ok(0)
+}
+
+fn adjtimex(call: &Call<'_>) -> Result<u64> {
+    let mut members = call.load_words(call.word(0));
+    let state = call.host.process_request(ProcessRequest::AdjustClock(&mut members))?;
+    call.store_words(call.word(0), &members);
+    Ok(state)
+}
+
+fn waitpid(call: &Call<'_>, process: i32, status_address: Option<u32>, options: i32) -> Result<u64> {
+    let mut status = 0;
+    let child = call.host.process_request(ProcessRequest::Wait { process, options, status: &mut status })?;
+    if let Some(address) = status_address.filter(|_| child != 0) {
+        call.store_words(address, &[status]);
+    }
+    Ok(child)
 }
 
 fn ftok(call: &Call<'_>) -> Result<u64> {

@@ -35,6 +35,17 @@ pub trait HostServices: Send + Sync {
     /// now or since the last flush.
     fn flush(&self, caller: Caller<'_>) -> io::Result<()>;
 
+    /// As [`Self::request`], for the requests that only a host program can grant, since it owns its process.
+    fn process_request(&self, _request: ProcessRequest<'_>) -> Result<u64> {
+        Err(rustix::io::Errno::NOSYS)
+    }
+
+    /// Makes a Linux system call in the host's process, given the number and arguments of 64-bit PowerPC.
+    /// With `None`, the few calls that amount to a [`Request`] are made as one.
+    fn system_call(&self, _number: u64, _arguments: [u64; 6]) -> Option<Result<u64>> {
+        None
+    }
+
     /// Whether `stop code`, a library call with this operand, is to be served here instead of ending the run.
     fn serves(&self, _code: u16, _operand: u32) -> bool {
         true
@@ -66,6 +77,24 @@ pub enum Request<'a> {
     Umask(u32),
     ProcessId,
     ThreadId,
+}
+
+/// A request that concerns other processes, or the whole machine.
+pub enum ProcessRequest<'a> {
+    /// `system`. With no command, it asks whether there is a shell.
+    Shell(Option<&'a [u8]>),
+    Kill {
+        process: i32,
+        signal: i32,
+    },
+    /// `waitpid`.
+    Wait {
+        process: i32,
+        options: i32,
+        status: &'a mut u32,
+    },
+    /// `adjtimex`, with the members of `struct timex` from `modes` to `stbcnt`.
+    AdjustClock(&'a mut [u32; 20]),
 }
 
 /// A request on a `FILE`.

@@ -17,7 +17,23 @@ pub(super) fn serve(call: &Call<'_>) -> Reply {
     Reply::system_call(dispatch(call, number, arguments))
 }
 
-fn dispatch(call: &Call<'_>, number: u64, [a, b, c, d, e, f]: [u64; 6]) -> Result<u64> {
+/// The SPU's clocks are the simulator's, whoever serves the other calls.
+fn dispatch(call: &Call<'_>, number: u64, arguments: [u64; 6]) -> Result<u64> {
+    let [a, b, ..] = arguments;
+    match number {
+        13 /* time */ => time(call, a),
+        78 /* gettimeofday */ => gettimeofday(call, a, b),
+        162 /* nanosleep */ => nanosleep(call, a, b),
+        246 /* clock_gettime */ if (a as u32) < 2 => {
+            let time = clock_gettime([ClockId::Realtime, ClockId::Monotonic][a as u32 as usize]);
+            store_pair(call, b, [time.tv_sec as u64, time.tv_nsec as u64])
+        }
+        _ => call.host.system_call(number, arguments).unwrap_or_else(|| as_request(call, number, arguments)),
+    }
+}
+
+/// Serves a program that has no process of its own.
+fn as_request(call: &Call<'_>, number: u64, [a, b, c, d, e, f]: [u64; 6]) -> Result<u64> {
     let fd = a as i32;
     let transfer = |direction, offset| Transfer { call, space: Space::Effective, direction, fd, offset };
     let buffer = [Piece { address: b, len: c }];
@@ -30,7 +46,6 @@ fn dispatch(call: &Call<'_>, number: u64, [a, b, c, d, e, f]: [u64; 6]) -> Resul
         6 /* close */ => call.request(Request::File(fd, FileRequest::Close)),
         19 /* lseek */ => call.request(Request::File(fd, FileRequest::Seek(seek_from(b as i64, c as u32)?))),
         20 /* getpid */ => call.request(Request::ProcessId),
-        78 /* gettimeofday */ => gettimeofday(call, a, b),
         90 /* mmap */ => {
             let (protection, flags, fd) = (c as u32, d as u32, e as i32);
             call.request(Request::Mapping(MappingRequest::Map { len: b, protection, flags, fd, offset: f }))
@@ -39,15 +54,10 @@ fn dispatch(call: &Call<'_>, number: u64, [a, b, c, d, e, f]: [u64; 6]) -> Resul
         145 /* readv */ => transfer(Direction::Read, None).run(&load_pieces(call, b, c)?),
         146 /* writev */ => transfer(Direction::Write, None).run(&load_pieces(call, b, c)?),
         158 /* sched_yield */ => Ok(0),
-        162 /* nanosleep */ => nanosleep(call, a, b),
         179 /* pread64 */ => transfer(Direction::Read, Some(d as i64)).run(&buffer),
         180 /* pwrite64 */ => transfer(Direction::Write, Some(d as i64)).run(&buffer),
         207 /* gettid */ => call.request(Request::ThreadId),
-        246 /* clock_gettime */ => {
-            let clocks = [ClockId::Realtime, ClockId::Monotonic];
-            let time = clock_gettime(*clocks.get(a as u32 as usize).ok_or(Errno::INVAL)?);
-            store_pair(call, b, [time.tv_sec as u64, time.tv_nsec as u64])
-        }
+        246 /* clock_gettime */ => Err(Errno::INVAL),
         _ => Err(Errno::NOSYS),
     }
 }
@@ -91,6 +101,14 @@ fn load_path(call: &Call<'_>, ea: u64) -> Result<Vec<u8>> {
         }
     }
     Err(Errno::NAMETOOLONG)
+}
+
+fn time(call: &Call<'_>, to: u64) -> Result<u64> {
+    let seconds = clock::now().as_secs();
+    if to != 0 {
+        store_bytes(call, to, &seconds.to_be_bytes())?;
+    }
+    Ok(seconds)
 }
 
 fn gettimeofday(call: &Call<'_>, time: u64, zone: u64) -> Result<u64> {
