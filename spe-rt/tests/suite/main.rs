@@ -6,6 +6,7 @@ mod arguments;
 mod checked;
 mod events;
 mod faults;
+mod format_1;
 mod launches;
 mod offload;
 mod queues;
