@@ -26,8 +26,23 @@ pub(super) struct Mfc {
     finished: [u64; 32],
     /// When barriers let later commands start, by tag.
     released: [u64; 32],
-    /// The id and next element of each list that is to stall.
-    cursors: Vec<(u64, u32)>,
+    /// The id of each list that is to stall, and where it then goes on.
+    cursors: Vec<(u64, Cursor)>,
+}
+
+/// The next element of a list, and the local-store address of its data.
+#[derive(Clone, Copy)]
+struct Cursor {
+    element: u32,
+    ls: u32,
+}
+
+/// The bus requests of a transfer. One moves bytes that lie in a single 128-byte line on both sides, and costs
+/// the same however few they are. So if the addresses differ within their lines, each line takes two.
+fn requests(ls: u32, ea: Ea, size: u32) -> u64 {
+    let [near, far] = [ls.into(), ea.0].map(|address: u64| address % REQUEST_BYTES);
+    let lines = |offset: u64| (offset + u64::from(size)).div_ceil(REQUEST_BYTES);
+    if near == far { lines(far) } else { lines(near) + lines(far) - 1 }
 }
 
 impl Mfc {
@@ -68,40 +83,42 @@ impl Mfc {
         let end = match command.opcode.direction() {
             None => start,
             Some(way) if command.opcode.is_list() => {
-                self.carry_list(spe, command, resumed.unwrap_or(0), way, start + LIST_LATENCY) + DATA_LATENCY
+                let first = resumed.unwrap_or(Cursor { element: 0, ls: command.ls });
+                self.carry_list(spe, command, first, way, start + LIST_LATENCY) + DATA_LATENCY
             }
-            Some(way) => self.carry(spe, way, command.ea, command.size, start) + DATA_LATENCY,
+            Some(way) => self.carry(spe, way, command.ls, command.ea, command.size, start) + DATA_LATENCY,
         } + COMMAND_LATENCY;
         self.finished[tag] = self.finished[tag].max(end);
         end
     }
 
-    /// A request moves all or part of one aligned 128-byte line, and costs the same either way.
-    fn carry(&self, spe: &View<'_>, way: Direction, ea: Ea, size: u32, start: u64) -> u64 {
+    fn carry(&self, spe: &View<'_>, way: Direction, ls: u32, ea: Ea, size: u32, start: u64) -> u64 {
         if size == 0 {
             return start;
         }
-        let requests = (ea.0 % REQUEST_BYTES + u64::from(size)).div_ceil(REQUEST_BYTES);
         let other = spe.spe_at(ea).map(|(other, _)| other);
-        lock(&self.bus).carry(self.spe, other, way, start, requests)
+        lock(&self.bus).carry(self.spe, other, way, start, requests(ls, ea, size))
     }
 
     fn carry_list(
         &mut self,
         spe: &View<'_>,
         list: &DmaCommand,
-        first: u32,
+        first: Cursor,
         way: Direction,
         start: u64,
     ) -> u64 {
-        let (count, mut end) = (list.size / 8, start);
-        for index in first..count {
+        let (count, mut end, mut ls) = (list.size / 8, start, first.ls & !15);
+        for index in first.element..count {
             let address = (list.ea.0 as u32).wrapping_add(index * 8);
             let (head, low) = (spe.word(address), spe.word(address.wrapping_add(4)));
             let ea = Ea(list.ea.0 & !0xFFFF_FFFF | u64::from(low));
-            end = self.carry(spe, way, ea, head & ELEMENT_SIZE, end);
+            let size = head & ELEMENT_SIZE;
+            // Each element has quadwords of its own, in which a small one lies as it does in main storage.
+            end = self.carry(spe, way, ls | low & 15, ea, size, end);
+            ls = ls.wrapping_add(size.next_multiple_of(16));
             if head & STALL_AND_NOTIFY != 0 && index + 1 < count {
-                self.cursors.push((list.id, index + 1));
+                self.cursors.push((list.id, Cursor { element: index + 1, ls }));
                 break;
             }
         }

@@ -15,6 +15,16 @@ fn until_done(source: &str, tags: u32) -> u64 {
     run(&format!("{source}; await {tags}")).cycles()
 }
 
+/// The cycles of a list of two elements, with `first` for the size of one and 2048 for the other.
+fn list(first: u32, between: &str) -> u64 {
+    let fill = "lqr $9, list; fsmbi $8, 0x0f0f; shufb $7, $3, $3, $6; selb $9, $9, $7, $8; stqr $9, list";
+    let source = format!(
+        "ila $6, 0x10203; {fill}; ila $9, list; transfer GETL, 16, 0, $9; {between}
+         .data; .balign 16; list: .long {first:#x}, 0, 2048, 0; .text"
+    );
+    until_done(&source, 1)
+}
+
 #[test]
 fn a_transfer_takes_a_fixed_time_and_18_cycles_for_each_line_that_it_touches() {
     let get =
@@ -55,14 +65,6 @@ fn a_full_queue_holds_the_spu_back() {
 
 #[test]
 fn a_list_takes_the_time_of_its_elements_and_starts_again_after_a_stall() {
-    let list = |first: u32, between: &str| {
-        let fill = "lqr $9, list; fsmbi $8, 0x0f0f; shufb $7, $3, $3, $6; selb $9, $9, $7, $8; stqr $9, list";
-        let source = format!(
-            "ila $6, 0x10203; {fill}; ila $9, list; transfer GETL, 16, 0, $9; {between}
-             .data; .balign 16; list: .long {first:#x}, 0, 2048, 0; .text"
-        );
-        until_done(&source, 1)
-    };
     assert_eq!(list(2048, "") - list(1024, ""), 8 * 18);
     let stalled = list(0x8000_0800, "rdch $9, $MFC_RdListStallStat; channel $MFC_WrListStallAck, 0");
     assert!((290..300).contains(&(stalled - list(2048, ""))), "{stalled}");
@@ -173,4 +175,24 @@ fn a_library_call_that_waits_for_another_spe_does_not_stop_it() {
     let mut byte = [0];
     handle.read_ls(0x8000, &mut byte);
     assert_eq!(&byte, b"!");
+}
+
+#[test]
+fn each_line_takes_two_requests_if_the_addresses_differ_within_their_lines() {
+    for command in ["GET", "PUT"] {
+        let cycles = |size: u32, ls: u32, ea: u32| {
+            until_done(&format!("ai $9, $3, {ea}; transfer {command}, {size}, 0, $9, {}", 0x8000 + ls), 1)
+        };
+        let aligned = cycles(16384, 0, 0);
+        let shifted = [(16, 0), (0, 16), (16, 16), (16, 32), (128, 0)].map(|(ls, ea)| cycles(16384, ls, ea));
+        assert_eq!(shifted.map(|cycles| (cycles - aligned) / 18), [128, 128, 1, 129, 0]);
+        assert_eq!(cycles(16, 16, 0), cycles(16, 0, 0));
+    }
+}
+
+#[test]
+fn a_short_list_element_shifts_those_after_it_within_their_lines() {
+    assert_eq!(list(16, "") - list(128, ""), 16 * 18);
+    let resume = "rdch $9, $MFC_RdListStallStat; channel $MFC_WrListStallAck, 0";
+    assert_eq!(list(0x8000_0010, resume) - list(0x8000_0080, resume), 16 * 18);
 }
