@@ -14,7 +14,7 @@ use crate::failure::Failure;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The source, in GNU syntax
+    /// The source, in GNU syntax; a .S file goes through the C preprocessor
     file: PathBuf,
     /// Where to write the executable [default: FILE with the extension .elf]
     #[arg(short, long, value_name = "OUT")]
@@ -28,13 +28,18 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let read = File::open(&args.file)
         .and_then(|file| file.take(MAX_SOURCE_SIZE as u64 + 1).read_to_end(&mut source));
     read.map_err(|error| Failure::file(&args.file, error))?;
-    let options = AsmOptions::new(args.file.to_string_lossy(), args.chip.cpu());
+    let options = AsmOptions::for_file(&args.file, args.chip.cpu());
     let program = assemble_with(&source, &options).map_err(|error| explain(&args.file, &source, error))?;
     if program.memory().is_empty() {
         return Err(Failure::file(&args.file, "it has no instructions or data"));
     }
+    program.check_entry().map_err(Failure::unusable)?;
     let output = args.output.clone().unwrap_or_else(|| args.file.with_extension("elf"));
-    OutputFile::create(&output)?.made_from(&args.file)?.executable().finish(&program.elf())?;
+    let mut output = OutputFile::create(&output)?.made_from(&args.file)?;
+    for header in program.headers() {
+        output = output.made_from(header)?;
+    }
+    output.executable().finish(&program.elf())?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use spe_isa::Cpu;
 use spe_sim::{Image, ImageError};
 use spe_tools::internal::Ending;
 
@@ -84,8 +85,8 @@ pub(crate) fn say(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
-pub(crate) fn open_image(path: &Path) -> Result<Image, Failure> {
-    Image::open(path).map_err(|error| match error {
+pub(crate) fn open_image(path: &Path, cpu: Cpu) -> Result<Image, Failure> {
+    Image::open_for(path, cpu).map_err(|error| match error {
         // The assembler names the file itself.
         ImageError::Assembly(error) => Failure::unusable(error),
         error => Failure::file(path, error),

@@ -27,7 +27,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     if let Some(kind) = find::host_kind(&args.program) {
         return find::list(&args.program, kind, args.extract.as_deref());
     }
-    let image = open_image(&args.program)?;
+    let image = open_image(&args.program, Default::default())?;
     if args.extract.is_some() {
         return Err(Failure::usage(format_args!(
             "{} is an SPU program itself, so there is nothing to extract",

@@ -132,3 +132,97 @@ fn a_closed_pipe_ends_the_listing_quietly() {
     drop(child.stdout.take());
     child.wait_with_output().unwrap().assert().code(141).stderr("");
 }
+
+/// Runs `spe` where the host's `cc` is the only compiler, or where there is none.
+fn with_compilers(folder: &Folder, line: &str, has_cc: bool) -> Assert {
+    let programs = TempDir::new().unwrap();
+    if has_cc {
+        let path = std::env::var("PATH").unwrap();
+        let script = programs.path().join("script");
+        fs::write(&script, format!("#!/bin/sh\nPATH={} exec cc \"$@\"\n", shlex::try_quote(&path).unwrap()))
+            .unwrap();
+        // A file that this process has written may still be open in a child, and then cannot be executed.
+        Command::new("install").arg(script).arg(programs.path().join("cc")).assert().success();
+    }
+    folder.command(line).env_clear().env("PATH", programs.path()).assert()
+}
+
+fn with_files(files: &[(&str, &str)]) -> Folder {
+    let folder = Folder::with("");
+    fs::create_dir(folder.0.path().join("spu")).unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.0.path().join(name), text).unwrap());
+    folder
+}
+
+fn said(assert: Assert) -> String {
+    String::from_utf8_lossy(&assert.get_output().stderr).into()
+}
+
+#[test]
+fn a_capital_s_file_is_preprocessed_for_the_spu_by_either_compiler() {
+    let source = "#include \"status.h\"
+# A comment that isn't a directive.
+#if defined __x86_64__ || defined __linux__ || defined linux || __BYTE_ORDER__ != __ORDER_BIG_ENDIAN__
+        stop 0x2001
+#elif defined __SPU_EDP__
+        EXIT(9)
+#elif defined __SPU__ && defined __ASSEMBLER__
+        EXIT(__SIZEOF_POINTER__)
+#endif\n";
+    let folder = with_files(&[("spu/-p.S", source), ("spu/status.h", "#define EXIT(n) stop 0x2000 + n\n")]);
+    with_compilers(&folder, "run spu/-p.S", true).code(4);
+    with_compilers(&folder, "run spu/-p.S --cpu edp", true).code(9);
+    folder.spe("run spu/-p.S").code(4);
+    folder.spe("profile spu/-p.S --cpu edp").code(9);
+    folder.spe("debug --batch --return-child-result -ex run spu/-p.S").code(4);
+    folder.output("asm spu/-p.S -o out");
+    folder.spe("run out").code(4);
+    assert!(folder.complaint("asm spu/-p.S -o spu/status.h").contains("would replace its source"));
+    assert!(
+        said(with_compilers(&folder, "run spu/-p.S", false).code(126)).contains("needs a C preprocessor")
+    );
+}
+
+#[test]
+fn lines_of_a_preprocessed_file_are_the_users() {
+    let skipped = format!("#if 0\n{}#endif\n#include \"code.h\"\n", "nop\n".repeat(20));
+    let complaint = |header: &str, tail: &str, status: i32| {
+        let folder = with_files(&[("spu/p.S", &format!("{skipped}{tail}\n")), ("spu/code.h", header)]);
+        said(with_compilers(&folder, "run spu/p.S", true).code(status))
+    };
+    assert!(complaint("\n\nlnop\n", "frob $3", 126).contains("--> spu/p.S:24  frob $3"));
+    assert!(complaint("\n\nfrob $3\n", "", 126).contains("--> spu/code.h:3  frob $3"));
+    assert!(complaint("\n\nx: lnop\n", "x: lnop", 126).contains("first definition is at spu/code.h:3"));
+    assert!(complaint("\n\nlnop\n", "heq $3, $3", 125).contains("spu/p.S:24"));
+    assert!(complaint("\n\nheq $3, $3\n", "", 125).contains("spu/code.h:3"));
+    assert!(complaint("", "#error not ready", 126).contains("p.S:24"));
+}
+
+#[test]
+fn a_main_without_start_code_is_called_and_gives_the_exit_status() {
+    let main = "main: stqd $0, 16($sp); stqd $sp, -32($sp); ai $sp, $sp, -32
+        il $3, 21; brsl $lr, double; ai $sp, $sp, 32; lqd $0, 16($sp); bi $lr\n";
+    let double = "double: a $3, $3, $3; bi $lr\n";
+    for source in [
+        format!("{main}{double}"),
+        format!("{double}.global main\n{main}.end"),
+        format!("fail: stop 0x2001\n{main}{double}"),
+    ] {
+        let folder = Folder::with(&source);
+        for line in ["run program.s --check", "run program.s --engine interp", "run program.s --spes 2"] {
+            folder.spe(line).code(42).stderr("");
+        }
+    }
+    // Start code needs no label.
+    Folder::with(&format!("ila $sp, 0x3ff00; brsl $lr, main; stop 0x2007\n{main}{double}"))
+        .spe("run program.s")
+        .code(7);
+}
+
+#[test]
+fn functions_that_nothing_calls_are_no_program() {
+    let folder = Folder::with("answer: il $3, 42; bi $lr");
+    for line in ["run program.s", "asm program.s"] {
+        assert!(folder.complaint(line).contains("no `_start` or `main`"));
+    }
+}

@@ -56,7 +56,8 @@ impl Program {
         Program::new(File::from_bytes(bytes))
     }
 
-    /// Reads an ELF file. With the `simulator` feature, it also assembles a file whose name ends in `.s`.
+    /// Reads an ELF file. With the `simulator` feature, it also assembles a file whose name ends in `.s`,
+    /// or in `.S` for one that needs the preprocessor of a C compiler.
     pub fn open(path: impl AsRef<Path>) -> Result<Program> {
         Program::new(File::open(path.as_ref())).map_err(|error| match error {
             Error::Program { cause, .. } => Error::Program { path: Some(path.as_ref().into()), cause },

@@ -27,7 +27,7 @@ pub const LS_SIZE: u32 = 0x40000;
 /// For the sibling crates alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::asm::MAX_SOURCE_SIZE;
+    pub use crate::asm::{MAX_SOURCE_SIZE, SPU_MACROS, find_spu_compiler};
     pub use crate::float::{Fpscr, double, estimate, single};
     pub use crate::quad::lanes;
 }

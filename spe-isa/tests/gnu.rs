@@ -66,7 +66,24 @@ fn directives_and_macros_give_the_same_image() {
 fn compiler_output_gives_the_same_image() {
     let gcc = Tools::with_file("compiled.c", include_str!("programs/compiled.c"));
     for options in ["-O0", "-O2 -g", "-Os -fpic", "-O3 -ffunction-sections -fdata-sections -march=celledp"] {
-        assert_same_image(&gcc.run(&format!("gcc -S {options} compiled.c -o -")));
+        // Without a `_start`, the assembler would add one that calls `main`.
+        assert_same_image(&(gcc.run(&format!("gcc -S {options} compiled.c -o -")) + "_start = main\n"));
+    }
+}
+
+#[test]
+fn subsections_and_named_zeros_lie_where_gnu_as_puts_them() {
+    assert_same_image(
+        ".text 2; sync; .balign 16; dsync; .text 1; .bss a,5,16; lnop; .balign 8; .text; .bss b,3,32; nop
+         .data 1; c: .byte 1; .org 8; .balign 16; d: .int a, b, c, d; .data; .byte 2\n",
+    );
+}
+
+#[test]
+fn the_macros_given_to_the_hosts_preprocessor_are_those_of_the_spus() {
+    let defined = Tools::with_file("empty.S", "").run("gcc -E -dM empty.S");
+    for (name, value) in spe_isa::internal::SPU_MACROS {
+        assert!(defined.contains(&format!("#define {name} {value}\n")), "{name}");
     }
 }
 

@@ -185,6 +185,12 @@ impl SimulatorArgs {
         self.check_json == other.check_json && self.tools.names_same_files(&other.tools)
     }
 
+    /// The chosen chip.
+    #[doc(hidden)]
+    pub fn cpu(&self) -> Cpu {
+        self.chip.cpu()
+    }
+
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.engine = match self.engine {

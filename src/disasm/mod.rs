@@ -24,7 +24,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let (image, name) = (open_image(&args.file)?, args.file.display());
+    let (image, name) = (open_image(&args.file, args.chip.cpu())?, args.file.display());
     let code = Code::of(&image);
     let listings = Listing::select(&code, args.function.as_deref());
     if let Some(function) = args.function.as_ref().filter(|_| listings.is_empty()) {

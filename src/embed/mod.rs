@@ -59,7 +59,7 @@ fn symbol(name: &str) -> Result<String, &'static str> {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let image = open_image(&args.program)?;
+    let image = open_image(&args.program, Default::default())?;
     let object = writer::embed(&image, &args.symbol, args.host)
         .map_err(|error| Failure::file(&args.program, error))?;
     OutputFile::create(&args.output)?.made_from(&args.program)?.finish(&object)?;

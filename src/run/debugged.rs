@@ -12,7 +12,7 @@ use crate::failure::{Failure, open_image};
 /// A debugger that runs the program of `args` each time it is started, reading the file afresh. The program
 /// has this process's standard streams, and its mailbox words are shown on standard error.
 pub(crate) fn debugger(args: &Args) -> Result<Debugger, Failure> {
-    let image = open_image(&args.program.program)?;
+    let image = open_image(&args.program.program, args.simulator.cpu())?;
     let args = args.clone();
     let launcher = move |link: Link, arguments: Option<Vec<OsString>>| {
         let mut args = args.clone();

@@ -117,7 +117,7 @@ impl Launch {
         system: &System,
         session: &Session,
     ) -> Result<(Launch, Vec<Spe>), Failure> {
-        let image = open_image(&args.program)?;
+        let image = open_image(&args.program, session.options().cpu)?;
         args.argp.iter().chain([&args.program]).try_for_each(|input| session.spare(input))?;
         session.announce(&image);
         let thread = args.gameos.then(|| ThreadArguments::parse(&args.args)).transpose()?;

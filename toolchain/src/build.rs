@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use spe_isa::{AsmOptions, Cpu};
+use spe_isa::{AsmOptions, Assembly, Cpu};
 
 use crate::opencl::{HELPER_FLAGS, Kernels};
 use crate::tools::Tools;
@@ -57,8 +57,9 @@ impl Build {
         self
     }
 
-    /// Builds the program. One `.s` file without flags is a whole program for the built-in assembler;
-    /// anything else goes to [`Compiler::find`] and is linked with the C library.
+    /// Builds the program. One `.s` file without flags is a whole program for the built-in assembler. So is
+    /// one `.S` file, if it has its own start code or there is no SPU compiler.
+    /// Anything else goes to [`Compiler::find`] and is linked with the C library.
     pub fn compile(&self) -> Result<Image, Error> {
         if Path::new(&self.name).file_name().is_none_or(|name| *name != *self.name) {
             return Err(Error::BadName(self.name.clone()));
@@ -76,12 +77,33 @@ impl Build {
         }
         match &self.files[..] {
             [] => return Err(Error::NoSource(image.name)),
-            [file] if extension(file) == "s" && self.flags.is_empty() => assemble(file, &folder, &mut image)?,
+            [file] if extension(file) == "s" && self.flags.is_empty() => {
+                take(self.assemble(file, &folder)?, &mut image)
+            }
+            [file] if extension(file) == "S" && self.flags.is_empty() => {
+                let assembled = self.assemble(file, &folder);
+                let is_whole = assembled.as_ref().is_ok_and(|program| !program.has_start_code());
+                match Compiler::find() {
+                    Ok(compiler) if !is_whole => self.run_compiler(&compiler, &folder, &mut image)?,
+                    Ok(_) | Err(Error::NoCompiler) => take(assembled?, &mut image),
+                    Err(error) => return Err(error),
+                }
+            }
             _ => self.run_compiler(&Compiler::find()?, &folder, &mut image)?,
         }
         image.inputs.sort();
         image.inputs.dedup();
         Ok(image)
+    }
+
+    fn assemble(&self, file: &Path, folder: &Path) -> Result<Assembly, Error> {
+        let path = folder.join(file);
+        let source = fs::read(&path).map_err(Error::io(&path))?;
+        let mut options = AsmOptions::for_file(&path, Cpu::default());
+        options.file_name = file.strip_prefix(folder).unwrap_or(file).to_string_lossy().into();
+        spe_isa::assemble_with(&source, &options)
+            .and_then(|program| program.check_entry().map(|()| program))
+            .map_err(|error| Error::Rejected { name: self.name.clone(), diagnostics: error.to_string() })
     }
 
     fn run_compiler(&self, compiler: &Compiler, folder: &Path, image: &mut Image) -> Result<(), Error> {
@@ -134,15 +156,7 @@ fn extension(file: &Path) -> &str {
     file.extension().and_then(|extension| extension.to_str()).unwrap_or_default()
 }
 
-fn assemble(file: &Path, folder: &Path, image: &mut Image) -> Result<(), Error> {
-    let path = folder.join(file);
-    let source = fs::read(&path).map_err(Error::io(&path))?;
-    let options =
-        AsmOptions::new(file.strip_prefix(folder).unwrap_or(file).to_string_lossy(), Cpu::default());
-    let rejected = |error: spe_isa::AsmError| Error::Rejected {
-        name: image.name.clone(),
-        diagnostics: error.to_string(),
-    };
-    image.bytes = spe_isa::assemble_with(&source, &options).map_err(rejected)?.elf();
-    Ok(())
+fn take(program: Assembly, image: &mut Image) {
+    image.bytes = program.elf();
+    image.inputs.extend_from_slice(program.headers());
 }

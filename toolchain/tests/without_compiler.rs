@@ -91,3 +91,14 @@ fn a_full_disk_or_ctrl_c_leaves_no_file_behind() {
     assert_eq!(String::from_utf8(left).unwrap(), "./c\n./c/a.c\n./gcc\n./s\n./s/stop.elf\n./s/stop.s\nold");
     assert!(shell("\"$0\" build s > /dev/full && \"$0\" check s").status.success());
 }
+
+#[test]
+fn a_whole_program_in_a_capital_s_file_needs_only_the_hosts_preprocessor() {
+    let source = "#include \"status.h\"\n#ifndef __SPU__\nstop 0x2001\n#endif\n_start: stop STATUS\n";
+    let root = tree(&[("spu/a.S", source), ("spu/status.h", "#define STATUS 0x2000\n")]);
+    let image = Build::new("a.elf").folder(root.path()).file("spu/a.S").compile().unwrap();
+    let plain = spe_isa::assemble("stop 0x2000").unwrap();
+    let file = goblin::elf::Elf::parse(image.bytes()).unwrap();
+    assert_eq!(&image.bytes()[file.program_headers[0].file_range()], plain.memory());
+    assert!(image.inputs().iter().any(|input| input.ends_with("spu/status.h")));
+}

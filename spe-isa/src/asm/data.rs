@@ -70,6 +70,11 @@ impl Assembler {
                 *text = after;
                 self.sections.emit(&number.to_be_bytes())
             }
+            // As in GNU as, a value is negative only if its own text makes it so.
+            _ if !text.rest().split(',').next().unwrap_or_default().contains(['-', '~']) => {
+                self.sections.fill(&[0], 8)?;
+                self.integer(8, text)
+            }
             _ => self.integer(16, text),
         }
     }
@@ -106,7 +111,7 @@ impl Assembler {
 
     fn fill(&mut self, text: &mut Scanner) -> Result<()> {
         let count = self.count("count", text)?;
-        let width = in_range("size", self.optional_constant(text)?.unwrap_or(1), 0, 8)? as usize;
+        let width = in_range("size", if text.eat(",") { self.constant(text)? } else { 1 }, 0, 8)? as usize;
         let value = self.optional_constant(text)?.unwrap_or(0);
         // GNU as takes at most four bytes of the value, and puts zeros after them.
         let mut pattern = value.to_be_bytes()[8 - width.min(4)..].to_vec();
@@ -120,6 +125,8 @@ impl Assembler {
         if target.piece.is_some_and(|other| other != piece) {
             return Err(Cause::NotConstant);
         }
+        // A plain number counts from the start of the section, and an address from that of the subsection.
+        let from = if target.piece.is_some() { from } else { self.sections.offset_in_section() };
         if target.number < from.into() {
             return Err(Cause::Backwards { from, to: target.number });
         }

@@ -29,6 +29,7 @@ impl Assembler {
 
     pub(super) fn directive(&mut self, name: &str, text: &mut Scanner) -> Result<()> {
         match name {
+            ".bss" if text.rest().contains(',') => self.common(true, text)?,
             ".text" | ".data" | ".bss" => self.subsection(name, text)?,
             ".subsection" => self.subsection(&self.sections.section().name.clone(), text)?,
             ".section" => self.section(text)?,

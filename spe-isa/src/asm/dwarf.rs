@@ -5,17 +5,17 @@ use std::collections::HashMap;
 use gimli::write::{Address, AttributeValue, DwarfUnit, EndianVec, LineProgram, LineString, Sections};
 
 use super::error::Location;
+use super::line_map::{LineMap, Origin};
 use super::sections::PieceId;
-
-/// A file, as an index into a list of names, and a line in it.
-type Origin = (usize, u32);
 
 /// Notes the origin of each instruction: its own line, or the one that a compiler's `.loc` gave.
 pub(super) struct LineRecorder {
     files: Vec<String>,
     numbered_files: HashMap<u32, usize>,
     stated_origin: Option<Origin>,
-    rows: Vec<(PieceId, u32, Origin)>,
+    /// With its line in the assembled text, and the origin that was stated for it.
+    rows: Vec<(PieceId, u32, u32, Option<Origin>)>,
+    is_recording: bool,
 }
 
 /// The origin of each instruction, in order of address. The first file is the assembly source.
@@ -31,9 +31,20 @@ fn storable(name: &str) -> String {
 }
 
 impl LineRecorder {
-    pub(super) fn new(file_name: &str) -> LineRecorder {
-        let files = vec![storable(file_name)];
-        LineRecorder { files, numbered_files: HashMap::new(), stated_origin: None, rows: Vec::new() }
+    pub(super) fn new(sources: &[String]) -> LineRecorder {
+        let files = sources.iter().map(|name| storable(name)).collect();
+        LineRecorder {
+            files,
+            numbered_files: HashMap::new(),
+            stated_origin: None,
+            rows: Vec::new(),
+            is_recording: true,
+        }
+    }
+
+    /// Leaves the instructions that follow, which are not the user's, without lines.
+    pub(super) fn stop_recording(&mut self) {
+        self.is_recording = false;
     }
 
     pub(super) fn name_file(&mut self, number: u32, name: &str) {
@@ -46,15 +57,18 @@ impl LineRecorder {
     }
 
     pub(super) fn record(&mut self, piece: PieceId, offset: u32, location: Location) {
-        let own = (0, location.macro_call.unwrap_or(location.line));
-        self.rows.push((piece, offset, self.stated_origin.unwrap_or(own)));
+        if self.is_recording {
+            self.rows.push((piece, offset, location.macro_call.unwrap_or(location.line), self.stated_origin));
+        }
     }
 
-    pub(super) fn finish(self, addresses: &[u32]) -> LineTable {
+    pub(super) fn finish(self, addresses: &[u32], map: &LineMap) -> LineTable {
         let mut rows: Vec<_> = self
             .rows
             .into_iter()
-            .map(|(piece, offset, origin)| (addresses[piece] + offset, origin))
+            .map(|(piece, offset, line, stated)| {
+                (addresses[piece] + offset, stated.unwrap_or(map.origin(line)))
+            })
             .collect();
         rows.sort_unstable();
         LineTable { files: self.files, rows }

@@ -1,50 +1,46 @@
 //! What can be wrong with a source file, and where.
 
-use std::fmt;
+use std::path::PathBuf;
 
+use super::line_map::LineMap;
 use super::source;
 use crate::{EncodeError, LS_SIZE};
 
 /// The first mistake in a source file. Its text gives the cause, the place and the line itself.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct AsmError {
-    failure: Failure,
-    file_name: String,
-    text: String,
+    message: String,
+    line: u32,
 }
 
 impl AsmError {
-    pub(super) fn new(failure: Failure, file_name: &str, source: &[u8]) -> AsmError {
-        // The cut spares a copy of a huge line.
-        let source = &source[..source.len().min(source::MAX_SOURCE_SIZE)];
-        let text = match *failure.cause {
-            Cause::NotText(_) => String::new(),
-            _ => excerpt(&String::from_utf8_lossy(source::line(source, failure.location.line))),
-        };
-        AsmError { failure, file_name: file_name.into(), text }
-    }
-
-    /// The line of the mistake, counted from 1.
-    pub fn line(&self) -> u32 {
-        self.failure.location.line
-    }
-}
-
-impl fmt::Display for AsmError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Failure { cause, location } = &self.failure;
-        write!(f, "{cause}\n  --> {}:{}  {}", self.file_name, location.line, self.text)?;
+    /// `text` is what was assembled, whose lines `map` traces.
+    pub(super) fn new(Failure { cause, location }: Failure, map: &LineMap, text: &[u8]) -> AsmError {
+        let mut place = map.place(location.line);
+        if !matches!(*cause, Cause::NotText(_)) {
+            place += &format!("  {}", excerpt(&String::from_utf8_lossy(source::line(text, location.line))));
+        }
         if let Some(line) = location.macro_call {
-            write!(f, "\n  note: in a macro used at {}:{line}", self.file_name)?;
+            place += &format!("\n  note: in a macro used at {}", map.place(line));
         }
-        match cause.help() {
-            Some(help) => write!(f, "\n  help: {help}"),
-            None => Ok(()),
+        if let Cause::Redefined { line, .. } = *cause {
+            place += &format!("\n  note: its first definition is at {}", map.place(line));
         }
+        AsmError { line: map.origin(location.line).1, ..AsmError::of_file(&cause, &place) }
+    }
+
+    /// A mistake that belongs to no one line.
+    pub(super) fn of_file(cause: &Cause, place: &str) -> AsmError {
+        let help = cause.help().map(|help| format!("\n  help: {help}")).unwrap_or_default();
+        AsmError { message: format!("{cause}\n  --> {place}{help}"), line: 1 }
+    }
+
+    /// The line of the mistake, counted from 1. That of a mistake in the file as a whole is 1.
+    pub fn line(&self) -> u32 {
+        self.line
     }
 }
-
-impl std::error::Error for AsmError {}
 
 /// Source text made fit for a message: short, and with no control characters.
 pub(super) fn excerpt(text: &str) -> String {
@@ -100,7 +96,7 @@ pub(super) enum Cause {
     Misaligned(u32),
     #[error("undefined symbol `{0}`")]
     Undefined(String),
-    #[error("`{name}` is already defined, at line {line}")]
+    #[error("`{name}` is already defined")]
     Redefined { name: String, line: u32 },
     #[error("`{0}` is defined in terms of itself")]
     Circular(String),
@@ -126,6 +122,20 @@ pub(super) enum Cause {
     TooMany(usize, &'static str),
     #[error("{0}")]
     Requested(String),
+    #[error("this line is for the C preprocessor, which runs only on a file whose name ends in `.S`")]
+    NotPreprocessed,
+    #[error("a `.S` file needs a C preprocessor, but neither spu-elf-gcc nor cc was found")]
+    NoPreprocessor,
+    #[error("SPU_CC is {0:?}, and there is no such program")]
+    NoSuchCompiler(PathBuf),
+    #[error("the preprocessor of {} failed:\n{reason}", compiler.display())]
+    Preprocessor { compiler: PathBuf, reason: String },
+    #[error("there is no `_start` or `main`, and {0}")]
+    NoEntry(&'static str),
+    #[error("there is no `_start`, and only the C library's runs what is in `{0}`")]
+    Constructors(String),
+    #[error("`{0}` is the name of register {1}, but also a symbol with another value")]
+    RegisterName(String, i64),
 }
 
 impl Cause {
@@ -137,6 +147,18 @@ impl Cause {
         match self {
             Cause::NeedsEdp(_) => Some("select that chip with `--cpu edp`"),
             Cause::Misaligned(_) => Some("put `.balign 4` after the data before it"),
+            Cause::NotPreprocessed => {
+                Some("use such a file; or if the line is a comment, begin it with `##`")
+            }
+            Cause::NoPreprocessor => {
+                Some("install a C compiler for this machine or the SPU; a `.s` file needs none")
+            }
+            Cause::NoEntry(_) => Some(
+                "put the label `_start` where the program begins, and end it with `stop 0x2000`; \
+                 or call a function `main`",
+            ),
+            Cause::Constructors(_) => Some("link the file with spu-elf-gcc"),
+            Cause::RegisterName(..) => Some("rename the symbol"),
             Cause::NotLoaded(_) => {
                 Some("give it flags: \"ax\" for code, \"a\" for constants, \"aw\" for data")
             }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::Assembler;
 use super::error::{Cause, Failure, Location, Result, excerpt};
-use super::macros::{Bindings, Macro, argument, substitute};
+use super::macros::{Bindings, Macro, argument, substitute, without_spacing};
 use super::scan::Scanner;
 use super::source::{Cutter, Statement};
 
@@ -40,7 +40,8 @@ struct Condition {
 #[derive(PartialEq, Eq)]
 enum Flow {
     Next,
-    LeaveMacro,
+    /// Out of the innermost macro or repetition.
+    LeaveExpansion,
     LeaveFile,
 }
 
@@ -136,7 +137,7 @@ impl Assembler {
             }
             ".macro" => self.define_macro(&mut text, take_block(following, &name, &[".macro"], ".endm")?)?,
             ".purgem" => drop(self.expansion.macros.remove(&text.name()?.to_ascii_lowercase())),
-            ".exitm" if self.location.macro_call.is_some() => return Ok(Flow::LeaveMacro),
+            ".exitm" if self.expansion.depth != 0 => return Ok(Flow::LeaveExpansion),
             ".endm" | ".exitm" => return Err(Cause::Unmatched(name, ".macro").into()),
             ".endr" => return Err(Cause::Unmatched(name, ".rept").into()),
             ".end" => return Ok(Flow::LeaveFile),
@@ -197,7 +198,7 @@ impl Assembler {
             ".ifc" | ".ifnc" => {
                 let first = text.take_while(|c| c != ',').trim_ascii_end();
                 text.comma()?;
-                (first == text.take_rest()) == (name == ".ifc")
+                (without_spacing(first) == without_spacing(text.take_rest())) == (name == ".ifc")
             }
             ".ifeqs" | ".ifnes" => {
                 let first = text.string()?;
@@ -221,33 +222,36 @@ impl Assembler {
     fn use_macro(&mut self, definition: &Macro, text: Scanner) -> Result<Flow, Stop> {
         let number = self.expansion.uses.to_string();
         self.expansion.uses += 1;
-        let mut bindings = definition.bind(&mut { text })?;
+        let arguments = without_spacing(text.rest());
+        let mut bindings = definition.bind(&mut Scanner::new(&arguments))?;
         self.expansion.charge(bindings.len() * STATEMENT_COST)?;
         bindings.insert("@", &number);
-        let (caller, open_conditions) = (self.location, self.expansion.conditions.len());
+        let caller = self.location;
         self.location.macro_call.get_or_insert(caller.line);
         let flow = self.expand(&definition.body, &bindings)?;
         self.location = caller;
-        if flow == Flow::LeaveMacro {
-            self.expansion.conditions.truncate(open_conditions);
-            return Ok(Flow::Next);
-        }
-        Ok(flow)
+        Ok(if flow == Flow::LeaveExpansion { Flow::Next } else { flow })
     }
 
     fn repeat(&mut self, name: &str, mut text: Scanner, body: &[Statement]) -> Result<Flow, Stop> {
+        let arguments;
         let mut values = Vec::new();
         let (parameter, count) = if name == ".rept" {
             (None, self.count("count", &mut text)? as usize)
         } else {
             let parameter = text.name()?;
             text.eat(",");
-            while !text.is_empty() {
-                match argument(&mut text)? {
-                    value if name == ".irpc" => values.extend(value.split_inclusive(|_| true)),
-                    value => values.push(value),
+            arguments = without_spacing(text.take_rest());
+            let mut list = Scanner::new(&arguments);
+            while !list.is_empty() {
+                if name == ".irpc" {
+                    let characters =
+                        if list.at_string() { list.quoted()? } else { list.take_while(|c| c != ' ') };
+                    values.extend(characters.split_inclusive(|_| true));
+                } else {
+                    values.push(argument(&mut list)?);
+                    list.eat(",");
                 }
-                text.eat(",");
             }
             (Some(parameter), values.len().max(1))
         };
@@ -256,7 +260,8 @@ impl Assembler {
             let binding = parameter.map(|parameter| (parameter, values.get(round).copied().unwrap_or("")));
             match self.expand(body, &binding.into_iter().collect())? {
                 Flow::Next => {}
-                flow => return Ok(flow),
+                Flow::LeaveExpansion => break,
+                Flow::LeaveFile => return Ok(Flow::LeaveFile),
             }
         }
         Ok(Flow::Next)
@@ -275,9 +280,13 @@ impl Assembler {
             self.expansion.charge(length.max(statement.text.len()))?;
             cutter.add_line(parts.concat().as_bytes(), statement.line)?;
         }
+        let open_conditions = self.expansion.conditions.len();
         self.expansion.depth += 1;
         let flow = self.run(&cutter.statements).map_err(Stop::Within);
         self.expansion.depth -= 1;
+        if matches!(flow, Ok(Flow::LeaveExpansion)) {
+            self.expansion.conditions.truncate(open_conditions);
+        }
         flow
     }
 }

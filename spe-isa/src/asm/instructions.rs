@@ -80,8 +80,8 @@ impl Assembler {
         if self.sections.section().contents == Contents::NotLoaded {
             return Err(Cause::NotLoaded(excerpt(&self.sections.section().name)));
         }
-        if offset % 4 != 0 {
-            return Err(Cause::Misaligned(offset));
+        if !self.sections.offset_in_section().is_multiple_of(4) {
+            return Err(Cause::Misaligned(self.sections.offset_in_section()));
         }
         self.sections.align(4, None, 0)?;
 
@@ -117,22 +117,26 @@ impl Assembler {
         }
     }
 
-    /// Reads `$` and a name or number, or any expression with or without the `$`.
+    /// Reads a name, a decimal number or any expression, with or without a `$`.
     fn register(&mut self, kind: Operand, wanted: &'static str, text: &mut Scanner) -> Result<Expr> {
         let start = *text;
-        if text.eat("$") {
-            let mut after = *text;
-            let name = after.word();
-            match named_register(name) {
-                Some((number, found)) if found == kind || name.starts_with(|c: char| c.is_ascii_digit()) => {
-                    *text = after;
-                    return Ok(vec![Term::Value(number.into())]);
+        let has_dollar = text.eat("$");
+        let mut after = *text;
+        let name = after.word();
+        let is_whole = has_dollar || after.is_empty() || after.rest().starts_with([',', ')']);
+        match named_register(name).filter(|_| is_whole) {
+            Some((number, found)) if found == kind || name.starts_with(|c: char| c.is_ascii_digit()) => {
+                // GNU as takes a register's name for the register, with or without the `$`.
+                if !has_dollar && self.symbols.is_defined(name) && self.constant(text)? != number {
+                    return Err(Cause::RegisterName(excerpt(name), number));
                 }
-                None if text.rest().starts_with('(') || self.symbols.is_defined(name) => {}
-                _ => return Err(start.expected(wanted)),
+                *text = after;
+                Ok(vec![Term::Value(number.into())])
             }
+            None if text.rest().starts_with('(') || self.symbols.is_defined(name) => self.expression(text),
+            _ if has_dollar => Err(start.expected(wanted)),
+            _ => self.expression(text),
         }
-        self.expression(text)
     }
 
     fn immediate(&mut self, operand: Operand, text: &mut Scanner) -> Result<Expr> {

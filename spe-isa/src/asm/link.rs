@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use super::data::integer_bytes;
 use super::error::{Cause, Failure, Location, Result, excerpt};
 use super::expr::{Expr, Term, Value};
+use super::line_map::LineMap;
 use super::sections::{Contents, PieceId, STANDARD, Section, Sections, belongs_to, code_padding};
-use super::symbols::{Binding, SymbolKind};
+use super::symbols::{Binding, SymbolKind, VERSION_SYMBOL};
 use super::{Assembler, Assembly};
 use crate::{LS_SIZE, Op, Operand};
 
@@ -81,7 +82,9 @@ fn lay_out(input: &Sections) -> Result<Layout> {
     let place = |piece: PieceId| destination(input.section_of(piece), input.pieces[piece].section);
     let mut order: Vec<PieceId> =
         (0..count).filter(|&piece| input.section_of(piece).contents != Contents::NotLoaded).collect();
-    order.sort_by_cached_key(|&piece| (place(piece).1, input.pieces[piece].subsection));
+    order.sort_by_cached_key(|&id| {
+        (place(id).1, input.pieces[id].start.is_none(), input.pieces[id].subsection)
+    });
     let strictest =
         |pieces: &[PieceId]| pieces.iter().map(|&id| input.pieces[id].alignment).fold(1, u32::max);
 
@@ -104,7 +107,9 @@ fn lay_out(input: &Sections) -> Result<Layout> {
         for parts in pieces.chunk_by(|&a, &b| input.pieces[a].section == input.pieces[b].section) {
             next = next.max(address).next_multiple_of(strictest(parts));
             for &id in parts {
-                let start = next.next_multiple_of(input.pieces[id].alignment);
+                // A subsection holds its own padding.
+                let piece = &input.pieces[id];
+                let start = if piece.start.is_some() { next } else { next.next_multiple_of(piece.alignment) };
                 if contents == Contents::Code {
                     layout.code_gaps.push((next, start));
                 }
@@ -182,7 +187,7 @@ impl Assembler {
         Ok(())
     }
 
-    pub(super) fn link(mut self) -> Result<Assembly, Failure> {
+    pub(super) fn link(mut self, map: &LineMap) -> Result<Assembly, Failure> {
         self.merge_constants();
         let layout = lay_out(&self.sections).map_err(|cause| cause.at(self.location))?;
         self.symbols.set_addresses(layout.addresses.clone());
@@ -205,8 +210,16 @@ impl Assembler {
 
         let start = symbols.iter().find(|symbol| symbol.name == "_start").map(|symbol| symbol.value);
         let text = layout.sections.iter().find(|section| section.name == ".text").map(|text| text.address);
-        let lines = self.lines.finish(&layout.addresses);
-        Ok(Assembly { memory, entry: start.or(text).unwrap_or(0), sections: layout.sections, symbols, lines })
+        let lines = self.lines.finish(&layout.addresses, map);
+        Ok(Assembly {
+            memory,
+            entry: start.or(text).unwrap_or(0),
+            sections: layout.sections,
+            symbols,
+            lines,
+            headers: map.headers.clone(),
+            has_start_code: false,
+        })
     }
 
     fn apply(&mut self, fixup: &Fixup, layout: &Layout) -> Result<()> {
@@ -243,7 +256,8 @@ impl Assembler {
 
     fn output_symbols(&mut self, layout: &Layout) -> Result<Vec<OutputSymbol>, Failure> {
         let mut output = Vec::new();
-        for name in self.symbols.defined_names().into_iter().filter(|name| !name.starts_with(".L")) {
+        let is_kept = |name: &String| !name.starts_with(".L") && name != VERSION_SYMBOL;
+        for name in self.symbols.defined_names().into_iter().filter(is_kept) {
             let id = self.symbols.named(&name);
             let symbol = self.symbols.get(&name);
             let (binding, kind, location, size) =

@@ -75,6 +75,23 @@ impl Macro {
     }
 }
 
+/// Whether the space at `index` parts two words, and so is not one beside an operator or a comma.
+fn is_between_words(text: &str, index: usize) -> bool {
+    text[..index].ends_with(|c| is_word(c) || c == ')' || c == '"')
+        && text[index + 1..].starts_with(|c| is_word(c) || c == '"' || c == '(')
+}
+
+/// Arguments as GNU as passes them on: outside strings, only the spaces between words are kept.
+pub(super) fn without_spacing(text: &str) -> String {
+    let (mut in_string, mut is_escaped) = (false, false);
+    let kept = text.char_indices().filter(|&(index, c)| {
+        in_string ^= c == '"' && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        c != ' ' || in_string || is_between_words(text, index) || text[..index].ends_with('"')
+    });
+    kept.map(|(_, c)| c).collect()
+}
+
 /// Takes one argument. It ends at a comma, or at a space between two words outside parentheses.
 pub(super) fn argument<'a>(text: &mut Scanner<'a>) -> Result<&'a str> {
     if text.at_string() {
@@ -84,11 +101,7 @@ pub(super) fn argument<'a>(text: &mut Scanner<'a>) -> Result<&'a str> {
     let mut depth = 0;
     let ends_here = |&(index, c): &(usize, char)| {
         depth += i32::from(c == '(') - i32::from(c == ')');
-        let between_words = || {
-            rest[..index].ends_with(|c| is_word(c) || c == ')')
-                && rest[index + 1..].starts_with(|c| is_word(c) || c == '"' || c == '(')
-        };
-        c == ',' || (c == ' ' && depth <= 0 && between_words())
+        c == ',' || (c == ' ' && depth <= 0 && is_between_words(rest, index))
     };
     let end = rest.char_indices().find(ends_here).map_or(rest.len(), |(index, _)| index);
     *text = Scanner::new(&rest[end..]);

@@ -1,29 +1,44 @@
 //! An assembler for single files in GNU syntax, which also does the linker's work.
 //!
-//! `source` cuts the text into statements, and `expand` applies macros and conditions to them. Each
-//! directive or instruction then adds bytes to a section, leaving a fixup for any value not yet known.
-//! `link` gives the sections addresses and applies the fixups, and `elf` writes the result.
+//! `preprocess` runs the C preprocessor if the file asks for it. `source` cuts the text into statements, and
+//! `expand` applies macros and conditions to them. Each directive or instruction then adds bytes to a
+//! section, leaving a fixup for any value not yet known. `link` gives the sections addresses and applies the
+//! fixups, and `elf` writes the result.
 
 mod data;
 mod directives;
 mod dwarf;
 mod elf;
+mod entry;
 mod error;
 mod expand;
 mod expr;
+mod hash_lines;
 mod instructions;
+mod line_map;
 mod link;
 mod macros;
 mod merge;
+mod preprocess;
 mod scan;
 mod sections;
 mod source;
 mod symbols;
 
+use std::path::{Path, PathBuf};
+
 use crate::Cpu;
 pub use error::AsmError;
-use error::{Failure, Location};
+use error::{Cause, Failure, Location};
+use line_map::LineMap;
+use preprocess::Preprocessor;
+pub use preprocess::{SPU_MACROS, find_spu_compiler};
+use sections::SubsectionStarts;
 pub use source::MAX_SOURCE_SIZE;
+use source::{Statement, Text};
+
+/// The most passes over a file. Each settles at least one more numbered subsection of every section.
+const MAX_PASSES: usize = 32;
 
 /// Choices for [`assemble_with`].
 #[derive(Clone, Debug)]
@@ -33,12 +48,22 @@ pub struct AsmOptions {
     pub file_name: String,
     /// The chip whose instructions are allowed.
     pub cpu: Cpu,
+    preprocessor: Option<Preprocessor>,
 }
 
 impl AsmOptions {
     /// Options for a source file of this name, to run on `cpu`.
     pub fn new(file_name: impl Into<String>, cpu: Cpu) -> AsmOptions {
-        AsmOptions { file_name: file_name.into(), cpu }
+        AsmOptions { file_name: file_name.into(), cpu, preprocessor: None }
+    }
+
+    /// Options for the text of the file at `path`. If its name ends in `.S`, the text first goes through the
+    /// preprocessor of GCC for the SPU, or else that of the host's `cc`, with the predefined macros of `cpu`.
+    pub fn for_file(path: impl AsRef<Path>, cpu: Cpu) -> AsmOptions {
+        let path = path.as_ref();
+        let is_preprocessed = path.extension().is_some_and(|extension| extension == "S");
+        let preprocessor = is_preprocessed.then(|| Preprocessor { path: path.into(), cpu });
+        AsmOptions { file_name: path.to_string_lossy().into(), cpu, preprocessor }
     }
 }
 
@@ -68,12 +93,53 @@ pub fn assemble(source: &str) -> Result<Assembly, AsmError> {
 
 /// Like [`assemble`], with options. Comments and strings may be in any encoding that extends ASCII.
 pub fn assemble_with(source: &[u8], options: &AsmOptions) -> Result<Assembly, AsmError> {
-    let run = || -> Result<Assembly, Failure> {
-        let mut assembler = Assembler::new(options);
-        assembler.run_file(&source::statements(source)?)?;
-        assembler.link()
+    let of_file = |cause| AsmError::of_file(&cause, &options.file_name);
+    let mut map = LineMap::new(&options.file_name);
+    source::check_is_text(source).map_err(of_file)?;
+    let preprocessed;
+    let (text, kind) = match &options.preprocessor {
+        Some(preprocessor) => {
+            preprocessed = preprocessor.run(source).map_err(of_file)?;
+            source::check_is_text(&preprocessed).map_err(of_file)?;
+            map.read_markers(&preprocessed, preprocessor);
+            (&preprocessed[..], Text::Preprocessed)
+        }
+        None => (source, Text::AsWritten),
     };
-    run().map_err(|failure| AsmError::new(failure, &options.file_name, source))
+    let located = |failure| AsmError::new(failure, &map, text);
+    let statements = source::statements(text, kind).map_err(located)?;
+    let program = build(&statements, &[], options.cpu, &map).map_err(located)?;
+    if !program.needs_start_code().map_err(of_file)? {
+        return Ok(program);
+    }
+    let start_code = source::statements(entry::START_CODE.as_bytes(), Text::AsWritten).map_err(located)?;
+    let program = build(&statements, &start_code, options.cpu, &map).map_err(|it| of_file(*it.cause))?;
+    Ok(Assembly { has_start_code: true, ..program })
+}
+
+/// A numbered subsection is padded according to where it starts, which depends on the text after it. So the
+/// file is assembled again until those offsets hold.
+fn build(
+    statements: &[Statement],
+    start_code: &[Statement],
+    cpu: Cpu,
+    map: &LineMap,
+) -> Result<Assembly, Failure> {
+    let mut starts = SubsectionStarts::new();
+    for _ in 0..MAX_PASSES {
+        let mut assembler = Assembler::new(cpu, map, starts);
+        assembler.run_file(statements)?;
+        assembler.expansion = Default::default();
+        assembler.lines.stop_recording();
+        assembler.run_file(start_code)?;
+        match assembler.sections.corrected_starts() {
+            Some(corrected) => starts = corrected,
+            None => return assembler.link(map),
+        }
+    }
+    let last_line = statements.last().map_or(1, |statement| statement.line);
+    let cause = Cause::TooMany(MAX_PASSES, "subsections whose padding depends on one another");
+    Err(cause.at(Location { line: last_line, macro_call: None }))
 }
 
 /// An assembled and linked program.
@@ -84,6 +150,8 @@ pub struct Assembly {
     sections: Vec<link::OutputSection>,
     symbols: Vec<link::OutputSymbol>,
     lines: dwarf::LineTable,
+    headers: Vec<PathBuf>,
+    has_start_code: bool,
 }
 
 impl Assembly {
@@ -95,6 +163,21 @@ impl Assembly {
     /// The address of `_start`, or else of `.text`.
     pub fn entry(&self) -> u32 {
         self.entry
+    }
+
+    /// Whether the assembler added a `_start` that calls the file's `main`.
+    pub fn has_start_code(&self) -> bool {
+        self.has_start_code
+    }
+
+    /// Fails if this is not a whole program, but data or functions that have nowhere to return to.
+    pub fn check_entry(&self) -> Result<(), AsmError> {
+        self.entry_problem().map_or(Ok(()), |cause| Err(AsmError::of_file(&cause, self.lines.source_name())))
+    }
+
+    /// The files that the preprocessor included.
+    pub fn headers(&self) -> &[PathBuf] {
+        &self.headers
     }
 
     /// The address of a label, or the value of a constant. Names that begin with `.L` are not kept.
@@ -121,15 +204,15 @@ struct Assembler {
 }
 
 impl Assembler {
-    fn new(options: &AsmOptions) -> Assembler {
+    fn new(cpu: Cpu, map: &LineMap, starts: SubsectionStarts) -> Assembler {
         Assembler {
-            cpu: options.cpu,
+            cpu,
             location: Location::default(),
             expansion: Default::default(),
-            sections: sections::Sections::new(),
-            symbols: Default::default(),
+            sections: sections::Sections::new(starts),
+            symbols: symbols::Symbols::new(),
             fixups: Vec::new(),
-            lines: dwarf::LineRecorder::new(&options.file_name),
+            lines: dwarf::LineRecorder::new(&map.files),
         }
     }
 }

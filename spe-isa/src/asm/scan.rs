@@ -14,14 +14,15 @@ pub(super) fn is_word(c: char) -> bool {
 /// Takes one byte of a string, which may be written as an escape.
 pub(super) fn unescape(text: &[u8]) -> Option<(u8, &[u8])> {
     fn digits(text: &[u8], radix: u32, most: usize) -> (u8, &[u8]) {
-        let digits = text.iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
+        // GNU as takes 8 and 9 as digits of an octal escape too.
+        let digits = text.iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix.max(10)));
         let (value, count) =
             digits.fold((0, 0), |(value, count), digit| ((value * radix + digit) & 0xff, count + 1));
         (value as u8, &text[count..])
     }
     Some(match text {
         [] => return None,
-        [b'\\', b'0'..=b'7', ..] => digits(&text[1..], 8, 3),
+        [b'\\', b'0'..=b'9', ..] => digits(&text[1..], 8, 3),
         [b'\\', b'x' | b'X', rest @ ..] => digits(rest, 16, usize::MAX),
         [b'\\', b'b', rest @ ..] => (8, rest),
         [b'\\', b't', rest @ ..] => (9, rest),

@@ -10,6 +10,9 @@ const MAX_SECTIONS: usize = 20_000;
 
 pub(super) type PieceId = usize;
 
+/// The offset in its section at which a subsection starts, by the section's index and the subsection's number.
+pub(super) type SubsectionStarts = HashMap<(usize, u32), u32>;
+
 /// What a section holds, in the order of local store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Contents {
@@ -28,11 +31,13 @@ pub(super) const STANDARD: &[(&str, Contents)] = &[
     (".text", Contents::Code),
     (".fini", Contents::Code),
     (".rodata", Contents::Constants),
+    (".rodata1", Contents::Constants),
     (".init_array", Contents::Data),
     (".fini_array", Contents::Data),
     (".ctors", Contents::Data),
     (".dtors", Contents::Data),
     (".data", Contents::Data),
+    (".data1", Contents::Data),
     (".bss", Contents::Zeros),
     (".toe", Contents::Zeros),
 ];
@@ -53,6 +58,8 @@ pub(super) struct Section {
 pub(super) struct Piece {
     pub section: usize,
     pub subsection: u32,
+    /// The offset in its section at which a subsection is assumed to start. A common symbol has none.
+    pub start: Option<u32>,
     pub alignment: u32,
     pub bytes: Vec<u8>,
 }
@@ -62,6 +69,7 @@ pub(super) struct Sections {
     pub pieces: Vec<Piece>,
     by_name: HashMap<String, usize>,
     subsections: HashMap<(usize, u32), PieceId>,
+    starts: SubsectionStarts,
     current: PieceId,
     previous: PieceId,
     stack: Vec<(PieceId, PieceId)>,
@@ -69,12 +77,13 @@ pub(super) struct Sections {
 }
 
 impl Sections {
-    pub(super) fn new() -> Sections {
+    pub(super) fn new(starts: SubsectionStarts) -> Sections {
         let mut sections = Sections {
             sections: Vec::new(),
             pieces: Vec::new(),
             by_name: HashMap::new(),
             subsections: HashMap::new(),
+            starts,
             current: 0,
             previous: 0,
             stack: Vec::new(),
@@ -101,17 +110,35 @@ impl Sections {
         Ok(self.sections.len() - 1)
     }
 
-    fn add_piece(&mut self, section: usize, subsection: u32) -> PieceId {
-        self.pieces.push(Piece { section, subsection, alignment: 1, bytes: Vec::new() });
+    fn add_piece(&mut self, section: usize, subsection: u32, start: Option<u32>) -> PieceId {
+        self.pieces.push(Piece { section, subsection, start, alignment: 1, bytes: Vec::new() });
         self.pieces.len() - 1
     }
 
     pub(super) fn enter(&mut self, name: &str, flags: Option<Contents>, subsection: u32) -> Result<()> {
         let key = (self.find(name, flags)?, subsection);
-        let piece = self.subsections.get(&key).copied().unwrap_or_else(|| self.add_piece(key.0, key.1));
+        let start = self.starts.get(&key).copied().unwrap_or(0);
+        let piece =
+            self.subsections.get(&key).copied().unwrap_or_else(|| self.add_piece(key.0, key.1, Some(start)));
         self.subsections.insert(key, piece);
         (self.previous, self.current) = (self.current, piece);
         Ok(())
+    }
+
+    /// Where the subsections start, if that is not where they were assumed to.
+    pub(super) fn corrected_starts(&self) -> Option<SubsectionStarts> {
+        let mut subsections: Vec<_> = self.subsections.iter().collect();
+        subsections.sort_unstable();
+        let mut sizes = vec![0; self.sections.len()];
+        let mut starts = SubsectionStarts::new();
+        let mut is_settled = true;
+        for (&key, &piece) in subsections {
+            let (piece, size) = (&self.pieces[piece], &mut sizes[key.0]);
+            is_settled &= piece.start == Some(*size);
+            starts.insert(key, *size);
+            *size += piece.bytes.len() as u32;
+        }
+        (!is_settled).then_some(starts)
     }
 
     pub(super) fn allow_merging(&mut self, entry_size: u32) {
@@ -136,7 +163,7 @@ impl Sections {
     pub(super) fn add_common(&mut self, size: u32, alignment: u32, local: bool) -> Result<Value> {
         self.reserve(size.into())?;
         let section = self.find(if local { ".bss" } else { ".bss.common" }, None)?;
-        let piece = self.add_piece(section, 1);
+        let piece = self.add_piece(section, 1, None);
         self.pieces[piece].alignment = alignment;
         self.pieces[piece].bytes = vec![0; size as usize];
         Ok(Value { number: 0, piece: Some(piece) })
@@ -153,6 +180,11 @@ impl Sections {
     /// The current piece, and the offset of its next byte.
     pub(super) fn position(&self) -> (PieceId, u32) {
         (self.current, self.pieces[self.current].bytes.len() as u32)
+    }
+
+    /// The offset of the next byte from the start of its section.
+    pub(super) fn offset_in_section(&self) -> u32 {
+        self.pieces[self.current].start.unwrap_or(0) + self.position().1
     }
 
     pub(super) fn here(&self) -> Value {
@@ -186,7 +218,7 @@ impl Sections {
     pub(super) fn align(&mut self, alignment: u32, pattern: Option<&[u8]>, most: u32) -> Result<()> {
         let piece = &mut self.pieces[self.current];
         piece.alignment = piece.alignment.max(alignment);
-        let offset = self.position().1;
+        let offset = self.offset_in_section();
         let end = offset.next_multiple_of(alignment);
         match pattern {
             _ if end - offset > most => Ok(()),

@@ -1,6 +1,7 @@
 //! Cutting a file into statements, free of comments, line endings and character constants.
 
 use super::error::{Cause, Failure, Location};
+use super::hash_lines::DirectiveFinder;
 use super::scan::unescape;
 
 /// The largest source taken. A compiler's output for a full local store, with debug data, is far smaller.
@@ -14,9 +15,20 @@ pub(super) struct Statement {
     pub text: String,
 }
 
+/// Whether the C preprocessor has had the text.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Text {
+    AsWritten,
+    Preprocessed,
+}
+
+pub(super) fn without_byte_order_mark(source: &[u8]) -> &[u8] {
+    source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source)
+}
+
 /// The lines of `source`, which may end in LF, CR LF or CR.
-fn lines(source: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+pub(super) fn lines(source: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let source = without_byte_order_mark(source);
     let ending = if source.contains(&b'\n') { b'\n' } else { b'\r' };
     source.split(move |&byte| byte == ending)
 }
@@ -26,20 +38,27 @@ pub(super) fn line(source: &[u8], number: u32) -> &[u8] {
     lines(source).nth(number.saturating_sub(1) as usize).unwrap_or_default()
 }
 
-pub(super) fn statements(source: &[u8]) -> Result<Vec<Statement>, Failure> {
-    let at = |line| Location { line, macro_call: None };
+pub(super) fn check_is_text(source: &[u8]) -> Result<(), Cause> {
     match source {
-        [0x7f, b'E', b'L', b'F', ..] => return Err(Cause::NotText("an ELF file").at(at(1))),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            return Err(Cause::NotText("UTF-16 (save it as UTF-8)").at(at(1)));
-        }
-        _ if source.len() > MAX_SOURCE_SIZE => {
-            return Err(Cause::TooMany(MAX_SOURCE_SIZE >> 20, "MiB of source").at(at(1)));
-        }
-        _ => {}
+        [0x7f, b'E', b'L', b'F', ..] => Err(Cause::NotText("an ELF file")),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(Cause::NotText("UTF-16 (save it as UTF-8)")),
+        _ if source.len() > MAX_SOURCE_SIZE => Err(Cause::TooMany(MAX_SOURCE_SIZE >> 20, "MiB of source")),
+        // Such as UTF-16 with no mark, from which the preprocessor would drop the zeros.
+        _ if source.iter().take(4).any(|&byte| byte == 0) => Err(Cause::NotText("binary data")),
+        _ => Ok(()),
     }
-    let mut cutter = Cutter::default();
+}
+
+pub(super) fn statements(source: &[u8], kind: Text) -> Result<Vec<Statement>, Failure> {
+    let at = |line| Location { line, macro_call: None };
+    let (mut cutter, mut directives) = (Cutter::default(), DirectiveFinder::default());
     for (text, number) in lines(source).zip(1..) {
+        if kind == Text::AsWritten
+            && cutter.open_comment.is_none()
+            && let Some(line) = directives.check(text, number)
+        {
+            return Err(Cause::NotPreprocessed.at(at(line)));
+        }
         cutter.add_line(text, number).map_err(|cause| cause.at(at(number)))?;
     }
     match cutter.open_comment {

@@ -9,6 +9,9 @@ use super::expr::{Expr, Term, Value};
 /// How long a chain of symbols may be, each defined by one that follows it.
 const MAX_CHAIN: usize = 200;
 
+/// GNU as gives its version in this symbol. Sources test it, so it is that of 2.40, which is followed here.
+pub(super) const VERSION_SYMBOL: &str = ".gasversion.";
+
 /// One definition of a name. Setting the name again makes another, so earlier uses keep their value.
 pub(super) type SymbolId = usize;
 
@@ -62,6 +65,12 @@ pub(super) struct Symbols {
 }
 
 impl Symbols {
+    pub(super) fn new() -> Symbols {
+        let mut symbols = Symbols::default();
+        symbols.provide(VERSION_SYMBOL, 24000.into());
+        symbols
+    }
+
     fn add(&mut self, name: String) -> SymbolId {
         self.all.push(Symbol { name, ..Symbol::default() });
         self.all.len() - 1

@@ -116,3 +116,54 @@ fn the_way_a_file_was_saved_makes_no_difference() {
     }
     assert_eq!(memory(b".ascii \"\xe9\xc3\xa9\"")[..3], *b"\xe9\xc3\xa9");
 }
+
+#[test]
+fn bss_with_a_name_reserves_zeros_and_stays_in_the_section() {
+    let program = assemble("lnop; .bss first, 5, 16; .bss second, 300, 256; after: sync").unwrap();
+    assert_eq!(["first", "second", "after"].map(|name| program.symbol(name).unwrap()), [0x100, 0x200, 4]);
+    assert!(program.memory().len() >= 0x200 + 300 && program.memory()[8..].iter().all(|&byte| byte == 0));
+}
+
+#[test]
+fn a_numbered_subsection_follows_the_one_before_without_a_gap() {
+    let image = |source: &str| assemble(source).unwrap().memory().to_vec();
+    assert_eq!(
+        image(".text 2; .byte 4; .balign 8, 9; .byte 5; .text 1; .byte 2; .org 6; .byte 3; .text; .byte 1"),
+        image(".byte 1, 2; .org 6; .byte 3, 4; .balign 8, 9; .byte 5")
+    );
+    assert_eq!(
+        image(".data 1; b: .int b; .balign 16; .int 3; .data; .int 1"),
+        image(".data; .int 1; b: .int b; .balign 16; .int 3")
+    );
+}
+
+#[test]
+fn exitm_leaves_only_the_innermost_repetition() {
+    assert_same(
+        ".macro m; .irp x,1,2; .byte \\x; .if 1; .exitm; .endif; .endr; .byte 7; .endm; m",
+        ".byte 1,7",
+    );
+}
+
+#[test]
+fn arguments_lose_the_spaces_around_their_operators() {
+    assert_same(r#".macro m a, b; .ascii "\a|\b"; .endm; m 1 + 2, "3 + 4""#, r#".ascii "1+2|3 + 4""#);
+    assert_same(".ifc a + b, a+b; .byte 1; .endif", ".byte 1");
+    assert_same(r#".irpc c, 1,2; .ascii "\c"; .endr"#, r#".ascii "1,2""#);
+}
+
+#[test]
+fn numbers_are_read_as_gnu_as_reads_them() {
+    assert_same("a 010, sp, lr", "a $10, $1, $0");
+    assert_same(r#".ascii "\18""#, ".byte 16");
+    assert_same("top = 1 << 63; .octa top | 1, -2", ".quad 0, 0x8000000000000001, -1, -2");
+    assert_same(".if .gasversion. >= 22100; .byte 1; .endif", ".byte 1");
+}
+
+#[test]
+fn comments_and_the_compilers_markers_are_not_taken_for_preprocessor_lines() {
+    let comments = "#APP\n# 12 \"f.c\" 1\n# if the count is 0, skip\n# else go on\n# endif\n#if it fails, stop
+        # define the table\n#define the next table\n# define DMA buffers\n# include the tail\n# if $3 > 0
+        # ifdef is no help here\n##ifdef DEBUG\n/*\n#ifdef DEBUG\n#endif\n*/ lnop #ifdef\n# 0 \"\" 2\n#NO_APP";
+    assert_same(comments, "lnop");
+}

@@ -39,7 +39,7 @@ fn each_mistake_is_named() {
         ("hbrr far,far; .space 2000; far:", "distance to the branch 2004 is out of range"),
         ("br nowhere", "undefined symbol `nowhere`"),
         ("br 1f", "undefined symbol `1f`"),
-        ("x:\nx:", "already defined, at line 1"),
+        ("x:\nx:", "first definition is at input.s:1"),
         ("a = b; b = a", "in terms of itself"),
         (".space n; n = 1", "`n` is not defined yet"),
         (".int 1/0", "division by zero"),
@@ -101,5 +101,49 @@ fn damaged_source_gives_a_program_or_an_error_on_one_of_its_lines() {
             Ok(program) => assert!(program.elf().starts_with(b"\x7fELF")),
             Err(error) => assert!((1..=source.lines().count()).contains(&(error.line() as usize)), "{error}"),
         }
+    }
+}
+
+#[test]
+fn a_preprocessor_line_is_refused_in_text_that_is_not_preprocessed() {
+    for lines in [
+        "#ifdef DEBUG\nstop 1\n#endif",
+        "  #  ifndef debug /* why */\nstop 1\n#  endif",
+        "#if 0\nstop 1\n#else\nstop 2\n#endif",
+        "#if(level > 1)\nstop 1\n#endif // level",
+        "# if LEVEL > 1 && defined(FAST)\nstop 1\n# endif",
+        "# if debug\nstop 1\n# endif",
+        "#define count $3",
+        "# define SIZE 0x10",
+        "#include \"registers.h\"",
+        "# include <registers.h>",
+    ] {
+        assert_refused(&format!("lnop\n{lines}"), "ends in `.S`\n  --> input.s:2 ");
+    }
+}
+
+#[test]
+fn what_gnu_as_would_read_otherwise_is_refused() {
+    assert_refused("fp = 126; a fp, 3, 3", "`fp` is the name of register 127");
+    assert_refused(".fill 2,,7", "expected a number");
+    assert_refused(
+        "main: bi $0; .section .ctors; .int main",
+        "only the C library's runs what is in `.ctors`",
+    );
+}
+
+#[test]
+fn a_file_with_no_entry_is_a_program_unless_it_would_return() {
+    let problem = |source| assemble(source).unwrap().check_entry().err().map(|error| error.to_string());
+    for source in [
+        "double: a $3, $3, $3; bi $lr",
+        "f: stqd $0, 16($1); brsl $0, g; brsl $0, g; lqd $0, 16($1); bi $0; g: bi $0",
+        "brz $3, 1f; stop 0x2000; 1: binz $4, $0; stop 0x2000",
+        ".data; .int 1",
+    ] {
+        assert!(problem(source).is_some_and(|it| it.contains("no `_start` or `main`")), "{source}");
+    }
+    for source in ["brsl $0, f; stop 0x2000; f: bi $0", "brsl $0, g; f: bi $0; g: stop 0x2000", "1: br 1b"] {
+        assert_eq!(problem(source), None, "{source}");
     }
 }

@@ -56,7 +56,7 @@ impl FileKind {
     pub fn of(path: &Path, bytes: &[u8]) -> Option<FileKind> {
         let Err(ImageError::WrongKind(kind)) = check(bytes) else { return None };
         Some(match (kind, path.extension().and_then(|extension| extension.to_str())) {
-            // The assembler has more to say about UTF-16, and reads `#include` as a comment.
+            // The assembler has more to say about UTF-16 and about `#include`.
             (FileKind::CSource | FileKind::Unknown, Some("s" | "S")) => FileKind::Text,
             (FileKind::Text, Some("c" | "cc" | "cl" | "cpp" | "cxx")) => FileKind::CSource,
             _ => kind,

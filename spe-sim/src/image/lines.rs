@@ -54,6 +54,8 @@ pub struct Row {
     pub address: u64,
     /// Its source.
     pub position: Position,
+    /// Its column in that line, or 0.
+    pub column: u64,
     /// Whether it is a place to stop at.
     pub is_statement: bool,
 }
@@ -242,7 +244,11 @@ impl Unit {
         while let Some((_, row)) = rows.next_row()? {
             budget.spend(4)?;
             let position = (row.file_index(), row.line().map_or(0, u64::from));
-            sequence.push(Row { address: row.address(), position, is_statement: row.is_stmt() });
+            let column = match row.column() {
+                gimli::ColumnType::LeftEdge => 0,
+                gimli::ColumnType::Column(column) => column.get(),
+            };
+            sequence.push(Row { address: row.address(), position, column, is_statement: row.is_stmt() });
             if row.end_sequence() {
                 self.sequences.push(std::mem::take(&mut sequence));
             }

@@ -168,9 +168,15 @@ pub(crate) struct Contents {
 pub struct Image(pub(crate) Arc<Contents>);
 
 impl Image {
-    /// Reads an ELF file, or assembles one whose name ends in `.s`.
+    /// Reads an ELF file, or assembles one whose name ends in `.s` or `.S`. The latter needs a C compiler,
+    /// whose preprocessor it goes through.
     pub fn open(path: impl AsRef<Path>) -> Result<Image, ImageError> {
-        let path = path.as_ref();
+        Image::open_for(path.as_ref(), Cpu::default())
+    }
+
+    /// Like [`Image::open`], but a `.S` file gets the predefined macros of `cpu`.
+    #[doc(hidden)]
+    pub fn open_for(path: &Path, cpu: Cpu) -> Result<Image, ImageError> {
         let file = File::open(path)?;
         let metadata = file.metadata()?;
         if metadata.is_dir() {
@@ -179,7 +185,7 @@ impl Image {
         // SAFETY: the mapping is only read, and is copied before this function returns. That way a large
         // file of another kind is never read, and a later rebuild cannot change a program that is running.
         if let Some(map) = (metadata.len() != 0).then(|| unsafe { Mmap::map(&file) }).and_then(Result::ok) {
-            return Image::from_file_contents(path, &map);
+            return Image::from_file_contents(path, &map, cpu);
         }
         let mut bytes = Vec::new();
         if file.take(MAX_STREAM_SIZE).read_to_end(&mut bytes)? as u64 == MAX_STREAM_SIZE {
@@ -187,13 +193,13 @@ impl Image {
                 io::Error::new(io::ErrorKind::FileTooLarge, "it is a stream of 64 MiB or more").into()
             );
         }
-        Image::from_file_contents(path, &bytes)
+        Image::from_file_contents(path, &bytes, cpu)
     }
 
-    fn from_file_contents(path: &Path, bytes: &[u8]) -> Result<Image, ImageError> {
+    fn from_file_contents(path: &Path, bytes: &[u8], cpu: Cpu) -> Result<Image, ImageError> {
         let is_assembly = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("s"));
         match FileKind::of(path, bytes) {
-            Some(FileKind::Text) if is_assembly => Image::assemble(bytes, &path.to_string_lossy()),
+            Some(FileKind::Text) if is_assembly => Image::assemble(bytes, AsmOptions::for_file(path, cpu)),
             Some(kind) => Err(ImageError::WrongKind(kind)),
             None => Image::from_bytes(bytes),
         }
@@ -210,13 +216,14 @@ impl Image {
 
     /// Assembles a program in GNU syntax.
     pub fn from_assembly(source: &str) -> Result<Image, ImageError> {
-        Image::assemble(source.as_bytes(), "input.s")
+        Image::assemble(source.as_bytes(), AsmOptions::default())
     }
 
     /// Allows the instructions of every chip, since which one will run them is not yet known.
-    fn assemble(source: &[u8], file_name: &str) -> Result<Image, ImageError> {
-        let program =
-            spe_isa::assemble_with(source, &AsmOptions::new(file_name, Cpu::Edp)).map_err(Box::new)?;
+    fn assemble(source: &[u8], mut options: AsmOptions) -> Result<Image, ImageError> {
+        options.cpu = Cpu::Edp;
+        let program = spe_isa::assemble_with(source, &options).map_err(Box::new)?;
+        program.check_entry().map_err(Box::new)?;
         if program.memory().is_empty() {
             return Err(ImageError::WrongKind(FileKind::Empty));
         }
