@@ -27,34 +27,35 @@ pub(super) fn serve(call: &Call<'_>, opcode: u8) -> Reply {
     Reply::doubleword(result, 0)
 }
 
-pub(super) fn allocate(memory: &dyn EaMemory, size: u64, align: u64) -> Result<u64> {
+fn allocate(memory: &(impl EaMemory + ?Sized), size: u64, align: u64) -> Result<u64> {
     if size.max(align) > u32::MAX.into() {
         return Err(Errno::NOMEM);
     }
     memory.allocate(size.max(1), align).ok_or(Errno::NOMEM)
 }
 
-/// Copies between two blocks that do not overlap.
-pub(super) fn copy(memory: &dyn EaMemory, from: u64, to: u64, len: u64) {
-    let mut buffer = [0; 4096];
+/// Replaces the block at `old` by a new one with the same contents.
+pub(super) fn move_block(memory: &(impl EaMemory + ?Sized), old: u64, size: u64) -> Result<u64> {
+    let len = memory.allocated_size(old).ok_or(Errno::INVAL)?.min(size);
+    let (new, mut buffer) = (allocate(memory, size, ALIGNMENT)?, [0; 4096]);
     for offset in (0..len).step_by(buffer.len()) {
         let part = &mut buffer[..(len - offset).min(4096) as usize];
-        // Only a program that frees a block on one SPE while it resizes it on another gets here.
-        if !(memory.read(from + offset, part) && memory.write(to + offset, part)) {
-            return;
+        // Only a program that frees a block on one SPE while it resizes it on another fails here.
+        if !(memory.read(old + offset, part) && memory.write(new + offset, part)) {
+            break;
         }
     }
+    memory.free(old);
+    Ok(new)
 }
 
 fn realloc(memory: &dyn EaMemory, old: u64, size: u64) -> Result<u64> {
-    if old == 0 {
-        return allocate(memory, size, ALIGNMENT);
+    match (old, size) {
+        (0, _) => allocate(memory, size, ALIGNMENT),
+        (_, 0) => memory.free(old).then_some(0).ok_or(Errno::INVAL),
+        _ if size > u32::MAX.into() => Err(Errno::NOMEM),
+        _ => memory.reallocate(old, size),
     }
-    let old_size = memory.allocated_size(old).ok_or(Errno::INVAL)?;
-    let new = if size == 0 { 0 } else { allocate(memory, size, ALIGNMENT)? };
-    copy(memory, old, new, old_size.min(size));
-    memory.free(old);
-    Ok(new)
 }
 
 fn posix_memalign(call: &Call<'_>) -> Result<()> {

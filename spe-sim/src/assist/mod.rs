@@ -21,13 +21,17 @@ mod syscall;
 mod tests;
 mod transfer;
 
+use std::sync::Mutex;
+
 use rustix::io::Errno;
 
 use self::call::Call;
+pub(crate) use self::clock::{SimulatedClock, pause};
 pub use self::printf::{Printed, format_value};
 pub(crate) use self::services::HostServices;
 pub use self::standard::{FileAccess, StandardHost, StandardStreams, with_terminal_input};
 use crate::local_store::LocalStore;
+use crate::memory::heap::Heap;
 
 /// The SPU uses Linux's error numbers, so the host's pass through.
 type Result<T> = std::result::Result<T, Errno>;
@@ -51,6 +55,11 @@ pub trait EaMemory {
     /// The size of the block that [`Self::allocate`] returned at exactly `ea`, if it is still held.
     fn allocated_size(&self, ea: u64) -> Option<u64>;
 
+    /// Moves or resizes a block from [`Self::allocate`], to at least one byte. Any other address is refused.
+    fn reallocate(&self, ea: u64, size: u64) -> Result<u64> {
+        libea::move_block(self, ea, size)
+    }
+
     /// Releases a block from [`Self::allocate`]. Any other address is refused with `false`.
     fn free(&self, ea: u64) -> bool;
 
@@ -71,6 +80,10 @@ pub trait EaMemory {
 #[derive(Clone, Copy)]
 pub struct Caller<'a> {
     pub(crate) memory: &'a dyn EaMemory,
+    /// Where [`StandardHost`] makes mappings.
+    pub(crate) heap: &'a Mutex<Heap>,
+    /// Present if the SPE's time is not the host's.
+    pub(crate) clock: Option<&'a SimulatedClock>,
     /// Polled every few milliseconds while a call waits. Must also turn true at a time-out.
     pub(crate) stop_requested: &'a dyn Fn() -> bool,
 }

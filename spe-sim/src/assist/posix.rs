@@ -11,9 +11,8 @@ use super::services::{
 };
 use super::transfer::{Direction, MAX_PIECES, Piece, Space, Transfer};
 use super::{Result, clock};
+use crate::memory::heap::PAGE_SIZE;
 
-/// What `getpagesize` gives, and the unit of mappings.
-pub(super) const PAGE_SIZE: u64 = 4096;
 const MAP_FAILED: u64 = u64::MAX;
 
 pub(super) fn serve(call: &Call<'_>, opcode: u8) -> Reply {
@@ -242,7 +241,7 @@ fn mremap(call: &Call<'_>) -> Result<u64> {
 }
 
 fn time(call: &Call<'_>) -> u64 {
-    let seconds = clock::now().as_secs();
+    let seconds = clock::now(call.caller).as_secs();
     if let Some(address) = call.optional(0) {
         call.store_words(address, &[seconds as u32]);
     }
@@ -250,7 +249,7 @@ fn time(call: &Call<'_>) -> u64 {
 }
 
 fn gettimeofday(call: &Call<'_>) -> u64 {
-    let now = clock::now();
+    let now = clock::now(call.caller);
     if let Some(time) = call.optional(0) {
         call.store_words(time, &[now.as_secs() as u32, now.subsec_micros()]);
     }

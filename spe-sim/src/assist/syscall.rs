@@ -2,7 +2,6 @@
 //! Their pointers are effective addresses.
 
 use rustix::io::Errno;
-use rustix::time::{ClockId, clock_gettime};
 
 use super::call::{Call, Reply, load, seek_from};
 use super::services::{FileRequest, MappingRequest, PathRequest, Request};
@@ -24,9 +23,8 @@ fn dispatch(call: &Call<'_>, number: u64, arguments: [u64; 6]) -> Result<u64> {
         13 /* time */ => time(call, a),
         78 /* gettimeofday */ => gettimeofday(call, a, b),
         162 /* nanosleep */ => nanosleep(call, a, b),
-        246 /* clock_gettime */ if (a as u32) < 2 => {
-            let time = clock_gettime([ClockId::Realtime, ClockId::Monotonic][a as u32 as usize]);
-            store_pair(call, b, [time.tv_sec as u64, time.tv_nsec as u64])
+        246 /* clock_gettime */ if let Some(time) = clock::read(call.caller, a as i32) => {
+            store_pair(call, b, [time.as_secs(), time.subsec_nanos().into()])
         }
         _ => call.host.system_call(number, arguments).unwrap_or_else(|| as_request(call, number, arguments)),
     }
@@ -104,7 +102,7 @@ fn load_path(call: &Call<'_>, ea: u64) -> Result<Vec<u8>> {
 }
 
 fn time(call: &Call<'_>, to: u64) -> Result<u64> {
-    let seconds = clock::now().as_secs();
+    let seconds = clock::now(call.caller).as_secs();
     if to != 0 {
         store_bytes(call, to, &seconds.to_be_bytes())?;
     }
@@ -112,7 +110,7 @@ fn time(call: &Call<'_>, to: u64) -> Result<u64> {
 }
 
 fn gettimeofday(call: &Call<'_>, time: u64, zone: u64) -> Result<u64> {
-    let now = clock::now();
+    let now = clock::now(call.caller);
     if time != 0 {
         store_pair(call, time, [now.as_secs(), now.subsec_micros().into()])?;
     }

@@ -70,7 +70,7 @@ impl Channels {
     pub(super) fn must_poll_reservation(&self) -> bool {
         self.events.mask & events::RESERVATION_LOST != 0
             && self.mfc.mover.reservation().is_some()
-            && self.hook.port.system.memory.space.has_unseen_writers()
+            && self.hook.port.system.memory.has_unseen_writers()
     }
 
     /// Gathers events from their sources. It precedes every use of [`Self::events`], so each event meets

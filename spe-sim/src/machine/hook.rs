@@ -6,6 +6,7 @@ use std::sync::Arc;
 use spe_isa::Instruction;
 
 use super::port::Port;
+use crate::assist::SimulatedClock;
 use crate::spu::Spu;
 use crate::{
     DmaCommand, DmaError, Event, Fault, FaultKind, Image, ListElement, Observer, Site, Stop, View, lock,
@@ -132,6 +133,29 @@ impl Hook {
         }
     }
 
+    /// Tells the others how far this SPE has got, if it counts time by instructions under a seed.
+    pub(crate) fn publish_progress(&self, spu: &Spu) {
+        if self.takes_turns() && !self.has_clock() {
+            self.port.system.scheduler.note_progress(self.now(spu));
+        }
+    }
+
+    /// What library calls are to read the time from, unless that is the host's.
+    pub(crate) fn simulated_clock(&self, spu: &Spu) -> Option<SimulatedClock> {
+        // Under an observer's clock, calls are made in the order of their times already.
+        let latest = || if self.has_clock() { 0 } else { self.port.system.scheduler.latest() };
+        self.takes_turns().then(|| SimulatedClock::new(self.now(spu), latest()))
+    }
+
+    /// Lets the other SPEs run until they have reached `cycle`, or all wait.
+    pub(crate) fn sleep_until(&self, cycle: u64) {
+        if self.has_clock() {
+            self.pass_turn();
+        } else {
+            self.port.system.scheduler.pass_turns_until(self.port.id, cycle);
+        }
+    }
+
     /// Lets another SPE run if it is its turn. Says whether any other was awake.
     pub(crate) fn pass_turn(&self) -> bool {
         self.publish_clock();
@@ -148,9 +172,12 @@ impl Hook {
 
     /// Moves the clock on to the time at which the SPE was started or woken.
     pub(crate) fn join_present(&mut self, spu: &Spu) {
-        if let Some(cycle) =
-            self.has_clock().then(|| self.port.system.scheduler.clock(self.port.id)).flatten()
-        {
+        let scheduler = &self.port.system.scheduler;
+        let present = match self.has_clock() {
+            true => scheduler.clock(self.port.id),
+            false => self.takes_turns().then(|| scheduler.latest()),
+        };
+        if let Some(cycle) = present {
             self.idle_until(spu, cycle);
         }
     }

@@ -109,6 +109,7 @@ impl Spe {
         } else {
             interp::run_observed(spu, &port.ls, channels, limit)
         };
+        channels.hook.publish_progress(spu);
         self.handle_exit(exit)
     }
 

@@ -57,6 +57,8 @@ struct Seat {
     clock: Option<u64>,
     /// When the host began to serve the library call that it is in, if it has a clock.
     in_call_since: Option<Instant>,
+    /// Under a seed, the simulated time at which its program's `nanosleep` ends.
+    resumes_at: u64,
 }
 
 impl Seat {
@@ -89,6 +91,7 @@ impl Roster {
             bell: Arc::default(),
             clock: None,
             in_call_since: None,
+            resumes_at: 0,
         })
     }
 
@@ -114,7 +117,10 @@ impl Roster {
 
     /// The SPEs that could be given the turn.
     fn contenders(&self) -> impl Iterator<Item = (&u32, &Seat)> {
-        self.seats.iter().filter(|(_, seat)| seat.is_awake() && self.takes_turns(seat))
+        let awake = self.seats.iter().filter(|(_, seat)| seat.is_awake() && self.takes_turns(seat));
+        // If all of them are in `nanosleep`, time skips to the end of the first.
+        let present = awake.clone().map(|(_, seat)| seat.resumes_at).min().unwrap_or(0).max(self.latest);
+        awake.filter(move |(_, seat)| seat.resumes_at <= present)
     }
 
     fn set_aside_slow_call(&mut self) {
@@ -219,6 +225,26 @@ impl Scheduler {
         let mut roster = lock(&self.roster);
         roster.seat(id).clock = Some(clock);
         (roster.now, roster.latest) = (clock, roster.latest.max(clock));
+    }
+
+    /// Takes the time of the SPE whose turn it is, if no observer keeps that.
+    pub(crate) fn note_progress(&self, cycle: u64) {
+        let mut roster = lock(&self.roster);
+        roster.latest = roster.latest.max(cycle);
+    }
+
+    /// The furthest that any SPE's time has got.
+    pub(crate) fn latest(&self) -> u64 {
+        lock(&self.roster).latest
+    }
+
+    /// Under a seed, takes no turn before simulated time reaches `cycle`.
+    pub(crate) fn pass_turns_until(&self, id: u32, cycle: u64) {
+        let mut roster = lock(&self.roster);
+        roster.seat(id).resumes_at = cycle;
+        roster.end_turn(id);
+        let mut roster = await_turn(roster, id);
+        roster.latest = roster.latest.max(cycle);
     }
 
     /// The time at which an SPE was last started or woken, or else the one that it last gave.

@@ -1,7 +1,7 @@
 //! A set of SPEs that share an address space, and the host threads around them.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering, fence};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
@@ -10,7 +10,6 @@ use spe_isa::Cpu;
 use super::load::PlacedImages;
 use super::port::Port;
 use super::scheduler::Scheduler;
-use crate::memory::heap::Heap;
 use crate::memory::map::{Memory, Mmu};
 use crate::memory::{AddressSpace, LINE_SIZE, Registered};
 use crate::{Buffer, Deadlock, DmaError, Ea, Engine, Spe, Stop};
@@ -35,8 +34,8 @@ pub struct Options {
     pub engine: Engine,
     /// Which chip's SPU is simulated.
     pub cpu: Cpu,
-    /// With a seed, SPEs take turns in a reproducible order, and the decrementer ticks once in 40
-    /// instructions instead of following the host's clock.
+    /// With a seed, SPEs take turns in a reproducible order, and their clocks follow simulated time, in
+    /// which an instruction takes one cycle.
     pub seed: Option<u64>,
     /// By default [`Completion::Random`] with a seed and [`Completion::Immediate`] without.
     pub completion: Option<Completion>,
@@ -74,7 +73,6 @@ pub(crate) struct Shared {
     pub(crate) options: Options,
     pub(crate) memory: Arc<Memory>,
     pub(crate) scheduler: Scheduler,
-    pub(crate) heap: Mutex<Heap>,
     pub(crate) images: PlacedImages,
     next_id: AtomicU32,
 }
@@ -130,9 +128,8 @@ impl System {
 impl System {
     pub fn with_address_space(options: Options, space: Arc<dyn AddressSpace>) -> System {
         System(Arc::new(Shared {
-            memory: Arc::new(Memory::new(space)),
+            memory: Arc::new(Memory::new(space, options.heap_limit)),
             scheduler: Scheduler::new(options.seed),
-            heap: Mutex::new(Heap::new(options.heap_limit)),
             images: PlacedImages::default(),
             next_id: 0.into(),
             options,

@@ -79,6 +79,7 @@ impl Channels {
                 let others_ran = self.hook.pass_turn();
                 let limit = if others_ran { self.hook.now(spu) + CYCLES_PER_TURN } else { u64::MAX };
                 self.hook.idle_until(spu, limit.min(alarm * CYCLES_PER_TICK));
+                self.hook.publish_progress(spu);
                 return Ok(());
             }
             let left =

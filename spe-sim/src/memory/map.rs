@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex, Weak};
 
 use spe_isa::LS_SIZE;
 
-use super::{AddressSpace, Block, Ea, GuardedCopy, Inaccessible, coherence};
+use super::file::BeyondFile;
+use super::heap::Heap;
+use super::{AddressSpace, Block, Ea, GuardedCopy, Inaccessible, Protection, coherence};
 use crate::machine::port::Port;
 use crate::machine::problem_state;
 use crate::{Direction, DmaError, lock};
@@ -37,9 +39,10 @@ impl Area {
     }
 }
 
-/// An address space, with SPEs mapped over it.
+/// An address space, with the programs' own allocations and SPEs mapped over it.
 pub(crate) struct Memory {
     pub(crate) space: Arc<dyn AddressSpace>,
+    pub(crate) heap: Mutex<Heap>,
     areas: Mutex<BTreeMap<u64, (Area, Weak<Port>)>>,
 }
 
@@ -56,8 +59,22 @@ struct Region {
 }
 
 impl Memory {
-    pub(crate) fn new(space: Arc<dyn AddressSpace>) -> Memory {
-        Memory { space, areas: Mutex::default() }
+    pub(crate) fn new(space: Arc<dyn AddressSpace>, heap_limit: u64) -> Memory {
+        Memory { heap: Mutex::new(Heap::new(space.clone(), heap_limit)), space, areas: Mutex::default() }
+    }
+
+    /// Whether memory can change other than through DMA or a [`Buffer`](super::Buffer).
+    pub(crate) fn has_unseen_writers(&self) -> bool {
+        self.space.has_unseen_writers() || lock(&self.heap).maps_files()
+    }
+
+    /// The block that holds `ea`, or else the closest one below.
+    fn block_near(&self, ea: Ea) -> Option<Block> {
+        let found = self.space.find(ea).or_else(|| self.space.nearest_below(ea))?;
+        match lock(&self.heap).blocks_of(found.ea) {
+            Some(blocks) => blocks.iter().rfind(|block| block.ea <= ea).cloned(),
+            None => Some(found),
+        }
     }
 
     pub(crate) fn map(&self, ea: Ea, area: Area, port: &Arc<Port>) {
@@ -88,14 +105,13 @@ impl Memory {
         }
         let ceiling = areas.range(ea.0..).next().map_or(u64::MAX, |(&start, _)| start);
         drop(areas);
-        let found = self.space.find(ea).map(|block| {
-            let (start, end) = (block.ea.0.max(floor), block.ea.0.saturating_add(block.len).min(ceiling));
-            Region { start, len: end.saturating_sub(start), target: Target::Memory(block) }
-        });
-        found.filter(|region| region.holds(ea)).ok_or_else(|| DmaError::Unmapped {
-            ea,
-            nearest: self.space.nearest_below(ea).map(|block| (block.ea, block.len)),
-        })
+        match self.block_near(ea) {
+            Some(block) if (block.ea.0..block.end()).contains(&ea.0) => {
+                let (start, end) = (block.ea.0.max(floor), block.end().min(ceiling));
+                Ok(Region { start, len: end - start, target: Target::Memory(block) })
+            }
+            below => Err(DmaError::Unmapped { ea, nearest: below.map(|block| (block.ea, block.len)) }),
+        }
     }
 }
 
@@ -118,9 +134,35 @@ impl Region {
     }
 
     fn window(&self) -> Option<Window> {
-        let Target::Memory(Block { ordinary, guarded_copy, .. }) = self.target else { return None };
+        let Target::Memory(Block { ordinary, guarded_copy, protection: Protection::ReadWrite, .. }) =
+            self.target
+        else {
+            return None;
+        };
         let host = self.host(Ea(self.start)).filter(|_| ordinary || guarded_copy.is_some())?;
         Some(Window { start: self.start, len: self.len, host, guarded_copy })
+    }
+
+    /// Runs `access` on `len` bytes at `ea`, if the memory there allows it.
+    #[inline]
+    fn guard<T>(
+        &self,
+        direction: Direction,
+        ea: Ea,
+        len: usize,
+        access: impl FnOnce() -> Result<T, Inaccessible>,
+    ) -> Result<T, DmaError> {
+        let refused = |Inaccessible| DmaError::Protected { ea };
+        let Target::Memory(block) = &self.target else { return access().map_err(refused) };
+        match (block.protection, direction, &block.file) {
+            (Protection::NoAccess, ..) | (Protection::ReadOnly, Direction::Put, _) => Err(Inaccessible),
+            (.., None) => access(),
+            (.., Some(file)) => {
+                let end = block.host.addr() + (ea.0 - block.ea.0) as usize + len;
+                file.guard(end, access).map_err(|BeyondFile| DmaError::BeyondFile { ea })?
+            }
+        }
+        .map_err(refused)
     }
 
     #[inline]
@@ -252,7 +294,7 @@ impl Mmu {
             let (region, space) = self.region(ea)?;
             let part = (region.len - (ea.0 - region.start)).min(len as u64) as usize;
             // SAFETY: `part` bytes remain at `local` and in the region, which keeps its memory alive.
-            let moved = unsafe {
+            region.guard(direction, ea, part, || unsafe {
                 match (region.host(ea), direction) {
                     (Some(shared), Direction::Get) => coherence::read(space, local, shared, part),
                     (Some(shared), Direction::Put) => {
@@ -261,8 +303,7 @@ impl Mmu {
                     }
                     (None, _) => transfer_registers(region, direction, local, ea, part),
                 }
-            };
-            moved.map_err(|Inaccessible| DmaError::Protected { ea })?;
+            })?;
             (local, ea, len) = (local.wrapping_add(part), ea.offset(part as u64), len - part);
         }
         Ok(())
@@ -281,6 +322,7 @@ impl Mmu {
     /// Runs `access` on the host address of the line at `ea`, which is aligned. It says whether it stored.
     pub(crate) fn with_line(
         &mut self,
+        direction: Direction,
         ea: Ea,
         access: impl FnOnce(&dyn AddressSpace, *mut u8) -> Result<bool, Inaccessible>,
     ) -> Result<bool, DmaError> {
@@ -288,7 +330,7 @@ impl Mmu {
         let whole = region.holds(ea.offset(super::LINE_SIZE as u64 - 1));
         let line = region.host(ea).filter(|_| whole).ok_or(DmaError::Protected { ea })?;
         region.expect_write();
-        let stored = access(space, line).map_err(|Inaccessible| DmaError::Protected { ea })?;
+        let stored = region.guard(direction, ea, super::LINE_SIZE, || access(space, line))?;
         if stored {
             region.note_write(ea, super::LINE_SIZE);
         }

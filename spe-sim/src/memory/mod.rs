@@ -2,17 +2,21 @@
 
 mod buffer;
 pub(crate) mod coherence;
+mod file;
 pub(crate) mod heap;
 pub(crate) mod map;
 mod registered;
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, io};
 
 use memmap2::{MmapMut, MmapRaw};
 
 pub use buffer::{Buffer, OutOfBounds};
+use file::MappedFile;
 pub(crate) use registered::Registered;
 
 /// The bytes in a cache line: the unit of atomicity and of reservation.
@@ -45,6 +49,14 @@ impl fmt::Debug for Ea {
     }
 }
 
+/// What DMA may do to a [`Block`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Protection {
+    NoAccess,
+    ReadOnly,
+    ReadWrite,
+}
+
 /// A run of effective addresses and the host memory behind it.
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -54,6 +66,9 @@ pub struct Block {
     /// Whether it is our own mapping, which needs no [`AddressSpace::copy`].
     ordinary: bool,
     guarded_copy: Option<GuardedCopy>,
+    protection: Protection,
+    /// The file that it shows, under whose guard every access must be made.
+    file: Option<Arc<MappedFile>>,
     _owner: Arc<dyn Any + Send + Sync>,
 }
 
@@ -70,7 +85,12 @@ impl Block {
     /// exists and [`AddressSpace::copy`] may be given any of them. If the block is the result of
     /// [`AddressSpace::allocate`], ordinary reads and writes of them are valid too.
     pub unsafe fn new(ea: Ea, host: *mut u8, len: u64, owner: Arc<dyn Any + Send + Sync>) -> Block {
-        Block { ea, len, host, ordinary: false, guarded_copy: None, _owner: owner }
+        Block::owned_by(owner, ea, host, len)
+    }
+
+    fn owned_by(owner: Arc<dyn Any + Send + Sync>, ea: Ea, host: *mut u8, len: u64) -> Block {
+        let protection = Protection::ReadWrite;
+        Block { ea, len, host, ordinary: false, guarded_copy: None, protection, file: None, _owner: owner }
     }
 
     /// Lets transfers try `copy` first, which is quicker to reach than [`AddressSpace::copy`].
@@ -82,14 +102,26 @@ impl Block {
     /// Fresh zeroed memory, which costs nothing until it is touched.
     pub(crate) fn anonymous(ea: Ea, len: usize) -> io::Result<Block> {
         let map = MmapRaw::from(MmapMut::map_anon(len)?);
-        Ok(Block {
-            ea,
-            len: len as u64,
-            host: map.as_mut_ptr(),
-            ordinary: true,
-            guarded_copy: None,
-            _owner: Arc::new(map),
-        })
+        let host = map.as_mut_ptr();
+        Ok(Block { ordinary: true, ..Block::owned_by(Arc::new(map), ea, host, len as u64) })
+    }
+
+    /// `len` bytes from `offset` in `file`, which holds them.
+    fn of_file(ea: Ea, file: Arc<MappedFile>, offset: usize, len: u64) -> Block {
+        let host = file.as_ptr().wrapping_add(offset);
+        Block { file: Some(file.clone()), ..Block::owned_by(file, ea, host, len) }
+    }
+
+    /// The address after the last.
+    fn end(&self) -> u64 {
+        self.ea.0.saturating_add(self.len)
+    }
+
+    /// As much of it as lies within `addresses`.
+    fn part(&self, addresses: Range<u64>) -> Option<Block> {
+        let (start, end) = (self.ea.0.max(addresses.start), self.end().min(addresses.end));
+        let host = self.host.wrapping_add((start - self.ea.0) as usize);
+        (start < end).then(|| Block { ea: Ea(start), len: end - start, host, ..self.clone() })
     }
 }
 
@@ -134,20 +166,27 @@ pub trait AddressSpace: Send + Sync {
         Ok(())
     }
 
-    /// The store of `putllc`: replaces `line` with `new` if it still holds `old`. Other SPEs are locked out;
-    /// a space with unseen writers must use the host's atomic instructions.
+    /// The store of `putllc`: replaces `line` with `new` if it still holds `old`. Other SPEs are locked out.
+    /// Another process may be writing to a mapped file, so the first word that changes is
+    /// exchanged atomically.
     ///
     /// # Safety
     /// `line` is an aligned line within a block of this space.
     unsafe fn replace_line(&self, line: *mut u8, old: &Line, new: &Line) -> Result<bool, Inaccessible> {
-        let mut now = [0; LINE_SIZE];
-        // SAFETY: the caller vouches for `line`, and the arrays are as long.
-        unsafe {
-            self.copy(now.as_mut_ptr(), line, LINE_SIZE)?;
-            if now == *old {
-                self.copy(line, new.as_ptr(), LINE_SIZE)?;
-            }
+        const WORD: usize = size_of::<usize>();
+        let words = |line: &Line| -> [usize; LINE_SIZE / WORD] { zerocopy::transmute!(*line) };
+        // SAFETY: a space that keeps this method has only blocks of valid memory, and the line is aligned.
+        let place = |index: usize| unsafe { AtomicUsize::from_ptr(line.cast::<usize>().add(index)) };
+        let (old, new) = (words(old), words(new));
+        if (0..old.len()).any(|index| place(index).load(Ordering::Relaxed) != old[index]) {
+            return Ok(false);
         }
-        Ok(now == *old)
+        let mut changed = (0..old.len()).filter(|&index| old[index] != new[index]);
+        let Some(first) = changed.next() else { return Ok(true) };
+        let stored = place(first)
+            .compare_exchange(old[first], new[first], Ordering::SeqCst, Ordering::Relaxed)
+            .is_ok();
+        changed.filter(|_| stored).for_each(|index| place(index).store(new[index], Ordering::Release));
+        Ok(stored)
     }
 }

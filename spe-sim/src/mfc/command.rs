@@ -302,6 +302,10 @@ pub enum DmaError {
     Unmapped { ea: Ea, nearest: Option<(Ea, u64)> },
     #[error("the memory at EA {ea} is not mapped or does not allow this access")]
     Protected { ea: Ea },
+    #[error(
+        "the transfer at EA {ea} goes past the end of the file that is mapped there, or the disk is full"
+    )]
+    BeyondFile { ea: Ea },
 }
 
 /// The interrupt with which the hardware reports a [`DmaError`].
@@ -323,7 +327,9 @@ impl DmaError {
             DmaError::UnknownOpcode { .. } | DmaError::WrongQueue { .. } | DmaError::Tag { .. } => {
                 DmaErrorClass::InvalidCommand
             }
-            DmaError::Unmapped { .. } | DmaError::Protected { .. } => DmaErrorClass::Storage,
+            DmaError::Unmapped { .. } | DmaError::Protected { .. } | DmaError::BeyondFile { .. } => {
+                DmaErrorClass::Storage
+            }
             _ => DmaErrorClass::Alignment,
         }
     }

@@ -79,7 +79,7 @@ impl Mover {
         if !unchanged {
             self.give_up_reservation();
             let mut taken = Reserved { ea, host: 0, contents: [0; LINE_SIZE] };
-            self.mmu.with_line(ea, |space, line| {
+            self.mmu.with_line(Direction::Get, ea, |space, line| {
                 let mut exclusive = Exclusive::take_to_read(line.addr());
                 // SAFETY: `with_line` gives a whole line of this space.
                 unsafe { space.copy(taken.contents.as_mut_ptr(), line, LINE_SIZE) }?;
@@ -108,11 +108,11 @@ impl Mover {
     pub(crate) fn put_line_conditional(&mut self, ls: u32, ea: Ea) -> Result<bool, DmaError> {
         let Some(held) = self.reserved.as_ref().filter(|held| held.ea == ea) else {
             self.give_up_reservation();
-            return self.mmu.with_line(ea, |_, _| Ok(false));
+            return self.mmu.with_line(Direction::Put, ea, |_, _| Ok(false));
         };
         let mut new = [0; LINE_SIZE];
         self.port.ls.read(ls, &mut new);
-        let stored = self.mmu.with_line(ea, |space, line| {
+        let stored = self.mmu.with_line(Direction::Put, ea, |space, line| {
             let mut exclusive = Exclusive::take(line.addr());
             if line.addr() != held.host || !exclusive.give_up(&self.port) {
                 return Ok(false);
@@ -150,7 +150,7 @@ impl Mover {
     pub(crate) fn still_reserved(&mut self) -> bool {
         let (Some(_), Some(held)) = (self.reservation(), &self.reserved) else { return false };
         let mut now = [0; LINE_SIZE];
-        let read = self.mmu.with_line(held.ea, |space, line| {
+        let read = self.mmu.with_line(Direction::Get, held.ea, |space, line| {
             // SAFETY: `with_line` gives a whole line of this space.
             unsafe { coherence::poll_line(space, line, &mut now) }.map(|()| false)
         });

@@ -131,9 +131,12 @@ fn advise(report: Report, error: &DmaError) -> Report {
         {
             format!("the buffer at {start} ends at {}; check the size and the offset", start.offset(len))
         }
-        DmaError::Unmapped { .. } | DmaError::Protected { .. } => {
-            "pass the address of a buffer that the host still holds".into()
+        DmaError::Unmapped { .. } => "pass the address of a buffer that the host still holds".into(),
+        DmaError::Protected { .. } => {
+            "pass the address of a buffer that the host still holds, and map it with PROT_WRITE for a put"
+                .into()
         }
+        DmaError::BeyondFile { .. } => "a mapping never makes its file longer; call ftruncate first".into(),
     })
 }
 

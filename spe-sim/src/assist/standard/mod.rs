@@ -17,7 +17,6 @@ use rustix::io::Errno;
 use self::descriptor::Descriptor;
 pub use self::descriptor::with_terminal_input;
 use self::directory::Directory;
-use self::mapping::Mappings;
 use self::namespace::Namespace;
 use self::stream::Stream;
 use self::table::Table;
@@ -63,7 +62,6 @@ pub struct StandardHost {
     descriptors: Table<Descriptor>,
     streams: Table<Mutex<Stream>>,
     directories: Table<Mutex<Directory>>,
-    mappings: Mutex<Mappings>,
     /// What descriptors 0 to 2 were at first.
     standard: [Arc<Descriptor>; 3],
     /// The first failure to write since the last flush. Few programs look at what `printf` returns.
@@ -79,7 +77,6 @@ impl StandardHost {
             descriptors: Table::new(0..MAX_OPEN, standard.clone()),
             streams: Table::new(1..MAX_STREAMS + 1, Stream::standard().map(|stream| Arc::new(stream.into()))),
             directories: Table::new(1..MAX_OPEN + 1, []),
-            mappings: Mutex::default(),
             standard,
             lost_output: Mutex::new(None),
         })
@@ -121,7 +118,7 @@ impl HostServices for StandardHost {
             Request::File(fd, request) => self.on_file(fd, request, caller),
             Request::Path(path, request) => self.on_path(path, request, caller),
             Request::Directory(handle, request) => self.on_directory(handle, request),
-            Request::Mapping(request) => self.on_mapping(request, caller.memory),
+            Request::Mapping(request) => self.on_mapping(request, caller),
             Request::WorkingDirectory(path) => {
                 *path = self.namespace.working_directory()?;
                 Ok(0)
@@ -134,8 +131,7 @@ impl HostServices for StandardHost {
 
     fn flush(&self, caller: Caller<'_>) -> io::Result<()> {
         let stalled = self.flush_streams(caller) == Err(Errno::RESTART);
-        let written_back = lock(&self.mappings).write_back(caller.memory);
-        match lock(&self.lost_output).take().or(written_back.err()) {
+        match lock(&self.lost_output).take() {
             Some(error) => Err(error.into()),
             None if stalled => Err(io::Error::new(io::ErrorKind::Interrupted, "its reader has stalled")),
             None => Ok(()),

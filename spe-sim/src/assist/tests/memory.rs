@@ -1,16 +1,8 @@
-//! libea, mappings and system calls: all that works on effective addresses.
+//! libea and system calls, which work on effective addresses.
 
-use std::fs;
-
-use tempfile::tempdir;
+use std::time::SystemTime;
 
 use super::*;
-
-fn bytes<const N: usize>(spe: &Spe, ea: u64) -> [u8; N] {
-    let mut bytes = [0; N];
-    assert!(spe.heap.read(ea, &mut bytes));
-    bytes
-}
 
 #[test]
 fn realloc_keeps_the_contents_and_frees_the_old_block() {
@@ -19,9 +11,9 @@ fn realloc_keeps_the_contents_and_frees_the_old_block() {
     assert!(spe.heap.write(old + 4997, b"end"));
     assert_eq!(spe.call_wide("realloc", args![old, u64::MAX]), Err(Errno::NOMEM));
     let new = spe.call_wide("realloc", args![old, 9000u64]).unwrap();
-    assert_eq!((&bytes(&spe, new + 4997), spe.heap.allocated_size(old)), (b"end", None));
+    assert_eq!((&spe.bytes(new + 4997), spe.heap.allocated_size(old)), (b"end", None));
     spe.ok("free", args![new]);
-    assert!(spe.heap.0.borrow().is_empty());
+    assert_eq!(spe.heap.allocated_size(new), None);
     assert_eq!(spe.call_wide("calloc", args![1u64 << 32, 1u64 << 32]), Err(Errno::NOMEM));
 }
 
@@ -29,41 +21,39 @@ fn realloc_keeps_the_contents_and_frees_the_old_block() {
 fn posix_memalign_returns_its_error() {
     let spe = Spe::sandboxed();
     assert_eq!(spe.ok("posix_memalign", args![BUFFER, 1u64 << 20, 1u64]), 0);
-    assert_eq!(spe.word(BUFFER), 1 << 20);
+    assert_eq!(spe.word(BUFFER) % (1 << 20), 0);
+    assert!(spe.heap.allocated_size(spe.word(BUFFER).into()).is_some());
     assert_eq!(spe.ok("posix_memalign", args![BUFFER, 24u64, 1u64]), 22);
     assert_eq!(spe.ok("posix_memalign", args![BUFFER, 1u64 << 63, 1u64]), 12);
 }
 
 #[test]
-fn a_shared_mapping_writes_back_only_the_pages_that_changed() {
-    let directory = tempdir().unwrap();
-    let path = directory.path().join("file");
-    fs::write(&path, [b'.'; 5000]).unwrap();
-    let spe = Spe::below(&directory);
-    let fd = spe.ok("open", args!["file", 2]);
-    let [shared, private] =
-        [1, 2].map(|flags| spe.call_wide("mmap", args![0, 9000, 3, flags, fd, 0]).unwrap());
-    assert_eq!(&bytes(&spe, private + 4999), b".\0");
-    assert!(spe.heap.write(shared + 4999, b"SS") && spe.heap.write(private + 1, b"P"));
-    spe.ok("pwrite", args![fd, "W", 1, 0]);
-    spe.ok("close", args![fd]);
-    spe.flush().unwrap();
-    assert_eq!(fs::read_to_string(&path).unwrap(), format!("W{}S", ".".repeat(4998)));
-    assert!(spe.heap.write(shared + 4998, b"U"));
-    spe.ok("munmap", args![shared, 9000]);
-    assert!(fs::read(&path).unwrap().ends_with(b"US") && spe.heap.allocated_size(shared).is_none());
-    let read_only = spe.ok("open", args!["file", 0]);
-    assert_eq!(spe.call("mmap", args![0, 1, 3, 1, read_only, 0]), Err(Errno::ACCESS));
+fn blocks_that_grow_step_by_step_seldom_move_and_end_where_they_were_told_to() {
+    let spe = Spe::sandboxed();
+    let (mut blocks, mut moves) = ([0u64; 2], 0);
+    for page in 0..2000u64 {
+        for block in &mut blocks {
+            let grown = spe.call_wide("realloc", args![*block, (page + 1) * 4096]).unwrap();
+            moves += usize::from(std::mem::replace(block, grown) != grown);
+            assert!(spe.heap.write(grown + page * 4096, &page.to_be_bytes()));
+            assert!(!spe.heap.write(grown + (page + 1) * 4096, b"!"));
+        }
+    }
+    assert!(moves < 50, "{moves}");
+    assert!(
+        (0..2000).all(|page| blocks.map(|block| spe.bytes(block + page * 4096)) == [page.to_be_bytes(); 2])
+    );
 }
 
 #[test]
-fn an_anonymous_mapping_grows_only_if_it_may_move() {
+fn a_block_that_shrinks_gives_its_memory_back() {
     let spe = Spe::sandboxed();
-    let old = spe.call_wide("mmap", args![0, 4096, 3, 0x22, -1, 0]).unwrap();
-    assert!(spe.heap.write(old, b"kept"));
-    assert_eq!(spe.call_wide("mremap", args![old, 4096, 8192, 0]), Err(Errno::NOMEM));
-    let new = spe.call_wide("mremap", args![old, 4096, 8192, 1]).unwrap();
-    assert_eq!((&bytes(&spe, new), spe.heap.allocated_size(new)), (b"kept", Some(8192)));
+    for _ in 0..4 {
+        let large = spe.call_wide("malloc", args![40u64 << 20]).unwrap();
+        assert!(spe.heap.write(large, b"kept"));
+        let small = spe.call_wide("realloc", args![large, 4u64]).unwrap();
+        assert_eq!(&spe.bytes(small), b"kept");
+    }
 }
 
 #[test]
@@ -83,12 +73,13 @@ fn system_calls_move_more_than_a_local_store_of_data() {
 fn every_clock_tells_the_time_of_day() {
     let spe = Spe::sandboxed();
     let ea = spe.heap.allocate(32, 16).unwrap();
-    let before = clock::now().as_secs() as u32;
+    let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() as u32;
+    let before = now();
     let returned = spe.ok("time", args![BUFFER]) as u32;
     spe.ok("gettimeofday", args![BUFFER + 4, 0]);
     assert_eq!([spe.system_call(&[78, ea, 0]), spe.system_call(&[246, 0, ea + 16])], [0, 0]);
-    let [first, second] = [4, 20].map(|offset| u32::from_be_bytes(bytes(&spe, ea + offset)));
+    let [first, second] = [4, 20].map(|offset| u32::from_be_bytes(spe.bytes(ea + offset)));
     for seconds in [returned, spe.word(BUFFER), spe.word(BUFFER + 4), first, second] {
-        assert!((before..=clock::now().as_secs() as u32).contains(&seconds));
+        assert!((before..=now()).contains(&seconds));
     }
 }

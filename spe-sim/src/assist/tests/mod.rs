@@ -8,13 +8,13 @@ macro_rules! args {
 mod confinement;
 mod files;
 mod formats;
+mod mappings;
 mod memory;
 mod streams;
 mod waiting;
 mod wild;
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -22,6 +22,8 @@ use rustix::io::Errno;
 
 use super::call::{load, load_string};
 use super::*;
+use crate::memory::Registered;
+use crate::memory::map::Memory;
 
 /// The calls of each class, in the order of their opcodes from 1.
 const NAMES: [(u16, &str); 3] = [
@@ -75,54 +77,22 @@ argument_from! {
     &Path: |path| path.to_str().unwrap().into();
 }
 
-/// A heap of at most 16 MiB.
-#[derive(Default)]
-struct Heap(RefCell<BTreeMap<u64, Vec<u8>>>);
-
-impl Heap {
-    fn with(&self, ea: u64, len: usize, access: impl FnOnce(&mut [u8])) -> Option<()> {
-        let mut blocks = self.0.borrow_mut();
-        let (start, block) = blocks.range_mut(..=ea).next_back()?;
-        block.get_mut(usize::try_from(ea - start).ok()?..)?.get_mut(..len).map(access)
-    }
-}
-
-impl EaMemory for Heap {
-    fn allocate(&self, size: u64, align: u64) -> Option<u64> {
-        let mut blocks = self.0.borrow_mut();
-        let end = blocks.last_key_value().map_or(0x1_0000, |(ea, block)| ea + block.len() as u64);
-        let ea = end.next_multiple_of(align);
-        (ea + size <= 16 << 20).then(|| blocks.insert(ea, vec![0; size as usize])).map(|_| ea)
-    }
-
-    fn allocated_size(&self, ea: u64) -> Option<u64> {
-        self.0.borrow().get(&ea).map(|block| block.len() as u64)
-    }
-
-    fn free(&self, ea: u64) -> bool {
-        self.0.borrow_mut().remove(&ea).is_some()
-    }
-
-    fn read(&self, ea: u64, bytes: &mut [u8]) -> bool {
-        self.with(ea, bytes.len(), |part| bytes.copy_from_slice(part)).is_some()
-    }
-
-    fn write(&self, ea: u64, bytes: &[u8]) -> bool {
-        self.with(ea, bytes.len(), |part| part.copy_from_slice(bytes)).is_some()
-    }
-}
-
 /// The calling side of one SPE.
 struct Spe {
     ls: LocalStore,
     host: Arc<StandardHost>,
-    heap: Heap,
+    heap: Arc<Memory>,
     stop: Cell<bool>,
 }
 
 impl Spe {
     fn on(host: Arc<StandardHost>) -> Spe {
-        Spe { ls: LocalStore::new().unwrap(), host, heap: Heap::default(), stop: Cell::new(false) }
+        let heap = Arc::new(Memory::new(Arc::new(Registered::default()), 64 << 20));
+        Spe { ls: LocalStore::new().unwrap(), host, heap, stop: Cell::new(false) }
+    }
+
+    fn caller<'a>(&'a self, stop_requested: &'a dyn Fn() -> bool) -> Caller<'a> {
+        Caller { memory: &self.heap, heap: &self.heap.heap, clock: None, stop_requested }
     }
 
     fn new(stdin: &str, files: FileAccess) -> Spe {
@@ -146,12 +116,11 @@ impl Spe {
 
     fn stop_with(&self, code: u16, operand: u32) -> Outcome {
         self.ls.write(OPERAND, &operand.to_be_bytes());
-        let caller = Caller { memory: &self.heap, stop_requested: &|| self.stop.get() };
-        serve(code, OPERAND, &self.ls, &*self.host, caller)
+        serve(code, OPERAND, &self.ls, &*self.host, self.caller(&|| self.stop.get()))
     }
 
     fn flush(&self) -> std::io::Result<()> {
-        self.host.flush(Caller { memory: &self.heap, stop_requested: &|| self.stop.get() })
+        self.host.flush(self.caller(&|| self.stop.get()))
     }
 
     fn outcome(&self, name: &str, arguments: &[Argument]) -> Outcome {
@@ -210,6 +179,12 @@ impl Spe {
         self.ls.write(BLOCK, &number_and_arguments.iter().flat_map(|n| n.to_be_bytes()).collect::<Vec<_>>());
         assert_eq!(self.stop_with(SYSTEM_CALL, BLOCK), Outcome::Done);
         i64::from_be_bytes(load(&self.ls, BLOCK))
+    }
+
+    fn bytes<const N: usize>(&self, ea: u64) -> [u8; N] {
+        let mut bytes = [0; N];
+        assert!(self.heap.read(ea, &mut bytes));
+        bytes
     }
 
     fn word(&self, address: u32) -> u32 {
