@@ -36,11 +36,10 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     };
     let session = Session::profiling(&args.run.simulator)?;
     let mut out = report_stream(args.json).map_err(|error| Failure::output(&error))?;
-    run::run_in(&session, &args.run, || {
+    Ok(run::run_alone(&session, &args.run, || {
         out.write_all(session.profile(format).unwrap_or_default().as_bytes())
             .map_err(|error| Failure::output(&error))
-    })
-    .map(ExitCode::from)
+    }))
 }
 
 /// A host program can be profiled too, but by another command.

@@ -139,6 +139,12 @@ pub(crate) trait Device: Any + Send + Sync {
     fn read_outbound(&self, mailbox: Outbox) -> Result<Option<u32>>;
     fn signal(&self, signal: Signal, word: u32) -> Result<()>;
 
+    /// Repeats `attempt` until it says `true`, or the SPU has had the time to react to its mail that one
+    /// system call gives it on a Cell.
+    fn look(&self, attempt: &mut dyn FnMut() -> bool) {
+        attempt();
+    }
+
     fn read_ls(&self, address: u32, bytes: &mut [u8]);
     fn write_ls(&self, address: u32, bytes: &[u8]);
     fn ls_ea(&self) -> Ea;

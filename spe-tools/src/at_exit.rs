@@ -18,14 +18,15 @@ pub(crate) fn register(outputs: &Arc<Outputs>, args: &SimulatorArgs) {
     static HANDLER: Once = Once::new();
     HANDLER.call_once(|| {
         // SAFETY: the handler may run on any thread, and the C library runs it before unloading this code.
-        if unsafe { libc::atexit(finish_all) } != 0 {
+        if unsafe { libc::atexit(on_exit) } != 0 {
             say("warning: no reports can be written when this process exits");
         }
     });
     pending.push((std::process::id(), outputs.clone()));
 }
 
-extern "C" fn finish_all() {
+/// Writes the reports. Gives the exit status of the first failure.
+pub(crate) fn finish_all() -> Option<u8> {
     let pending = std::mem::take(&mut *lock(&PENDING));
     let mut status = None;
     for (process, outputs) in pending {
@@ -37,7 +38,11 @@ extern "C" fn finish_all() {
             status = status.or(Some(error.exit_status()));
         }
     }
-    if let Some(status) = status {
+    status
+}
+
+extern "C" fn on_exit() {
+    if let Some(status) = finish_all() {
         // SAFETY: glibc lets a handler call `exit`, and goes on to the other handlers. Elsewhere they are skipped.
         unsafe {
             if cfg!(target_env = "gnu") {

@@ -152,6 +152,11 @@ impl Session {
         self.args.timeout.filter(|_| self.debugger.is_none())
     }
 
+    /// Whether its SPEs are a debugger's, which then has a use of its own for signals.
+    pub fn is_debugged(&self) -> bool {
+        self.debugger.is_some()
+    }
+
     /// Whether a debugger's console needs this process's standard streams and [signals](crate::internal::CONSOLE_SIGNALS).
     pub fn has_console(&self) -> bool {
         self.args.attach.wants_console()

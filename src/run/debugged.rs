@@ -18,7 +18,7 @@ pub(crate) fn debugger(args: &Args) -> Result<Debugger, Failure> {
         let mut args = args.clone();
         args.program.args = arguments.unwrap_or(args.program.args);
         let session = Session::debugged(&args.simulator, link).map_err(Failure::from);
-        let status = session.and_then(|session| run_in(&session, &args, || Ok(())));
+        let status = session.and_then(|session| run_in(&session, &args, || {}, || Ok(())));
         status.map_or_else(Ending::from, |status| Ending { status, message: None })
     };
     Ok(Debugger::launching(&image, Arc::new(launcher)))

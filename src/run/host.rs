@@ -1,4 +1,4 @@
-//! Plays the host program: passes arguments and a buffer, and serves the mailboxes.
+//! Plays the host program: passes arguments and a buffer, and serves the mailboxes and signals.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex};
 
 use spe_sim::internal::Change;
 use spe_sim::{
-    Buffer, Convention, Image, LoadError, Spe, SpeHandle, StandardHost, StandardStreams, Start, System,
+    Buffer, Convention, Image, LoadError, Signal, Spe, SpeHandle, StandardHost, StandardStreams, Start,
+    System,
 };
 use spe_tools::Session;
 use spe_tools::internal::OutputFile;
@@ -45,6 +46,12 @@ pub(crate) struct ProgramArgs {
     /// Send a word to the inbound mailbox of each SPE; may be repeated
     #[arg(long, value_name = "WORD", value_parser = word, allow_negative_numbers = true)]
     mbox: Vec<u32>,
+    /// Send a word to signal-notification register 1 of each SPE; may be repeated
+    #[arg(long, value_name = "WORD", value_parser = word, allow_negative_numbers = true)]
+    signal1: Vec<u32>,
+    /// Send a word to signal-notification register 2 of each SPE; may be repeated
+    #[arg(long, value_name = "WORD", value_parser = word, allow_negative_numbers = true)]
+    signal2: Vec<u32>,
     /// Run it as a thread of the PS3's own system, with up to four numbers as arguments
     #[arg(long, conflicts_with = "start")]
     pub(super) gameos: bool,
@@ -79,6 +86,8 @@ impl ProgramArgs {
             ("--start", self.start.is_some()),
             ("--argp", self.argp.is_some()),
             ("--mbox", !self.mbox.is_empty()),
+            ("--signal1", !self.signal1.is_empty()),
+            ("--signal2", !self.signal2.is_empty()),
             ("--gameos", self.gameos),
         ];
         options.into_iter().find_map(|(option, is_given)| is_given.then_some(option))
@@ -186,14 +195,23 @@ fn attend(spe: &SpeHandle, args: &ProgramArgs, all: Arc<[SpeHandle]>) {
         let Ok(mut unsent) = unsent.lock() else { return };
         while unsent.pop_front_if(|word| spe.write_inbound(*word)).is_some() {}
     };
+    let signals = Mutex::new([args.signal1.clone(), args.signal2.clone()].map(Vec::into_iter));
+    let notify = move |spe: &SpeHandle, signal: Signal| {
+        if let Some(word) = signals.lock().ok().and_then(|mut signals| signals[signal as usize].next()) {
+            spe.signal(signal, word);
+        }
+    };
     let show = |spe: &SpeHandle, mailbox: &str, word: Option<u32>| {
         if let Some(word) = word {
             say(format_args!("SPE {} {mailbox}: {word:#010x} ({word})", spe.id()));
         }
     };
     feed(spe);
+    notify(spe, Signal::One);
+    notify(spe, Signal::Two);
     spe.listen(move |spe, change| match change {
         Change::InboundRead => feed(spe),
+        Change::SignalRead(signal) => notify(spe, signal),
         Change::OutboundWritten if shown => show(spe, "mailbox", spe.read_outbound()),
         Change::InterruptWritten if shown => show(spe, "interrupt mailbox", spe.read_interrupt()),
         Change::Stopped if spe.read_register(STATUS_REGISTER) >> 24 != EXITED => {

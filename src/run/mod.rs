@@ -3,14 +3,15 @@
 mod debugged;
 mod foreign;
 mod gameos;
+mod hints;
 mod host;
 
 use std::process::ExitCode;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use spe_sim::internal::{Awaited, channel};
 use spe_sim::{Report, Spe, SpeHandle, Stop, System};
+use spe_tools::internal::{Termination, TerminationGuard};
 use spe_tools::{Session, SimulatorArgs};
 
 pub(crate) use self::debugged::debugger;
@@ -36,19 +37,34 @@ pub(crate) struct Args {
 type Ended = (Spe, Stop);
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    run_in(&Session::new(&args.simulator)?, args, || Ok(())).map(ExitCode::from)
+    Ok(run_alone(&Session::new(&args.simulator)?, args, || Ok(())))
 }
 
-/// `report` is called once the program has run, however that ended.
-pub(crate) fn run_in(
+/// [`run_in`] as all that the process does. A signal to end the process first stops the SPEs, and takes
+/// effect once everything has been written and said.
+pub(crate) fn run_alone(
     session: &Session,
     args: &Args,
+    report: impl FnOnce() -> Result<(), Failure>,
+) -> ExitCode {
+    let mut guard = None;
+    // Until the SPEs start there is nothing to save, and an input may be a pipe that never ends.
+    let starting = || guard = (!session.is_debugged()).then(TerminationGuard::install);
+    run_in(session, args, starting, report).map_or_else(Failure::report, ExitCode::from)
+}
+
+/// `starting` is called just before the program runs, and `report` once it has, however that ended.
+fn run_in(
+    session: &Session,
+    args: &Args,
+    starting: impl FnOnce(),
     report: impl FnOnce() -> Result<(), Failure>,
 ) -> Result<u8, Failure> {
     let system = System::new(session.options());
     session.assume_passive_host();
     let (launch, spes) = Launch::prepare(&args.program, &system, session)?;
     let handles: Vec<_> = spes.iter().map(Spe::handle).collect();
+    starting();
     let started = Instant::now();
     let mut ended = run_all(spes, &handles, session.timeout())?;
     if args.program.gameos {
@@ -60,7 +76,7 @@ pub(crate) fn run_in(
         Err(failure) if ended.iter().any(|(_, stop)| matches!(stop, Stop::Observer)) => return Err(failure),
         finished => finished,
     };
-    let status = exit_status(&ended, &handles, session.timeout().unwrap_or_default())?;
+    let status = exit_status(&ended, &handles, session.timeout(), &args.program)?;
     finished?;
     launch.save_buffer()?;
     Ok(status)
@@ -80,26 +96,29 @@ fn run_all(spes: Vec<Spe>, handles: &[SpeHandle], timeout: Option<Duration>) -> 
     }
     drop(sender);
     let mut ended: Vec<Ended> = Vec::new();
-    let mut collect = |patience: Duration| {
-        let since = Instant::now();
-        while let Ok((spe, stop)) = receiver.recv_timeout(patience.saturating_sub(since.elapsed())) {
-            let failed = !matches!(stop, Stop::Exit(_) | Stop::Requested);
-            ended.push((spe, stop));
-            if failed {
-                return false;
-            }
+    let started = Instant::now();
+    let has_failed = |(_, stop): &Ended| !matches!(stop, Stop::Exit(_) | Stop::Requested);
+    while !ended.iter().any(has_failed) && Termination::requested().is_none() {
+        let Some(left) = timeout.unwrap_or(Duration::MAX).checked_sub(started.elapsed()) else { break };
+        match receiver.recv_timeout(left.min(TerminationGuard::POLL_INTERVAL)) {
+            Ok(spe_and_stop) => ended.push(spe_and_stop),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
         }
-        true
-    };
-    collect(timeout.unwrap_or(Duration::MAX));
+    }
     handles.iter().for_each(SpeHandle::request_stop);
-    while !collect(GRACE) {}
+    ended.extend(std::iter::from_fn(|| receiver.recv_timeout(GRACE).ok()));
     ended.sort_by_key(|(spe, _)| spe.view().id());
     Ok(ended)
 }
 
 /// The first status that is not 0, if every SPE exited.
-fn exit_status(ended: &[Ended], handles: &[SpeHandle], timeout: Duration) -> Result<u8, Failure> {
+fn exit_status(
+    ended: &[Ended],
+    handles: &[SpeHandle],
+    timeout: Option<Duration>,
+    args: &ProgramArgs,
+) -> Result<u8, Failure> {
     let mut status = 0;
     let mut unfinished = Vec::new();
     // A deadlock may be the mere consequence of another SPE's fault.
@@ -111,16 +130,17 @@ fn exit_status(ended: &[Ended], handles: &[SpeHandle], timeout: Duration) -> Res
             Stop::Exit(_) => {}
             Stop::Requested => unfinished.push(spe.view()),
             Stop::OutputLost(error) => return Err(Failure::output(error)),
-            _ => return Err(Failure::fault(with_options_to_try(stop.report(&spe.view()), stop))),
+            _ => return Err(Failure::fault(hints::add(stop.report(&spe.view()), spe, stop, args))),
         }
     }
     if unfinished.is_empty() && ended.len() == handles.len() {
         return Ok(status);
     }
-    if timeout.is_zero() {
-        return Err(Failure::fault("an SPE was stopped before its program had finished"));
-    }
-    let mut report = Report::new(format!("timed out after {} s", timeout.as_secs_f64()));
+    let mut report = Report::new(match (Termination::requested(), timeout) {
+        (Some(termination), _) => termination.to_string(),
+        (None, Some(timeout)) => format!("timed out after {} s", timeout.as_secs_f64()),
+        (None, None) => return Err(Failure::fault("an SPE was stopped before its program had finished")),
+    });
     for spe in unfinished {
         report = report.at(&spe.site(spe.pc()), format_args!("SPE {} was here", spe.id()));
     }
@@ -128,17 +148,10 @@ fn exit_status(ended: &[Ended], handles: &[SpeHandle], timeout: Duration) -> Res
     {
         report = report.note(format_args!("SPE {} is waiting in a library call", handle.id()));
     }
-    Err(Failure::timeout(report))
-}
-
-fn with_options_to_try(report: Report, stop: &Stop) -> Report {
-    const MAILBOX: Awaited = Awaited::Channel { channel: channel::SPU_RD_IN_MBOX };
-    match stop {
-        Stop::Deadlock(deadlock) if deadlock.waiters.iter().any(|waiter| waiter.awaited == MAILBOX) => {
-            report.help("give the mailbox its words with --mbox WORD")
-        }
-        _ => report,
-    }
+    let hinted = ended.iter().find(|(_, stop)| matches!(stop, Stop::Requested));
+    Err(Failure::timeout(
+        hinted.into_iter().fold(report, |report, (spe, stop)| hints::add(report, spe, stop, args)),
+    ))
 }
 
 fn print_stats(session: &Session, ended: &[Ended], elapsed: Duration) {

@@ -50,6 +50,23 @@ fn a_yield_resumes_and_means_nothing_outside_gameos() {
 }
 
 #[test]
+fn a_thread_that_is_run_as_a_linux_program_is_told_the_option() {
+    for source in [EXIT.into(), "stop 0x100".into(), print_arguments(), format!("rdch $3, $ch3; {EXIT}")] {
+        let (status, _, message) = Folder::with(&source).run("");
+        assert!(status == 125 && message.contains("run it with --gameos"), "{message}");
+    }
+    assert!(!Folder::with("stop 0x55; .long 0x102").run("").2.contains("--gameos"));
+}
+
+#[test]
+fn a_thread_reads_the_signal_that_it_is_sent() {
+    let folder = Folder::with(&format!("rdch $3, $SPU_RdSigNotify1; {EXIT}"));
+    assert_eq!(folder.run("--gameos --signal1 42").0, 42);
+    let message = folder.run("--gameos").2;
+    assert!(message.contains("--signal1 WORD") && !message.contains("--gameos"), "{message}");
+}
+
+#[test]
 fn a_group_exit_ends_threads_that_wait_or_spin() {
     let folder = Folder::with(
         "rotqbyi $3, $3, 4; ceqi $4, $3, 1; spin: brnz $4, spin; brz $3, leave; rdch $3, $SPU_RdInMbox

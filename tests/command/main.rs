@@ -15,6 +15,7 @@ mod run;
 mod sdk;
 #[path = "../common/signals.rs"]
 mod signals;
+mod termination;
 mod wrong_files;
 
 use std::fs;

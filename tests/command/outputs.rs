@@ -3,7 +3,6 @@
 //! A limit on the size of files stands in for the disk. With its signal ignored the write fails half-way,
 //! and otherwise the process is killed there, as by a Ctrl-C at the worst moment.
 
-use std::io::{BufRead, BufReader};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 
@@ -102,23 +101,6 @@ fn a_report_on_standard_output_follows_what_is_there() {
     let folder = Folder::with("_start: stop 0x2000");
     let script = "{ echo before; $SPE run p.s --folded /dev/stdout; echo after; } > log; cut -d ' ' -f 1 log";
     assert_eq!(folder.shell(script).1, "before\n_start\nafter\n");
-}
-
-#[test]
-fn ctrl_c_during_a_run_leaves_the_old_reports() {
-    let folder = Folder::with("wrch $SPU_WrOutMbox, $3; spin: br spin");
-    let mut command = spe_in(&folder);
-    command.args(["run", "p.s"]).stderr(Stdio::piped());
-    for option in REPORTS {
-        folder.write(option, "old");
-        command.args([&format!("--{option}"), option]);
-    }
-    let before = folder.shell("ls -A; cat *");
-    let mut child = interruptible(&mut command).spawn().unwrap();
-    BufReader::new(child.stderr.take().unwrap()).read_line(&mut String::new()).unwrap();
-    folder.shell(&format!("kill -INT {}", child.id()));
-    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGINT));
-    assert_eq!(folder.shell("ls -A; cat *"), before);
 }
 
 #[test]

@@ -131,3 +131,16 @@ fn info_accounts_for_all_of_local_store() {
         rows.map(|row| row.split_whitespace().nth_back(1).unwrap().parse::<u32>().unwrap()).sum();
     assert_eq!(total, 262_144);
 }
+
+#[test]
+fn each_spe_is_sent_the_signals_one_after_another() {
+    let echo = |channel| format!("rdch $3, $ch{channel}; wrch $SPU_WrOutMbox, $3;");
+    let folder = Folder::with(&format!("{} {} {} stop 0x2000", echo(4), echo(3), echo(3)));
+    let (status, _, shown) = folder.run("--spes 2 --seed 1 --signal1 1 --signal2 0x2 --signal1 -1");
+    assert_eq!(status, 0);
+    for spe in ["SPE 0", "SPE 1"] {
+        let words =
+            shown.lines().filter(|line| line.starts_with(spe)).filter_map(|line| line.split(' ').nth(3));
+        assert_eq!(words.collect::<Vec<_>>(), ["0x00000002", "0x00000001", "0xffffffff"]);
+    }
+}

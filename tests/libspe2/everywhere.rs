@@ -36,6 +36,9 @@ c_cases! {
     a_handler_can_jump_out_of_a_run
     a_cancelled_thread_leaves_its_context_usable
     polling_sees_every_word
+    a_waiting_spu_has_answered_by_the_next_call
+    a_waiting_spu_has_answered_by_the_next_load_of_a_register
+    a_proxy_command_is_completed_after_a_sequence_error
 }
 
 #[test]

@@ -195,38 +195,49 @@ impl Library {
         offset < WINDOW && places >> (place % 64) & 1 != 0
     }
 
-    /// The SPE whose mapped registers hold `address`, and the offset there.
-    fn register_at(&self, address: u64, size: usize) -> Result<(SpeHandle, u32)> {
+    /// Runs `access` on the SPE whose mapped registers hold `address`, with the offset there.
+    fn at_register<T>(
+        &self,
+        address: u64,
+        size: usize,
+        access: impl FnOnce(&SpeHandle, u32) -> T,
+    ) -> Result<T> {
         let found = self.contexts.all().into_iter().find_map(|context| {
             let offset = address.checked_sub(context.window()?.0).filter(|&offset| offset < WINDOW)?;
-            Some((context.handle.clone(), offset as u32))
+            Some((context, offset as u32))
         });
-        found.filter(|_| address.is_multiple_of(size as u64)).ok_or(Errno::FAULT)
+        let (context, offset) = found.filter(|_| address.is_multiple_of(size as u64)).ok_or(Errno::FAULT)?;
+        context.handle.await_reaction();
+        let result = access(&context.handle, offset);
+        context.notice.update(&self.process, &context.handle);
+        Ok(result)
     }
 
     /// A load of 1, 2, 4 or 8 bytes. Of two registers, the first gives the upper half.
     pub(super) fn load_register(&self, address: u64, size: usize) -> Result<u64> {
-        let (spe, offset) = self.register_at(address, size)?;
-        let word = spe.read_register(offset & !3);
-        if size == 8 {
-            return Ok(u64::from(word) << 32 | u64::from(spe.read_register(offset + 4)));
-        }
-        let mut bytes = [0; 4];
-        self.process.abi.encode(word.into(), &mut bytes);
-        mailbox::give_way();
-        Ok(self.process.abi.decode(&bytes[offset as usize % 4..][..size]))
+        self.at_register(address, size, |spe, offset| {
+            let word = spe.read_register(offset & !3);
+            if size == 8 {
+                return u64::from(word) << 32 | u64::from(spe.read_register(offset + 4));
+            }
+            let mut bytes = [0; 4];
+            self.process.abi.encode(word.into(), &mut bytes);
+            mailbox::give_way();
+            self.process.abi.decode(&bytes[offset as usize % 4..][..size])
+        })
     }
 
     pub(super) fn store_register(&self, address: u64, size: usize, value: u64) -> Result<u64> {
-        let (spe, offset) = self.register_at(address, size)?;
-        match size {
-            4 => spe.write_register(offset, value as u32),
-            8 => {
-                spe.write_register(offset, (value >> 32) as u32);
-                spe.write_register(offset + 4, value as u32);
+        self.at_register(address, size, |spe, offset| {
+            match size {
+                4 => spe.write_register(offset, value as u32),
+                8 => {
+                    spe.write_register(offset, (value >> 32) as u32);
+                    spe.write_register(offset + 4, value as u32);
+                }
+                _ => return Err(Errno::FAULT),
             }
-            _ => return Err(Errno::FAULT),
-        }
-        Ok(0)
+            Ok(0)
+        })?
     }
 }

@@ -147,6 +147,11 @@ impl Library {
             return Err(Errno::INVAL.into());
         }
         let change = BELL.next_ring();
+        if timeout as i32 == 0 {
+            let contexts: Vec<_> =
+                lock(&handler.0).iter().filter_map(|entry| entry.context.upgrade()).collect();
+            contexts.iter().for_each(|context| context.handle.await_reaction());
+        }
         let count = self.store_pending_events(handler, units, most as u32 as usize)?;
         let timeout = u64::try_from(timeout as i32).ok().map(Duration::from_millis);
         call.deadline = call.deadline.or(timeout.map(|timeout| Instant::now() + timeout));

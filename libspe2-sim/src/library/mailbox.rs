@@ -31,13 +31,20 @@ impl Notice {
         }
     }
 
-    /// Must follow every rise of a count.
+    /// Must follow every change to the mail. Until the SPU has reacted to one, no count is known to stay 0.
     pub(super) fn update(&self, process: &Process, spe: &SpeHandle) {
         if let Some(address) = *lock(&self.0) {
-            let zeroes = [!spe.has_outbound(), !spe.has_interrupt(), spe.inbound_free() == 0].map(u8::from);
+            let has_reacted = spe.has_reacted();
+            let zeroes = [!spe.has_outbound(), !spe.has_interrupt(), spe.inbound_free() == 0];
+            let zeroes = zeroes.map(|is_zero| u8::from(is_zero && has_reacted));
             let _ = process.memory.write(address, &[zeroes[0] | zeroes[1] << 1 | zeroes[2] << 2]);
         }
     }
+}
+
+/// The count of an outbound mailbox, once the SPU has had time to fill it.
+pub(super) fn outbound_count(spe: &SpeHandle, has_word: fn(&SpeHandle) -> bool) -> u32 {
+    spe.look(|| has_word(spe).then_some(1)).unwrap_or(0)
 }
 
 /// The SPE that a program is polling may be waiting for this core.
@@ -45,17 +52,18 @@ pub(super) fn give_way() {
     std::thread::yield_now();
 }
 
-pub(super) fn signal(context: &Context, register: u32, word: u32) -> Result<u64> {
-    let signal = match register {
-        SPE_SIG_NOTIFY_REG_1 => Signal::One,
-        SPE_SIG_NOTIFY_REG_2 => Signal::Two,
-        _ => return Err(Errno::INVAL),
-    };
-    context.handle.signal(signal, word);
-    Ok(0)
-}
-
 impl Library {
+    pub(super) fn signal(&self, context: &Context, register: u32, word: u32) -> Result<u64> {
+        let signal = match register {
+            SPE_SIG_NOTIFY_REG_1 => Signal::One,
+            SPE_SIG_NOTIFY_REG_2 => Signal::Two,
+            _ => return Err(Errno::INVAL),
+        };
+        context.handle.signal_after_reaction(signal, word);
+        context.notice.update(&self.process, &context.handle);
+        Ok(0)
+    }
+
     /// A count that programs poll until it is not 0.
     pub(super) fn polled(&self, context: &Context, count: u32) -> u64 {
         context.notice.update(&self.process, &context.handle);
@@ -83,11 +91,16 @@ impl Library {
             _ => return Err(Errno::INVAL.into()),
         };
         let change = bell.next_ring();
-        while call.words_moved < count as u32
-            && step(words.wrapping_add(4 * u64::from(call.words_moved))).map_err(|_| Errno::IO)?
-        {
+        while call.words_moved < count as u32 {
+            let address = words.wrapping_add(4 * u64::from(call.words_moved));
+            let attempt = || step(address).map(|moved| moved.then_some(())).transpose();
+            // A call that would otherwise return gives the SPU time to make room, or to send the next word.
+            let moved = if call.words_moved < needed { attempt() } else { context.handle.look(attempt) };
+            let Some(moved) = moved else { break };
+            moved.map_err(|_| Errno::IO)?;
             call.words_moved += 1;
         }
+        context.notice.update(&self.process, &context.handle);
         match call.words_moved {
             moved if moved >= needed => Ok(self.polled(context, moved)),
             _ if call.interrupted => Err(Errno::IO.into()),

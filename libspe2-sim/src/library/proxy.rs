@@ -20,6 +20,7 @@ impl Library {
             return Err(Errno::IO);
         }
         let (spe, command) = (&context.handle, DmaCommand::new(opcode, ls, Ea(arguments[2]), size, tag));
+        spe.await_reaction();
         let Err(error) = spe.proxy_dma(&command) else { return Ok(0) };
         // Linux checks the form of a command that passes through it. The MFC finds the rest, and reports
         // it to the thread that runs the SPE; with no such thread, only the caller can be told.

@@ -6,6 +6,8 @@ use super::{Context, Phase};
 use crate::backend::{Awaited, Outbox};
 use crate::{Error, Result, lock};
 
+const INBOUND_DEPTH: usize = 4;
+
 /// One of the two signal-notification registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
@@ -46,6 +48,16 @@ impl Context {
         self.core.device.signal(signal, word)
     }
 
+    /// Makes `attempt` once, as far as the caller can tell. A simulated SPU first gets time to react.
+    fn look<T>(&self, attempt: impl Fn() -> Result<Option<T>>) -> Result<Option<T>> {
+        let mut result = Ok(None);
+        self.core.device.look(&mut || {
+            result = attempt();
+            !matches!(result, Ok(None))
+        });
+        result
+    }
+
     /// Repeats `attempt` until it gives a value, or the run has ended and so it never will.
     fn await_mail<T>(
         &self,
@@ -54,7 +66,7 @@ impl Context {
         attempt: impl Fn() -> Result<Option<T>>,
     ) -> Result<T> {
         let describe = || format!("{what} of SPE {}", self.id());
-        self.machine().wait_for(Awaited::Mail, timeout, describe, || {
+        let awaited = self.machine().wait_for(Awaited::Mail, timeout, describe, || {
             attempt().transpose().or_else(|| {
                 let Phase::Ended { outcome, .. } = &lock(&self.core.state).phase else { return None };
                 // The SPU may have acted since the first attempt.
@@ -62,7 +74,11 @@ impl Context {
                     .transpose()
                     .or(Some(Err(outcome.clone().map_or_else(|error| error, Error::Stopped))))
             })
-        })
+        });
+        match awaited {
+            Err(timed_out @ Error::TimedOut(_)) => self.look(attempt)?.ok_or(timed_out),
+            other => other,
+        }
     }
 }
 
@@ -84,7 +100,7 @@ impl Inbound<'_> {
     /// Writes `word` if there is room, and says whether there was. If not,
     /// [`Event::InboundRoom`](crate::Event::InboundRoom) follows once there is.
     pub fn try_send(self, word: u32) -> Result<bool> {
-        let sent = self.0.core.device.write_inbound(word)?;
+        let sent = self.0.look(|| self.attempt(word))?.is_some();
         if let Some(feed) = self.0.core.feed.get().filter(|_| !sent) {
             feed.announce_room();
         }
@@ -93,11 +109,16 @@ impl Inbound<'_> {
 
     /// How many more words it would take, from 0 to 4.
     pub fn room(self) -> Result<usize> {
-        self.0.core.device.inbound_free()
+        let free = || self.0.core.device.inbound_free();
+        self.0.look(|| Ok(Some(free()?).filter(|&free| free == INBOUND_DEPTH)))?.map_or_else(free, Ok)
+    }
+
+    fn attempt(self, word: u32) -> Result<Option<()>> {
+        Ok(self.0.core.device.write_inbound(word)?.then_some(()))
     }
 
     fn send_within(self, word: u32, timeout: Option<Duration>) -> Result<()> {
-        let attempt = || Ok(self.0.core.device.write_inbound(word)?.then_some(()));
+        let attempt = || self.attempt(word);
         attempt()?.map_or_else(|| self.0.await_mail(timeout, "room in the inbound mailbox", attempt), Ok)
     }
 }
@@ -119,6 +140,10 @@ impl Outbound<'_> {
 
     /// Takes the word, if there is one.
     pub fn try_recv(self) -> Result<Option<u32>> {
+        self.0.look(|| self.attempt())
+    }
+
+    fn attempt(self) -> Result<Option<u32>> {
         if self.1 == Outbox::Interrupt && self.0.core.feed.get().is_some() {
             let id = self.0.id();
             return Err(Error::Invalid(format!(
@@ -133,6 +158,6 @@ impl Outbound<'_> {
             Outbox::Plain => "a word in the outbound mailbox",
             Outbox::Interrupt => "a word in the interrupt mailbox",
         };
-        self.0.await_mail(timeout, what, || self.try_recv())
+        self.0.await_mail(timeout, what, || self.attempt())
     }
 }

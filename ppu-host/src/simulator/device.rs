@@ -114,7 +114,7 @@ impl SimulatedSpe {
     fn run_serving(&self, spe: &mut Spe, host: &mut Host, serve: Serve<'_>) -> Result<Stop> {
         use spe_sim::Stop::*;
         loop {
-            let stop = host.run(spe);
+            let stop = self.cell.termination.during(spe, |spe| host.run(spe));
             let report = |spe: &Spe| stop.report(&spe.view()).to_string();
             let fault = |spe: &Spe, kind| Error::Fault { spe: self.id(), kind, report: report(spe) };
             let code = match &stop {
@@ -216,11 +216,16 @@ impl Device for SimulatedSpe {
     }
 
     fn signal(&self, signal: Signal, word: u32) -> Result<()> {
-        self.handle.signal(simulated(signal), word);
+        self.handle.signal_after_reaction(simulated(signal), word);
         Ok(())
     }
 
+    fn look(&self, attempt: &mut dyn FnMut() -> bool) {
+        self.handle.look(|| attempt().then_some(()));
+    }
+
     fn read_ls(&self, address: u32, bytes: &mut [u8]) {
+        self.handle.await_reaction();
         self.handle.read_ls(address, bytes);
     }
 
@@ -244,6 +249,7 @@ impl Device for SimulatedSpe {
     fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()> {
         let ea = spe_sim::Ea(memory.ea().get() + part.start as u64);
         let opcode = if direction == Direction::Get { Opcode::GET } else { Opcode::PUT };
+        self.handle.await_reaction();
         let done = self.handle.proxy_dma(&DmaCommand::new(opcode, ls, ea, part.len() as u32, 0));
         done.map_err(|error| Error::system("do proxy DMA")(io::Error::other(error)))
     }

@@ -3,6 +3,7 @@
 mod device;
 mod gate;
 mod system;
+mod termination;
 
 use std::any::Any;
 use std::ops::Deref;

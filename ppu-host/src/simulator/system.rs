@@ -11,6 +11,7 @@ use spe_tools::Session;
 use super::SimulatorBuilder;
 use super::device::SimulatedSpe;
 use super::gate::Gate;
+use super::termination::TerminationWatch;
 use crate::backend::{Awaited, Backend, Device, Memory, Settings};
 use crate::{Ea, Error, Result, lock};
 
@@ -26,6 +27,7 @@ pub(super) struct SimulatedCell {
     pub(super) budget: Option<u64>,
     pub(super) counts_cycles: bool,
     pub(super) gate: Gate,
+    pub(super) termination: TerminationWatch,
     /// One for each declared host thread that is not waiting.
     free_hosts: Mutex<Vec<Host>>,
     /// With none declared, stands for all of them, and never waits.
@@ -65,6 +67,7 @@ impl SimulatedCell {
         };
         let library =
             StandardHost::new(streams, files).map_err(Error::system("open the programs' directory"))?;
+        let termination = TerminationWatch::new()?;
         Ok(Arc::new_cyclic(|this| SimulatedCell {
             this: this.clone(),
             session,
@@ -72,6 +75,7 @@ impl SimulatedCell {
             budget: settings.budget,
             counts_cycles: settings.count_cycles,
             gate: Gate::default(),
+            termination,
             free_hosts: Mutex::new((0..settings.host_threads.unwrap_or(0)).map(|_| system.host()).collect()),
             unknown_hosts: settings.host_threads.is_none().then(|| system.host()),
             spe_count: settings.spe_count.unwrap_or(DEFAULT_SPES),

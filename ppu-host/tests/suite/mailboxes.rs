@@ -67,3 +67,20 @@ fn each_signal_overwrites_or_accumulates_as_its_context_was_made() -> Result<()>
     }
     Ok(())
 }
+
+#[test]
+fn a_waiting_spu_has_answered_by_the_next_look() -> Result<()> {
+    let spe = started("out $9\n1: rdch $9, $SPU_RdInMbox; out $9; br 1b")?;
+    spe.outbound().recv()?;
+    for _ in 0..50 {
+        // The SPU takes two words before it stalls, and the mailbox holds four more.
+        for word in 0..7 {
+            assert_eq!(spe.inbound().try_send(word)?, word < 6);
+        }
+        for word in 0..6 {
+            assert_eq!(spe.outbound().try_recv()?, Some(word));
+            assert_eq!(spe.inbound().room()?, 4.min(word as usize + 1));
+        }
+    }
+    Ok(())
+}

@@ -72,6 +72,7 @@ impl Spe {
     pub(super) fn serve_call(&mut self, code: u16) -> Option<Stop> {
         self.channels.hook.emit(&self.spu, || Event::CallStarted { code });
         let fault = self.drain_queue();
+        self.show_stop(Stop::Call(code as u8).status_word());
         let port = self.port();
         port.ls.list_writes(self.channels.hook.is_observed());
         let clock = self.channels.hook.simulated_clock(&self.spu);

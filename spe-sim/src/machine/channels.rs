@@ -12,6 +12,7 @@ use spe_isa::Instruction;
 use super::events::{self, CYCLES_PER_TICK, Decrementer, Events, TIME_BASE};
 use super::hook::Hook;
 use super::port::Port;
+use super::reaction::Reaction;
 use crate::channel::*;
 use crate::mfc::Mfc;
 use crate::spu::{Bus, PC_MASK, Spu};
@@ -27,6 +28,9 @@ pub(crate) struct Channels {
     pub(super) decrementer: Decrementer,
     epoch: Instant,
     pub(super) polls: u32,
+    /// The instruction count at which the SPU last had to wait in a channel.
+    pub(super) blocked_at: Option<u64>,
+    pub(super) reaction: Reaction,
 }
 
 impl Channels {
@@ -38,6 +42,8 @@ impl Channels {
             decrementer: Decrementer::default(),
             epoch: Instant::now(),
             polls: 0,
+            blocked_at: None,
+            reaction: Reaction::default(),
         }
     }
 
@@ -327,6 +333,7 @@ impl Bus for Channels {
         let count = self.available(spu, channel);
         if count == 0 {
             self.mfc.patience.poll(spu);
+            self.reaction.note_poll(&self.hook.port, spu);
         }
         self.hook.emit(spu, || Event::ChannelCounted { channel, count });
         count

@@ -5,9 +5,10 @@
 
 use std::io;
 
-use spe_isa::Quad;
+use spe_isa::{Cpu, Instruction, Op, Quad};
 
-use crate::{Area, Ea, LoadError, Spe, Start, Stop};
+use crate::channel::SPU_WR_OUT_MBOX;
+use crate::{Area, Ea, Image, LoadError, Spe, Start, Stop};
 
 const YIELD: u16 = 0x100;
 /// The stop code that ends every thread. The status stays in the outbound mailbox.
@@ -36,6 +37,28 @@ pub enum Message {
 }
 
 pub(super) type Recipient = Box<dyn Fn(Message) + Send + Sync>;
+
+/// Whether `stop code` asks GameOS for something.
+pub fn is_service(code: u16) -> bool {
+    matches!(code, YIELD | GROUP_EXIT | THREAD_EXIT | RECEIVE_EVENT | TRY_RECEIVE_EVENT)
+}
+
+/// Whether a program has the way out of a thread: a write to the outbound mailbox, and soon an exit's `stop`.
+pub fn is_thread(image: &Image) -> bool {
+    const NEAR: usize = 16;
+    let writes_status = |word: u32| {
+        Instruction::decode(word, Cpu::Cell)
+            .is_some_and(|write| write.op() == Op::Wrch && write.ra() == SPU_WR_OUT_MBOX.into())
+    };
+    image.segments().iter().any(|segment| {
+        let (words, _) = image.bytes()[segment.file_range()].as_chunks::<4>();
+        let word = |index: usize| u32::from_be_bytes(words[index]);
+        // A `stop` is encoded as its code alone.
+        let mut exits =
+            (0..words.len()).filter(|&at| [GROUP_EXIT, THREAD_EXIT].map(u32::from).contains(&word(at)));
+        exits.any(|at| (at.saturating_sub(NEAR)..at).map(word).any(writes_status))
+    })
+}
 
 /// Starts the loaded program as thread `number` of a group. `spu_printf` goes to the SPE's library host.
 pub fn start_thread(

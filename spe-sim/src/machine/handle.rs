@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::{fmt, io};
 
 use super::port::{INBOUND_DEPTH, Port};
-use super::{events, problem_state};
+use super::{events, problem_state, reaction};
 use crate::channel::*;
 use crate::{Area, Buffer, DmaCommand, DmaError, Ea, lock};
 
@@ -55,6 +55,8 @@ pub enum Change {
     InterruptWritten,
     /// The inbound mailbox has a free slot.
     InboundRead,
+    /// The SPU has read this signal-notification register.
+    SignalRead(Signal),
     /// A proxy command has finished.
     ProxyFinished,
     /// The run-control register, or a proxy command's `s` form, asks that the SPE be run.
@@ -63,7 +65,7 @@ pub enum Change {
     Stopped,
 }
 
-/// Reaches an SPE before, while and after it runs. No method waits: combine them with
+/// Reaches an SPE before, while and after it runs. Only [`Self::look`] waits: combine the rest with
 /// [`System::wait_until`](crate::System::wait_until) or [`Host::wait_until`](crate::Host::wait_until).
 #[derive(Clone)]
 pub struct SpeHandle(pub(crate) Arc<Port>);
@@ -78,6 +80,16 @@ impl SpeHandle {
     /// A library call that the host is serving finishes first.
     pub fn request_stop(&self) {
         self.0.request_stop();
+    }
+
+    /// Makes `attempt`, such as a read of a mailbox, as a host on a Cell would. There an SPU answers within
+    /// the host's system call, and here its thread may be asleep. So while `attempt` gives `None`, this waits
+    /// until the SPU has reacted to what has happened to its mailboxes and signals so far: until it waits
+    /// again, stops, or has run for about a microsecond of its own time.
+    ///
+    /// The SPE's own thread must not call it during a run.
+    pub fn look<T>(&self, attempt: impl FnMut() -> Option<T>) -> Option<T> {
+        reaction::look(&self.0, attempt)
     }
 
     /// Appends to the inbound mailbox, and says whether there was room.
@@ -145,6 +157,28 @@ impl SpeHandle {
     /// What it is doing now.
     pub fn activity(&self) -> Activity {
         self.0.activity()
+    }
+
+    /// Whether [`Self::look`] would not wait.
+    pub fn has_reacted(&self) -> bool {
+        reaction::has_reacted(&self.0, self.0.version.load(Ordering::SeqCst))
+    }
+
+    /// Waits as long as [`Self::look`] ever would.
+    pub fn await_reaction(&self) {
+        self.look(|| None::<()>);
+    }
+
+    /// [`Self::signal`], after the SPU has had time to read a signal that is still there.
+    pub fn signal_after_reaction(&self, signal: Signal, word: u32) {
+        self.look(|| (self.0.count(SPU_RD_SIG_NOTIFY_1 + signal as u8) == 0).then_some(()));
+        self.signal(signal, word);
+    }
+
+    /// [`Self::inbound_free`], after the SPU has had time to read the words that are there.
+    pub fn inbound_free_after_reaction(&self) -> u32 {
+        self.look(|| (self.0.count(SPU_RD_IN_MBOX) == 0).then_some(()));
+        self.inbound_free()
     }
 
     /// Withdraws a [`Self::request_stop`] that has not taken effect, and says whether there was one.

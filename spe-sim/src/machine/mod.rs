@@ -11,6 +11,7 @@ pub(crate) mod patience;
 pub(crate) mod port;
 pub(crate) mod problem_state;
 pub(crate) mod random;
+mod reaction;
 pub(crate) mod replay;
 mod run;
 pub(crate) mod scheduler;

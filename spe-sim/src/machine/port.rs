@@ -70,6 +70,8 @@ pub(crate) struct Port {
     counts: AtomicU32,
     /// Advances with everything that could end a wait.
     pub(crate) version: AtomicU32,
+    /// The latest version to which the SPU has had time to react.
+    pub(crate) reacted: AtomicU32,
     /// Set while the SPE's thread is asleep, or about to be.
     pub(crate) asleep: AtomicBool,
     activity: AtomicU32,
@@ -99,6 +101,7 @@ impl Port {
             mail: Mutex::default(),
             counts: Mail::default().counts().into(),
             version: 0.into(),
+            reacted: 0.into(),
             asleep: false.into(),
             activity: STOPPED.into(),
             attention: false.into(),
@@ -166,14 +169,16 @@ impl Port {
             return Some(word);
         }
         let signal = if channel == SPU_RD_SIG_NOTIFY_1 { Signal::One } else { Signal::Two };
-        self.update(channel, 0, |mail| {
+        let word = self.update(channel, 0, |mail| {
             let register = &mut mail.signals[signal as usize];
             let word = register.delivered.take().or_else(|| register.value.take());
             if register.value.is_some() {
                 self.post(signal_event(signal));
             }
             word
-        })
+        })?;
+        self.tell_listener(Change::SignalRead(signal));
+        Some(word)
     }
 
     /// The SPU's write to an outbound mailbox, which is empty.

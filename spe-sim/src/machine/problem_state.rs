@@ -6,6 +6,7 @@ use super::port::{INBOUND_DEPTH, Port};
 use crate::channel::*;
 use crate::mfc::command::{Kind, Queue};
 use crate::mfc::transfer::Mover;
+use crate::spu::PC_MASK;
 use crate::{Activity, Buffer, Change, Direction, DmaCommand, DmaError, Ea, Opcode, Signal, SpeHandle, lock};
 
 const PROXY_LSA: u32 = 0x3004;
@@ -30,18 +31,32 @@ const SIGNAL_2: u32 = 0x1C00C;
 /// `MFC_QStatus` of an empty queue with its eight slots free.
 const QUEUE_EMPTY: u32 = 0x8000_0008;
 const BAD_SEQUENCE: u32 = 1;
+/// The implemented bits of `MFC_ClassID_CMD`.
+const CLASS_IDS: u32 = 0x0303_0000;
+const OPCODE: u32 = 0xFF;
+/// The query for any tag of the mask.
+const ANY_TAG: u32 = 1;
+
+/// Bits of `SPU_Status`.
+const RUNNING: u32 = 0x1;
+pub(crate) const WAITING: u32 = 0x8;
 
 #[derive(Default)]
 pub(crate) struct Registers {
-    /// The words from `PROXY_LSA` to `PROXY_COMMAND` written since the last command.
-    parameters: [Option<u32>; 5],
+    /// The last words written to the registers from `PROXY_LSA` to `PROXY_COMMAND`.
+    parameters: [u32; 5],
+    /// Which of them have been written since the last command was queued.
+    written: [bool; 5],
+    /// The condition of a query that has not been met, or 0.
     query_type: u32,
     query_mask: u32,
     /// Tags whose proxy commands have finished since the host last asked.
     pub(crate) finished_tags: u32,
     /// A command written through the registers that failed; it stops the SPU.
     pub(crate) failed: Option<(DmaCommand, DmaError)>,
-    /// The status word and next PC of the last stop.
+    /// The last request to run (1) or to stop (0).
+    pub(crate) run_control: u32,
+    /// The status word and next PC of the last stop, which may be for a library call.
     pub(crate) status: u32,
     pub(crate) next_pc: u32,
     /// Whether `next_pc` was written, and so decides where the SPU resumes.
@@ -77,14 +92,23 @@ pub(crate) fn proxy_dma(port: &Arc<Port>, command: &DmaCommand) -> Result<(), Dm
 }
 
 fn issue_written_command(port: &Arc<Port>) -> u32 {
-    let parameters = std::mem::take(&mut lock(&port.registers).parameters);
-    let [Some(ls), high, Some(low), Some(size_tag), Some(word)] = parameters else { return BAD_SEQUENCE };
-    let ea = Ea(u64::from(high.unwrap_or(0)) << 32 | u64::from(low));
-    let command = DmaCommand::new(Opcode(word as u16), ls, ea, size_tag >> 16, size_tag & 0xFFFF);
+    let mut registers = lock(&port.registers);
+    let [ls, high, low, size_tag, word] = registers.parameters;
+    let [true, has_high, true, true, true] = registers.written else {
+        return word & CLASS_IDS | BAD_SEQUENCE;
+    };
+    registers.written = [false; 5];
+    drop(registers);
+    let ea = Ea(u64::from(if has_high { high } else { 0 }) << 32 | u64::from(low));
+    let command = DmaCommand::new(Opcode((word & OPCODE) as u16), ls, ea, size_tag >> 16, size_tag & 0xFFFF);
     if let Err(error) = proxy_dma(port, &command) {
         fail_proxy_command(&SpeHandle(port.clone()), command, error);
     }
-    0
+    word & CLASS_IDS
+}
+
+fn parameter_index(offset: u32) -> usize {
+    (offset - PROXY_LSA) as usize / 4
 }
 
 /// Makes the SPE's current or next run end with the fault of a proxy command.
@@ -96,8 +120,9 @@ pub fn fail_proxy_command(spe: &SpeHandle, command: DmaCommand, error: DmaError)
 /// A load from the register at `offset`. Reserved ones, and `MFC_MSSync`, read as 0.
 pub(crate) fn read(port: &Arc<Port>, offset: u32) -> u32 {
     let activity = port.activity();
-    let stopped = matches!(activity, Activity::Stopped);
+    let stopped = matches!(activity, Activity::Stopped | Activity::InHostCall);
     match offset {
+        PROXY_EAH | PROXY_EAL | PROXY_SIZE_TAG => lock(&port.registers).parameters[parameter_index(offset)],
         PROXY_COMMAND => issue_written_command(port),
         QUEUE_STATUS => QUEUE_EMPTY,
         QUERY_TYPE => lock(&port.registers).query_type,
@@ -108,10 +133,10 @@ pub(crate) fn read(port: &Arc<Port>, offset: u32) -> u32 {
                 | (INBOUND_DEPTH as u32 - port.count(SPU_RD_IN_MBOX)) << 8
                 | (1 - port.count(SPU_WR_OUT_INTR_MBOX)) << 16
         }
-        RUN_CONTROL => u32::from(!stopped),
+        RUN_CONTROL => lock(&port.registers).run_control,
         STATUS if stopped => lock(&port.registers).status,
-        STATUS if matches!(activity, Activity::Blocked { .. }) => 0x9,
-        STATUS => 0x1,
+        STATUS if matches!(activity, Activity::Blocked { .. }) => RUNNING | WAITING,
+        STATUS => RUNNING,
         NEXT_PC if stopped => lock(&port.registers).next_pc,
         SIGNAL_1 | SIGNAL_2 => lock(&port.mail).signals[usize::from(offset == SIGNAL_2)].peek().unwrap_or(0),
         _ => 0,
@@ -123,16 +148,28 @@ pub(crate) fn write(port: &Arc<Port>, offset: u32, value: u32) {
     let stopped = port.activity() == Activity::Stopped;
     match offset {
         PROXY_LSA | PROXY_EAH | PROXY_EAL | PROXY_SIZE_TAG | PROXY_COMMAND => {
-            lock(&port.registers).parameters[(offset - PROXY_LSA) as usize / 4] = Some(value);
+            let (mut registers, index) = (lock(&port.registers), parameter_index(offset));
+            (registers.parameters[index], registers.written[index]) = (value, true);
         }
-        QUERY_TYPE => lock(&port.registers).query_type = value & 3,
-        QUERY_MASK => lock(&port.registers).query_mask = value,
+        QUERY_TYPE | QUERY_MASK => {
+            let registers = &mut *lock(&port.registers);
+            *if offset == QUERY_TYPE { &mut registers.query_type } else { &mut registers.query_mask } = value;
+            // Every tag is idle, so only a query for any of no tags is left waiting.
+            let is_waiting = registers.query_type & 3 == ANY_TAG && registers.query_mask == 0;
+            registers.query_type = if is_waiting { ANY_TAG } else { 0 };
+        }
         IN_MBOX => _ = port.deliver(value, true),
-        RUN_CONTROL if value & 3 == 0 && !stopped => port.request_stop(),
-        RUN_CONTROL if value & 3 == 1 && stopped => port.tell_listener(Change::StartRequested),
+        RUN_CONTROL if value & 2 == 0 => {
+            lock(&port.registers).run_control = value & 1;
+            match (value & 1, stopped) {
+                (0, false) => port.request_stop(),
+                (1, true) => port.tell_listener(Change::StartRequested),
+                _ => {}
+            }
+        }
         NEXT_PC if stopped => {
             let mut registers = lock(&port.registers);
-            (registers.next_pc, registers.next_pc_written) = (value, true);
+            (registers.next_pc, registers.next_pc_written) = (value & (PC_MASK | 1), true);
         }
         SIGNAL_1 => port.signal(Signal::One, value),
         SIGNAL_2 => port.signal(Signal::Two, value),

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use super::channels::SUSPICIOUS_POLLS;
 use super::events::CYCLES_PER_TICK;
 use super::port::Port;
+use super::problem_state;
 use super::waiting::CYCLES_PER_TURN;
 use crate::spu::{Exit, PC_MASK};
 use crate::{Activity, Change, Event, FaultKind, Spe, Stop, assist, interp, lock};
@@ -42,7 +43,8 @@ impl Spe {
         port.set_activity(Activity::Running);
         self.channels.hook.survey();
         let written = {
-            let registers = lock(&port.registers);
+            let mut registers = lock(&port.registers);
+            registers.run_control = 1;
             registers.next_pc_written.then_some(registers.next_pc)
         };
         if let Some(next_pc) = written {
@@ -62,11 +64,21 @@ impl Spe {
 
         self.channels.hook.publish_clock();
         self.channels.mfc.mover.mmu.forget();
-        self.set_next_pc(self.next_pc());
-        lock(&port.registers).status = stop.status_word();
+        let is_requested = matches!(stop, Stop::Requested);
+        let was_waiting = is_requested && self.channels.blocked_at == Some(self.spu.retired);
+        self.show_stop(stop.status_word() | if was_waiting { problem_state::WAITING } else { 0 });
+        if is_requested {
+            lock(&port.registers).run_control = 0;
+        }
         port.set_activity(Activity::Stopped);
         port.tell_listener(Change::Stopped);
         stop
+    }
+
+    /// Sets the problem-state registers that tell where and why the SPU has stopped.
+    pub(super) fn show_stop(&mut self, status: u32) {
+        self.set_next_pc(self.next_pc());
+        lock(&self.port().registers).status = status;
     }
 
     fn execute(&mut self) -> Stop {
@@ -131,6 +143,7 @@ impl Spe {
         let Spe { spu, channels, .. } = self;
         channels.hook.report_outside_writes(spu);
         channels.catch_up(spu);
+        channels.reaction.note_progress(&channels.hook.port, spu);
         if let Some(stop) = channels.hook.take_stop() {
             return Some(stop);
         }

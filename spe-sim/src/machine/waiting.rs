@@ -22,6 +22,7 @@ impl Channels {
     /// Waits until `channel` is ready, an interrupt is due or the SPE must stop.
     pub(super) fn block(&mut self, spu: &Spu, channel: u8) -> Result<(), Deadlock> {
         self.hook.emit(spu, || Event::Blocked { channel });
+        self.blocked_at = Some(spu.retired);
         let result = loop {
             let seen = self.hook.port.version.load(Ordering::SeqCst);
             if self.available(spu, channel) != 0 || self.must_leave_wait(spu) {
@@ -72,6 +73,7 @@ impl Channels {
 
     /// Lets time pass until the port's version is no longer `seen` or an event may be due.
     fn rest(&mut self, spu: &Spu, seen: u32, channel: u8, polling: bool) -> Result<(), Deadlock> {
+        self.reaction.note_wait(&self.hook.port, seen);
         let listens = channel == SPU_RD_EVENT_STAT || spu.interrupts_enabled;
         let mut timeout = (listens && self.must_poll_reservation()).then_some(RESERVATION_POLL);
         if let Some(alarm) = self.alarm().filter(|_| listens) {

@@ -120,7 +120,12 @@ impl Opcode {
         if self.0 & 0xF0 == 0x80 { 0 } else { self.0 & 3 }
     }
 
-    /// How it is ordered in its queue.
+    /// How a Cell orders it, which is more than the architecture promises for `mfceieio` and `mfcsync`.
+    pub fn order_on_chip(self) -> DmaOrder {
+        if matches!(self.0, 0xC8 | 0xCC) { DmaOrder::QueueBarrier } else { self.order() }
+    }
+
+    /// How the architecture promises to order it in its queue.
     pub fn order(self) -> DmaOrder {
         match (self.0, self.modifier()) {
             (0xC0, _) => DmaOrder::QueueBarrier,

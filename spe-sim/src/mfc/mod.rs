@@ -185,7 +185,7 @@ impl Mfc {
             }
             return;
         }
-        let order = command.opcode.order();
+        let order = command.opcode.order_on_chip();
         let tag_barrier = &mut self.tag_barriers[command.tag as usize];
         match order {
             DmaOrder::TagBarrier => *tag_barrier = command.id,

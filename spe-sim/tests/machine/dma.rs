@@ -172,8 +172,8 @@ fn only_fences_and_barriers_order_transfers() {
         for ordered in [
             "dma GET + FENCE, 0x4000, 32, 16",
             "dma GET + BARRIER, 0x5000, 0; dma GET, 0x4000, 32, 16",
-            "set $MFC_Cmd, 0xc8; dma GET, 0x4000, 32, 16",
-            "set $MFC_Cmd, 0xcc; dma GET, 0x4000, 32, 16",
+            "set $MFC_Cmd, 0xc8; dma GET, 0x4000, 32, 16, 1",
+            "set $MFC_Cmd, 0xcc; dma GET, 0x4000, 32, 16, 1",
             "set $MFC_Cmd, 0xc0; dma GET, 0x4000, 32, 16, 1",
         ] {
             assert_eq!(outcomes(&options, ordered), [32], "{ordered}");
@@ -182,11 +182,27 @@ fn only_fences_and_barriers_order_transfers() {
             "dma GET, 0x4000, 32, 16",
             "dma GET + FENCE, 0x5000, 0; dma GET, 0x4000, 32, 16",
             "dma GET + BARRIER, 0x4000, 32, 16, 1",
-            "set $MFC_Cmd, 0xcc; dma GET, 0x4000, 32, 16, 1",
         ] {
             assert_eq!(outcomes(&options, unordered), [16, 32], "{unordered}");
         }
     });
+}
+
+#[test]
+fn mfcsync_and_mfceieio_wait_for_a_stalled_list_of_another_tag() {
+    for opcode in [0xC8, 0xCC] {
+        let source = format!(
+            "ila $5, 0x6000; dma GET + LIST, 0x4000, 0, 16, 5, $5; show $MFC_RdListStallStat
+             set $MFC_TagID, 2; set $MFC_Cmd, {opcode}
+             set $MFC_WrTagMask, 4; set $MFC_WrTagUpdate, 0; show $MFC_RdTagStat
+             set $MFC_WrListStallAck, 5; wait 4; out $71"
+        );
+        under_every_policy(|options| {
+            let mut rig = Rig::new(options, &source);
+            rig.write_list(0x6000, &[(0x8000_0010, 0), (0x10, 16)]);
+            assert_eq!(rig.finish(), [1 << 5, 0, 1 << 2]);
+        });
+    }
 }
 
 #[test]
@@ -292,21 +308,4 @@ fn the_proxy_queue_moves_data_and_refuses_lists_and_atomics() {
         assert_eq!(proxy(opcode, 0x4000, 0, 0), Err(DmaError::WrongQueue { opcode }));
     }
     assert_eq!(proxy(Opcode::GET, 0x4000, 4, 0).unwrap_err().class(), DmaErrorClass::Alignment);
-}
-
-#[test]
-fn a_proxy_command_written_to_the_registers_is_queued_by_reading_its_status() {
-    let mut rig = Rig::new(Options::default(), "");
-    let (spe, ea) = (rig.handle.clone(), rig.buffer.ea().0 as u32 + 0x40);
-    let write = |size: u32| {
-        for (register, value) in [(0x3004, 0x4000), (0x300C, ea), (0x3010, size << 16), (0x3014, 0x40)] {
-            spe.write_register(register, value);
-        }
-    };
-    write(16);
-    assert_eq!([rig.ls_word(0x4000), spe.read_register(0x3014), rig.ls_word(0x4000)], [0, 0, 0x40]);
-    assert_eq!(spe.read_register(0x3014), 1, "a second read is out of sequence");
-    write(3);
-    spe.read_register(0x3014);
-    assert!(matches!(rig.fault().kind, FaultKind::ProxyDma { error: DmaError::Size { size: 3 }, .. }));
 }

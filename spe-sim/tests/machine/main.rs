@@ -2,9 +2,12 @@
 
 mod atomics;
 mod channels;
+mod clocks;
 mod contention;
 mod dma;
 mod images;
 mod observers;
+mod reactions;
+mod registers;
 mod rig;
 mod system;
