@@ -1,37 +1,34 @@
 //! Class 0x2104: Linux system calls, with the numbers and structures of 64-bit PowerPC.
 //! Their pointers are effective addresses.
 
+mod time;
+
 use rustix::io::Errno;
 
+use super::Result;
 use super::call::{Call, Reply, load, seek_from};
 use super::services::{FileRequest, MappingRequest, PathRequest, Request};
 use super::transfer::{Direction, MAX_PIECES, Piece, Space, Transfer};
-use super::{Result, clock};
 
 const PATH_MAX: u64 = 4096;
+
+type Arguments = [u64; 6];
 
 pub(super) fn serve(call: &Call<'_>) -> Reply {
     let [number, arguments @ ..]: [u64; 7] =
         std::array::from_fn(|index| u64::from_be_bytes(load(call.ls, call.block + 8 * index as u32)));
-    Reply::system_call(dispatch(call, number, arguments))
+    Reply::system_call(
+        time::serve(call, number, arguments).unwrap_or_else(|| pass_on(call, number, arguments)),
+    )
 }
 
-/// The SPU's clocks are the simulator's, whoever serves the other calls.
-fn dispatch(call: &Call<'_>, number: u64, arguments: [u64; 6]) -> Result<u64> {
-    let [a, b, ..] = arguments;
-    match number {
-        13 /* time */ => time(call, a),
-        78 /* gettimeofday */ => gettimeofday(call, a, b),
-        162 /* nanosleep */ => nanosleep(call, a, b),
-        246 /* clock_gettime */ if let Some(time) = clock::read(call.caller, a as i32) => {
-            store_pair(call, b, [time.as_secs(), time.subsec_nanos().into()])
-        }
-        _ => call.host.system_call(number, arguments).unwrap_or_else(|| as_request(call, number, arguments)),
-    }
+/// Has the host make a call.
+fn pass_on(call: &Call<'_>, number: u64, arguments: Arguments) -> Result<u64> {
+    call.host.system_call(number, arguments).unwrap_or_else(|| as_request(call, number, arguments))
 }
 
 /// Serves a program that has no process of its own.
-fn as_request(call: &Call<'_>, number: u64, [a, b, c, d, e, f]: [u64; 6]) -> Result<u64> {
+fn as_request(call: &Call<'_>, number: u64, [a, b, c, d, e, f]: Arguments) -> Result<u64> {
     let fd = a as i32;
     let transfer = |direction, offset| Transfer { call, space: Space::Effective, direction, fd, offset };
     let buffer = [Piece { address: b, len: c }];
@@ -99,30 +96,4 @@ fn load_path(call: &Call<'_>, ea: u64) -> Result<Vec<u8>> {
         }
     }
     Err(Errno::NAMETOOLONG)
-}
-
-fn time(call: &Call<'_>, to: u64) -> Result<u64> {
-    let seconds = clock::now(call.caller).as_secs();
-    if to != 0 {
-        store_bytes(call, to, &seconds.to_be_bytes())?;
-    }
-    Ok(seconds)
-}
-
-fn gettimeofday(call: &Call<'_>, time: u64, zone: u64) -> Result<u64> {
-    let now = clock::now(call.caller);
-    if time != 0 {
-        store_pair(call, time, [now.as_secs(), now.subsec_micros().into()])?;
-    }
-    if zone == 0 { Ok(0) } else { store_bytes(call, zone, &[0; 8]) }
-}
-
-fn nanosleep(call: &Call<'_>, request: u64, remainder: u64) -> Result<u64> {
-    let mut stored = Ok(0);
-    let slept = clock::nanosleep(call.caller, load_pair(call, request)?.map(|field| field as i64), |left| {
-        if remainder != 0 {
-            stored = store_pair(call, remainder, [left.as_secs(), left.subsec_nanos().into()]);
-        }
-    });
-    stored.and(slept)
 }
