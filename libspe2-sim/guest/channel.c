@@ -3,15 +3,12 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,18 +20,22 @@ enum { SPIN_TICKS = TIME_BASE / 1000000 * 30 };
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*)(void *), void *);
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int);
 
-static struct table *table;
+struct table *table;
 /* The thread that waits on each channel, if it can be cancelled there. */
 static _Atomic pthread_t waiters[CHANNELS];
 
-static void wake(_Atomic uint32_t *word) {
+void wake(_Atomic uint32_t *word) {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void ring_doorbell(void) {
+    table->doorbell++;
+    wake(&table->doorbell);
 }
 
 static void raise_flag(_Atomic uint32_t *flag) {
     *flag = 1;
-    table->doorbell++;
-    wake(&table->doorbell);
+    ring_doorbell();
 }
 
 static void hand_over(struct channel *channel) {
@@ -60,10 +61,10 @@ static struct channel *claim(void) {
 
 static void answer(struct channel *channel) {
     typedef unsigned long word;
-    word (*function)(word, word, word, word, word, word) = (void *)(uintptr_t)channel->value;
+    word (*function)(word, word, word, word, word, word, word) = (void *)(uintptr_t)channel->value;
     const uint64_t *given = channel->arguments;
     errno = 0;
-    channel->value = function ? function(given[0], given[1], given[2], given[3], given[4], given[5])
+    channel->value = function ? function(given[0], given[1], given[2], given[3], given[4], given[5], given[6])
                               : (uintptr_t)dlsym(RTLD_DEFAULT, channel->name);
     channel->error = errno;
 }
@@ -137,10 +138,6 @@ static uint64_t call(const char *name, const uint64_t arguments[7], int cancella
     return value;
 }
 
-int is_connected(void) {
-    return table != NULL;
-}
-
 uint64_t forward(const char *name, const uint64_t arguments[7]) {
     if (!table) {
         fprintf(stderr, "error: %s: only the process that `spe exec` starts has SPEs\n", name);
@@ -176,24 +173,7 @@ static void disconnect(void) {
     table = NULL;
 }
 
-/* Leaves the environment as `spe` found it. This library comes first in LD_PRELOAD. */
-static void restore_environment(void) {
-    const char *preloaded = getenv("LD_PRELOAD");
-    const char *others = preloaded ? strchr(preloaded, ':') : NULL;
-    if (others)
-        setenv("LD_PRELOAD", others + 1, 1);
-    else
-        unsetenv("LD_PRELOAD");
-    unsetenv("SPE_EXEC_FILES");
-}
-
-__attribute__((constructor)) static void connect_to_spe(void) {
-    const char *files = getenv("SPE_EXEC_FILES");
-    int greeting, library, error = errno;
-    take_over_signals();
-    if (!files || sscanf(files, "%d:%d", &greeting, &library) != 2)
-        return;
-    restore_environment();
+void connect_to_spe(int greeting) {
     /* Only after a shared mapping, or a second thread, does QEMU make stwcx. atomic. */
     table = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (table == MAP_FAILED) {
@@ -202,19 +182,14 @@ __attribute__((constructor)) static void connect_to_spe(void) {
     }
     table->sigaction = (uintptr_t)exchange_action;
     table->raise = (uintptr_t)raise_fault;
+    table->flush = (uintptr_t)flush_streams;
     table->read = (uintptr_t)read;
     for (int index = 0; index < 3; index++)
         table->default_handlers[index] = (uintptr_t)default_handlers[index];
     pthread_atfork(NULL, NULL, disconnect);
-    uint64_t addresses[2] = {(uintptr_t)table, getauxval(AT_PHDR)};
-    if (write(greeting, addresses, sizeof addresses) != sizeof addresses) {
+    uint64_t address = (uintptr_t)table;
+    if (write(greeting, &address, sizeof address) != sizeof address) {
         perror("error: cannot reach spe");
         _exit(125);
     }
-    /* `spe` answers with the instructions that QEMU would run differently from a PPU, and ends with 0. */
-    for (uint64_t address; read(greeting, &address, sizeof address) == sizeof address && address;)
-        make_instruction_trap((uint32_t *)(uintptr_t)address);
-    close(greeting);
-    close(library);
-    errno = error;
 }

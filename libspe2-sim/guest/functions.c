@@ -43,7 +43,7 @@ static void give_way(void) {
 
 /* Polling would keep a thread of `spe` busy too. */
 static int lacks(context spe, int what) {
-    if (!spe || !is_connected() || !(((volatile uint8_t *)spe)[NOTICE_OFFSET] & what))
+    if (!spe || !table || !(((volatile uint8_t *)spe)[NOTICE_OFFSET] & what))
         return 0;
     give_way();
     return 1;

@@ -2,23 +2,14 @@
 #include "shim.h"
 
 #include <string.h>
-#include <sys/mman.h>
 #include <time.h>
 
-enum { LINE = 128, PAGE = 4096 };
-/* Primary opcodes. TRAPPED is no instruction, and stands for INDEXED where that has to be emulated. */
-enum { TRAPPED = 1, INDEXED = 31, DOUBLE = 63 };
+/* Primary opcodes. */
+enum { INDEXED = 31, DOUBLE = 63 };
 /* Extended opcodes. LAST_USE is the cache hint of lvlxl and its like. */
 enum { LVLX = 519, LVRX = 551, STVLX = 647, STVRX = 679, LAST_USE = 256, DCBZ = 1014, MFTB = 371, MFSPR = 339 };
-enum { FCTID = 814, FCTIDZ = 815, FCFID = 846 };
-
-void make_instruction_trap(uint32_t *instruction) {
-    void *page = (void *)((uintptr_t)instruction & -PAGE);
-    if (mprotect(page, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
-        *instruction = TRAPPED << 26 | (*instruction & 0x03FFFFFF);
-        mprotect(page, PAGE, PROT_READ | PROT_EXEC);
-    }
-}
+/* The low bits of the processor version register's number, and its value, which /proc/cpuinfo gives too. */
+enum { PVR = 31, CELL_VERSION = 0x00700501 };
 
 static uint8_t *vector_register(ucontext_t *context, unsigned number) {
 #ifdef __powerpc64__
@@ -50,41 +41,6 @@ uint64_t time_base(void) {
     return (uint64_t)now.tv_sec * TIME_BASE + (uint64_t)now.tv_nsec * TIME_BASE / 1000000000;
 }
 
-#ifndef __powerpc64__
-static int64_t to_integer(double value, int truncate) {
-    if (!(value >= -0x1p63))
-        return INT64_MIN;
-    if (value >= 0x1p63)
-        return INT64_MAX;
-    if (!truncate && value > -0x1p52 && value < 0x1p52) {
-        /* The sum has no fraction, so the addition rounds in the current mode. */
-        double shift = value < 0 ? -0x1p52 : 0x1p52;
-        volatile double sum = value + shift;
-        value = sum - shift;
-    }
-    return value;
-}
-
-/* Only the addition rounds. Zero is apart because it would come out negative when rounding down. */
-static double to_double(int64_t value) {
-    return value ? (int32_t)(value >> 32) * 0x1p32 + (uint32_t)value : 0;
-}
-
-/* A 32-bit program may use these on a 64-bit processor. */
-static int convert(fpregset_t *registers, unsigned operation, unsigned target, unsigned source) {
-    union { double real; int64_t integer; } value = {registers->fpregs[source]};
-    __asm__ volatile("mtfsf 1, %1" : "+m"(value) : "d"(registers->fpscr));
-    if (operation == FCFID)
-        value.real = to_double(value.integer);
-    else if (operation == FCTID || operation == FCTIDZ)
-        value.integer = to_integer(value.real, operation == FCTIDZ);
-    else
-        return 0;
-    registers->fpregs[target] = value.real;
-    return 1;
-}
-#endif
-
 static int carry_out(ucontext_t *context, uint32_t word) {
     unsigned t = word >> 21 & 31, a = word >> 16 & 31, b = word >> 11 & 31, operation = word >> 1 & 1023;
     uintptr_t address = (a ? REGISTERS(context)[a] : 0) + REGISTERS(context)[b];
@@ -92,17 +48,23 @@ static int carry_out(ucontext_t *context, uint32_t word) {
     case INDEXED:
         return move_partial_vector(operation, vector_register(context, t), (uint8_t *)address);
     case TRAPPED:
+#ifndef __powerpc64__
+        if (word == TRAPPED_SC) {
+            emulate_system_call(context);
+            return 1;
+        }
+#endif
         if (operation == DCBZ)
             memset((void *)(address & -LINE), 0, LINE);
+        else if (operation == MFSPR && a == PVR)
+            REGISTERS(context)[t] = CELL_VERSION;
         else if (operation == MFTB || operation == MFSPR)
             REGISTERS(context)[t] = time_base() >> (a & 1 ? 32 : 0);
         else
             return 0;
         return 1;
-#ifndef __powerpc64__
     case DOUBLE:
-        return convert(&context->uc_mcontext.uc_regs->fpregs, operation, t, b);
-#endif
+        return emulate_float(context, word);
     default:
         return 0;
     }

@@ -28,7 +28,7 @@ static const struct form *decode(uint32_t word) {
 
 int emulate_register_access(ucontext_t *context, uintptr_t address) {
     /* After a jump to a bad address there is no instruction to read. */
-    if (!is_connected() || (address ^ NEXT_INSTRUCTION(context)) < 4096)
+    if (!table || (address ^ NEXT_INSTRUCTION(context)) < 4096)
         return 0;
     uint32_t word = *(uint32_t *)NEXT_INSTRUCTION(context);
     const struct form *form = decode(word);

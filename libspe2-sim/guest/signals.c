@@ -1,19 +1,34 @@
-/* Shares the signals of faults with the program. Our handler stays in front, emulates what QEMU lacks, and
-   passes everything else to the action that the program has asked for. */
+/* Shares signals with the program. Our handler stays in front of the program's for faults, to emulate what QEMU
+   lacks, and takes the place of the default action wherever that would end the program. */
 #include "shim.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdlib.h>
+#include <time.h>
 
-int __sigaction(int, const struct sigaction *, struct sigaction *);
-
-static struct sigaction actions[SIGSEGV + 1];
-static int in_use;
+static const struct sigaction default_action;
+/* What the program has asked for, wherever our handler is installed. */
+static struct sigaction actions[NSIG];
 /* QEMU takes a signal sent with a fault's si_code for a fault of its own, so the details go round it. */
 static __thread struct { int number, code; void *address; } raised __attribute__((tls_model("initial-exec")));
 
-static int is_shared(int number) {
-    return in_use && (number == SIGILL || number == SIGTRAP || number == SIGBUS || number == SIGSEGV);
+static int is_fault(int number) {
+    return number == SIGILL || number == SIGTRAP || number == SIGBUS || number == SIGSEGV;
+}
+
+static int ends_by_default(int number) {
+    switch (number) {
+    case SIGCHLD: case SIGCONT: case SIGSTOP: case SIGTSTP: case SIGTTIN: case SIGTTOU: case SIGURG: case SIGWINCH:
+        return 0;
+    default:
+        return 1;
+    }
+}
+
+static int needs_our_handler(int number, sighandler_t handler, int flags) {
+    int may_be_default = handler == SIG_DFL || (handler != SIG_IGN && flags & SA_RESETHAND);
+    return is_fault(number) || (ends_by_default(number) && may_be_default);
 }
 
 /* A fault whose signal is blocked ends the process, so those that emulation needs never are. */
@@ -22,60 +37,77 @@ static void allow_emulation(sigset_t *blocked) {
     sigdelset(blocked, SIGSEGV);
 }
 
-static void on_fault(int number, siginfo_t *info, void *context) {
-    int error = errno, from_cpu = info->si_code > 0;
-    int emulated = from_cpu && ((number == SIGILL && emulate_instruction(context)) ||
-                                (number == SIGSEGV && emulate_register_access(context, (uintptr_t)info->si_addr)));
-    errno = error;
-    if (emulated)
+static void unblock_emulation(void) {
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+}
+
+static int emulate(int number, siginfo_t *info, ucontext_t *context) {
+    if (number == SIGSEGV)
+        return emulate_register_access(context, (uintptr_t)info->si_addr);
+    if (number != SIGILL)
+        return 0;
+    if (emulate_instruction(context))
+        return 1;
+    record_illegal_instruction((uint32_t *)NEXT_INSTRUCTION(context));
+    return 0;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+    int error = errno, from_cpu = info->si_code > 0 && (is_fault(number) || number == SIGFPE);
+    if (from_cpu && emulate(number, info, context)) {
+        errno = error;
         return;
+    }
     if (!from_cpu && raised.number == number) {
         raised.number = 0;
         info->si_code = raised.code;
         info->si_addr = raised.address;
     }
-    static const struct sigaction default_action;
     struct sigaction action = actions[number];
     if (action.sa_handler == SIG_DFL || (action.sa_handler == SIG_IGN && from_cpu)) {
-        __sigaction(number, &default_action, NULL);
-        /* Otherwise the instruction faults again. */
-        if (!from_cpu)
-            raise(number);
+        end_by_signal(number, info, context, from_cpu);
+        errno = error;
     } else if (action.sa_handler != SIG_IGN) {
         if (action.sa_flags & SA_RESETHAND)
-            actions[number] = default_action;
+            exchange_action(number, &default_action, NULL);
+        errno = error;
         action.sa_sigaction(number, info, context);
     }
 }
 
 int exchange_action(int number, const struct sigaction *new, struct sigaction *old) {
-    struct sigaction wanted, installed;
+    struct sigaction before;
+    if (__sigaction(number, NULL, &before))
+        return -1;
+    if (before.sa_sigaction == on_signal)
+        before = actions[number];
     if (new) {
-        installed = wanted = *new;
+        struct sigaction installed = *new;
         allow_emulation(&installed.sa_mask);
+        if (new->sa_sigaction != on_signal && needs_our_handler(number, new->sa_handler, new->sa_flags)) {
+            actions[number] = *new;
+            installed.sa_sigaction = on_signal;
+            /* Another signal's handler may interrupt an emulation, and need one itself. */
+            installed.sa_flags = (new->sa_flags & ~SA_RESETHAND) | SA_SIGINFO | (number == SIGILL ? SA_NODEFER : 0) |
+                                 (new->sa_handler == SIG_DFL ? SA_RESTART : 0);
+        }
+        if (__sigaction(number, &installed, NULL))
+            return -1;
     }
-    if (!is_shared(number))
-        return __sigaction(number, new ? &installed : NULL, old);
     if (old)
-        *old = actions[number];
-    if (!new)
-        return 0;
-    actions[number] = wanted;
-    installed.sa_sigaction = on_fault;
-    installed.sa_flags = (wanted.sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
-    return __sigaction(number, &installed, NULL);
+        *old = before;
+    return 0;
 }
 
 void take_over_signals(void) {
     struct sigaction inherited;
-    sigset_t blocked;
-    in_use = 1;
-    for (int number = 1; number <= SIGSEGV; number++) {
-        if (is_shared(number) && !__sigaction(number, NULL, &inherited))
+    for (int number = 1; number < NSIG; number++) {
+        if (!__sigaction(number, NULL, &inherited))
             exchange_action(number, &inherited, NULL);
     }
-    sigprocmask(SIG_BLOCK, NULL, &blocked);
-    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    unblock_emulation();
 }
 
 void raise_fault(int number, int code, void *address) {
@@ -93,7 +125,11 @@ static sighandler_t exchange_handler(int number, sighandler_t handler, int flags
 }
 
 EXPORT sighandler_t signal(int number, sighandler_t handler) {
-    return is_shared(number) ? exchange_handler(number, handler, SA_RESTART) : ssignal(number, handler);
+    if (needs_our_handler(number, handler, 0))
+        return exchange_handler(number, handler, SA_RESTART);
+    /* Only the C library knows what `siginterrupt` has asked for. */
+    sighandler_t old = ssignal(number, handler);
+    return (void *)old == (void *)on_signal ? actions[number].sa_handler : old;
 }
 
 /* What `signal` means under -std=c99. */
@@ -117,4 +153,29 @@ EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old) {
     if (error)
         errno = error;
     return error ? -1 : 0;
+}
+
+struct notification { void (*function)(union sigval); union sigval value; };
+
+static void notify(union sigval given) {
+    const struct notification *notification = given.sival_ptr;
+    unblock_emulation();
+    notification->function(notification->value);
+}
+
+/* The C library calls a timer's function on a thread that has every signal blocked. The record is never freed,
+   because such a thread may start after the timer has been deleted. */
+EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer) {
+    struct sigevent wrapped;
+    if (event && event->sigev_notify == SIGEV_THREAD) {
+        struct notification *notification = malloc(sizeof *notification);
+        if (!notification)
+            return -1;
+        *notification = (struct notification){event->sigev_notify_function, event->sigev_value};
+        wrapped = *event;
+        wrapped.sigev_notify_function = notify;
+        wrapped.sigev_value.sival_ptr = notification;
+        event = &wrapped;
+    }
+    return NEXT(timer_create)(clock, event, timer);
 }

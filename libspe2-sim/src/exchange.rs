@@ -53,6 +53,10 @@ impl Word {
         self.0.compare_exchange(from.to_be(), to.to_be(), SeqCst, SeqCst).is_ok()
     }
 
+    pub(crate) fn wake_all(&self) {
+        futex::wake_all(&self.0);
+    }
+
     pub(crate) fn sleep_while(&self, value: u32, timeout: Option<Duration>) -> Result<(), Interrupted> {
         futex::wait(&self.0, value.to_be(), timeout)
     }
@@ -112,7 +116,7 @@ impl Channel {
         self.turn.replace(turn);
         let asleep = if turn == turn::SERVICE { &self.service_asleep } else { &self.caller_asleep };
         if asleep.replace(0) != 0 {
-            futex::wake_all(&self.turn.0);
+            self.turn.wake_all();
         }
     }
 
@@ -175,7 +179,9 @@ impl Line {
                     Ok(returned) => break returned,
                     Err(wait) => {
                         thread.on_interruption(Some(Box::new(move || wait.bell.ring())));
+                        let key = library.blocked_calls.insert(&call);
                         let _ = wait.sleep();
+                        library.blocked_calls.remove(key);
                         thread.on_interruption(None);
                         call.interrupted = thread.is_interrupted();
                     }

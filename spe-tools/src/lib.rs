@@ -56,7 +56,7 @@ pub mod internal {
     pub use crate::debug::{Debugger, Ending, Launcher, Link};
     pub use crate::output_file::OutputFile;
     pub use crate::profile::report::Format;
-    pub use crate::termination::{Termination, TerminationGuard};
+    pub use crate::termination::{INTERRUPTS, Termination, TerminationGuard};
 }
 
 /// No state here is left invalid by a panic, so a poisoned lock is used like any other.

@@ -7,14 +7,16 @@ use std::time::Duration;
 use std::{fmt, mem, ptr};
 
 use rustix::time::{ClockId, clock_gettime};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::low_level::{emulate_default_handler, signal_name};
 
 use crate::at_exit;
 
-/// `timeout` signals its command and then the whole process group. A signal that follows the first within
-/// this many milliseconds is such an echo, and no second request.
-const ECHO: u32 = 100;
+/// The signals by which a user ends a program.
+pub const INTERRUPTS: [c_int; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
+/// `timeout` signals its command and then the whole process group, so a repeat within this time is the same
+/// request.
+const SAME_REQUEST: Duration = Duration::from_millis(200);
 
 /// The process that installed the handlers. A child of `fork` has none of the threads that act on a signal.
 static PROCESS: AtomicU32 = AtomicU32::new(0);
@@ -32,7 +34,7 @@ pub struct TerminationGuard(());
 
 /// A signal that has asked the process to end.
 #[derive(Clone, Copy, Debug)]
-pub struct Termination(c_int);
+pub struct Termination(pub c_int);
 
 impl TerminationGuard {
     /// How often its owner is to ask for [`Termination::requested`].
@@ -68,11 +70,20 @@ impl Termination {
     pub fn requested() -> Option<Termination> {
         Some(RECEIVED.load(SeqCst)).filter(|&signal| signal != 0).map(Termination)
     }
+
+    /// Whether `signal`, which comes `delay` after this one, asks to end at once.
+    pub fn is_cut_short_by(self, signal: c_int, delay: Duration) -> bool {
+        INTERRUPTS.contains(&signal) && (signal != self.0 || delay > SAME_REQUEST)
+    }
 }
 
 impl fmt::Display for Termination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "interrupted by {}", signal_name(self.0).unwrap_or("a signal"))
+        let verb = if INTERRUPTS.contains(&self.0) { "interrupted" } else { "ended" };
+        match signal_name(self.0) {
+            Some(name) => write!(f, "{verb} by {name}"),
+            None => write!(f, "{verb} by signal {}", self.0),
+        }
     }
 }
 
@@ -101,7 +112,10 @@ extern "C" fn on_signal(signal: c_int) {
     }
     let is_first = match RECEIVED.compare_exchange(0, signal, SeqCst, SeqCst) {
         Ok(_) => true,
-        Err(first) => first == signal && RECEIVED_AT.load(SeqCst).abs_diff(now) < ECHO,
+        Err(first) => {
+            let delay = Duration::from_millis(RECEIVED_AT.load(SeqCst).abs_diff(now).into());
+            !Termination(first).is_cut_short_by(signal, delay)
+        }
     };
     if !is_first || GUARDS.load(SeqCst) == 0 || PROCESS.load(SeqCst) != std::process::id() {
         let _ = emulate_default_handler(signal);

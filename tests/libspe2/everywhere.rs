@@ -26,6 +26,19 @@ c_cases! {
     an_spe_reaches_the_local_store_and_registers_of_another
     loads_and_stores_reach_mapped_registers
     atomic_updates_by_spes_and_the_host_are_all_kept
+    shared_mappings_of_a_file_see_each_other_and_its_writes
+    a_growing_block_keeps_its_bytes_and_is_seldom_moved
+    the_spu_asks_how_much_waits_in_a_pipe
+    system_calls_on_files_use_powerpc_structures_and_wide_offsets
+    the_spu_lists_a_directory_with_either_system_call
+    the_spu_reads_and_changes_the_settings_of_a_terminal
+    the_spu_waits_for_descriptors_and_futexes
+    the_spu_connects_sockets_and_passes_a_descriptor
+    the_spu_asks_about_its_process_and_sets_timers
+    the_spu_signals_and_awaits_processes_and_runs_a_command
+    each_timed_wait_lasts_until_the_spus_clock_shows_its_end
+    the_calls_that_linux_keeps_from_an_spu_fail
+    rounding_modes_and_exception_flags_govern_arithmetic_printf_and_strtod
     a_fault_signals_the_running_thread
     with_events_a_fault_is_only_an_error
     dma_is_tried_again_after_a_handler_has_mapped_its_page
@@ -102,6 +115,33 @@ fn the_sandbox_refuses_the_spu_files() {
     let output = PLATFORM.run("use_files", &["--sandbox"]);
     assert_eq!((output.status.code(), text(&output.stdout)), (Some(1), "spu"));
     assert!(text(&output.stderr).ends_with("(errno 13)\n"), "{output:?}");
+}
+
+#[test]
+fn the_sandbox_refuses_the_system_calls_that_reach_outside() {
+    let output = PLATFORM.run("try_to_leave_the_sandbox", &["--sandbox"]);
+    assert!(output.status.success(), "{output:?}");
+}
+
+#[test]
+fn under_a_seed_the_clocks_of_system_calls_show_simulated_time() {
+    let (mut command, _folder) = PLATFORM.command("print_clocks", &["--seed", "1"]);
+    let expected = "time 1262304001\nclock 0 1262304001005\nclock 11 1262304001005\nclock 1 1005\nclock 7 1005\n\
+                    clock 2 1005\nadjtimex 1262304001\ngettimeofday 1262304001005\nuser 1005\nsystem 0\n\
+                    times 100 100\nuptime 1\n";
+    assert_eq!(text(&succeed(&mut command).stdout), expected);
+    let case = "each_timed_wait_lasts_until_the_spus_clock_shows_its_end";
+    let (mut command, _folder) = PLATFORM.command(case, &["--seed", "1"]);
+    succeed(&mut command);
+}
+
+#[test]
+fn a_reservation_is_lost_if_any_dma_has_seen_a_store_that_the_host_undoes() {
+    for engine in ["jit", "interp"] {
+        let case = "a_reservation_is_lost_if_any_dma_has_seen_a_store_that_the_host_undoes";
+        let output = PLATFORM.run(case, &["--engine", engine]);
+        assert!(output.status.success(), "{output:?}");
+    }
 }
 
 #[test]

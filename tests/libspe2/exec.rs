@@ -6,11 +6,16 @@
 mod signals;
 mod support;
 
+/// The same program on x86-64, to compare with.
+static NATIVE: support::Platform = support::Platform::new("x86-64");
+
 #[path = "."]
 mod powerpc {
     static PLATFORM: crate::support::Platform = crate::support::Platform::new("powerpc");
     mod debugged;
+    mod ending;
     mod everywhere;
+    mod instructions;
     mod under_qemu;
 }
 
@@ -18,6 +23,8 @@ mod powerpc {
 mod powerpc64 {
     static PLATFORM: crate::support::Platform = crate::support::Platform::new("powerpc64");
     mod debugged;
+    mod ending;
     mod everywhere;
+    mod instructions;
     mod under_qemu;
 }

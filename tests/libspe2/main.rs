@@ -3,11 +3,12 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
 
 mod debugged;
+mod ending;
 mod everywhere;
 mod support;
 
 use goblin::elf::Elf;
-use support::{Platform, text};
+use support::{Platform, succeed, text};
 
 static PLATFORM: Platform = Platform::new("x86-64");
 
@@ -27,6 +28,19 @@ fn all_three_libraries_have_the_soname_and_every_function_of_the_header() {
         exported.sort_unstable();
         assert_eq!((elf.soname, &exported), (Some("libspe2.so.2"), &declared));
     }
+}
+
+#[test]
+fn the_spu_submits_an_asynchronous_read() {
+    let (mut command, _folder) = PLATFORM.command("the_spu_submits_an_asynchronous_read", &[]);
+    succeed(&mut command);
+}
+
+#[test]
+fn a_system_call_that_cannot_be_converted_fails_with_one_warning() {
+    let output = PLATFORM.run("make_a_call_that_cannot_be_converted", &[]);
+    let warnings = text(&output.stderr).matches("warning: an SPU's system call 361 fails").count();
+    assert!(output.status.success() && warnings == 1, "{output:?}");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use tempfile::TempDir;
 
 pub(crate) const SPE: &str = env!("CARGO_BIN_EXE_spe");
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/libspe2");
+pub(crate) const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/libspe2");
 
 pub(crate) struct Platform {
     /// As `spe embed --host` names it.
@@ -32,7 +32,11 @@ impl Platform {
 
     pub(crate) fn program(&self) -> &Path {
         self.program.get_or_init(|| {
-            let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("libspe2-{}", self.name));
+            let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!(
+                "{}-{}",
+                env!("CARGO_CRATE_NAME"),
+                self.name
+            ));
             let _ = fs::remove_dir_all(&folder);
             fs::create_dir_all(&folder).unwrap();
             let library = if self.is_native() {
@@ -42,12 +46,10 @@ impl Platform {
                 format!("{SOURCES}/../../libspe2-sim/guest/libspe2-{}.so", self.name).into()
             };
             symlink(library, folder.join("libspe2.so.2")).unwrap();
-            let image = format!("{SOURCES}/jobs.elf");
-            succeed(
-                Command::new(SPE)
-                    .current_dir(&folder)
-                    .args(["embed", "--host", self.name, "jobs", &image, "jobs.o"]),
-            );
+            let spe = |arguments: &[&str]| succeed(Command::new(SPE).current_dir(&folder).args(arguments));
+            spe(&["embed", "--host", self.name, "jobs", &format!("{SOURCES}/jobs.elf"), "jobs.o"]);
+            spe(&["asm", &format!("{SOURCES}/agent.s"), "-o", "agent.elf"]);
+            spe(&["embed", "--host", self.name, "agent_program", "agent.elf", "agent.o"]);
             let mut compiler = self.compiler();
             compiler.current_dir(&folder).args([
                 "-O1",
@@ -65,7 +67,7 @@ impl Platform {
                     .map(|entry| entry.unwrap().path())
                     .filter(|path| path.extension().unwrap() == "c"),
             );
-            compiler.args(["jobs.o", "libspe2.so.2", "-lpthread", "-ldl", "-lm"]);
+            compiler.args(["jobs.o", "agent.o", "libspe2.so.2", "-lpthread", "-ldl", "-lm", "-lutil"]);
             succeed(compiler.args(if self.is_native() {
                 &["-Wl,-rpath,$ORIGIN"][..]
             } else {

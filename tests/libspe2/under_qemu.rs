@@ -10,10 +10,10 @@ use crate::signals::interruptible;
 use crate::support::{SPE, c_cases, succeed, text};
 
 c_cases! {
-    unaligned_vector_loads_and_stores_work_with_signals_blocked
-    doubleword_conversions_round_and_saturate
-    dcbz_clears_one_line_of_128_bytes
-    the_time_base_ticks_at_the_rate_in_cpuinfo
+    a_mapping_begins_beyond_4_gib_in_its_file
+    a_folder_is_listed_in_full_and_again_from_any_position
+    the_root_and_proc_are_those_of_the_machine
+    a_putllc_of_several_quadwords_loses_no_update_of_the_host
     dma_reaches_data_in_a_page_that_holds_code
     a_large_aligned_block_has_the_slack_of_64_kib_pages
 }
@@ -40,7 +40,7 @@ fn signals_pass_through_and_so_does_the_closing_of_a_stream() {
         [(libc::SIGUSR1, (Some(libc::SIGUSR1), None)), (libc::SIGTERM, (None, Some(libc::SIGTERM)))]
     {
         let (mut command, _folder) = PLATFORM.command("await_signal", &[]);
-        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         child.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
         // SAFETY: the process is our child, and has not been waited for.
         unsafe { libc::kill(child.id() as i32, signal) };
@@ -56,6 +56,7 @@ fn ctrl_c_leaves_no_process_or_temporary_file_and_a_whole_report() {
     let mut child = interruptible(&mut command)
         .env("TMPDIR", temporary.path())
         .stdout(Stdio::piped())
+        .stderr(Stdio::null())
         .process_group(0)
         .spawn()
         .unwrap();
@@ -87,7 +88,7 @@ fn a_program_runs_with_sigchld_ignored_and_with_a_symbol_in_latin_1() {
     // SAFETY: the closure makes only a system call.
     unsafe { command.pre_exec(ignore_children) }.arg("exec").arg(&path).arg("count_spes");
     assert_eq!(text(&succeed(&mut command).stdout), "8\n");
-    assert!(text(&succeed(Command::new(SPE).arg("info").arg(&path)).stdout).ends_with("  jobs\n"));
+    assert!(text(&succeed(Command::new(SPE).arg("info").arg(&path)).stdout).contains("  jobs\n"));
 }
 
 fn refusal(command: &mut Command) -> String {

@@ -1,7 +1,7 @@
 //! Starts QEMU as `execve` would, but in a child that goes on sharing our memory.
 
 use std::arch::asm;
-use std::ffi::{OsString, c_int, c_void};
+use std::ffi::{CString, OsStr, OsString, c_int, c_void};
 use std::fs::File;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
@@ -95,7 +95,7 @@ fn load(path: &Path) -> io::Result<Loaded> {
     }
     let interpreter = headers.iter().find(|header| header.p_type == PT_INTERP).map(|header| {
         let mut name = vec![0; header.p_filesz.clamp(1, PAGE) as usize - 1];
-        file.read_exact_at(&mut name, header.p_offset).map(|()| std::ffi::OsStr::from_bytes(&name).into())
+        file.read_exact_at(&mut name, header.p_offset).map(|()| OsStr::from_bytes(&name).into())
     });
     Ok(Loaded {
         bias,
@@ -151,18 +151,26 @@ fn fix_program_break() -> io::Result<()> {
     }
 }
 
-/// The descriptors that `execve` would close.
-fn private_descriptors() -> io::Result<Vec<RawFd>> {
+/// The open descriptors whose flags are `wanted`.
+pub(super) fn open_descriptors(wanted: impl Fn(c_int) -> bool) -> io::Result<Vec<RawFd>> {
     let open =
         fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    // SAFETY: it only asks.
-    Ok(open.filter(|&fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } == libc::FD_CLOEXEC).collect())
+    // The listing's own descriptor is closed by the time that flags are asked for.
+    let mut open: Vec<RawFd> = open.collect();
+    open.retain(|&fd| {
+        // SAFETY: it only asks.
+        let flags = unsafe { libc::fcntl(fd, libc::F_GETFD) };
+        flags >= 0 && wanted(flags)
+    });
+    Ok(open)
 }
 
 struct Launch {
     entry: u64,
     stack: u64,
     parent: libc::pid_t,
+    /// What `ps` and `pkill` are to call the child.
+    name: CString,
     to_close: Vec<RawFd>,
     signal_mask: libc::sigset_t,
 }
@@ -176,6 +184,7 @@ extern "C" fn become_qemu(launch: *mut c_void) -> c_int {
         if libc::getppid() != launch.parent {
             return 1;
         }
+        libc::prctl(libc::PR_SET_NAME, launch.name.as_ptr());
         for &fd in &launch.to_close {
             libc::syscall(libc::SYS_close, fd);
         }
@@ -190,17 +199,19 @@ extern "C" fn become_qemu(launch: *mut c_void) -> c_int {
 /// Gives the child's process id. `inherited` stay open there, beside the descriptors that we inherited.
 pub(super) fn start(
     command: &[OsString],
+    name: &OsStr,
     inherited: &[RawFd],
     signal_mask: libc::sigset_t,
 ) -> io::Result<libc::pid_t> {
     let program = load(command[0].as_ref())?;
     let interpreter = program.interpreter.as_ref().map(|path| load(path.as_ref())).transpose()?;
     let stack = build_stack(command, &program, interpreter.as_ref().map_or(0, |loaded| loaded.bias))?;
-    let mut to_close = private_descriptors()?;
+    let mut to_close = open_descriptors(|flags| flags == libc::FD_CLOEXEC)?;
     to_close.retain(|fd| !inherited.contains(fd));
     fix_program_break()?;
     let (entry, parent) = (interpreter.unwrap_or(program).entry, std::process::id() as libc::pid_t);
-    let launch = Box::into_raw(Box::new(Launch { entry, stack, parent, to_close, signal_mask }));
+    let name = CString::new(name.as_bytes())?;
+    let launch = Box::into_raw(Box::new(Launch { entry, stack, parent, name, to_close, signal_mask }));
     // SAFETY: the child has a stack of its own, and touches nothing of ours but `launch`.
     let child = unsafe {
         libc::clone(become_qemu, stack as *mut c_void, libc::CLONE_VM | libc::SIGCHLD, launch.cast())

@@ -19,8 +19,6 @@ pub(super) struct Program {
     pub(super) abi: Abi,
     pub(super) interpreter: String,
     pub(super) libraries: Vec<String>,
-    /// The instructions that QEMU runs, but not as a PPU does, as distances from the program headers.
-    pub(super) traps: Vec<u64>,
 }
 
 impl Program {
@@ -64,19 +62,9 @@ impl Program {
             }
             None => return Err("it is a shared library\n  help: name the program that uses it".into()),
         };
-        let first = segments().next().ok_or("it has nothing to load")?;
-        let headers = first.p_vaddr.wrapping_sub(first.p_offset).wrapping_add(elf.header.e_phoff);
-        let mut traps = Vec::new();
-        for section in
-            elf.section_headers.iter().filter(|section| section.is_executable() && !section.is_writable())
-        {
-            let code = section.file_range().and_then(|range| bytes.get(range)).unwrap_or_default();
-            let words = code.as_chunks().0.iter().map(|&word| u32::from_be_bytes(word)).zip((0..).step_by(4));
-            let start = section.sh_addr.wrapping_sub(headers);
-            traps.extend(words.filter(|&(word, _)| differs(word, abi)).map(|(_, at)| start.wrapping_add(at)));
-        }
+        segments().next().ok_or("it has nothing to load")?;
         let libraries = elf.libraries.iter().map(|&name| name.into()).collect();
-        Ok(Program { abi, interpreter, libraries, traps })
+        Ok(Program { abi, interpreter, libraries })
     }
 }
 
@@ -121,15 +109,4 @@ fn check_kind(path: &Path, start: &[u8]) -> Result<(), String> {
         _ => usual_help,
     };
     Err(format!("it is {what}, not an ELF executable for PowerPC\n  help: {help}"))
-}
-
-/// QEMU's time base has another rate, and its 32-bit processors clear 32 bytes with `dcbz`, not 128.
-fn differs(word: u32, abi: Abi) -> bool {
-    const MFTB: u32 = 0x7C0C_42E6;
-    const MFSPR_TIME_BASE: u32 = 0x7C0C_42A6;
-    const TARGET_AND_UPPER_HALF: u32 = 0x03E1_0000;
-    const DCBZ: u32 = 0x7C00_07EC;
-    const DCBZ_OPERANDS: u32 = 0x003F_F800;
-    matches!(word & !TARGET_AND_UPPER_HALF, MFTB | MFSPR_TIME_BASE)
-        || (abi == Abi::PowerPc32 && word & !DCBZ_OPERANDS == DCBZ)
 }

@@ -48,7 +48,11 @@ pub fn qemu(name: &str) -> Result<(PathBuf, String), ExecError> {
 }
 
 /// A folder in which QEMU looks for each absolute path before it tries the host's.
+///
+/// `guest/start.c` renames it for a moment, so it lies inside the temporary folder.
 pub(super) struct Root(TempDir);
+
+const ROOT: &str = "root";
 
 impl Root {
     pub(super) fn new(program: &Program, sysroot: Option<&Path>) -> Result<Root, ExecError> {
@@ -56,19 +60,20 @@ impl Root {
         lay_out(&libraries).map(Root).map_err(cannot("make a temporary folder"))
     }
 
-    pub(super) fn path(&self) -> &Path {
-        self.0.path()
+    pub(super) fn path(&self) -> PathBuf {
+        self.0.path().join(ROOT)
     }
 }
 
 fn lay_out(libraries: &Path) -> io::Result<TempDir> {
-    let root = TempDir::with_prefix_in("spe-exec-", std::path::absolute(env::temp_dir())?)?;
+    let temporary = TempDir::with_prefix_in("spe-exec-", std::path::absolute(env::temp_dir())?)?;
+    let root = temporary.path().join(ROOT);
+    fs::create_dir_all(root.join("proc"))?;
     for folder in ["lib", "lib32", "lib64", "usr", "opt"] {
-        symlink(std::path::absolute(libraries.join(folder))?, root.path().join(folder))?;
+        symlink(std::path::absolute(libraries.join(folder))?, root.join(folder))?;
     }
-    fs::create_dir(root.path().join("proc"))?;
-    fs::write(root.path().join("proc/cpuinfo"), cpu_info::text())?;
-    Ok(root)
+    fs::write(root.join("proc/cpuinfo"), cpu_info::text())?;
+    Ok(temporary)
 }
 
 fn find_libraries(program: &Program, sysroot: Option<&Path>) -> Result<PathBuf, ExecError> {

@@ -3,7 +3,6 @@
 use std::io::SeekFrom;
 
 use rustix::io::Errno;
-use spe_sim::internal::services::open_flags::{DIRECTORY, NO_FOLLOW};
 use spe_sim::internal::services::{DirectoryRequest, FileRequest, Owner, PathRequest, Status};
 
 use super::Arg::{self, Buffer, Bytes, Int, Word};
@@ -11,9 +10,6 @@ use super::services::Services;
 use super::{Abi, Libc, PATH_MAX};
 use crate::{Result, lock};
 
-/// PowerPC's `O_LARGEFILE` and `O_DIRECT`.
-const LARGE_FILE: u32 = 0x10000;
-const DIRECT: u32 = 0x20000;
 /// The offset of the name in `struct dirent64`, which begins with the inode's number.
 const ENTRY_NAME: u64 = 19;
 
@@ -91,13 +87,7 @@ impl Services {
         let with = |name, argument| libc.int(name, &mut [Bytes(path), argument]);
         match request {
             PathRequest::Open { flags, mode } => {
-                let moved = [
-                    (DIRECTORY, libc::O_DIRECTORY),
-                    (NO_FOLLOW, libc::O_NOFOLLOW),
-                    (LARGE_FILE, 0),
-                    (DIRECT, libc::O_DIRECT),
-                ];
-                libc.int("open64", &mut [Bytes(path), Int(self.translate(flags, &moved)), Word(mode.into())])
+                libc.int("open64", &mut [Bytes(path), Int(self.open_flags(flags)), Word(mode.into())])
             }
             PathRequest::OpenDirectory => {
                 let handle = libc.pointer("opendir", &mut [Bytes(path)])?;

@@ -1,13 +1,16 @@
 //! The program's memory as the address space of DMA, with local stores mapped into it.
 
+use std::collections::HashSet;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::sync::{Arc, Mutex};
 
 use rustix::io::Errno;
 use spe_isa::LS_SIZE;
 use spe_sim::Ea;
-use spe_sim::internal::{AddressSpace, Block, Inaccessible, LINE_SIZE, Line};
+use spe_sim::internal::{AddressSpace, Block, Inaccessible, Line};
 
+use super::emulator::Emulator;
 use super::{Arg, Libc, guarded};
 use crate::{Result, exchange, lock};
 
@@ -24,16 +27,17 @@ pub(crate) struct Memory {
     size: u64,
     /// The addresses of zeroed local stores that no SPE has.
     spare: Mutex<Vec<u64>>,
-    /// The program's `read`, if it runs under QEMU.
-    emulated_read: Option<u64>,
+    pub(super) emulator: Option<Emulator>,
+    /// The lines in which a `putllc` of several quadwords has met a store of the program's.
+    pub(super) contended_lines: Mutex<HashSet<usize>>,
 }
 
 impl Memory {
     /// # Safety
     /// The first `size` bytes from `base` are the program's to give away, and faults in them reach
     /// [`guarded::recover`].
-    pub(crate) unsafe fn new(base: usize, size: u64, emulated_read: Option<u64>) -> Memory {
-        Memory { base, size, spare: Mutex::default(), emulated_read }
+    pub(crate) unsafe fn new(base: usize, size: u64, emulator: Option<Emulator>) -> Memory {
+        Memory { base, size, spare: Mutex::default(), emulator, contended_lines: Mutex::default() }
     }
 
     fn locate(&self, address: u64, len: usize) -> Result<*mut u8> {
@@ -72,25 +76,39 @@ impl Memory {
     /// QEMU write-protects pages from which it has translated code, and those can hold data too. A system
     /// call that is to write there lifts the protection before it looks at its descriptor.
     #[cold]
-    fn store_again<T>(
+    pub(super) fn store_again<T>(
         &self,
         to: *mut u8,
         len: usize,
         store: impl Fn() -> Result<T, Inaccessible>,
     ) -> Result<T, Inaccessible> {
         let address = to.addr().wrapping_sub(self.base) as u64;
-        let (read, thread) = self.emulated_read.zip(exchange::served_thread()).ok_or(Inaccessible)?;
-        let writable = || thread.invoke(read, &[u64::MAX, address, len as u64]).errno == libc::EBADF;
+        let (emulator, thread) = self.emulator.as_ref().zip(exchange::served_thread()).ok_or(Inaccessible)?;
+        let writable = || thread.invoke(emulator.read, &[u64::MAX, address, len as u64]).errno == libc::EBADF;
         let attempts = (0..ATTEMPTS).take_while(|_| address < self.size && writable());
         attempts.map(|_| store()).find(Result::is_ok).unwrap_or(Err(Inaccessible))
     }
 
-    /// # Safety
-    /// `place` is an aligned quadword of this space.
-    unsafe fn swap(&self, place: *mut u8, old: &[u8; 16], new: &[u8; 16]) -> Result<bool, Inaccessible> {
-        // SAFETY: `new`'s caller has vouched for the space.
-        let swap = || unsafe { guarded::swap(place, old, new) };
-        swap().or_else(|_| self.store_again(place, 16, swap))
+    /// Gives the right pages to a file's mapping that QEMU has made at `address` for a 32-bit program. QEMU keeps
+    /// only the low 32 bits of the offset.
+    pub(crate) fn correct_mapping(
+        &self,
+        [address, len, protection, flags, fd, offset]: [u64; 6],
+    ) -> Result<u64> {
+        let file = self
+            .emulator
+            .as_ref()
+            .and_then(|emulator| emulator.reopen(fd as i32).ok())
+            .ok_or(Errno::OVERFLOW)?;
+        let (start, protection) = (self.locate(address, len as usize)?.cast(), protection as i32);
+        // QEMU only reads the program's code.
+        let readable = if protection & libc::PROT_EXEC != 0 { libc::PROT_READ } else { 0 };
+        let protection = protection & (libc::PROT_READ | libc::PROT_WRITE) | readable;
+        let flags = flags as i32 & libc::MAP_TYPE | libc::MAP_FIXED;
+        // SAFETY: the range is the program's, and no Rust reference covers it.
+        let mapped =
+            unsafe { libc::mmap(start, len as usize, protection, flags, file.as_raw_fd(), offset as i64) };
+        if mapped == start { Ok(address) } else { Err(Errno::OVERFLOW) }
     }
 
     fn block(&self, address: u64, len: u64) -> Block {
@@ -141,27 +159,8 @@ impl AddressSpace for Memory {
         }
     }
 
-    /// Only the quadwords that change are stored, since writing the others back would undo the program's
-    /// own atomic updates of them.
     unsafe fn replace_line(&self, line: *mut u8, old: &Line, new: &Line) -> Result<bool, Inaccessible> {
-        let mut now = [0; LINE_SIZE];
         // SAFETY: the caller vouches for the line.
-        unsafe { self.copy(now.as_mut_ptr(), line, LINE_SIZE) }?;
-        if now != *old {
-            return Ok(false);
-        }
-        let (old, new) = (old.as_chunks::<16>().0, new.as_chunks::<16>().0);
-        let changed = |end| (0..end).filter(|&index| old[index] != new[index]);
-        // SAFETY: these are the line's quadwords.
-        let swap = |index: usize, from, to| unsafe { self.swap(line.wrapping_add(16 * index), from, to) };
-        for index in changed(old.len()) {
-            if !swap(index, &old[index], &new[index])? {
-                for stored in changed(index) {
-                    swap(stored, &new[stored], &old[stored])?;
-                }
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        unsafe { self.store_conditionally(line, old, new) }
     }
 }

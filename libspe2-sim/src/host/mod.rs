@@ -1,10 +1,14 @@
 //! The program that calls libspe2: its memory, its data layout, and its C library.
 
+pub(crate) mod emulator;
 mod files;
 pub(crate) mod guarded;
+mod heap;
+mod line;
 pub(crate) mod memory;
 pub(crate) mod services;
 mod streams;
+mod system;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -41,7 +45,7 @@ pub(crate) trait Thread: Send + Sync {
     /// `dlsym`.
     fn look_up(&self, name: &str) -> u64;
 
-    /// Calls a function that takes up to six integers or pointers.
+    /// Calls a function that takes up to seven integers or pointers.
     fn invoke(&self, function: u64, arguments: &[u64]) -> Returned;
 
     /// Whether a signal has interrupted the thread's call, or the thread is leaving it.
@@ -92,6 +96,8 @@ pub(crate) struct Helpers {
     pub(crate) sigaction: u64,
     /// Sends the calling thread a signal, given its number, `si_code` and `si_addr`.
     pub(crate) raise: u64,
+    /// Writes out the streams of a program that is about to end, and leaves them locked.
+    pub(crate) flush: u64,
     /// The callbacks for C99, POSIX and libea that a program finds registered.
     pub(crate) default_handlers: [u64; 3],
 }
@@ -246,7 +252,7 @@ impl Libc<'_> {
 
     fn call_with_scratch(self, function: u64, arguments: &mut [Arg<'_>], mut next: u64) -> Result<Returned> {
         let memory = &self.process.memory;
-        let mut words = [0; 6];
+        let mut words = [0; 7];
         for (word, argument) in words.iter_mut().zip(&*arguments) {
             *word = match argument {
                 Arg::Word(word) => *word,

@@ -1,17 +1,27 @@
 //! Serves an SPU program's library calls with the C library of the thread that runs it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::{Arc, Mutex};
 
 use rustix::io::Errno;
-use spe_sim::internal::services::{HostServices, MappingRequest, Request};
+use spe_sim::internal::services::open_flags::{DIRECTORY, NO_FOLLOW};
+use spe_sim::internal::services::{HostServices, MappingRequest, ProcessRequest, Request};
 use spe_sim::internal::{Caller, EaMemory};
 
 use super::Arg::{Buffer, Int, Word};
 use super::streams::MAX_STREAMS;
 use super::{Abi, Libc, PATH_MAX, Process, Thread};
 use crate::{Result, lock};
+
+/// The flags of `open` that x86-64 numbers differently, as pairs of PowerPC's bit and x86-64's.
+pub(super) const MOVED_OPEN_FLAGS: [(u32, i32); 4] = [
+    (DIRECTORY, libc::O_DIRECTORY),
+    (NO_FOLLOW, libc::O_NOFOLLOW),
+    // `O_LARGEFILE`, which the C library of x86-64 defines as 0.
+    (0x10000, 0x8000),
+    (0x20000, libc::O_DIRECT),
+];
 
 /// What SPU programs hold of the process's resources. All SPEs share it.
 #[derive(Default)]
@@ -23,7 +33,9 @@ pub(crate) struct Resources {
     /// The length of each mapping.
     mappings: Mutex<HashMap<u64, u64>>,
     /// The size of each of libea's blocks.
-    blocks: Mutex<HashMap<u64, u64>>,
+    pub(super) blocks: Mutex<HashMap<u64, u64>>,
+    /// What has been refused with a warning.
+    pub(super) warnings: Mutex<HashSet<String>>,
 }
 
 pub(crate) struct Services {
@@ -40,12 +52,19 @@ impl Services {
         Libc { process: self.process, thread: &*self.thread }
     }
 
-    pub(super) fn may_name_files(&self) -> Result<()> {
+    pub(super) fn may_leave_sandbox(&self) -> Result<()> {
         if self.sandboxed { Err(Errno::ACCESS) } else { Ok(()) }
     }
 
-    /// Flags that x86-64 numbers differently, given as pairs of PowerPC's bit and x86-64's.
-    pub(super) fn translate(&self, flags: u32, moved: &[(u32, i32)]) -> i32 {
+    pub(super) fn open_flags(&self, flags: u32) -> i32 {
+        self.translate(flags, &MOVED_OPEN_FLAGS)
+    }
+
+    pub(super) fn mapping_flags(&self, flags: u32) -> i32 {
+        self.translate(flags, &[(0x40, libc::MAP_NORESERVE), (0x80, libc::MAP_LOCKED)])
+    }
+
+    fn translate(&self, flags: u32, moved: &[(u32, i32)]) -> i32 {
         if self.process.abi != Abi::X86_64 {
             return flags as i32;
         }
@@ -61,7 +80,7 @@ impl Services {
             // The request has no address for it to apply to.
             MappingRequest::Map { flags, .. } if flags as i32 & libc::MAP_FIXED != 0 => Err(Errno::INVAL),
             MappingRequest::Map { len, protection, flags, fd, offset } => {
-                let flags = self.translate(flags, &[(0x40, libc::MAP_NORESERVE), (0x80, libc::MAP_LOCKED)]);
+                let flags = self.mapping_flags(flags);
                 libc.mmap_low(len, protection as i32, flags, fd, offset).inspect(record(len))
             }
             MappingRequest::Remap { ea, new_len, may_move } => {
@@ -77,29 +96,6 @@ impl Services {
             }
         }
     }
-
-    /// An x86-64 heap lies above 4 GiB, out of reach of GCC's default `__ea` pointers.
-    fn uses_program_heap(&self) -> bool {
-        self.process.abi != Abi::X86_64
-    }
-
-    fn allocate_from_heap(&self, size: u64, align: u64) -> Result<u64> {
-        let ea = self.libc().pointer("memalign", &mut [Word(align), Word(size)])?;
-        self.libc().call("memset", &mut [Word(ea), Int(0), Word(size)]).map(|_| ea)
-    }
-
-    fn allocate_pages(&self, size: u64, align: u64) -> Result<u64> {
-        const PAGE: u64 = 4096;
-        let (size, slack) = (size.next_multiple_of(PAGE), align.saturating_sub(PAGE));
-        let start = self.libc().map_low(size + slack, libc::PROT_READ | libc::PROT_WRITE, -1)?;
-        let ea = start.next_multiple_of(align);
-        for (unused, len) in [(start, ea - start), (ea + size, start + slack - ea)] {
-            if len != 0 {
-                self.libc().unmap(unused, len)?;
-            }
-        }
-        if ea + size <= 1 << 32 { Ok(ea) } else { self.libc().unmap(ea, size).and(Err(Errno::NOMEM)) }
-    }
 }
 
 impl HostServices for Services {
@@ -111,7 +107,9 @@ impl HostServices for Services {
             Request::FlushStreams => libc.int("fflush", &mut [Word(0)]),
             Request::Stream(stream, request) => self.on_stream(stream, request),
             Request::File(fd, request) => self.on_file(fd, request),
-            Request::Path(path, request) => self.may_name_files().and_then(|()| self.on_path(path, request)),
+            Request::Path(path, request) => {
+                self.may_leave_sandbox().and_then(|()| self.on_path(path, request))
+            }
             Request::Directory(handle, request) => self.on_directory(handle, request),
             Request::Mapping(request) => self.on_mapping(request),
             Request::WorkingDirectory(path) => {
@@ -126,6 +124,14 @@ impl HostServices for Services {
         }
     }
 
+    fn process_request(&self, request: ProcessRequest<'_>) -> Result<u64> {
+        self.on_process(request)
+    }
+
+    fn system_call(&self, number: u64, arguments: [u64; 6]) -> Option<Result<u64>> {
+        self.on_system_call(number, arguments)
+    }
+
     /// The streams are the program's, and so is the choice of when to flush them.
     fn flush(&self, _: Caller<'_>) -> io::Result<()> {
         Ok(())
@@ -137,42 +143,5 @@ impl HostServices for Services {
 
     fn memory(&self) -> Option<&dyn EaMemory> {
         Some(self)
-    }
-}
-
-impl EaMemory for Services {
-    fn allocate(&self, size: u64, align: u64) -> Option<u64> {
-        if self.uses_program_heap() {
-            return self.allocate_from_heap(size, align).ok();
-        }
-        self.allocate_pages(size, align).ok().inspect(|&ea| _ = lock(&self.resources.blocks).insert(ea, size))
-    }
-
-    fn allocated_size(&self, ea: u64) -> Option<u64> {
-        if self.uses_program_heap() {
-            return self.libc().long("malloc_usable_size", &mut [Word(ea)]).ok();
-        }
-        lock(&self.resources.blocks).get(&ea).copied()
-    }
-
-    fn free(&self, ea: u64) -> bool {
-        if self.uses_program_heap() {
-            self.libc().free(ea);
-            return true;
-        }
-        let size = lock(&self.resources.blocks).remove(&ea);
-        size.is_some_and(|size| self.libc().unmap(ea, size).is_ok())
-    }
-
-    fn read(&self, ea: u64, bytes: &mut [u8]) -> bool {
-        self.process.memory.read(ea, bytes).is_ok()
-    }
-
-    fn write(&self, ea: u64, bytes: &[u8]) -> bool {
-        self.process.memory.write(ea, bytes).is_ok()
-    }
-
-    fn pointer_size(&self) -> usize {
-        if self.uses_program_heap() { self.process.abi.word_size() } else { 4 }
     }
 }

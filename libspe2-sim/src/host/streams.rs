@@ -4,7 +4,6 @@ use rustix::io::Errno;
 use spe_sim::internal::services::{Buffering, STDERR, StreamRequest};
 
 use super::Arg::{Buffer, Bytes, Int, Word};
-use super::Libc;
 use super::files::offset_and_whence;
 use super::services::Services;
 use crate::library::cpu_info;
@@ -12,14 +11,6 @@ use crate::{Result, lock};
 
 /// libspe2's limit, which counts the three standard streams.
 pub(super) const MAX_STREAMS: usize = 16;
-
-impl Libc<'_> {
-    /// For a program that we are about to end. What it has printed so far helps to find the cause.
-    pub(crate) fn flush_standard_output(self) {
-        let stdout = self.symbol("stdout").and_then(|variable| self.process.load_member(variable, 0));
-        let _ = stdout.and_then(|stdout| self.call("fflush", &mut [Word(stdout)]));
-    }
-}
 
 impl Services {
     pub(super) fn open_stream(&self, path: &[u8], mode: &[u8]) -> Result<u64> {
@@ -32,12 +23,12 @@ impl Services {
             self.libc().call("rewind", &mut [Word(file)])?;
             return self.number(file);
         }
-        self.may_name_files()?;
+        self.may_leave_sandbox()?;
         self.number(self.libc().pointer("fopen64", &mut [Bytes(path), Bytes(mode)])?)
     }
 
     pub(super) fn open_temporary_stream(&self) -> Result<u64> {
-        self.may_name_files()?;
+        self.may_leave_sandbox()?;
         self.number(self.libc().pointer("tmpfile64", &mut [])?)
     }
 
@@ -82,7 +73,7 @@ impl Services {
                 simply("fclose")
             }
             StreamRequest::Reopen { path, mode } => {
-                self.may_name_files()?;
+                self.may_leave_sandbox()?;
                 libc.pointer("freopen64", &mut [path.map_or(Word(0), Bytes), Bytes(mode), Word(file)])?;
                 Ok(stream.into())
             }

@@ -12,7 +12,7 @@ mod image;
 mod mailbox;
 mod proxy;
 mod run;
-mod timeout;
+mod situation;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -30,7 +30,8 @@ use self::callbacks::Callbacks;
 use self::context::{Bells, Context};
 use self::events::Handler;
 use self::gang::Gang;
-use self::timeout::Timeout;
+use self::situation::BlockedCalls;
+pub(crate) use self::situation::{FLUSH_LIMIT, OUTPUT_LOST};
 use crate::futex::Wait;
 use crate::host::services::Resources;
 use crate::host::{Arg, Ending, Libc, Process, Returned, Thread};
@@ -115,7 +116,7 @@ pub(crate) struct Library {
     images: Table<image::Mapping>,
     callbacks: Callbacks,
     resources: Resources,
-    timeout: Timeout,
+    pub(crate) blocked_calls: BlockedCalls,
     /// Held from providing a local store until an SPE has taken it.
     creating: Mutex<()>,
     /// By the address of each local store that has been used.
@@ -144,7 +145,7 @@ impl Library {
             images: Table::new(),
             callbacks: Callbacks::new(process.helpers.default_handlers),
             resources: Resources::default(),
-            timeout: Timeout::default(),
+            blocked_calls: BlockedCalls::default(),
             creating: Mutex::default(),
             bells: Mutex::default(),
             windows: [const { AtomicU64::new(0) }; 256],
@@ -168,7 +169,7 @@ impl Library {
 
     fn dispatch(&'static self, call: &mut Call<'_>, thread: &Arc<dyn Thread>) -> Attempt {
         let libc = Libc { process: &self.process, thread: &**thread };
-        let [a, b, c, d, ..] = call.arguments;
+        let [a, b, c, d, e, f, ..] = call.arguments;
         let context = || self.contexts.get(a);
         let arguments = call.arguments;
         let proxy_dma = |opcode| self.proxy_dma(&*context()?, opcode, arguments);
@@ -224,10 +225,12 @@ impl Library {
             "spe_callback_handler_deregister" => self.callbacks.deregister(a as u32),
             "spe_callback_handler_query" => self.callbacks.query(a as u32),
 
-            // The front ends' own: a default callback that the program has called, and trapped accesses.
+            // The front ends' own: a default callback that the program has called, trapped accesses, and
+            // what QEMU gets wrong.
             "default_handler" => self.serve_for_program(thread, a as u16, b, c as u32),
             "load_register" => self.load_register(a, b as usize),
             "store_register" => self.store_register(a, b as usize, c),
+            "correct_mapping" => self.process.memory.correct_mapping([a, b, c, d, e, f]),
             _ => Err(Errno::NOSYS),
         };
         Ok(result?)

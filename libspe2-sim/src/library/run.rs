@@ -172,10 +172,7 @@ impl Run<'_> {
             Stop::Fault(fault) => self.report_fault(&fault, status),
             // The program has had its `SIGPIPE`, and the SPU its `EPIPE`.
             Stop::OutputLost(_) => None,
-            Stop::Requested => {
-                self.library.timeout.save_output(self.libc);
-                self.await_restart()
-            }
+            Stop::Requested => self.await_restart(),
             _ => self.give_up(report, Ending::FAULT),
         }
     }
@@ -256,7 +253,9 @@ impl Run<'_> {
                     _ => (SPE_INVALID_DMA, libc::SIGBUS, libc::BUS_OBJERR),
                 };
                 let address = match error {
-                    DmaError::Unmapped { ea, .. } | DmaError::Protected { ea } => ea.0,
+                    DmaError::Unmapped { ea, .. }
+                    | DmaError::Protected { ea }
+                    | DmaError::BeyondFile { ea } => ea.0,
                     _ => 0,
                 };
                 let info = StopInfo { reason: SPE_RUNTIME_EXCEPTION, result, status: NO_STATUS };
@@ -299,7 +298,8 @@ impl Run<'_> {
     }
 
     fn give_up(&self, report: Option<Report>, ending: Ending) -> ! {
-        self.libc.flush_standard_output();
+        // What the program has printed so far helps to find the cause.
+        self.libc.thread.invoke(self.libc.process.helpers.flush, &[]);
         report.inspect(|report| complain(report));
         self.library.end(ending)
     }

@@ -64,6 +64,22 @@ impl Cancellation {
     }
 }
 
+/// Does `work`, and calls `handler` only if the thread leaves it by cancellation or `longjmp`.
+pub(super) fn with_cleanup<T: Copy>(
+    handler: extern "C" fn(*mut c_void),
+    argument: *mut c_void,
+    work: impl Fn() -> T + Copy,
+) -> T {
+    let mut buffer = CleanupBuffer::default();
+    // SAFETY: the buffer stays in place until the handler is popped or has run, and `work` pops what it pushes.
+    unsafe {
+        _pthread_cleanup_push(&mut buffer, handler, argument);
+        let result = work();
+        _pthread_cleanup_pop(&mut buffer, 0);
+        result
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Claim {
     exchange: &'static Exchange,
@@ -144,21 +160,17 @@ pub(super) fn call(
     cancellation: Cancellation,
 ) -> Returned {
     signals::take_over();
-    let Some(mut claim) = Claim::take(exchange) else { return Returned::failure(Errno::AGAIN) };
+    let Some(claim) = Claim::take(exchange) else { return Returned::failure(Errno::AGAIN) };
     claim.channel().fill(name, arguments);
     claim.channel().errno.replace(errno as u32);
-    let mut cleanup = CleanupBuffer::default();
-    // SAFETY: the buffer and the claim stay in place until the handler is popped or has run.
-    unsafe { _pthread_cleanup_push(&mut cleanup, abandon, (&raw mut claim).cast()) };
-    claim.channel().hand_over(turn::SERVICE);
-    let returned = claim.converse(cancellation, |channel| match channel.value.get() {
-        0 => look_up(channel),
-        function => {
-            let arguments = channel.arguments.each_ref().map(Doubleword::get);
-            cancellation.allow(|| Current.invoke(function, &arguments))
-        }
-    });
-    // SAFETY: it is the handler that was pushed last.
-    unsafe { _pthread_cleanup_pop(&mut cleanup, 0) };
-    returned
+    with_cleanup(abandon, (&raw const claim).cast_mut().cast(), || {
+        claim.channel().hand_over(turn::SERVICE);
+        claim.converse(cancellation, |channel| match channel.value.get() {
+            0 => look_up(channel),
+            function => {
+                let arguments = channel.arguments.each_ref().map(Doubleword::get);
+                cancellation.allow(|| Current.invoke(function, &arguments))
+            }
+        })
+    })
 }

@@ -4,12 +4,12 @@
 //! functions that are on its stack then own nothing, and all others run with cancellation disabled.
 
 mod caller;
+mod ending;
 mod exports;
 mod instruction;
 pub(crate) mod signals;
-mod watchdog;
 
-use std::ffi::{CString, c_int};
+use std::ffi::{CString, c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock};
 
@@ -41,18 +41,19 @@ fn start() -> &'static Library {
     let helpers = Helpers {
         sigaction: signals::exchange_action as *const () as u64,
         raise: signals::raise as *const () as u64,
+        flush: ending::flush_streams as *const () as u64,
         default_handlers: exports::DEFAULT_HANDLERS.map(|handler| handler as *const () as u64),
     };
     // SAFETY: as on a Cell, the program answers for the addresses that it gives to SPEs. The handler is in place.
     let memory = unsafe { Memory::new(0, ADDRESSES, None) };
     let timeout = session.timeout();
     let library = Library::new(Process::new(Abi::X86_64, memory, helpers), session, spes, |ending| {
-        LIBRARY.finish().unwrap_or_else(complain);
-        spe_tools::internal::announce_exit(ending.status());
+        conclude(ending);
         exit(ending)
     });
-    timeout.inspect(|&timeout| watchdog::start(library, timeout));
-    extern "C" fn print_stats() {
+    ending::start(library, timeout);
+    extern "C" fn at_exit() {
+        ending::hold_exit();
         LIBRARY.print_stats();
     }
     extern "C" fn forget_threads() {
@@ -60,10 +61,16 @@ fn start() -> &'static Library {
     }
     // SAFETY: the library is never unloaded.
     unsafe {
-        libc::atexit(print_stats);
+        libc::atexit(at_exit);
         libc::pthread_atfork(None, None, Some(forget_threads));
     }
     library
+}
+
+/// Writes the reports, and tells a debugger, in place of the handlers that `exit` would run.
+fn conclude(ending: Ending) {
+    LIBRARY.finish().unwrap_or_else(complain);
+    spe_tools::internal::announce_exit(ending.status());
 }
 
 fn exit(ending: Ending) -> ! {
@@ -80,7 +87,7 @@ fn exchange() -> &'static Exchange {
         let channels = unsafe { Box::<[Channel; CHANNELS]>::new_zeroed().assume_init() };
         let new = Box::into_raw(Box::new(Exchange::new(Box::leak(channels), *LIBRARY)));
         let _ = EXCHANGE.compare_exchange(std::ptr::null_mut(), new, SeqCst, SeqCst);
-        watchdog::watch_this_process(*LIBRARY);
+        ending::watch_this_process(*LIBRARY);
     }
     // SAFETY: it is not null now, and is never freed.
     unsafe { &*EXCHANGE.load(SeqCst) }
@@ -102,11 +109,11 @@ impl Thread for Current {
 
     fn invoke(&self, function: u64, arguments: &[u64]) -> Returned {
         type Function = unsafe extern "C-unwind" fn(u64, ...) -> u64;
-        let [a, b, c, d, e, f] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
-        // SAFETY: it is a C function of the program's, which takes what it needs of these registers.
+        let [a, b, c, d, e, f, g] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
+        // SAFETY: it is a C function of the program's, which takes what it needs of these arguments.
         unsafe {
             *errno() = 0;
-            let value = std::mem::transmute::<u64, Function>(function)(a, b, c, d, e, f);
+            let value = std::mem::transmute::<u64, Function>(function)(a, b, c, d, e, f, g);
             Returned { value, errno: *errno() }
         }
     }
@@ -150,7 +157,22 @@ fn complete(mut call: Call<'_>, cancellation: Cancellation) -> Returned {
     loop {
         match attempt(&mut call) {
             Ok(returned) => return returned,
-            Err(wait) => call.interrupted = cancellation.allow_at_once(|| wait.sleep()).is_err(),
+            Err(wait) => {
+                let key = std::ptr::without_provenance_mut(note_blocked(&call));
+                let sleep = || cancellation.allow_at_once(|| wait.sleep());
+                call.interrupted = caller::with_cleanup(note_unblocked, key, sleep).is_err();
+                note_unblocked(key);
+            }
         }
     }
+}
+
+#[inline(never)]
+fn note_blocked(call: &Call<'_>) -> usize {
+    LIBRARY.blocked_calls.insert(call)
+}
+
+#[inline(never)]
+extern "C" fn note_unblocked(key: *mut c_void) {
+    LIBRARY.blocked_calls.remove(key.addr());
 }

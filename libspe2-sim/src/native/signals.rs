@@ -1,8 +1,9 @@
-//! Shares `SIGSEGV` and `SIGBUS` with the program.
+//! Shares signals with the program.
 //!
-//! Our handler takes the faults of DMA and of mapped registers, and passes the rest to the program's. To
-//! stay in front, the library has its own `sigaction` and `signal`. A program that opens it with `dlopen`
-//! does not use those, so [`take_over`] is also called wherever faults are about to matter.
+//! Our handler takes the faults of DMA and of mapped registers, and passes the rest to the program's. It also
+//! takes the place of the default action wherever that would end the program. To stay in front, the library
+//! has its own `sigaction` and `signal`. A program that opens it with `dlopen` does not use those, so
+//! [`take_over`] is also called wherever faults are about to matter.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{null, null_mut};
@@ -10,20 +11,25 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use libc::{SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, sighandler_t, siginfo_t};
+use spe_tools::internal::INTERRUPTS;
 
+use super::ending::{self, Interrupted};
 use super::{errno, instruction};
 use crate::host::guarded;
 use crate::lock;
 
 type Action = libc::sigaction;
 
+/// The signals of the faults that may be ours.
 const SHARED: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
+const LAST_SIGNAL: c_int = 64;
 // SAFETY: zeroes are the default action.
 const DEFAULT: Action = unsafe { std::mem::zeroed() };
 
-/// What the program has asked for. It is locked only with all signals blocked.
-static ACTIONS: Mutex<[Action; 2]> = Mutex::new([DEFAULT; 2]);
-static IN_USE: AtomicBool = AtomicBool::new(false);
+/// What the program has asked for, wherever our handler is installed. It is locked only with all signals blocked.
+static ACTIONS: Mutex<[Action; LAST_SIGNAL as usize]> = Mutex::new([DEFAULT; _]);
+static TAKES_FAULTS: AtomicBool = AtomicBool::new(false);
+static TAKES_FATAL: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
     /// glibc's own, under other names.
@@ -39,32 +45,51 @@ fn installed(number: c_int) -> Action {
     action
 }
 
+/// Whether a signal can be caught, and ends the process if it is not.
+fn is_fatal(number: c_int) -> bool {
+    use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGSYS, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
+    match number {
+        SIGKILL | SIGCHLD | SIGCONT | SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU | SIGURG | SIGWINCH => false,
+        _ => (1..=SIGSYS).contains(&number) || (libc::SIGRTMIN()..=LAST_SIGNAL).contains(&number),
+    }
+}
+
+/// Whether our handler may be installed for a signal.
 fn is_shared(number: c_int) -> bool {
-    SHARED.contains(&number) && IN_USE.load(SeqCst)
+    if SHARED.contains(&number) {
+        TAKES_FAULTS.load(SeqCst)
+    } else {
+        TAKES_FATAL.load(SeqCst) && is_fatal(number)
+    }
+}
+
+/// What to install for a shared signal, if not the program's own action.
+fn our_action(number: c_int, wanted: &Action) -> Option<Action> {
+    let is_default = wanted.sa_sigaction == SIG_DFL;
+    let becomes_default = wanted.sa_sigaction != SIG_IGN && wanted.sa_flags & SA_RESETHAND != 0;
+    let sa_flags =
+        wanted.sa_flags & !SA_RESETHAND | SA_SIGINFO | if is_default { libc::SA_RESTART } else { 0 };
+    let ours = Action { sa_sigaction: on_signal as *const () as usize, sa_flags, ..*wanted };
+    (SHARED.contains(&number) || is_default || becomes_default).then_some(ours)
 }
 
 fn is_ours(action: &Action) -> bool {
-    action.sa_sigaction == on_fault as *const () as usize
+    action.sa_sigaction == on_signal as *const () as usize
 }
 
 /// Gives the program's action for a shared signal, replaces it with `new` if there is one, and leaves our
-/// handler installed with the program's mask and flags.
+/// handler installed if it is needed.
 fn replace_action(number: c_int, new: Option<Action>) -> Action {
     let [mut all, mut mask] = [DEFAULT.sa_mask; 2];
-    // SAFETY: the pointers are to locals, and our handler suits any of the program's flags but these two.
+    // SAFETY: the pointers are to locals, and our handler suits the flags that `our_action` gives it.
     unsafe {
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut mask);
         let mut actions = lock(&ACTIONS);
-        let kept = &mut actions[usize::from(number == libc::SIGBUS)];
+        let kept = &mut actions[number as usize - 1];
         let old = Some(installed(number)).filter(|action| !is_ours(action)).unwrap_or(*kept);
         *kept = new.filter(|new| !is_ours(new)).unwrap_or(old);
-        let sa_flags = kept.sa_flags & !SA_RESETHAND | SA_SIGINFO;
-        __sigaction(
-            number,
-            &Action { sa_sigaction: on_fault as *const () as usize, sa_flags, ..*kept },
-            null_mut(),
-        );
+        __sigaction(number, &our_action(number, kept).unwrap_or(*kept), null_mut());
         drop(actions);
         libc::pthread_sigmask(libc::SIG_SETMASK, &mask, null_mut());
         old
@@ -72,9 +97,25 @@ fn replace_action(number: c_int, new: Option<Action>) -> Action {
 }
 
 pub(crate) fn take_over() {
-    IN_USE.store(true, SeqCst);
+    TAKES_FAULTS.store(true, SeqCst);
     for number in SHARED.into_iter().filter(|&number| !is_ours(&installed(number))) {
         replace_action(number, None);
+    }
+}
+
+pub(super) fn take_over_fatal() {
+    TAKES_FATAL.store(true, SeqCst);
+    (1..=LAST_SIGNAL).filter(|&number| is_fatal(number)).for_each(|number| _ = replace_action(number, None));
+}
+
+/// Lets a second signal reach a thread that stays in the handler of the first.
+pub(super) fn unblock_interrupts() {
+    let mut set = DEFAULT.sa_mask;
+    let ends_program = |&number: &c_int| replace_action(number, None).sa_sigaction == SIG_DFL;
+    // SAFETY: the pointers are to a local.
+    unsafe {
+        INTERRUPTS.into_iter().filter(ends_program).for_each(|number| _ = libc::sigaddset(&mut set, number));
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, null_mut());
     }
 }
 
@@ -127,9 +168,16 @@ fn replace_handler(number: c_int, handler: sighandler_t, sa_flags: c_int) -> Opt
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn signal(number: c_int, handler: sighandler_t) -> sighandler_t {
-    // SAFETY: it is the function that the program meant to call.
-    replace_handler(number, handler, libc::SA_RESTART)
-        .unwrap_or_else(|| unsafe { bsd_signal(number, handler) })
+    if SHARED.contains(&number) || handler == SIG_DFL {
+        // SAFETY: it is the function that the program meant to call.
+        return replace_handler(number, handler, libc::SA_RESTART)
+            .unwrap_or_else(|| unsafe { bsd_signal(number, handler) });
+    }
+    // Only the C library knows what `siginterrupt` has asked for.
+    let shown = is_shared(number).then(|| replace_action(number, None).sa_sigaction);
+    // SAFETY: as above.
+    let old = unsafe { bsd_signal(number, handler) };
+    shown.unwrap_or(old)
 }
 
 /// What `signal` means under `-std=c99`.
@@ -140,17 +188,25 @@ unsafe extern "C" fn __sysv_signal(number: c_int, handler: sighandler_t) -> sigh
     shared.unwrap_or_else(|| unsafe { sysv_signal(number, handler) })
 }
 
-extern "C-unwind" fn on_fault(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
+extern "C-unwind" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes its two structures, and the program's handler has the type that its flags say.
     unsafe {
         let registers = &mut *context.cast::<libc::ucontext_t>();
-        let raised_by_cpu = (*info).si_code > 0 && (*info).si_errno == 0;
-        if raised_by_cpu
-            && (guarded::recover(registers) || instruction::emulate(registers, (*info).si_addr() as u64))
-        {
+        let may_be_ours = SHARED.contains(&number);
+        let is_fault =
+            may_be_ours || [libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS].contains(&number);
+        let raised_by_cpu = is_fault && (*info).si_code > 0 && (*info).si_errno == 0;
+        if may_be_ours {
+            if raised_by_cpu
+                && (guarded::recover(registers) || instruction::emulate(registers, (*info).si_addr() as u64))
+            {
+                return;
+            }
+            (*info).si_errno = 0;
+        } else if !is_ours(&installed(number)) {
+            // A program that uses `dlopen` has installed a handler, which calls the one that it found.
             return;
         }
-        (*info).si_errno = 0;
         let saved_errno = *errno();
         let action = replace_action(number, None);
         if action.sa_flags & SA_RESETHAND != 0 {
@@ -159,9 +215,23 @@ extern "C-unwind" fn on_fault(number: c_int, info: *mut siginfo_t, context: *mut
         *errno() = saved_errno;
         match action.sa_sigaction {
             SIG_IGN if !raised_by_cpu => {}
-            // The instruction faults again, so that a debugger or a core file shows it.
-            SIG_DFL | SIG_IGN if raised_by_cpu => _ = __sigaction(number, &DEFAULT, null_mut()),
-            SIG_DFL => die_of(number),
+            SIG_DFL | SIG_IGN => {
+                let code = (*info).si_code;
+                let sent_by_program =
+                    code <= 0 && code != libc::SI_TIMER && (*info).si_pid() == libc::getpid();
+                let broke_a_call =
+                    registers.uc_mcontext.gregs[libc::REG_RAX as usize] == -i64::from(libc::EINTR);
+                let stays = raised_by_cpu || sent_by_program || broke_a_call;
+                match ending::on_fatal_signal(
+                    number,
+                    if stays { Interrupted::Stays } else { Interrupted::GoesOn },
+                ) {
+                    false => *errno() = saved_errno,
+                    // The instruction faults again, so that a debugger or a core file shows it.
+                    true if raised_by_cpu && may_be_ours => _ = __sigaction(number, &DEFAULT, null_mut()),
+                    true => die_of(number),
+                }
+            }
             handler => {
                 type Handler = extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void);
                 std::mem::transmute::<sighandler_t, Handler>(handler)(number, info, context);

@@ -2,8 +2,15 @@
 #include "support.h"
 
 #ifdef __powerpc__
+#include <dirent.h>
+#include <dlfcn.h>
+#include <fcntl.h>
 #include <fenv.h>
+#include <glob.h>
 #include <math.h>
+#include <semaphore.h>
+#include <sys/stat.h>
+#include <sys/time.h>
 #include <time.h>
 
 typedef unsigned char bytes __attribute__((vector_size(16)));
@@ -40,6 +47,136 @@ void doubleword_conversions_round_and_saturate(void)
     CHECK(fegetround() == FE_UPWARD);
 }
 
+#define FLAGS_OF(instruction, from, value) \
+    (feclearexcept(FE_ALL_EXCEPT), CONVERT(instruction, from, integer, value), fetestexcept(FE_ALL_EXCEPT))
+
+void doubleword_conversions_set_the_status_bits(void)
+{
+    CHECK(FLAGS_OF("fctid", real, 4.0) == 0 && FLAGS_OF("fctidz", real, -0x1p63) == 0 && FLAGS_OF("fcfid", integer, 1LL << 60) == 0);
+    CHECK(FLAGS_OF("fctid", real, 2.5) == FE_INEXACT && FLAGS_OF("fctidz", real, 1e-300) == FE_INEXACT);
+    CHECK(FLAGS_OF("fcfid", integer, INT64_MAX) == FE_INEXACT && CONVERT("fcfid", integer, real, INT64_MAX) == 0x1p63);
+    CHECK(FLAGS_OF("fctid", real, 0x1p63) == FE_INVALID && FLAGS_OF("fctidz", real, NAN) == FE_INVALID);
+    unsigned conditions;
+    double result;
+    feclearexcept(FE_ALL_EXCEPT);
+    __asm__ volatile("fctidz. %0, %2; mfcr %1" : "=d"(result), "=r"(conditions) : "d"((double)INFINITY) : "cr1");
+    CHECK((conditions >> 24 & 15) == 10); /* An exception, and an invalid operation. */
+}
+
+/* Code that is made at run time cannot be patched beforehand. */
+void later_forms_of_mffs_only_read_the_status_register(void)
+{
+    enum { MFFSCE = 1 << 16, MFFSCRN = 22 << 16, MFFSCRNI_1 = 23 << 16 | 1 << 11, MFFSL = 24 << 16 };
+    static const uint32_t forms[] = {0, MFFSCE, MFFSCRN, MFFSCRNI_1, MFFSL};
+    CHECK(fesetround(FE_UPWARD) == 0 && feraiseexcept(FE_DIVBYZERO) == 0);
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
+        uint32_t *code = page(PROT_READ | PROT_WRITE | PROT_EXEC);
+        union { double real; uint64_t bits; } status;
+        code[0] = 0xFC00048E | forms[i], code[1] = 0x4E800020; /* mffs 0; blr */
+        __asm__ volatile("mtctr %1; bctrl; fmr %0, 0" : "=d"(status.real) : "r"(code) : "ctr", "lr", "fr0", "memory");
+        CHECK((status.bits & (FE_DIVBYZERO | 3)) == (FE_DIVBYZERO | FE_UPWARD) && fegetround() == FE_UPWARD);
+    }
+}
+
+static sem_t ticked;
+
+static void tick_in_handler(int number)
+{
+    if (number && __builtin_ppc_get_timebase())
+        sem_post(&ticked);
+}
+
+static void tick_in_thread(union sigval value)
+{
+    tick_in_handler(value.sival_int);
+}
+
+void instructions_are_emulated_in_handlers_and_in_the_threads_of_timers(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = tick_in_thread, .sigev_value.sival_int = 1};
+    timer_t timer;
+    CHECK(sem_init(&ticked, 0, 0) == 0 && timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    CHECK(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL) == 0 && sem_wait(&ticked) == 0);
+    /* Most of these signals come while an instruction is being emulated. */
+    signal(SIGPROF, tick_in_handler);
+    CHECK(setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL) == 0);
+    for (int ticks = 0; ticks < 20; ticks += sem_trywait(&ticked) == 0)
+        CHECK(__builtin_ppc_get_timebase());
+}
+
+void open_library(char **arguments)
+{
+    CHECK(dlopen(arguments[0], RTLD_NOW));
+}
+
+__attribute__((noinline)) static void use_instruction(const char *name)
+{
+    if (!strcmp(name, "modsw"))
+        __asm__ volatile(".machine push; .machine power9; modsw 0, 0, 0; .machine pop" : : : "r0");
+    if (!strcmp(name, "mulld"))
+        __asm__ volatile("mulld 0, 0, 0" : : : "r0");
+    __asm__ volatile(".long 0");
+}
+
+void run_illegal_instruction(char **arguments)
+{
+    puts("before");
+    use_instruction(arguments[0]);
+}
+
+void the_root_and_proc_are_those_of_the_machine(void)
+{
+    static const char *const cases[][2] = {{"/", "etc"}, {"/.", "dev"}, {"/proc", "self"}, {"/proc/", "meminfo"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        DIR *folder = opendir(cases[i][0]);
+        struct dirent64 *entry;
+        while ((entry = readdir64(folder)) && strcmp(entry->d_name, cases[i][1]))
+            continue;
+        CHECK(entry);
+    }
+    struct stat64 root, parent;
+    CHECK(stat64("/", &root) == 0 && stat64("/etc/..", &parent) == 0 && root.st_ino == parent.st_ino);
+}
+
+void a_mapping_begins_beyond_4_gib_in_its_file(void)
+{
+    const off64_t far = 5ll << 30;
+    char text[4] = "";
+    int fd = open64("file", O_RDWR | O_CREAT, 0600);
+    CHECK(unlink("file") == 0 && pwrite64(fd, "abc", 3, far) == 3);
+    char *shared = mmap64(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, far);
+    char *private = mmap64(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, far);
+    CHECK(shared != MAP_FAILED && private != MAP_FAILED && !strcmp(shared, "abc") && !strcmp(private, "abc"));
+    private[0] = 'P', shared[1] = 'S';
+    CHECK(pread64(fd, text, 3, far) == 3 && !strcmp(text, "aSc"));
+}
+
+/* These are the functions whose offsets are as wide as a long. */
+void a_folder_is_listed_in_full_and_again_from_any_position(void)
+{
+    enum { FILES = 50, ENTRIES = FILES + 2 };
+    char names[ENTRIES][sizeof(struct dirent)];
+    long positions[ENTRIES];
+    struct dirent **sorted, *entry;
+    glob_t matches;
+    CHECK(mkdir("folder", 0700) == 0);
+    for (int i = 0; i < FILES; i++)
+        CHECK(sprintf(names[i], "folder/%d", i) > 0 && close(creat(names[i], 0600)) == 0);
+    CHECK(scandir("folder", &sorted, NULL, alphasort) == ENTRIES);
+    CHECK(glob("folder/*", 0, NULL, &matches) == 0 && matches.gl_pathc == FILES);
+    DIR *folder = opendir("folder");
+    for (int i = 0; i < ENTRIES; i++) {
+        CHECK((positions[i] = telldir(folder)) >= 0 && (entry = readdir(folder)));
+        strcpy(names[i], entry->d_name);
+    }
+    errno = 0;
+    CHECK(!readdir(folder) && errno == 0);
+    for (int i = ENTRIES; i--;) {
+        seekdir(folder, positions[i]);
+        CHECK((entry = readdir(folder)) && !strcmp(entry->d_name, names[i]));
+    }
+}
+
 void dcbz_clears_one_line_of_128_bytes(void)
 {
     static char lines[384] __attribute__((aligned(128)));
@@ -47,6 +184,12 @@ void dcbz_clears_one_line_of_128_bytes(void)
     __asm__ volatile("dcbz 0, %0" : : "r"(lines + 200) : "memory");
     for (int i = 0; i < 384; i++)
         CHECK(lines[i] == (i / 128 != 1));
+    /* The C library uses it too, and must clear no more than it is asked to. */
+    static char block[4096] __attribute__((aligned(128)));
+    void *(*volatile fill)(void *, int, size_t) = memset;
+    fill(block, 1, sizeof block), fill(block + 32, 0, 4000);
+    for (int i = 0; i < 4096; i++)
+        CHECK(block[i] == (i < 32 || i >= 4032));
 }
 
 static double seconds(void)

@@ -37,10 +37,12 @@ void a_fault_signals_the_running_thread(void)
     catch(SIGSEGV, note, 0), catch(SIGBUS, note, 0), catch(SIGILL, note, 0), catch(SIGTRAP, note, 0);
     CHECK(was_interrupted(run(spe, PUT, read_only)) && caught.si_signo == SIGSEGV);
     CHECK(caught.si_code == SEGV_ACCERR && caught.si_addr == read_only);
+    void *past_the_end = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(tmpfile()), 0);
+    CHECK(was_interrupted(run(loaded(0), PUT, past_the_end)) && caught.si_signo == SIGSEGV && caught.si_addr == past_the_end);
     CHECK(was_interrupted(run(loaded(0), MISALIGNED_PUT, page(PROT_WRITE))) && caught.si_code == BUS_ADRALN);
     CHECK(was_interrupted(run(loaded(0), INVALID, NULL)) && caught.si_signo == SIGILL);
-    CHECK(was_interrupted(run(loaded(0), BREAKPOINT, NULL)) && caught.si_signo == SIGTRAP && catches == 4);
-    CHECK(run(loaded(0), HALT, NULL) == -1 && stop.result.spe_runtime_error == SPE_SPU_HALT && catches == 4);
+    CHECK(was_interrupted(run(loaded(0), BREAKPOINT, NULL)) && caught.si_signo == SIGTRAP && catches == 5);
+    CHECK(run(loaded(0), HALT, NULL) == -1 && stop.result.spe_runtime_error == SPE_SPU_HALT && catches == 5);
 }
 
 void with_events_a_fault_is_only_an_error(void)

@@ -1,0 +1,151 @@
+/* An auditing library, which the dynamic linker tells of each object before any code in it runs. It replaces the
+   instructions that QEMU would run differently from a PPU. It uses no C library, which would be loaded twice. */
+#include "shim.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { PAGE = 4096 };
+
+/* Gives -1 on failure. */
+static long system_call(long number, long first, long second, long third, long fourth, long fifth) {
+    register long r0 __asm__("r0") = number, r3 __asm__("r3") = first, r4 __asm__("r4") = second;
+    register long r5 __asm__("r5") = third, r6 __asm__("r6") = fourth, r7 __asm__("r7") = fifth, r8 __asm__("r8") = 0;
+    __asm__ volatile("sc; bns+ 1f; li %1, -1; 1:"
+                     : "+r"(r0), "+r"(r3), "+r"(r4), "+r"(r5), "+r"(r6), "+r"(r7), "+r"(r8)
+                     :
+                     : "r9", "r10", "r11", "r12", "cr0", "ctr", "xer", "memory");
+    return r3;
+}
+
+static void print(const char *text) {
+    long length = 0;
+    while (text[length])
+        length++;
+    system_call(SYS_write, STDERR_FILENO, (long)text, length, 0, 0);
+}
+
+/* POWER9's forms of mffs, which differ from it in bits that a PPU ignores. Only valid ones count, so that a
+   constant among the code is unlikely to be taken for one. */
+static int is_later_mffs(uint32_t word) {
+    enum { CE = 1, CDRN = 20, CDRNI = 21, CRN = 22, CRNI = 23, L = 24 };
+    unsigned form = word >> 16 & 31, operand = word >> 11 & 31;
+    return (word & 0xFC0007FF) == PLAIN_MFFS &&
+           (form == CDRN || form == CRN || (form == CDRNI && operand < 8) || (form == CRNI && operand < 4) ||
+            ((form == CE || form == L) && operand == 0));
+}
+
+/* QEMU's time base has another rate, its processors are other ones, and those of 32 bits clear 32 bytes with dcbz. */
+static int needs_emulation(uint32_t word) {
+    enum { MFTB = 0x7C0C42E6, MFSPR_TIME_BASE = 0x7C0C42A6, MFPVR = 0x7C1F42A6, DCBZ = 0x7C0007EC };
+    enum { TARGET = 0x03E00000, UPPER_HALF = 0x00010000, DCBZ_OPERANDS = 0x003FF800 };
+    uint32_t read = word & ~(TARGET | UPPER_HALF);
+    return read == MFTB || read == MFSPR_TIME_BASE || (word & ~TARGET) == MFPVR ||
+           (sizeof(long) == 4 && (word & ~DCBZ_OPERANDS) == DCBZ);
+}
+
+static void replace(uint32_t *instruction, uint32_t word, int protection) {
+    long page = (long)instruction & -PAGE;
+    if (system_call(SYS_mprotect, page, PAGE, protection | PROT_WRITE, 0, 0) == 0) {
+        *instruction = word;
+        system_call(SYS_mprotect, page, PAGE, protection, 0, 0);
+    }
+}
+
+typedef void patcher(uint32_t *code, size_t size, int protection);
+
+static void patch_instructions(uint32_t *code, size_t size, int protection) {
+    for (uint32_t *end = code + size / 4; code < end; code++) {
+        if (is_later_mffs(*code))
+            replace(code, *code & ~MFFS_IGNORED, protection);
+        else if (needs_emulation(*code))
+            replace(code, TRAPPED << 26 | (*code & 0x03FFFFFF), protection);
+    }
+}
+
+/* Traps the C library's uses of getdents64, for offsets.c. Only those that can go on to fail with EOVERFLOW count. */
+static void patch_directory_reads(uint32_t *code, size_t size, int protection) {
+    enum { LI = 0x38000000, TARGET = 0x03E00000, SC = 0x44000002, REACH = 256 };
+    for (uint32_t *end = code + size / 4; code + REACH < end; code++) {
+        uint32_t *call = NULL;
+        for (uint32_t *next = code + 1; *code == (LI | SYS_getdents64) && next < code + REACH; next++) {
+            if (*next == *code)
+                break;
+            if (!call && *next == SC)
+                call = next;
+            if (call && (*next & ~TARGET) == (LI | EOVERFLOW))
+                replace(call, TRAPPED_SC, protection);
+        }
+    }
+}
+
+static void warn_if_patch_is_needed(const uint32_t *code, size_t size, const char *name) {
+    for (const uint32_t *end = code + size / 4; code < end; code++) {
+        if (needs_emulation(*code)) {
+            print("warning: ");
+            print(*name ? name : "the program");
+            print(" has no section headers, so its mftb, mfpvr and dcbz instructions are not those of a PPU\n");
+            return;
+        }
+    }
+}
+
+/* Code shares its segment with constants, and only the section headers tell them apart. */
+static void patch_object(const struct link_map *object, const char *file, size_t size, patcher *patch) {
+    const ElfW(Ehdr) *header = (const void *)file;
+    const ElfW(Phdr) *segment = (const void *)(file + header->e_phoff);
+    const ElfW(Shdr) *sections = (const void *)(file + header->e_shoff);
+    int is_whole = header->e_shoff <= size && header->e_shnum <= (size - header->e_shoff) / sizeof *sections;
+    const ElfW(Shdr) *sections_end = sections + (is_whole ? header->e_shnum : 0);
+    for (int left = header->e_phnum; left--; segment++) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+            continue;
+        if (sections == sections_end && patch == patch_instructions)
+            warn_if_patch_is_needed((void *)(object->l_addr + segment->p_vaddr), segment->p_filesz, object->l_name);
+        int protection = PROT_READ | PROT_EXEC | (segment->p_flags & PF_W ? PROT_WRITE : 0);
+        for (const ElfW(Shdr) *section = sections; section < sections_end; section++) {
+            size_t offset = section->sh_addr - segment->p_vaddr;
+            if (section->sh_flags & SHF_EXECINSTR && section->sh_type == SHT_PROGBITS &&
+                offset <= segment->p_filesz && section->sh_size <= segment->p_filesz - offset)
+                patch((void *)(object->l_addr + section->sh_addr), section->sh_size, protection);
+        }
+    }
+}
+
+static int is_named(const char *path, const char *name) {
+    const char *file = path;
+    for (; *path; path++) {
+        if (*path == '/')
+            file = path + 1;
+    }
+    while (*name && *file == *name)
+        file++, name++;
+    return *file == *name;
+}
+
+EXPORT unsigned la_version(unsigned version) {
+    return version;
+}
+
+EXPORT unsigned la_objopen(struct link_map *object, Lmid_t space, uintptr_t *cookie) {
+    (void)space, (void)cookie;
+    const char *name = object->l_name;
+    /* The C library and the dynamic linker keep their dcbz: they have learnt from QEMU how much it clears, and they
+       use it before anything can be emulated. */
+    int is_libc = is_named(name, "libc.so.6");
+    if ((is_libc && sizeof(long) == 8) || is_named(name, "ld.so.1") || is_named(name, "ld64.so.1"))
+        return 0;
+    long fd = system_call(SYS_open, (long)(*name ? name : "/proc/self/exe"), O_RDONLY | O_CLOEXEC, 0, 0, 0);
+    long size = system_call(SYS_lseek, fd, 0, SEEK_END, 0, 0);
+    long file = system_call(SYS_mmap, 0, size, PROT_READ, MAP_PRIVATE, fd);
+    if (file != -1) {
+        patch_object(object, (const char *)file, size, is_libc ? patch_directory_reads : patch_instructions);
+        system_call(SYS_munmap, file, size, 0, 0, 0);
+    }
+    system_call(SYS_close, fd, 0, 0, 0, 0);
+    return 0;
+}
