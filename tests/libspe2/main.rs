@@ -37,6 +37,12 @@ fn the_spu_submits_an_asynchronous_read() {
 }
 
 #[test]
+fn real_time_signals_are_left_free() {
+    let (mut command, _folder) = PLATFORM.command("real_time_signals_are_left_free", &[]);
+    succeed(&mut command);
+}
+
+#[test]
 fn a_system_call_that_cannot_be_converted_fails_with_one_warning() {
     let output = PLATFORM.run("make_a_call_that_cannot_be_converted", &[]);
     let warnings = text(&output.stderr).matches("warning: an SPU's system call 361 fails").count();

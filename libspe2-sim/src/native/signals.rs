@@ -22,7 +22,9 @@ type Action = libc::sigaction;
 
 /// The signals of the faults that may be ours.
 const SHARED: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
-const LAST_SIGNAL: c_int = 64;
+/// Real-time signals are left alone. Programs look for one without a handler, and those that use `dlopen` would
+/// see ours.
+const LAST_SIGNAL: c_int = libc::SIGSYS;
 // SAFETY: zeroes are the default action.
 const DEFAULT: Action = unsafe { std::mem::zeroed() };
 
@@ -47,11 +49,9 @@ fn installed(number: c_int) -> Action {
 
 /// Whether a signal can be caught, and ends the process if it is not.
 fn is_fatal(number: c_int) -> bool {
-    use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGSYS, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
-    match number {
-        SIGKILL | SIGCHLD | SIGCONT | SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU | SIGURG | SIGWINCH => false,
-        _ => (1..=SIGSYS).contains(&number) || (libc::SIGRTMIN()..=LAST_SIGNAL).contains(&number),
-    }
+    use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
+    let others = [SIGKILL, SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH];
+    (1..=LAST_SIGNAL).contains(&number) && !others.contains(&number)
 }
 
 /// Whether our handler may be installed for a signal.

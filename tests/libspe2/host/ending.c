@@ -166,3 +166,15 @@ void the_program_sees_only_its_own_signal_actions(void)
         raise(SIGTERM), _exit(0);
     CHECK(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM && lseek(fileno(file), 0, SEEK_END) == 0);
 }
+
+#ifndef __powerpc__
+/* It asks as a program does that opens the library with dlopen, and so has the C library's sigaction. */
+void real_time_signals_are_left_free(void)
+{
+    extern int __sigaction(int, const struct sigaction *, struct sigaction *);
+    struct sigaction shown;
+    CHECK(run(loaded(0), EXIT_WITH, NULL) == 0);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        CHECK(__sigaction(number, NULL, &shown) == 0 && shown.sa_handler == SIG_DFL);
+}
+#endif
