@@ -67,7 +67,7 @@ impl Mfc {
         let tag = command.tag as usize % 32;
         let resumed = self.cursors.iter().position(|&(id, _)| id == command.id);
         let resumed = resumed.map(|index| self.cursors.swap_remove(index).1);
-        let start = match command.opcode.order() {
+        let start = match command.opcode.order_on_chip() {
             _ if resumed.is_some() => now,
             DmaOrder::Fence => now.max(self.finished[tag]).max(self.released[tag]),
             DmaOrder::TagBarrier => {

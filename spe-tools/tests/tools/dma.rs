@@ -43,10 +43,10 @@ fn queued_transfers_overlap_their_fixed_time_unless_they_are_ordered() {
     let in_turn = one + 280 + 8 * 18;
     assert_eq!(until_done("transfer GET, 1024; transfer PUTF, 1024", 1), in_turn);
     assert_eq!(until_done("transfer GET, 1024; transfer GETB, 0; transfer PUT, 1024", 1), in_turn);
-    assert_eq!(
-        until_done("transfer GET, 1024; transfer QUEUE_BARRIER, 0, 2; transfer PUT, 1024, 1", 2),
-        in_turn
-    );
+    for barrier in ["QUEUE_BARRIER", "MFCEIEIO", "MFCSYNC"] {
+        let source = format!("transfer GET, 1024; transfer {barrier}, 0, 2; transfer PUT, 1024, 1");
+        assert_eq!(until_done(&source, 2), in_turn, "{barrier}");
+    }
     assert_eq!(until_done("transfer GET, 1024; transfer PUTF, 1024, 1", 2), one + 8 * 18);
 }
 

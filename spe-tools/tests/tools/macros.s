@@ -7,6 +7,8 @@
         .set SNDSIG, 0xa0
         .set PUTLLC, 0xb4
         .set QUEUE_BARRIER, 0xc0
+        .set MFCEIEIO, 0xc8
+        .set MFCSYNC, 0xcc
         .set GETLLAR, 0xd0
 
         .macro channel name, value
