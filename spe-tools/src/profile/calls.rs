@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-/// Beyond these, a callee's cycles are given to its caller.
+/// Beyond these, a function's callers are not kept.
 const MAX_NODES: usize = 100_000;
 const MAX_DEPTH: usize = 128;
 /// No more frames fit in local store.
@@ -12,6 +12,8 @@ const MAX_FRAMES: usize = 8192;
 pub(crate) struct Node {
     pub(crate) parent: Option<u32>,
     pub(crate) function: u32,
+    /// Whether it stands for all the function's chains that are beyond the limits. It then has no parent.
+    pub(crate) is_truncated: bool,
     /// Those spent in the function itself.
     pub(crate) cycles: u64,
 }
@@ -20,6 +22,8 @@ pub(crate) struct Node {
 pub(crate) struct Tree {
     pub(crate) nodes: Vec<Node>,
     children: FxHashMap<(Option<u32>, u32), u32>,
+    /// By function.
+    truncated: FxHashMap<u32, u32>,
 }
 
 struct Frame {
@@ -63,12 +67,20 @@ impl Stack {
         if let Some(&node) = tree.children.get(&(parent, function)) {
             return node;
         }
-        if let Some(parent) = parent.filter(|_| tree.nodes.len() >= MAX_NODES || self.0.len() >= MAX_DEPTH) {
-            return parent;
+        let is_truncated = parent.is_some() && (tree.nodes.len() >= MAX_NODES || self.0.len() >= MAX_DEPTH);
+        let new = tree.nodes.len() as u32;
+        let node = match is_truncated {
+            true => *tree.truncated.entry(function).or_insert(new),
+            false => *tree.children.entry((parent, function)).or_insert(new),
+        };
+        if node == new {
+            tree.nodes.push(Node {
+                parent: parent.filter(|_| !is_truncated),
+                function,
+                is_truncated,
+                cycles: 0,
+            });
         }
-        let node = tree.nodes.len() as u32;
-        tree.nodes.push(Node { parent, function, cycles: 0 });
-        tree.children.insert((parent, function), node);
         node
     }
 }

@@ -70,7 +70,17 @@ fn stacks_follow_calls_returns_and_tail_calls() {
 #[test]
 fn calls_that_never_return_do_not_make_stacks_grow_for_ever() {
     let run = run("ila $9, 50000; again: ai $9, $9, -1; brz $9, done; brsl $0, again; done:");
-    assert!(stacks(&run).len() <= 130);
+    assert!(stacks(&run).len() <= 131);
+}
+
+#[test]
+fn a_function_below_the_deepest_stack_keeps_its_own_cycles() {
+    let source = "ila $9, 200; br again
+        .type again, @function; again: ai $9, $9, -1; brz $9, 1f; brsl $0, again; 1: brsl $0, leaf; br done
+        .size again, . - again
+        .type leaf, @function; leaf: bi $0; .size leaf, 4; done:";
+    let stacks = stacks(&run(source));
+    assert!(stacks.iter().any(|stack| stack == "[truncated];leaf"), "{stacks:?}");
 }
 
 #[test]

@@ -15,8 +15,8 @@ pub(super) fn write(out: &mut String, profile: &Profile) -> Result {
         let (nodes, label) = (&program.tree.nodes, program_label(profile, index));
         for leaf in nodes.iter().filter(|node| node.cycles != 0) {
             let chain = successors(Some(leaf), |node| node.parent.map(|parent| &nodes[parent as usize]));
-            let mut frames: Vec<_> =
-                chain.map(|node| names[node.function as usize].as_str()).chain(label.as_deref()).collect();
+            let mut frames: Vec<_> = chain.map(|node| names[node.function as usize].as_str()).collect();
+            frames.extend(leaf.is_truncated.then_some("[truncated]").into_iter().chain(label.as_deref()));
             frames.reverse();
             *stacks.entry(frames.join(";")).or_default() += leaf.cycles;
         }
