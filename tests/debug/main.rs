@@ -1,5 +1,7 @@
 //! `spe debug` as a user meets it. Each snapshot is a session, as it would look at a terminal.
 
+#[cfg(feature = "toolchain-tests")]
+mod compiled;
 mod overlay_history;
 mod scripts;
 mod sessions;
@@ -39,6 +41,12 @@ fn transcript(arguments: &str, commands: &str) -> String {
     let (status, output) = converse(&arguments.split(' ').collect::<Vec<_>>(), &input);
     assert_eq!(status, 0, "{output}");
     output
+}
+
+#[track_caller]
+fn assert_in_order(session: &str, parts: &[&str]) {
+    let rest = parts.iter().try_fold(session, |rest, part| Some(rest.split_once(part)?.1));
+    assert!(rest.is_some(), "{session}");
 }
 
 #[test]

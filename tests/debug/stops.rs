@@ -3,13 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Stdio;
 
-use crate::{debugger, transcript};
-
-#[track_caller]
-fn assert_in_order(session: &str, parts: &[&str]) {
-    let rest = parts.iter().try_fold(session, |rest, part| Some(rest.split_once(part)?.1));
-    assert!(rest.is_some(), "{session}");
-}
+use crate::{assert_in_order, debugger, transcript};
 
 #[test]
 fn a_breakpoint_in_optimised_code_stops_at_the_line_that_it_names() {
@@ -27,6 +21,27 @@ fn lines_that_share_an_instruction_are_reached_and_left_in_turn() {
     assert_in_order(&session, &["particles.c:32\n", "next\n33\t", "$2 = 1\n"]);
     let session = transcript("particles-O2.elf", "dprintf 32,\"entered\"\nbreak 33\nrun");
     assert_in_order(&session, &["entered\nBreakpoint 2, move (", "particles.c:33\n"]);
+}
+
+#[test]
+fn each_line_at_one_instruction_has_its_own_breakpoint_stop() {
+    let session = transcript("particles-O2.elf", "break 32\nbreak 33\nrun\ncontinue\ncontinue\nnext");
+    let [first, second] = ["Breakpoint 1, move", "Breakpoint 2, move"];
+    assert_in_order(&session, &[first, ":32\n", second, ":33\n", first, ":32\n", second, ":33\n"]);
+}
+
+#[test]
+fn a_watchpoint_through_a_pointer_says_that_it_is_on_a_location() {
+    let session = transcript("particles-O0.elf", "tbreak 33\nrun\nwatch p->mass\nwatch cloud[1].mass");
+    assert_in_order(&session, &["watchpoint 2: -location p->mass\n", "watchpoint 3: cloud[1].mass\n"]);
+}
+
+#[test]
+fn main_storage_is_not_shown_as_if_it_were_of_the_past() {
+    let read = "print/c *(__ea char *) 0x10000000";
+    let commands = format!("tbreak work\nrun\n{read}\nreverse-stepi\n{read}\nstepi\n{read}");
+    let session = transcript("workers-O0.elf --mbox 1 --argp input.txt", &commands);
+    assert_in_order(&session, &["$1 = 48 '0'", "Main storage has no history", "$2 = 48 '0'"]);
 }
 
 #[test]

@@ -218,7 +218,7 @@ impl Program {
 
     /// Which of `scopes` is of the function that a line is written in: the last to be declared above it.
     /// The line's first instruction may well be one of another function that was inlined nearby.
-    fn writer_of(&self, (file, line): Position, scopes: &[&Scope]) -> Option<usize> {
+    pub(super) fn writer_of(&self, (file, line): Position, scopes: &[&Scope]) -> Option<usize> {
         let distances = scopes.iter().enumerate().filter_map(|(index, scope)| {
             let (_, first_line) = self.declaration_of(scope).filter(|&(own, _)| own == file)?;
             Some((line.checked_sub(first_line)?, index))

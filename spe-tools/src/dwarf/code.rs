@@ -109,6 +109,12 @@ impl Program {
         Some(Extent { range: start..end, exact: size.is_some(), link_register })
     }
 
+    /// The instructions of the function that holds `place`, with their addresses.
+    pub(super) fn listing(&self, place: Place) -> Option<Vec<(u32, Instruction)>> {
+        let decoded = |address| Some((address, self.instruction(Place { address, ..place })?));
+        Some(self.extent(place)?.range.step_by(4).filter_map(decoded).collect())
+    }
+
     /// The name and the addresses of the function that holds `place`, as `disassemble` shows it.
     pub(crate) fn function_range(&self, place: Place) -> Option<(String, Range<u32>)> {
         let symbol = self.image().function_at(place.address, place.overlay)?;
@@ -132,6 +138,24 @@ impl Program {
         let overlay = Some(number).filter(|&number| number != 0);
         let has_overlays = self.image().segments().iter().any(|segment| segment.overlay.is_some());
         (has_overlays && self.overlays_at(address).contains(&overlay)).then_some(Place { address, overlay })
+    }
+
+    /// The branches by which the C library's `longjmp` and C++'s exceptions may leave frames.
+    pub(crate) fn non_local_jumps(&self) -> &[u32] {
+        self.0.non_local_jumps.get_or_init(|| {
+            let jumpers = self.image().symbols().iter().filter(|symbol| {
+                let name = symbol.name.trim_start_matches('_');
+                let raises = ["RaiseException", "Resume", "Resume_or_Rethrow", "ForcedUnwind"];
+                name == "longjmp" || name.strip_prefix("Unwind_SjLj_").is_some_and(|it| raises.contains(&it))
+            });
+            let places = jumpers.flat_map(|symbol| {
+                let start = Place { address: symbol.address, overlay: symbol.overlay };
+                let range = self.extent(start).map_or(0..0, |extent| start.address..extent.range.end);
+                range.step_by(4).map(move |address| Place { address, ..start })
+            });
+            let jumps = places.filter(|&place| self.instruction(place).is_some_and(|it| it.op() == Op::Bi));
+            jumps.map(|place| place.address).collect()
+        })
     }
 
     /// `main+12`, if a function or variable holds `place`.

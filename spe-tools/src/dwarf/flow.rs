@@ -6,10 +6,8 @@
 use spe_isa::{Instruction, Op};
 
 use super::code::{Extent, branch_target, is_call};
-use super::unwind::{Cfa, FIRST_PRESERVED, Layout, Rule, SP};
+use super::unwind::{Cfa, FIRST_PRESERVED, FRAME_POINTER, Layout, Rule, SP};
 use super::{Place, Program};
-
-const FRAME_POINTER: usize = 127;
 
 /// What a register's preferred word is known to hold.
 #[derive(Clone, Copy, PartialEq)]

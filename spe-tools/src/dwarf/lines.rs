@@ -116,6 +116,24 @@ impl Program {
         })
     }
 
+    /// Which of the statements that begin at `place` a stop there is at: the first of `line`, or else the last.
+    /// The result is an index into the rows of its code, and so puts such stops in the order of the source.
+    pub(crate) fn statement_row(&self, place: Place, line: Option<&Line>) -> Option<usize> {
+        let code = code_at(self.image(), place.address, place.overlay)?;
+        let address = u64::from(place.address);
+        let here = code.rows.partition_point(|row| row.address < address)..=code.row_at(address)?;
+        let mut statements = here.filter(|&index| code.rows[index].is_statement);
+        let is_of_line = |&index: &usize| line_of(code.unit, code.rows[index].position).as_ref() == line;
+        statements.clone().find(is_of_line).or(statements.next_back())
+    }
+
+    /// GCC's number for that stop: how many rows of the line table at the same address come before it.
+    pub(super) fn view(&self, place: Place, line: Option<&Line>) -> Option<u64> {
+        let rows =
+            &code_at(self.image(), place.address, place.overlay)?.rows[..self.statement_row(place, line)?];
+        Some(rows.iter().rev().take_while(|row| row.address == u64::from(place.address)).count() as u64)
+    }
+
     /// The line that the instruction was compiled from, which is the one to blame for a fault.
     pub(crate) fn instruction_line(&self, place: Place) -> Option<Line> {
         let code = code_at(self.image(), place.address, place.overlay)?;

@@ -1,25 +1,48 @@
 //! Finds where a variable is, by running its DWARF location expression in a frame.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use gimli::{
-    AttributeValue, DW_AT_location, DwAt, EvaluationResult as Needs, Location, Operation, ValueType,
+    AttributeValue, DW_AT_location, DwAt, EvaluationResult as Needs, Location, Operation, RawLocListEntry,
+    Reader as _, ValueType,
 };
-use spe_sim::internal::lines::{Reader, code_at};
+use spe_sim::internal::lines::Reader;
 use spe_sim::internal::relocations;
 
-use super::{Address, Call, Entry, Program, Saved, Special, Target};
+use super::types::Kind;
+use super::unwind::FRAME_POINTER;
+use super::{Address, Call, Entry, Frame, Program, Saved, Special, Target};
 
-type Expression = gimli::Expression<Reader>;
+pub(super) type Expression = gimli::Expression<Reader>;
 
 /// The most operations in one expression, and expressions in finding one variable.
 const MAX_OPERATIONS: u32 = 1000;
 const MAX_EXPRESSIONS: u32 = 32;
 
+/// The views at which the entries of a location list begin and end.
+const DW_AT_GNU_LOCVIEWS: DwAt = DwAt(0x2137);
+
+/// GCC's variable tracking takes the distance from the frame's address to its arguments with the wrong sign.
+/// On the SPU that is 32 bytes, so each stack address that it finds is too high by this much. In a variadic
+/// function, and once an epilogue has restored the frame pointer, the error is another.
+const TRACKING_ERROR: u32 = 64;
+
+/// Which part of GCC wrote an expression.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    /// The one that gives a variable a place for all its life.
+    Declaration,
+    /// Variable tracking, which follows values through optimised code.
+    Tracking,
+}
+
 /// Where some bytes of a value are kept.
 #[derive(Clone, Debug)]
 pub(crate) enum Storage {
     Memory(Address),
+    /// In local store, which the compiler has not kept up to date.
+    Outdated(u32),
     /// With the offset of the first byte.
     Register(Saved, u64),
     Special(Special, u64),
@@ -41,6 +64,15 @@ pub(crate) struct Piece {
 impl Piece {
     pub(crate) fn optimised_out(size: u64) -> Piece {
         Piece { size, storage: Storage::Missing("optimized out") }
+    }
+
+    /// GDB's word for why its bytes are not known.
+    pub(crate) fn missing(&self) -> Option<&'static str> {
+        match self.storage {
+            Storage::Missing(why) => Some(why),
+            Storage::Outdated(_) => Some("optimized out"),
+            _ => None,
+        }
     }
 
     /// `size` bytes from `offset` in one register onward, through as many as that takes.
@@ -73,16 +105,44 @@ impl Piece {
 
 /// A frame in which to find variables.
 pub(crate) struct Locator<'a> {
-    program: &'a Program,
-    target: &'a dyn Target,
-    call: Option<&'a Call>,
-    expressions_left: Cell<u32>,
+    pub(super) program: &'a Program,
+    pub(super) target: &'a dyn Target,
+    pub(super) call: Option<&'a Call>,
+    /// Which of the stops at the running instruction this is, if a statement begins there.
+    pub(super) view: Option<u64>,
+    pub(super) expressions_left: Cell<u32>,
 }
 
 impl Entry {
     /// Whether it stays in one place for the whole of its life.
     pub(crate) fn has_fixed_location(&self) -> bool {
         !matches!(self.attribute(DW_AT_location), Some((_, AttributeValue::LocationListsRef(_))))
+    }
+
+    /// Its offset from the canonical frame address, if it lies on the stack for the whole of its life.
+    pub(super) fn home(&self) -> Option<i64> {
+        match self.only_operation(self.own(DW_AT_location)?.exprloc_value()?)? {
+            Operation::FrameOffset { offset } => Some(offset),
+            _ => None,
+        }
+    }
+
+    pub(super) fn home_range(&self) -> Option<Range<i64>> {
+        let start = self.home()?;
+        Some(start..start.saturating_add_unsigned(self.value_type(None).size()))
+    }
+
+    /// The register in which an argument arrives, and the addresses at which it is still there.
+    fn arrival(&self) -> Option<(u16, Range<u64>)> {
+        let list = self.own(DW_AT_location).filter(|_| self.tag() == gimli::DW_TAG_formal_parameter)?;
+        let first = self.unit().attr_locations(list).ok()??.next().ok()??;
+        let start = self.parent().filter(Entry::is_function)?.own(gimli::DW_AT_low_pc)?;
+        match self.only_operation(first.data)? {
+            Operation::Register { register } if start == AttributeValue::Addr(first.range.begin) => {
+                Some((register.0, first.range.begin..first.range.end))
+            }
+            _ => None,
+        }
     }
 
     /// Whether it is a function's variable that is not static.
@@ -92,12 +152,74 @@ impl Entry {
             && !matches!(expression.and_then(|it| self.only_operation(it)), Some(Operation::Address { .. }))
     }
 
-    fn only_operation(&self, expression: Expression) -> Option<Operation<Reader>> {
+    fn operations(&self, expression: &Expression) -> impl Iterator<Item = Operation<Reader>> + use<> {
+        let mut operations = expression.clone().operations(self.unit().encoding());
+        std::iter::from_fn(move || operations.next().ok().flatten())
+    }
+
+    /// The pairs of numbers that go with its location list.
+    fn views<'p>(&self, program: &'p Program) -> Option<gimli::EndianSlice<'p, gimli::BigEndian>> {
+        let value = self.own(DW_AT_GNU_LOCVIEWS).filter(|_| self.unit().encoding().version < 5)?;
+        let offset = value.offset_value().or(value.udata_value().map(|it| it as usize))?;
+        Some(gimli::EndianSlice::new(
+            program.image().section_data(".debug_loc")?.get(offset..)?,
+            gimli::BigEndian,
+        ))
+    }
+
+    /// The entry of `list` for an address and a view. One that spans no instruction may still span a view.
+    fn expression_in_view(
+        &self,
+        list: AttributeValue<Reader>,
+        mut views: gimli::EndianSlice<'_, gimli::BigEndian>,
+        stop: (u64, u64),
+    ) -> Option<Expression> {
+        let unit = self.unit();
+        let mut entries = unit.raw_locations(unit.attr_locations_offset(list).ok()??).ok()?;
+        let mut base = unit.low_pc;
+        loop {
+            match entries.next().ok()?? {
+                RawLocListEntry::BaseAddress { addr } => base = addr,
+                RawLocListEntry::AddressOrOffsetPair { begin, end, data } => {
+                    let (first, last) = (views.read_uleb128().ok()?, views.read_uleb128().ok()?);
+                    if ((base.wrapping_add(begin), first)..(base.wrapping_add(end), last)).contains(&stop) {
+                        return Some(data);
+                    }
+                }
+                _ => return None,
+            }
+        }
+    }
+
+    /// Whether `expression` computes in single precision, which it would round otherwise than the SPU does.
+    fn rounds_floats(&self, expression: &Expression) -> bool {
+        let is_single = |operation| match operation {
+            Operation::RegisterOffset { base_type, .. }
+            | Operation::Deref { base_type, .. }
+            | Operation::TypedLiteral { base_type, .. }
+            | Operation::Convert { base_type }
+            | Operation::Reinterpret { base_type } => self.base_type(base_type) == Some(ValueType::F32),
+            _ => false,
+        };
+        let uses_singles = self.operations(expression).any(|operation| match operation {
+            Operation::EntryValue { expression } => {
+                self.operations(&gimli::Expression(expression)).any(is_single)
+            }
+            operation => is_single(operation),
+        });
+        let rounds = |operation: Operation<Reader>| {
+            matches!(operation, Operation::Plus | Operation::Minus | Operation::Mul | Operation::Div)
+                || matches!(operation, Operation::Convert { .. }) && is_single(operation)
+        };
+        uses_singles && self.operations(expression).any(rounds)
+    }
+
+    pub(super) fn only_operation(&self, expression: Expression) -> Option<Operation<Reader>> {
         let mut operations = expression.operations(self.unit().encoding());
         operations.next().ok()?.filter(|_| matches!(operations.next(), Ok(None)))
     }
 
-    fn base_type(&self, offset: gimli::UnitOffset) -> Option<ValueType> {
+    pub(super) fn base_type(&self, offset: gimli::UnitOffset) -> Option<ValueType> {
         if offset.0 == 0 {
             return Some(ValueType::Generic);
         }
@@ -105,11 +227,11 @@ impl Entry {
     }
 }
 
-fn size_of(ty: ValueType) -> usize {
+pub(super) fn size_of(ty: ValueType) -> usize {
     ty.bit_size(u32::MAX.into()) as usize / 8
 }
 
-fn from_bytes(ty: ValueType, bytes: &[u8]) -> Option<gimli::Value> {
+pub(super) fn from_bytes(ty: ValueType, bytes: &[u8]) -> Option<gimli::Value> {
     let bits = bytes.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     match ty {
         ValueType::F32 => Some(gimli::Value::F32(f32::from_bits(bits as u32))),
@@ -118,7 +240,7 @@ fn from_bytes(ty: ValueType, bytes: &[u8]) -> Option<gimli::Value> {
     }
 }
 
-fn bits_of(value: gimli::Value) -> Option<u64> {
+pub(super) fn bits_of(value: gimli::Value) -> Option<u64> {
     match value {
         gimli::Value::F32(value) => Some(value.to_bits().into()),
         gimli::Value::F64(value) => Some(value.to_bits()),
@@ -127,8 +249,10 @@ fn bits_of(value: gimli::Value) -> Option<u64> {
 }
 
 impl<'a> Locator<'a> {
-    pub(crate) fn new(program: &'a Program, target: &'a dyn Target, call: Option<&'a Call>) -> Locator<'a> {
-        Locator { program, target, call, expressions_left: Cell::new(MAX_EXPRESSIONS) }
+    pub(crate) fn new(program: &'a Program, target: &'a dyn Target, frame: Option<&'a Frame>) -> Locator<'a> {
+        let view = frame.and_then(|frame| program.view(frame.call.pc, frame.line.as_ref()));
+        let call = frame.map(|frame| &*frame.call);
+        Locator { program, target, call, view, expressions_left: Cell::new(MAX_EXPRESSIONS) }
     }
 
     /// The pieces of a variable, function or enumerator of `size` bytes. They may fall short of it.
@@ -155,7 +279,9 @@ impl<'a> Locator<'a> {
             let symbol = entry.symbol_name().and_then(|name| self.program.image().symbol(&name));
             return symbol.map_or_else(Vec::new, |symbol| in_memory(Address::Local(symbol.address)));
         }
-        let Some((owner, expression)) = self.expression(entry, DW_AT_location) else { return Vec::new() };
+        let Some((owner, expression, source)) = self.expression(entry, DW_AT_location) else {
+            return Vec::new();
+        };
         if let Some(offset) = self.offset_in_file(&expression) {
             return match self.program.file_ea(self.target) {
                 Some(file) => in_memory(Address::Main(file.wrapping_add_signed(offset))),
@@ -167,13 +293,31 @@ impl<'a> Locator<'a> {
         {
             return Vec::new();
         }
-        let pieces = self.run(&owner, expression).unwrap_or_default();
+        if let Some(pieces) = self.misdescribed_argument(entry, size) {
+            return pieces;
+        }
+        let pieces = self.run(&owner, expression, source).unwrap_or_default();
         let whole_bytes = pieces.iter().take_while(|piece| {
             piece.size_in_bits.unwrap_or(0).is_multiple_of(8) && piece.bit_offset.unwrap_or(0) == 0
         });
         whole_bytes
             .flat_map(|it| self.pieces(&it.location, it.size_in_bits.map_or(size, |bits| bits / 8)))
             .collect()
+    }
+
+    /// The true pieces of an argument, where they are not those of its debug data.
+    fn misdescribed_argument(&self, entry: &Entry, size: u64) -> Option<Vec<Piece>> {
+        let (call, (register, arrival)) = (self.call?, entry.arrival()?);
+        let is_in_arrival = arrival.contains(&call.pc.address.into()) && call.depth == 0;
+        let is_addressed =
+            self.program.addressed_arguments(call.place()).unbounded_shr(register.into()) & 1 != 0;
+        if is_addressed && !(is_in_arrival && self.program.is_before_second_statement(call.pc)) {
+            return Some(Vec::new());
+        }
+        // A record arrives at the start of its register, even if a scalar of its size would not.
+        let is_record = matches!(entry.value_type(None).plain(), Kind::Record(_));
+        (is_record && is_in_arrival)
+            .then(|| Piece::in_registers(register.into(), 0, size, |it| call.register(it)))
     }
 
     /// The linker gives address 0 to whatever it drops, so only a symbol can vouch for that address.
@@ -210,44 +354,68 @@ impl<'a> Locator<'a> {
 
     /// A number that is worked out when the program runs, such as the bound of a variable array.
     pub(super) fn computed(&self, entry: &Entry, name: DwAt) -> Option<i128> {
-        let (owner, expression) = match entry.reference(name) {
+        let (owner, expression, source) = match entry.reference(name) {
             Some(variable) => {
-                let (owner, expression) = self.expression(&variable, DW_AT_location)?;
-                return match self.run(&owner, expression)?.first()?.location {
+                let (owner, expression, source) = self.expression(&variable, DW_AT_location)?;
+                return match self.run(&owner, expression, source)?.first()?.location {
                     Location::Address { address } => Some(self.target.word(address as u32).into()),
                     ref location => self.value_at(location).and_then(bits_of).map(i128::from),
                 };
             }
             None => self.expression(entry, name)?,
         };
-        self.value(&owner, expression).and_then(bits_of).map(i128::from)
+        self.value(&owner, expression, source).and_then(bits_of).map(i128::from)
     }
 
-    /// The expression that an attribute has at this frame's instruction, and the entry that holds it.
-    fn expression(&self, entry: &Entry, name: DwAt) -> Option<(Entry, Expression)> {
+    /// The expression that an attribute has at this stop, and the entry that holds it.
+    fn expression(&self, entry: &Entry, name: DwAt) -> Option<(Entry, Expression, Source)> {
         let (owner, value) = entry.attribute(name)?;
         if let Some(expression) = value.exprloc_value() {
-            return Some((owner, expression));
+            let is_tracked = |it| matches!(it, Operation::StackValue | Operation::Piece { .. });
+            let source = if owner.operations(&expression).any(is_tracked) {
+                Source::Tracking
+            } else {
+                Source::Declaration
+            };
+            return Some((owner, expression, source));
         }
         // GCC ends the life of a register that a call destroys one byte before the return address.
         let call = self.call?;
         let address = u64::from(call.pc.address).wrapping_sub((call.depth != 0).into());
-        let mut list = owner.unit().attr_locations(value).ok()??;
-        let mut entries = std::iter::from_fn(|| list.next().ok().flatten());
-        let found = entries.find(|it| (it.range.begin..it.range.end).contains(&address))?;
-        Some((owner, found.data))
+        let view = self.view.filter(|_| call.depth == 0 && name == DW_AT_location);
+        let expression = match view.zip(owner.views(self.program)) {
+            Some((view, views)) => owner.expression_in_view(value, views, (address, view))?,
+            None => {
+                let mut list = owner.unit().attr_locations(value).ok()??;
+                let mut entries = std::iter::from_fn(|| list.next().ok().flatten());
+                entries.find(|it| (it.range.begin..it.range.end).contains(&address))?.data
+            }
+        };
+        Some((owner, expression, Source::Tracking))
     }
 
     fn register(&self, register: gimli::Register, ty: ValueType) -> Option<gimli::Value> {
-        let bytes = self.call?.register(register.0.into()).read(self.target)?.bytes();
+        // GCC describes no epilogue, and so goes on using the frame pointer once that has been restored.
+        let call = self.call?;
+        if usize::from(register.0) == FRAME_POINTER
+            && let Some(offset) = self.program.frame_offset(call.place(), FRAME_POINTER)
+        {
+            return from_bytes(ty, &call.cfa.wrapping_add(offset as u32).to_be_bytes());
+        }
+        let bytes = call.register(register.0.into()).read(self.target)?.bytes();
         from_bytes(ty, &bytes[Piece::preferred_offset(size_of(ty) as u64) as usize..][..size_of(ty)])
     }
 
-    fn value(&self, owner: &Entry, expression: Expression) -> Option<gimli::Value> {
-        let pieces = self.run(owner, expression.clone()).or_else(|| {
+    pub(super) fn value(
+        &self,
+        owner: &Entry,
+        expression: Expression,
+        source: Source,
+    ) -> Option<gimli::Value> {
+        let pieces = self.run(owner, expression.clone(), source).or_else(|| {
             // A floating-point result is no address, and so must be marked as a value.
             let marked = [expression.0.bytes(), &[gimli::DW_OP_stack_value.0]].concat();
-            self.run(owner, gimli::Expression(Reader::new(marked.into(), gimli::BigEndian)))
+            self.run(owner, gimli::Expression(Reader::new(marked.into(), gimli::BigEndian)), source)
         })?;
         self.value_at(&pieces.first()?.location)
     }
@@ -261,15 +429,37 @@ impl<'a> Locator<'a> {
         }
     }
 
-    fn function(&self) -> Option<Entry> {
-        let place = self.call?.place();
-        let function = code_at(self.program.image(), place.address, place.overlay)?.function?;
-        self.program.tree().entry_at(function.own.offset)
+    fn has_restored_frame_pointer(&self, call: &Call) -> bool {
+        self.program.frame_offset(call.place(), FRAME_POINTER).is_some_and(|offset| {
+            let held = call.register(FRAME_POINTER).read(self.target);
+            held.is_some_and(|it| it.preferred() != call.cfa.wrapping_add(offset as u32))
+        })
     }
 
-    fn run(&self, owner: &Entry, expression: Expression) -> Option<Vec<gimli::Piece<Reader>>> {
+    /// What `DW_OP_fbreg` counts from, in an expression from `source`.
+    fn frame_base(&self, source: Source) -> Option<u64> {
+        let call = self.call?;
+        let function = self.program.function_entry(call.place())?;
+        if !function.is_from_gcc() {
+            let (function, base, _) = self.expression(&function, gimli::DW_AT_frame_base)?;
+            return bits_of(self.value(&function, base, Source::Declaration)?);
+        }
+        // GCC's base is the canonical frame address. In DWARF 2 it spells that out, but not for epilogues.
+        match source {
+            Source::Declaration => Some(call.cfa.into()),
+            Source::Tracking if function.is_variadic() || self.has_restored_frame_pointer(call) => None,
+            Source::Tracking => Some(call.cfa.wrapping_sub(TRACKING_ERROR).into()),
+        }
+    }
+
+    fn run(
+        &self,
+        owner: &Entry,
+        expression: Expression,
+        source: Source,
+    ) -> Option<Vec<gimli::Piece<Reader>>> {
         self.expressions_left.set(self.expressions_left.get().checked_sub(1)?);
-        if expression.0.bytes().is_empty() {
+        if expression.0.bytes().is_empty() || owner.rounds_floats(&expression) {
             return None;
         }
         let mut evaluation = expression.evaluation(owner.unit().encoding());
@@ -286,10 +476,7 @@ impl<'a> Locator<'a> {
                 Needs::RequiresRegister { register, base_type } => {
                     evaluation.resume_with_register(self.register(register, owner.base_type(base_type)?)?)
                 }
-                Needs::RequiresFrameBase => {
-                    let (function, base) = self.expression(&self.function()?, gimli::DW_AT_frame_base)?;
-                    evaluation.resume_with_frame_base(bits_of(self.value(&function, base)?)?)
-                }
+                Needs::RequiresFrameBase => evaluation.resume_with_frame_base(self.frame_base(source)?),
                 Needs::RequiresCallFrameCfa => evaluation.resume_with_call_frame_cfa(self.call?.cfa.into()),
                 Needs::RequiresRelocatedAddress(address) => evaluation.resume_with_relocated_address(address),
                 Needs::RequiresBaseType(offset) => evaluation.resume_with_base_type(owner.base_type(offset)?),
@@ -304,46 +491,5 @@ impl<'a> Locator<'a> {
                 _ => return None,
             };
         }
-    }
-
-    /// What a register held when the function was entered.
-    fn entry_value(&self, owner: &Entry, expression: Expression) -> Option<gimli::Value> {
-        let (register, ty) = match owner.only_operation(expression)? {
-            Operation::Register { register } => (register, ValueType::Generic),
-            Operation::RegisterOffset { register, offset: 0, base_type } => {
-                (register, owner.base_type(base_type)?)
-            }
-            _ => return None,
-        };
-        let value = self.passed(|parameter| {
-            let location = parameter.own(DW_AT_location).and_then(|it| it.exprloc_value());
-            location.and_then(|it| parameter.only_operation(it)) == Some(Operation::Register { register })
-        })?;
-        from_bytes(ty, &bits_of(value)?.to_be_bytes()[8 - size_of(ty)..])
-    }
-
-    /// What the caller says that it passed for a parameter.
-    fn passed(&self, is_wanted: impl Fn(&Entry) -> bool) -> Option<gimli::Value> {
-        let call = self.program.calls(self.target).nth(self.call?.depth + 1)?;
-        let caller = Locator { call: Some(&call), expressions_left: self.expressions_left.clone(), ..*self };
-        let mut pending = vec![caller.function()?];
-        let site = loop {
-            let entry = pending.pop()?;
-            let returns_here =
-                entry.own(gimli::DW_AT_low_pc) == Some(AttributeValue::Addr(call.pc.address.into()));
-            if entry.tag() == gimli::DW_TAG_GNU_call_site && returns_here {
-                break entry;
-            }
-            pending.extend(entry.children());
-        };
-        // After a tail call, the caller called some other function.
-        if site.origin()?.full_name()? != self.function()?.full_name()? {
-            return None;
-        }
-        let parameter = site.children().find(is_wanted)?;
-        let value =
-            caller.value(&parameter, parameter.own(gimli::DW_AT_GNU_call_site_value)?.exprloc_value()?);
-        self.expressions_left.set(caller.expressions_left.get());
-        value
     }
 }

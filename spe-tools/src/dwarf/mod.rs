@@ -9,17 +9,22 @@
 //! | Which line is this, and where does it end? | [`Program::line_at`] |
 //! | What is this variable? | [`crate::expr`] |
 
+mod arguments;
 mod breaks;
 mod cfi;
 mod code;
 mod disassembly;
+mod entry_values;
 mod flow;
 mod frame;
 mod lines;
 mod location;
+mod loops;
 mod memory;
+mod progress;
 mod read_types;
 mod scope;
+mod stores;
 mod target;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -36,7 +41,8 @@ pub(crate) use lines::{Line, SourceFile};
 pub(crate) use location::{Locator, Piece, Storage};
 use rustc_hash::FxHashMap;
 pub(crate) use scope::{Scope, Tag};
-use spe_sim::Image;
+use spe_sim::{Image, Spe};
+pub(crate) use stores::{Corrections, quadword_used};
 pub(crate) use target::{AccessError, Address, Special, Target};
 pub(crate) use tree::Entry;
 pub(crate) use unwind::{Call, Saved, StackError};
@@ -53,6 +59,9 @@ pub(crate) struct Place {
 #[derive(Clone)]
 pub(crate) struct Program(Arc<Knowledge>);
 
+/// An instruction, and the row of the statement that is shown as beginning there.
+type SourceStop = (Place, Option<usize>);
+
 struct Knowledge {
     image: Image,
     tree: OnceLock<Arc<tree::Tree>>,
@@ -60,6 +69,11 @@ struct Knowledge {
     call_frames: OnceLock<cfi::CallFrames>,
     /// By instruction, and whether that is a call in progress.
     layouts: Mutex<FxHashMap<(Place, bool), Arc<unwind::Layout>>>,
+    reordered: Mutex<FxHashMap<SourceStop, Arc<stores::Reordered>>>,
+    /// By the offset of the function's entry.
+    addressed_arguments: Mutex<FxHashMap<usize, u128>>,
+    scratch_spe: Mutex<Option<Spe>>,
+    non_local_jumps: OnceLock<Vec<u32>>,
 }
 
 impl Program {
@@ -70,6 +84,10 @@ impl Program {
             entries: OnceLock::new(),
             call_frames: OnceLock::new(),
             layouts: Mutex::default(),
+            reordered: Mutex::default(),
+            addressed_arguments: Mutex::default(),
+            scratch_spe: Mutex::default(),
+            non_local_jumps: OnceLock::new(),
         }))
     }
 

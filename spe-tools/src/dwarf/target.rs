@@ -56,6 +56,8 @@ pub(crate) enum AccessError {
     ReadOnly,
     #[error("This register cannot be changed.")]
     FixedRegister,
+    #[error("Main storage has no history. It can be read only in the present.")]
+    NoHistory,
 }
 
 /// A stopped SPE. Only the first three methods are needed to read the stack and variables.

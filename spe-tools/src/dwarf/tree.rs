@@ -165,6 +165,16 @@ impl Entry {
         self.children().filter(move |child| child.tag() == tag)
     }
 
+    /// All the entries within it, at any depth.
+    pub(super) fn descendants(&self) -> Vec<Entry> {
+        let (mut pending, mut found) = (Vec::from_iter(self.children()), Vec::new());
+        while let Some(entry) = pending.pop() {
+            pending.extend(entry.children());
+            found.push(entry);
+        }
+        found
+    }
+
     /// An attribute that the entry has itself.
     pub(super) fn own(&self, name: DwAt) -> Option<AttributeValue<Reader>> {
         self.node().data.attr_value(name)
@@ -235,10 +245,21 @@ impl Entry {
         mangled.or_else(|| self.name())
     }
 
+    /// The entry of its unit.
+    fn root(&self) -> Option<Entry> {
+        self.follow(AttributeValue::UnitRef(gimli::UnitOffset(self.unit().header.root_offset().0)))
+    }
+
+    pub(super) fn is_from_gcc(&self) -> bool {
+        self.root().and_then(|root| root.text(gimli::DW_AT_producer)).is_some_and(|it| it.starts_with("GNU "))
+    }
+
+    pub(super) fn is_variadic(&self) -> bool {
+        self.lineage().any(|it| it.children_with(gimli::DW_TAG_unspecified_parameters).next().is_some())
+    }
+
     pub(super) fn is_cpp(&self) -> bool {
-        let root = gimli::UnitOffset(self.unit().header.root_offset().0);
-        let language =
-            self.follow(AttributeValue::UnitRef(root)).and_then(|root| root.own(gimli::DW_AT_language));
+        let language = self.root().and_then(|root| root.own(gimli::DW_AT_language));
         matches!(
             language,
             Some(AttributeValue::Language(

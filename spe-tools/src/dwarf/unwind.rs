@@ -10,6 +10,7 @@ use super::{Place, Program, Target, flow};
 use crate::lock;
 
 pub(super) const SP: usize = 1;
+pub(super) const FRAME_POINTER: usize = 127;
 /// A function keeps this register and those above it for its caller.
 pub(super) const FIRST_PRESERVED: usize = 80;
 /// Where a function saves its link, in its caller's frame.
@@ -129,7 +130,7 @@ impl Program {
         Calls { program: self, target, last: None, restored: Vec::new(), error: None }
     }
 
-    fn layout(&self, place: Place, is_caller: bool) -> Arc<Layout> {
+    pub(super) fn layout(&self, place: Place, is_caller: bool) -> Arc<Layout> {
         let mut layouts = lock(&self.0.layouts);
         layouts.entry((place, is_caller)).or_insert_with(|| self.find_layout(place, is_caller).into()).clone()
     }

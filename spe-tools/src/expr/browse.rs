@@ -52,7 +52,7 @@ impl Value {
 impl Context<'_> {
     /// The variable, function or enumerator that `entry` describes, not yet read.
     pub(super) fn variable(&self, entry: &Entry, frame: Option<&Frame>) -> Value {
-        let locator = Locator::new(self.program, self.target, frame.map(|frame| &*frame.call));
+        let locator = Locator::new(self.program, self.target, frame);
         let ty = entry.value_type(Some(&locator));
         let pieces = locator.locate(entry, ty.size());
         Value::located(ty, pieces)
@@ -60,7 +60,7 @@ impl Context<'_> {
 
     /// A value that cannot be read is kept, since showing it gives the reason.
     fn read_if_possible(&self, value: Value) -> Value {
-        value.clone().fetched(self.program, self.target).unwrap_or(value)
+        self.fetch(value.clone()).unwrap_or(value)
     }
 
     fn listed<'e>(&self, entries: impl Iterator<Item = &'e Entry>) -> Vec<(String, Value)> {
@@ -82,6 +82,16 @@ impl Context<'_> {
         self.listed(self.scope().locals())
     }
 
+    /// The arguments and local variables of any frame.
+    #[cfg(all(test, feature = "toolchain-tests"))]
+    pub(crate) fn variables_of(&self, frame: &Frame) -> Vec<(String, Value)> {
+        let scope = self.program.scopes_of(Some(frame)).swap_remove(0);
+        let entries = scope.arguments().chain(scope.locals());
+        entries
+            .filter_map(|it| Some((it.name()?, self.read_if_possible(self.variable(it, Some(frame))))))
+            .collect()
+    }
+
     /// The variables at file scope in the frame's source file.
     pub(crate) fn globals(&self) -> Vec<(String, Value)> {
         let globals = self.scope().globals().into_iter();
@@ -94,6 +104,11 @@ impl Context<'_> {
     pub(crate) fn return_value(&self, callee: &Frame) -> Option<Value> {
         let scope = self.program.scopes_of(Some(callee)).swap_remove(0);
         let function = scope.function().filter(|_| callee.inline_depth == 0)?.value_type(None);
+        // GCC splits off the rest of a function as `name.part.0`, which has a result only if it needs one.
+        let place = callee.call.place();
+        if self.program.image().function_at(place.address, place.overlay)?.name.contains(".part.") {
+            return None;
+        }
         let Kind::Function(signature) = function.plain() else { return None };
         let size = signature.result.size();
         let offset = match signature.result.plain() {

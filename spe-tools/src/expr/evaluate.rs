@@ -44,7 +44,7 @@ impl<'c, 'a> Evaluator<'c, 'a> {
             let found = value.clone().fetched(self.context.program, self.context.target).ok();
             return Ok(found.filter(|it| it.bytes().is_some()).unwrap_or(Value::constant(value.ty, zeroes)));
         }
-        value.fetched(self.context.program, self.context.target)
+        self.context.fetch(value)
     }
 
     pub(super) fn type_of(&mut self, node: &Node) -> Result<Type, Error> {
@@ -90,7 +90,7 @@ impl<'c, 'a> Evaluator<'c, 'a> {
     /// The result may not have been fetched yet.
     pub(super) fn evaluate(&mut self, node: &Node) -> Outcome {
         match node {
-            Node::Literal(value) => Ok(value.clone()),
+            Node::Literal(value) => Ok(value.clone().literal_if(true)),
             Node::Name(name) => self.name(name),
             Node::Register(register) => {
                 Ok(register.value(&self.context.frame.ok_or(Error::NO_REGISTERS)?.call))
@@ -109,7 +109,12 @@ impl<'c, 'a> Evaluator<'c, 'a> {
             Node::Conditional(all) => self.conditional(all),
             Node::Member(record, name) => self.member(record, name),
             Node::Cast(ty, operand) => self.cast(ty, operand),
-            Node::Array(elements) => self.array(elements),
+            Node::Array(elements) => {
+                let is_literal = |(node, _): (&Node, _)| {
+                    matches!(node, Node::Array(_) | Node::Literal(_) | Node::Unary(Unary::Negate, _))
+                };
+                Ok(self.array(elements)?.literal_if(node.descendants().all(is_literal)))
+            }
         }
     }
 
@@ -342,6 +347,7 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         if place.is_frozen {
             return Err(Error::Misuse("Left operand of assignment is not a modifiable lvalue."));
         }
+        place = place.in_its_place();
         // A scalar goes to the preferred slot of a register.
         if place.ty.is_register() && new.ty.encoding().is_some() {
             place = place.part(0, number::promoted(&new.ty));

@@ -97,6 +97,15 @@ impl Context<'_> {
         self.evaluate(&expression)
     }
 
+    /// Reads a value as the source has it at the frame's line, unless it has been read.
+    fn fetch(&self, value: Value) -> Result<Value, Error> {
+        self.printer(Format::default()).fetch(value)
+    }
+
+    fn printer(&self, format: Format) -> Printer<'_> {
+        Printer::new(self.program, self.target, self.frame, format)
+    }
+
     /// Evaluates a condition.
     pub(crate) fn holds(&mut self, expression: &Expression) -> Result<bool, Error> {
         Evaluator::new(self).truth(&expression.root)
@@ -125,12 +134,12 @@ impl Context<'_> {
 
     /// What cannot be read is shown as `<optimized out>` or `<error: ...>`.
     pub(crate) fn show(&self, value: &Value, format: Format) -> String {
-        Printer::new(self.program, self.target, format).whole(value)
+        self.printer(format).whole(value)
     }
 
     /// The string at `address` as `x/s` shows it, and how many bytes that took.
     pub(crate) fn show_string(&self, address: Address, format: Format) -> Result<(String, u64), Error> {
-        Printer::new(self.program, self.target, format).string_at(address)
+        Printer::new(self.program, self.target, None, format).string_at(address)
     }
 
     /// What `%s` prints: the characters of an array, or those that a pointer points to.
@@ -142,13 +151,12 @@ impl Context<'_> {
         if address.number() == 0 {
             return Ok(b"(null)".into());
         }
-        let (mut bytes, mut byte) = (Vec::new(), [0]);
+        let (mut bytes, printer) = (Vec::new(), self.printer(Format::default()));
         while (bytes.len() as u64) < value::MAX_SIZE {
-            self.program.read(self.target, address.offset(bytes.len() as i64), &mut byte)?;
-            if byte == [0] {
-                break;
+            match printer.byte_at(address.offset(bytes.len() as i64))? {
+                0 => break,
+                byte => bytes.push(byte),
             }
-            bytes.extend(byte);
         }
         Ok(bytes)
     }
@@ -157,7 +165,7 @@ impl Context<'_> {
     pub(crate) fn show_unit(&self, address: Address, size: usize, letter: char) -> Result<String, Error> {
         let mut bytes = vec![0; size.clamp(1, 16)];
         self.program.read(self.target, address, &mut bytes)?;
-        let printer = Printer::new(self.program, self.target, Format::default());
+        let printer = Printer::new(self.program, self.target, None, Format::default());
         Ok(match letter {
             'x' => printer.formatted(&bytes, 'z'),
             't' => format!("{:0>1$}", printer.formatted(&bytes, 't'), 8 * bytes.len()),

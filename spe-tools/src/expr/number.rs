@@ -2,6 +2,9 @@
 
 use std::cmp::Ordering;
 
+use spe_isa::Quad;
+use spe_isa::internal::{Fpscr, double, single};
+
 use super::syntax::Binary;
 use super::{Error, Value};
 use crate::dwarf::types::{Encoding, Kind, Type};
@@ -35,13 +38,41 @@ fn from_single(bits: u32) -> f64 {
     }
 }
 
-/// Saturates, as the SPU does.
+/// Rounds towards zero and saturates, as the SPU's arithmetic does, and as its compiler does with constants.
 pub(super) fn to_single(number: f64) -> u32 {
-    match (number as f32, (number / 2.0) as f32) {
-        (single, _) if single.is_finite() => single.to_bits(),
-        (_, half) if half.is_finite() => half.to_bits() + (1 << 23),
-        (single, _) => single.to_bits() | u32::MAX >> 1,
+    let sign = u32::from(number.is_sign_negative()) << 31;
+    let truncated = |magnitude: f64| {
+        let nearest = magnitude as f32;
+        nearest.to_bits() - u32::from(f64::from(nearest) > magnitude)
+    };
+    sign | match number.abs() {
+        magnitude if magnitude < 2f64.powi(128) => truncated(magnitude),
+        magnitude if magnitude < 2f64.powi(129) => truncated(magnitude / 2.0) + (1 << 23),
+        _ => u32::MAX >> 1,
     }
+}
+
+/// The preferred word of what a floating-point instruction gives.
+fn computed(instruction: impl FnOnce(&mut Fpscr) -> Quad) -> u32 {
+    instruction(&mut Fpscr::default()).preferred()
+}
+
+/// A `double` as a `float`. Unlike every other operation with such a result, this rounds to the nearest.
+pub(super) fn rounded_to_single(number: f64) -> u32 {
+    let bits = number.to_bits();
+    let operand = Quad::from_words([(bits >> 32) as u32, bits as u32, 0, 0]);
+    computed(|fpscr| double::round_to_single(operand, fpscr))
+}
+
+/// An integer with only the leading bits that a `float` has room for.
+fn truncated_to_single(number: i128) -> f64 {
+    let spare = (128 - number.unsigned_abs().leading_zeros()).saturating_sub(f32::MANTISSA_DIGITS);
+    (number.signum() as f64) * (number.unsigned_abs() >> spare << spare) as f64
+}
+
+/// The SPU's single-precision instructions take a denormal number for zero.
+fn flushed(single: f64) -> f64 {
+    if single.abs() < f32::MIN_POSITIVE.into() { 0.0 } else { single }
 }
 
 pub(super) fn float(bytes: &[u8]) -> f64 {
@@ -89,8 +120,17 @@ impl Number {
     /// Converts it to the scalar type `ty`.
     pub(super) fn to_value(self, ty: Type) -> Value {
         match ty.encoding() {
-            Some(Encoding::Float) => Value::float(ty, self.real()),
+            Some(Encoding::Float) => match self {
+                Number::Integer(number) if ty.size() == 4 => Value::float(ty, truncated_to_single(number)),
+                _ => Value::float(ty, self.real()),
+            },
             Some(Encoding::Boolean) => Value::integer(ty, self.is_true().into()),
+            // `cflts` and `cfltu` saturate.
+            _ if matches!(self, Number::Float(_)) && ty.size() == 4 => {
+                let (least, most) =
+                    if ty.is_signed() { (i32::MIN.into(), i32::MAX.into()) } else { (0, u32::MAX.into()) };
+                Value::integer(ty, self.integer().clamp(least, most))
+            }
             _ => Value::integer(ty, self.integer()),
         }
     }
@@ -137,16 +177,33 @@ pub(super) fn apply(operator: Binary, a: Number, b: Number, ty: Type) -> Result<
     let ordering = match (a, b) {
         (Number::Integer(a), Number::Integer(b)) if ty.is_signed() => Some(a.cmp(&b)),
         (Number::Integer(a), Number::Integer(b)) => Some((a as u128).cmp(&(b as u128))),
+        _ if ty.size() == 4 => flushed(a.real()).partial_cmp(&flushed(b.real())),
         _ => a.real().partial_cmp(&b.real()),
     };
     if let Some(truth) = operator.compares(ordering) {
         return Ok(Value::int(truth.into()));
+    }
+    if ty.is_float() && ty.size() == 4 {
+        return Ok(Value::integer(ty, on_singles(operator, a.real(), b.real())?.into()));
     }
     if ty.is_float() {
         return Ok(Value::float(ty, on_floats(operator, a.real(), b.real())?));
     }
     let result = on_integers(operator, a.integer(), b.integer(), ty.is_signed())?;
     Ok(Value::integer(ty, result))
+}
+
+/// The bits of the result.
+fn on_singles(operator: Binary, a: f64, b: f64) -> Result<u32, Error> {
+    let [x, y] = [a, b].map(|number| Quad::from_preferred(to_single(number)));
+    Ok(match operator {
+        Binary::Add => computed(|fpscr| single::add(x, y, fpscr)),
+        Binary::Subtract => computed(|fpscr| single::add(x, single::negate(y), fpscr)),
+        Binary::Multiply => computed(|fpscr| single::multiply(x, y, fpscr)),
+        Binary::Divide if flushed(a) == 0.0 => 0,
+        Binary::Divide => to_single(flushed(flushed(a) / flushed(b))),
+        _ => return Err(INTEGERS_ONLY),
+    })
 }
 
 fn on_floats(operator: Binary, a: f64, b: f64) -> Result<f64, Error> {

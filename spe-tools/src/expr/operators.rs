@@ -64,7 +64,7 @@ pub(super) fn unary(operator: Unary, value: &Value) -> Result<Value, Error> {
         Some((element, length)) => {
             joined(value.ty.clone(), (0..length).map(|index| apply(&lane(value, index), element.clone())))
         }
-        None => apply(value, number::promoted(&value.ty)),
+        None => Ok(apply(value, number::promoted(&value.ty))?.literal_if(value.is_literal)),
     }
 }
 
@@ -103,7 +103,8 @@ pub(super) fn binary(operator: Binary, a: &Value, b: &Value) -> Result<Value, Er
         (Binary::ShiftLeft | Binary::ShiftRight, ..) => {
             number::apply(operator, x, y, number::promoted(&a.ty))
         }
-        _ => number::apply(operator, x, y, number::common_type(&a.ty, &b.ty)),
+        _ => number::apply(operator, x, y, number::common_type(&a.ty, &b.ty))
+            .map(|result| result.literal_if(a.is_literal && b.is_literal)),
     }
 }
 
@@ -149,7 +150,12 @@ pub(super) fn convert(value: &Value, ty: &Type) -> Result<Value, Error> {
             Ok(_) if ty.encoding() == Some(crate::dwarf::types::Encoding::Complex) => {
                 Err(Error::INVALID_CAST)
             }
-            number => Ok(number?.to_value(ty.clone())),
+            Ok(Number::Float(number))
+                if ty.is_float() && (value.ty.size(), ty.size()) == (8, 4) && !value.is_literal =>
+            {
+                Ok(Value::integer(ty.clone(), number::rounded_to_single(number).into()))
+            }
+            number => Ok(number?.to_value(ty.clone()).literal_if(value.is_literal)),
         },
         // A list in braces, or a string.
         (
@@ -161,7 +167,11 @@ pub(super) fn convert(value: &Value, ty: &Type) -> Result<Value, Error> {
                 return Err(Error::Misuse("Too many array elements"));
             }
             let count = *length.min(room).min(&MAX_SIZE);
-            joined(ty.clone(), (0..count).map(|index| convert(&value.element(given, index), element)))
+            joined(
+                ty.clone(),
+                (0..count)
+                    .map(|index| convert(&value.element(given, index).literal_if(value.is_literal), element)),
+            )
         }
         (Kind::Array { element, length: Some(length), is_vector: true }, Kind::Base { .. })
             if ty.size() != value.ty.size() =>

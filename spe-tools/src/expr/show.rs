@@ -1,12 +1,13 @@
 //! Writes values in GDB's formats.
 
+use std::cell::OnceCell;
 use std::fmt::Write;
 
 use super::number::{self, Number};
 use super::value::MAX_SIZE;
 use super::{Error, Value, text, type_names};
 use crate::dwarf::types::{Encoding, Enum, Kind, Pointer, Record, Type};
-use crate::dwarf::{Address, Program, Target};
+use crate::dwarf::{Address, Corrections, Frame, Program, Target};
 
 /// Deeper structures are `{...}`.
 const MAX_DEPTH: usize = 20;
@@ -47,15 +48,39 @@ impl Default for Format {
 pub(super) struct Printer<'a> {
     program: &'a Program,
     target: &'a dyn Target,
+    /// With one, memory is read as the source has it at the frame's line.
+    frame: Option<&'a Frame>,
+    corrections: OnceCell<Corrections>,
     format: Format,
     out: String,
     depth: usize,
 }
 
 impl<'a> Printer<'a> {
-    pub(super) fn new(program: &'a Program, target: &'a dyn Target, format: Format) -> Printer<'a> {
+    pub(super) fn new(
+        program: &'a Program,
+        target: &'a dyn Target,
+        frame: Option<&'a Frame>,
+        format: Format,
+    ) -> Printer<'a> {
         let format = Format { letter: format.letter.filter(|&letter| letter != 's'), ..format };
-        Printer { program, target, format, out: String::new(), depth: 0 }
+        Printer { program, target, frame, corrections: OnceCell::new(), format, out: String::new(), depth: 0 }
+    }
+
+    /// Reads a value, unless it has been read.
+    pub(super) fn fetch(&self, value: Value) -> Result<Value, Error> {
+        match self.frame.filter(|_| !value.is_fetched() && value.is_in_local_store()) {
+            Some(frame) => {
+                let corrections =
+                    self.corrections.get_or_init(|| self.program.corrections(self.target, frame));
+                value.corrected(self.program, self.target, corrections)
+            }
+            None => value.fetched(self.program, self.target),
+        }
+    }
+
+    pub(super) fn byte_at(&self, address: Address) -> Result<u8, Error> {
+        Ok(self.fetch(Value::at(Type::char(), address))?.known_bytes()?[0])
     }
 
     pub(super) fn whole(mut self, value: &Value) -> String {
@@ -87,14 +112,15 @@ impl<'a> Printer<'a> {
             self.out += "...";
             return Ok(());
         }
-        if let Some(why) = value.missing().filter(|_| !is_aggregate || value.is_all_missing()) {
-            let _ = write!(self.out, "<{why}>");
-            return Ok(());
-        }
+        let missing = |value: &Value| value.missing().filter(|_| !is_aggregate || value.is_all_missing());
         // Of an array too large to read, the elements that are shown are read one by one.
         let is_huge = is_aggregate && value.ty.size() > MAX_SIZE;
         let value =
-            &if is_huge { value.clone() } else { value.clone().fetched(self.program, self.target)? };
+            &if is_huge || missing(value).is_some() { value.clone() } else { self.fetch(value.clone())? };
+        if let Some(why) = missing(value) {
+            let _ = write!(self.out, "<{why}>");
+            return Ok(());
+        }
         let text = match value.ty.plain() {
             _ if self.depth >= MAX_DEPTH => "{...}".into(),
             Kind::Array { element, length: Some(length @ 1..), is_vector } if element.size() != 0 => {
@@ -191,6 +217,7 @@ impl<'a> Printer<'a> {
         }
         match self.string_at(address) {
             Ok((string, _)) => format!("{text} {string}"),
+            Err(Error::OptimisedOut) => format!("{text} <optimized out>"),
             Err(error) => format!("{text} <error: {error}>"),
         }
     }
@@ -199,23 +226,22 @@ impl<'a> Printer<'a> {
     pub(super) fn string_at(&self, address: Address) -> Result<(String, u64), Error> {
         let mut bytes = Vec::new();
         loop {
-            let mut byte = [0];
-            match self.program.read(self.target, address.offset(bytes.len() as i64), &mut byte) {
-                Err(error) if bytes.is_empty() => return Err(error.into()),
+            match self.byte_at(address.offset(bytes.len() as i64)) {
+                Err(error) if bytes.is_empty() => return Err(error),
                 Err(error) => {
                     return Ok((
                         format!("{}<error: {error}>", text::string(&bytes, false, self.format)),
                         bytes.len() as u64,
                     ));
                 }
-                Ok(()) if byte == [0] || bytes.len() >= self.format.elements.min(MAX_SIZE as usize) => {
-                    let is_whole = byte == [0];
+                Ok(byte) if byte == 0 || bytes.len() >= self.format.elements.min(MAX_SIZE as usize) => {
+                    let is_whole = byte == 0;
                     return Ok((
                         text::string(&bytes, !is_whole, self.format),
                         bytes.len() as u64 + u64::from(is_whole),
                     ));
                 }
-                Ok(()) => bytes.extend(byte),
+                Ok(byte) => bytes.push(byte),
             }
         }
     }

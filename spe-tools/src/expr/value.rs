@@ -1,11 +1,12 @@
 //! A typed value: where it is kept, and the bytes that it had.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Error, number};
 use crate::dwarf::types::{Encoding, Kind, Member, Record, Type};
-use crate::dwarf::{Address, Piece, Program, Storage, Target};
+use crate::dwarf::{Address, Corrections, Piece, Program, Storage, Target};
 
 /// The largest value that is read whole. It is the size of local store.
 pub(super) const MAX_SIZE: u64 = spe_isa::LS_SIZE as u64;
@@ -23,6 +24,8 @@ pub(crate) struct Value {
     contents: Option<Contents>,
     /// Whether it comes from the history, which cannot be assigned to.
     pub(super) is_frozen: bool,
+    /// Whether it is made of literals alone, so that the compiler would have worked it out.
+    pub(super) is_literal: bool,
 }
 
 /// A window on bytes that the parts of a value share.
@@ -46,6 +49,7 @@ fn slice(pieces: &[Piece], mut offset: u64, mut size: u64) -> Vec<Piece> {
         if taken != 0 {
             let storage = match &piece.storage {
                 Storage::Memory(address) => Storage::Memory(address.offset(offset as i64)),
+                Storage::Outdated(address) => Storage::Outdated(address + offset as u32),
                 Storage::Register(saved, start) => Storage::Register(*saved, start + offset),
                 Storage::Special(register, start) => Storage::Special(*register, start + offset),
                 Storage::Variable(name, start) => Storage::Variable(name.clone(), start + offset),
@@ -62,6 +66,41 @@ fn slice(pieces: &[Piece], mut offset: u64, mut size: u64) -> Vec<Piece> {
     }
     result.extend((size != 0).then(|| Piece::optimised_out(size)));
     result
+}
+
+/// The pieces of `range` in local store, cut where it enters or leaves any of `outdated`.
+fn split(range: Range<u32>, outdated: &[Range<u32>]) -> Vec<Piece> {
+    let ends = outdated.iter().flat_map(|it| [it.start, it.end]).filter(|it| range.contains(it));
+    let mut cuts = Vec::from_iter(ends.filter(|&it| it != range.start).collect::<BTreeSet<_>>());
+    cuts.insert(0, range.start);
+    cuts.push(range.end);
+    let piece = |ends: &[u32]| Piece {
+        size: (ends[1] - ends[0]).into(),
+        storage: match outdated.iter().any(|it| it.contains(&ends[0])) {
+            true => Storage::Outdated(ends[0]),
+            false => Storage::Memory(Address::Local(ends[0])),
+        },
+    };
+    cuts.windows(2).map(piece).collect()
+}
+
+/// Undoes [`split`].
+fn placed(pieces: &[Piece]) -> Vec<Piece> {
+    let mut joined: Vec<Piece> = Vec::new();
+    for mut piece in pieces.iter().cloned() {
+        if let Storage::Outdated(address) = piece.storage {
+            piece.storage = Storage::Memory(Address::Local(address));
+        }
+        match (joined.last_mut(), &piece.storage) {
+            (Some(Piece { size, storage: Storage::Memory(start) }), Storage::Memory(next))
+                if start.offset(*size as i64) == *next =>
+            {
+                *size += piece.size;
+            }
+            _ => joined.push(piece),
+        }
+    }
+    joined
 }
 
 /// The bytes of `pieces`, with zeroes for any that are missing.
@@ -86,7 +125,7 @@ pub(super) fn read(pieces: &[Piece], program: &Program, target: &dyn Target) -> 
                 part.copy_from_slice(constant);
                 continue;
             }
-            Storage::Missing(_) | Storage::Variable(..) => continue,
+            Storage::Missing(_) | Storage::Outdated(_) | Storage::Variable(..) => continue,
         };
         let quad = quad.ok_or(Error::Misuse("The register's value is not available."))?;
         part.copy_from_slice(&quad.bytes()[offset as usize..][..part.len()]);
@@ -116,7 +155,14 @@ pub(super) fn member_path(record: &Record, name: &str) -> Option<Vec<Member>> {
 
 impl Value {
     pub(super) fn located(ty: Type, pieces: Vec<Piece>) -> Value {
-        Value { pieces: slice(&pieces, 0, ty.size()), ty, bits: None, contents: None, is_frozen: false }
+        Value {
+            pieces: slice(&pieces, 0, ty.size()),
+            ty,
+            bits: None,
+            contents: None,
+            is_frozen: false,
+            is_literal: false,
+        }
     }
 
     pub(super) fn at(ty: Type, address: Address) -> Value {
@@ -127,7 +173,7 @@ impl Value {
     /// `bytes` has the size of `ty`.
     pub(super) fn constant(ty: Type, bytes: Vec<u8>) -> Value {
         let contents = Some(Contents { window: 0..bytes.len(), all: bytes.into() });
-        Value { ty, pieces: Vec::new(), bits: None, contents, is_frozen: false }
+        Value { ty, pieces: Vec::new(), bits: None, contents, is_frozen: false, is_literal: false }
     }
 
     /// `ty` is a scalar, and keeps as much of `number` as it has room for.
@@ -150,17 +196,30 @@ impl Value {
         Value::integer(Type::base("unsigned long", 4, Encoding::Integer { signed: false }), ty.size().into())
     }
 
+    pub(super) fn literal_if(mut self, is_literal: bool) -> Value {
+        self.is_literal = is_literal;
+        self
+    }
+
     pub(super) fn void() -> Value {
         Value::constant(Type::void(), vec![0])
     }
 
     /// Where it lies, if in memory.
     pub(crate) fn address(&self) -> Option<Address> {
-        if let [Piece { storage: Storage::Memory(address), .. }] = self.pieces[..] {
-            Some(address)
-        } else {
-            None
+        match placed(&self.pieces)[..] {
+            [Piece { storage: Storage::Memory(address), .. }] => Some(address),
+            _ => None,
         }
+    }
+
+    pub(super) fn is_in_local_store(&self) -> bool {
+        self.pieces.iter().any(|piece| matches!(piece.storage, Storage::Memory(Address::Local(_))))
+    }
+
+    /// The same, with nothing to say which of its bytes are outdated.
+    pub(super) fn in_its_place(self) -> Value {
+        Value { pieces: placed(&self.pieces), ..self }
     }
 
     /// The bytes that it takes in memory.
@@ -188,14 +247,11 @@ impl Value {
 
     /// GDB's word for why some of it is not there.
     pub(super) fn missing(&self) -> Option<&'static str> {
-        self.pieces
-            .iter()
-            .find_map(|it| if let Storage::Missing(why) = it.storage { Some(why) } else { None })
+        self.pieces.iter().find_map(Piece::missing)
     }
 
     pub(super) fn is_all_missing(&self) -> bool {
-        !self.pieces.is_empty()
-            && self.pieces.iter().all(|piece| matches!(piece.storage, Storage::Missing(_)))
+        !self.pieces.is_empty() && self.pieces.iter().all(|piece| piece.missing().is_some())
     }
 
     /// `None` if any of it is optimised out or could not be read.
@@ -221,6 +277,30 @@ impl Value {
         Ok(self.holding(stored))
     }
 
+    /// Reads it from a local store to which `corrections` have been made.
+    pub(super) fn corrected(
+        self,
+        program: &Program,
+        target: &dyn Target,
+        corrections: &Corrections,
+    ) -> Result<Value, Error> {
+        let mut stored = read(&self.pieces, program, target)?;
+        let (mut pieces, mut offset) = (Vec::new(), 0);
+        for piece in &self.pieces {
+            if let Storage::Memory(Address::Local(start)) = piece.storage {
+                let range = start..start + piece.size as u32;
+                for (address, &byte) in corrections.bytes.range(range.clone()) {
+                    stored[offset + (address - start) as usize] = byte;
+                }
+                pieces.extend(split(range, &corrections.unknown));
+            } else {
+                pieces.push(piece.clone());
+            }
+            offset += piece.size as usize;
+        }
+        Ok(Value { pieces, ..self.holding(stored) })
+    }
+
     /// The same place, whose pieces hold `stored`.
     pub(crate) fn holding(self, stored: Vec<u8>) -> Value {
         let read = match &self.bits {
@@ -233,14 +313,14 @@ impl Value {
             }
             None => Value::constant(self.ty.clone(), stored),
         };
-        Value { contents: read.contents, ..self }
+        Value { contents: read.contents, ..self.in_its_place() }
     }
 
     /// The same place, to be read again.
     pub(super) fn stale(self) -> Value {
         let is_kept = |piece: &Piece| !matches!(piece.storage, Storage::Variable(..));
         if !self.pieces.is_empty() && self.pieces.iter().all(is_kept) {
-            Value { contents: None, ..self }
+            Value { contents: None, ..self.in_its_place() }
         } else {
             self
         }
@@ -256,7 +336,7 @@ impl Value {
         });
         let is_constant = self.pieces.is_empty() && contents.is_some();
         let pieces = if is_constant { Vec::new() } else { slice(&self.pieces, offset, size) };
-        Value { ty, pieces, bits: None, contents, is_frozen: self.is_frozen }
+        Value { ty, pieces, bits: None, contents, is_frozen: self.is_frozen, is_literal: false }
     }
 
     pub(super) fn member(&self, member: &Member) -> Value {
@@ -269,7 +349,7 @@ impl Value {
         let stored = holder.contents.as_ref().map(|it| it.all[it.window.clone()].to_vec());
         let field = Value { ty: member.ty.clone(), bits: Some(bits), contents: None, ..holder };
         match stored {
-            Some(stored) => field.holding(stored),
+            Some(stored) => Value { pieces: field.pieces.clone(), ..field.holding(stored) },
             None => field,
         }
     }

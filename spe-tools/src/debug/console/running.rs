@@ -145,9 +145,13 @@ impl Console {
         }
         let goal = if backward { "Run back to call of" } else { "Run till exit from" };
         writeln!(out, "{goal} #{frame:<2} {}", self.describe_frame(&callee)?)?;
-        let Halt::Arrived = self.travel(Motion::Finish { frame }, way, out)? else { return Ok(()) };
+        let has_returned = match self.travel(Motion::Finish { frame }, way, out)? {
+            Halt::Reported => return Ok(()),
+            halt => matches!(halt, Halt::Returned),
+        };
         self.print_stop(true, out)?;
         if !backward
+            && has_returned
             && callee.inline_depth == 0
             && let Some(value) = self.with_context(|context| Ok(context.return_value(&callee)))?
         {
@@ -172,7 +176,7 @@ impl Console {
 
     fn reach(&mut self, motion: Motion, out: &mut dyn Write) -> Result {
         match self.travel(motion, Way::AsSet, out)? {
-            Halt::Arrived => self.print_stop(true, out),
+            Halt::Arrived | Halt::Returned => self.print_stop(true, out),
             Halt::Reported => Ok(()),
         }
     }

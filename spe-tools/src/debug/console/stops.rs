@@ -16,6 +16,8 @@ use crate::lock;
 pub(super) enum Halt {
     /// The motion is complete, and nothing has been printed.
     Arrived,
+    /// The same, for a `finish` whose function has returned.
+    Returned,
     /// Something else happened, and the user has been told.
     Reported,
 }
@@ -49,7 +51,8 @@ impl Console {
                     out.flush()?;
                     self.debugger.carry_on(stopped)?;
                 }
-                Reason::Stepped | Reason::Finished => return Ok(Halt::Arrived),
+                Reason::Stepped => return Ok(Halt::Arrived),
+                Reason::Finished => return Ok(Halt::Returned),
                 _ => {
                     if stopped != thread {
                         writeln!(out, "[Switching to thread {}]", self.thread_name(stopped))?;

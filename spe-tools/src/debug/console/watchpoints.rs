@@ -61,6 +61,10 @@ impl Console {
         let parsed = self.with_context(|context| context.parse(text))?;
         let (value, inputs) = self.with_context(|context| Ok(context.watch(&parsed)))?;
         let (value, is_local) = (value?, by_address.is_none() && parsed.uses_frame());
+        // Later, `p->mass` may name other bytes than those that are watched.
+        let may_move = value.address().is_some_and(|own| {
+            inputs.as_ref().is_none_or(|inputs| inputs.iter().any(|&(address, _)| address != own))
+        });
         let (watched, bytes) = match (value.address(), inputs) {
             (Some(address), _) => (Watched::Stored(value.clone()), span(&[(address, value.size())])),
             (None, None) => fail!(
@@ -81,7 +85,8 @@ impl Console {
             fail!("Cannot watch {text}: only local store can be watched.")
         };
         let frame = self.selection.thread.filter(|_| is_local).map(|thread| (thread, self.selection.level));
-        let expression = if by_address.is_some() { format!("-location {text}") } else { text.into() };
+        let expression =
+            if by_address.is_some() || may_move { format!("-location {text}") } else { text.into() };
         let point = self.debugger.add_watchpoint(Watch { expression, address, len, kind }, frame, options)?;
         self.note_latest(&point);
         self.notes.watched.insert(point.id, watched);

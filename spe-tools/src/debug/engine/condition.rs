@@ -38,11 +38,7 @@ impl Point {
         let Some(text) = &self.options.condition else { return Ok(true) };
         let program = &state.program;
         let (place, frame) = match (self.watch(), self.scope) {
-            (None, _) => {
-                let frames = state.frames_here();
-                let hidden = state.focus.hidden(&frames);
-                (Some(state.place(state.pc())), frames.into_iter().nth(hidden))
-            }
+            (None, _) => (Some(state.place(state.pc())), state.innermost_frame()),
             (_, Some(scope)) => (Some(scope.place), program.frames(state).find(|it| it.id() == scope.frame)),
             (_, None) => (None, program.frames(state).next()),
         };

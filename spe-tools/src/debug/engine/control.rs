@@ -10,7 +10,8 @@ use spe_sim::internal::Activity;
 
 use super::history::Errand;
 use super::plan::{Plan, Start};
-use super::state::Focus;
+use super::state::{Focus, Passed};
+use super::world::Snapshot;
 use super::world::{Mode, Presence, Shared, World};
 use super::{Debugger, Ending, Error, Event, Interrupter, Launcher, Link, Motion, Point, Reason, ThreadId};
 use crate::lock;
@@ -165,6 +166,9 @@ impl Debugger {
         let plan = match start {
             Start::Run(plan) if self.past.is_some() => return self.run_errand(thread, Errand::Forward(plan)),
             Start::Run(plan) => plan,
+            Start::Refocus(focus) if self.past.is_none() && self.has_later_breakpoint(thread)? => {
+                Some(Plan::refocusing(focus, &self.state(thread)?))
+            }
             Start::Refocus(focus) => {
                 self.refocus(thread, focus)?;
                 self.world.tell(&mut self.world.lock(), Event::Stopped { thread, reason: Reason::Stepped });
@@ -175,7 +179,10 @@ impl Debugger {
         shared.check_stopped()?;
         shared.threads.values_mut().for_each(|record| record.plan = None);
         if let Some(record) = shared.threads.get_mut(&thread).filter(|_| plan.is_some()) {
-            record.passed = record.snapshot.as_ref().map(|snapshot| snapshot.state.moment());
+            record.passed = record.snapshot.as_ref().map(|Snapshot { state, .. }| Passed {
+                moment: state.moment(),
+                rank: state.rank(&state.focus),
+            });
             record.plan = plan;
         }
         (shared.last_stopped, self.errand) = (Some(thread), None);
@@ -196,6 +203,13 @@ impl Debugger {
             self.world.release(&mut shared);
         }
         Ok(())
+    }
+
+    /// Whether a line with a breakpoint begins at the thread's instruction, after the line that is shown.
+    fn has_later_breakpoint(&self, thread: ThreadId) -> Result<bool, Error> {
+        let (state, points) = (self.state(thread)?, self.points());
+        let mut places = points.iter().filter(|point| point.applies_to(thread)).flat_map(Point::places);
+        Ok(places.any(|at| state.is_at(at.place) && state.rank(&Focus::on(at)) > state.rank(&state.focus)))
     }
 
     fn refocus(&mut self, thread: ThreadId, focus: Focus) -> Result<(), Error> {

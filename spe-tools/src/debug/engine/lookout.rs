@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use spe_isa::{Instruction, LS_SIZE, Op, Quad};
+use spe_isa::{Instruction, LS_SIZE, Quad};
 use spe_sim::Ea;
 use spe_sim::internal::DmaCommand;
 
 use super::plan::{Arrival, Plan};
 use super::points::Points;
-use super::state::Focus;
+use super::state::{Focus, Passed};
 use super::{Access, Cause, Point, PointId, Reason, SpeState, ThreadId, Watch, WatchHit, WatchKind};
-use crate::dwarf::Target;
+use crate::dwarf::{Target, quadword_used};
 
 /// One use of local store.
 #[derive(Clone, Copy)]
@@ -32,16 +32,9 @@ pub(super) enum Toucher {
 impl Touch {
     /// What `instruction` is about to do, if it is a load or a store.
     pub(super) fn of(instruction: Instruction, pc: u32, registers: &[Quad; 128]) -> Option<Touch> {
-        let base = || registers[instruction.ra()].preferred();
-        let address = match instruction.op() {
-            Op::Lqd | Op::Stqd => base().wrapping_add_signed(instruction.i10() << 4),
-            Op::Lqx | Op::Stqx => base().wrapping_add(registers[instruction.rb()].preferred()),
-            Op::Lqa | Op::Stqa => (instruction.i16() << 2) as u32,
-            Op::Lqr | Op::Stqr => pc.wrapping_add_signed(instruction.i16() << 2),
-            _ => return None,
-        };
+        let ls = quadword_used(instruction, pc, |number| registers[number])?;
         let access = if instruction.writes().is_some() { Access::Read } else { Access::Write };
-        Some(Touch { access, ls: address & (LS_SIZE - 16), size: 16, by: Toucher::Instruction(pc) })
+        Some(Touch { access, ls, size: 16, by: Toucher::Instruction(pc) })
     }
 
     /// Either may wrap at the end of local store.
@@ -119,7 +112,8 @@ impl Lookout {
         (self.addresses, self.watches) = Default::default();
         for point in points.table.values().filter(|point| point.applies_to(self.thread)) {
             self.addresses.extend(point.places_in(self.program).map(|at| at.place.address));
-            self.addresses.extend(point.scope.map(|scope| scope.exit.place.address));
+            self.addresses
+                .extend(point.scope.iter().flat_map(|scope| scope.exit.breakpoints(&state.program)));
             if let Some(watch) = point.watch() {
                 self.watches.push(watch.clone());
                 self.values
@@ -147,11 +141,11 @@ impl Lookout {
         }
     }
 
-    /// Going forward: watchpoints, then breakpoints unless this moment has been `passed`, then the plan.
+    /// Going forward: watchpoints, then breakpoints that have not been `passed`, then the plan.
     pub(super) fn judge(
         &mut self,
         points: &mut Points,
-        passed: &mut Option<(u64, u32)>,
+        passed: &mut Option<Passed>,
         plan: Option<&mut Plan>,
         state: &SpeState,
     ) -> Option<Arrival> {
@@ -160,9 +154,12 @@ impl Lookout {
         if let Some(arrival) = watched.or_else(|| self.ended_scopes(points, state)) {
             return Some(arrival);
         }
-        let is_new = passed.replace(state.moment()) != Some(state.moment());
-        let hit = is_new.then(|| self.breakpoint_hits(points, state, Counting::Yes));
-        hit.flatten().or_else(|| plan?.advance(state))
+        let moment = state.moment();
+        let rank = passed.filter(|passed| passed.moment == moment).map(|passed| passed.rank);
+        let hit = self.breakpoint_hits(points, state, rank, Counting::Yes);
+        *passed =
+            Some(Passed { moment, rank: hit.as_ref().map_or(Passed::ALL, |hit| state.rank(&hit.focus)) });
+        hit.or_else(|| plan?.advance(state))
     }
 
     pub(super) fn watch_hits(
@@ -195,7 +192,13 @@ impl Lookout {
         (!hits.is_empty()).then(|| Reason::Watchpoint(hits).into())
     }
 
-    fn ended_scopes(&self, points: &mut Points, state: &SpeState) -> Option<Arrival> {
+    fn ended_scopes(&mut self, points: &mut Points, state: &SpeState) -> Option<Arrival> {
+        let own = points.table.values_mut().filter(|point| point.applies_to(self.thread));
+        for exit in own.filter_map(|point| Some(&mut point.scope.as_mut()?.exit)) {
+            if exit.follow_jump(state) {
+                self.addresses.push(exit.place.address);
+            }
+        }
         let has_ended = |point: &&Point| {
             point.applies_to(self.thread) && point.scope.is_some_and(|scope| scope.exit.is_reached(state))
         };
@@ -204,10 +207,12 @@ impl Lookout {
         (!ended.is_empty()).then(|| Reason::WatchOutOfScope(ended).into())
     }
 
+    /// The breakpoints of the first line that stops here, of those whose rank is above `passed`.
     pub(super) fn breakpoint_hits(
         &self,
         points: &mut Points,
         state: &SpeState,
+        passed: Option<usize>,
         counting: Counting,
     ) -> Option<Arrival> {
         if !self.addresses.contains(&state.pc()) {
@@ -215,19 +220,22 @@ impl Lookout {
         }
         let candidates = points.table.values().filter(|point| point.applies_to(self.thread));
         let here = candidates.filter_map(|point| {
-            let mut places = point.places_in(self.program);
-            let at = places.find(|at| state.is_at(at.place))?;
-            Some((point.id, Focus::on(at)))
+            let focus = Focus::on(point.places_in(self.program).find(|at| state.is_at(at.place))?);
+            Some((state.rank(&focus), point.id, focus))
         });
-        let (mut stopping, mut error, mut shown) = (Vec::new(), None, None);
-        for (id, focus) in here.collect::<Vec<_>>() {
-            let focused = SpeState { focus: focus.clone(), ..state.clone() };
-            if let Some((point, failure)) = hit(points, id, &focused, counting) {
-                stopping.push(point);
-                (error, shown) = (error.or(failure), shown.or(Some(focus)));
+        let mut here: Vec<_> = here.filter(|&(rank, ..)| Some(rank) > passed).collect();
+        here.sort_by_key(|&(rank, ..)| rank);
+        here.chunk_by(|a, b| a.0 == b.0).find_map(|same_line| {
+            let (mut stopping, mut error, mut shown) = (Vec::new(), None, None);
+            for (_, id, focus) in same_line {
+                let focused = SpeState { focus: focus.clone(), ..state.clone() };
+                if let Some((point, failure)) = hit(points, *id, &focused, counting) {
+                    stopping.push(point);
+                    (error, shown) = (error.or(failure), shown.or(Some(focused.focus)));
+                }
             }
-        }
-        Some(Arrival { focus: shown?, reason: Reason::Breakpoint { points: stopping, error } })
+            Some(Arrival { focus: shown?, reason: Reason::Breakpoint { points: stopping, error } })
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use super::line_step::{LineStep, Verdict};
 use super::state::Focus;
 use super::{Error, Location, Reason, SpeState};
-use crate::dwarf::{BreakPlace, Call, Frame, FrameId, Place, Target};
+use crate::dwarf::{BreakPlace, Call, Frame, FrameId, Place, Program, Target};
 
 /// How far a thread is to go. A `frame` is a level of [`SpeState::backtrace`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +51,8 @@ impl Arrival {
 pub(super) struct Return {
     pub(super) place: Place,
     pub(super) sp: u32,
+    /// Whether `longjmp` or an exception has ended the call, so that it has no result.
+    is_abandoned: bool,
 }
 
 impl Return {
@@ -69,7 +71,22 @@ impl Return {
 
     /// A caller that has no frame cannot recurse, and its callee may be about to build it one.
     fn to(caller: &Call, place: Place, sp: u32) -> Return {
-        Return { place, sp: if caller.cfa == sp { 0 } else { sp } }
+        Return { place, sp: if caller.cfa == sp { 0 } else { sp }, is_abandoned: false }
+    }
+
+    /// Where the thread must come back to the engine, for the end of the call to be noticed.
+    pub(super) fn breakpoints(&self, program: &Program) -> Vec<u32> {
+        [&[self.place.address], program.non_local_jumps()].concat()
+    }
+
+    /// If the next instruction jumps out of the call, makes its target the end, and says so.
+    pub(super) fn follow_jump(&mut self, state: &SpeState) -> bool {
+        let is_leaving =
+            self.sp != 0 && state.sp() >= self.sp && state.program.non_local_jumps().contains(&state.pc());
+        let Some(jump) = is_leaving.then(|| state.instruction_at(state.pc())).flatten() else { return false };
+        let place = state.place(state.register(jump.ra()).preferred() & !3);
+        *self = Return { place, sp: state.sp(), is_abandoned: true };
+        true
     }
 
     pub(super) fn is_reached(&self, state: &SpeState) -> bool {
@@ -93,6 +110,8 @@ enum Goal {
     },
     /// The body of a function that `step` has entered, or else the end of the detour.
     Enter(Place),
+    /// Another line or frame at the same instruction.
+    Refocus(Focus),
 }
 
 /// An instruction that is being run on its own.
@@ -109,6 +128,7 @@ pub(super) struct Plan {
     /// The thread runs freely until it comes here.
     detour: Option<Return>,
     single: Option<Single>,
+    program: Program,
 }
 
 /// How a motion begins.
@@ -174,9 +194,14 @@ impl Plan {
                 (Goal::Reach { places: location.places_in(&state.program)?, cfa }, out_of(&frame))
             }
         };
-        let mut plan = Plan { goal, detour, single: None };
+        let mut plan = Plan { goal, detour, single: None, program: state.program.clone() };
         plan.prepare(state);
         Ok(Start::Run(Some(plan)))
+    }
+
+    /// Runs no instruction, but lets the breakpoints on the way to `focus` be hit.
+    pub(super) fn refocusing(focus: Focus, state: &SpeState) -> Plan {
+        Plan { goal: Goal::Refocus(focus), detour: None, single: None, program: state.program.clone() }
     }
 
     pub(super) fn steps_singly(&self) -> bool {
@@ -190,7 +215,7 @@ impl Plan {
             Goal::Enter(body) => vec![body.address],
             _ => Vec::new(),
         };
-        addresses.extend(self.detour.map(|detour| detour.place.address));
+        addresses.extend(self.detour.iter().flat_map(|detour| detour.breakpoints(&self.program)));
         addresses
     }
 
@@ -217,7 +242,16 @@ impl Plan {
         if self.single.is_some_and(|single| single.moment == state.moment()) {
             return None;
         }
+        if let Some(detour) = &mut self.detour
+            && detour.follow_jump(state)
+        {
+            self.single = None;
+        }
         match &self.goal {
+            Goal::Refocus(focus) => return Some(Arrival::stepped(focus.clone())),
+            Goal::Return if self.detour.is_some_and(|it| it.is_abandoned && it.is_reached(state)) => {
+                return Some(Reason::Stepped.into());
+            }
             Goal::Enter(body) if state.is_at(*body) => return Some(Reason::Stepped.into()),
             Goal::Reach { places, cfa } => {
                 self.single = None;
@@ -237,7 +271,11 @@ impl Plan {
             single.interrupts_enabled && !state.processor.interrupts_enabled && state.pc() == 0
         };
         if over_calls && self.single.as_ref().is_some_and(was_interrupted) {
-            self.detour = Some(Return { place: state.place(state.processor.srr0), sp: state.sp() });
+            self.detour = Some(Return {
+                place: state.place(state.processor.srr0),
+                sp: state.sp(),
+                is_abandoned: false,
+            });
             return None;
         }
         let single = self.single.take().filter(|single| over_calls && single.moment.1 != state.pc());

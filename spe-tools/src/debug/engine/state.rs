@@ -20,6 +20,8 @@ pub(crate) struct SpeState {
     /// Its value and whether it runs; not known in the past.
     pub(super) decrementer: Option<(u32, bool)>,
     pub(super) focus: Focus,
+    /// Whether it comes from the history.
+    pub(super) is_past: bool,
 }
 
 /// Which of the frames at the PC is shown as the innermost.
@@ -57,6 +59,19 @@ impl Focus {
     }
 }
 
+/// The breakpoints that a thread has been tested for. Several lines may begin at one instruction, and each is a
+/// stop of its own.
+#[derive(Clone, Copy)]
+pub(super) struct Passed {
+    pub(super) moment: (u64, u32),
+    /// The [`SpeState::rank`] of the last.
+    pub(super) rank: usize,
+}
+
+impl Passed {
+    pub(super) const ALL: usize = usize::MAX;
+}
+
 impl SpeState {
     pub(super) fn of(spe: &Spe, program: &Program) -> SpeState {
         SpeState {
@@ -66,6 +81,7 @@ impl SpeState {
             handle: spe.handle(),
             decrementer: None,
             focus: Focus::Natural,
+            is_past: false,
         }
     }
 
@@ -112,10 +128,21 @@ impl SpeState {
             blamed.processor.pc = self.pc().wrapping_sub(4) % LS_SIZE;
         }
         let mut backtrace = self.program.backtrace(&blamed);
-        let hidden = self.focus.hidden(&backtrace.frames);
-        let is_under_way =
-            backtrace.frames.drain(..hidden).next_back().is_some_and(|it| !it.at_inlined_entry);
-        let innermost = &mut backtrace.frames[0];
+        self.apply_focus(&mut backtrace.frames);
+        backtrace
+    }
+
+    /// The first frame of [`Self::backtrace`] at a breakpoint, which is found without the callers.
+    pub(super) fn innermost_frame(&self) -> Option<Frame> {
+        let mut frames = self.frames_here();
+        self.apply_focus(&mut frames);
+        frames.into_iter().next()
+    }
+
+    fn apply_focus(&self, frames: &mut Vec<Frame>) {
+        let hidden = self.focus.hidden(frames);
+        let is_under_way = frames.drain(..hidden).next_back().is_some_and(|it| !it.at_inlined_entry);
+        let Some(innermost) = frames.first_mut() else { return };
         match &self.focus {
             Focus::Line(_, line) if innermost.line.as_ref() != Some(line) => {
                 (innermost.line, innermost.shows_address) = (Some(line.clone()), false);
@@ -123,7 +150,12 @@ impl SpeState {
             Focus::Previous => {}
             _ => innermost.shows_address |= is_under_way,
         }
-        backtrace
+    }
+
+    /// Puts the stops at this instruction in the order of the source. The last is [`Passed::ALL`].
+    pub(super) fn rank(&self, focus: &Focus) -> usize {
+        let Focus::Line(_, line) = focus else { return Passed::ALL };
+        self.program.statement_row(self.place(self.pc()), Some(line)).unwrap_or(Passed::ALL)
     }
 
     /// The frames of the running function, innermost first, hidden or not.
@@ -175,8 +207,10 @@ impl Target for SpeState {
         }))
     }
 
-    /// Main storage is always that of the present.
     fn read_main(&self, ea: u64, bytes: &mut [u8]) -> Result<(), AccessError> {
+        if self.is_past {
+            return Err(AccessError::NoHistory);
+        }
         system_of(&self.handle).read(Ea(ea), bytes).map_err(|_| AccessError::Memory(Address::Main(ea)))
     }
 }

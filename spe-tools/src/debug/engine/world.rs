@@ -11,6 +11,7 @@ use spe_sim::{Image, Spe, SpeHandle};
 use super::history::Journal;
 use super::plan::Plan;
 use super::points::Points;
+use super::state::Passed;
 use super::{Ending, Error, Event, Reason, SpeState, agent};
 use crate::dwarf::BreakPlace;
 use crate::lock;
@@ -70,7 +71,7 @@ pub(super) struct Thread {
     /// Whether the debugger has written its local store since it last ran.
     pub(super) memory_edited: bool,
     /// The count and address of an instruction whose breakpoints are not to be hit.
-    pub(super) passed: Option<(u64, u32)>,
+    pub(super) passed: Option<Passed>,
     /// Present from the report of its trouble, which may have come from another thread, until it has acted
     /// on that: whether it is to carry on.
     pub(super) carries_on: Option<bool>,
@@ -225,7 +226,8 @@ impl Shared {
         {
             let Processor { instructions, pc, .. } = *unedited.as_ref().unwrap_or(&state.processor);
             if places.iter().any(|at| at.place.address == pc) {
-                thread.passed = Some((instructions, pc));
+                let (moment, rank) = ((instructions, pc), state.rank(&state.focus));
+                thread.passed = Some(Passed { moment, rank });
             }
         }
     }

@@ -6,6 +6,8 @@ mod compiled;
 #[cfg(feature = "toolchain-tests")]
 mod damaged;
 #[cfg(feature = "toolchain-tests")]
+mod differential;
+#[cfg(feature = "toolchain-tests")]
 mod variables;
 
 use spe_isa::Quad;

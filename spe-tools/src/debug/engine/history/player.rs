@@ -102,7 +102,11 @@ impl Player {
     }
 
     pub(super) fn state(&self) -> SpeState {
-        SpeState { handle: self.present.handle.clone(), ..SpeState::of(&self.spe, &self.present.program) }
+        SpeState {
+            handle: self.present.handle.clone(),
+            is_past: true,
+            ..SpeState::of(&self.spe, &self.present.program)
+        }
     }
 
     pub(super) fn footprint(&self) -> Footprint {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::super::lookout::{Counting, Lookout};
 use super::super::plan::{Arrival, Plan};
 use super::super::points::Points;
+use super::super::state::Passed;
 use super::super::{HistoryLimit, Reason, SpeState, ThreadId};
 use super::journal::Journal;
 use super::player::{Footprint, Player};
@@ -169,7 +170,7 @@ impl<'a> Timeline<'a> {
         self.search_back(counts, |this, index, end| {
             let (mut found, mut state) = (None, this.look_afresh());
             while state.instructions() < end && !this.is_interrupted() {
-                if let Some(arrival) = this.lookout.breakpoint_hits(this.points, &state, Counting::No) {
+                if let Some(arrival) = this.lookout.breakpoint_hits(this.points, &state, None, Counting::No) {
                     found = Some((state.instructions(), arrival));
                 }
                 if !this.advance(index, end, None, &state) {
@@ -189,7 +190,8 @@ impl<'a> Timeline<'a> {
 
     /// Goes forward as the real thread would, as far as the present.
     pub(super) fn play(&mut self, mut plan: Option<&mut Plan>, from: &SpeState) -> (u64, Arrival) {
-        let (mut now, mut passed) = (from.instructions(), Some(from.moment()));
+        let (mut now, mut passed) =
+            (from.instructions(), Some(Passed { moment: from.moment(), rank: from.rank(&from.focus) }));
         if let Some(arrival) = plan.as_mut().and_then(|plan| plan.advance(from)) {
             return (now, arrival);
         }

@@ -51,8 +51,20 @@ CALLED int outer(int kept, int passed, int lost)
     return result + kept + (int) constant;
 }
 
+char label[16] = "old";
+char *text = label;
+
+CALLED void late_store(char letter)
+{
+    label[0] = letter;
+    //? label[0] => 110 'n'
+    //? text => 0x? <label> "nld"
+    sink(letter * 3);
+}
+
 int main(void)
 {
+    late_store('n');
     seen = scalars('q', -7, -5000000000, 1.5f, (__vector int) {1, 2, 3, 4}, (struct tiny) {1, 2});
     sink(outer(3, 44, seen));
     return 0;

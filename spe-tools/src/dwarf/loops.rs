@@ -1,0 +1,74 @@
+//! The natural loops of a function, found from its branches.
+
+use spe_isa::{Instruction, Op};
+
+use super::code::{branch_target, is_call};
+
+/// A function's control-flow graph. Instructions are known by their indices, and the first is the entry.
+pub(super) struct Graph {
+    successors: Vec<Vec<usize>>,
+    predecessors: Vec<Vec<usize>>,
+}
+
+/// Which instructions `edges` lead to from `starts`, those included, without entering any that is `barred`.
+fn reach(edges: &[Vec<usize>], starts: &[usize], barred: impl Fn(usize) -> bool) -> Vec<bool> {
+    let (mut reached, mut pending) = (vec![false; edges.len()], starts.to_vec());
+    while let Some(index) = pending.pop() {
+        if !barred(index) && !std::mem::replace(&mut reached[index], true) {
+            pending.extend(&edges[index]);
+        }
+    }
+    reached
+}
+
+fn falls_through(instruction: Instruction) -> bool {
+    !matches!(instruction.op(), Op::Br | Op::Bra | Op::Bi | Op::Iret)
+}
+
+impl Graph {
+    pub(super) fn new(code: &[(u32, Instruction)]) -> Graph {
+        let index_of = |address| code.binary_search_by_key(&address, |it| it.0).ok();
+        let (mut successors, mut predecessors) = (Vec::new(), vec![Vec::new(); code.len()]);
+        for (index, &(address, instruction)) in code.iter().enumerate() {
+            let next = index_of(address + 4).filter(|_| falls_through(instruction));
+            let target = branch_target(instruction, address).filter(|_| !is_call(instruction, address));
+            let mut all = Vec::from_iter(next.into_iter().chain(target.and_then(index_of)));
+            // A switch may lead to any instruction that the one before does not.
+            if instruction.op() == Op::Bi && instruction.ra() != 0 {
+                all.extend((1..code.len()).filter(|&case| !falls_through(code[case - 1].1)));
+            }
+            all.iter().for_each(|&successor| predecessors[successor].push(index));
+            successors.push(all);
+        }
+        Graph { successors, predecessors }
+    }
+
+    /// For each loop that holds the instruction `within`, which instructions it has.
+    pub(super) fn loops_around(&self, within: usize) -> Vec<Vec<bool>> {
+        let ahead = reach(&self.successors, &self.successors[within], |_| false);
+        let behind = reach(&self.predecessors, &[within], |_| false);
+        let may_be_header = |&index: &usize| {
+            ahead[index] && behind[index] && (index == 0 || self.predecessors[index].len() > 1)
+        };
+        let loop_of = |header: usize| {
+            let bypasses = reach(&self.successors, &[0], |index| index == header);
+            let latches =
+                Vec::from_iter(self.predecessors[header].iter().copied().filter(|&it| !bypasses[it]));
+            let mut body = reach(&self.predecessors, &latches, |index| index == header);
+            body[header] = !latches.is_empty();
+            body[within].then_some(body)
+        };
+        (0..ahead.len()).filter(may_be_header).filter_map(loop_of).collect()
+    }
+
+    /// Which instructions outside the loop `body` may run after it.
+    pub(super) fn after(&self, body: &[bool]) -> Vec<bool> {
+        let inside = self.successors.iter().zip(body).filter(|it| *it.1);
+        reach(&self.successors, &Vec::from_iter(inside.flat_map(|it| it.0).copied()), |index| body[index])
+    }
+
+    /// Which instructions lead to `goal` without passing through the loop `body`.
+    pub(super) fn before(&self, goal: usize, body: &[bool]) -> Vec<bool> {
+        reach(&self.predecessors, &[goal], |index| body[index])
+    }
+}
