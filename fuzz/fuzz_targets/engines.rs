@@ -8,7 +8,7 @@ use arbitrary::Arbitrary;
 use spe_fuzz::guard::GuardedSpace;
 use spe_fuzz::program::{Program, local_store};
 use spe_fuzz::{begin_input, compile_eagerly, pick};
-use spe_isa::{Class, Cpu, Instruction, Op, Operand, Quad};
+use spe_isa::{Class, Cpu, Op, Operand, Quad};
 use spe_sim::{Completion, Engine, Image, Options, Spe, Stop, System};
 
 const BUDGET: u64 = 3000;
@@ -142,13 +142,12 @@ fn outcome(mut spe: Spe) -> (impl PartialEq + std::fmt::Debug, Vec<u8>) {
     ((report, spe.next_pc(), spe.stats(), channels, registers), local_store(&spe.handle()))
 }
 
-/// Whether the program runs code of its own making in a way that the JIT is documented not to follow.
+/// Whether the program runs code of its own making, which may read a register that only `strict_code` keeps.
 fn runs_rewritten_code(input: &Input, image: &Image) -> bool {
     let (mut spe, untouched) = (loaded(input, image, Engine::Interp), loaded(input, image, Engine::Interp));
     for _ in 0..BUDGET {
         let word = spe.view().word(spe.view().pc());
-        let reads_flags = Instruction::decode(word, Cpu::Edp).is_some_and(|found| found.op() == Op::Fscrrd);
-        if word != untouched.view().word(spe.view().pc()) && (reads_flags || !input.strict_code) {
+        if word != untouched.view().word(spe.view().pc()) {
             return true;
         }
         spe.set_budget(Some(1));
@@ -169,7 +168,7 @@ libfuzzer_sys::fuzz_target!(
         begin_input();
         let image = image(&input.code);
         let [expected, found] = [Engine::Interp, Engine::Jit].map(|engine| outcome(loaded(&input, &image, engine)));
-        if found != expected && !runs_rewritten_code(&input, &image) {
+        if found != expected && (input.strict_code || !runs_rewritten_code(&input, &image)) {
             let code = image.section_data(".text").unwrap().as_chunks().0.iter().take(2 * input.code.len() + 1);
             for (address, &word) in (0..).step_by(4).zip(code) {
                 eprintln!("{address:4x}: {}", spe_isa::disassemble(u32::from_be_bytes(word), address, Cpu::Edp));

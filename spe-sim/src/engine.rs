@@ -1,9 +1,11 @@
 //! The choice between the two engines.
 
+use std::sync::atomic::AtomicBool;
+
 #[cfg(target_arch = "x86_64")]
 use crate::jit::{self, Jit};
 use crate::local_store::LocalStore;
-use crate::spu::{Bus, Exit, Spu};
+use crate::spu::{Bus, Exit, Recovery, Spu};
 use crate::{Image, Options, breakpoints};
 
 /// What executes instructions. Both give the same bits.
@@ -54,11 +56,26 @@ impl Runner {
         }
     }
 
-    /// `_image` has just been copied into local store.
-    pub(crate) fn program_loaded(&mut self, _image: &Image) {
+    /// Answers [`Exit::FlagsNeeded`]. Unless it pauses, the `fscrrd` can run afterwards.
+    pub(crate) fn recover_flags(
+        &mut self,
+        _spu: &mut Spu,
+        _ls: &LocalStore,
+        _attention: &AtomicBool,
+    ) -> Recovery {
         #[cfg(target_arch = "x86_64")]
         if let Runner::Jit(jit) = self {
-            jit.program_loaded(jit::reads_fpscr(_image));
+            return jit.recover_flags(_spu, _ls, _attention);
+        }
+        _spu.lacks_flags = false;
+        Recovery::Impossible
+    }
+
+    /// `_image` has just been copied into local store.
+    pub(crate) fn program_loaded(&mut self, _spu: &mut Spu, _image: &Image) {
+        #[cfg(target_arch = "x86_64")]
+        if let Runner::Jit(jit) = self {
+            jit.program_loaded(_spu, jit::reads_fpscr(_image));
         }
     }
 

@@ -32,6 +32,11 @@ pub(crate) struct LocalStore {
     /// Whether [`Self::write`] adds its address and length to `listed`.
     listing: AtomicBool,
     listed: Mutex<Vec<(u32, u32)>>,
+    keeps_journal: AtomicBool,
+    journal_has_writes: AtomicBool,
+    journal: Mutex<Vec<(u32, u32)>>,
+    /// Whether the host has a pointer to the bytes, and so writes them unnoticed.
+    is_exposed: AtomicBool,
 }
 
 impl LocalStore {
@@ -51,6 +56,10 @@ impl LocalStore {
             privacy: Privacy::default(),
             listing: AtomicBool::new(false),
             listed: Mutex::default(),
+            keeps_journal: AtomicBool::new(false),
+            journal_has_writes: AtomicBool::new(false),
+            journal: Mutex::default(),
+            is_exposed: AtomicBool::new(false),
         }
     }
 
@@ -76,11 +85,12 @@ impl LocalStore {
         })
     }
 
-    /// The SPU's store. As on the chip, code that it changes takes effect at the next `sync`.
+    /// The interpreter's store.
     #[inline(always)]
     pub(crate) fn store(&self, address: u32, value: Quad) {
         // SAFETY: the mask keeps the quadword inside the mapping.
         unsafe { self.as_ptr().add((address & QUAD_MASK) as usize).cast::<[u8; 16]>().write(value.bytes()) }
+        self.note_change(address & QUAD_MASK, 16);
     }
 
     /// Copies from `address` onward into `bytes`.
@@ -112,10 +122,41 @@ impl LocalStore {
         if was_listing { std::mem::take(&mut lock(&self.listed)) } else { Vec::new() }
     }
 
-    /// Must follow every write through [`Self::as_ptr`] by DMA or the host, so that code compiled from
-    /// those bytes is checked again.
+    /// Begins or ends a journal of the writes by DMA and the host.
+    pub(crate) fn keep_journal(&self, keeps: bool) {
+        self.keeps_journal.store(keeps, Ordering::Relaxed);
+        self.read_journal(|_, _| {});
+    }
+
+    /// Empties the journal, and calls `visit` with the address and length of each write.
+    #[inline]
+    pub(crate) fn read_journal(&self, mut visit: impl FnMut(u32, u32)) {
+        if self.journal_has_writes.load(Ordering::Relaxed) {
+            let mut journal = lock(&self.journal);
+            self.journal_has_writes.store(false, Ordering::Relaxed);
+            journal.drain(..).for_each(|(address, len)| visit(address, len));
+        }
+    }
+
+    #[inline(never)]
+    fn add_to_journal(&self, address: u32, len: usize) {
+        let mut journal = lock(&self.journal);
+        add_write(&mut journal, address, len);
+        self.journal_has_writes.store(true, Ordering::Relaxed);
+    }
+
+    /// Must follow every write through [`Self::as_ptr`] by DMA or the host.
     #[inline(always)]
     pub(crate) fn note_write(&self, address: u32, len: usize) {
+        if self.keeps_journal.load(Ordering::Relaxed) {
+            self.add_to_journal(address, len);
+        }
+        self.note_change(address, len);
+    }
+
+    /// Has the code that was compiled from these bytes checked again.
+    #[inline(always)]
+    pub(crate) fn note_change(&self, address: u32, len: usize) {
         // Most writes lie within one word of the map, and most such words are empty.
         let offset = address as usize % SIZE;
         if len > WORD_SPAN - offset % WORD_SPAN
@@ -157,6 +198,21 @@ impl LocalStore {
         self.privacy.share(|| self.code_written.store(true, Ordering::Release));
     }
 
+    /// The first byte, for a host that may write through the pointer at any time.
+    pub(crate) fn expose(&self) -> *mut u8 {
+        self.share();
+        self.is_exposed.store(true, Ordering::Relaxed);
+        self.as_ptr()
+    }
+
+    /// The SPU has had a message from its host, which may be announcing code that it has written.
+    #[inline]
+    pub(crate) fn note_message(&self) {
+        if self.is_exposed.load(Ordering::Relaxed) {
+            self.note_change(0, SIZE);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn privacy(&self) -> &Privacy {
         &self.privacy
@@ -188,7 +244,7 @@ impl LocalStore {
         self.code_lines.iter().for_each(|word| word.store(0, Ordering::Relaxed));
     }
 
-    /// Set when DMA or the host has written to watched code. The JIT clears it.
+    /// Set when watched code has been written to. The JIT clears it.
     #[inline(always)]
     pub(crate) fn code_written(&self) -> &AtomicBool {
         &self.code_written

@@ -28,6 +28,8 @@ pub(crate) struct Spu {
     pub(crate) srr0: u32,
     pub(crate) interrupts_enabled: bool,
     pub(crate) fpscr: Fpscr,
+    /// Whether compiled code may have left out some of the flags.
+    pub(crate) lacks_flags: bool,
     /// Instructions completed. Exact on both engines, during calls to the [`Bus`] too.
     pub(crate) retired: u64,
     pub(crate) cpu: Cpu,
@@ -43,6 +45,7 @@ impl Spu {
             srr0: 0,
             interrupts_enabled: false,
             fpscr: Fpscr::default(),
+            lacks_flags: false,
             retired: 0,
             cpu,
             breakpoints: Breakpoints::default(),
@@ -98,6 +101,16 @@ pub(crate) fn is_often_quick(instruction: Instruction) -> bool {
     )
 }
 
+/// How far an engine got with setting the flags that [`Spu::lacks_flags`] tells of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Recovery {
+    Done,
+    /// The machine wants attention; another call goes on.
+    Paused,
+    /// They are lost.
+    Impossible,
+}
+
 /// Why an engine returned. `Spu::pc` is the next instruction to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -113,6 +126,8 @@ pub(crate) enum Exit {
     Stop { code: u16 },
     /// The condition of the halt at `pc - 4` held.
     Halt,
+    /// The `fscrrd` at `pc` has not run, since [`Spu::lacks_flags`].
+    FlagsNeeded,
     /// The word at `pc` is no instruction.
     Invalid { word: u32 },
 }

@@ -39,7 +39,7 @@ pub struct SimulatorArgs {
     /// Leave the program no files but its standard streams
     #[arg(long)]
     pub(crate) sandbox: bool,
-    /// Make rewritten code take effect even without `sync`, at some cost in speed
+    /// Keep unused registers exact at every store, for a function that rewrites itself to read them
     #[arg(long)]
     strict_code: bool,
     /// Print counts of instructions and DMA afterwards

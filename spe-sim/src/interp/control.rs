@@ -25,16 +25,17 @@ pub(super) fn execute(i: Instruction, spu: &mut Spu, bus: &mut dyn Bus) -> Flow 
             fence(Ordering::SeqCst);
             BlockEnd::Sync
         }
+        Op::Fscrrd if spu.lacks_flags => return Flow::Retry(Exit::FlagsNeeded),
         Op::Fscrrd => {
             spu.regs[i.rt()] = spu.fpscr.value();
             BlockEnd::Fpscr
         }
         Op::Fscrwr => {
-            spu.fpscr = Fpscr::new(spu.regs[i.ra()]);
+            (spu.fpscr, spu.lacks_flags) = (Fpscr::new(spu.regs[i.ra()]), false);
             BlockEnd::Fpscr
         }
         Op::Rdch => {
-            let Some(word) = bus.read(spu, channel) else { return Flow::Blocked(channel) };
+            let Some(word) = bus.read(spu, channel) else { return Flow::Retry(Exit::Blocked { channel }) };
             spu.regs[i.rt()] = Quad::from_preferred(word);
             BlockEnd::Channel
         }
@@ -44,7 +45,7 @@ pub(super) fn execute(i: Instruction, spu: &mut Spu, bus: &mut dyn Bus) -> Flow 
         }
         Op::Wrch => {
             if !bus.write(spu, channel, spu.regs[i.rt()].preferred()) {
-                return Flow::Blocked(channel);
+                return Flow::Retry(Exit::Blocked { channel });
             }
             BlockEnd::Channel
         }

@@ -143,6 +143,7 @@ mod avx2 {
         fn store(ls: &LocalStore, address: u32, value: Quad) {
             // SAFETY: see `Avx2` and `quadword`.
             unsafe { quadword(ls, address).write_volatile(_mm_shuffle_epi8(vector(value), REVERSED)) }
+            ls.note_change(address & QUAD_MASK, 16);
         }
 
         #[inline(always)]

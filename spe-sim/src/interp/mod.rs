@@ -95,8 +95,8 @@ enum Flow {
     Jump(u32),
     /// The same, once the machine has had the chance to deliver an interrupt.
     JumpAndEnable(u32),
-    /// Nothing: the instruction must wait for this channel, and has not run.
-    Blocked(u8),
+    /// Nothing: the instruction cannot run yet, for this reason.
+    Retry(Exit),
 }
 
 /// The loop.
@@ -157,7 +157,7 @@ fn execute<H: Host, const FORM: u8>(
             Flow::EndBlock(end) => (next, Some(end)),
             Flow::Jump(target) => (target & PC_MASK, Some(BlockEnd::Branch)),
             Flow::JumpAndEnable(target) => (target & PC_MASK, Some(BlockEnd::Exit(Exit::Attention))),
-            Flow::Blocked(channel) => break BlockEnd::Exit(Exit::Blocked { channel }),
+            Flow::Retry(exit) => break BlockEnd::Exit(exit),
         };
         retired += 1;
         let Some(end) = end else { continue };

@@ -59,7 +59,8 @@ pub(crate) struct Config {
     pub(crate) track_fpscr: bool,
     /// Another thread may write local store at any time, so each load must read once, and in order.
     pub(crate) shared_memory: bool,
-    /// A store into code takes effect without `sync`.
+    /// Each store is looked up in the map of code, and leaves with every register exact if it is there.
+    /// Otherwise a store that lies below the end of the code leaves with the live registers exact.
     pub(crate) strict_code: bool,
     /// An interrupt handler or a debugger may read any register wherever the engine returns.
     pub(crate) interruptible: bool,
@@ -91,6 +92,8 @@ pub(crate) enum Guess {
     RareOverflowElsewhere,
     /// No access in the block at this address wraps round local store.
     NoWrap { pc: u32 },
+    /// The unit's stores all lie above the compiled code.
+    StoresAboveCode,
     /// Its loads do not overlap the stores that it holds back.
     NoOverlap { pc: u32 },
 }

@@ -84,11 +84,10 @@ impl Installed {
         let mut is_new = false;
         for source in &unit.sources {
             is_new |= ls.watch_code(source.address, source.bytes.len());
-            if unit.config.strict_code {
-                let start = source.address as usize;
-                self.native.code_map()[start / 16..(start + source.bytes.len()).div_ceil(16)].fill(1);
-            }
+            let start = source.address as usize;
+            self.native.code_map()[start / 16..(start + source.bytes.len()).div_ceil(16)].fill(1);
         }
+        self.native.set_code_end(self.native.code_end().max(unit.span().end));
         is_new
     }
 
@@ -100,11 +99,12 @@ impl Installed {
         test: impl Fn(&Unit) -> bool,
         mut vacated: impl FnMut(u32),
     ) {
-        let before = self.size;
+        let (before, mut lowers_end) = (self.size, false);
         let goes = |Resident { unit, span, .. }: &mut Resident| {
             span.start < addresses.end && addresses.start < span.end && test(unit)
         };
-        for Resident { unit, .. } in self.units.extract_if(.., goes) {
+        for Resident { unit, span, .. } in self.units.extract_if(.., goes) {
+            lowers_end |= span.end == self.native.code_end();
             self.size -= unit.size;
             for &(pc, address) in &unit.entries {
                 if self.native.entry(pc) == address {
@@ -113,6 +113,9 @@ impl Installed {
                     vacated(pc);
                 }
             }
+        }
+        if lowers_end {
+            self.native.set_code_end(self.units.iter().map(|resident| resident.span.end).max().unwrap_or(0));
         }
         // Stale marks cost only needless checks, and clearing them under a running transfer could lose its notice.
         if self.size == 0 && before != 0 {
@@ -130,7 +133,7 @@ impl Installed {
         private: bool,
     ) -> Left {
         let (left, failure) = match self.native.run(spu, ls, bus, fuel, private) {
-            Some(taken) => self.restore(spu, &taken),
+            Some(taken) => self.restore(spu, ls, &taken),
             None => (Left::Clean, None),
         };
         let slow = self.native.slow_unit().and_then(|id| self.find(id).ok()).filter(|&place| {
@@ -149,12 +152,20 @@ impl Installed {
     }
 
     /// Ends a side exit. Also gives the guess that has failed, with its unit's place.
-    fn restore(&mut self, spu: &mut Spu, taken: &SideExitTaken) -> (Left, Option<(usize, Guess)>) {
+    fn restore(
+        &mut self,
+        spu: &mut Spu,
+        ls: &LocalStore,
+        taken: &SideExitTaken,
+    ) -> (Left, Option<(usize, Guess)>) {
         let Ok(place) = self.find(taken.unit) else { unreachable!("only installed code runs") };
         let unit = &self.units[place].unit;
         let map = &unit.exits[taken.index];
         if !self.native.restore(spu, taken, map, &unit.constants) {
             return (Left::AfterChannel, None);
+        }
+        if map.guess == Some(Guess::StoresAboveCode) {
+            ls.note_change(0, self.native.code_end() as usize);
         }
         let has_failed = |guess: &Guess| {
             !matches!(guess, Guess::RareOverflow { .. })

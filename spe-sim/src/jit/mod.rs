@@ -6,6 +6,7 @@
 mod cache;
 mod config;
 mod dump;
+mod flag_log;
 mod frontend;
 mod installed;
 mod ir;
@@ -18,13 +19,14 @@ mod x64;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use spe_isa::LS_SIZE;
 
 use self::config::{Config, Pass, Refuted};
+use self::flag_log::{FlagLog, Logged};
 use self::frontend::{MAX_PATH, Request};
 use self::installed::{Installed, Left};
 pub(crate) use self::settings::{Settings, reads_fpscr};
@@ -33,7 +35,7 @@ pub(crate) use self::x64::native::is_supported;
 use crate::breakpoints::{self, Breakpoints};
 use crate::interp::BlockEnd;
 use crate::local_store::LocalStore;
-use crate::spu::{Bus, Exit, PC_MASK, Spu};
+use crate::spu::{Bus, Exit, PC_MASK, Recovery, Spu};
 
 /// Code is compiled once this many instructions have been interpreted from its address.
 const HOT: u16 = 6000;
@@ -46,6 +48,8 @@ const SEARCHED: u16 = 0x8000;
 const MAX_VACATED: usize = 128;
 /// A waiting loop gives up the core only if it may run for longer than this.
 const IDLE_FUEL: u64 = 1 << 20;
+/// How far above the stack pointer code is taken to be in the newest frame.
+const TRAMPOLINE_REACH: u32 = 256;
 /// What starting a block in the interpreter costs, in instructions.
 const BLOCK_COST: u64 = 12;
 
@@ -63,6 +67,10 @@ pub(crate) struct Jit {
     vacated: Vec<u32>,
     /// What earlier compilations at an address have taught.
     history: FxHashMap<u32, History>,
+    /// Whether a unit that skips the FPSCR's flags may be installed.
+    skips_flags: bool,
+    /// What it takes to set those flags after all.
+    flag_log: Option<FlagLog>,
     #[cfg(test)]
     yields: u32,
 }
@@ -93,6 +101,8 @@ impl Jit {
             heat,
             vacated: Vec::new(),
             history: FxHashMap::default(),
+            skips_flags: false,
+            flag_log: None,
             #[cfg(test)]
             yields: 0,
         }
@@ -104,7 +114,9 @@ impl Jit {
     }
 
     /// Another program is in local store. One that reads the FPSCR needs its flags kept from the start.
-    pub(crate) fn program_loaded(&mut self, reads_fpscr: bool) {
+    pub(crate) fn program_loaded(&mut self, spu: &mut Spu, reads_fpscr: bool) {
+        // A program must not fail because the flags of the one before it are lost.
+        spu.lacks_flags &= self.flag_log.is_some();
         (self.config.track_fpscr, self.config.interruptible) = (reads_fpscr, false);
         self.unverified = true;
         if self.installed.is_some() {
@@ -116,6 +128,53 @@ impl Jit {
 
     /// Runs until `spu.retired` is `limit`, or until some other exit.
     pub(crate) fn run(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
+        loop {
+            let exit = match self.flag_log.take() {
+                Some(mut log) if spu.lacks_flags && log.is_whole(ls) => {
+                    log.note_entry(spu, ls);
+                    let exit = self.dispatch(spu, ls, &mut Logged { bus, ls, log: &mut log }, limit);
+                    log.note_return(spu);
+                    self.flag_log = Some(log);
+                    exit
+                }
+                Some(_) => {
+                    ls.keep_journal(false);
+                    continue;
+                }
+                None => self.dispatch(spu, ls, bus, limit),
+            };
+            if let Some(exit) = exit {
+                return exit;
+            }
+            self.flag_log = Some(FlagLog::start(spu, ls));
+            spu.lacks_flags = true;
+        }
+    }
+
+    /// See [`Runner::recover_flags`](crate::engine::Runner::recover_flags).
+    pub(crate) fn recover_flags(
+        &mut self,
+        spu: &mut Spu,
+        ls: &LocalStore,
+        attention: &AtomicBool,
+    ) -> Recovery {
+        let recovery =
+            self.flag_log.as_mut().map_or(Recovery::Impossible, |log| log.replay(spu, ls, attention));
+        spu.lacks_flags = recovery == Recovery::Paused;
+        self.track_fpscr();
+        recovery
+    }
+
+    fn track_fpscr(&mut self) {
+        self.unverified |= !std::mem::replace(&mut self.config.track_fpscr, true);
+    }
+
+    /// [`Self::run`], which also returns with `None` before the first code that skips the FPSCR's flags.
+    fn dispatch(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Option<Exit> {
+        // A debugger or an earlier program may have chosen the rounding.
+        if !spu.fpscr.rounds_to_nearest() {
+            self.track_fpscr();
+        }
         self.unverified |= std::mem::replace(&mut self.config.cpu, spu.cpu) != spu.cpu;
         // Whatever enables interrupts also makes the engine return.
         if (spu.interrupts_enabled || spu.breakpoints.in_use) && !self.config.interruptible {
@@ -127,10 +186,13 @@ impl Jit {
             let reserve = MAX_PATH as u64 * if self.config.interruptible { 2 } else { 1 };
             let fuel = limit.saturating_sub(spu.retired).saturating_sub(reserve);
             if fuel > 0 && self.find_code(spu, ls) {
+                if self.skips_flags && !self.config.track_fpscr && !spu.lacks_flags {
+                    return None;
+                }
                 match (self.run_compiled(spu, ls, bus, fuel), bus.attention().load(Ordering::Relaxed)) {
                     (Left::Clean | Left::AfterChannel, false) => continue,
-                    (Left::AfterChannel, true) => return Exit::Attention,
-                    (Left::Clean, true) if !self.config.interruptible => return Exit::Attention,
+                    (Left::AfterChannel, true) => return Some(Exit::Attention),
+                    (Left::Clean, true) if !self.config.interruptible => return Some(Exit::Attention),
                     _ => {}
                 }
             }
@@ -139,14 +201,11 @@ impl Jit {
             let heat = &mut self.heat[pc as usize / 4];
             let warmer = u64::from(*heat & !SEARCHED) + (spu.retired - before) + BLOCK_COST;
             *heat = *heat & SEARCHED | warmer.min(HOT.into()) as u16;
-            self.unverified |= self.config.strict_code
-                || !matches!(
-                    end,
-                    BlockEnd::Branch | BlockEnd::Channel | BlockEnd::Exit(Exit::Blocked { .. })
-                );
+            self.unverified |=
+                !matches!(end, BlockEnd::Branch | BlockEnd::Channel | BlockEnd::Exit(Exit::Blocked { .. }));
             match end {
-                BlockEnd::Exit(exit) => return exit,
-                BlockEnd::Fpscr => self.config.track_fpscr = true,
+                BlockEnd::Exit(exit) => return Some(exit),
+                BlockEnd::Fpscr => self.track_fpscr(),
                 BlockEnd::Branch | BlockEnd::Channel | BlockEnd::Sync => {}
             }
         }
@@ -161,6 +220,10 @@ impl Jit {
         }
         self.verify(ls, &spu.breakpoints);
         if !self.has_entry(pc) && !spu.breakpoints.contains(pc) {
+            if is_trampoline(spu) {
+                self.heat[pc as usize / 4] = SEARCHED;
+                return false;
+            }
             let is_hot = heat & !SEARCHED >= HOT || self.eager;
 
             let cached = cache::shared()
@@ -232,6 +295,7 @@ impl Jit {
             Some(_) => {}
         }
         if let Some(installed) = &mut self.installed {
+            self.skips_flags |= unit.skips_flags;
             installed.install(unit, ls);
         }
     }
@@ -258,4 +322,11 @@ impl Jit {
         }
         left
     }
+}
+
+/// Whether the next instruction lies just above the stack pointer, where newlib builds a few for each library
+/// call. Compiled, they would put all the data below the end of the code, and so fail every store's guard.
+fn is_trampoline(spu: &Spu) -> bool {
+    let stack = spu.regs[1].preferred();
+    stack != 0 && (spu.pc & PC_MASK).checked_sub(stack).is_some_and(|above| above < TRAMPOLINE_REACH)
 }

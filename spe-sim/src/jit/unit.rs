@@ -18,6 +18,8 @@ pub(super) struct Unit {
     pub(super) config: Config,
     pub(super) refuted: Refuted,
     pub(super) sources: Vec<Source>,
+    /// Whether it computes floats without setting the FPSCR's flags.
+    pub(super) skips_flags: bool,
     /// The breakpoints at which it leaves.
     breakpoints: Vec<u32>,
     /// Guest addresses and their host code; the first is where the unit starts.
@@ -45,6 +47,7 @@ impl Unit {
             breakpoints: (request.spu.breakpoints.addresses().iter().copied())
                 .filter(|&address| func.exits.iter().any(|exit| exit.pc == address))
                 .collect(),
+            skips_flags: !config.track_fpscr && sources.iter().any(|source| source.has_floats(config.cpu)),
             sources,
             entries: emitted.entries.iter().map(|&(pc, offset)| (pc, code.address() + offset)).collect(),
             size: code.size() + emitted.exits.iter().map(ExitMap::size).sum::<usize>(),

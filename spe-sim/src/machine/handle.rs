@@ -198,10 +198,9 @@ impl SpeHandle {
     }
 
     /// The first byte of local store, valid while any handle lives. Code written through it takes effect
-    /// when the SPU next starts or runs `sync`.
+    /// when the SPU next starts, runs `sync`, or reads a mailbox or a signal.
     pub fn ls_ptr(&self) -> *mut u8 {
-        self.0.ls.share();
-        self.0.ls.as_ptr()
+        self.0.ls.expose()
     }
 
     /// The address at which DMA reaches the problem-state registers; the first call maps them.

@@ -148,7 +148,7 @@ impl Spe {
         self.channels.reset();
         self.channels.hook.image = Some(image.clone());
         self.set_next_pc(image.entry());
-        self.runner.program_loaded(image);
+        self.runner.program_loaded(&mut self.spu, image);
         self.channels.hook.emit(&self.spu, || Event::Loaded(image));
         Ok(())
     }

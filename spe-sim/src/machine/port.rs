@@ -163,6 +163,7 @@ impl Port {
         if self.count(channel) == 0 {
             return None;
         }
+        self.ls.note_message();
         if channel == SPU_RD_IN_MBOX {
             let word = self.update(channel, 0, |mail| mail.inbound.pop_front())?;
             self.tell_listener(Change::InboundRead);

@@ -32,7 +32,7 @@ struct Player<'a> {
 
 /// Readies an SPE that has never run to replay `image`, which its caller copies in.
 pub fn prepare_replay(spe: &mut Spe, image: &Image) {
-    spe.runner.program_loaded(image);
+    spe.runner.program_loaded(&mut spe.spu, image);
 }
 
 /// Runs at least one instruction, and at most until `limit` have been completed or a breakpoint comes.
@@ -48,6 +48,9 @@ pub fn replay(spe: &mut Spe, script: &mut dyn Script, limit: u64) -> bool {
     } else {
         runner.run(spu, ls, &mut player, limit)
     };
+    if exit == Exit::FlagsNeeded {
+        runner.recover_flags(spu, ls, &player.no_attention);
+    }
     !matches!(exit, Exit::Invalid { .. })
 }
 

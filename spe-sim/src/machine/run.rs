@@ -8,7 +8,7 @@ use super::events::CYCLES_PER_TICK;
 use super::port::Port;
 use super::problem_state;
 use super::waiting::CYCLES_PER_TURN;
-use crate::spu::{Exit, PC_MASK};
+use crate::spu::{Exit, PC_MASK, Recovery};
 use crate::{Activity, Change, Event, FaultKind, Spe, Stop, assist, interp, lock};
 
 /// The instructions between looks at something that can raise an interrupt without calling for attention.
@@ -201,7 +201,7 @@ impl Spe {
         {
             self.announce_wait();
         }
-        let Spe { spu, channels, .. } = self;
+        let Spe { spu, channels, runner, .. } = self;
         let previous = spu.pc.wrapping_sub(4) & PC_MASK;
         let operand = || channels.hook.port.ls.fetch(spu.pc);
         let fault = |address, kind| Some(Stop::Fault(Box::new(channels.hook.fault_at(address, kind))));
@@ -217,6 +217,11 @@ impl Spe {
             Exit::Observer if self.supervisor.is_some() && spu.is_at_breakpoint() => None,
             Exit::Observer => Some(Stop::Observer),
             Exit::Halt => fault(previous, FaultKind::Halt { word: channels.hook.port.ls.fetch(previous) }),
+            Exit::FlagsNeeded => {
+                let port = &channels.hook.port;
+                let is_lost = runner.recover_flags(spu, &port.ls, &port.attention) == Recovery::Impossible;
+                if is_lost { fault(spu.pc, FaultKind::FlagsLost) } else { None }
+            }
             Exit::Invalid { word } => fault(spu.pc, FaultKind::InvalidInstruction { word }),
             Exit::Stop { code }
                 if assist::is_library_call(code)

@@ -51,8 +51,10 @@ pub struct Processor {
     pub srr0: u32,
     /// Whether events interrupt.
     pub interrupts_enabled: bool,
-    /// The JIT keeps its flags only for a program that reads them.
+    /// The floating-point status and control register.
     pub fpscr: Quad,
+    /// Whether the JIT may have left out some of its flags, as it does until the program reads them.
+    pub lacks_flags: bool,
     /// Instructions completed.
     pub instructions: u64,
 }
@@ -67,6 +69,7 @@ impl Processor {
             srr0: spu.srr0,
             interrupts_enabled: spu.interrupts_enabled,
             fpscr: spu.fpscr.value(),
+            lacks_flags: spu.lacks_flags,
             instructions: spu.retired,
         }
     }
@@ -76,7 +79,7 @@ impl Processor {
         let spu = &mut spe.spu;
         (spu.regs, spu.pc, spu.srr0) = (self.registers, self.pc & PC_MASK, self.srr0 & PC_MASK);
         (spu.interrupts_enabled, spu.fpscr) = (self.interrupts_enabled, Fpscr::new(self.fpscr));
-        spu.retired = self.instructions;
+        (spu.retired, spu.lacks_flags) = (self.instructions, self.lacks_flags);
     }
 }
 

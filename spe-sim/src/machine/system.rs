@@ -41,8 +41,8 @@ pub struct Options {
     pub completion: Option<Completion>,
     /// The most main storage that programs may allocate through libea; 1 GiB by default.
     pub heap_limit: u64,
-    /// Makes the JIT test every store, so that rewritten code takes effect even without the `sync` that
-    /// the architecture asks for. The interpreter always does.
+    /// Makes the JIT keep every register exact at every store. That matters only to a function that, with no
+    /// `sync`, rewrites itself to read a register which it would otherwise have overwritten first.
     pub strict_code: bool,
 }
 

@@ -28,6 +28,8 @@ pub enum FaultKind {
     InvalidInstruction { word: u32 },
     /// The condition of the halt instruction `word` held.
     Halt { word: u32 },
+    /// An `fscrrd` that was not in the program's file asked for flags that the JIT can no longer work out.
+    FlagsLost,
     /// A command of the SPU failed, at `element` if it has a list.
     Dma { command: DmaCommand, element: Option<ListElement>, error: DmaError },
     /// A command written to the problem-state registers failed.
@@ -70,6 +72,15 @@ impl Fault {
                     .at(site, format!("the condition of `{name}` held"))
                     .note("compilers halt on division by zero, and on stack overflow under -fstack-check")
             }
+            FaultKind::FlagsLost => Report::new(format!(
+                "SPE {spe} reads FPSCR flags that the JIT has not kept"
+            ))
+            .at(site, "this `fscrrd` is not in the program's file")
+            .note(
+                "the JIT works them out for such code only until the SPE has taken in 16 MiB, and only \
+                     if no other thread writes its local store",
+            )
+            .help("run with `--engine interp`, or put an `fscrrd` anywhere in the program"),
             FaultKind::Dma { command, element, error } => {
                 let mut report = Report::new(format!("{} on SPE {spe}", title(&error))).at(site, command);
                 if let Some(ListElement { index, ls, ea, size }) = element {

@@ -6,6 +6,7 @@ mod clocks;
 mod contention;
 mod dma;
 mod images;
+mod new_code;
 mod observers;
 mod reactions;
 mod registers;

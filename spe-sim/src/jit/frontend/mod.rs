@@ -16,7 +16,7 @@ mod needs;
 mod shift;
 mod switches;
 
-use spe_isa::{Instruction, Operand};
+use spe_isa::{Cpu, Instruction, Operand};
 
 use self::discover::Flow;
 #[cfg(test)]
@@ -48,14 +48,24 @@ pub(crate) struct Source {
     pub(crate) bytes: Vec<u8>,
 }
 
+impl Source {
+    /// Whether it has an instruction that may set a flag of the FPSCR.
+    pub(crate) fn has_floats(&self, cpu: Cpu) -> bool {
+        let words = self.bytes.as_chunks().0.iter().map(|&word| u32::from_be_bytes(word));
+        words.filter_map(|word| Instruction::decode(word, cpu)).any(|found| float::is_float(found.op()))
+    }
+}
+
 /// The number of instructions in the unit at `request.entry`.
 pub(crate) fn size(request: Request<'_>) -> usize {
     discover::discover(request).iter().map(|block| block.code.len()).sum()
 }
 
 /// Translates the unit at `request.entry`.
-pub(crate) fn translate(request: Request<'_>) -> (Function, Vec<Source>) {
+pub(crate) fn translate(mut request: Request<'_>) -> (Function, Vec<Source>) {
     let mut blocks = discover::discover(request);
+    request.config.strict_code |=
+        !request.refuted.allows(Guess::StoresAboveCode) || memory::may_patch_itself(request, &blocks);
     let mut sources: Vec<Source> = Vec::new();
     for block in &blocks {
         // The instruction that is left to the interpreter counts too, or the unit would outlast it.

@@ -131,6 +131,11 @@ pub(crate) enum Op {
     Tick(i32, ExitId),
     /// Leaves if the condition holds between words `a` and `b`.
     LeaveIf(Condition, ExitId),
+    /// Leaves if the quadword at `a + offset` lies below the end of the highest code that is compiled.
+    GuardStore {
+        offset: u32,
+        exit: ExitId,
+    },
     /// Leaves if `a` and `b` have a set bit in common.
     LeaveIfOverlap(ExitId),
     /// A state from which the interpreter can redo everything up to the next effect.
@@ -438,6 +443,7 @@ impl Op {
             Channel(_, exit)
             | Tick(_, exit)
             | LeaveIf(_, exit)
+            | GuardStore { exit, .. }
             | LeaveIfOverlap(exit)
             | Checkpoint(exit)
             | LeaveIfOverflowed(exit)
@@ -451,9 +457,8 @@ impl Op {
         use Op::*;
         match self {
             Load { offset } | Store { offset } | CodeAt { offset } | Wrapped { offset } => Some(offset),
-            LoadField { offset, .. } | LoadElement { offset, .. } | StoreElement { offset, .. } => {
-                Some(offset)
-            }
+            LoadField { offset, .. } | LoadElement { offset, .. } => Some(offset),
+            StoreElement { offset, .. } | GuardStore { offset, .. } => Some(offset),
             _ => None,
         }
     }

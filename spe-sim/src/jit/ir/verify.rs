@@ -48,7 +48,10 @@ fn operand_type(mut op: Op, position: usize) -> Type {
     if matches!(op, Narrow | Unscale | Wide(_) | Cut) {
         return Type::Wide;
     }
-    let takes_words = matches!(op, Lookup(_) | FromWord | Scalar(_) | Extend(_) | Compare(_) | LeaveIf(..))
-        || matches!(op, StoreElement { .. } | Wrapped { .. } | SetMfcParameter(_) | Channel(..));
+    let takes_words =
+        matches!(
+            op,
+            Lookup(_) | FromWord | Scalar(_) | Extend(_) | Compare(_) | LeaveIf(..) | GuardStore { .. }
+        ) || matches!(op, StoreElement { .. } | Wrapped { .. } | SetMfcParameter(_) | Channel(..));
     if takes_words || (position == 0 && op.offset_mut().is_some()) { Type::Word } else { Type::Vector }
 }

@@ -2,7 +2,7 @@
 //!
 //! Every local-store address wraps, which costs two host instructions an access. Accesses to one
 //! quadword share that work. So do those at several offsets from one base, behind a guard at the start
-//! of the block that none of them wraps.
+//! of the block that none of them wraps. One test there then also shows that none of them stores into code.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spe_isa::LS_SIZE;
@@ -38,18 +38,23 @@ pub(super) fn run(func: &mut Function) {
         let mut in_front_of: FxHashMap<Value, Value> = FxHashMap::default();
         for Group { base, mut accesses } in groups {
             accesses.sort_by_key(|&(_, offset)| offset);
+            let is_guard = |&&(value, _): &&(Value, i32)| matches!(func[value].op, Op::GuardStore { .. });
+            let guards: Vec<Value> = accesses.iter().filter(is_guard).map(|&(guard, _)| guard).collect();
             let span = accesses[accesses.len() - 1].1.abs_diff(accesses[0].1);
-            if let Some(exit) = exit.filter(|_| accesses.len() >= GROUP && (1..LS_SIZE).contains(&span))
+            if let Some(exit) =
+                exit.filter(|_| accesses.len() - guards.len() >= GROUP && (1..LS_SIZE).contains(&span))
                 && let Some(needed) = still_needed(func, &base, &waiting, 3)
             {
                 result.extend(
                     needed.into_iter().filter(|value| waiting.remove(value) && hoisted.insert(*value)),
                 );
                 let (address, last) = (rebase(func, base, &accesses), func.word(LS_SIZE - 16 - span));
-                result.extend([
-                    address,
-                    func.make(Inst::new(Op::LeaveIf(Condition::GtUnsigned, exit), &[address, last])),
-                ]);
+                result.push(address);
+                if let Some(Op::GuardStore { offset, .. }) = guards.first().map(|&lowest| func[lowest].op) {
+                    result.push(func.make(Inst::new(Op::GuardStore { offset, exit }, &[address])));
+                }
+                hoisted.extend(guards);
+                result.push(func.make(Inst::new(Op::LeaveIf(Condition::GtUnsigned, exit), &[address, last])));
             } else {
                 for same in accesses
                     .chunk_by(|a, b| a.1 == b.1)
@@ -71,7 +76,10 @@ fn groups(func: &Function, insts: &[Value]) -> Vec<Group> {
     let mut numbers: FxHashMap<([Value; 2], u32), usize> = FxHashMap::default();
     for &value in insts {
         let Inst { op, args: [address, ..] } = func[value];
-        if let Op::Load { offset } | Op::Store { offset } | Op::LoadField { offset, .. } = op
+        if let Op::Load { offset }
+        | Op::Store { offset }
+        | Op::LoadField { offset, .. }
+        | Op::GuardStore { offset, .. } = op
             && !func[address].op.is_constant()
         {
             let (base, constant) = as_sum(func, address);

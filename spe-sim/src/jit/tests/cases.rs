@@ -271,7 +271,7 @@ fn a_debugger_sees_the_temporaries_of_a_loop_that_it_stops() {
             let exit = Jit::new(&eager(&[])).run(&mut actual.spu, &actual.ls, &mut actual.bus, limit);
             assert_eq!(exit, if attention { Exit::Attention } else { Exit::Limit });
             expected.run(None, actual.spu.retired);
-            assert_eq!(actual.difference(&expected, false), None, "{work}");
+            assert_eq!(actual.difference(&expected), None, "{work}");
         }
     }
 }

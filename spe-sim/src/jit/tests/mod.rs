@@ -12,7 +12,7 @@ use spe_isa::{AsmOptions, Cpu, Instruction, LS_SIZE};
 use super::{Jit, Pass, Settings};
 use crate::breakpoints;
 use crate::local_store::LocalStore;
-use crate::spu::{Bus, Exit, Spu};
+use crate::spu::{Bus, Exit, Recovery, Spu};
 
 /// Channels that record every access, and give words that depend on all before them.
 #[derive(Default)]
@@ -86,10 +86,16 @@ impl Machine {
                 None => breakpoints::interpret(&mut self.spu, &self.ls, &mut self.bus, limit),
             };
             *self.bus.attention.get_mut() = false;
-            if exit != Exit::Attention {
-                return exit;
+            match (exit, &mut jit) {
+                (Exit::FlagsNeeded, Some(jit)) => self.recover_flags(jit),
+                (Exit::Attention, _) => {}
+                _ => return exit,
             }
         }
+    }
+
+    fn recover_flags(&mut self, jit: &mut Jit) {
+        assert_eq!(jit.recover_flags(&mut self.spu, &self.ls, &self.bus.attention), Recovery::Done);
     }
 
     fn memory(&self) -> Vec<u8> {
@@ -99,7 +105,7 @@ impl Machine {
     }
 
     /// The first way in which `self`, which ran on the JIT, differs from the interpreter's machine.
-    fn difference(&self, expected: &Machine, with_fpscr: bool) -> Option<String> {
+    fn difference(&self, expected: &Machine) -> Option<String> {
         let summary = |m: &Machine| {
             (
                 m.spu.pc,
@@ -107,7 +113,7 @@ impl Machine {
                 m.bus.digest,
                 m.spu.mfc_parameters,
                 m.spu.interrupts_enabled,
-                with_fpscr.then_some(m.spu.fpscr),
+                (!self.spu.lacks_flags).then_some(m.spu.fpscr),
             )
         };
         let (ours, theirs) = (&self.spu.regs, &expected.spu.regs);
@@ -156,7 +162,7 @@ fn agree_under(source: &str, all_settings: &[Settings]) -> Machine {
         let (mut actual, mut jit) = (Machine::new(&memory, &spu), Jit::new(settings));
         assert_eq!(actual.run(Some(&mut jit), 100_000_000), exit);
         assert!(jit.installed.is_some(), "nothing was compiled");
-        assert_eq!(actual.difference(&expected, false), None, "{settings:?}");
+        assert_eq!(actual.difference(&expected), None, "{settings:?}");
     }
     expected
 }

@@ -74,7 +74,8 @@ impl Inputs {
 
     fn difference(&self, expected: &Reference, trial: &Trial) -> Option<String> {
         let (mut actual, mut jit) = (Machine::new(&expected.memory, &self.spu), Jit::new(&trial.settings));
-        jit.program_loaded(self.uses_fpscr);
+        // Unless local store is shared, the JIT must do without being told.
+        jit.program_loaded(&mut actual.spu, self.uses_fpscr && trial.shared);
         if trial.wide {
             let refuted = refuted_floats();
             (0..DATA / 16)
@@ -91,7 +92,10 @@ impl Inputs {
         }
         let exit = actual.run(Some(&mut jit), LIMIT);
         let wrong_exit = (exit != expected.exit).then(|| format!("{exit:?} instead of {:?}", expected.exit));
-        actual.difference(&expected.machine, self.uses_fpscr).or(wrong_exit)
+        if actual.spu.lacks_flags && !trial.shared {
+            actual.recover_flags(&mut jit);
+        }
+        actual.difference(&expected.machine).or(wrong_exit)
     }
 
     /// Drops every line that the difference does not need.
@@ -132,8 +136,7 @@ fn refuted_floats() -> Refuted {
 /// Both engines must stop at the same breakpoints with the same state, while the set keeps changing.
 fn compare_at_breakpoints(generator: &mut Generator, inputs: &Inputs, whole: &Reference) {
     let [mut actual, mut expected] = [(); 2].map(|()| Machine::new(&whole.memory, &inputs.spu));
-    let mut jit = Jit::new(&Settings { strict_code: !generator.syncs, ..eager(&[]) });
-    jit.program_loaded(inputs.uses_fpscr);
+    let mut jit = Jit::new(&eager(&[]));
     for _ in 0..6 {
         let addresses = [(); 2].map(|()| generator.below(whole.machine.spu.pc + 4));
         for machine in [&mut actual, &mut expected] {
@@ -144,7 +147,7 @@ fn compare_at_breakpoints(generator: &mut Generator, inputs: &Inputs, whole: &Re
         let limit = expected.spu.retired + u64::from(generator.below(60_000));
         let exit = expected.run(None, limit);
         assert_eq!(actual.run(Some(&mut jit), limit), exit);
-        assert_eq!(actual.difference(&expected, inputs.uses_fpscr), None, "at {addresses:x?}");
+        assert_eq!(actual.difference(&expected), None, "at {addresses:x?}");
         if !matches!(exit, Exit::Observer | Exit::Limit) {
             return;
         }
@@ -160,7 +163,7 @@ fn compare(seed: u64) {
     let some: Vec<Pass> = passes.into_iter().filter(|_| generator.one_in(2)).collect();
     for off in [&[][..], &[Pass::Avx512], &[one], &some] {
         let trial = Trial {
-            settings: Settings { strict_code: !generator.syncs, ..eager(off) },
+            settings: Settings { strict_code: generator.one_in(8), ..eager(off) },
             shared: generator.one_in(5),
             wide: generator.one_in(6),
             pause: generator.one_in(3).then(|| generator.below(100).into()),

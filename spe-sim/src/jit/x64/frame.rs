@@ -71,6 +71,8 @@ pub(super) struct Frame {
     pub(super) slow_unit: u32,
     /// The MXCSR, while its flags are tested.
     pub(super) flags: u32,
+    /// The address after the highest compiled instruction.
+    pub(super) code_end: u32,
     pub(super) stack_base: usize,
     pub(super) stack_limit: usize,
     pub(super) attention: *const AtomicBool,
@@ -89,7 +91,7 @@ pub(super) struct Frame {
     /// Where a side exit gathers the registers.
     pub(super) gathered: [Quad; 128],
     pub(super) tables: [[[u8; 16]; 32]; TABLES.len()],
-    /// Not zero for each quadword from which code was compiled; kept only for `Config::strict_code`.
+    /// Not zero for each quadword from which code was compiled.
     pub(super) code_map: [u8; LS_SIZE as usize / 16],
     /// The host address of the code for each instruction, or zero.
     pub(super) entries: [usize; LS_SIZE as usize / 4],

@@ -166,6 +166,15 @@ impl Native {
         &mut self.frame_mut().code_map
     }
 
+    /// Sets the address below which `Op::GuardStore` leaves.
+    pub(crate) fn set_code_end(&mut self, address: u32) {
+        self.frame_mut().code_end = address;
+    }
+
+    pub(crate) fn code_end(&self) -> u32 {
+        self.frame().code_end
+    }
+
     /// Runs from `spu.pc`, until the first look at the budget after `fuel` instructions at the latest.
     /// After a side exit, `spu` is whole again only once [`Self::restore`] has run.
     pub(crate) fn run(

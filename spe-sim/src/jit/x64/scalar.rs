@@ -90,6 +90,18 @@ impl Emitter<'_> {
                 let condition = self.compare_words(condition, a, b);
                 self.leave_if(condition, exit);
             }
+            Op::GuardStore { offset, exit } => {
+                let (code, address) = match (self.func.as_word(a), self.func[a].op) {
+                    (Some(base), _) => (Cmp_rm32_imm32, Imm32(base.wrapping_add(offset) & QUAD_MASK)),
+                    (None, Op::Wrapped { .. }) if offset == 0 => (Cmp_rm32_r32, self.in_reg(a)),
+                    (None, _) => {
+                        self.address_in_eax(a, offset, QUAD_MASK);
+                        (Cmp_rm32_r32, Reg(EAX))
+                    }
+                };
+                self.asm.emit(code, &[field!(code_end), address]);
+                self.leave_if(ConditionCode::a, exit);
+            }
             Op::Count(count) => self.asm.emit(Sub_rm64_imm32, &[Reg(FUEL), Signed32(count)]),
             Op::Tick(count, exit) => {
                 let (number, idles) = (self.describe_exit(exit), self.func.exits[exit as usize].idles);
