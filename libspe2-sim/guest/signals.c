@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdlib.h>
+#include <stdatomic.h>
 #include <time.h>
 
 static const struct sigaction default_action;
@@ -155,27 +155,33 @@ EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old) {
     return error ? -1 : 0;
 }
 
-struct notification { void (*function)(union sigval); union sigval value; };
+/* The C library calls a timer's function on a thread that has every signal blocked, so each of the program's
+   functions gets a wrapper. They are not per timer, because such a thread may start after its timer is deleted. */
+typedef void timer_function(union sigval);
+#define EACH_WRAPPER(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
+enum { WRAPPERS = 16 };
+static timer_function *_Atomic wrapped[WRAPPERS];
+#define DEFINE(n) static void wrapper##n(union sigval value) { unblock_emulation(); wrapped[n](value); }
+EACH_WRAPPER(DEFINE)
+#define LIST(n) wrapper##n,
+static timer_function *const wrappers[WRAPPERS] = {EACH_WRAPPER(LIST)};
 
-static void notify(union sigval given) {
-    const struct notification *notification = given.sival_ptr;
-    unblock_emulation();
-    notification->function(notification->value);
+/* Gives the function itself if all wrappers are taken. */
+static timer_function *wrap(timer_function *function) {
+    for (int index = 0; index < WRAPPERS; index++) {
+        timer_function *found = NULL;
+        if (atomic_compare_exchange_strong(&wrapped[index], &found, function) || found == function)
+            return wrappers[index];
+    }
+    return function;
 }
 
-/* The C library calls a timer's function on a thread that has every signal blocked. The record is never freed,
-   because such a thread may start after the timer has been deleted. */
 EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer) {
-    struct sigevent wrapped;
+    struct sigevent changed;
     if (event && event->sigev_notify == SIGEV_THREAD) {
-        struct notification *notification = malloc(sizeof *notification);
-        if (!notification)
-            return -1;
-        *notification = (struct notification){event->sigev_notify_function, event->sigev_value};
-        wrapped = *event;
-        wrapped.sigev_notify_function = notify;
-        wrapped.sigev_value.sival_ptr = notification;
-        event = &wrapped;
+        changed = *event;
+        changed.sigev_notify_function = wrap(event->sigev_notify_function);
+        event = &changed;
     }
     return NEXT(timer_create)(clock, event, timer);
 }

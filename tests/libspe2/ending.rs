@@ -38,10 +38,10 @@ impl Host {
 
     fn spawn(mut command: Command, folder: TempDir) -> Host {
         let restore_defaults = || {
-            // SAFETY: the action is no function.
-            [SIGINT, SIGHUP]
-                .into_iter()
-                .for_each(|signal| _ = unsafe { libc::signal(signal, libc::SIG_DFL) });
+            for signal in [SIGINT, SIGHUP] {
+                // SAFETY: the action is no function.
+                unsafe { libc::signal(signal, libc::SIG_DFL) };
+            }
             Ok(())
         };
         // SAFETY: the closure makes only system calls.

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <fenv.h>
 #include <glob.h>
+#include <malloc.h>
 #include <math.h>
 #include <semaphore.h>
 #include <sys/stat.h>
@@ -97,6 +98,10 @@ void instructions_are_emulated_in_handlers_and_in_the_threads_of_timers(void)
     timer_t timer;
     CHECK(sem_init(&ticked, 0, 0) == 0 && timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
     CHECK(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL) == 0 && sem_wait(&ticked) == 0);
+    size_t used = mallinfo2().uordblks;
+    for (int i = 0; i < 1000; i++)
+        CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 && timer_delete(timer) == 0);
+    CHECK(mallinfo2().uordblks < used + 8000);
     /* Most of these signals come while an instruction is being emulated. */
     signal(SIGPROF, tick_in_handler);
     CHECK(setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL) == 0);

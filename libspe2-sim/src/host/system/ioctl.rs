@@ -9,9 +9,12 @@ use super::conversion::{Conversion, SPU};
 use crate::Result;
 use crate::host::Abi;
 
+/// The layout of what an argument points to, and what the call does with it.
+type Pointee = (&'static str, Use);
+
 /// The requests on descriptors, terminals and sockets: PowerPC's number, x86-64's, and what the argument points to.
 #[rustfmt::skip]
-const REQUESTS: &[(u32, Ioctl, Option<(&str, Use)>)] = &[
+const REQUESTS: &[(u32, Ioctl, Option<Pointee>)] = &[
     (0x2000_6601, FIOCLEX, None),
     (0x2000_6602, FIONCLEX, None),
     (0x8004_667D, FIOASYNC, Some(("i", Read))),
