@@ -54,7 +54,7 @@ pub(super) fn serve(call: &Call<'_>, opcode: u8) -> Reply {
         38 /* vscanf */ => fscanf(call, STDIN, 0),
         39 /* vsnprintf */ => Reply::int(snprintf(call, call.word(1) as usize, 2)),
         40 /* vsprintf */ => Reply::int(snprintf(call, usize::MAX, 1)),
-        41 /* vsscanf */ => Reply::int(Ok(sscanf(call))),
+        41 /* vsscanf */ => sscanf(call),
         _ => Reply::int(Err(Errno::NOSYS)),
     }
 }
@@ -260,9 +260,10 @@ fn snprintf(call: &Call<'_>, size: usize, format: u32) -> Result<u64> {
     count
 }
 
-fn sscanf(call: &Call<'_>) -> u64 {
+fn sscanf(call: &Call<'_>) -> Reply {
     let mut text = call.string(0).into_iter();
-    scanf::scan(&call.string(1), &mut call.va_list(2), &mut text).assigned.map_or(EOF, u64::from)
+    let scanned = scanf::scan(&call.string(1), &mut call.va_list(2), &mut text);
+    Reply::word(scanned.assigned.unwrap_or(EOF as u32), scanned.error)
 }
 
 fn fscanf(call: &Call<'_>, stream: u32, format: u32) -> Reply {
@@ -286,5 +287,5 @@ fn fscanf(call: &Call<'_>, stream: u32, format: u32) -> Reply {
     } else if let Some(byte) = scanned.unused {
         error = call.stream(stream, StreamRequest::Unread(&[byte])).err();
     }
-    Reply::word(scanned.assigned.unwrap_or(EOF as u32), error)
+    Reply::word(scanned.assigned.unwrap_or(EOF as u32), error.or(scanned.error))
 }

@@ -22,19 +22,21 @@ pub(super) fn format_float(value: f64, conversion: u8, alternate: bool, precisio
     text[..usize::try_from(len).unwrap_or(0).min(text.len() - 1)].to_vec()
 }
 
-/// The bits of the number that starts `text`, as a double or else as a float.
-pub(super) fn parse_float(text: Vec<u8>, double: bool) -> Option<u64> {
+/// The bits of the number that starts `text`, as a double or else as a float, and whether it was out of range.
+pub(super) fn parse_float(text: Vec<u8>, double: bool) -> Option<(u64, bool)> {
     let text = CString::new(text).ok()?;
     let mut end = std::ptr::null_mut();
-    // SAFETY: the text is terminated, and `end` is a place for one pointer.
+    // SAFETY: the text is terminated, `end` is a place for one pointer, and `errno` is this thread's.
     let bits = unsafe {
+        *libc::__errno_location() = 0;
         if double {
             libc::strtod(text.as_ptr(), &mut end).to_bits()
         } else {
             libc::strtof(text.as_ptr(), &mut end).to_bits().into()
         }
     };
-    (end.cast_const() != text.as_ptr()).then_some(bits)
+    let is_out_of_range = io::Error::last_os_error().raw_os_error() == Some(libc::ERANGE);
+    (end.cast_const() != text.as_ptr()).then_some((bits, is_out_of_range))
 }
 
 /// `strerror`.

@@ -2,6 +2,8 @@
 
 use std::iter::Fuse;
 
+use rustix::io::Errno;
+
 use super::call::{VaList, room, store};
 use super::directive::{Format, Length};
 use super::host_libc;
@@ -14,6 +16,8 @@ pub(super) struct Scanned {
     pub(super) assigned: Option<u32>,
     /// A byte that was taken from the input but belongs to the next reader.
     pub(super) unused: Option<u8>,
+    /// `ERANGE` if a number did not fit.
+    pub(super) error: Option<Errno>,
 }
 
 pub(super) fn scan(
@@ -21,9 +25,20 @@ pub(super) fn scan(
     arguments: &mut VaList<'_>,
     input: &mut dyn Iterator<Item = u8>,
 ) -> Scanned {
-    let mut scanner = Scanner { input: input.fuse(), ahead: None, consumed: 0, width: None, assigned: 0 };
+    let mut scanner = Scanner {
+        input: input.fuse(),
+        ahead: None,
+        consumed: 0,
+        width: None,
+        assigned: 0,
+        is_out_of_range: false,
+    };
     let ended = scanner.run(&mut Format(format), arguments) == Err(Failure::Input);
-    Scanned { assigned: Some(scanner.assigned).filter(|&count| count > 0 || !ended), unused: scanner.ahead }
+    Scanned {
+        assigned: Some(scanner.assigned).filter(|&count| count > 0 || !ended),
+        unused: scanner.ahead,
+        error: scanner.is_out_of_range.then_some(Errno::RANGE),
+    }
 }
 
 /// C's two ways for a directive to fail.
@@ -42,6 +57,7 @@ struct Scanner<'a> {
     /// The bytes that the current field may still take.
     width: Option<u32>,
     assigned: u32,
+    is_out_of_range: bool,
 }
 
 /// Unlike Rust's own test, C's includes the vertical tab.
@@ -175,6 +191,8 @@ impl Scanner<'_> {
         let magnitude = magnitude.ok_or(Failure::Matching)?;
         let value = if negative { -magnitude } else { magnitude };
         let range: i128 = if length == Length::LongLong { 1 << 64 } else { 1 << 32 };
+        self.is_out_of_range |=
+            if signed { !(-range / 2..range / 2).contains(&value) } else { magnitude >= range };
         Ok(match signed {
             true => value.clamp(-range / 2, range / 2 - 1) as u64,
             false if magnitude >= range => u64::MAX,
@@ -204,7 +222,9 @@ impl Scanner<'_> {
         } else {
             self.finite_float(&mut text)?;
         }
-        host_libc::parse_float(text, double).ok_or(Failure::Matching)
+        let (bits, is_out_of_range) = host_libc::parse_float(text, double).ok_or(Failure::Matching)?;
+        self.is_out_of_range |= is_out_of_range;
+        Ok(bits)
     }
 
     fn finite_float(&mut self, text: &mut Vec<u8>) -> Step<()> {

@@ -90,13 +90,13 @@ impl StandardHost {
     }
 
     pub(super) fn open(&self, path: &[u8], flags: u32, mode: u32, caller: Caller<'_>) -> Result<Descriptor> {
-        let mode = self.namespace.creation_mode(mode);
+        let flags = host_flags(flags)?;
         let is_fifo = || {
             let status = self.namespace.target(path).and_then(|place| fs::stat(&place.path));
             status.is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::Fifo)
         };
         loop {
-            match self.namespace.open(path, host_flags(flags)?, mode) {
+            match self.namespace.create(path, mode, |mode| self.namespace.open(path, flags, mode)) {
                 // It has no reader yet.
                 Err(Errno::NXIO) if is_fifo() => pause(caller)?,
                 result => return result.map(Descriptor::opened),
@@ -132,7 +132,7 @@ impl StandardHost {
                 fs::utimensat(CWD, &names.target(path)?.path, &timestamps(times)?, AtFlags::empty())?;
             }
             PathRequest::MakeDirectory(mode) => {
-                fs::mkdir(&names.entry(path)?.path, names.creation_mode(mode))?
+                names.create(path, mode, |mode| fs::mkdir(&names.entry(path)?.path, mode))?
             }
             PathRequest::MakeNode { mode, device } => {
                 let kind =
@@ -141,7 +141,9 @@ impl StandardHost {
                 if names.is_confined() && !matches!(kind, FileType::RegularFile | FileType::Fifo) {
                     return Err(Errno::PERM);
                 }
-                fs::mknodat(CWD, &names.entry(path)?.path, kind, names.creation_mode(mode), device.into())?;
+                names.create(path, mode, |mode| {
+                    fs::mknodat(CWD, &names.entry(path)?.path, kind, mode, device.into())
+                })?;
             }
             PathRequest::MakeSymlink { target } => {
                 names.check_link_target(target)?;

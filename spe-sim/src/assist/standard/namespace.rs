@@ -9,7 +9,6 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs::{self, Access, Mode, OFlags};
@@ -22,7 +21,8 @@ const PATH_MAX: usize = 4096;
 pub(super) struct Namespace {
     reach: Reach,
     working_directory: Mutex<PathBuf>,
-    umask: AtomicU32,
+    /// `None` until the program sets one; the process's applies meanwhile.
+    umask: Mutex<Option<u32>>,
 }
 
 enum Reach {
@@ -52,7 +52,7 @@ impl Namespace {
             }
             FileAccess::None => (Reach::Nowhere, PathBuf::new()),
         };
-        Ok(Namespace { reach, working_directory: start.into(), umask: AtomicU32::new(0o022) })
+        Ok(Namespace { reach, working_directory: start.into(), umask: Mutex::default() })
     }
 
     pub(super) fn is_confined(&self) -> bool {
@@ -60,7 +60,7 @@ impl Namespace {
     }
 
     pub(super) fn replace_umask(&self, mask: u32) -> u32 {
-        self.umask.swap(mask & 0o777, Ordering::Relaxed)
+        lock(&self.umask).replace(mask & 0o777).or_else(process_umask).unwrap_or(0o022)
     }
 
     /// A confined program cannot make a file that runs with its owner's rights.
@@ -68,8 +68,23 @@ impl Namespace {
         Mode::from_raw_mode(mode & if self.is_confined() { 0o777 } else { 0o7777 })
     }
 
-    pub(super) fn creation_mode(&self, mode: u32) -> Mode {
-        self.mode(mode & !self.umask.load(Ordering::Relaxed))
+    /// Has `make` create `path` with `mode`, less the program's `umask` rather than the process's.
+    pub(super) fn create<T>(
+        &self,
+        path: &[u8],
+        mode: u32,
+        make: impl FnOnce(Mode) -> Result<T>,
+    ) -> Result<T> {
+        let Some(umask) = *lock(&self.umask) else { return make(self.mode(mode)) };
+        let wanted = self.mode(mode & !umask);
+        let status = || self.target(path).and_then(|place| Ok((fs::stat(&place.path)?, place)));
+        let is_new = status().is_err();
+        let made = make(wanted)?;
+        if is_new && let Ok((status, place)) = status() {
+            // Some file systems have no modes, which is no reason for the creation to fail.
+            let _ = fs::chmod(&place.path, Mode::from_raw_mode(status.st_mode) | wanted);
+        }
+        Ok(made)
     }
 
     /// A confined program cannot leave a link that would lead a later reader out of the directory.
@@ -176,4 +191,10 @@ pub(super) fn as_path(bytes: &[u8]) -> &Path {
 /// A path to the file that `fd` has open.
 pub(super) fn path_of(fd: impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
+}
+
+/// The `umask` system call cannot read the mask without changing it under other threads.
+fn process_umask() -> Option<u32> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    u32::from_str_radix(status.lines().find_map(|line| line.strip_prefix("Umask:"))?.trim(), 8).ok()
 }

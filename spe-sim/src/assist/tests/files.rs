@@ -38,13 +38,30 @@ fn descriptors_read_write_and_seek() {
 }
 
 #[test]
+fn the_umask_is_the_processs_until_the_program_replaces_it() {
+    with_each_reach(|spe, _| {
+        let mode = |path| {
+            spe.ok("stat", args![path, BUFFER]);
+            spe.word(BUFFER + 8) & 0o777
+        };
+        spe.ok("creat", args!["before", 0o777]);
+        assert_eq!(spe.ok("umask", args![0]) as u32, 0o777 & !mode("before"));
+        spe.ok("chmod", args!["before", 0o600]);
+        spe.ok("creat", args!["before", 0o666]);
+        spe.ok("creat", args!["file", 0o666]);
+        spe.ok("mkdir", args!["folder", 0o777]);
+        assert_eq!(["before", "file", "folder"].map(mode), [0o600, 0o666, 0o777]);
+    });
+}
+
+#[test]
 fn stat_shows_what_other_calls_changed() {
     with_each_reach(|spe, _| {
         let fields = |call, path| {
             spe.ok(call, args![path, BUFFER]);
             [2, 3, 7, 11].map(|index| spe.word(BUFFER + 4 * index))
         };
-        assert_eq!(spe.ok("umask", args![0o77]), 0o22);
+        spe.ok("umask", args![0o77]);
         spe.ok("creat", args!["file", 0o666]);
         spe.ok("symlink", args!["file", "soft"]);
         spe.ok("link", args!["file", "hard"]);

@@ -152,14 +152,19 @@ fn assert_scans_like_libc(
     let (c_input, c_format) = (CString::new(input).unwrap(), CString::new(&*format).unwrap());
     let (mut value, mut consumed) = ([0u64; 16], 0);
     // SAFETY: the format stores an int and one value, for which no input here needs 128 bytes.
-    let count =
-        unsafe { libc::sscanf(c_input.as_ptr(), c_format.as_ptr(), value.as_mut_ptr(), &raw mut consumed) };
+    let count = unsafe {
+        *libc::__errno_location() = 0;
+        libc::sscanf(c_input.as_ptr(), c_format.as_ptr(), value.as_mut_ptr(), &raw mut consumed)
+    };
+    let is_out_of_range = std::io::Error::last_os_error().raw_os_error() == Some(libc::ERANGE);
     let mut expected = value.map(u64::to_ne_bytes).concat();
     if cfg!(target_endian = "little") {
         expected[..size].reverse();
     }
     spe.ls.write(BUFFER, &[0; 132]);
-    let ours = spe.ok("sscanf", args![input, &*format, BUFFER, BUFFER + 128]);
+    let error = spe.call("sscanf", args![input, &*format, BUFFER, BUFFER + 128]).err();
+    prop_assert_eq!(error, is_out_of_range.then_some(Errno::RANGE));
+    let ours = spe.word(BLOCK) as i32;
     let stored = load::<128>(&spe.ls, BUFFER).to_vec();
     prop_assert_eq!((ours, spe.word(BUFFER + 128), stored), (count, consumed, expected));
     Ok(())
@@ -227,6 +232,7 @@ fn text_scans_as_the_host_library_scans_it() {
 fn scanned_longs_and_pointers_are_words_and_can_be_named_by_position() {
     let spe = Spe::sandboxed();
     let format = "%3$ld %1$p %2$p";
-    assert_eq!(spe.ok("sscanf", args!["99999999999 0x3f0 (nil)", format, BUFFER + 4, BUFFER + 8, BUFFER]), 3);
+    let result = spe.call("sscanf", args!["99999999999 0x3f0 (nil)", format, BUFFER + 4, BUFFER + 8, BUFFER]);
+    assert_eq!((result, spe.word(BLOCK)), (Err(Errno::RANGE), 3));
     assert_eq!([0, 4, 8].map(|offset| spe.word(BUFFER + offset)), [0x7FFF_FFFF, 0x3F0, 0]);
 }
