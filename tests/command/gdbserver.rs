@@ -218,6 +218,22 @@ fn faults_and_findings_are_explained_and_become_signals() {
 }
 
 #[test]
+fn flags_that_the_jit_has_not_kept_are_refused_with_a_warning() {
+    let source =
+        "ila $3, 200000; fsmbi $4, 0x7777; 1: fm $5, $4, $4; a $6, $6, $5; ai $3, $3, -1; brnz $3, 1b; stopd";
+    let read = "qXfer:spu:read:0/fpcr:0,10";
+    for engine in ["interp", "jit"] {
+        let mut gdb = Client::new(source, &format!("--engine {engine}"));
+        gdb.expect("c -> T05thread:01;");
+        let is_refused = gdb.ask(read) == "E01";
+        let zeroes = "\0".repeat(16);
+        assert_eq!(gdb.ask(&format!("qXfer:spu:write:0/fpcr:0:{zeroes}")), "10");
+        assert_eq!(gdb.ask(read), format!("l{zeroes}"));
+        assert_eq!([is_refused, gdb.leave().1.contains("--engine interp")], [engine == "jit"; 2]);
+    }
+}
+
+#[test]
 fn the_annexes_show_the_channels_and_consume_nothing() {
     let source = "rotqbyi $3, $4, 4; set $SPU_WrEventMask, 0x10; dma GET, 0x1000, 0, 16, 3; 1: br 1b";
     let mut gdb = Client::new(source, "--argp data --mbox 0x23 --dma late");

@@ -45,6 +45,24 @@ fn main_storage_is_not_shown_as_if_it_were_of_the_past() {
 }
 
 #[test]
+fn the_fpscr_is_unavailable_while_the_jit_has_not_kept_its_flags() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("overflow.s");
+    let source = "_start: ila $3, 200000; ilhu $4, 0x7f00
+        1: fm $5, $4, $4; a $6, $6, $5; ai $3, $3, -1; brnz $3, 1b
+        done: stop 0x2000";
+    std::fs::write(&path, source).unwrap();
+    let commands =
+        "break done\nrun\nprint $fpscr != 0\ninfo registers\nset var $fpscr = 0\nprint $fpscr == 0";
+    let session = |engine| transcript(&format!("--engine {engine} {}", path.display()), commands);
+    assert_in_order(&session("interp"), &["$1 = 1\n", "$2 = 1\n"]);
+    assert_in_order(
+        &session("jit"),
+        &["--engine interp", "fpscr          <unavailable>", "srr0", "$1 = 1\n"],
+    );
+}
+
+#[test]
 fn a_dprintf_neither_ends_a_motion_nor_prolongs_it() {
     let commands =
         "dprintf weigh,\"w\"\ndprintf 51,\"at 51\\n\"\nstart\nadvance 51\nnext\nreverse-next\nnext";

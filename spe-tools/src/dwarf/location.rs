@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use gimli::{
-    AttributeValue, DW_AT_location, DwAt, EvaluationResult as Needs, Location, Operation, RawLocListEntry,
-    Reader as _, ValueType,
+    AttributeValue, DW_AT_location, DwAt, EvaluationResult as Needs, Location, Operation, ValueType,
 };
 use spe_sim::internal::lines::Reader;
 use spe_sim::internal::relocations;
@@ -19,9 +18,6 @@ pub(super) type Expression = gimli::Expression<Reader>;
 /// The most operations in one expression, and expressions in finding one variable.
 const MAX_OPERATIONS: u32 = 1000;
 const MAX_EXPRESSIONS: u32 = 32;
-
-/// The views at which the entries of a location list begin and end.
-const DW_AT_GNU_LOCVIEWS: DwAt = DwAt(0x2137);
 
 /// GCC's variable tracking takes the distance from the frame's address to its arguments with the wrong sign.
 /// On the SPU that is 32 bytes, so each stack address that it finds is too high by this much. In a variadic
@@ -113,120 +109,6 @@ pub(crate) struct Locator<'a> {
     pub(super) expressions_left: Cell<u32>,
 }
 
-impl Entry {
-    /// Whether it stays in one place for the whole of its life.
-    pub(crate) fn has_fixed_location(&self) -> bool {
-        !matches!(self.attribute(DW_AT_location), Some((_, AttributeValue::LocationListsRef(_))))
-    }
-
-    /// Its offset from the canonical frame address, if it lies on the stack for the whole of its life.
-    pub(super) fn home(&self) -> Option<i64> {
-        match self.only_operation(self.own(DW_AT_location)?.exprloc_value()?)? {
-            Operation::FrameOffset { offset } => Some(offset),
-            _ => None,
-        }
-    }
-
-    pub(super) fn home_range(&self) -> Option<Range<i64>> {
-        let start = self.home()?;
-        Some(start..start.saturating_add_unsigned(self.value_type(None).size()))
-    }
-
-    /// The register in which an argument arrives, and the addresses at which it is still there.
-    fn arrival(&self) -> Option<(u16, Range<u64>)> {
-        let list = self.own(DW_AT_location).filter(|_| self.tag() == gimli::DW_TAG_formal_parameter)?;
-        let first = self.unit().attr_locations(list).ok()??.next().ok()??;
-        let start = self.parent().filter(Entry::is_function)?.own(gimli::DW_AT_low_pc)?;
-        match self.only_operation(first.data)? {
-            Operation::Register { register } if start == AttributeValue::Addr(first.range.begin) => {
-                Some((register.0, first.range.begin..first.range.end))
-            }
-            _ => None,
-        }
-    }
-
-    /// Whether it is a function's variable that is not static.
-    pub(crate) fn is_automatic(&self) -> bool {
-        let expression = self.attribute(DW_AT_location).and_then(|(_, value)| value.exprloc_value());
-        self.tag() != gimli::DW_TAG_enumerator
-            && !matches!(expression.and_then(|it| self.only_operation(it)), Some(Operation::Address { .. }))
-    }
-
-    fn operations(&self, expression: &Expression) -> impl Iterator<Item = Operation<Reader>> + use<> {
-        let mut operations = expression.clone().operations(self.unit().encoding());
-        std::iter::from_fn(move || operations.next().ok().flatten())
-    }
-
-    /// The pairs of numbers that go with its location list.
-    fn views<'p>(&self, program: &'p Program) -> Option<gimli::EndianSlice<'p, gimli::BigEndian>> {
-        let value = self.own(DW_AT_GNU_LOCVIEWS).filter(|_| self.unit().encoding().version < 5)?;
-        let offset = value.offset_value().or(value.udata_value().map(|it| it as usize))?;
-        Some(gimli::EndianSlice::new(
-            program.image().section_data(".debug_loc")?.get(offset..)?,
-            gimli::BigEndian,
-        ))
-    }
-
-    /// The entry of `list` for an address and a view. One that spans no instruction may still span a view.
-    fn expression_in_view(
-        &self,
-        list: AttributeValue<Reader>,
-        mut views: gimli::EndianSlice<'_, gimli::BigEndian>,
-        stop: (u64, u64),
-    ) -> Option<Expression> {
-        let unit = self.unit();
-        let mut entries = unit.raw_locations(unit.attr_locations_offset(list).ok()??).ok()?;
-        let mut base = unit.low_pc;
-        loop {
-            match entries.next().ok()?? {
-                RawLocListEntry::BaseAddress { addr } => base = addr,
-                RawLocListEntry::AddressOrOffsetPair { begin, end, data } => {
-                    let (first, last) = (views.read_uleb128().ok()?, views.read_uleb128().ok()?);
-                    if ((base.wrapping_add(begin), first)..(base.wrapping_add(end), last)).contains(&stop) {
-                        return Some(data);
-                    }
-                }
-                _ => return None,
-            }
-        }
-    }
-
-    /// Whether `expression` computes in single precision, which it would round otherwise than the SPU does.
-    fn rounds_floats(&self, expression: &Expression) -> bool {
-        let is_single = |operation| match operation {
-            Operation::RegisterOffset { base_type, .. }
-            | Operation::Deref { base_type, .. }
-            | Operation::TypedLiteral { base_type, .. }
-            | Operation::Convert { base_type }
-            | Operation::Reinterpret { base_type } => self.base_type(base_type) == Some(ValueType::F32),
-            _ => false,
-        };
-        let uses_singles = self.operations(expression).any(|operation| match operation {
-            Operation::EntryValue { expression } => {
-                self.operations(&gimli::Expression(expression)).any(is_single)
-            }
-            operation => is_single(operation),
-        });
-        let rounds = |operation: Operation<Reader>| {
-            matches!(operation, Operation::Plus | Operation::Minus | Operation::Mul | Operation::Div)
-                || matches!(operation, Operation::Convert { .. }) && is_single(operation)
-        };
-        uses_singles && self.operations(expression).any(rounds)
-    }
-
-    pub(super) fn only_operation(&self, expression: Expression) -> Option<Operation<Reader>> {
-        let mut operations = expression.operations(self.unit().encoding());
-        operations.next().ok()?.filter(|_| matches!(operations.next(), Ok(None)))
-    }
-
-    pub(super) fn base_type(&self, offset: gimli::UnitOffset) -> Option<ValueType> {
-        if offset.0 == 0 {
-            return Some(ValueType::Generic);
-        }
-        ValueType::from_entry(&self.unit().entry(offset).ok()?).ok()?
-    }
-}
-
 pub(super) fn size_of(ty: ValueType) -> usize {
     ty.bit_size(u32::MAX.into()) as usize / 8
 }
@@ -300,9 +182,33 @@ impl<'a> Locator<'a> {
         let whole_bytes = pieces.iter().take_while(|piece| {
             piece.size_in_bits.unwrap_or(0).is_multiple_of(8) && piece.bit_offset.unwrap_or(0) == 0
         });
-        whole_bytes
-            .flat_map(|it| self.pieces(&it.location, it.size_in_bits.map_or(size, |bits| bits / 8)))
-            .collect()
+        let described = |piece: &gimli::Piece<Reader>| {
+            let size = piece.size_in_bits.map_or(size, |bits| bits / 8);
+            match piece.location {
+                Location::Register { register } if size < 16 && self.may_be_last_lane(entry, register) => {
+                    vec![Piece::optimised_out(size)]
+                }
+                _ => self.pieces(&piece.location, size),
+            }
+        };
+        whole_bytes.flat_map(described).collect()
+    }
+
+    /// GCC describes a float that is the last lane of a vector just as it does one in the preferred slot.
+    fn may_be_last_lane(&self, variable: &Entry, register: gimli::Register) -> bool {
+        let ty = variable.value_type(None);
+        let Some(call) = self.call.filter(|_| ty.is_float() || ty.encoding().is_none()) else { return false };
+        let (address, mut own) = (u64::from(call.place().address), variable.stays_in(register, self.program));
+        own.retain(|stay| (stay.start.0..=stay.end.0).contains(&address));
+        let is_vector_there = |other: &Entry| {
+            let overlaps =
+                |stay: &Range<_>| own.iter().any(|own| own.start < stay.end && stay.start < own.end);
+            other.stays_in(register, self.program).iter().any(overlaps)
+                && matches!(other.value_type(None).plain(), Kind::Array { is_vector: true, .. })
+        };
+        self.program
+            .function_entry(call.place())
+            .is_some_and(|it| it.descendants().iter().any(is_vector_there))
     }
 
     /// The true pieces of an argument, where they are not those of its debug data.
@@ -383,8 +289,12 @@ impl<'a> Locator<'a> {
         let call = self.call?;
         let address = u64::from(call.pc.address).wrapping_sub((call.depth != 0).into());
         let view = self.view.filter(|_| call.depth == 0 && name == DW_AT_location);
-        let expression = match view.zip(owner.views(self.program)) {
-            Some((view, views)) => owner.expression_in_view(value, views, (address, view))?,
+        let expression = match view.zip(owner.spans(self.program)) {
+            Some((view, spans)) => {
+                let (span, expression) = spans.into_iter().find(|span| span.0.contains(&(address, view)))?;
+                // One that ends where paths join may be true only of the path that falls through.
+                (span.end.0 != address || !self.program.is_join(call.pc)).then_some(expression)?
+            }
             None => {
                 let mut list = owner.unit().attr_locations(value).ok()??;
                 let mut entries = std::iter::from_fn(|| list.next().ok().flatten());
@@ -459,7 +369,10 @@ impl<'a> Locator<'a> {
         source: Source,
     ) -> Option<Vec<gimli::Piece<Reader>>> {
         self.expressions_left.set(self.expressions_left.get().checked_sub(1)?);
-        if expression.0.bytes().is_empty() || owner.rounds_floats(&expression) {
+        let is_unreliable = owner.rounds_floats(&expression)
+            || owner.uses_comparison(&expression)
+            || owner.converts_to_double(&expression);
+        if expression.0.bytes().is_empty() || is_unreliable {
             return None;
         }
         let mut evaluation = expression.evaluation(owner.unit().encoding());

@@ -22,7 +22,7 @@ use spe_sim::internal::lines::code_at;
 use spe_sim::{Engine, Options, Spe, Stop, System};
 
 use super::code::is_call;
-use super::loops::Graph;
+use super::graph::Graph;
 use super::progress::{Progress, Stage};
 use super::unwind::{FIRST_PRESERVED, SP};
 use super::{Entry, Frame, Place, Program, Special, Target};

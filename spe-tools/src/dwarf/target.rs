@@ -48,6 +48,18 @@ pub(crate) enum Special {
     DecrStatus,
 }
 
+impl Special {
+    /// Why a [`Target`] may not know it.
+    pub(crate) fn why_unknown(self) -> &'static str {
+        match self {
+            Special::Fpscr => {
+                "The JIT has not kept the FPSCR's flags. To see them, run with --engine interp."
+            }
+            _ => "The register's value is not available.",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum AccessError {
     #[error("Cannot access memory at address {0}")]
@@ -56,6 +68,8 @@ pub(crate) enum AccessError {
     ReadOnly,
     #[error("This register cannot be changed.")]
     FixedRegister,
+    #[error("{}", .0.why_unknown())]
+    UnknownRegister(Special),
     #[error("Main storage has no history. It can be read only in the present.")]
     NoHistory,
 }

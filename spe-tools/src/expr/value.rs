@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Error, number};
 use crate::dwarf::types::{Encoding, Kind, Member, Record, Type};
-use crate::dwarf::{Address, Corrections, Piece, Program, Storage, Target};
+use crate::dwarf::{AccessError, Address, Corrections, Piece, Program, Storage, Target};
 
 /// The largest value that is read whole. It is the size of local store.
 pub(super) const MAX_SIZE: u64 = spe_isa::LS_SIZE as u64;
@@ -115,7 +115,9 @@ pub(super) fn read(pieces: &[Piece], program: &Program, target: &dyn Target) -> 
         let part = rest.split_off_mut(..piece.size as usize).unwrap_or_default();
         let (quad, offset) = match &piece.storage {
             Storage::Register(saved, offset) => (saved.read(target), *offset),
-            Storage::Special(register, offset) => (target.special(*register), *offset),
+            Storage::Special(register, offset) => {
+                (Some(target.special(*register).ok_or(AccessError::UnknownRegister(*register))?), *offset)
+            }
             Storage::Pc => (Some(spe_isa::Quad::from_preferred(target.pc())), 0),
             Storage::Memory(address) => {
                 program.read(target, *address, part)?;

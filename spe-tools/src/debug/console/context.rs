@@ -70,7 +70,9 @@ impl Target for Editable<'_> {
 
     fn set_special(&mut self, register: Special, value: Quad) -> std::result::Result<(), AccessError> {
         match register {
-            Special::Fpscr => self.change(|processor| processor.fpscr = value),
+            Special::Fpscr => {
+                self.change(|processor| (processor.fpscr, processor.lacks_flags) = (value, false))
+            }
             Special::Srr0 => self.change(|processor| processor.srr0 = value.preferred()),
             _ => Err(AccessError::FixedRegister),
         }

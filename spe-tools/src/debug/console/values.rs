@@ -4,8 +4,8 @@ use std::io::Write;
 
 use super::letters::Letters;
 use super::{Console, Error, Result, fail, first_word, numbers};
-use crate::dwarf::Place;
-use crate::expr::{Expression, Format, Style, Value};
+use crate::dwarf::{AccessError, Place};
+use crate::expr::{self, Expression, Format, Style, Value};
 
 const SPECIAL_REGISTERS: [&str; 8] = ["id", "pc", "sp", "fpscr", "srr0", "lslr", "decr", "decr_status"];
 
@@ -182,7 +182,14 @@ impl Console {
         for name in names {
             let name = if name.parse::<u8>().is_ok() { format!("r{name}") } else { name };
             let is_general = name.strip_prefix('r').is_some_and(|number| number.parse::<u8>().is_ok());
-            let value = self.value_of(&format!("${name}{}", if is_general { lanes } else { "" }))?;
+            let text = format!("${name}{}", if is_general { lanes } else { "" });
+            let value = match self.with_context(|context| Ok(context.value_of(&text)))? {
+                Err(expr::Error::Access(error @ AccessError::UnknownRegister(_))) => {
+                    writeln!(out, "{name:<14} <unavailable> {error}")?;
+                    continue;
+                }
+                value => value?,
+            };
             if value.is_void() {
                 fail!("Invalid register `{name}'");
             }

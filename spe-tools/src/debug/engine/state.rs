@@ -199,7 +199,7 @@ impl Target for SpeState {
     fn special(&self, register: Special) -> Option<Quad> {
         Some(Quad::from_preferred(match register {
             Special::Id => self.handle.id(),
-            Special::Fpscr => return Some(self.processor.fpscr),
+            Special::Fpscr => return (!self.processor.lacks_flags).then_some(self.processor.fpscr),
             Special::Srr0 => self.processor.srr0,
             Special::Lslr => LS_SIZE - 1,
             Special::Decr => self.decrementer?.0,

@@ -1,11 +1,14 @@
 //! `qXfer:spu`: the files of Linux's spufs, from which GDB gets `info spu` and its derived registers.
 
+use std::io::Write;
+
 use spe_isa::{LS_SIZE, Quad};
 use spe_sim::internal::{ChannelState, DmaCommand, QUEUE_DEPTH, TagRequest};
 use spe_sim::{Signal, SignalMode};
 
 use super::wire::{escape, hex, hex_pair, unescape};
 use crate::debug::{Debugger, ThreadId};
+use crate::dwarf::{Special, Target};
 
 const PROXY_QUEUE_DEPTH: usize = 8;
 
@@ -41,7 +44,18 @@ fn read(debugger: &Debugger, thread: ThreadId, name: &str) -> Option<Vec<u8>> {
     match name {
         "srr0" => return Some(text(spe.processor().srr0)),
         "lslr" => return Some(text(LS_SIZE - 1)),
-        "fpcr" => return Some(spe.processor().fpscr.bytes().into()),
+        "fpcr" => {
+            let fpscr = spe.special(Special::Fpscr);
+            // GDB would not tell its user of the refusal.
+            if fpscr.is_none() {
+                let _ = writeln!(
+                    std::io::stderr(),
+                    "warning: $fpscr is unknown. {}",
+                    Special::Fpscr.why_unknown()
+                );
+            }
+            return fpscr.map(|fpscr| fpscr.bytes().into());
+        }
         _ => {}
     }
     let channels = debugger.channels(thread).ok()?;
@@ -71,7 +85,7 @@ fn write(debugger: &mut Debugger, thread: ThreadId, name: &str, data: &[u8]) -> 
     let mut processor = debugger.state(thread).ok()?.processor().clone();
     match name {
         "srr0" => processor.srr0 = hex(data.trim_ascii().strip_prefix(b"0x")?)? as u32 & (LS_SIZE - 4),
-        "fpcr" => processor.fpscr = Quad::from_bytes(data.try_into().ok()?),
+        "fpcr" => (processor.fpscr, processor.lacks_flags) = (Quad::from_bytes(data.try_into().ok()?), false),
         "signal1" | "signal2" => {
             let (word, signal) =
                 (data.try_into().ok()?, if name == "signal1" { Signal::One } else { Signal::Two });

@@ -136,3 +136,8 @@ fn arguments_are_right_or_hidden_at_every_level() {
 fn variables_in_memory_are_right_or_hidden_at_every_level() {
     assert_right_or_hidden("locals.c");
 }
+
+#[test]
+fn computed_values_are_right_or_hidden_at_every_level() {
+    assert_right_or_hidden("control.c");
+}

@@ -1,10 +1,11 @@
-//! The natural loops of a function, found from its branches.
+//! A function's control-flow graph, and its natural loops.
 
 use spe_isa::{Instruction, Op};
 
 use super::code::{branch_target, is_call};
+use super::{Place, Program};
 
-/// A function's control-flow graph. Instructions are known by their indices, and the first is the entry.
+/// Instructions are known by their indices, and the first is the entry.
 pub(super) struct Graph {
     successors: Vec<Vec<usize>>,
     predecessors: Vec<Vec<usize>>,
@@ -70,5 +71,14 @@ impl Graph {
     /// Which instructions lead to `goal` without passing through the loop `body`.
     pub(super) fn before(&self, goal: usize, body: &[bool]) -> Vec<bool> {
         reach(&self.predecessors, &[goal], |index| body[index])
+    }
+}
+
+impl Program {
+    /// Whether several instructions lead to the one at `place`.
+    pub(super) fn is_join(&self, place: Place) -> bool {
+        let code = self.listing(place).unwrap_or_default();
+        let index = code.binary_search_by_key(&place.address, |it| it.0);
+        index.is_ok_and(|index| Graph::new(&code).predecessors[index].len() > 1)
     }
 }
