@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #define CALLED __attribute__((noipa))
+#define UNUSED __attribute__((unused))
 
 struct one { char a; };
 struct two { char a, b; };
@@ -24,8 +25,8 @@ CALLED int scalars(signed char tiny, unsigned short half, long long wide, float 
 {
     int first = sink(tiny);
     long long doubled = wide * 2;
-    float squared = real * real + 0.1f;
-    short negated = -half;
+    float squared UNUSED = real * real + 0.1f;
+    short negated UNUSED = -half;
     tiny -= 3;
     first += sink(half);
     wide = -7;
@@ -42,7 +43,7 @@ CALLED int small(struct one one, struct two two, struct three three, struct poin
     return sum + two.b + point.x + point.y;
 }
 
-CALLED int records(struct mixed mixed, struct large large, __vector int lanes, struct point unused)
+CALLED int records(struct mixed mixed, struct large large, __vector int lanes, struct point unused UNUSED)
 {
     int sum = sink(large.words[1]);
     large.words[2] += 5;

@@ -1,5 +1,6 @@
 /* Branches, switches, nested loops and narrow or wide scalars. */
 #define CALLED __attribute__((noipa))
+#define UNUSED __attribute__((unused))
 
 struct state { int count; unsigned char flags; float sum; };
 
@@ -53,14 +54,14 @@ CALLED void nested(struct state *target, const int *cells, int rows)
 
 CALLED int widths(unsigned char byte, short half, unsigned long long wide)
 {
-    unsigned char wrapped = byte + 200;
-    signed char negative = -byte;
-    short doubled = half * 2;
-    unsigned long long shifted = wide << 9;
-    _Bool truth = wide > 7;
-    int greater = half < byte;
-    int low = wide;
-    double ratio = half / 4.0;
+    unsigned char wrapped UNUSED = byte + 200;
+    signed char negative UNUSED = -byte;
+    short doubled UNUSED = half * 2;
+    unsigned long long shifted UNUSED = wide << 9;
+    _Bool truth UNUSED = wide > 7;
+    int greater UNUSED = half < byte;
+    int low UNUSED = wide;
+    double ratio UNUSED = half / 4.0;
     sink(byte);
     sink(half);
     return sink((int) (wide >> 32)) + byte + half;
