@@ -1,5 +1,5 @@
-/* The floating-point instructions of the PPU that QEMU refuses. They work on bit patterns, since arithmetic here
-   would use and change the handler's status register. */
+/* Emulates the floating-point instructions of the PPU that QEMU rejects. It uses integer arithmetic only, since
+   floating-point arithmetic would depend on and change the signal handler's FPSCR. */
 #include "shim.h"
 
 enum { MFFS = 583, FCTID = 814, FCTIDZ = 815, FCFID = 846 };
@@ -17,7 +17,7 @@ enum rounding { NEAREST, TOWARD_ZERO, UPWARD, DOWNWARD };
 /* A value, and the bits of the FPSCR that it sets. */
 struct result { uint64_t value; uint32_t status; };
 
-/* Drops the low bits of a magnitude. */
+/* Shifts a magnitude right by `bits`, rounding as `mode` says. */
 static struct result round_off(uint64_t magnitude, int bits, int negative, enum rounding mode) {
     uint64_t kept = magnitude >> bits, half = 1ull << (bits - 1), rest = magnitude & (2 * half - 1);
     if (!rest)
@@ -40,7 +40,7 @@ static struct result to_integer(uint64_t real, enum rounding mode) {
     return result;
 }
 
-static struct result to_real(uint64_t integer, enum rounding mode) {
+static struct result to_double(uint64_t integer, enum rounding mode) {
     if (!integer)
         return (struct result){0, ZERO};
     int negative = integer >> 63;
@@ -54,11 +54,11 @@ static struct result to_real(uint64_t integer, enum rounding mode) {
     return result;
 }
 
-/* A 32-bit program may use these on a 64-bit processor. */
+/* fctid, fctidz and fcfid, which a 32-bit program may use on a 64-bit processor such as the PPU. */
 static void convert(float_register *registers, unsigned operation, unsigned target, unsigned source) {
     uint32_t old = registers[FPSCR];
     enum rounding mode = operation == FCTIDZ ? TOWARD_ZERO : old & 3;
-    struct result result = (operation == FCFID ? to_real : to_integer)(registers[source], mode);
+    struct result result = (operation == FCFID ? to_double : to_integer)(registers[source], mode);
     int traps_as_invalid = result.status & VX && old & VE, traps = traps_as_invalid || (result.status & XX && old & XE);
     if (!traps_as_invalid)
         registers[target] = result.value;
@@ -77,7 +77,7 @@ int emulate_float(ucontext_t *context, uint32_t word) {
         convert(registers, operation, target, word >> 11 & 31);
     else
         return 0;
-    /* The forms with a dot copy the summary bits to field 1. */
+    /* The record forms copy the FPSCR's summary bits to field 1 of the condition register. */
     if (word & 1)
         CONDITIONS(context) = (CONDITIONS(context) & ~0x0F000000) | (registers[FPSCR] >> 4 & 0x0F000000);
     return 1;

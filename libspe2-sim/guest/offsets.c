@@ -14,15 +14,15 @@ EXPORT void *mmap64(void *hint, size_t length, int protection, int flags, int fd
     void *mapped = NEXT(mmap64)(hint, length, protection, flags, fd, offset);
     if (mapped == MAP_FAILED || flags & MAP_ANONYMOUS || offset >> 32 == 0)
         return mapped;
-    if (table && FORWARD("correct_mapping", (uintptr_t)mapped, length, protection, flags, fd, offset) != FAILED)
+    if (table && FORWARD(correct_mapping, (uintptr_t)mapped, length, protection, flags, fd, offset) != FAILED)
         return mapped;
     munmap(mapped, length);
     errno = EOVERFLOW;
     return MAP_FAILED;
 }
 
-/* ext4 takes QEMU for a 64-bit program and gives it positions of 63 bits, at which `readdir` would end the listing.
-   The program sees only these bits of them. */
+/* ext4 sees QEMU as a 64-bit program and returns 63-bit directory positions, on which a 32-bit `readdir` fails with
+   EOVERFLOW. So the program is given only these bits of them. */
 enum { POSITION = 0x7FFFFFFF };
 
 void emulate_system_call(ucontext_t *context) {
@@ -38,7 +38,7 @@ void emulate_system_call(ucontext_t *context) {
     CONDITIONS(context) = (CONDITIONS(context) & ~CALL_FAILED) | (result == -1 ? CALL_FAILED : 0);
 }
 
-/* The kernel would not know a shortened position, so it is searched for. */
+/* The kernel would not recognise a truncated position, so this searches the directory for the full one. */
 EXPORT void seekdir(DIR *directory, long position) {
     struct dirent64 *entry = NULL;
     rewinddir(directory);

@@ -1,5 +1,6 @@
-/* An auditing library, which the dynamic linker tells of each object before any code in it runs. It replaces the
-   instructions that QEMU would run differently from a PPU. It uses no C library, which would be loaded twice. */
+/* An LD_AUDIT library, which the dynamic linker calls for each object before any of its code runs. It patches the
+   instructions that QEMU would run differently from a PPU. It does not use the C library, which would then be loaded
+   twice. */
 #include "shim.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 
 enum { PAGE = 4096 };
 
-/* Gives -1 on failure. */
+/* Returns -1 on failure. */
 static long system_call(long number, long first, long second, long third, long fourth, long fifth) {
     register long r0 __asm__("r0") = number, r3 __asm__("r3") = first, r4 __asm__("r4") = second;
     register long r5 __asm__("r5") = third, r6 __asm__("r6") = fourth, r7 __asm__("r7") = fifth, r8 __asm__("r8") = 0;
@@ -29,9 +30,9 @@ static void print(const char *text) {
     system_call(SYS_write, STDERR_FILENO, (long)text, length, 0, 0);
 }
 
-/* POWER9's forms of mffs, which differ from it in bits that a PPU ignores. Only valid ones count, so that a
-   constant among the code is unlikely to be taken for one. */
-static int is_later_mffs(uint32_t word) {
+/* POWER9's variants of mffs, which differ from it only in bits that a PPU ignores. Only valid encodings match, so that
+   data among the code is unlikely to be patched. */
+static int is_power9_mffs(uint32_t word) {
     enum { CE = 1, CDRN = 20, CDRNI = 21, CRN = 22, CRNI = 23, L = 24 };
     unsigned form = word >> 16 & 31, operand = word >> 11 & 31;
     return (word & 0xFC0007FF) == PLAIN_MFFS &&
@@ -39,7 +40,8 @@ static int is_later_mffs(uint32_t word) {
             ((form == CE || form == L) && operand == 0));
 }
 
-/* QEMU's time base has another rate, its processors are other ones, and those of 32 bits clear 32 bytes with dcbz. */
+/* mftb, mfpvr and dcbz. QEMU's time base runs at another rate, it reports another processor, and its 32-bit processors
+   clear only 32 bytes with dcbz. */
 static int needs_emulation(uint32_t word) {
     enum { MFTB = 0x7C0C42E6, MFSPR_TIME_BASE = 0x7C0C42A6, MFPVR = 0x7C1F42A6, DCBZ = 0x7C0007EC };
     enum { TARGET = 0x03E00000, UPPER_HALF = 0x00010000, DCBZ_OPERANDS = 0x003FF800 };
@@ -60,19 +62,20 @@ typedef void patcher(uint32_t *code, size_t size, int protection);
 
 static void patch_instructions(uint32_t *code, size_t size, int protection) {
     for (uint32_t *end = code + size / 4; code < end; code++) {
-        if (is_later_mffs(*code))
+        if (is_power9_mffs(*code))
             replace(code, *code & ~MFFS_IGNORED, protection);
         else if (needs_emulation(*code))
             replace(code, TRAPPED << 26 | (*code & 0x03FFFFFF), protection);
     }
 }
 
-/* Traps the C library's uses of getdents64, for offsets.c. Only those that can go on to fail with EOVERFLOW count. */
+/* Makes the C library's getdents64 calls trap, for offsets.c. It patches only those that are followed by a check for
+   EOVERFLOW. */
 static void patch_directory_reads(uint32_t *code, size_t size, int protection) {
-    enum { LI = 0x38000000, TARGET = 0x03E00000, SC = 0x44000002, REACH = 256 };
-    for (uint32_t *end = code + size / 4; code + REACH < end; code++) {
+    enum { LI = 0x38000000, TARGET = 0x03E00000, SC = 0x44000002, WINDOW = 256 };
+    for (uint32_t *end = code + size / 4; code + WINDOW < end; code++) {
         uint32_t *call = NULL;
-        for (uint32_t *next = code + 1; *code == (LI | SYS_getdents64) && next < code + REACH; next++) {
+        for (uint32_t *next = code + 1; *code == (LI | SYS_getdents64) && next < code + WINDOW; next++) {
             if (*next == *code)
                 break;
             if (!call && *next == SC)
@@ -94,7 +97,8 @@ static void warn_if_patch_is_needed(const uint32_t *code, size_t size, const cha
     }
 }
 
-/* Code shares its segment with constants, and only the section headers tell them apart. */
+/* Applies `patch` to each executable section. Code shares its segment with constants, and only the section headers tell
+   them apart. */
 static void patch_object(const struct link_map *object, const char *file, size_t size, patcher *patch) {
     const ElfW(Ehdr) *header = (const void *)file;
     const ElfW(Phdr) *segment = (const void *)(file + header->e_phoff);
@@ -134,8 +138,8 @@ EXPORT unsigned la_version(unsigned version) {
 EXPORT unsigned la_objopen(struct link_map *object, Lmid_t space, uintptr_t *cookie) {
     (void)space, (void)cookie;
     const char *name = object->l_name;
-    /* The C library and the dynamic linker keep their dcbz: they have learnt from QEMU how much it clears, and they
-       use it before anything can be emulated. */
+    /* The dcbz instructions of the C library and the dynamic linker are not patched: both use QEMU's own line size, and
+       run before the signal handler is installed. */
     int is_libc = is_named(name, "libc.so.6");
     if ((is_libc && sizeof(long) == 8) || is_named(name, "ld.so.1") || is_named(name, "ld64.so.1"))
         return 0;

@@ -1,4 +1,4 @@
-/* The instructions of the Cell's PPU that QEMU's processors lack, or run differently. */
+/* Emulates the instructions of the Cell's PPU that QEMU's processors lack, or run differently. */
 #include "shim.h"
 
 #include <string.h>
@@ -6,7 +6,7 @@
 
 /* Primary opcodes. */
 enum { INDEXED = 31, DOUBLE = 63 };
-/* Extended opcodes. LAST_USE is the cache hint of lvlxl and its like. */
+/* Extended opcodes. LAST_USE is the cache-hint bit that turns lvlx into lvlxl, and likewise for the other three. */
 enum { LVLX = 519, LVRX = 551, STVLX = 647, STVRX = 679, LAST_USE = 256, DCBZ = 1014, MFTB = 371, MFSPR = 339 };
 /* The low bits of the processor version register's number, and its value, which /proc/cpuinfo gives too. */
 enum { PVR = 31, CELL_VERSION = 0x00700501 };
@@ -34,14 +34,15 @@ static int move_partial_vector(unsigned operation, uint8_t *vector, uint8_t *add
     return 1;
 }
 
-/* QEMU's time base counts the host's cycles, which /proc/cpuinfo and the SPEs' decrementers do not. */
+/* The time base at a Cell's rate, as /proc/cpuinfo and the SPEs' decrementers have it. QEMU's counts the host's cycles
+   instead. */
 uint64_t time_base(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * TIME_BASE + (uint64_t)now.tv_nsec * TIME_BASE / 1000000000;
 }
 
-static int carry_out(ucontext_t *context, uint32_t word) {
+static int execute(ucontext_t *context, uint32_t word) {
     unsigned t = word >> 21 & 31, a = word >> 16 & 31, b = word >> 11 & 31, operation = word >> 1 & 1023;
     uintptr_t address = (a ? REGISTERS(context)[a] : 0) + REGISTERS(context)[b];
     switch (word >> 26) {
@@ -71,7 +72,7 @@ static int carry_out(ucontext_t *context, uint32_t word) {
 }
 
 int emulate_instruction(ucontext_t *context) {
-    if (!carry_out(context, *(uint32_t *)NEXT_INSTRUCTION(context)))
+    if (!execute(context, *(uint32_t *)NEXT_INSTRUCTION(context)))
         return 0;
     NEXT_INSTRUCTION(context) += 4;
     return 1;

@@ -1,11 +1,11 @@
-/* Loads and stores of mapped problem-state registers. Their pages allow no access, so each one faults. */
+/* Emulates loads and stores of mapped problem-state registers. Their pages allow no access, so each one faults. */
 #include "shim.h"
 
 #include <errno.h>
 
 enum { STORE = 1, SIGNED = 2, UPDATE = 4 };
 
-/* An instruction is known by its primary opcode, and for 31, 58 and 62 by its extended one too. */
+/* An instruction is identified by its primary opcode, and for 31, 58 and 62 by its extended opcode too. */
 static const struct form { uint16_t primary, extended, size, flags; } forms[] = {
     {32, 0, 4, 0},      {33, 0, 4, UPDATE},          {31, 23, 4, 0},        {31, 55, 4, UPDATE},          /* lwz */
     {36, 0, 4, STORE},  {37, 0, 4, STORE | UPDATE},  {31, 151, 4, STORE},   {31, 183, 4, STORE | UPDATE}, /* stw */
@@ -36,7 +36,8 @@ int emulate_register_access(ucontext_t *context, uintptr_t address) {
         return 0;
     __typeof__(&REGISTERS(context)[0]) operand = &REGISTERS(context)[word >> 21 & 31];
     errno = 0;
-    uint64_t value = FORWARD(form->flags & STORE ? "store_register" : "load_register", address, form->size, *operand);
+    uint64_t value = form->flags & STORE ? FORWARD(store_register, address, form->size, *operand)
+                                         : FORWARD(load_register, address, form->size);
     if (errno)
         return 0;
     if (!(form->flags & STORE))

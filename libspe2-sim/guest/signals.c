@@ -1,5 +1,5 @@
-/* Shares signals with the program. Our handler stays in front of the program's for faults, to emulate what QEMU
-   lacks, and takes the place of the default action wherever that would end the program. */
+/* The signal handler that this library chains in front of the program's. It emulates the instructions that QEMU lacks,
+   and replaces the default action of each fatal signal so that output can be saved. */
 #include "shim.h"
 
 #include <dlfcn.h>
@@ -8,9 +8,10 @@
 #include <time.h>
 
 static const struct sigaction default_action;
-/* What the program has asked for, wherever our handler is installed. */
+/* The program's own action for each signal that has our handler. */
 static struct sigaction actions[NSIG];
-/* QEMU takes a signal sent with a fault's si_code for a fault of its own, so the details go round it. */
+/* The si_code and si_addr of an SPE's fault. They are passed here rather than with the signal, because QEMU treats a
+   signal with a fault's si_code as its own crash. */
 static __thread struct { int number, code; void *address; } raised __attribute__((tls_model("initial-exec")));
 
 static int is_fault(int number) {
@@ -31,7 +32,7 @@ static int needs_our_handler(int number, sighandler_t handler, int flags) {
     return is_fault(number) || (ends_by_default(number) && may_be_default);
 }
 
-/* A fault whose signal is blocked ends the process, so those that emulation needs never are. */
+/* Removes from a mask the signals that emulation needs, since a fault whose signal is blocked kills the process. */
 static void allow_emulation(sigset_t *blocked) {
     sigdelset(blocked, SIGILL);
     sigdelset(blocked, SIGSEGV);
@@ -89,7 +90,7 @@ int exchange_action(int number, const struct sigaction *new, struct sigaction *o
         if (new->sa_sigaction != on_signal && needs_our_handler(number, new->sa_handler, new->sa_flags)) {
             actions[number] = *new;
             installed.sa_sigaction = on_signal;
-            /* Another signal's handler may interrupt an emulation, and need one itself. */
+            /* SIGILL stays unblocked, since another signal's handler may interrupt an emulation and need one itself. */
             installed.sa_flags = (new->sa_flags & ~SA_RESETHAND) | SA_SIGINFO | (number == SIGILL ? SA_NODEFER : 0) |
                                  (new->sa_handler == SIG_DFL ? SA_RESTART : 0);
         }
@@ -101,7 +102,7 @@ int exchange_action(int number, const struct sigaction *new, struct sigaction *o
     return 0;
 }
 
-void take_over_signals(void) {
+void install_signal_handler(void) {
     struct sigaction inherited;
     for (int number = 1; number < NSIG; number++) {
         if (!__sigaction(number, NULL, &inherited))
@@ -119,22 +120,22 @@ EXPORT int sigaction(int number, const struct sigaction *new, struct sigaction *
     return exchange_action(number, new, old);
 }
 
-static sighandler_t exchange_handler(int number, sighandler_t handler, int flags) {
+static sighandler_t replace_handler(int number, sighandler_t handler, int flags) {
     struct sigaction new = {.sa_handler = handler, .sa_flags = flags}, old;
     return exchange_action(number, &new, &old) ? SIG_ERR : old.sa_handler;
 }
 
 EXPORT sighandler_t signal(int number, sighandler_t handler) {
     if (needs_our_handler(number, handler, 0))
-        return exchange_handler(number, handler, SA_RESTART);
-    /* Only the C library knows what `siginterrupt` has asked for. */
+        return replace_handler(number, handler, SA_RESTART);
+    /* glibc's `signal` must install it, since only glibc knows what `siginterrupt` has asked for. */
     sighandler_t old = ssignal(number, handler);
     return (void *)old == (void *)on_signal ? actions[number].sa_handler : old;
 }
 
-/* What `signal` means under -std=c99. */
+/* Under -std=c99, glibc's header redirects `signal` to this. */
 EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
-    return exchange_handler(number, handler, SA_RESETHAND | SA_NODEFER);
+    return replace_handler(number, handler, SA_RESETHAND | SA_NODEFER);
 }
 
 EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old) {
@@ -144,7 +145,7 @@ EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old) {
         allow_emulation(&blocked);
         set = &blocked;
     }
-    /* The constructor has made this look-up, so a signal handler never does. */
+    /* The constructor has already resolved this symbol, so a signal handler never calls dlsym. */
     return NEXT(pthread_sigmask)(how, set, old);
 }
 
@@ -155,8 +156,9 @@ EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old) {
     return error ? -1 : 0;
 }
 
-/* The C library calls a timer's function on a thread that has every signal blocked, so each of the program's
-   functions gets a wrapper. They are not per timer, because such a thread may start after its timer is deleted. */
+/* glibc calls a SIGEV_THREAD timer's function with every signal blocked, so each function gets a wrapper that unblocks
+   those of emulation. Wrappers belong to functions rather than timers, because such a thread may start after its timer
+   is deleted. */
 typedef void timer_function(union sigval);
 #define EACH_WRAPPER(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
 enum { WRAPPERS = 16 };
@@ -166,7 +168,7 @@ EACH_WRAPPER(DEFINE)
 #define LIST(n) wrapper##n,
 static timer_function *const wrappers[WRAPPERS] = {EACH_WRAPPER(LIST)};
 
-/* Gives the function itself if all wrappers are taken. */
+/* Returns the function's wrapper, or the function itself if all wrappers are taken. */
 static timer_function *wrap(timer_function *function) {
     for (int index = 0; index < WRAPPERS; index++) {
         timer_function *found = NULL;

@@ -1,4 +1,5 @@
-/* Prepares the process. The library is marked so that this runs before all other constructors, even libc's. */
+/* Prepares the process. The library is linked with -z initfirst, so this runs before all other constructors, even
+   libc's. */
 #include "shim.h"
 
 #include <elf.h>
@@ -19,9 +20,9 @@ void find_real_path(const char *path, char real[PATH_MAX]) {
     close(fd);
 }
 
-/* QEMU looks for each absolute path in the folder of src/bridge/root.rs first, so that would stand for `/`. It
-   remembers what it has found, so it is asked for these folders once, while that one is out of its place. */
-static void uncover_host_folders(void) {
+/* Makes `/` and `/proc` name the host's folders. QEMU looks for each absolute path in the root folder of
+   src/bridge/root.rs first, and caches the answer. So these paths are opened once while that folder is renamed. */
+static void cache_host_folders(void) {
     static const char *const folders[] = {"/", "//", "/.", "/./", "/..", "/../", "/proc", "/proc/", "/proc/.", "//proc"};
     char root[PATH_MAX], moved[PATH_MAX];
     find_real_path("/proc/cpuinfo", root);
@@ -37,8 +38,9 @@ static void uncover_host_folders(void) {
     rename(moved, root);
 }
 
-/* A program that asks how much dcbz clears must be told of the one that we emulate. glibc has its own copy. */
-static void state_line_size(char **variables) {
+/* Sets AT_DCACHEBSIZE to the line size of the dcbz that we emulate. glibc has already read QEMU's value, and keeps
+   that. */
+static void set_auxv_line_size(char **variables) {
     while (*variables)
         variables++;
     for (ElfW(auxv_t) *entry = (void *)(variables + 1); entry->a_type != AT_NULL; entry++) {
@@ -47,7 +49,7 @@ static void state_line_size(char **variables) {
     }
 }
 
-/* Takes our library, which comes first, from a list in the environment. */
+/* Removes our library, which comes first, from a colon-separated list in the environment. */
 static void remove_first(const char *variable) {
     const char *list = getenv(variable), *others = list ? strchr(list, ':') : NULL;
     if (others)
@@ -61,19 +63,19 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     if (!environ)
         environ = variables;
     const char *files = getenv("SPE_EXEC_FILES");
-    int greeting, library, auditor, error = errno;
-    if (files && sscanf(files, "%d:%d:%d", &greeting, &library, &auditor) == 3) {
-        state_line_size(variables);
+    int handshake, library, auditor, error = errno;
+    if (files && sscanf(files, "%d:%d:%d", &handshake, &library, &auditor) == 3) {
+        set_auxv_line_size(variables);
         remove_first("LD_PRELOAD");
         remove_first("LD_AUDIT");
         unsetenv("SPE_EXEC_FILES");
-        uncover_host_folders();
-        connect_to_spe(greeting);
-        close(greeting);
+        cache_host_folders();
+        connect_to_spe(handshake);
+        close(handshake);
         close(library);
         close(auditor);
         start_flusher();
     }
-    take_over_signals();
+    install_signal_handler();
     errno = error;
 }

@@ -1,19 +1,20 @@
-//! Sleeping on a word. Unlike a condition variable, it tells of signals, and a PowerPC guest can take part.
+//! Futex waits. Unlike a condition variable, a futex reports signals, and a PowerPC guest can use it too.
 
 use std::ffi::c_long;
 use std::io;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
-/// About what it costs to sleep and be woken.
+/// How long to spin before sleeping: about the cost of a sleep and a wake-up.
 const SPIN: Duration = Duration::from_micros(20);
 
 unsafe extern "C-unwind" {
-    // A thread may be cancelled while it sleeps, which the `libc` crate's declaration does not allow.
+    // Cancellation unwinds a thread that sleeps in this call, which the `libc` crate's declaration forbids.
     fn syscall(number: c_long, ...) -> c_long;
 }
 
-/// A signal's handler ran. With `SA_RESTART`, only a sleep with a time-out says so.
+/// A signal handler ran during the wait. Under `SA_RESTART`, Linux reports that only for a wait with a
+/// time-out.
 #[derive(Clone, Copy)]
 pub(crate) struct Interrupted;
 
@@ -36,12 +37,13 @@ pub(crate) fn wake_all(word: &AtomicU32) {
     wake(word, i32::MAX);
 }
 
-fn wake(word: &AtomicU32, most: i32) {
+/// Wakes up to `most` of the threads that wait on `word`.
+pub(crate) fn wake(word: &AtomicU32, most: i32) {
     // SAFETY: the kernel only compares the address.
     unsafe { syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG, most) };
 }
 
-/// Says whether `ready` comes true sooner than a sleep would end.
+/// Polls `ready` for up to [`SPIN`], and returns whether it became true.
 pub(crate) fn spin(ready: impl Fn() -> bool) -> bool {
     let start = Instant::now();
     while !ready() {
@@ -51,59 +53,4 @@ pub(crate) fn spin(ready: impl Fn() -> bool) -> bool {
         std::thread::yield_now();
     }
     true
-}
-
-/// Tells waiting threads that something has changed.
-pub(crate) struct Bell {
-    rings: AtomicU32,
-    /// A thread that is cancelled in its sleep stays counted, which only costs needless wakings.
-    sleepers: AtomicU32,
-}
-
-impl Bell {
-    pub(crate) const fn new() -> Bell {
-        Bell { rings: AtomicU32::new(0), sleepers: AtomicU32::new(0) }
-    }
-
-    pub(crate) fn ring(&self) {
-        self.ring_for(i32::MAX);
-    }
-
-    /// Wakes no more sleepers than the change can satisfy.
-    pub(crate) fn ring_for(&self, most: i32) {
-        self.rings.fetch_add(1, SeqCst);
-        if self.sleepers.load(SeqCst) != 0 {
-            wake(&self.rings, most);
-        }
-    }
-
-    /// A wait that any later ring ends. Take it before testing the condition.
-    pub(crate) fn next_ring(&'static self) -> Wait {
-        Wait { bell: self, rings: self.rings.load(SeqCst), deadline: None }
-    }
-}
-
-/// It holds nothing that must be released, so a thread may be cancelled in it.
-#[derive(Clone, Copy)]
-pub(crate) struct Wait {
-    pub(crate) bell: &'static Bell,
-    rings: u32,
-    deadline: Option<Instant>,
-}
-
-impl Wait {
-    pub(crate) fn until(self, deadline: Option<Instant>) -> Wait {
-        Wait { deadline, ..self }
-    }
-
-    pub(crate) fn sleep(self) -> Result<(), Interrupted> {
-        if self.bell.sleepers.load(SeqCst) == 0 && spin(|| self.bell.rings.load(SeqCst) != self.rings) {
-            return Ok(());
-        }
-        self.bell.sleepers.fetch_add(1, SeqCst);
-        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let result = wait(&self.bell.rings, self.rings, left);
-        self.bell.sleepers.fetch_sub(1, SeqCst);
-        result
-    }
 }

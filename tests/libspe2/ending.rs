@@ -1,4 +1,4 @@
-//! What is kept when a signal or a time-out ends a C host.
+//! The output and reports that survive when a signal or a time-out ends a C host.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
@@ -39,7 +39,7 @@ impl Host {
     fn spawn(mut command: Command, folder: TempDir) -> Host {
         let restore_defaults = || {
             for signal in [SIGINT, SIGHUP] {
-                // SAFETY: the action is no function.
+                // SAFETY: the action is `SIG_DFL`, not a handler.
                 unsafe { libc::signal(signal, libc::SIG_DFL) };
             }
             Ok(())
@@ -74,7 +74,7 @@ impl Host {
         unsafe { libc::killpg(self.child.id() as i32, signal) };
     }
 
-    /// Gives the rest of its standard error too.
+    /// Waits for it to end, and also returns the rest of its standard error.
     fn wait(&mut self) -> (ExitStatus, String) {
         let mut errors = String::new();
         self.errors.read_to_string(&mut errors).unwrap();
@@ -195,7 +195,8 @@ fn a_signal_reaches_the_program_once_whether_it_is_sent_to_the_process_or_to_its
     for send in [Host::signal_group, Host::signal].repeat(5) {
         send(&host, SIGINT);
         assert_eq!(host.next_line(), format!("{SIGINT}\n"));
-        // Two copies that came together would count as one, so this leaves time for a second to come apart.
+        // Two copies of a signal that are pending at once merge, so this leaves time for a duplicate to
+        // arrive separately.
         std::thread::sleep(Duration::from_millis(20));
     }
     host.signal(SIGTERM);

@@ -77,7 +77,7 @@ impl Platform {
         })
     }
 
-    /// A case with simulator options, and the folder of its own in which it will run.
+    /// The command that runs a case with simulator options, and the temporary folder in which it will run.
     pub(crate) fn command(&self, case: &str, options: &[&str]) -> (Command, TempDir) {
         let folder = TempDir::new().unwrap();
         let image = folder.path().join("jobs.elf");
@@ -109,7 +109,8 @@ pub(crate) fn succeed(command: &mut Command) -> Output {
     output
 }
 
-/// Makes a test of each C function, which checks for itself. `PLATFORM` is that of the enclosing module.
+/// Makes a test of each C function, which contains its own assertions. `PLATFORM` is that of the enclosing
+/// module.
 macro_rules! c_cases {
     ($($name:ident)*) => {$(
         #[test]

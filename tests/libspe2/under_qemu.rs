@@ -80,7 +80,7 @@ fn a_program_runs_with_sigchld_ignored_and_with_a_symbol_in_latin_1() {
     let path = folder.path().join("host");
     fs::copy(PLATFORM.program(), &path).and_then(|_| fs::write(&path, program)).unwrap();
     let ignore_children = || {
-        // SAFETY: the action is no function.
+        // SAFETY: the action is `SIG_IGN`, not a handler.
         unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
         Ok(())
     };

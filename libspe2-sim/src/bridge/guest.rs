@@ -1,4 +1,5 @@
-//! The running guest: its greeting, and the doorbell with which it asks for attention.
+//! The connection to the running guest: the table that it shares with us, and the thread that answers its
+//! doorbell.
 
 use std::io::Read;
 use std::num::NonZeroU32;
@@ -11,30 +12,39 @@ use spe_tools::Session;
 use spe_tools::internal::Termination;
 
 use super::illegal::IllegalInstruction;
-use super::{GUEST_BASE, supervise};
-use crate::complain;
-use crate::exchange::{CHANNELS, Channel, Doubleword, Exchange, Word};
-use crate::host::emulator::Emulator;
-use crate::host::memory::Memory;
-use crate::host::{Abi, Ending, Helpers, Process};
+use crate::host::memory::{Emulator, Memory};
+use crate::host::{Abi, Exit, Helpers, Process};
 use crate::library::Library;
+use crate::print_error;
+use crate::rpc::{SLOTS, Server, SharedU32, SharedU64, Slot};
+
+/// The address in this process of the guest's address 0, far from where Linux places mappings by default.
+pub(super) const GUEST_BASE: usize = 1 << 44;
+
+impl Abi {
+    /// The size of a guest's address space. QEMU reserves all of it, so a wild pointer cannot reach our
+    /// memory.
+    pub(super) fn address_limit(self) -> u64 {
+        if self == Abi::PowerPc32 { 1 << 32 } else { 1 << 40 }
+    }
+}
 
 /// `struct table` of `guest/shim.h`.
 #[repr(C)]
-struct Table {
-    /// Advances after a channel's `wants_service` or `interrupted` is set, and after `fatal_signal` is.
-    doorbell: Word,
+struct SharedTable {
+    /// The guest increments it after it sets `fatal_signal`, or a slot's `wants_server` or `interrupted`.
+    doorbell: SharedU32,
     /// The signal by which the guest will end once its streams are flushed, or 0.
-    fatal_signal: Word,
-    /// Has a thread of the guest's flush them.
-    flush_wanted: Word,
-    sigaction: Doubleword,
-    raise: Doubleword,
-    flush: Doubleword,
-    default_handlers: [Doubleword; 3],
-    read: Doubleword,
+    fatal_signal: SharedU32,
+    /// Set to make the guest's flusher thread flush the streams and end the guest.
+    flush_wanted: SharedU32,
+    sigaction: SharedU64,
+    raise: SharedU64,
+    flush: SharedU64,
+    default_handlers: [SharedU64; 3],
+    read: SharedU64,
     illegal: IllegalInstruction,
-    channels: [Channel; CHANNELS],
+    slots: [Slot; SLOTS],
 }
 
 pub(super) struct Guest {
@@ -43,11 +53,11 @@ pub(super) struct Guest {
     session: Session,
     spes: NonZeroU32,
     /// Set once the guest's libspe2 has started.
-    connection: OnceLock<(&'static Table, &'static Library)>,
+    connection: OnceLock<(&'static SharedTable, &'static Library)>,
     /// When the guest was told to end, or was found to be ending.
-    pub(super) ending_since: OnceLock<Instant>,
+    pub(super) shutdown_start: OnceLock<Instant>,
     /// The exit status, if we ended the program.
-    pub(super) verdict: OnceLock<u8>,
+    pub(super) forced_status: OnceLock<u8>,
 }
 
 impl Guest {
@@ -58,8 +68,8 @@ impl Guest {
             session,
             spes,
             connection: OnceLock::new(),
-            ending_since: OnceLock::new(),
-            verdict: OnceLock::new(),
+            shutdown_start: OnceLock::new(),
+            forced_status: OnceLock::new(),
         }
     }
 
@@ -68,10 +78,11 @@ impl Guest {
         unsafe { libc::kill(self.process_id, signal) };
     }
 
-    pub(super) fn end(&self, ending: Ending) {
-        self.verdict.get_or_init(|| match ending {
-            Ending::Status(status) => status,
-            Ending::Signal(_) => 125,
+    /// Kills the guest, and records the status with which `spe exec` is to exit.
+    pub(super) fn end(&self, exit: Exit) {
+        self.forced_status.get_or_init(|| match exit {
+            Exit::Status(status) => status,
+            Exit::Signal(_) => 125,
         });
         self.send_signal(libc::SIGKILL);
     }
@@ -79,8 +90,8 @@ impl Guest {
     /// Stops the SPEs and has the guest flush its streams and end, unless a signal is ending it already.
     pub(super) fn time_out(&self) -> Option<Report> {
         let report = match self.connection.get() {
-            Some((table, library)) if table.fatal_signal.change(0, libc::SIGKILL as u32) => {
-                self.verdict.get_or_init(|| Ending::TIMEOUT.status());
+            Some((table, library)) if table.fatal_signal.compare_and_set(0, libc::SIGKILL as u32) => {
+                self.forced_status.get_or_init(|| Exit::TIMEOUT.status());
                 let report = library.stop_and_describe(Report::new(library.timed_out()));
                 table.flush_wanted.replace(1);
                 table.flush_wanted.wake_all();
@@ -88,15 +99,16 @@ impl Guest {
             }
             Some(_) => None,
             None => {
-                self.end(Ending::TIMEOUT);
+                self.end(Exit::TIMEOUT);
                 Some(Report::new("timed out before the program had started"))
             }
         };
-        self.ending_since.get_or_init(Instant::now);
+        self.shutdown_start.get_or_init(Instant::now);
         report
     }
 
-    /// The signal that has begun to end the guest. An exit may have overtaken it.
+    /// The signal that has begun to end the guest, even if the guest then exited before the signal took
+    /// effect.
     pub(super) fn fatal_signal(&self) -> Option<i32> {
         self.connection
             .get()
@@ -121,46 +133,59 @@ impl Guest {
         self.connection.get().map_or_else(|| self.session.finish(), |(_, library)| library.finish())
     }
 
-    /// For a guest that has ended. Not every container has an init that would reap it.
+    /// Reaps a guest that has ended. Not every container has an init process that would.
     pub(super) fn reap(&self) {
         // SAFETY: the status is not asked for.
         unsafe { libc::waitpid(self.process_id, std::ptr::null_mut(), libc::WNOHANG) };
     }
 
-    /// Returns only if the guest ends before its libspe2 has started, as when a library is missing.
+    /// Reads the address of the shared table from `socket`, and then answers the doorbell for ever. Returns
+    /// only if the guest ends before its libspe2 has started, as when a library is missing.
     pub(super) fn serve(self: Arc<Guest>, mut socket: UnixStream) {
-        let mut greeting = [0; 8];
-        let Ok(()) = socket.read_exact(&mut greeting) else { return };
-        let (address, abi) = (u64::from_be_bytes(greeting), self.abi);
-        if address > abi.addresses() - size_of::<Table>() as u64 || address % align_of::<Table>() as u64 != 0
+        let mut handshake = [0; 8];
+        let Ok(()) = socket.read_exact(&mut handshake) else { return };
+        let (address, abi) = (u64::from_be_bytes(handshake), self.abi);
+        if address > abi.address_limit() - size_of::<SharedTable>() as u64
+            || address % align_of::<SharedTable>() as u64 != 0
         {
-            complain("the program has overwritten its connection to spe");
-            return self.end(Ending::FAULT);
+            print_error("the program has overwritten its connection to spe");
+            return self.end(Exit::FAULT);
         }
-        // SAFETY: the guest has mapped a table there for good, and it is made of atomic integers.
-        let table: &'static Table =
+        // SAFETY: the guest has mapped the table there and never unmaps it, and it consists of atomic
+        // integers.
+        let table: &'static SharedTable =
             unsafe { &*std::ptr::with_exposed_provenance(GUEST_BASE + address as usize) };
         // SAFETY: QEMU has reserved the range for the guest, and our handler was installed before this thread began.
         let memory = unsafe {
-            Memory::new(GUEST_BASE, abi.addresses(), Some(Emulator::new(self.process_id, table.read.get())))
+            Memory::new(
+                GUEST_BASE,
+                abi.address_limit(),
+                Some(Emulator::new(self.process_id, table.read.get())),
+            )
         };
         let helpers = Helpers {
             sigaction: table.sigaction.get(),
             raise: table.raise.get(),
             flush: table.flush.get(),
-            default_handlers: table.default_handlers.each_ref().map(Doubleword::get),
+            default_handlers: table.default_handlers.each_ref().map(SharedU64::get),
         };
         let (process, guest) = (Process::new(abi, memory, helpers), self.clone());
-        let library = Library::new(process, self.session.clone(), self.spes, move |ending| guest.end(ending));
+        let library = Library::new(process, self.session.clone(), self.spes, move |exit| guest.end(exit));
         self.connection.get_or_init(|| (table, library));
-        let exchange = Exchange::new(&table.channels, library);
+        let server = Server::new(&table.slots, library);
         loop {
-            let rings = table.doorbell.get();
-            if table.fatal_signal.get() != 0 && self.ending_since.set(Instant::now()).is_ok() {
-                supervise::wake();
+            let doorbell = table.doorbell.get();
+            if table.fatal_signal.get() != 0 && self.shutdown_start.set(Instant::now()).is_ok() {
+                wake_supervisor();
             }
-            (0..CHANNELS).for_each(|index| exchange.attend(index));
-            let _ = table.doorbell.sleep_while(rings, None);
+            (0..SLOTS).for_each(|index| server.handle_flags(index));
+            let _ = table.doorbell.sleep_while(doorbell, None);
         }
     }
+}
+
+/// Makes the main thread, which waits for signals, check on the guest again.
+fn wake_supervisor() {
+    // SAFETY: it takes no pointer.
+    unsafe { libc::kill(libc::getpid(), libc::SIGCHLD) };
 }

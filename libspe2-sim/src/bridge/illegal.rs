@@ -9,16 +9,17 @@ use goblin::elf::Elf;
 use spe_sim::Report;
 use spe_sim::internal::with_utf8_names;
 
-use super::mnemonic::{Origin, identify};
-use crate::exchange::Doubleword;
+use super::mnemonic::{Category, identify};
 use crate::host::Abi;
+use crate::rpc::SharedU64;
 
-/// `struct illegal_instruction` of `guest/shim.h`: the latest that could not be emulated.
+/// `struct illegal_instruction` of `guest/shim.h`: the last instruction that the guest could not emulate.
 #[repr(C)]
 pub(super) struct IllegalInstruction {
-    word: Doubleword,
-    /// As `file` has it, or in memory if `file` is empty. It is 0 if there has been no such instruction.
-    address: Doubleword,
+    word: SharedU64,
+    /// Its link-time address in `file`, or its run-time address if `file` is empty. It is 0 if there has been
+    /// no such instruction.
+    address: SharedU64,
     file: [AtomicU8; libc::PATH_MAX as usize],
 }
 
@@ -38,18 +39,18 @@ impl IllegalInstruction {
             None if name.is_empty() => format!("{address:#x}, which is in no loaded file"),
             None => format!("{address:#x} in {}, which has no symbol for it", file.display()),
         };
-        let Some((name, origin)) = identify(word) else {
+        let Some((name, category)) = identify(word) else {
             return report.note(format_args!("the host ran the illegal instruction {word:#010x} at {place}"));
         };
         let report = report
             .note(format_args!("the host ran the illegal instruction {word:#010x} ({name}) at {place}"));
-        match origin {
-            Origin::Wide if abi == Abi::PowerPc32 => {
+        match category {
+            Category::SixtyFourBit if abi == Abi::PowerPc32 => {
                 report.help("QEMU cannot run 64-bit instructions in a 32-bit program; compile with -m64, or with -mno-powerpc64")
             }
-            Origin::Wide => report,
-            Origin::OtherProcessor => report.help("a Cell does not have it; compile with -mcpu=cell"),
-            Origin::Privileged => report.note("only the kernel may use it"),
+            Category::SixtyFourBit => report,
+            Category::OtherProcessor => report.help("a Cell does not have it; compile with -mcpu=cell"),
+            Category::Privileged => report.note("only the kernel may use it"),
         }
     }
 }
@@ -59,7 +60,8 @@ fn function_at(file: &Path, address: u64) -> Option<(String, u64)> {
     let bytes = std::fs::read(file).ok()?;
     let bytes = with_utf8_names(&bytes);
     let elf = Elf::parse(&bytes).ok()?;
-    // The symbol of a 64-bit function is that of its descriptor, which begins with the code's address.
+    // On 64-bit PowerPC, a function's symbol names its descriptor in `.opd`, which begins with the code's
+    // address.
     let entry = |section: usize, value: u64| {
         let section = elf.section_headers.get(section)?;
         if elf.shdr_strtab.get_at(section.sh_name) != Some(".opd") {

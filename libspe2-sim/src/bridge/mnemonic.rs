@@ -2,22 +2,22 @@
 
 /// Why an instruction may be refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum Category {
     /// It is one of the PPU's 64-bit instructions.
-    Wide,
+    SixtyFourBit,
     /// The PPU does not have it.
     OtherProcessor,
     Privileged,
 }
 
-use Origin::{OtherProcessor, Privileged, Wide};
+use Category::{OtherProcessor, Privileged, SixtyFourBit};
 
 /// Instructions of one primary opcode, by the extended opcode in `word >> shift & mask`.
 struct Group {
     primary: u32,
     shift: u32,
     mask: u32,
-    origin: Origin,
+    category: Category,
     names: &'static [(u32, &'static str)],
 }
 
@@ -25,26 +25,26 @@ const fn group(
     primary: u32,
     shift: u32,
     mask: u32,
-    origin: Origin,
+    category: Category,
     names: &'static [(u32, &'static str)],
 ) -> Group {
-    Group { primary, shift, mask, origin, names }
+    Group { primary, shift, mask, category, names }
 }
 
-/// The first match counts, so a group that stands for a whole primary opcode comes last.
+/// The first match is used, so a group that covers a whole primary opcode comes last.
 #[rustfmt::skip]
 const GROUPS: &[Group] = &[
-    group(2, 0, 0, Wide, &[(0, "tdi")]),
-    group(30, 2, 7, Wide, &[(0, "rldicl"), (1, "rldicr"), (2, "rldic"), (3, "rldimi")]),
-    group(30, 1, 15, Wide, &[(8, "rldcl"), (9, "rldcr")]),
-    group(58, 0, 3, Wide, &[(0, "ld"), (1, "ldu"), (2, "lwa")]),
-    group(62, 0, 3, Wide, &[(0, "std"), (1, "stdu")]),
-    group(31, 1, 1023, Wide, &[
+    group(2, 0, 0, SixtyFourBit, &[(0, "tdi")]),
+    group(30, 2, 7, SixtyFourBit, &[(0, "rldicl"), (1, "rldicr"), (2, "rldic"), (3, "rldimi")]),
+    group(30, 1, 15, SixtyFourBit, &[(8, "rldcl"), (9, "rldcr")]),
+    group(58, 0, 3, SixtyFourBit, &[(0, "ld"), (1, "ldu"), (2, "lwa")]),
+    group(62, 0, 3, SixtyFourBit, &[(0, "std"), (1, "stdu")]),
+    group(31, 1, 1023, SixtyFourBit, &[
         (9, "mulhdu"), (21, "ldx"), (27, "sld"), (53, "ldux"), (58, "cntlzd"), (68, "td"), (73, "mulhd"), (84, "ldarx"),
         (149, "stdx"), (181, "stdux"), (214, "stdcx."), (341, "lwax"), (373, "lwaux"), (532, "ldbrx"), (539, "srd"),
         (660, "stdbrx"), (794, "srad"), (826, "sradi"), (827, "sradi"), (986, "extsw"),
     ]),
-    group(31, 1, 511, Wide, &[(233, "mulld"), (457, "divdu"), (489, "divd")]),
+    group(31, 1, 511, SixtyFourBit, &[(233, "mulld"), (457, "divdu"), (489, "divd")]),
     group(19, 1, 1023, Privileged, &[(18, "rfid"), (50, "rfi"), (274, "hrfid")]),
     group(31, 1, 1023, Privileged, &[
         (83, "mfmsr"), (146, "mtmsr"), (178, "mtmsrd"), (274, "tlbiel"), (306, "tlbie"), (339, "mfspr"), (402, "slbmte"),
@@ -86,11 +86,11 @@ const GROUPS: &[Group] = &[
     group(61, 0, 0, OtherProcessor, &[(0, "a VSX or paired load or store")]),
 ];
 
-/// The mnemonic, or else the kind of instruction.
-pub(super) fn identify(word: u32) -> Option<(&'static str, Origin)> {
+/// The mnemonic of an instruction, or a description of its kind, and why it may be illegal.
+pub(super) fn identify(word: u32) -> Option<(&'static str, Category)> {
     GROUPS.iter().filter(|group| group.primary == word >> 26).find_map(|group| {
         let (_, name) =
             group.names.iter().find(|(extended, _)| *extended == word >> group.shift & group.mask)?;
-        Some((*name, group.origin))
+        Some((*name, group.category))
     })
 }

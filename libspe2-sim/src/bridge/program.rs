@@ -1,4 +1,4 @@
-//! What has to be known of a PowerPC executable before it runs.
+//! Checks a PowerPC executable, and reads its ABI and the libraries that it needs.
 
 use std::fs::File;
 use std::io::Read;
@@ -34,7 +34,7 @@ impl Program {
     }
 
     fn parse(bytes: &[u8]) -> Result<Program, String> {
-        // A linker puts the section headers last.
+        // A linker puts the section headers last, so a truncated file loses them first.
         if Elf::parse_header(bytes).is_ok_and(|header| header.e_shoff > bytes.len() as u64) {
             return Err("it is cut short".into());
         }
@@ -84,7 +84,8 @@ fn read_executable(path: &Path) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-/// Names the files that are given by mistake, from their `start`.
+/// Recognises from its first bytes a file that is not a PowerPC Linux executable, and says what to do with
+/// it.
 fn check_kind(path: &Path, start: &[u8]) -> Result<(), String> {
     const GAMEOS_ABI: u8 = 0x66;
     let kind = match FileKind::of(path, start) {

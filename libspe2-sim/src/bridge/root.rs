@@ -1,20 +1,17 @@
-//! What the user has installed for PowerPC, and the files that the guest sees in place of the host's.
+//! The guest's root folder: links to the installed PowerPC libraries, and a Cell's `/proc/cpuinfo`.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs, io};
 
 use tempfile::TempDir;
 
+use super::error::{ExecError, cannot};
 use super::program::Program;
-use super::{ExecError, cannot};
-use crate::host::Abi;
-use crate::library::cpu_info;
+use super::qemu::search;
+use crate::host::{Abi, cpu_info};
 
-/// Older versions lose atomic updates.
-const OLDEST_QEMU: [u32; 2] = [7, 2];
-/// Debian's packages for the libraries that compilers bring, without the architecture.
+/// The compiler's run-time libraries, and their Debian packages without the architecture suffix.
 const PACKAGES: [(&str, &str); 4] = [
     ("libstdc++.so.6", "libstdc++6"),
     ("libgcc_s.so.1", "libgcc-s1"),
@@ -22,34 +19,9 @@ const PACKAGES: [(&str, &str); 4] = [
     ("libatomic.so.1", "libatomic1"),
 ];
 
-fn search(variable: &str, name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os(variable)?).map(|folder| folder.join(name)).find(|path| path.is_file())
-}
-
-pub(super) fn find_qemu(abi: Abi) -> Result<PathBuf, ExecError> {
-    qemu(if abi == Abi::PowerPc32 { "qemu-ppc" } else { "qemu-ppc64" }).map(|(path, _)| path)
-}
-
-/// The path and version of the QEMU program `name`, if it will do.
-pub fn qemu(name: &str) -> Result<(PathBuf, String), ExecError> {
-    let path = search("PATH", name).or_else(|| search("PATH", &format!("{name}-static")));
-    let path = path.ok_or_else(|| ExecError::Missing {
-        what: format!("there is no {name} on PATH, and the PowerPC side of a program needs it"),
-        cure: "apt-get install qemu-user".into(),
-    })?;
-    let answer = Command::new(&path).arg("--version").output().map_err(cannot("ask QEMU for its version"))?;
-    let answer = String::from_utf8_lossy(&answer.stdout);
-    let version = answer.split_whitespace().nth(2).unwrap_or("unknown");
-    if version.split('.').map_while(|part| part.parse::<u32>().ok()).lt(OLDEST_QEMU) {
-        let what = format!("{} is too old: its version is {version}", path.display());
-        return Err(ExecError::Missing { what, cure: "install qemu-user 7.2 or later".into() });
-    }
-    Ok((path, version.into()))
-}
-
 /// A folder in which QEMU looks for each absolute path before it tries the host's.
 ///
-/// `guest/start.c` renames it for a moment, so it lies inside the temporary folder.
+/// `guest/start.c` renames it briefly, so it is a subfolder of the temporary folder.
 pub(super) struct Root(TempDir);
 
 const ROOT: &str = "root";
@@ -57,7 +29,7 @@ const ROOT: &str = "root";
 impl Root {
     pub(super) fn new(program: &Program, sysroot: Option<&Path>) -> Result<Root, ExecError> {
         let libraries = find_libraries(program, sysroot)?;
-        lay_out(&libraries).map(Root).map_err(cannot("make a temporary folder"))
+        create_root(&libraries).map(Root).map_err(cannot("make a temporary folder"))
     }
 
     pub(super) fn path(&self) -> PathBuf {
@@ -65,7 +37,7 @@ impl Root {
     }
 }
 
-fn lay_out(libraries: &Path) -> io::Result<TempDir> {
+fn create_root(libraries: &Path) -> io::Result<TempDir> {
     let temporary = TempDir::with_prefix_in("spe-exec-", std::path::absolute(env::temp_dir())?)?;
     let root = temporary.path().join(ROOT);
     fs::create_dir_all(root.join("proc"))?;

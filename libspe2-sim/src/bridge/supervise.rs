@@ -1,4 +1,4 @@
-//! Stands in for the guest: passes signals on to it, and ends as it ends.
+//! Supervises the guest: forwards signals to it, enforces the time-out, and waits for it to end.
 
 use std::time::{Duration, Instant};
 
@@ -7,91 +7,99 @@ use spe_sim::Report;
 use spe_tools::internal::{CONSOLE_SIGNALS, INTERRUPTS, Termination};
 
 use super::guest::Guest;
-use super::witness::Witness;
+use super::signal_probe::SignalProbe;
 use crate::library::{FLUSH_LIMIT, OUTPUT_LOST};
-use crate::{exchange, native};
+use crate::{signals, threads};
 
-pub(super) struct Signals {
-    /// The guest's mask: the one that the process started with.
-    pub(super) original: sigset_t,
+pub(super) struct Supervisor {
+    /// The signal mask that this process started with, which the guest inherits.
+    pub(super) original_mask: sigset_t,
     watched: sigset_t,
-    /// The latest of the `INTERRUPTS` that was not a second one, and when it came.
+    /// The last of the `INTERRUPTS` that arrived before any shutdown had begun, and when.
     interrupt: Option<(i32, Instant)>,
+}
+
+/// Who reads the terminal and acts on the signals that it generates.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum TerminalOwner {
+    Guest,
+    /// The debugger's console.
+    Debugger,
 }
 
 /// How the guest has ended.
 #[derive(Clone, Copy)]
-pub(super) enum Fate {
+pub(super) enum GuestExit {
     Exited(u8),
     Signalled(i32),
-    /// A second signal has asked for no more to be saved.
-    Abandoned(i32),
+    /// A second interrupt killed it, and nothing more is to be saved.
+    Aborted(i32),
 }
 
-impl Signals {
-    /// Holds back all signals but those of our own faults and those of job control, which reach both
-    /// processes by themselves. With a debugger's `console`, the terminal's signals are for that alone.
-    pub(super) fn block(console: bool) -> Signals {
+impl Supervisor {
+    /// Blocks the signals that are to be forwarded: all but our own faults and those of job control, which
+    /// reach both processes anyway. If a debugger owns the terminal, the terminal's signals are left to it.
+    pub(super) fn new(terminal: TerminalOwner) -> Supervisor {
         // SAFETY: the sets are plain data.
         unsafe {
-            let [mut original, mut watched] = std::mem::zeroed::<[sigset_t; 2]>();
+            let [mut original_mask, mut watched] = std::mem::zeroed::<[sigset_t; 2]>();
             libc::sigfillset(&mut watched);
             for signal in [SIGSEGV, SIGBUS, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT] {
                 libc::sigdelset(&mut watched, signal);
             }
-            libc::pthread_sigmask(libc::SIG_BLOCK, &watched, &mut original);
-            if console {
+            libc::pthread_sigmask(libc::SIG_BLOCK, &watched, &mut original_mask);
+            if terminal == TerminalOwner::Debugger {
                 CONSOLE_SIGNALS.iter().for_each(|&signal| _ = libc::sigdelset(&mut watched, signal));
-                libc::sigaddset(&mut original, libc::SIGINT);
+                libc::sigaddset(&mut original_mask, libc::SIGINT);
             }
-            // If it were ignored, the status of any child would be thrown away.
+            // If `SIGCHLD` were ignored, the kernel would discard the guest's exit status.
             libc::signal(SIGCHLD, libc::SIG_DFL);
-            Signals { original, watched, interrupt: None }
+            Supervisor { original_mask, watched, interrupt: None }
         }
     }
 
-    /// Waits for the guest's end, and gives it with its explanation, if it needs one.
+    /// Waits for the guest to end. Returns how it did, with a report unless it exited normally.
     pub(super) fn supervise(
         &mut self,
         guest: &Guest,
-        witness: &Witness,
+        probe: &SignalProbe,
         timeout: Option<Duration>,
-    ) -> (Fate, Option<Report>) {
+    ) -> (GuestExit, Option<Report>) {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let (mut report, mut was_flushed) = (None, true);
         let ended = loop {
-            if let Some(ended) = poll_end(guest, libc::WNOHANG) {
+            if let Some(ended) = poll_exit(guest, libc::WNOHANG) {
                 break ended;
             }
-            let ending_since = guest.ending_since.get().copied();
-            let deadline = ending_since.map(|since| since + FLUSH_LIMIT).or(deadline);
+            let shutdown_start = guest.shutdown_start.get().copied();
+            let deadline = shutdown_start.map(|since| since + FLUSH_LIMIT).or(deadline);
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                if ending_since.is_some() {
+                if shutdown_start.is_some() {
                     was_flushed = false;
                     break kill(guest);
                 }
                 report = guest.time_out();
-            } else if let Some(info) = self.next(deadline) {
-                if self.is_second(info.si_signo, guest.ending_since.get().copied()) {
+            } else if let Some(info) = self.next_signal(deadline) {
+                if self.is_repeated_interrupt(info.si_signo, guest.shutdown_start.get().copied()) {
                     kill(guest);
-                    return (Fate::Abandoned(info.si_signo), None);
+                    return (GuestExit::Aborted(info.si_signo), None);
                 }
-                pass_on(&info, guest, witness);
+                forward_signal(&info, guest, probe);
             }
         };
-        let decided = guest.verdict.get().map(|&status| Fate::Exited(status));
-        let fate = decided.or(guest.fatal_signal().map(Fate::Signalled)).unwrap_or(ended);
-        // A reader that has had enough is no failure.
-        if let Fate::Signalled(signal) = fate
+        let forced = guest.forced_status.get().map(|&status| GuestExit::Exited(status));
+        let guest_exit = forced.or(guest.fatal_signal().map(GuestExit::Signalled)).unwrap_or(ended);
+        // `SIGPIPE` only means that the reader closed the pipe, which needs no report.
+        if let GuestExit::Signalled(signal) = guest_exit
             && signal != libc::SIGPIPE
         {
             report = Some(guest.explain_signal(signal));
         }
-        let admit_loss = |report: Report| if was_flushed { report } else { report.note(OUTPUT_LOST) };
-        (fate, report.map(admit_loss))
+        let note_lost_output = |report: Report| if was_flushed { report } else { report.note(OUTPUT_LOST) };
+        (guest_exit, report.map(note_lost_output))
     }
 
-    fn next(&self, deadline: Option<Instant>) -> Option<siginfo_t> {
+    fn next_signal(&self, deadline: Option<Instant>) -> Option<siginfo_t> {
         let left = deadline
             .map(|deadline| crate::futex::timespec(deadline.saturating_duration_since(Instant::now())));
         let left = left.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
@@ -102,13 +110,16 @@ impl Signals {
         }
     }
 
-    /// The guest gets a group's signal when we do, so it may have begun to end by the time that we see the first.
-    fn is_second(&mut self, signal: i32, ending_since: Option<Instant>) -> bool {
-        match self.interrupt.zip(ending_since) {
-            Some(((first, came), since)) => {
-                let delay = came.max(since).elapsed();
-                // An earlier signal of another kind may be one that the program has survived.
-                Termination(if came < since { signal } else { first }).is_cut_short_by(signal, delay)
+    /// Whether `signal` is a second interrupt, which ends the program at once. A shutdown that is under way
+    /// does not prove that: the guest receives a group's signal when we do, and may act on it before we see
+    /// it.
+    fn is_repeated_interrupt(&mut self, signal: i32, shutdown_start: Option<Instant>) -> bool {
+        match self.interrupt.zip(shutdown_start) {
+            Some(((first, arrival), since)) => {
+                let delay = arrival.max(since).elapsed();
+                // An interrupt from before the shutdown may be one that the program handled, so it is not
+                // compared with this one.
+                Termination(if arrival < since { signal } else { first }).is_cut_short_by(signal, delay)
             }
             None => {
                 if INTERRUPTS.contains(&signal) {
@@ -119,34 +130,30 @@ impl Signals {
         }
     }
 
-    /// Leaves a thread to watch for a second signal while the reports are written.
-    pub(super) fn end_at_second_interrupt(mut self, ending_since: Instant) {
+    /// Starts a thread that ends this process on a second interrupt, while the reports are written.
+    pub(super) fn end_at_second_interrupt(mut self, shutdown_start: Instant) {
         // Without the thread, the reports are still written.
-        let _ = exchange::spawn("interrupts", move || {
+        let _ = threads::spawn("interrupts", move || {
             loop {
-                if let Some(info) =
-                    self.next(None).filter(|info| self.is_second(info.si_signo, Some(ending_since)))
+                if let Some(info) = self
+                    .next_signal(None)
+                    .filter(|info| self.is_repeated_interrupt(info.si_signo, Some(shutdown_start)))
                 {
-                    die_like_guest(info.si_signo);
+                    die_without_core(info.si_signo);
                 }
             }
         });
     }
 }
 
-/// Makes [`Signals::supervise`] look at the guest again.
-pub(super) fn wake() {
-    // SAFETY: it takes no pointer.
-    unsafe { libc::kill(libc::getpid(), SIGCHLD) };
-}
-
-fn pass_on(info: &siginfo_t, guest: &Guest, witness: &Witness) {
-    // SAFETY: the calls take no pointer but `info`, where the place of the sender holds an integer for any signal.
+/// Sends the guest a signal that we received, unless it has received that itself or sent it.
+fn forward_signal(info: &siginfo_t, guest: &Guest, probe: &SignalProbe) {
+    // SAFETY: the calls take no pointer but `info`, whose `si_pid` is an initialised integer for any signal.
     unsafe {
         let (signal, sender) = (info.si_signo, info.si_pid());
         let is_about_a_child = signal == SIGCHLD && info.si_code > 0;
         if is_about_a_child
-            || (witness.has_seen(signal, sender) && libc::getpgid(guest.process_id) == libc::getpgrp())
+            || (probe.group_received(signal, sender) && libc::getpgid(guest.process_id) == libc::getpgrp())
         {
             return;
         }
@@ -158,31 +165,32 @@ fn pass_on(info: &siginfo_t, guest: &Guest, witness: &Witness) {
     }
 }
 
-fn kill(guest: &Guest) -> Fate {
+fn kill(guest: &Guest) -> GuestExit {
     guest.send_signal(libc::SIGKILL);
-    poll_end(guest, 0).unwrap_or(Fate::Signalled(libc::SIGKILL))
+    poll_exit(guest, 0).unwrap_or(GuestExit::Signalled(libc::SIGKILL))
 }
 
-/// It leaves the guest to be reaped.
-fn poll_end(guest: &Guest, options: i32) -> Option<Fate> {
+/// How the guest ended, if it has. It does not reap the guest.
+fn poll_exit(guest: &Guest, options: i32) -> Option<GuestExit> {
     let options = options | libc::WEXITED | libc::WNOWAIT;
-    // SAFETY: the pointer is to plain data, whose fields are those of a child's end if they are not zero.
+    // SAFETY: `info` is plain data. If `waitid` sets its process id, its other fields describe the child's
+    // exit.
     unsafe {
         let mut info: siginfo_t = std::mem::zeroed();
         libc::waitid(libc::P_PID, guest.process_id as libc::id_t, &mut info, options);
         let status = info.si_status();
-        let fate = if info.si_code == libc::CLD_EXITED {
-            Fate::Exited(status as u8)
+        let guest_exit = if info.si_code == libc::CLD_EXITED {
+            GuestExit::Exited(status as u8)
         } else {
-            Fate::Signalled(status)
+            GuestExit::Signalled(status)
         };
-        (info.si_pid() != 0).then_some(fate)
+        (info.si_pid() != 0).then_some(guest_exit)
     }
 }
 
-/// A core file of this process would say nothing about the guest.
-pub(super) fn die_like_guest(signal: i32) -> ! {
+/// Ends this process by `signal` with no core file, which would say nothing about the guest.
+pub(super) fn die_without_core(signal: i32) -> ! {
     // SAFETY: it takes no pointer.
     unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0) };
-    native::signals::die_of(signal)
+    signals::die_of(signal)
 }

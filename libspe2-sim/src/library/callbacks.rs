@@ -13,7 +13,7 @@ const DEFAULT_CLASSES: [u8; 3] = [0, 1, 5];
 const RESERVED: u32 = 4;
 
 pub(super) struct Callbacks {
-    /// Addresses in the program, or 0.
+    /// For each class, the address of its handler in the program, or 0.
     handlers: Mutex<[u64; 256]>,
     defaults: [u64; 3],
 }
@@ -54,7 +54,8 @@ impl Callbacks {
         if handler == 0 { Err(Errno::SRCH) } else { Ok(handler) }
     }
 
-    /// Whether `class` has the handler that it started with, whose work needs no trip to the program.
+    /// Whether `class` still has its default handler. The simulator then serves the call without calling the
+    /// handler.
     pub(super) fn has_default(&self, class: u8) -> bool {
         let handler = lock(&self.handlers)[usize::from(class)];
         DEFAULT_CLASSES.into_iter().zip(self.defaults).any(|default| default == (class, handler))

@@ -1,53 +1,55 @@
-//! SPE contexts: their creation, and the parts of them that a program maps.
+//! SPE contexts: their state, creation and destruction.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
-use libspe2_sys::*;
+use libspe2_sys::{
+    SPE_AFFINITY_MEMORY, SPE_CFG_SIGNOTIFY1_OR, SPE_CFG_SIGNOTIFY2_OR, SPE_EVENTS_ENABLE, SPE_ISOLATE,
+    SPE_ISOLATE_EMULATE,
+};
 use rustix::io::Errno;
-use spe_isa::LS_SIZE;
-use spe_sim::internal::{Area, Change};
-use spe_sim::{Ea, Signal, SignalMode, Spe, SpeHandle};
+use spe_sim::internal::Change;
+use spe_sim::{Signal, SignalMode, Spe, SpeHandle};
 use spe_tools::Session;
 
-use super::events::{self, Stops};
-use super::gang::Gang;
-use super::mailbox::Notice;
-use super::{Library, mailbox};
-use crate::futex::Bell;
+use super::Library;
+use super::gang::{Affinity, Gang};
+use super::poll_flags::PollFlags;
+use super::stop_info::StopQueue;
+use crate::event_count::EventCount;
 use crate::host::Libc;
-use crate::host::memory::WINDOW;
 use crate::{Result, lock};
 
-/// The offsets of the values of `enum ps_area`.
-const AREAS: [u64; 5] = [0, 0x3000, 0x4000, 0x14000, 0x1C000];
+/// Notified whenever an event of any context may have become pending.
+pub(super) static EVENTS_CHANGED: EventCount = EventCount::new();
 
-/// What threads wait for. A local store keeps its bells for good, so that a sleeper holds nothing of a context.
-pub(super) struct Bells {
-    pub(super) inbound_room: Bell,
-    pub(super) interrupt_word: Bell,
-    /// For a start through the run-control register, and for room for a stop record.
-    pub(super) run: Bell,
+/// What threads wait on for one context. These are never freed, so a sleeping thread holds no reference to
+/// the context and can be cancelled. The next context with the same local store reuses them.
+pub(super) struct Wakeups {
+    pub(super) inbound_room: EventCount,
+    pub(super) interrupt_word: EventCount,
+    /// Notified when the run-control register starts the SPU, and when the queue of stop records gains room.
+    pub(super) run: EventCount,
 }
 
 pub(super) struct Context {
     pub(super) flags: u32,
     pub(super) handle: SpeHandle,
-    /// Locked while it runs.
+    /// Locked for the whole of a run.
     pub(super) spe: Mutex<Spe>,
     /// The entry point of the program that was loaded last.
     pub(super) entry: Mutex<u32>,
     pub(super) gang: Option<Arc<Gang>>,
-    pub(super) bells: &'static Bells,
-    pub(super) notice: Arc<Notice>,
-    pub(super) stops: Mutex<Stops>,
+    pub(super) wakeups: &'static Wakeups,
+    pub(super) poll_flags: Arc<PollFlags>,
+    pub(super) stops: Mutex<StopQueue>,
     /// The program's `data` for each of the four events.
     pub(super) event_data: Mutex<[[u8; 8]; 4]>,
     /// Set by a write of 1 to the run-control register.
     pub(super) start_requested: Arc<AtomicBool>,
     session: Session,
     stats_printed: AtomicBool,
-    /// The process that prints its totals. A child of `fork` has only a copy.
+    /// The process that created it. Only that one prints its totals, not a child of `fork`.
     creator: u32,
 }
 
@@ -61,20 +63,12 @@ impl Context {
         }
     }
 
-    /// The address of local store, for a program that may write there at any time from now on.
+    /// Returns the address of local store, and tells the JIT and the tools that the program may now write it
+    /// at any time.
     pub(super) fn share_local_store(&self) -> u64 {
         self.handle.ls_ptr();
         self.session.note_shared_local_store(self.handle.id());
         self.handle.ls_ea().0
-    }
-
-    fn window(&self) -> Option<Ea> {
-        (self.flags & SPE_MAP_PS != 0).then(|| self.handle.ls_ea().offset(LS_SIZE.into()))
-    }
-
-    pub(super) fn problem_state_area(&self, area: u32) -> Result<u64> {
-        let offset = AREAS.get(area as usize).ok_or(Errno::INVAL)?;
-        Ok(self.window().ok_or(Errno::ACCESS)?.0 + offset)
     }
 
     pub(super) fn print_stats(&self) {
@@ -112,12 +106,14 @@ impl Library {
         let neighbor = (neighbor != 0).then(|| self.contexts.get(neighbor)).transpose()?;
         let mut spe = {
             let _creating = lock(&self.creating);
-            self.process.memory.provide_local_store(libc)?;
+            libc.provide_local_store()?;
             self.system.create_spe().map_err(|_| Errno::NOMEM)?
         };
         let handle = spe.handle();
         if let Some(gang) = &gang {
-            gang.admit(handle.id(), flags & SPE_AFFINITY_MEMORY != 0, neighbor.as_deref(), self.spes)?;
+            let neighbor = neighbor.as_ref().map(|context| (context.handle.id(), context.gang.as_deref()));
+            let affinity = Affinity { near_memory: flags & SPE_AFFINITY_MEMORY != 0, neighbor };
+            gang.add(handle.id(), affinity, self.spes)?;
         }
         self.session.attach(&mut spe);
         for (flag, signal) in [(SPE_CFG_SIGNOTIFY1_OR, Signal::One), (SPE_CFG_SIGNOTIFY2_OR, Signal::Two)] {
@@ -127,28 +123,28 @@ impl Library {
         }
         let start_requested = Arc::new(AtomicBool::new(false));
         let started = start_requested.clone();
-        let bells = *lock(&self.bells).entry(handle.ls_ea()).or_insert_with(|| {
-            Box::leak(Box::new(Bells {
-                inbound_room: Bell::new(),
-                interrupt_word: Bell::new(),
-                run: Bell::new(),
+        let wakeups = *lock(&self.wakeups).entry(handle.ls_ea()).or_insert_with(|| {
+            Box::leak(Box::new(Wakeups {
+                inbound_room: EventCount::new(),
+                interrupt_word: EventCount::new(),
+                run: EventCount::new(),
             }))
         });
-        let notice = Arc::new(Notice::default());
-        let shown = notice.clone();
+        let poll_flags = Arc::new(PollFlags::default());
+        let listener_flags = poll_flags.clone();
         handle.listen(move |spe, change| {
-            shown.update(&self.process, spe);
+            listener_flags.update(&self.process, spe);
             match change {
-                Change::InboundRead => bells.inbound_room.ring_for(1),
-                Change::InterruptWritten => bells.interrupt_word.ring_for(1),
+                Change::InboundRead => wakeups.inbound_room.notify_one(),
+                Change::InterruptWritten => wakeups.interrupt_word.notify_one(),
                 Change::StartRequested => {
                     started.store(true, SeqCst);
-                    bells.run.ring();
+                    wakeups.run.notify_all();
                 }
                 _ => {}
             }
             if flags & SPE_EVENTS_ENABLE != 0 {
-                events::BELL.ring();
+                EVENTS_CHANGED.notify_all();
             }
         });
         let context = Context {
@@ -157,8 +153,8 @@ impl Library {
             spe: Mutex::new(spe),
             entry: Mutex::default(),
             gang,
-            bells,
-            notice: notice.clone(),
+            wakeups,
+            poll_flags: poll_flags.clone(),
             stops: Mutex::default(),
             event_data: Mutex::default(),
             start_requested,
@@ -166,78 +162,21 @@ impl Library {
             stats_printed: false.into(),
             creator: std::process::id(),
         };
-        if let Some(window) = context.window() {
-            context.handle.map(Area::ProblemState, window);
-            let place = window.0 / u64::from(LS_SIZE);
-            self.windows.get(place as usize / 64).ok_or(Errno::NOMEM)?.fetch_or(1 << (place % 64), SeqCst);
-        }
+        self.map_problem_state(&context)?;
         self.contexts
             .insert(libc, Arc::new(context))
-            .inspect(|&address| notice.put_up(&self.process, address))
+            .inspect(|&address| poll_flags.attach(&self.process, address))
     }
 
-    /// As on Linux, a run that is under way goes on; it keeps the SPE until it ends.
+    /// As on Linux, a run that is under way continues, and keeps the SPE alive until it ends.
     pub(super) fn destroy_context(&self, libc: Libc<'_>, address: u64) -> Result<u64> {
-        self.contexts.get(address)?.notice.take_down(&self.process);
+        self.contexts.get(address)?.poll_flags.detach(&self.process);
         let context = self.contexts.remove(libc, address)?;
         if let Some(gang) = &context.gang {
-            gang.dismiss(context.handle.id());
+            gang.remove(context.handle.id());
         }
-        let Bells { inbound_room, interrupt_word, run } = context.bells;
-        [inbound_room, interrupt_word, run].into_iter().for_each(Bell::ring);
+        let Wakeups { inbound_room, interrupt_word, run } = context.wakeups;
+        [inbound_room, interrupt_word, run].into_iter().for_each(EventCount::notify_all);
         Ok(0)
-    }
-
-    /// Whether `address` may be a mapped register's. It takes no lock, so any signal handler can ask.
-    pub(crate) fn is_register(&self, address: u64) -> bool {
-        let (place, offset) = (address / u64::from(LS_SIZE), address % u64::from(LS_SIZE));
-        let places = self.windows.get(place as usize / 64).map_or(0, |places| places.load(SeqCst));
-        offset < WINDOW && places >> (place % 64) & 1 != 0
-    }
-
-    /// Runs `access` on the SPE whose mapped registers hold `address`, with the offset there.
-    fn at_register<T>(
-        &self,
-        address: u64,
-        size: usize,
-        access: impl FnOnce(&SpeHandle, u32) -> T,
-    ) -> Result<T> {
-        let found = self.contexts.all().into_iter().find_map(|context| {
-            let offset = address.checked_sub(context.window()?.0).filter(|&offset| offset < WINDOW)?;
-            Some((context, offset as u32))
-        });
-        let (context, offset) = found.filter(|_| address.is_multiple_of(size as u64)).ok_or(Errno::FAULT)?;
-        context.handle.await_reaction();
-        let result = access(&context.handle, offset);
-        context.notice.update(&self.process, &context.handle);
-        Ok(result)
-    }
-
-    /// A load of 1, 2, 4 or 8 bytes. Of two registers, the first gives the upper half.
-    pub(super) fn load_register(&self, address: u64, size: usize) -> Result<u64> {
-        self.at_register(address, size, |spe, offset| {
-            let word = spe.read_register(offset & !3);
-            if size == 8 {
-                return u64::from(word) << 32 | u64::from(spe.read_register(offset + 4));
-            }
-            let mut bytes = [0; 4];
-            self.process.abi.encode(word.into(), &mut bytes);
-            mailbox::give_way();
-            self.process.abi.decode(&bytes[offset as usize % 4..][..size])
-        })
-    }
-
-    pub(super) fn store_register(&self, address: u64, size: usize, value: u64) -> Result<u64> {
-        self.at_register(address, size, |spe, offset| {
-            match size {
-                4 => spe.write_register(offset, value as u32),
-                8 => {
-                    spe.write_register(offset, (value >> 32) as u32);
-                    spe.write_register(offset + 4, value as u32);
-                }
-                _ => return Err(Errno::FAULT),
-            }
-            Ok(0)
-        })?
     }
 }

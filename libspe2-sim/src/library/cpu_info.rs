@@ -1,11 +1,13 @@
-//! The machine that a program is told of: one Cell, with a PS3's clocks.
+//! `spe_cpu_info_get`, which reports one Cell with a configurable number of SPEs.
 
 use std::num::NonZeroU32;
 
-use libspe2_sys::*;
+use libspe2_sys::{
+    SPE_COUNT_PHYSICAL_CPU_NODES, SPE_COUNT_PHYSICAL_SPES, SPE_COUNT_USABLE_SPES, SPE_CPU_IS_CELLBE,
+    SPE_CPU_IS_CELLEDP, SPE_CPU_TYPE,
+};
 use rustix::io::Errno;
 use spe_isa::Cpu;
-use spe_sim::internal::{CYCLES_PER_TICK, TIME_BASE};
 
 use super::Library;
 use crate::Result;
@@ -23,21 +25,9 @@ pub(crate) fn spes_from_env() -> Result<NonZeroU32, String> {
     count.ok_or_else(|| format!("the variable {SPES_VARIABLE} holds {text:?}, not a number from 1 to 65535"))
 }
 
-/// `/proc/cpuinfo`.
-pub(crate) fn text() -> String {
-    let megahertz = (TIME_BASE * CYCLES_PER_TICK) as f64 / 1e6;
-    let thread = |number| {
-        format!(
-            "processor\t: {number}\ncpu\t\t: Cell Broadband Engine, altivec supported\n\
-             clock\t\t: {megahertz:.6}MHz\nrevision\t: 5.1 (pvr 0070 0501)\n\n"
-        )
-    };
-    format!("{}{}timebase\t: {TIME_BASE}\nplatform\t: Cell\n", thread(0), thread(1))
-}
-
 impl Library {
-    pub(super) fn cpu_info(&self, question: u32, node: i32) -> Result<u64> {
-        let answer = match (question, node) {
+    pub(super) fn cpu_info(&self, query: u32, node: i32) -> Result<u64> {
+        let answer = match (query, node) {
             (SPE_COUNT_PHYSICAL_CPU_NODES, -1) => 1,
             (SPE_COUNT_PHYSICAL_SPES | SPE_COUNT_USABLE_SPES, -1 | 0) => self.spes,
             (SPE_CPU_TYPE, _) if self.system.options().cpu == Cpu::Edp => SPE_CPU_IS_CELLEDP,

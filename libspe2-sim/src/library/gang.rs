@@ -1,67 +1,74 @@
-//! Gangs, and the rules of affinity within one. Simulated SPEs have no places, so only the rules remain.
+//! Gangs and their affinity rules. Simulated SPEs have no physical position, so the rules are checked but
+//! have no effect.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use rustix::io::Errno;
 
-use super::context::Context;
 use crate::{Result, lock};
 
 #[derive(Default)]
-pub(super) struct Gang(Mutex<Affinity>);
+pub(super) struct Gang(Mutex<Placement>);
 
-/// In terms of SPEs' numbers.
+/// The affinities that the members have asked for. Members are identified by SPE number.
 #[derive(Default)]
-struct Affinity {
+struct Placement {
     near_memory: Option<u32>,
     neighbors: Vec<[u32; 2]>,
-    /// Linux places a gang once, when it first runs.
+    /// Linux places a gang when it first runs, and accepts no further affinity.
     placed: bool,
 }
 
+/// Where a new member asks to be placed.
+pub(super) struct Affinity<'a> {
+    pub(super) near_memory: bool,
+    /// The number of the SPE to place it next to, and that one's gang.
+    pub(super) neighbor: Option<(u32, Option<&'a Gang>)>,
+}
+
 impl Gang {
-    /// Adds a member, in a machine that has `spes` to put side by side.
-    pub(super) fn admit(
+    /// Adds a member, if its affinity can be met on a machine with `spes` SPEs.
+    pub(super) fn add(
         &self,
         id: u32,
-        near_memory: bool,
-        neighbor: Option<&Context>,
+        Affinity { near_memory, neighbor }: Affinity<'_>,
         spes: u32,
     ) -> Result<()> {
-        let mut affinity = lock(&self.0);
-        if affinity.placed && (near_memory || neighbor.is_some()) {
+        let mut placement = lock(&self.0);
+        if placement.placed && (near_memory || neighbor.is_some()) {
             return Err(Errno::BUSY);
         }
-        if near_memory && affinity.near_memory.is_some() {
+        if near_memory && placement.near_memory.is_some() {
             return Err(Errno::EXIST);
         }
-        if let Some(neighbor) = neighbor {
-            if !neighbor.gang.as_deref().is_some_and(|gang| std::ptr::eq(gang, self)) {
+        if let Some((neighbor, its_gang)) = neighbor {
+            if !its_gang.is_some_and(|gang| std::ptr::eq(gang, self)) {
                 return Err(Errno::INVAL);
             }
-            let pair = [neighbor.handle.id(), id];
-            let sides_taken = affinity.neighbors.iter().filter(|other| other.contains(&pair[0])).count();
-            let linked: BTreeSet<_> = affinity.neighbors.as_flattened().iter().chain(&pair).collect();
+            let pair = [neighbor, id];
+            let sides_taken = placement.neighbors.iter().filter(|other| other.contains(&pair[0])).count();
+            let linked: BTreeSet<_> = placement.neighbors.as_flattened().iter().chain(&pair).collect();
             if sides_taken == 2 || linked.len() > spes as usize {
                 return Err(Errno::EXIST);
             }
-            affinity.neighbors.push(pair);
+            placement.neighbors.push(pair);
         }
         if near_memory {
-            affinity.near_memory = Some(id);
+            placement.near_memory = Some(id);
         }
         Ok(())
     }
 
-    pub(super) fn dismiss(&self, id: u32) {
-        let mut affinity = lock(&self.0);
-        affinity.neighbors.retain(|pair| !pair.contains(&id));
-        affinity.near_memory.take_if(|near| *near == id);
+    pub(super) fn remove(&self, id: u32) {
+        let mut placement = lock(&self.0);
+        placement.neighbors.retain(|pair| !pair.contains(&id));
+        placement.near_memory.take_if(|near| *near == id);
     }
 
-    pub(super) fn note_run(&self) {
-        let mut affinity = lock(&self.0);
-        affinity.placed |= affinity.near_memory.is_some() || !affinity.neighbors.is_empty();
+    /// Records that a member has run, which fixes the placement of a gang that has any affinity.
+    pub(super) fn mark_placed(&self) {
+        let mut placement = lock(&self.0);
+        placement.placed |= placement.near_memory.is_some() || !placement.neighbors.is_empty();
     }
 }

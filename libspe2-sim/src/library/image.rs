@@ -10,11 +10,11 @@ use super::Library;
 use super::context::Context;
 use crate::host::Arg::{Bytes, Int};
 use crate::host::Libc;
-use crate::{Result, complain, lock};
+use crate::{Result, lock, print_error};
 
 const HEADER_SIZE: u64 = 52;
 const MAX_IMAGE_SIZE: u64 = 1 << 30;
-/// The members of `spe_program_handle_t` after its size.
+/// The indices of `elf_image` and `toe_shadow` in `spe_program_handle_t`.
 const IMAGE_MEMBER: usize = 1;
 const TOE_MEMBER: usize = 2;
 
@@ -38,7 +38,7 @@ impl Library {
     fn describe_mapping(&self, libc: Libc<'_>, mapping: Mapping) -> Result<u64> {
         let Mapping { address, len } = mapping;
         let image = self.read_image(address, len).map_err(|_| Errno::INVAL)?;
-        // Only a linker can supply the address of a symbol.
+        // A `.toe` entry that names a host symbol needs a linker, so such a program must be embedded.
         if image.toe().iter().any(|entry| entry.host_symbol.is_some()) {
             return Err(Errno::INVAL);
         }
@@ -56,18 +56,19 @@ impl Library {
     pub(super) fn load_program(&self, context: &Context, handle: u64) -> Result<u64> {
         let member = |index| self.process.load_member(handle, index).map_err(|_| Errno::INVAL);
         let (address, shadow) = (member(IMAGE_MEMBER)?, member(TOE_MEMBER)?);
-        let refuse = |cause: String| {
-            complain(format_args!("cannot load the SPU program at {address:#x}: {cause}"));
+        let reject = |cause: String| {
+            print_error(format_args!("cannot load the SPU program at {address:#x}: {cause}"));
             Errno::INVAL
         };
-        let image = self.read_image(address, MAX_IMAGE_SIZE).map_err(refuse)?;
+        let image = self.read_image(address, MAX_IMAGE_SIZE).map_err(reject)?;
         let mut links = Links::default();
         links.image = Some(Ea(address));
         if shadow != 0 {
             let entry = |index| self.process.load(shadow.wrapping_add(16 * index), 8).map(Ea);
             links.toe = (0..image.toe().len() as u64).map(entry).collect::<Result<_>>()?;
         }
-        // The SPU fetches `__ea` variables from the file, so pointers among them are relocated there.
+        // The SPU fetches `__ea` variables from this copy of the file, so the pointers among them are
+        // relocated in place.
         let relocated = image.relocated(Ea(address));
         if *relocated != *image.bytes() {
             for (offset, (&new, &old)) in (address..).zip(relocated.iter().zip(image.bytes())) {
@@ -75,17 +76,18 @@ impl Library {
                     self.process
                         .memory
                         .write(offset, &[new])
-                        .map_err(|_| refuse("it is read-only".into()))?;
+                        .map_err(|_| reject("it is read-only".into()))?;
                 }
             }
         }
         let mut spe = context.stopped_spe().ok_or(Errno::BUSY)?;
-        spe.load_linked(&image, &links).map_err(|error| refuse(error.to_string()))?;
+        spe.load_linked(&image, &links).map_err(|error| reject(error.to_string()))?;
         *lock(&context.entry) = image.entry();
         Ok(0)
     }
 
-    /// Nothing records an embedded file's length, so it is read as far as its headers reach.
+    /// Reads an ELF file of at most `limit` bytes. An embedded file has no recorded length, so its headers
+    /// decide how much to read.
     fn read_image(&self, address: u64, limit: u64) -> Result<Image, String> {
         let mut bytes = Vec::new();
         let mut needed = HEADER_SIZE;

@@ -1,13 +1,13 @@
-//! DMA that the host starts. Each command has finished by the time that it is queued.
+//! Proxy DMA, which the host issues. Each command completes as it is issued.
 
-use libspe2_sys::*;
+use libspe2_sys::{SPE_MAP_PS, SPE_TAG_ALL, SPE_TAG_ANY, SPE_TAG_IMMEDIATE};
 use rustix::io::Errno;
 use spe_sim::internal::{Activity, DmaCommand, DmaErrorClass, Opcode};
 use spe_sim::{Ea, Report};
 
 use super::Library;
 use super::context::Context;
-use crate::{Result, complain};
+use crate::{Result, print_error};
 
 impl Library {
     pub(super) fn proxy_dma(&self, context: &Context, opcode: Opcode, arguments: [u64; 7]) -> Result<u64> {
@@ -22,15 +22,16 @@ impl Library {
         let (spe, command) = (&context.handle, DmaCommand::new(opcode, ls, Ea(arguments[2]), size, tag));
         spe.await_reaction();
         let Err(error) = spe.proxy_dma(&command) else { return Ok(0) };
-        // Linux checks the form of a command that passes through it. The MFC finds the rest, and reports
-        // it to the thread that runs the SPE; with no such thread, only the caller can be told.
+        // Without `SPE_MAP_PS`, commands pass through Linux, which rejects malformed ones. The MFC detects
+        // all other errors, and reports them to the thread that runs the SPE. If the SPE is stopped, the
+        // caller gets the error instead.
         let found_by_mfc = mapped || error.class() == DmaErrorClass::Storage;
         if found_by_mfc && spe.activity() != Activity::Stopped {
             spe_sim::internal::fail_proxy_command(spe, command, error);
             return Ok(0);
         }
         let report = Report::new(format!("the proxy queue of SPE {} refused a command", spe.id()));
-        complain(report.note(format_args!("the command was {command}")).note(error));
+        print_error(report.note(format_args!("the command was {command}")).note(error));
         Err(Errno::IO)
     }
 
@@ -45,9 +46,9 @@ impl Library {
             return Err(Errno::INVAL);
         }
         let status = match context.handle.take_finished_proxy_tags(mask) {
-            // The register shows idle tags, whether or not they were used.
+            // The mapped status register shows every idle tag, whether or not it was used.
             _ if mask != 0 && context.flags & SPE_MAP_PS != 0 => mask,
-            // libspe2 ignores the mask otherwise, so programs get by with one that misses their tag.
+            // Without `SPE_MAP_PS`, libspe2 ignores the mask, so some programs pass one that omits their tag.
             0 => context.handle.take_finished_proxy_tags(u32::MAX),
             finished => finished,
         };

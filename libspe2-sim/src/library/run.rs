@@ -1,60 +1,43 @@
-//! `spe_context_run`: starting a program, serving its calls, and telling how it stopped.
+//! `spe_context_run`: starting a program, serving its calls, and reporting how it stopped.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use libspe2_sys::*;
+use libspe2_sys::{
+    SPE_CALLBACK_ERROR, SPE_DEFAULT_ENTRY, SPE_DMA_ALIGNMENT, SPE_DMA_STORAGE, SPE_EVENTS_ENABLE, SPE_EXIT,
+    SPE_INVALID_DMA, SPE_ISOLATION_ERROR, SPE_NO_CALLBACKS, SPE_RUN_USER_REGS, SPE_RUNTIME_ERROR,
+    SPE_RUNTIME_EXCEPTION, SPE_SPU_HALT, SPE_SPU_INVALID_INSTR, SPE_STOP_AND_SIGNAL,
+};
 use rustix::io::Errno;
 use spe_isa::{LS_SIZE, Quad};
 use spe_sim::internal::{DmaError, DmaErrorClass, FaultKind, serve_stopped_call, set_services};
 use spe_sim::{Fault, FileAccess, Report, Start, Stop};
 
-use super::context::Context;
-use super::{Attempt, Call, Library, Refusal};
+use super::Library;
+use super::call::{Attempt, Call, Incomplete};
+use super::context::{Context, EVENTS_CHANGED};
+use super::stop_info::{NO_STATUS, StopInfo};
 use crate::host::Arg::{Buffer, Int, Word};
 use crate::host::services::Services;
-use crate::host::{Ending, Libc, Process, Thread};
-use crate::{Result, complain, lock};
+use crate::host::{Exit, Libc, Process, Thread};
+use crate::{Result, lock, print_error};
 
-/// The one call that Linux serves itself, whatever the flags and the callbacks.
+/// The stop code of a system call. Linux serves it itself, whatever the flags and the callbacks.
 const SYSTEM_CALL: u16 = 0x2104;
-/// The size of its arguments. If they do not lie in local store, it is a stop like any other.
+/// The size of a system call's argument block. If the block does not fit in local store, Linux treats the
+/// stop like any other.
 const SYSTEM_CALL_BLOCK: u32 = 56;
 /// Values of `si_code`.
 const ILL_ILLOPC: i32 = 1;
 const SEGV_ACCERR: i32 = 2;
-/// `spu_status` when the run ended other than by the SPU's stopping.
-const NO_STATUS: u32 = u32::MAX;
 
-/// `spe_stop_info_t`.
-#[derive(Clone, Copy)]
-pub(super) struct StopInfo {
-    reason: u32,
-    result: u32,
-    status: u32,
-}
-
-impl StopInfo {
-    const INTERRUPTED: StopInfo =
-        StopInfo { reason: SPE_RUNTIME_FATAL, result: libc::EINTR as u32, status: NO_STATUS };
-
-    pub(super) fn store(self, process: &Process, address: u64) -> Result<()> {
-        let mut bytes = [0; 20];
-        for (offset, value) in [(0, self.reason), (8, self.result), (16, self.status)] {
-            process.abi.encode(value.into(), &mut bytes[offset..][..4]);
-        }
-        process.memory.write(address, &bytes)
-    }
-
-    /// What `spe_context_run` returns with it.
-    fn returned(self) -> Result<u64> {
-        match self.reason {
-            SPE_EXIT => Ok(0),
-            SPE_STOP_AND_SIGNAL => Ok(self.result.into()),
-            SPE_RUNTIME_EXCEPTION => Err(Errno::IO),
-            _ => Err(Errno::FAULT),
-        }
-    }
+/// What a run does when the SPU executes `stop 0x21nn`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum CallbackMode {
+    /// It calls the handler that is registered for the code, and continues.
+    Serve,
+    /// It returns the code to the program. This is `SPE_NO_CALLBACKS`.
+    Return,
 }
 
 /// A signal that Linux forces on the thread that runs an SPE.
@@ -70,22 +53,17 @@ struct Run<'a> {
     context: &'a Context,
     libc: Libc<'a>,
     services: Arc<Services>,
-    has_callbacks: bool,
+    callback_mode: CallbackMode,
     next_pc: u32,
 }
 
 impl Library {
-    pub(super) fn run(
-        &'static self,
-        context: &Context,
-        call: &Call<'_>,
-        thread: &Arc<dyn Thread>,
-    ) -> Attempt {
+    pub(super) fn run(&'static self, context: &Context, call: &Call, thread: &Arc<dyn Thread>) -> Attempt {
         let [id, entry_variable, flags, argp, envp, stop_info, _] = call.arguments;
         let flags = flags as u32;
-        let change = context.bells.run.next_ring();
+        let change = context.wakeups.run.prepare_wait();
         if lock(&context.stops).is_full() && !call.interrupted {
-            return Err(Refusal::NotYet(change));
+            return Err(Incomplete::WouldBlock(change));
         }
         let entry = *lock(&context.entry);
         let next_pc = match self.process.load(entry_variable, 4)? as u32 {
@@ -99,14 +77,15 @@ impl Library {
             lock(&context.spe).start(start).map_err(|_| Errno::NOMEM)?;
         }
         if let Some(gang) = &context.gang {
-            gang.note_run();
+            gang.mark_placed();
         }
-        let has_callbacks = flags & SPE_NO_CALLBACKS == 0;
+        let callback_mode =
+            if flags & SPE_NO_CALLBACKS == 0 { CallbackMode::Serve } else { CallbackMode::Return };
         let libc = Libc { process: &self.process, thread: &**thread };
-        let services = Arc::new(self.services(thread, has_callbacks));
-        let mut run = Run { library: self, context, libc, services, has_callbacks, next_pc };
+        let services = Arc::new(self.services(thread, callback_mode));
+        let mut run = Run { library: self, context, libc, services, callback_mode, next_pc };
         let info = loop {
-            if let Some(info) = run.until_stop() {
+            if let Some(info) = run.run_once() {
                 break info;
             }
         };
@@ -116,6 +95,7 @@ impl Library {
         }
         if context.flags & SPE_EVENTS_ENABLE != 0 {
             lock(&context.stops).record(info);
+            EVENTS_CHANGED.notify_all();
         }
         Ok(info.returned()?)
     }
@@ -126,7 +106,7 @@ impl Library {
         Ok(Start::Registers(registers.map(Quad::from_bytes)))
     }
 
-    fn services(&'static self, thread: &Arc<dyn Thread>, has_callbacks: bool) -> Services {
+    fn services(&'static self, thread: &Arc<dyn Thread>, callback_mode: CallbackMode) -> Services {
         Services {
             process: &self.process,
             resources: &self.resources,
@@ -134,13 +114,13 @@ impl Library {
             sandboxed: matches!(self.session.file_access(), FileAccess::None),
             serves: Box::new(move |code, operand| match code {
                 SYSTEM_CALL => operand <= LS_SIZE - SYSTEM_CALL_BLOCK,
-                _ => has_callbacks && self.callbacks.has_default(code as u8),
+                _ => callback_mode == CallbackMode::Serve && self.callbacks.has_default(code as u8),
             }),
         }
     }
 
-    /// A default callback, for a program that has replaced it and passes some calls on.
-    pub(super) fn serve_for_program(
+    /// Runs a default callback handler, for a program that has replaced it and delegates some calls to it.
+    pub(super) fn run_default_handler(
         &'static self,
         thread: &Arc<dyn Thread>,
         code: u16,
@@ -148,36 +128,41 @@ impl Library {
         operand: u32,
     ) -> Result<u64> {
         let context = self.contexts.all().into_iter().find(|context| context.handle.ls_ea().0 == local_store);
-        serve_stopped_call(&context.ok_or(Errno::SRCH)?.handle, code, operand, &self.services(thread, true));
+        serve_stopped_call(
+            &context.ok_or(Errno::SRCH)?.handle,
+            code,
+            operand,
+            &self.services(thread, CallbackMode::Serve),
+        );
         Ok(0)
     }
 }
 
 impl Run<'_> {
-    /// Runs the SPE once. `None` means that the program is not to hear of the stop.
-    fn until_stop(&mut self) -> Option<StopInfo> {
+    /// Runs the SPE until it stops. Returns `None` if the stop has been handled and the run is to continue.
+    fn run_once(&mut self) -> Option<StopInfo> {
         let (stop, report) = self.execute();
         let status = stop.status_word();
         let info = |reason, result| Some(StopInfo { reason, result, status });
         match stop {
             Stop::Exit(code) => info(SPE_EXIT, code.into()),
-            Stop::Call(class) if self.has_callbacks => {
-                info(SPE_CALLBACK_ERROR, self.call_back(class, report)?)
+            Stop::Call(class) if self.callback_mode == CallbackMode::Serve => {
+                info(SPE_CALLBACK_ERROR, self.run_callback(class, report)?)
             }
             Stop::Signal(_) | Stop::Call(_) => info(SPE_STOP_AND_SIGNAL, stop.code()?.into()),
             Stop::Isolation(error) => info(SPE_ISOLATION_ERROR, error.into()),
             Stop::Breakpoint => {
-                self.force(ForcedSignal { number: libc::SIGTRAP, code: 0, address: 0 }, report)
+                self.force_signal(ForcedSignal { number: libc::SIGTRAP, code: 0, address: 0 }, report)
             }
             Stop::Fault(fault) => self.report_fault(&fault, status),
-            // The program has had its `SIGPIPE`, and the SPU its `EPIPE`.
+            // The program has already received `SIGPIPE`, and the SPU `EPIPE`.
             Stop::OutputLost(_) => None,
             Stop::Requested => self.await_restart(),
-            _ => self.give_up(report, Ending::FAULT),
+            _ => self.end_program(report, Exit::FAULT),
         }
     }
 
-    /// Gives the stop, and its explanation if it is one that the program may not expect.
+    /// Runs the SPE. Returns its stop, with a report if the stop may have to be shown to the user.
     fn execute(&mut self) -> (Stop, Option<Report>) {
         let (thread, handle) = (self.libc.thread, self.context.handle.clone());
         let mut spe = lock(&self.context.spe);
@@ -192,21 +177,24 @@ impl Run<'_> {
         }
         set_services(&mut spe, None);
         self.next_pc = spe.next_pc();
-        let explained = match stop {
-            Stop::Call(class) => self.has_callbacks && self.library.callbacks.query(class.into()).is_err(),
-            // The checker has said why.
+        let needs_report = match stop {
+            Stop::Call(class) => {
+                self.callback_mode == CallbackMode::Serve
+                    && self.library.callbacks.query(class.into()).is_err()
+            }
+            // The checker has already printed its finding.
             Stop::Observer => false,
             Stop::Exit(_) | Stop::Signal(_) | Stop::Isolation(_) | Stop::Requested | Stop::Fault(_) => false,
             _ => true,
         };
-        let report = explained.then(|| stop.report(&spe.view()));
+        let report = needs_report.then(|| stop.report(&spe.view()));
         (stop, report)
     }
 
-    /// Gives the error, if the callback fails.
-    fn call_back(&mut self, class: u8, unserved: Option<Report>) -> Option<u32> {
+    /// Calls the program's handler for `class`. Returns its error code if it fails or there is none.
+    fn run_callback(&mut self, class: u8, unserved: Option<Report>) -> Option<u32> {
         let Ok(handler) = self.library.callbacks.query(class.into()) else {
-            unserved.inspect(|report| complain(report));
+            unserved.inspect(|report| print_error(report));
             return Some(u32::MAX);
         };
         let arguments = [self.context.share_local_store(), self.next_pc.into()];
@@ -217,13 +205,14 @@ impl Run<'_> {
         (error != 0).then_some(error)
     }
 
-    /// An SPU that was stopped through its run-control register keeps its thread waiting.
+    /// Waits for the run-control register to restart an SPU that it has stopped. As on Linux, only a signal
+    /// ends the call meanwhile.
     fn await_restart(&mut self) -> Option<StopInfo> {
         const NEXT_PC_REGISTER: u32 = 0x4034;
-        let (thread, bell) = (self.libc.thread, &self.context.bells.run);
-        thread.on_interruption(Some(Box::new(|| bell.ring())));
+        let (thread, wakeup) = (self.libc.thread, &self.context.wakeups.run);
+        thread.on_interruption(Some(Box::new(|| wakeup.notify_all())));
         let info = loop {
-            let change = bell.next_ring();
+            let change = wakeup.prepare_wait();
             if thread.is_interrupted() {
                 break Some(StopInfo::INTERRUPTED);
             }
@@ -264,20 +253,22 @@ impl Run<'_> {
             _ => (runtime_error(SPE_SPU_HALT), None),
         };
         if let Some(signal) = signal.filter(|_| self.context.flags & SPE_EVENTS_ENABLE == 0) {
-            return self.force(signal, Some(fault.report()));
+            return self.force_signal(signal, Some(fault.report()));
         }
-        complain(fault);
+        print_error(fault);
         Some(info)
     }
 
-    /// A signal that is blocked or ignored is as fatal as one with no handler.
-    fn force(&self, signal: ForcedSignal, report: Option<Report>) -> Option<StopInfo> {
+    /// Delivers a fault's signal. As with Linux's `force_sig`, a blocked or ignored signal ends the program,
+    /// like one with no handler.
+    fn force_signal(&self, signal: ForcedSignal, report: Option<Report>) -> Option<StopInfo> {
         let Some(restarts) = self.handler_restarts(signal.number) else {
-            self.give_up(report, Ending::Signal(signal.number))
+            self.end_program(report, Exit::Signal(signal.number))
         };
-        // A handler that asks to go on is taken to mend the fault, as by mapping a page.
+        // A handler with `SA_RESTART` is assumed to repair the fault, for example by mapping a page, so
+        // nothing is printed.
         if let Some(report) = report.filter(|_| !restarts) {
-            complain(report);
+            print_error(report);
         }
         let arguments = [signal.number as u64, signal.code as u64, signal.address];
         self.libc.thread.invoke(self.libc.process.helpers.raise, &arguments);
@@ -297,10 +288,10 @@ impl Run<'_> {
         caught.then_some(flags as i32 & libc::SA_RESTART != 0)
     }
 
-    fn give_up(&self, report: Option<Report>, ending: Ending) -> ! {
-        // What the program has printed so far helps to find the cause.
+    fn end_program(&self, report: Option<Report>, exit: Exit) -> ! {
+        // Flushes the program's output first, since it helps to find the cause.
         self.libc.thread.invoke(self.libc.process.helpers.flush, &[]);
-        report.inspect(|report| complain(report));
-        self.library.end(ending)
+        report.inspect(|report| print_error(report));
+        self.library.end(exit)
     }
 }

@@ -1,11 +1,16 @@
-//! Completes an x86-64 load or store that faulted on a mapped problem-state register.
+//! Emulates an x86-64 load or store that faulted on a mapped problem-state register.
 //!
-//! The fault gives the address, so all that is needed of the instruction is its length, its size and its
-//! other operand. These are the forms that compilers use for `volatile` words.
+//! The fault supplies the address, so only the instruction's length, operand size and other operand are
+//! decoded. Only the forms of `mov` that compilers use for `volatile` words are supported.
+
+use std::sync::LazyLock;
 
 use libc::{REG_R8, REG_RAX, REG_RBP, REG_RBX, REG_RCX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP};
 
-use super::{LIBRARY, enter_expecting_faults, errno};
+use super::thread::errno;
+use super::{LIBRARY, enter_with_fault_recovery};
+use crate::library::Function;
+use crate::print_error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Operation {
@@ -21,7 +26,7 @@ struct Access {
     len: u64,
 }
 
-/// `byte` reads the instruction, and is asked for nothing beyond its end.
+/// Decodes a `mov`. `byte` reads the instruction at an offset, and is never asked for a byte past its end.
 fn decode(byte: impl Fn(u64) -> Option<u8>) -> Option<Access> {
     let rex = byte(0).filter(|first| first & 0xF0 == 0x40);
     let at = u64::from(rex.is_some());
@@ -48,23 +53,24 @@ fn decode(byte: impl Fn(u64) -> Option<u8>) -> Option<Access> {
     Some(Access { operation, size: if rex.unwrap_or(0) & 8 == 0 { 4 } else { 8 }, len })
 }
 
-/// Where a signal's context keeps the register with this number.
+/// The index in `gregs` of the register that the instruction encodes as `register`.
 fn slot(register: usize) -> usize {
     let legacy = [REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI];
     legacy.get(register).map_or_else(|| REG_R8 as usize + register - 8, |&slot| slot as usize)
 }
 
-/// Says whether `address` is a register's, and the instruction has now been carried out.
-pub(super) fn emulate(context: &mut libc::ucontext_t, address: u64) -> bool {
-    // Any other fault may have come while the program held a lock or had no stack left.
-    if !std::sync::LazyLock::get(&LIBRARY).is_some_and(|library| library.is_register(address)) {
+/// Emulates the faulting instruction if `address` is in a problem-state area, and returns whether it did.
+pub(super) fn emulate_access(context: &mut libc::ucontext_t, address: u64) -> bool {
+    // This test comes first and takes no lock: any other fault may have occurred with a lock held or the
+    // stack exhausted.
+    if !LazyLock::get(&LIBRARY).is_some_and(|library| library.is_register(address)) {
         return false;
     }
     let registers = &mut context.uc_mcontext.gregs;
     let start = registers[REG_RIP as usize] as u64;
     let fetch = |offset| LIBRARY.process.load(start + offset, 1).ok().map(|byte| byte as u8);
     let Some(Access { operation, size, len }) = (start != address).then(|| decode(fetch)).flatten() else {
-        crate::complain(format_args!(
+        print_error(format_args!(
             "the instruction at {start:#x} uses the problem-state register at {address:#x}, but is no plain load or store\n  \
              help: copy the register to or from a variable, through a pointer to a volatile unsigned int"
         ));
@@ -72,9 +78,10 @@ pub(super) fn emulate(context: &mut libc::ucontext_t, address: u64) -> bool {
     };
     // SAFETY: it is this thread's variable.
     let saved_errno = unsafe { errno().replace(0) };
-    // The access may start a proxy DMA.
-    let load = || enter_expecting_faults("load_register", &[address, size]) as i64;
-    let store = |value: i64| _ = enter_expecting_faults("store_register", &[address, size, value as u64]);
+    // The access may start a proxy DMA, which can fault in turn.
+    let load = || enter_with_fault_recovery(Function::LoadRegister, &[address, size]) as i64;
+    let store =
+        |value: i64| _ = enter_with_fault_recovery(Function::StoreRegister, &[address, size, value as u64]);
     match operation {
         Operation::Load { register } => registers[slot(register)] = load(),
         Operation::Store { register } => store(registers[slot(register)]),
@@ -90,8 +97,8 @@ pub(super) fn emulate(context: &mut libc::ucontext_t, address: u64) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::Operation::*;
-    use super::*;
+    use super::Operation::{Load, Store, StoreConstant};
+    use super::{Access, Operation, decode};
 
     #[test]
     fn each_form_of_mov_gives_its_operand_size_and_length() {

@@ -1,63 +1,73 @@
 //! The front end inside an x86-64 program.
 //!
-//! A thread can be cancelled, or leave by `longjmp`, while it waits or calls the program back. The
-//! functions that are on its stack then own nothing, and all others run with cancellation disabled.
+//! A thread can be cancelled, or leave by `longjmp`, while it waits or calls the program back. Neither runs
+//! Rust destructors, so the functions that are then on its stack hold nothing that needs dropping. All other
+//! work is done with cancellation disabled, in functions marked `#[inline(never)]` to keep their locals out
+//! of those frames.
 
-mod caller;
-mod ending;
+mod cancellation;
+mod client;
 mod exports;
 mod instruction;
-pub(crate) mod signals;
+mod shutdown;
+mod thread;
 
-use std::ffi::{CString, c_int, c_void};
+use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock};
 
 use spe_tools::Session;
 
-use self::caller::Cancellation;
-use crate::complain;
-use crate::exchange::{CHANNELS, Channel, Exchange};
-use crate::futex::Wait;
+use self::cancellation::{Cancellation, with_cleanup};
+use self::instruction::emulate_access;
+use self::thread::{Current, errno};
+use crate::event_count::Wait;
 use crate::host::memory::Memory;
-use crate::host::{Abi, Ending, Helpers, Process, Returned, Thread};
-use crate::library::{Call, Library, cpu_info};
+use crate::host::{Abi, Exit, Helpers, Process, Returned, Thread};
+use crate::library::{Call, Function, Library, cpu_info};
+use crate::rpc::{SLOTS, Server, Slot};
+use crate::{print_error, signals};
 
-/// The end of a process's addresses. Beyond it, an access faults without saying where.
-const ADDRESSES: u64 = 1 << 47;
+/// The size of a process's address space. An access beyond it faults without reporting its address.
+const ADDRESS_LIMIT: u64 = 1 << 47;
 
 static LIBRARY: LazyLock<&'static Library> = LazyLock::new(start);
 /// Null until the first run, and in a new child of `fork`, which has none of our threads.
-static EXCHANGE: AtomicPtr<Exchange> = AtomicPtr::new(std::ptr::null_mut());
+static SERVER: AtomicPtr<Server> = AtomicPtr::new(std::ptr::null_mut());
 
 fn start() -> &'static Library {
-    let refuse = |message: String, status: u8| -> ! {
-        complain(message);
-        exit(Ending::Status(status))
+    let fail = |message: String, status: u8| -> ! {
+        print_error(message);
+        shutdown::exit(Exit::Status(status))
     };
-    let session = Session::from_env().unwrap_or_else(|error| refuse(error.to_string(), error.exit_status()));
-    let spes = cpu_info::spes_from_env().unwrap_or_else(|message| refuse(message, 2));
-    signals::take_over();
+    let session = Session::from_env().unwrap_or_else(|error| fail(error.to_string(), error.exit_status()));
+    let spes = cpu_info::spes_from_env().unwrap_or_else(|message| fail(message, 2));
+    signals::install_fault_handler();
     let helpers = Helpers {
         sigaction: signals::exchange_action as *const () as u64,
         raise: signals::raise as *const () as u64,
-        flush: ending::flush_streams as *const () as u64,
+        flush: shutdown::flush_streams as *const () as u64,
         default_handlers: exports::DEFAULT_HANDLERS.map(|handler| handler as *const () as u64),
     };
-    // SAFETY: as on a Cell, the program answers for the addresses that it gives to SPEs. The handler is in place.
-    let memory = unsafe { Memory::new(0, ADDRESSES, None) };
+    // SAFETY: as on a Cell, the program is responsible for the addresses that it gives to SPEs. The fault
+    // handler is installed.
+    let memory = unsafe { Memory::new(0, ADDRESS_LIMIT, None) };
     let timeout = session.timeout();
-    let library = Library::new(Process::new(Abi::X86_64, memory, helpers), session, spes, |ending| {
-        conclude(ending);
-        exit(ending)
+    let library = Library::new(Process::new(Abi::X86_64, memory, helpers), session, spes, |how| {
+        shutdown::write_reports(*LIBRARY, how);
+        shutdown::exit(how)
     });
-    ending::start(library, timeout);
+    shutdown::start(library, timeout);
+    signals::install_fatal_handler(signals::Hooks {
+        emulate_access,
+        on_fatal_signal: shutdown::on_fatal_signal,
+    });
     extern "C" fn at_exit() {
-        ending::hold_exit();
+        shutdown::block_exit_during_shutdown();
         LIBRARY.print_stats();
     }
     extern "C" fn forget_threads() {
-        EXCHANGE.store(std::ptr::null_mut(), SeqCst);
+        SERVER.store(std::ptr::null_mut(), SeqCst);
     }
     // SAFETY: the library is never unloaded.
     unsafe {
@@ -67,76 +77,37 @@ fn start() -> &'static Library {
     library
 }
 
-/// Writes the reports, and tells a debugger, in place of the handlers that `exit` would run.
-fn conclude(ending: Ending) {
-    LIBRARY.finish().unwrap_or_else(complain);
-    spe_tools::internal::announce_exit(ending.status());
-}
-
-fn exit(ending: Ending) -> ! {
-    match ending {
-        Ending::Signal(number) => signals::die_of(number),
-        // SAFETY: it only ends the process. The program's own handlers might wait for its SPEs.
-        Ending::Status(status) => unsafe { libc::_exit(status.into()) },
-    }
-}
-
-fn exchange() -> &'static Exchange {
-    if EXCHANGE.load(SeqCst).is_null() {
-        // SAFETY: a channel is made of atomic integers.
-        let channels = unsafe { Box::<[Channel; CHANNELS]>::new_zeroed().assume_init() };
-        let new = Box::into_raw(Box::new(Exchange::new(Box::leak(channels), *LIBRARY)));
-        let _ = EXCHANGE.compare_exchange(std::ptr::null_mut(), new, SeqCst, SeqCst);
-        ending::watch_this_process(*LIBRARY);
+fn server() -> &'static Server {
+    if SERVER.load(SeqCst).is_null() {
+        // SAFETY: a slot consists of atomic integers, for which zeroes are valid.
+        let slots = unsafe { Box::<[Slot; SLOTS]>::new_zeroed().assume_init() };
+        let new = Box::into_raw(Box::new(Server::new(Box::leak(slots), *LIBRARY)));
+        let _ = SERVER.compare_exchange(std::ptr::null_mut(), new, SeqCst, SeqCst);
+        shutdown::watch_this_process(*LIBRARY);
     }
     // SAFETY: it is not null now, and is never freed.
-    unsafe { &*EXCHANGE.load(SeqCst) }
-}
-
-fn errno() -> *mut c_int {
-    // SAFETY: it has no conditions.
-    unsafe { libc::__errno_location() }
-}
-
-/// The thread that is executing.
-struct Current;
-
-impl Thread for Current {
-    fn look_up(&self, name: &str) -> u64 {
-        // SAFETY: the name is terminated.
-        CString::new(name).map_or(0, |name| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } as u64)
-    }
-
-    fn invoke(&self, function: u64, arguments: &[u64]) -> Returned {
-        type Function = unsafe extern "C-unwind" fn(u64, ...) -> u64;
-        let [a, b, c, d, e, f, g] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
-        // SAFETY: it is a C function of the program's, which takes what it needs of these arguments.
-        unsafe {
-            *errno() = 0;
-            let value = std::mem::transmute::<u64, Function>(function)(a, b, c, d, e, f, g);
-            Returned { value, errno: *errno() }
-        }
-    }
+    unsafe { &*SERVER.load(SeqCst) }
 }
 
 #[inline(never)]
-fn attempt(call: &mut Call<'_>) -> Result<Returned, Wait> {
+fn attempt(call: &mut Call) -> Result<Returned, Wait> {
     static CURRENT: LazyLock<Arc<dyn Thread>> = LazyLock::new(|| Arc::new(Current));
     LIBRARY.attempt(call, &CURRENT)
 }
 
-/// Carries out the function `name` for the program. A failure's value is all ones.
-fn enter(name: &'static str, given: &[u64]) -> u64 {
+/// Carries out the function `function` for the program. A failure's value is all ones.
+fn enter(function: Function, given: &[u64]) -> u64 {
     let arguments = std::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     // SAFETY: it is this thread's variable.
-    let before = unsafe { *errno() };
+    let errno_before = unsafe { *errno() };
     let cancellation = Cancellation::disable();
     let returned = loop {
-        let returned = if name == "spe_context_run" {
-            // The SPU gets a thread of ours, since only a sleeping thread learns that a signal came.
-            caller::call(exchange(), name, &arguments, before, cancellation)
+        let returned = if function == Function::ContextRun {
+            // The SPU runs on a server thread while this one sleeps, since only a sleeping thread can tell
+            // that a signal handler ran.
+            client::call(server(), function, &arguments, errno_before, cancellation)
         } else {
-            complete(Call::new(name, arguments, before), cancellation)
+            complete(Call::new(function, arguments, errno_before), cancellation)
         };
         if returned.errno != libc::ERESTART || returned.value != u64::MAX {
             break returned;
@@ -148,31 +119,32 @@ fn enter(name: &'static str, given: &[u64]) -> u64 {
     returned.value
 }
 
-/// [`enter`], for a function that reaches memory which may not be there.
-fn enter_expecting_faults(name: &'static str, given: &[u64]) -> u64 {
-    signals::expecting_faults(|| enter(name, given))
+/// [`enter`], for a function that accesses memory which may be unmapped.
+fn enter_with_fault_recovery(function: Function, given: &[u64]) -> u64 {
+    signals::with_fault_recovery(|| enter(function, given))
 }
 
-fn complete(mut call: Call<'_>, cancellation: Cancellation) -> Returned {
+/// Attempts `call` on this thread until it has a result, sleeping between attempts.
+fn complete(mut call: Call, cancellation: Cancellation) -> Returned {
     loop {
         match attempt(&mut call) {
             Ok(returned) => return returned,
             Err(wait) => {
-                let key = std::ptr::without_provenance_mut(note_blocked(&call));
-                let sleep = || cancellation.allow_at_once(|| wait.sleep());
-                call.interrupted = caller::with_cleanup(note_unblocked, key, sleep).is_err();
-                note_unblocked(key);
+                let key = std::ptr::without_provenance_mut(record_blocked(&call));
+                let sleep = || cancellation.allow_asynchronously(|| wait.sleep());
+                call.interrupted = with_cleanup(record_unblocked, key, sleep).is_err();
+                record_unblocked(key);
             }
         }
     }
 }
 
 #[inline(never)]
-fn note_blocked(call: &Call<'_>) -> usize {
+fn record_blocked(call: &Call) -> usize {
     LIBRARY.blocked_calls.insert(call)
 }
 
 #[inline(never)]
-extern "C" fn note_unblocked(key: *mut c_void) {
+extern "C" fn record_unblocked(key: *mut c_void) {
     LIBRARY.blocked_calls.remove(key.addr());
 }

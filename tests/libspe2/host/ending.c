@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-/* Tells the test, which waits for this line. */
+/* Prints the line that the test waits for. */
 static void announce(void)
 {
     CHECK(write(STDERR_FILENO, "ready\n", 6) == 6);
@@ -124,7 +124,7 @@ void block_in_each_call(void)
     CHECK(pthread_join(agent->thread, NULL) == 0 && pthread_create(&thread, NULL, write_five_words, loaded(0)) == 0);
     task.spe = loaded(0);
     start(&task);
-    /* The first of these waits no longer. */
+    /* The first of these waits is cancelled, so the report must not list it. */
     CHECK(pthread_create(&thread, NULL, await_event, spe_event_handler_create()) == 0 && usleep(20000) == 0);
     CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
     CHECK(pthread_create(&thread, NULL, await_event, spe_event_handler_create()) == 0);
@@ -168,7 +168,7 @@ void the_program_sees_only_its_own_signal_actions(void)
 }
 
 #ifndef __powerpc__
-/* It asks as a program does that opens the library with dlopen, and so has the C library's sigaction. */
+/* It calls the C library's own sigaction, as a program does that loads libspe2 with dlopen. */
 void real_time_signals_are_left_free(void)
 {
     extern int __sigaction(int, const struct sigaction *, struct sigaction *);

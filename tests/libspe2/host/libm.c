@@ -6,7 +6,8 @@
 #include <math.h>
 #include <sys/syscall.h>
 
-/* With SIGILL blocked behind the library's back, an instruction that has to be emulated ends the program. */
+/* Blocks SIGILL with a raw system call, which the library cannot intercept. Any instruction that has to be emulated
+   then ends the program. */
 static void forbid_emulation(void)
 {
     unsigned long set[2] = {1 << (SIGILL - 1)};

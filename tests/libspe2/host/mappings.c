@@ -34,7 +34,7 @@ void a_growing_block_keeps_its_bytes_and_is_seldom_moved(void)
         CHECK(grown && grown % 16 == 0);
         moved += grown == block ? 0 : step * STEP;
         block = grown;
-        /* Other blocks get in its way. */
+        /* Other blocks are allocated meanwhile, so that it cannot always grow in place. */
         CHECK(step % 10 || LIBRARY_CALL(LIBEA, MALLOC, STEP));
         ((uint64_t *)(uintptr_t)block)[step * STEP / 8] = step;
     }

@@ -1,4 +1,4 @@
-/* What a waiting SPU would do at once on a Cell has happened before the host's next look. */
+/* A blocked SPU reacts to mail at once on a Cell, so here too it must have reacted by the host's next call. */
 #include "support.h"
 
 enum { ROUNDS = 50 };

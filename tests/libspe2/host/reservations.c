@@ -73,7 +73,7 @@ void a_putllc_of_several_quadwords_loses_no_update_of_the_host(void)
     static uint32_t line[32] __attribute__((aligned(128)));
     struct agent *agent = new_agent();
     unsigned added = 0;
-    /* The first conflict is arranged, since the host is paused only for a line that has had one. */
+    /* The first conflict is provoked on purpose, since QEMU is paused only for a line that has had one. */
     start_agent(agent, COMMANDS);
     mfc(agent, GETLLAR, DATA, EA(line), 128);
     memset(agent->store + DATA, 1, 128);

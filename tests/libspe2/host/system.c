@@ -228,7 +228,7 @@ void the_calls_that_linux_keeps_from_an_spu_fail(void)
 }
 
 #ifndef __powerpc__
-/* QEMU has no asynchronous input. */
+/* QEMU does not implement Linux's asynchronous I/O, so this runs only on x86-64. */
 void the_spu_submits_an_asynchronous_read(void)
 {
     char text[4] = "";

@@ -1,0 +1,132 @@
+//! Says what the SPEs and the program's threads were doing, when a time-out or a signal ends the program.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use spe_sim::Report;
+use spe_sim::internal::channel::SPU_RD_EVENT_STAT;
+use spe_sim::internal::{Activity, Awaited};
+
+use super::Library;
+use super::call::Call;
+use super::context::Context;
+use super::function::Function;
+use crate::lock;
+
+/// How long SPEs get to stop.
+const STOP_LIMIT: Duration = Duration::from_secs(2);
+/// How long an SPE in a library call gets to stop. The call may never return.
+const CALL_LIMIT: Duration = Duration::from_millis(50);
+
+/// How long to wait for the program's buffered output to be flushed.
+pub(crate) const FLUSH_LIMIT: Duration = Duration::from_secs(3);
+/// The note for a report, if the output was not flushed within [`FLUSH_LIMIT`].
+pub(crate) const OUTPUT_LOST: &str =
+    "some of the program's buffered output is lost, because a stream would not take it";
+
+/// The calls in which the program's threads are blocked, other than `spe_context_run`: each one's function
+/// and first argument.
+#[derive(Default)]
+pub(crate) struct BlockedCalls {
+    calls: Mutex<BTreeMap<usize, (Function, u64)>>,
+    next_key: AtomicUsize,
+}
+
+impl BlockedCalls {
+    /// Records a call, and returns the key for [`Self::remove`].
+    pub(crate) fn insert(&self, call: &Call) -> usize {
+        let key = self.next_key.fetch_add(1, Relaxed);
+        lock(&self.calls).insert(key, (call.function, call.arguments[0]));
+        key
+    }
+
+    pub(crate) fn remove(&self, key: usize) {
+        lock(&self.calls).remove(&key);
+    }
+}
+
+impl Library {
+    /// The title of the report on a time-out.
+    pub(crate) fn timed_out(&self) -> String {
+        format!("timed out after {} s", self.session.timeout().unwrap_or_default().as_secs_f64())
+    }
+
+    /// Stops the SPEs, and adds to `report` where each one was, what the program's threads wait for, and any
+    /// unread mailbox words.
+    pub(crate) fn stop_and_describe(&self, mut report: Report) -> Report {
+        let mut contexts = self.contexts.all();
+        contexts.sort_by_key(|context| context.handle.id());
+        let activities = contexts.iter().map(|context| (&**context, context.handle.activity()));
+        let running: Vec<_> = activities.filter(|&(_, activity)| activity != Activity::Stopped).collect();
+        running.iter().for_each(|(context, _)| context.handle.request_stop());
+        let asked = Instant::now();
+        for (context, _) in &running {
+            let limit =
+                || if context.handle.activity() == Activity::InHostCall { CALL_LIMIT } else { STOP_LIMIT };
+            while context.stopped_spe().is_none() && asked.elapsed() < limit() {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+
+        report = running
+            .iter()
+            .fold(report, |report, &(context, activity)| describe_position(report, context, activity));
+        report = match running.len() {
+            0 => report.note("no SPE was running"),
+            1 => report.note("a host thread waits in spe_context_run"),
+            count => report.note(format_args!("{count} host threads wait in spe_context_run")),
+        };
+        let mut reads_wrong_mailbox = false;
+        for (function, argument) in lock(&self.blocked_calls.calls).values() {
+            let spe = self.contexts.get(*argument).ok().map(|context| context.handle.clone());
+            let which = spe.as_ref().map(|spe| format!(" for SPE {}", spe.id())).unwrap_or_default();
+            report = report.note(format_args!("a host thread waits in {}{which}", function.name()));
+            reads_wrong_mailbox |=
+                *function == Function::OutIntrMboxRead && spe.is_some_and(|spe| spe.has_outbound());
+        }
+        report = contexts.iter().fold(report, |report, context| describe_mailboxes(report, context));
+        if reads_wrong_mailbox {
+            report = report.help(
+                "spe_out_mbox_read reads the outbound mailbox, and spu_write_out_intr_mbox writes the other",
+            );
+        }
+        report
+    }
+}
+
+fn describe_position(report: Report, context: &Context, activity: Activity) -> Report {
+    let id = context.handle.id();
+    let Some(mut spe) = context.stopped_spe() else {
+        return report.note(format_args!("SPE {id} is waiting in a library call"));
+    };
+    let wait = match activity {
+        Activity::Blocked { channel: SPU_RD_EVENT_STAT } => {
+            format!(", waiting for {}", Awaited::Event { mask: spe.channel_state().event_mask })
+        }
+        Activity::Blocked { channel } => format!(", waiting for {}", Awaited::Channel { channel }),
+        _ => String::new(),
+    };
+    report.at(&spe.view().site(spe.view().pc()), format_args!("SPE {id} was here{wait}"))
+}
+
+fn describe_mailboxes(mut report: Report, context: &Context) -> Report {
+    let handle = &context.handle;
+    let (inbound, outbound, interrupt) = match context.stopped_spe().map(|mut spe| spe.channel_state()) {
+        Some(state) => (state.inbound, state.outbound, state.interrupt),
+        // The SPE is locked by a library call, so its mailboxes can be inspected only by reading them.
+        None => (Vec::new(), handle.read_outbound(), handle.read_interrupt()),
+    };
+    let mailboxes = [
+        ("inbound", &inbound[..]),
+        ("outbound", outbound.as_slice()),
+        ("outbound interrupt", interrupt.as_slice()),
+    ];
+    for (name, words) in mailboxes.into_iter().filter(|(_, words)| !words.is_empty()) {
+        let words: Vec<_> = words.iter().map(|word| format!("{word:#x} ({word})")).collect();
+        report =
+            report.note(format_args!("the {name} mailbox of SPE {} holds {}", handle.id(), words.join(", ")));
+    }
+    report
+}

@@ -1,0 +1,87 @@
+//! The record of how a run ended, and the queue in which records wait for `spe_stop_info_read`.
+
+use std::collections::VecDeque;
+
+use libspe2_sys::{SPE_EXIT, SPE_RUNTIME_EXCEPTION, SPE_RUNTIME_FATAL, SPE_STOP_AND_SIGNAL};
+use rustix::io::Errno;
+
+use crate::Result;
+use crate::host::Process;
+
+/// The `spu_status` of a run that ended without the SPU itself stopping.
+pub(super) const NO_STATUS: u32 = u32::MAX;
+
+/// `spe_stop_info_t`.
+#[derive(Clone, Copy)]
+pub(super) struct StopInfo {
+    pub(super) reason: u32,
+    pub(super) result: u32,
+    pub(super) status: u32,
+}
+
+impl StopInfo {
+    pub(super) const INTERRUPTED: StopInfo =
+        StopInfo { reason: SPE_RUNTIME_FATAL, result: libc::EINTR as u32, status: NO_STATUS };
+
+    pub(super) fn store(self, process: &Process, address: u64) -> Result<()> {
+        let mut bytes = [0; 20];
+        for (offset, value) in [(0, self.reason), (8, self.result), (16, self.status)] {
+            process.abi.encode(value.into(), &mut bytes[offset..][..4]);
+        }
+        process.memory.write(address, &bytes)
+    }
+
+    /// The return value of `spe_context_run` for this stop.
+    pub(super) fn returned(self) -> Result<u64> {
+        match self.reason {
+            SPE_EXIT => Ok(0),
+            SPE_STOP_AND_SIGNAL => Ok(self.result.into()),
+            SPE_RUNTIME_EXCEPTION => Err(Errno::IO),
+            _ => Err(Errno::FAULT),
+        }
+    }
+}
+
+/// The capacity of the pipe in which the real libspe2 queues stop records.
+const MAX_RECORDS: usize = 65536 / 24;
+
+/// A context's unread records.
+#[derive(Default)]
+pub(super) struct StopQueue {
+    records: VecDeque<StopInfo>,
+    /// The number of registrations for `SPE_EVENT_SPE_STOPPED`. With none, only the latest record is kept.
+    watchers: usize,
+}
+
+impl StopQueue {
+    pub(super) fn is_full(&self) -> bool {
+        self.watchers != 0 && self.records.len() >= MAX_RECORDS
+    }
+
+    pub(super) fn record(&mut self, info: StopInfo) {
+        if self.watchers == 0 {
+            self.records.clear();
+        }
+        self.records.push_back(info);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    pub(super) fn pop(&mut self) -> Option<StopInfo> {
+        self.records.pop_front()
+    }
+
+    /// Counts a registration. The first one discards the record of any earlier stop.
+    pub(super) fn add_watcher(&mut self) {
+        if self.watchers == 0 {
+            self.records.clear();
+        }
+        self.watchers += 1;
+    }
+
+    pub(super) fn remove_watcher(&mut self) {
+        self.watchers -= 1;
+    }
+}
