@@ -1,11 +1,12 @@
-//! What stands between a process and real SPEs, and the cure for each thing.
+//! Finds out why a process cannot use real SPEs, and what to do about each reason.
 
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{fmt, fs, io};
 
-/// One reason why libspe2 cannot be used. It displays as the fact; [`cure`](Self::cure) says what to do.
+/// One reason why libspe2 cannot be used. `Display` states the problem, and [`cure`](Self::cure) says what to
+/// do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Obstacle {
@@ -32,7 +33,7 @@ pub enum Obstacle {
     /// spufs is mounted, and this user cannot create contexts in it.
     #[error("access denied: this user may not write to /spu")]
     AccessDenied,
-    /// Nothing is missing, and the library still makes no context.
+    /// Nothing is missing, but the library still fails to create a context.
     #[error("libspe2 cannot create a context: {reason}")]
     #[non_exhaustive]
     Refused {
@@ -96,7 +97,7 @@ impl fmt::Display for Unavailable {
     }
 }
 
-/// The message itself, because this is what `unwrap` and a failing `main` print.
+/// The same text as `Display`, because this is what `unwrap` and a failing `main` print.
 impl fmt::Debug for Unavailable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
@@ -105,7 +106,8 @@ impl fmt::Debug for Unavailable {
 
 impl std::error::Error for Unavailable {}
 
-/// Lists what the processor and the kernel lack; nothing on a Cell that is ready. It loads no library.
+/// Lists what the processor and the kernel lack. The list is empty on a Cell that is ready. It loads no
+/// library.
 pub fn diagnose() -> Vec<Obstacle> {
     diagnose_under(Path::new("/"), may_create_in)
 }
@@ -134,38 +136,41 @@ fn may_create_in(folder: &Path) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::fs;
+    use std::path::Path;
+
+    use super::{Obstacle, diagnose_under, may_create_in};
 
     const CELL: &str = "processor\t: 0\ncpu\t\t: Cell Broadband Engine, altivec supported\n";
     const SPUFS: &str = "proc /proc proc rw 0 0\nspufs /spu spufs rw,relatime 0 0\n";
 
-    fn machine(cpuinfo: &str, mounts: &str, writable: bool) -> Vec<Obstacle> {
+    fn machine(cpuinfo: &str, mounts: &str, may_write: fn(&Path) -> bool) -> Vec<Obstacle> {
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("proc")).unwrap();
         fs::write(root.path().join("proc/cpuinfo"), cpuinfo).unwrap();
         fs::write(root.path().join("proc/mounts"), mounts).unwrap();
-        diagnose_under(root.path(), |_| writable)
+        diagnose_under(root.path(), may_write)
     }
 
     #[test]
     fn a_ready_cell_lacks_nothing() {
-        assert_eq!(machine(CELL, SPUFS, true), []);
+        assert_eq!(machine(CELL, SPUFS, |_| true), []);
     }
 
     #[test]
     fn another_processor_lacks_the_cell_and_spufs() {
-        assert_eq!(machine("cpu\t: POWER7\n", "", true), [Obstacle::NoCell, Obstacle::SpufsNotMounted]);
+        assert_eq!(machine("cpu\t: POWER7\n", "", |_| true), [Obstacle::NoCell, Obstacle::SpufsNotMounted]);
     }
 
     #[test]
     fn spufs_counts_only_where_libspe2_looks_for_it() {
         let mounts = "spufs /mnt/spu spufs rw 0 0\nspufs /spu tmpfs rw 0 0\n";
-        assert_eq!(machine(CELL, mounts, true), [Obstacle::SpufsNotMounted]);
+        assert_eq!(machine(CELL, mounts, |_| true), [Obstacle::SpufsNotMounted]);
     }
 
     #[test]
     fn a_mount_that_cannot_be_written_is_access_denied() {
-        assert_eq!(machine(CELL, SPUFS, false), [Obstacle::AccessDenied]);
+        assert_eq!(machine(CELL, SPUFS, |_| false), [Obstacle::AccessDenied]);
     }
 
     #[test]

@@ -7,7 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use libspe2_sys::*;
+use libspe2_sys::{
+    Libspe2, Obstacle, SPE_COUNT_USABLE_SPES, Unavailable, diagnose, internal, open_at, ps_area, spe_context,
+    spe_event_data_t, spe_event_unit_t, spe_gang_context, spe_mfc_command_area_t, spe_mssync_area_t,
+    spe_program_handle_t, spe_sig_notify_1_area_t, spe_sig_notify_2_area_t, spe_spu_control_area_t,
+    spe_stop_info_t,
+};
 
 const COMPILER: &str = if cfg!(target_arch = "powerpc") {
     "powerpc-linux-gnu-gcc"

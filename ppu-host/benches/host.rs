@@ -60,7 +60,7 @@ fn dma(cell: &Machine, command: u32) -> Result<f64> {
     Ok(100.0 * memcpy / simulated)
 }
 
-/// The work that two busy SPEs do, in that of one.
+/// The throughput of two busy SPEs, relative to that of one.
 fn scaling(cell: &Machine) -> Result<f64> {
     let busy = Program::from_assembly(
         "ilhu $3, 64; 1: mpya $4, $4, $4, $3; ai $3, $3, -1; brnz $3, 1b; stop 0x2000",
@@ -106,7 +106,7 @@ fn idle(cell: &Machine) -> Result<(f64, f64)> {
 
 fn main() -> Result<ExitCode> {
     let cell = Simulator::new()?;
-    // First, while no freed memory can be used again.
+    // This is measured first, while there is no freed memory for it to reuse.
     let (idle_cpu, idle_memory) = idle(&cell)?;
     Ok(report(&[
         ("Create, load, run and wait", lifetime(&cell)?, "µs", Under(200.0)),

@@ -1,4 +1,4 @@
-//! The little that a back end provides. Everything else is written once, on top of it.
+//! The traits that a back end implements. The rest of the crate is written once, on top of them.
 
 use std::any::Any;
 use std::io;
@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use crate::{Ea, FaultKind, Program, Result, Signal, SignalMode, Stop};
 
-/// Keeps something alive, or some state in force, until it is dropped.
-pub(crate) type Token = Box<dyn Any + Send + Sync>;
+/// A value whose only purpose is its destructor: it keeps a resource alive, or some state in force.
+pub(crate) type Guard = Box<dyn Any + Send + Sync>;
 
 pub(crate) trait Backend: Send + Sync {
     fn spe_count(&self) -> Result<usize>;
@@ -21,7 +21,7 @@ pub(crate) trait Backend: Send + Sync {
 
     fn create_device(&self, settings: &Settings<'_>) -> Result<Arc<dyn Device>>;
 
-    /// Waits until `ready` says so, or else until `deadline`.
+    /// Waits until `ready` returns `true`, or until `deadline`.
     fn wait(
         &self,
         awaited: Awaited,
@@ -29,20 +29,20 @@ pub(crate) trait Backend: Send + Sync {
         ready: &mut dyn FnMut() -> bool,
     ) -> Result<()>;
 
-    /// Makes every [`Self::wait`] ask again.
+    /// Makes every [`Self::wait`] test its condition again.
     fn notify(&self);
 }
 
 /// What can end a [`Backend::wait`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Awaited {
-    /// Only something that [`Backend::notify`] follows.
+    /// Only a change that is followed by [`Backend::notify`], such as the end of a run.
     Stop,
-    /// That, or a change to a mailbox.
-    Mail,
+    /// Also a change to a mailbox.
+    Mailbox,
 }
 
-/// How a context is to be made. The gang and the neighbour come from the same back end.
+/// The settings of a new context. The gang and the neighbour come from the same back end.
 #[derive(Clone, Default)]
 pub(crate) struct Settings<'a> {
     pub(crate) signal_modes: [SignalMode; 2],
@@ -55,14 +55,20 @@ pub(crate) struct Settings<'a> {
     pub(crate) neighbour: Option<&'a dyn Device>,
 }
 
-/// Main storage. Callers check ranges and alignment; a bad one panics.
+impl Settings<'_> {
+    pub(crate) fn has_affinity(&self) -> bool {
+        self.neighbour.is_some() || self.near_memory
+    }
+}
+
+/// A block of main storage. Callers check ranges and alignment; a bad one panics.
 pub(crate) trait Memory: Send + Sync {
     fn ea(&self) -> Ea;
     fn read(&self, offset: usize, bytes: &mut [u8]);
     fn write(&self, offset: usize, bytes: &[u8]);
     /// Atomically reads a big-endian word.
     fn load(&self, offset: usize) -> u32;
-    /// Atomically replaces a big-endian word if it is `expected`, and gives what was there.
+    /// Atomically replaces a big-endian word if it is `expected`, and returns the old value.
     fn compare_and_swap(&self, offset: usize, expected: u32, new: u32) -> u32;
 }
 
@@ -75,7 +81,7 @@ pub(crate) enum Start {
 
 /// Which of the SPU's two outbound mailboxes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Outbox {
+pub(crate) enum OutboundMailbox {
     Plain,
     Interrupt,
 }
@@ -94,14 +100,15 @@ pub(crate) enum Direction {
     Put,
 }
 
-/// Answers a stop code, given the operand of a `0x21nn` call. `None` means that it has no callback.
-pub(crate) type Serve<'a> = &'a dyn Fn(u16, u32) -> Option<Result<()>>;
+/// Calls the callback for a stop code, with the operand of a `0x21nn` call. Returns `None` if there is no
+/// callback.
+pub(crate) type StopHandler<'a> = &'a dyn Fn(u16, u32) -> Option<Result<()>>;
 
-/// The codes that the SPU follows with an operand word.
+/// The stop codes that are followed by an operand word.
 pub(crate) const CALL_CODES: RangeInclusive<u16> = 0x2100..=0x21FF;
 
-/// What `stop code` means when it is no exit and nothing answers it.
-pub(crate) fn unanswered(code: u16) -> Result<Stop, FaultKind> {
+/// The outcome of `stop code` if it is not an exit and has no callback.
+pub(crate) fn unhandled_stop(code: u16) -> Result<Stop, FaultKind> {
     match code {
         0 => Err(FaultKind::InvalidInstruction),
         _ if CALL_CODES.contains(&code) => Err(FaultKind::UnservedCall),
@@ -111,11 +118,11 @@ pub(crate) fn unanswered(code: u16) -> Result<Stop, FaultKind> {
     }
 }
 
-/// Which thread a run is on.
+/// Which thread executes a run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Thread {
+pub(crate) enum RunThread {
     Caller,
-    Own,
+    Spawned,
 }
 
 /// One SPE. The caller never loads, prepares or runs it during a run, and checks local-store ranges.
@@ -124,38 +131,39 @@ pub(crate) trait Device: Any + Send + Sync {
 
     fn load(&self, program: &Program) -> Result<()>;
 
-    /// Readies a start, or with `None` a resumption, and forgets any request to stop. The token is for
-    /// [`Self::run`], and is dropped once the outcome has been published.
-    fn prepare(&self, start: Option<Start>, thread: Thread) -> Result<Token>;
+    /// Prepares a start, or with `None` a resumption, and clears any request to stop. The guard is passed to
+    /// [`Self::run`], and dropped once the outcome has been published.
+    fn prepare(&self, start: Option<Start>, thread: RunThread) -> Result<Guard>;
 
-    fn run(&self, token: &mut Token, serve: Serve<'_>) -> Result<Stop>;
+    fn run(&self, guard: &mut Guard, handle_stop: StopHandler<'_>) -> Result<Stop>;
 
     /// Makes the prepared run end soon.
     fn request_stop(&self);
 
-    /// Says whether there was room.
+    /// Writes `word` to the inbound mailbox if there is room, and returns whether there was.
     fn write_inbound(&self, word: u32) -> Result<bool>;
     fn inbound_free(&self) -> Result<usize>;
-    fn read_outbound(&self, mailbox: Outbox) -> Result<Option<u32>>;
+    fn read_outbound(&self, mailbox: OutboundMailbox) -> Result<Option<u32>>;
     fn signal(&self, signal: Signal, word: u32) -> Result<()>;
 
-    /// Repeats `attempt` until it says `true`, or the SPU has had the time to react to its mail that one
-    /// system call gives it on a Cell.
-    fn look(&self, attempt: &mut dyn FnMut() -> bool) {
+    /// Calls `attempt` for a non-blocking mailbox operation. On a Cell that is a system call, during which
+    /// the SPU has time to react to earlier mail. The simulator repeats `attempt` until it returns `true` or
+    /// the SPU has had that time.
+    fn poll(&self, attempt: &mut dyn FnMut() -> bool) {
         attempt();
     }
 
     fn read_ls(&self, address: u32, bytes: &mut [u8]);
     fn write_ls(&self, address: u32, bytes: &[u8]);
     fn ls_ea(&self) -> Ea;
-    /// Only for a context with mapped registers.
+    /// The address of a register. The context must have mapped registers.
     fn register_ea(&self, register: Register) -> Result<Ea>;
 
     /// Moves at most 16 KiB, in aligned quadwords, through the proxy queue, and waits for that.
     fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()>;
 
     /// Calls `changed` whenever the interrupt mailbox may have filled or the inbound one gained room, until
-    /// the token is dropped. If `changed` says `true` it has more to do, and is called again shortly.
-    /// A device is watched once.
-    fn watch(self: Arc<Self>, changed: Arc<dyn Fn() -> bool + Send + Sync>) -> Result<Token>;
+    /// the guard is dropped. If `changed` returns `true`, it is called again shortly. Call this at most once
+    /// for a device.
+    fn watch(self: Arc<Self>, changed: Arc<dyn Fn() -> bool + Send + Sync>) -> Result<Guard>;
 }

@@ -10,7 +10,7 @@ use zerocopy::IntoBytes;
 use crate::backend::Memory;
 use crate::{Ea, Error, Machine, Plain, Result, be};
 
-/// A part of an allocation, whatever its elements are.
+/// The start of a buffer within an allocation, with no element type.
 #[derive(Clone)]
 pub(crate) struct Region {
     pub(crate) machine: Machine,
@@ -26,9 +26,9 @@ impl Region {
 
 /// An array that SPEs reach by DMA. [`Machine::buffer`] makes one, aligned and padded to 128 bytes.
 ///
-/// An SPE may write it at any moment, so elements are copied in and out and never lent. Clones, slices and
-/// casts refer to the same memory, which lives until they and every context that was given it are gone.
-/// [`Context::share`](crate::Context::share) gives its address.
+/// An SPE may write it at any moment, so elements are copied in and out and never borrowed. Clones, slices
+/// and casts refer to the same memory, which lives until they and every context that it was shared with have
+/// been dropped. [`Context::share`](crate::Context::share) gives its address.
 #[derive(Clone)]
 pub struct Buffer<T: Plain> {
     pub(crate) region: Region,
@@ -63,7 +63,7 @@ impl<T: Plain> Buffer<T> {
         self.len == 0
     }
 
-    /// Where `count` elements from `start` onward lie in the allocation.
+    /// The byte offset in the allocation of element `start`, if `count` elements from there are in range.
     fn locate(&self, start: usize, count: usize) -> Result<usize> {
         Error::check_range(start, count, self.len, "elements of the buffer")?;
         Ok(self.region.offset + start * size_of::<T>())
@@ -99,7 +99,7 @@ impl<T: Plain> Buffer<T> {
         values
     }
 
-    /// Some of the elements, in place. It is aligned only as its first element is.
+    /// A view of some of the elements, with no copy. It is aligned only as its first element is.
     pub fn slice(&self, range: Range<usize>) -> Result<Buffer<T>> {
         let backwards = || Error::Invalid(format!("the range {range:?} ends before it starts"));
         let len = range.end.checked_sub(range.start).ok_or_else(backwards)?;
@@ -107,7 +107,7 @@ impl<T: Plain> Buffer<T> {
         Ok(Buffer { region, len, element: PhantomData })
     }
 
-    /// The same bytes, in place, as elements of another type. They must make a whole number of those.
+    /// A view of the same bytes as elements of another type. Its size must be a multiple of theirs.
     pub fn cast<U: Plain>(&self) -> Result<Buffer<U>> {
         let (bytes, size) = (self.len * size_of::<T>(), size_of::<U>());
         if bytes.checked_rem(size) != Some(0) {
@@ -117,7 +117,8 @@ impl<T: Plain> Buffer<T> {
     }
 }
 
-/// Where `buffer`, which must belong to `machine`, lies. The caller keeps it alive while an SPE may use that.
+/// The address of `buffer`, which must belong to `machine`. The caller keeps it alive while an SPE may use
+/// the address.
 pub fn address<T: Plain>(machine: &Machine, buffer: &Buffer<T>) -> Result<Ea> {
     machine.check_owns(&buffer.region.machine, "buffer").map(|()| buffer.region.ea())
 }
@@ -160,18 +161,20 @@ impl Atomic {
         self.update(|_| value);
     }
 
-    /// Stores `new` if it holds `expected`. Either way the result has what it held.
+    /// Stores `new` if it holds `expected`. Returns the previous value: in `Ok` if it stored, and in `Err` if
+    /// not.
     pub fn compare_exchange(&self, expected: u32, new: u32) -> Result<u32, u32> {
         let found = self.memory.compare_and_swap(self.offset, expected, new);
         if found == expected { Ok(found) } else { Err(found) }
     }
 
-    /// Adds, wrapping, and gives the value before.
+    /// Adds with wrapping, and returns the previous value.
     pub fn fetch_add(&self, addend: u32) -> u32 {
         self.update(|value| value.wrapping_add(addend))
     }
 
-    /// Applies `change`, again if somebody else stored meanwhile, and gives the value before.
+    /// Replaces the value with `change(value)`, and returns the previous value. `change` is called again if
+    /// another store intervenes.
     pub fn update(&self, mut change: impl FnMut(u32) -> u32) -> u32 {
         let mut value = self.load();
         while let Err(found) = self.compare_exchange(value, change(value)) {

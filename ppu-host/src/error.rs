@@ -1,4 +1,4 @@
-//! What can go wrong.
+//! The crate's errors.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use crate::Stop;
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure, with its cause and usually its cure.
+/// A failure. Its message gives the cause, and usually a fix.
 ///
 /// `Debug` prints the same text as `Display`, so `?` and `unwrap` in a test give a readable message.
 #[derive(Clone, thiserror::Error)]
@@ -45,7 +45,7 @@ pub enum Error {
     /// The context with this number is running.
     #[error("SPE {0} is running\n  help: call `wait` first, after `cancel` if it will not stop by itself")]
     Running(u32),
-    /// A run ended, or ended this way, when the host needed something else.
+    /// A run ended in this way, when the host needed it to continue or to succeed.
     #[error("the SPU program {0}")]
     Stopped(Stop),
     /// A wait reached its time-out. The text says what it was for.

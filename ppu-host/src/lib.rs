@@ -54,12 +54,14 @@ use threads::{join, lock};
 
 pub use buffer::{Atomic, Buffer};
 pub use context::Context;
-pub use context::builder::{ContextBuilder, Gang};
+pub use context::args::Args;
+pub use context::builder::ContextBuilder;
 pub use context::callback::Call;
 pub use context::events::Event;
+pub use context::gang::Gang;
 pub use context::local_store::{LocalStore, Place};
 pub use context::mailbox::{Inbound, Outbound, Signal, SignalMode};
-pub use context::run::{Args, Stop};
+pub use context::run::Stop;
 pub use context::sharing::Peer;
 pub use context::wait::{wait_all, wait_any};
 pub use crossbeam_channel;

@@ -16,7 +16,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// How many SPEs can run at once: 6 on a PS3. More contexts than that take turns.
+    /// How many SPEs can run at once: 6 on a PS3. Any more contexts are time-sliced.
     pub fn spe_count(&self) -> Result<usize> {
         self.backend.spe_count()
     }
@@ -26,7 +26,7 @@ impl Machine {
         self.context().load(program)
     }
 
-    /// Begins a context with other settings.
+    /// A builder for a context with other settings.
     pub fn context(&self) -> ContextBuilder<'_> {
         ContextBuilder::new(self)
     }

@@ -72,7 +72,7 @@ impl<T: Plain, const N: usize> Plain for [T; N] {
 /// ```
 #[macro_export]
 macro_rules! plain {
-    // For a crate that wraps this macro: zerocopy's derives must be told their own path as a string.
+    // For a crate that wraps this macro: zerocopy's derives need the path of the zerocopy crate as a string.
     (@with $zerocopy:tt $(
         $(#[$attribute:meta])*
         $visibility:vis struct $name:ident {
@@ -113,7 +113,7 @@ macro_rules! plain {
     };
 }
 
-/// The largest of some alignments.
+/// The largest of `alignments`, or 1 if there are none.
 pub const fn largest(alignments: &[usize]) -> usize {
     match *alignments {
         [] => 1,

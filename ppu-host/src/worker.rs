@@ -10,7 +10,7 @@ use crate::{Error, Result};
 pub(crate) struct Worker(Option<(Sender<()>, JoinHandle<()>)>);
 
 impl Worker {
-    /// `work` must return soon after its channel, which never carries anything, has closed.
+    /// Nothing is ever sent on the channel that `work` is given. `work` must return soon after it closes.
     pub(crate) fn spawn(name: String, work: impl FnOnce(Receiver<()>) + Send + 'static) -> Result<Worker> {
         let (sender, closed) = crossbeam_channel::bounded(0);
         let thread = thread::Builder::new().name(name).spawn(move || work(closed));

@@ -18,7 +18,7 @@ const INCREMENT: &str =
                          shlqbyi $6, $6, 12; a $5, $5, $6; stqa $5, 0x4000
                          dma PUTLLC, 0x4000, 0; rdch $5, $ch27; brnz $5, 1b";
 
-/// Each SPE's part of ten million.
+/// Each SPE's share of the ten million operations of a full-length test.
 fn rounds() -> u32 {
     under_load(10_000_000, 32_000) / SPES
 }
@@ -57,7 +57,7 @@ fn every_mailbox_word_arrives_once_and_in_order() -> Result<()> {
     let words = rounds() / 2;
     let spes = start_all(&cell, "rdch $5, $SPU_RdInMbox; a $5, $5, $10; out $5", &cell.buffer(32)?, words)?;
     let converse = |number: u32, spe: &Context| -> Result<()> {
-        // Some words are always on their way, so that both mailboxes fill and empty.
+        // The host stays several words ahead, so that both mailboxes fill and empty.
         for word in 0..words + 3 {
             if word < words {
                 spe.inbound().send_timeout(word << 4, LONG)?;
@@ -91,7 +91,8 @@ fn transfers_into_shared_lines_keep_each_others_bytes() -> Result<()> {
 fn a_run_that_is_cancelled_at_random_moments_resumes_to_the_right_result() -> Result<()> {
     let (cell, rounds) = (Simulator::new()?, under_load(20_000, 150));
     let line = cell.buffer(32)?;
-    // Each round computes, waits for the host and for a line, and so is met in every state.
+    // Each round computes, waits for the host and waits for a line, so cancellation finds the SPE in each of
+    // those states.
     let body = format!(
         "ila $7, 3000\n2: ai $8, $8, 1; ai $7, $7, -1; brnz $7, 2b
          rdch $5, $SPU_RdInMbox; {INCREMENT}; out $8"

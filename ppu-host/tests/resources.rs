@@ -1,4 +1,4 @@
-//! Dropping leaves nothing behind. This counts what the whole process holds, so it is alone in its program.
+//! Dropping leaks nothing. This test counts the whole process's resources, so it has a test binary to itself.
 
 #[allow(dead_code, reason = "other test programs use the rest")]
 mod support;
@@ -9,7 +9,7 @@ use std::{fs, thread};
 use ppu_host::{Program, Result, Simulator, be};
 use support::{program, under_load};
 
-/// Threads and descriptors.
+/// The numbers of threads and of open descriptors.
 fn holdings() -> [usize; 2] {
     ["/proc/self/task", "/proc/self/fd"].map(|folder| fs::read_dir(folder).unwrap().count())
 }

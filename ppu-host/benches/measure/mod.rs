@@ -7,10 +7,10 @@ use std::fs;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-/// How long each figure is tried for.
+/// How long to spend measuring each figure.
 const TRYING: Duration = Duration::from_secs(2);
 
-/// The least seconds that each of the `works` took.
+/// The shortest time, in seconds, that each of the `works` took.
 pub(crate) fn best<const N: usize, E>(
     mut works: [&mut dyn FnMut() -> Result<(), E>; N],
 ) -> Result<[f64; N], E> {

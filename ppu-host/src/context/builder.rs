@@ -1,72 +1,13 @@
-//! Creating contexts: flags, gangs and affinity.
+//! Creating a context with chosen flags and affinity.
 
-use std::any::Any;
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
 
 use crate::backend::Settings;
-use crate::{Context, Error, Machine, Program, Result, Signal, SignalMode, lock};
+use crate::{Context, Error, Gang, Machine, Program, Result, Signal, SignalMode};
 
-/// Contexts that the kernel places together. It lives as long as any of them. Clones refer to the same one.
-#[derive(Clone)]
-pub struct Gang {
-    machine: Machine,
-    native: Arc<dyn Any + Send + Sync>,
-    placement: Arc<Mutex<Placement>>,
-}
-
-/// What the kernel's rules for affinity depend on. Checking them here makes a test fail as the hardware would.
-#[derive(Default)]
-struct Placement {
-    /// How many neighbours each member has, by its number.
-    neighbours: HashMap<u32, usize>,
-    near_memory: Option<u32>,
-    has_run: bool,
-}
-
-impl Gang {
-    pub(crate) fn new(machine: &Machine) -> Result<Gang> {
-        Ok(Gang {
-            machine: machine.clone(),
-            native: machine.backend.create_gang()?,
-            placement: Arc::default(),
-        })
-    }
-
-    pub(super) fn note_run(&self) {
-        lock(&self.placement).has_run = true;
-    }
-
-    pub(super) fn remove(&self, member: u32) {
-        let mut placement = lock(&self.placement);
-        placement.neighbours.remove(&member);
-        placement.near_memory.take_if(|near| *near == member);
-    }
-}
-
-impl Placement {
-    fn check(&self, neighbour: Option<u32>, near_memory: bool) -> Result<()> {
-        Err(Error::Invalid(String::from(match neighbour.map(|id| self.neighbours.get(&id)) {
-            None if !near_memory => return Ok(()),
-            Some(None) => "the neighbour must be in the same gang",
-            Some(Some(2..)) => "the neighbour already has two neighbours",
-            _ if near_memory && self.near_memory.is_some() => "only one context of a gang can be near memory",
-            _ if self.has_run => "affinity must be set before any context of the gang runs",
-            _ => return Ok(()),
-        })))
-    }
-}
-
-impl fmt::Debug for Gang {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Gang").finish_non_exhaustive()
-    }
-}
-
-/// The settings of a context to be. [`Machine::context`] begins one.
+/// The settings of a new context. [`Machine::context`] returns one.
 ///
-/// The simulator checks the rules of placement, but has no distances for it to change.
+/// The simulator checks the rules of placement, but placement has no effect on it.
 #[derive(Clone)]
 #[must_use]
 pub struct ContextBuilder<'a> {
@@ -113,7 +54,8 @@ impl<'a> ContextBuilder<'a> {
         self
     }
 
-    /// Places it, alone in its gang, next to the memory controller. A PS3 does not support this.
+    /// Places it next to the memory controller, as only one member of a gang can be. A PS3 does not support
+    /// this.
     pub fn near_memory(mut self) -> Self {
         self.settings.near_memory = true;
         self
@@ -124,7 +66,7 @@ impl<'a> ContextBuilder<'a> {
         let ContextBuilder { machine, gang, neighbour, mut settings } = self;
         let create = |settings: &Settings<'_>| {
             let device = machine.backend.create_device(settings)?;
-            Ok(Context::new(machine, device, gang.cloned(), settings.map_registers))
+            Ok(Context::new(machine, device, gang.cloned(), settings))
         };
         let Some(gang) = gang else {
             if neighbour.is_some() || settings.near_memory {
@@ -139,17 +81,7 @@ impl<'a> ContextBuilder<'a> {
         }
         settings.gang = Some(gang.native.clone());
 
-        let mut placement = lock(&gang.placement);
-        placement.check(neighbour.map(Context::id), settings.near_memory)?;
-        let context = create(&settings)?;
-        placement.neighbours.insert(context.id(), usize::from(neighbour.is_some()));
-        if let Some(neighbour) = neighbour {
-            *placement.neighbours.entry(neighbour.id()).or_default() += 1;
-        }
-        if settings.near_memory {
-            placement.near_memory = Some(context.id());
-        }
-        Ok(context)
+        gang.add(&settings, create)
     }
 
     /// Creates the context and loads `program`.
@@ -159,7 +91,8 @@ impl<'a> ContextBuilder<'a> {
     }
 }
 
-/// Has the checker's first finding end the run, for a resident program whose run would otherwise never end.
+/// Makes the checker's first finding end the run. This is for a long-lived program, whose findings would
+/// otherwise never be returned.
 pub fn stopping_at_findings(mut builder: ContextBuilder<'_>) -> ContextBuilder<'_> {
     builder.settings.stops_at_findings = true;
     builder

@@ -39,14 +39,14 @@ impl Context {
             )));
         }
         let replaced = lock(&self.core.callbacks).insert(code, Arc::new(Mutex::new(callback)));
-        // Dropped with no lock held, since it may own anything.
+        // The old callback is dropped with no lock held, since its destructor may use this context.
         drop(replaced);
         Ok(())
     }
 }
 
 impl Core {
-    pub(super) fn serve(&self, code: u16, operand: u32) -> Option<Result<()>> {
+    pub(super) fn handle_stop(&self, code: u16, operand: u32) -> Option<Result<()>> {
         let callback = lock(&self.callbacks).get(&code)?.clone();
         let call = Call { operand, local_store: LocalStore(self) };
         let result = catch_unwind(AssertUnwindSafe(|| lock(&callback)(call))).unwrap_or_else(|panic| {

@@ -1,15 +1,15 @@
-//! What a context does, as a crossbeam channel.
+//! Delivers a context's events through a crossbeam channel.
 
 use std::sync::{Arc, Mutex};
 
 use crossbeam_channel::{Receiver, Sender};
 
 use super::Context;
-use crate::backend::{Device, Outbox};
+use crate::backend::{Device, OutboundMailbox};
 use crate::{Result, Stop, lock};
 
-/// With this many events unread, words stay in the interrupt mailbox, and so the SPU waits.
-const BACKLOG: usize = 1024;
+/// With this many events unread, the interrupt mailbox is no longer emptied, so the SPU blocks.
+const MAX_UNREAD: usize = 1024;
 
 /// Something that a context did.
 #[derive(Clone, Debug)]
@@ -23,44 +23,46 @@ pub enum Event {
     Stopped(Result<Stop>),
 }
 
-pub(super) struct Feed {
+pub(super) struct EventQueue {
     device: Arc<dyn Device>,
     sender: Sender<Event>,
     receiver: Receiver<Event>,
-    /// Whether a sender waits for room. The lock also keeps events in order.
+    /// Whether `try_send` has found the inbound mailbox full. The lock also keeps events in order.
     wants_room: Mutex<bool>,
 }
 
-impl Feed {
-    /// Turns the state of the mailboxes into events, and says whether one is held back. A mailbox that
-    /// cannot be read counts as idle: the run fails then too, and that is reported.
-    fn collect(&self, backlog: usize) -> bool {
+impl EventQueue {
+    /// Turns the state of the mailboxes into events. Returns `true` if `max_unread` events are queued, in
+    /// which case the interrupt mailbox was not read. A read error is ignored, since it also fails the run
+    /// and is reported there.
+    fn poll_mailboxes(&self, max_unread: usize) -> bool {
         let mut wants_room = lock(&self.wants_room);
         if *wants_room && self.device.inbound_free().is_ok_and(|free| free != 0) {
             *wants_room = false;
             self.send(Event::InboundRoom);
         }
-        if self.sender.len() >= backlog {
+        if self.sender.len() >= max_unread {
             return true;
         }
-        if let Ok(Some(word)) = self.device.read_outbound(Outbox::Interrupt) {
+        if let Ok(Some(word)) = self.device.read_outbound(OutboundMailbox::Interrupt) {
             self.send(Event::Interrupt(word));
         }
         false
     }
 
-    pub(super) fn announce_room(&self) {
+    /// Sends [`Event::InboundRoom`] as soon as the inbound mailbox has room, which may be now.
+    pub(super) fn report_room_later(&self) {
         *lock(&self.wants_room) = true;
-        self.collect(0);
+        self.poll_mailboxes(0);
     }
 
     pub(super) fn stopped(&self, outcome: Result<Stop>) {
-        self.collect(usize::MAX);
+        self.poll_mailboxes(usize::MAX);
         self.send(Event::Stopped(outcome));
     }
 
     fn send(&self, event: Event) {
-        self.sender.send(event).expect("the feed keeps a receiver");
+        self.sender.send(event).expect("the queue keeps a receiver");
     }
 }
 
@@ -71,18 +73,20 @@ impl Context {
     /// mailbox now arrive only there. While 1,024 events are unread, that mailbox is left full.
     pub fn events(&self) -> Result<Receiver<Event>> {
         let mut watcher = lock(&self.watcher);
-        if let Some(feed) = self.core.feed.get() {
-            return Ok(feed.receiver.clone());
+        if let Some(event_queue) = self.core.event_queue.get() {
+            return Ok(event_queue.receiver.clone());
         }
         let (sender, receiver) = crossbeam_channel::unbounded();
         let device = self.core.device.clone();
-        let feed = Arc::new(Feed { device: device.clone(), sender, receiver, wants_room: false.into() });
-        // The device keeps the closure, and the feed keeps the device.
-        let weak = Arc::downgrade(&feed);
-        *watcher =
-            Some(device.watch(Arc::new(move || weak.upgrade().is_some_and(|feed| feed.collect(BACKLOG))))?);
-        let feed = self.core.feed.get_or_init(|| feed);
-        feed.collect(BACKLOG);
-        Ok(feed.receiver.clone())
+        let event_queue =
+            Arc::new(EventQueue { device: device.clone(), sender, receiver, wants_room: false.into() });
+        // A strong reference would be a cycle: the device owns the closure, and the queue owns the device.
+        let weak = Arc::downgrade(&event_queue);
+        *watcher = Some(device.watch(Arc::new(move || {
+            weak.upgrade().is_some_and(|event_queue| event_queue.poll_mailboxes(MAX_UNREAD))
+        }))?);
+        let event_queue = self.core.event_queue.get_or_init(|| event_queue);
+        event_queue.poll_mailboxes(MAX_UNREAD);
+        Ok(event_queue.receiver.clone())
     }
 }

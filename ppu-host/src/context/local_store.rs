@@ -34,7 +34,8 @@ impl<'a> From<&'a str> for Place<'a> {
 }
 
 impl Place<'_> {
-    /// The address, if `len` bytes fit there. `program` gives the one that is loaded.
+    /// The address, if `len` bytes fit there. `program` returns the loaded program, and is called only for a
+    /// symbol.
     pub(super) fn resolve(self, len: usize, program: impl FnOnce() -> Result<Program>) -> Result<u32> {
         let address = match self {
             Place::Address(address) => address,
@@ -83,7 +84,7 @@ impl LocalStore<'_> {
     /// Fills `values` from `place` onward.
     pub fn read<'p, T: Plain>(self, place: impl Into<Place<'p>>, values: &mut [T]) -> Result<()> {
         let address = place.into().resolve(size_of_val(values), || self.0.program())?;
-        let _turn = lock(&self.0.local_store);
+        let _exclusive = lock(&self.0.local_store);
         self.0.device.read_ls(address, values.as_mut_bytes());
         Ok(())
     }
@@ -91,7 +92,7 @@ impl LocalStore<'_> {
     /// Copies `values` to `place` onward.
     pub fn write<'p, T: Plain>(self, place: impl Into<Place<'p>>, values: &[T]) -> Result<()> {
         let address = place.into().resolve(size_of_val(values), || self.0.program())?;
-        let _turn = lock(&self.0.local_store);
+        let _exclusive = lock(&self.0.local_store);
         self.0.device.write_ls(address, values.as_bytes());
         Ok(())
     }
@@ -117,7 +118,7 @@ impl LocalStore<'_> {
                  {offset} of a buffer\n  help: align and pad both to 16 bytes, or use `read` and `write`"
             )));
         }
-        let _turn = lock(&self.0.local_store);
+        let _exclusive = lock(&self.0.local_store);
         (0..len).step_by(MAX_TRANSFER).try_for_each(|done| {
             let part = offset + done..offset + len.min(done + MAX_TRANSFER);
             self.0.device.transfer(direction, address + done as u32, &*buffer.region.memory, part)

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Context, Phase};
-use crate::backend::{Awaited, Outbox};
+use super::{Context, RunState};
+use crate::backend::{Awaited, OutboundMailbox};
 use crate::{Error, Result, lock};
 
 const INBOUND_DEPTH: usize = 4;
@@ -20,10 +20,10 @@ pub enum Signal {
 /// What a write does to an unread signal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SignalMode {
-    /// It replaces it.
+    /// It replaces the unread value.
     #[default]
     Overwrite,
-    /// It adds its bits.
+    /// It is ORed into the unread value.
     Or,
 }
 
@@ -35,12 +35,12 @@ impl Context {
 
     /// The mailbox that `spu_write_out_mbox` writes.
     pub fn outbound(&self) -> Outbound<'_> {
-        Outbound(self, Outbox::Plain)
+        Outbound(self, OutboundMailbox::Plain)
     }
 
     /// The mailbox that `spu_write_out_intr_mbox` writes. [`events`](Self::events) takes it over.
     pub fn interrupt(&self) -> Outbound<'_> {
-        Outbound(self, Outbox::Interrupt)
+        Outbound(self, OutboundMailbox::Interrupt)
     }
 
     /// Writes a signal-notification register. It never waits.
@@ -48,27 +48,27 @@ impl Context {
         self.core.device.signal(signal, word)
     }
 
-    /// Makes `attempt` once, as far as the caller can tell. A simulated SPU first gets time to react.
-    fn look<T>(&self, attempt: impl Fn() -> Result<Option<T>>) -> Result<Option<T>> {
+    /// Makes a non-blocking `attempt`, after giving a simulated SPU time to react: see `Device::poll`.
+    fn poll<T>(&self, attempt: impl Fn() -> Result<Option<T>>) -> Result<Option<T>> {
         let mut result = Ok(None);
-        self.core.device.look(&mut || {
+        self.core.device.poll(&mut || {
             result = attempt();
             !matches!(result, Ok(None))
         });
         result
     }
 
-    /// Repeats `attempt` until it gives a value, or the run has ended and so it never will.
-    fn await_mail<T>(
+    /// Repeats `attempt` until it returns a value. Fails if the run ends or `timeout` passes first.
+    fn wait_for_mailbox<T>(
         &self,
         timeout: Option<Duration>,
         what: &str,
         attempt: impl Fn() -> Result<Option<T>>,
     ) -> Result<T> {
         let describe = || format!("{what} of SPE {}", self.id());
-        let awaited = self.machine().wait_for(Awaited::Mail, timeout, describe, || {
+        let awaited = self.machine().wait_for(Awaited::Mailbox, timeout, describe, || {
             attempt().transpose().or_else(|| {
-                let Phase::Ended { outcome, .. } = &lock(&self.core.state).phase else { return None };
+                let RunState::Ended { outcome, .. } = &lock(&self.core.state).run_state else { return None };
                 // The SPU may have acted since the first attempt.
                 attempt()
                     .transpose()
@@ -76,7 +76,7 @@ impl Context {
             })
         });
         match awaited {
-            Err(timed_out @ Error::TimedOut(_)) => self.look(attempt)?.ok_or(timed_out),
+            Err(timed_out @ Error::TimedOut(_)) => self.poll(attempt)?.ok_or(timed_out),
             other => other,
         }
     }
@@ -100,9 +100,9 @@ impl Inbound<'_> {
     /// Writes `word` if there is room, and says whether there was. If not,
     /// [`Event::InboundRoom`](crate::Event::InboundRoom) follows once there is.
     pub fn try_send(self, word: u32) -> Result<bool> {
-        let sent = self.0.look(|| self.attempt(word))?.is_some();
-        if let Some(feed) = self.0.core.feed.get().filter(|_| !sent) {
-            feed.announce_room();
+        let sent = self.0.poll(|| self.attempt(word))?.is_some();
+        if let Some(event_queue) = self.0.core.event_queue.get().filter(|_| !sent) {
+            event_queue.report_room_later();
         }
         Ok(sent)
     }
@@ -110,7 +110,7 @@ impl Inbound<'_> {
     /// How many more words it would take, from 0 to 4.
     pub fn room(self) -> Result<usize> {
         let free = || self.0.core.device.inbound_free();
-        self.0.look(|| Ok(Some(free()?).filter(|&free| free == INBOUND_DEPTH)))?.map_or_else(free, Ok)
+        self.0.poll(|| Ok(Some(free()?).filter(|&free| free == INBOUND_DEPTH)))?.map_or_else(free, Ok)
     }
 
     fn attempt(self, word: u32) -> Result<Option<()>> {
@@ -119,13 +119,14 @@ impl Inbound<'_> {
 
     fn send_within(self, word: u32, timeout: Option<Duration>) -> Result<()> {
         let attempt = || self.attempt(word);
-        attempt()?.map_or_else(|| self.0.await_mail(timeout, "room in the inbound mailbox", attempt), Ok)
+        attempt()?
+            .map_or_else(|| self.0.wait_for_mailbox(timeout, "room in the inbound mailbox", attempt), Ok)
     }
 }
 
 /// A mailbox from an SPU to the host, which holds one word. It can be read after a run.
 #[derive(Clone, Copy, Debug)]
-pub struct Outbound<'a>(&'a Context, Outbox);
+pub struct Outbound<'a>(&'a Context, OutboundMailbox);
 
 impl Outbound<'_> {
     /// Waits for a word, and takes it. If the run ends instead, it fails with the reason.
@@ -140,11 +141,11 @@ impl Outbound<'_> {
 
     /// Takes the word, if there is one.
     pub fn try_recv(self) -> Result<Option<u32>> {
-        self.0.look(|| self.attempt())
+        self.0.poll(|| self.attempt())
     }
 
     fn attempt(self) -> Result<Option<u32>> {
-        if self.1 == Outbox::Interrupt && self.0.core.feed.get().is_some() {
+        if self.1 == OutboundMailbox::Interrupt && self.0.core.event_queue.get().is_some() {
             let id = self.0.id();
             return Err(Error::Invalid(format!(
                 "the interrupt mailbox of SPE {id} is read through its `events`"
@@ -155,9 +156,9 @@ impl Outbound<'_> {
 
     fn recv_within(self, timeout: Option<Duration>) -> Result<u32> {
         let what = match self.1 {
-            Outbox::Plain => "a word in the outbound mailbox",
-            Outbox::Interrupt => "a word in the interrupt mailbox",
+            OutboundMailbox::Plain => "a word in the outbound mailbox",
+            OutboundMailbox::Interrupt => "a word in the interrupt mailbox",
         };
-        self.0.await_mail(timeout, what, || self.attempt())
+        self.0.wait_for_mailbox(timeout, what, || self.attempt())
     }
 }

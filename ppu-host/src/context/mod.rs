@@ -1,8 +1,10 @@
 //! An SPE context, and the state that it shares with the thread that runs it.
 
+pub(crate) mod args;
 pub(crate) mod builder;
 pub(crate) mod callback;
 pub(crate) mod events;
+pub(crate) mod gang;
 pub(crate) mod local_store;
 pub(crate) mod mailbox;
 pub(crate) mod run;
@@ -14,9 +16,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
 use self::callback::Callbacks;
-use self::events::Feed;
-use self::sharing::Shared;
-use crate::backend::{Device, Token};
+use self::events::EventQueue;
+use self::sharing::SharedMemory;
+use crate::backend::{Device, Guard, Settings};
 use crate::{Error, Gang, Machine, Program, Result, Stop, lock};
 
 /// One SPE: its local store, mailboxes and signals, and the program on it.
@@ -24,58 +26,64 @@ use crate::{Error, Gang, Machine, Program, Result, Stop, lock};
 /// Any number of threads may use it at once. Dropping it cancels its run and waits for its threads to end.
 pub struct Context {
     pub(crate) core: Arc<Core>,
-    /// The thread of the latest run that had its own.
+    /// The thread of the latest `start` or `resume`.
     thread: Mutex<Option<JoinHandle<()>>>,
-    /// Keeps events coming.
-    watcher: Mutex<Option<Token>>,
+    /// Events are delivered while this guard lives.
+    watcher: Mutex<Option<Guard>>,
 }
 
-/// A running thread holds this, so even a leaked [`Context`] frees nothing that its SPE can reach.
+/// The state that a context shares with the thread that runs it. That thread holds a reference, so even a
+/// leaked [`Context`] frees nothing that its SPE can reach.
 pub(crate) struct Core {
     pub(crate) machine: Machine,
     pub(crate) device: Arc<dyn Device>,
     gang: Option<Gang>,
     maps_registers: bool,
     state: Mutex<State>,
-    /// Host threads take turns at local store and at the proxy queue.
+    /// Serialises the host threads' use of local store and of the proxy queue.
     local_store: Mutex<()>,
     callbacks: Mutex<Callbacks>,
-    feed: OnceLock<Arc<Feed>>,
-    /// Declared last, so that the SPE goes before the memory that it was given.
-    shared: Mutex<Shared>,
+    event_queue: OnceLock<Arc<EventQueue>>,
+    /// Declared last, so that the SPE is destroyed before the memory that was shared with it is freed.
+    shared: Mutex<SharedMemory>,
 }
 
 #[derive(Default)]
 struct State {
     program: Option<Program>,
-    phase: Phase,
+    run_state: RunState,
 }
 
 #[derive(Default)]
-enum Phase {
+enum RunState {
     /// It has not run since it was created or loaded.
     #[default]
-    Fresh,
+    NotStarted,
     Running,
-    /// `seen` is whether a wait has reported it.
+    /// `is_reported` is whether `run` or a wait has returned the outcome.
     Ended {
         outcome: Result<Stop>,
-        seen: bool,
+        is_reported: bool,
     },
 }
 
 impl Context {
-    fn new(machine: &Machine, device: Arc<dyn Device>, gang: Option<Gang>, maps_registers: bool) -> Context {
+    fn new(
+        machine: &Machine,
+        device: Arc<dyn Device>,
+        gang: Option<Gang>,
+        settings: &Settings<'_>,
+    ) -> Context {
         let core = Core {
             machine: machine.clone(),
             device,
             shared: Mutex::default(),
             gang,
-            maps_registers,
+            maps_registers: settings.map_registers,
             state: Mutex::default(),
             local_store: Mutex::default(),
             callbacks: Mutex::default(),
-            feed: OnceLock::new(),
+            event_queue: OnceLock::new(),
         };
         Context { core: Arc::new(core), thread: Mutex::default(), watcher: Mutex::default() }
     }
@@ -94,19 +102,19 @@ impl Context {
     /// the callbacks and the shared buffers stay as they are.
     pub fn load(&self, program: &Program) -> Result<()> {
         self.core.while_stopped(|state| {
-            let _turn = lock(&self.core.local_store);
+            let _exclusive = lock(&self.core.local_store);
             self.core.device.load(program)?;
-            *state = State { program: Some(program.clone()), phase: Phase::Fresh };
+            *state = State { program: Some(program.clone()), run_state: RunState::NotStarted };
             Ok(())
         })
     }
 
     /// Whether a run is under way, even if the SPU is blocked.
     pub fn is_running(&self) -> bool {
-        matches!(lock(&self.core.state).phase, Phase::Running)
+        matches!(lock(&self.core.state).run_state, RunState::Running)
     }
 
-    /// Does something to the device that a run must not overlap.
+    /// Calls `action` with the device, and keeps any run from starting meanwhile. Fails if one is under way.
     #[cfg(feature = "simulator")]
     pub(crate) fn with_stopped_device<T>(&self, action: impl FnOnce(&dyn Device) -> Result<T>) -> Result<T> {
         self.core.while_stopped(|_| action(&*self.core.device))
@@ -116,7 +124,7 @@ impl Context {
 impl Core {
     fn while_stopped<T>(&self, action: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         let mut state = lock(&self.state);
-        if matches!(state.phase, Phase::Running) {
+        if matches!(state.run_state, RunState::Running) {
             return Err(Error::Running(self.device.id()));
         }
         action(&mut state)

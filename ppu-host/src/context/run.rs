@@ -3,10 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, io, thread};
 
-use super::{Context, Core, Phase};
-use crate::backend::{Start, Thread, Token};
-use crate::buffer::Region;
-use crate::{Buffer, Ea, Error, Plain, Result, lock};
+use super::{Context, Core, RunState};
+use crate::backend::{Guard, RunThread};
+use crate::{Args, Error, Result, lock};
 
 /// How a run ended, when nothing went wrong. [`Context::resume`] continues after a signal or a cancellation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,84 +37,13 @@ impl fmt::Display for Stop {
     }
 }
 
-/// What a program is started with, as in `main(speid, argp, envp)`. `speid` is an opaque number.
-///
-/// | Pass | `argp` | `envp` |
-/// |---|---|---|
-/// | `()` | 0 | 0 |
-/// | A `u64` or an [`Ea`] | that | 0 |
-/// | A `&Buffer`, which is thereby [shared](Context::share) | its address | 0 |
-/// | A pair of these | the first | the second |
-#[derive(Clone)]
-pub struct Args {
-    start: Start,
-    buffers: Vec<Region>,
-}
-
-impl Args {
-    /// The bytes of registers 3, 4 and 5, in place of the usual arguments. This is `SPE_RUN_USER_REGS`.
-    pub fn registers(registers: [[u8; 16]; 3]) -> Args {
-        Args { start: Start::Registers(registers), buffers: Vec::new() }
-    }
-}
-
-mod sealed {
-    /// A single argument.
-    pub trait Pointer: Into<super::Args> {}
-    impl Pointer for u64 {}
-    impl Pointer for crate::Ea {}
-    impl<T: crate::Plain> Pointer for &crate::Buffer<T> {}
-}
-
-impl From<u64> for Args {
-    fn from(argp: u64) -> Args {
-        Args { start: Start::Pointers { argp, envp: 0 }, buffers: Vec::new() }
-    }
-}
-
-impl From<()> for Args {
-    fn from((): ()) -> Args {
-        Args::from(0)
-    }
-}
-
-impl From<Ea> for Args {
-    fn from(argp: Ea) -> Args {
-        Args::from(argp.get())
-    }
-}
-
-impl<T: Plain> From<&Buffer<T>> for Args {
-    fn from(buffer: &Buffer<T>) -> Args {
-        Args { buffers: vec![buffer.region.clone()], ..buffer.region.ea().into() }
-    }
-}
-
-impl<A: sealed::Pointer, E: sealed::Pointer> From<(A, E)> for Args {
-    fn from((argp, envp): (A, E)) -> Args {
-        let (mut args, second): (Args, Args) = (argp.into(), envp.into());
-        if let (Start::Pointers { envp, .. }, Start::Pointers { argp, .. }) = (&mut args.start, second.start)
-        {
-            *envp = argp;
-        }
-        args.buffers.extend(second.buffers);
-        args
-    }
-}
-
-impl fmt::Debug for Args {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Args").finish_non_exhaustive()
-    }
-}
-
 impl Context {
     /// Runs the program from its entry point, on this thread, until it stops.
     ///
     /// A second start finds the program's variables as the first left them, unless it is loaded again.
     pub fn run(&self, args: impl Into<Args>) -> Result<Stop> {
-        let token = self.core.begin(Some(args.into()), Thread::Caller)?;
-        self.core.execute(token, Thread::Caller)
+        let guard = self.core.begin(Some(args.into()), RunThread::Caller)?;
+        self.core.execute(guard, RunThread::Caller)
     }
 
     /// Runs the program from its entry point, on a thread of its own. [`wait`](Self::wait) gives the outcome.
@@ -132,17 +60,17 @@ impl Context {
     /// is under way finishes first. Without a run, it does nothing.
     pub fn cancel(&self) {
         let state = lock(&self.core.state);
-        if matches!(state.phase, Phase::Running) {
+        if matches!(state.run_state, RunState::Running) {
             self.core.device.request_stop();
         }
     }
 
     fn spawn(&self, args: Option<Args>) -> Result<()> {
         let mut slot = lock(&self.thread);
-        let token = self.core.begin(args, Thread::Own)?;
+        let guard = self.core.begin(args, RunThread::Spawned)?;
         let core = self.core.clone();
         let builder = thread::Builder::new().name(format!("SPE {}", self.id()));
-        match builder.spawn(move || _ = core.execute(token, Thread::Own)) {
+        match builder.spawn(move || _ = core.execute(guard, RunThread::Spawned)) {
             Ok(thread) => {
                 if let Some(previous) = slot.replace(thread) {
                     crate::join(previous);
@@ -151,7 +79,7 @@ impl Context {
             }
             Err(cause) => {
                 let error = Error::system("start a thread for an SPE")(cause);
-                self.core.publish(&Err(error.clone()), true);
+                self.core.publish(&Err(error.clone()), RunThread::Caller);
                 Err(error)
             }
         }
@@ -160,42 +88,45 @@ impl Context {
 
 impl Core {
     /// Claims the SPE for a run: a start with `args`, or else a resumption.
-    fn begin(&self, args: Option<Args>, thread: Thread) -> Result<Token> {
+    fn begin(&self, args: Option<Args>, thread: RunThread) -> Result<Guard> {
         self.while_stopped(|state| {
             if state.program.is_none() {
                 return Err(Error::NoProgram(self.device.id()));
-            } else if args.is_none() && matches!(state.phase, Phase::Fresh) {
+            } else if args.is_none() && matches!(state.run_state, RunState::NotStarted) {
                 return Err(Error::NotStarted(self.device.id()));
             }
             for buffer in args.iter().flat_map(|args| &args.buffers) {
-                self.keep(buffer)?;
+                self.keep_alive(buffer)?;
             }
-            let token = self.device.prepare(args.map(|args| args.start), thread)?;
+            let guard = self.device.prepare(args.map(|args| args.start), thread)?;
             if let Some(gang) = &self.gang {
-                gang.note_run();
+                gang.mark_started();
             }
-            state.phase = Phase::Running;
-            Ok(token)
+            state.run_state = RunState::Running;
+            Ok(guard)
         })
     }
 
-    fn execute(&self, mut token: Token, thread: Thread) -> Result<Stop> {
-        let run = || self.device.run(&mut token, &|code, operand| self.serve(code, operand));
-        // Whoever waits for this run must hear of its end, whatever happens.
+    fn execute(&self, mut guard: Guard, thread: RunThread) -> Result<Stop> {
+        let run = || self.device.run(&mut guard, &|code, operand| self.handle_stop(code, operand));
+        // A panic becomes an error, so that threads which wait for this run are still woken.
         let outcome = catch_unwind(AssertUnwindSafe(run))
             .unwrap_or_else(|_| Err(Error::system("run an SPE")(io::Error::other("the back end panicked"))));
-        self.publish(&outcome, thread == Thread::Caller);
-        drop(token);
+        self.publish(&outcome, thread);
+        drop(guard);
         outcome
     }
 
-    fn publish(&self, outcome: &Result<Stop>, seen: bool) {
+    /// Records the outcome, and wakes the threads that wait for it. On the caller's thread, it counts as
+    /// reported.
+    fn publish(&self, outcome: &Result<Stop>, thread: RunThread) {
         let mut state = lock(&self.state);
-        // Under the lock, so that whoever receives the event finds the context stopped.
-        if let Some(feed) = self.feed.get() {
-            feed.stopped(outcome.clone());
+        // The event is sent under the lock, so that its receiver finds the context stopped.
+        if let Some(event_queue) = self.event_queue.get() {
+            event_queue.stopped(outcome.clone());
         }
-        state.phase = Phase::Ended { outcome: outcome.clone(), seen };
+        state.run_state =
+            RunState::Ended { outcome: outcome.clone(), is_reported: thread == RunThread::Caller };
         drop(state);
         self.machine.backend.notify();
     }

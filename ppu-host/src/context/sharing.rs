@@ -1,4 +1,4 @@
-//! Effective addresses. The only way to one is through a context, which then keeps its memory alive.
+//! Effective addresses. Only a context hands one out, and it then keeps the memory alive.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,15 +8,16 @@ use crate::backend::{Device, Memory, Register};
 use crate::buffer::Region;
 use crate::{Buffer, Ea, Error, Place, Plain, Result, Signal, lock};
 
-/// All that one SPE has been given. A device holds none of this, so a ring of peers is no cycle.
+/// The memory that one SPE may reach. It holds peers' devices rather than their contexts, so a ring of peers
+/// is no reference cycle.
 #[derive(Default)]
-pub(super) struct Shared {
+pub(super) struct SharedMemory {
     buffers: HashMap<Ea, Arc<dyn Memory>>,
     peers: HashMap<u32, Arc<dyn Device>>,
 }
 
 impl Core {
-    pub(super) fn keep(&self, region: &Region) -> Result<Ea> {
+    pub(super) fn keep_alive(&self, region: &Region) -> Result<Ea> {
         self.machine.check_owns(&region.machine, "buffer")?;
         lock(&self.shared).buffers.insert(region.memory.ea(), region.memory.clone());
         Ok(region.ea())
@@ -27,7 +28,7 @@ impl Context {
     /// Gives `buffer` to this SPE, and returns the address to tell its program. The context keeps the memory
     /// alive from now on. A buffer has the same address for every context.
     pub fn share<T: Plain>(&self, buffer: &Buffer<T>) -> Result<Ea> {
-        self.core.keep(&buffer.region)
+        self.core.keep_alive(&buffer.region)
     }
 
     /// Stops keeping alive the memory that `buffer` is part of, for a context that outlasts many buffers.

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Context, Core, Phase};
+use super::{Context, Core, RunState};
 use crate::backend::Awaited;
 use crate::{Error, Machine, Result, Stop, lock};
 
 impl Machine {
-    /// Waits until `ready` gives a result. `what` completes "timed out waiting for".
+    /// Waits until `ready` returns a result. On a time-out, `what` says what was awaited.
     pub(super) fn wait_for<T>(
         &self,
         awaited: Awaited,
@@ -26,13 +26,13 @@ impl Machine {
 }
 
 impl Core {
-    /// How the last run ended, or `None` while it lasts.
-    fn collect(&self) -> Option<Result<Stop>> {
-        match &mut lock(&self.state).phase {
-            Phase::Fresh => Some(Err(Error::NotStarted(self.device.id()))),
-            Phase::Running => None,
-            Phase::Ended { outcome, seen } => {
-                *seen = true;
+    /// How the last run ended, which is thereby reported, or `None` if it is still under way.
+    fn take_outcome(&self) -> Option<Result<Stop>> {
+        match &mut lock(&self.state).run_state {
+            RunState::NotStarted => Some(Err(Error::NotStarted(self.device.id()))),
+            RunState::Running => None,
+            RunState::Ended { outcome, is_reported } => {
+                *is_reported = true;
                 Some(outcome.clone())
             }
         }
@@ -51,17 +51,22 @@ impl Context {
     }
 
     fn wait_within(&self, timeout: Option<Duration>) -> Result<Stop> {
-        self.machine().wait_for(Awaited::Stop, timeout, || still_running(&[self]), || self.core.collect())
+        self.machine().wait_for(
+            Awaited::Stop,
+            timeout,
+            || describe_running(&[self]),
+            || self.core.take_outcome(),
+        )
     }
 }
 
-fn still_running(contexts: &[&Context]) -> String {
+fn describe_running(contexts: &[&Context]) -> String {
     let running = contexts.iter().filter(|context| context.is_running());
     let names: Vec<_> = running.map(|context| format!("SPE {}", context.id())).collect();
     format!("{} to stop", if names.is_empty() { "a run".into() } else { names.join(", ") })
 }
 
-/// The one machine of all the `contexts`, if there are any.
+/// The machine of the `contexts`, or `None` if there are none. Fails if they belong to different machines.
 fn machine_of<'a>(contexts: &[&'a Context]) -> Result<Option<&'a Machine>> {
     let Some(first) = contexts.first() else { return Ok(None) };
     contexts.iter().try_for_each(|context| first.machine().check_owns(context.machine(), "context"))?;
@@ -70,7 +75,8 @@ fn machine_of<'a>(contexts: &[&'a Context]) -> Result<Option<&'a Machine>> {
 
 /// Waits until the runs of all the `contexts` have ended, and says how each did.
 ///
-/// It fails as soon as one of them has, since the others may wait for that one for ever. They go on running.
+/// It fails as soon as one run has failed, since the others may wait for that one for ever. They go on
+/// running.
 pub fn wait_all<'a>(
     contexts: impl IntoIterator<Item = &'a Context>,
     timeout: Option<Duration>,
@@ -80,11 +86,12 @@ pub fn wait_all<'a>(
     machine.wait_for(
         Awaited::Stop,
         timeout,
-        || still_running(&contexts),
+        || describe_running(&contexts),
         || {
-            let outcomes: Vec<_> = contexts.iter().map(|context| context.core.collect()).collect();
+            let outcomes: Vec<_> = contexts.iter().map(|context| context.core.take_outcome()).collect();
             let mut errors = outcomes.iter().flatten().filter_map(|outcome| outcome.as_ref().err());
-            // A deadlock may be the mere consequence of another SPE's fault, and is about to end every run.
+            // A deadlock may be caused by another SPE's fault, which is the better error. It ends every run,
+            // so it is safe to wait for the rest.
             match errors.find(|error| !matches!(error, Error::Deadlock(_))) {
                 Some(error) => Some(Err(error.clone())),
                 None => outcomes.into_iter().collect::<Option<Vec<_>>>().map(Result::from_iter),
@@ -93,8 +100,8 @@ pub fn wait_all<'a>(
     )
 }
 
-/// Waits until one of the `contexts` has ended a run that no wait has reported yet, and gives its place
-/// among them. Its [`wait`](Context::wait) then says how. With no such run left, the result is `None`.
+/// Waits until one of the `contexts` has ended a run that no wait has reported yet, and returns its index.
+/// Its [`wait`](Context::wait) then gives the outcome. With no such run left, the result is `None`.
 pub fn wait_any<'a>(
     contexts: impl IntoIterator<Item = &'a Context>,
     timeout: Option<Duration>,
@@ -104,16 +111,16 @@ pub fn wait_any<'a>(
     machine.wait_for(
         Awaited::Stop,
         timeout,
-        || still_running(&contexts),
+        || describe_running(&contexts),
         || {
             let mut running = false;
             for (index, context) in contexts.iter().enumerate() {
-                match &mut lock(&context.core.state).phase {
-                    Phase::Ended { seen: seen @ false, .. } => {
-                        *seen = true;
+                match &mut lock(&context.core.state).run_state {
+                    RunState::Ended { is_reported: is_reported @ false, .. } => {
+                        *is_reported = true;
                         return Some(Ok(Some(index)));
                     }
-                    Phase::Running => running = true,
+                    RunState::Running => running = true,
                     _ => {}
                 }
             }

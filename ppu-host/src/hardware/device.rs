@@ -8,21 +8,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{io, ptr};
 
-use libspe2_sys::*;
+use libspe2_sys::{
+    Libspe2, SPE_AFFINITY_MEMORY, SPE_CFG_SIGNOTIFY1_OR, SPE_CFG_SIGNOTIFY2_OR, SPE_CONTROL_AREA,
+    SPE_DEFAULT_ENTRY, SPE_EVENTS_ENABLE, SPE_MAP_PS, SPE_MBOX_ANY_NONBLOCKING, SPE_NOSCHED,
+    SPE_RUN_USER_REGS, SPE_SIG_NOTIFY_1_AREA, SPE_SIG_NOTIFY_2_AREA, SPE_SIG_NOTIFY_REG_1,
+    SPE_SIG_NOTIFY_REG_2, SPE_TAG_ALL, spe_context_ptr_t, spe_program_handle_t, spe_sig_notify_1_area_t,
+    spe_sig_notify_2_area_t, spe_spu_control_area_t, spe_stop_info_t,
+};
 
 use super::interruption::Interruption;
 use super::memory::{self, Images, LowMemory};
 use super::outcome::{self, Return};
-use super::{RealCell, RealGang, checked, last_error, watch};
+use super::{HardwareBackend, HardwareGang, checked, last_error, watch};
 use crate::backend::{
-    self, CALL_CODES, Device, Direction, Memory, Outbox, Register, Serve, Settings, Start, Thread, Token,
+    self, CALL_CODES, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings,
+    Start, StopHandler,
 };
 use crate::{Ea, Error, LOCAL_STORE_SIZE, Program, Result, Signal, SignalMode, Stop, lock};
 
 /// Proxy transfers are made one at a time, so one tag serves them all.
 const PROXY_TAG: u32 = 0;
 
-pub(super) struct RealSpe {
+pub(super) struct HardwareSpe {
     pub(super) library: Arc<Libspe2>,
     pub(super) raw: spe_context_ptr_t,
     id: u32,
@@ -30,19 +37,19 @@ pub(super) struct RealSpe {
     local_store: *mut u8,
     interruption: Interruption,
     /// Whether a thread is in `spe_context_run`.
-    on_spu: AtomicBool,
+    is_in_run: AtomicBool,
     /// Locked for the whole of a run.
-    launch: Mutex<Launch>,
+    run_arguments: Mutex<RunArguments>,
     _gang: Option<Arc<dyn Any + Send + Sync>>,
 }
 
-// SAFETY: libspe2 lets any thread use a context, and the lock on `launch` keeps loads and runs apart.
-unsafe impl Send for RealSpe {}
+// SAFETY: libspe2 lets any thread use a context, and the lock on `run_arguments` keeps loads and runs apart.
+unsafe impl Send for HardwareSpe {}
 // SAFETY: as above.
-unsafe impl Sync for RealSpe {}
+unsafe impl Sync for HardwareSpe {}
 
 /// What `spe_context_run` is given.
-struct Launch {
+struct RunArguments {
     next_pc: u32,
     /// libspe2 sets the registers whenever it starts at the entry point, so a resumption passes them again.
     start: Start,
@@ -63,38 +70,38 @@ fn flags(settings: &Settings<'_>) -> u32 {
     chosen.into_iter().filter(|&(wanted, _)| wanted).fold(0, |flags, (_, flag)| flags | flag)
 }
 
-/// Explains the errno of a failed creation.
-fn refusal(with_affinity: bool) -> Error {
+/// Explains the `errno` of a failed `spe_context_create`.
+fn creation_error(settings: &Settings<'_>) -> Error {
     let cause = io::Error::last_os_error();
     Error::Unavailable(String::from(match cause.raw_os_error() {
         Some(libc::EPERM) => {
             "a pinned context needs CAP_SYS_NICE\n  help: run as root, or leave out `pinned`"
         }
-        Some(libc::EINVAL | libc::ENOTSUP) if with_affinity => {
+        Some(libc::EINVAL | libc::ENOTSUP) if settings.has_affinity() => {
             "this machine does not know where its SPEs lie, as is so on a PS3\n  help: leave out `near` and `near_memory`"
         }
         _ => return Error::system("create a context")(cause),
     }))
 }
 
-/// An argument, which libspe2 takes as a pointer.
+/// Converts a value that libspe2 takes as a pointer.
 fn pointer(value: u64) -> Result<*mut c_void> {
     let too_wide =
         |_| Error::Invalid(format!("the argument {value:#x} does not fit in this host's pointers"));
     usize::try_from(value).map(ptr::with_exposed_provenance_mut).map_err(too_wide)
 }
 
-impl RealSpe {
-    pub(super) fn new(cell: &RealCell, settings: &Settings<'_>) -> Result<RealSpe> {
+impl HardwareSpe {
+    pub(super) fn new(cell: &HardwareBackend, settings: &Settings<'_>) -> Result<HardwareSpe> {
         let library = cell.library.clone();
         let interruption = Interruption::new()?;
-        let gang = settings.gang.as_ref().and_then(|gang| gang.downcast_ref::<RealGang>());
+        let gang = settings.gang.as_ref().and_then(|gang| gang.downcast_ref::<HardwareGang>());
         let gang = gang.map_or(ptr::null_mut(), |gang| gang.raw);
-        let neighbour = settings.neighbour.and_then(|device| (device as &dyn Any).downcast_ref::<RealSpe>());
-        let with_affinity = neighbour.is_some() || settings.near_memory;
+        let neighbour =
+            settings.neighbour.and_then(|device| (device as &dyn Any).downcast_ref::<HardwareSpe>());
         // SAFETY: the gang and the neighbour are null or alive.
         let raw = unsafe {
-            if with_affinity {
+            if settings.has_affinity() {
                 let neighbour = neighbour.map_or(ptr::null_mut(), |neighbour| neighbour.raw);
                 library.spe_context_create_affinity(flags(settings), neighbour, gang)
             } else {
@@ -102,11 +109,14 @@ impl RealSpe {
             }
         };
         if raw.is_null() {
-            return Err(refusal(with_affinity));
+            return Err(creation_error(settings));
         }
-        let launch =
-            Launch { next_pc: SPE_DEFAULT_ENTRY, start: Start::Pointers { argp: 0, envp: 0 }, image: None };
-        let spe = RealSpe {
+        let run_arguments = RunArguments {
+            next_pc: SPE_DEFAULT_ENTRY,
+            start: Start::Pointers { argp: 0, envp: 0 },
+            image: None,
+        };
+        let spe = HardwareSpe {
             // SAFETY: the context is alive.
             local_store: unsafe { library.spe_ls_area_get(raw) }.cast(),
             library,
@@ -114,8 +124,8 @@ impl RealSpe {
             id: cell.next_id.fetch_add(1, Ordering::Relaxed),
             images: cell.images.clone(),
             interruption,
-            on_spu: false.into(),
-            launch: Mutex::new(launch),
+            is_in_run: false.into(),
+            run_arguments: Mutex::new(run_arguments),
             _gang: settings.gang.clone(),
         };
         if spe.local_store.is_null() { Err(last_error("map local store")) } else { Ok(spe) }
@@ -126,8 +136,9 @@ impl RealSpe {
         self.local_store.wrapping_add(address as usize)
     }
 
-    /// One call of `spe_context_run`, with the status word. `None` if a cancellation came first.
-    fn enter(&self, Launch { next_pc, start, .. }: &mut Launch) -> Result<Option<(Return, i32)>> {
+    /// Calls `spe_context_run` once, and returns its outcome and the SPU's status word. Returns `None` if the
+    /// run has been cancelled.
+    fn enter(&self, RunArguments { next_pc, start, .. }: &mut RunArguments) -> Result<Option<(Return, i32)>> {
         let (flags, argp, envp) = match start {
             Start::Pointers { argp, envp } => (0, pointer(*argp)?, pointer(*envp)?),
             Start::Registers(registers) => {
@@ -136,16 +147,17 @@ impl RealSpe {
         };
         Ok(self.interruption.unless_requested(|| {
             let mut info = spe_stop_info_t::default();
-            self.on_spu.store(true, Ordering::SeqCst);
-            // SAFETY: the pointers outlive the call, and whoever chose this back end vouched for the program.
+            self.is_in_run.store(true, Ordering::SeqCst);
+            // SAFETY: the pointers outlive the call, and the caller of `Machine::hardware` guarantees the
+            // program's behaviour.
             unsafe { self.library.spe_context_run(self.raw, next_pc, flags, argp, envp, &mut info) };
             let errno = io::Error::last_os_error();
-            self.on_spu.store(false, Ordering::SeqCst);
+            self.is_in_run.store(false, Ordering::SeqCst);
             (Return::of(&info, errno), info.spu_status)
         }))
     }
 
-    /// Takes the operand of a call, and steps over it.
+    /// Reads the operand word after a `stop 0x21nn`, and advances `next_pc` past it.
     fn take_operand(&self, next_pc: &mut u32) -> u32 {
         let mut word = [0; 4];
         self.read_ls((*next_pc % LOCAL_STORE_SIZE) & !3, &mut word);
@@ -154,52 +166,56 @@ impl RealSpe {
     }
 }
 
-impl Device for RealSpe {
+impl Device for HardwareSpe {
     fn id(&self) -> u32 {
         self.id
     }
 
     fn load(&self, program: &Program) -> Result<()> {
-        let image = self.images.place(program).map_err(Error::system("allocate memory for a program"))?;
+        let image =
+            self.images.get_or_copy(program).map_err(Error::system("allocate memory for a program"))?;
         let mut toe = vec![[image.ea().get(), 0]; program.toe_entries()];
         let mut handle = spe_program_handle_t {
             handle_size: size_of::<spe_program_handle_t>() as u32,
             elf_image: image.at(0, 0).cast(),
             toe_shadow: if toe.is_empty() { ptr::null_mut() } else { toe.as_mut_ptr().cast() },
         };
-        let mut launch = lock(&self.launch);
+        let mut run_arguments = lock(&self.run_arguments);
         // SAFETY: `Program` has checked that its segments lie within the file and within local store.
         checked(unsafe { self.library.spe_program_load(self.raw, &mut handle) }, "load a program")?;
-        launch.image = Some(image);
+        run_arguments.image = Some(image);
         Ok(())
     }
 
-    fn prepare(&self, start: Option<Start>, _: Thread) -> Result<Token> {
+    fn prepare(&self, start: Option<Start>, _: RunThread) -> Result<Guard> {
         if let Some(start) = start {
-            let mut launch = lock(&self.launch);
-            (launch.start, launch.next_pc) = (start, SPE_DEFAULT_ENTRY);
+            let mut run_arguments = lock(&self.run_arguments);
+            (run_arguments.start, run_arguments.next_pc) = (start, SPE_DEFAULT_ENTRY);
         }
-        self.interruption.withdraw();
+        self.interruption.reset();
         Ok(Box::new(()))
     }
 
-    fn run(&self, _: &mut Token, serve: Serve<'_>) -> Result<Stop> {
-        let mut launch = lock(&self.launch);
-        while let Some((returned, status)) = self.enter(&mut launch)? {
-            let stopped_at = launch.next_pc;
+    fn run(&self, _: &mut Guard, handle_stop: StopHandler<'_>) -> Result<Stop> {
+        let mut run_arguments = lock(&self.run_arguments);
+        while let Some((returned, status)) = self.enter(&mut run_arguments)? {
+            let stopped_at = run_arguments.next_pc;
             let fault = |kind| outcome::fault(self.id, kind, stopped_at, status);
             match returned {
                 Return::Exit(status) => return Ok(Stop::Exit(status)),
                 Return::Fault(kind) => return Err(fault(kind)),
                 Return::Failed(error) => return Err(error),
-                // If the signal was ours, the next entry is refused.
+                // If the signal came from `request_stop`, the next `enter` returns `None`.
                 Return::Interrupted => {}
                 Return::Code(code) => {
-                    let operand =
-                        if CALL_CODES.contains(&code) { self.take_operand(&mut launch.next_pc) } else { 0 };
-                    match serve(code, operand) {
+                    let operand = if CALL_CODES.contains(&code) {
+                        self.take_operand(&mut run_arguments.next_pc)
+                    } else {
+                        0
+                    };
+                    match handle_stop(code, operand) {
                         Some(served) => served?,
-                        None => return backend::unanswered(code).map_err(fault),
+                        None => return backend::unhandled_stop(code).map_err(fault),
                     }
                 }
             }
@@ -223,13 +239,13 @@ impl Device for RealSpe {
         checked(unsafe { self.library.spe_in_mbox_status(self.raw) }, "read a mailbox's status")
     }
 
-    fn read_outbound(&self, mailbox: Outbox) -> Result<Option<u32>> {
+    fn read_outbound(&self, mailbox: OutboundMailbox) -> Result<Option<u32>> {
         let mut word = 0;
         // SAFETY: the count is that of the one word.
         let read = unsafe {
             match mailbox {
-                Outbox::Plain => self.library.spe_out_mbox_read(self.raw, &mut word, 1),
-                Outbox::Interrupt => {
+                OutboundMailbox::Plain => self.library.spe_out_mbox_read(self.raw, &mut word, 1),
+                OutboundMailbox::Interrupt => {
                     self.library.spe_out_intr_mbox_read(self.raw, &mut word, 1, SPE_MBOX_ANY_NONBLOCKING)
                 }
             }
@@ -245,7 +261,7 @@ impl Device for RealSpe {
     }
 
     fn read_ls(&self, address: u32, bytes: &mut [u8]) {
-        // SAFETY: `ls_at` checks the range, and host threads take turns at local store.
+        // SAFETY: `ls_at` checks the range, and the context serialises the host threads' use of local store.
         unsafe { memory::copy(self.ls_at(address, bytes.len()), bytes.as_mut_ptr(), bytes.len()) }
     }
 
@@ -276,8 +292,9 @@ impl Device for RealSpe {
     }
 
     fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()> {
-        // The kernel holds a proxy command until the context is on an SPU, which a stopped one may never be.
-        if !self.on_spu.load(Ordering::SeqCst) {
+        // The kernel delays a proxy command until the context is scheduled on an SPU, which a stopped one may
+        // never be. So the bytes are copied directly.
+        if !self.is_in_run.load(Ordering::SeqCst) {
             let mut bytes = vec![0; part.len()];
             if direction == Direction::Get {
                 memory.read(part.start, &mut bytes);
@@ -304,14 +321,14 @@ impl Device for RealSpe {
         }
     }
 
-    fn watch(self: Arc<Self>, changed: Arc<dyn Fn() -> bool + Send + Sync>) -> Result<Token> {
+    fn watch(self: Arc<Self>, changed: Arc<dyn Fn() -> bool + Send + Sync>) -> Result<Guard> {
         Ok(Box::new(watch::spawn(self, changed)?))
     }
 }
 
-impl Drop for RealSpe {
+impl Drop for HardwareSpe {
     fn drop(&mut self) {
-        // SAFETY: a run or an event handler would still hold this.
+        // SAFETY: no run or event handler is using the context, since each holds a reference to `self`.
         unsafe { self.library.spe_context_destroy(self.raw) };
     }
 }

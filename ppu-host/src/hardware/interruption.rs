@@ -1,4 +1,4 @@
-//! Getting a thread out of `spe_context_run`, which only a caught signal without `SA_RESTART` does.
+//! Interrupts a thread in `spe_context_run`. Only a signal with a handler and no `SA_RESTART` can do that.
 
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
@@ -11,20 +11,21 @@ const REPEAT: Duration = Duration::from_micros(500);
 
 extern "C" fn ignore(_: libc::c_int) {}
 
-/// The real-time signal that this crate has taken for the whole process.
+/// The real-time signal that this crate has reserved for the whole process.
 fn signal() -> Result<libc::c_int> {
-    static TAKEN: OnceLock<Option<libc::c_int>> = OnceLock::new();
-    // Programs that choose one by hand tend to take the first few.
-    let taken = TAKEN.get_or_init(|| (libc::SIGRTMIN() + 8..libc::SIGRTMAX()).find(|&signal| take(signal)));
-    taken.ok_or_else(|| {
+    static RESERVED: OnceLock<Option<libc::c_int>> = OnceLock::new();
+    // The first few are skipped, since programs that hard-code a real-time signal tend to use those.
+    let reserved =
+        RESERVED.get_or_init(|| (libc::SIGRTMIN() + 8..libc::SIGRTMAX()).find(|&signal| try_reserve(signal)));
+    reserved.ok_or_else(|| {
         Error::Unavailable(
             "every real-time signal has a handler\n  help: leave one for cancelling runs".into(),
         )
     })
 }
 
-/// Gives `signal` a handler that does nothing, unless it has one.
-fn take(signal: libc::c_int) -> bool {
+/// Gives `signal` a handler that does nothing, unless it has one already. Returns whether it did.
+fn try_reserve(signal: libc::c_int) -> bool {
     // SAFETY: all zeroes is a valid action, with no flags, and the handler is safe to run anywhere.
     unsafe {
         let (mut old, mut new): (libc::sigaction, libc::sigaction) = mem::zeroed();
@@ -44,7 +45,7 @@ pub(super) struct Interruption {
 struct State {
     requested: bool,
     /// The thread that is inside [`Interruption::unless_requested`].
-    inside: Option<libc::pthread_t>,
+    thread: Option<libc::pthread_t>,
 }
 
 impl Interruption {
@@ -52,7 +53,7 @@ impl Interruption {
         Ok(Interruption { signal: signal()?, state: Mutex::default() })
     }
 
-    pub(super) fn withdraw(&self) {
+    pub(super) fn reset(&self) {
         lock(&self.state).requested = false;
     }
 
@@ -61,7 +62,7 @@ impl Interruption {
         match &mut *lock(&self.state) {
             State { requested: true, .. } => return None,
             // SAFETY: the call has no preconditions.
-            State { inside, .. } => *inside = Some(unsafe { libc::pthread_self() }),
+            State { thread, .. } => *thread = Some(unsafe { libc::pthread_self() }),
         }
         // SAFETY: all zeroes is a valid set, and only this thread's mask changes.
         let mask = unsafe {
@@ -71,18 +72,20 @@ impl Interruption {
             before
         };
         let result = call();
-        lock(&self.state).inside = None;
-        // SAFETY: it is the mask from before. A signal still on its way arrives as this system call returns.
+        lock(&self.state).thread = None;
+        // SAFETY: it restores the earlier mask. A signal that is still pending is delivered as this system
+        // call returns.
         unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut()) };
         Some(result)
     }
 
-    /// Returns once no thread is in the call. None enters it until [`Self::withdraw`].
+    /// Interrupts the blocking call, and returns once no thread is in it. None enters it again until
+    /// [`Self::reset`].
     pub(super) fn request(&self) {
         loop {
             let mut state = lock(&self.state);
             state.requested = true;
-            let Some(thread) = state.inside else { return };
+            let Some(thread) = state.thread else { return };
             // SAFETY: the thread is alive, since it needs the lock to leave.
             unsafe { libc::pthread_kill(thread, self.signal) };
             drop(state);

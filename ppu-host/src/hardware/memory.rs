@@ -10,18 +10,19 @@ use crate::{Ea, Program, lock};
 
 /// The largest page that a Cell kernel uses for ordinary memory.
 const PAGE: usize = 0x1_0000;
-/// Where room is looked for. The start leaves the heap of a program that is linked low some room to grow.
-const SEARCHED: std::ops::Range<usize> = 0x2000_0000..0xF000_0000;
+/// The addresses at which to look for free space. The start leaves room for the heap of a program that is
+/// linked at a low address.
+const SEARCH_RANGE: std::ops::Range<usize> = 0x2000_0000..0xF000_0000;
 
 /// Where the next search begins.
-static CURSOR: Mutex<usize> = Mutex::new(SEARCHED.start);
+static CURSOR: Mutex<usize> = Mutex::new(SEARCH_RANGE.start);
 
 /// Zeroed pages. No reference to them is ever made, since an SPE may write them at any moment.
 pub(super) struct LowMemory {
     start: *mut u8,
     len: usize,
-    /// Host threads take turns, so that they never race with each other.
-    turn: Mutex<()>,
+    /// Serialises the host threads' accesses, so that they never race with each other.
+    access: Mutex<()>,
 }
 
 // SAFETY: it owns the mapping, and every access holds the lock.
@@ -30,28 +31,30 @@ unsafe impl Send for LowMemory {}
 unsafe impl Sync for LowMemory {}
 
 impl LowMemory {
-    /// PowerPC has no `MAP_32BIT`, so this offers the kernel addresses until it takes one.
+    /// PowerPC has no `MAP_32BIT`, so this tries address hints until a mapping lands below 4 GiB.
     pub(super) fn new(len: usize) -> io::Result<LowMemory> {
         let len = len.max(1).next_multiple_of(128);
         let mut cursor = lock(&CURSOR);
         let step = (len / 16).next_multiple_of(PAGE).max(PAGE);
-        let hints = (*cursor..SEARCHED.end).step_by(step).chain((SEARCHED.start..*cursor).step_by(step));
+        let hints =
+            (*cursor..SEARCH_RANGE.end).step_by(step).chain((SEARCH_RANGE.start..*cursor).step_by(step));
         for hint in hints {
-            let memory = LowMemory::near(hint, len)?;
+            let memory = LowMemory::map_near(hint, len)?;
             if memory.start.addr() as u64 + len as u64 <= 1 << 32 {
-                *cursor = hint.saturating_add(len.next_multiple_of(PAGE)).min(SEARCHED.end);
+                *cursor = hint.saturating_add(len.next_multiple_of(PAGE)).min(SEARCH_RANGE.end);
                 return Ok(memory);
             }
         }
         Err(io::Error::new(io::ErrorKind::OutOfMemory, format!("no room for {len} bytes below 4 GiB")))
     }
 
-    fn near(hint: usize, len: usize) -> io::Result<LowMemory> {
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    fn map_near(hint: usize, len: usize) -> io::Result<LowMemory> {
+        let (protection, kind) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: without MAP_FIXED, no existing mapping is touched.
-        match unsafe { libc::mmap(ptr::without_provenance_mut(hint), len, access, kind, -1, 0) } {
+        match unsafe { libc::mmap(ptr::without_provenance_mut(hint), len, protection, kind, -1, 0) } {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            start => Ok(LowMemory { start: start.cast(), len, turn: Mutex::new(()) }),
+            start => Ok(LowMemory { start: start.cast(), len, access: Mutex::new(()) }),
         }
     }
 
@@ -63,19 +66,19 @@ impl LowMemory {
 
     fn with_word<T>(&self, offset: usize, operation: impl FnOnce(&AtomicU32) -> T) -> T {
         assert!(offset.is_multiple_of(4), "the caller checks alignment");
-        let _turn = lock(&self.turn);
+        let _exclusive = lock(&self.access);
         // SAFETY: the word is aligned and mapped, and no other host thread is using it.
         operation(unsafe { AtomicU32::from_ptr(self.at(offset, 4).cast()) })
     }
 }
 
-/// Copies to or from memory that SPEs use. The fences order it with mailbox accesses and with their DMA.
+/// Copies to or from memory that SPEs use. The fences order the copy with mailbox accesses and with DMA.
 ///
 /// # Safety
-/// Both ranges are mapped and apart, and no other host thread is writing either.
+/// Both ranges are mapped and do not overlap, and no other host thread is writing either.
 pub(super) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     fence(SeqCst);
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees both ranges.
     unsafe { ptr::copy_nonoverlapping(from, to, len) };
     fence(SeqCst);
 }
@@ -86,13 +89,13 @@ impl Memory for LowMemory {
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) {
-        let _turn = lock(&self.turn);
+        let _exclusive = lock(&self.access);
         // SAFETY: `at` checks the range, and no slice lies in the mapping.
         unsafe { copy(self.at(offset, bytes.len()), bytes.as_mut_ptr(), bytes.len()) }
     }
 
     fn write(&self, offset: usize, bytes: &[u8]) {
-        let _turn = lock(&self.turn);
+        let _exclusive = lock(&self.access);
         // SAFETY: as in `read`.
         unsafe { copy(bytes.as_ptr(), self.at(offset, bytes.len()), bytes.len()) }
     }
@@ -110,22 +113,22 @@ impl Memory for LowMemory {
 
 impl Drop for LowMemory {
     fn drop(&mut self) {
-        // SAFETY: it owns the mapping, and every context that was given it has let go.
+        // SAFETY: it owns the mapping, and every context that it was shared with has dropped its reference.
         unsafe { libc::munmap(self.start.cast(), self.len) };
     }
 }
 
-/// The copies of programs in main storage. A machine has one of each, so that its SPEs share `__ea` variables,
-/// and keeps it as long as the program lives.
+/// The copies of programs in main storage. A machine keeps one copy of each for as long as the program lives,
+/// so that its SPEs share `__ea` variables.
 #[derive(Default)]
 pub(super) struct Images(Mutex<Vec<(WeakProgram, Arc<LowMemory>)>>);
 
 impl Images {
-    pub(super) fn place(&self, program: &Program) -> io::Result<Arc<LowMemory>> {
+    pub(super) fn get_or_copy(&self, program: &Program) -> io::Result<Arc<LowMemory>> {
         let mut images = lock(&self.0);
-        images.retain(|(placed, _)| placed.strong_count() != 0);
+        images.retain(|(copied, _)| copied.strong_count() != 0);
         let wanted = program.downgrade();
-        if let Some((_, image)) = images.iter().find(|(placed, _)| placed.ptr_eq(&wanted)) {
+        if let Some((_, image)) = images.iter().find(|(copied, _)| copied.ptr_eq(&wanted)) {
             return Ok(image.clone());
         }
         let image = Arc::new(LowMemory::new(program.bytes().len())?);

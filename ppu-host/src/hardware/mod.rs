@@ -14,12 +14,12 @@ use std::{env, io, thread};
 
 use libspe2_sys::{Libspe2, SPE_COUNT_USABLE_SPES, spe_gang_context_ptr_t};
 
-use self::device::RealSpe;
+use self::device::HardwareSpe;
 use self::memory::{Images, LowMemory};
 use crate::backend::{Awaited, Backend, Device, Memory, Settings};
 use crate::{Error, Machine, Result, lock};
 
-/// The variable that names another library than the system's.
+/// The environment variable that selects a library other than the system's libspe2.
 const LIBRARY_VARIABLE: &str = "PPU_HOST_LIBSPE2";
 /// The outbound mailbox raises no interrupt, so mailboxes are polled: busily for this long, and then at
 /// intervals that grow to [`LONGEST_POLL`].
@@ -44,10 +44,10 @@ impl Machine {
     /// The library must be a real libspe2, or behave as one.
     pub unsafe fn hardware() -> Result<Machine> {
         let name = env::var_os(LIBRARY_VARIABLE).filter(|name| !name.is_empty());
-        // SAFETY: the caller vouches for the library.
+        // SAFETY: the caller guarantees that the library is a libspe2.
         let library = unsafe { libspe2_sys::open_at(name.unwrap_or(libspe2_sys::SONAME.into())) };
         let library = Arc::new(library.map_err(|missing| Error::Unavailable(missing.to_string()))?);
-        let cell = RealCell {
+        let cell = HardwareBackend {
             library,
             images: Arc::default(),
             next_id: 0.into(),
@@ -58,7 +58,7 @@ impl Machine {
     }
 }
 
-struct RealCell {
+struct HardwareBackend {
     library: Arc<Libspe2>,
     images: Arc<Images>,
     next_id: AtomicU32,
@@ -67,7 +67,7 @@ struct RealCell {
     changed: Condvar,
 }
 
-/// Turns the -1 of a failed call into an error. Nothing may come between the two, or errno is lost.
+/// Turns the -1 of a failed call into an error. Call it straight after that call, before `errno` changes.
 fn checked(result: i32, action: &'static str) -> Result<usize> {
     usize::try_from(result).map_err(|_| last_error(action))
 }
@@ -76,24 +76,24 @@ fn last_error(action: &'static str) -> Error {
     Error::system(action)(io::Error::last_os_error())
 }
 
-struct RealGang {
+struct HardwareGang {
     library: Arc<Libspe2>,
     raw: spe_gang_context_ptr_t,
 }
 
 // SAFETY: libspe2 lets any thread use a gang.
-unsafe impl Send for RealGang {}
+unsafe impl Send for HardwareGang {}
 // SAFETY: as above.
-unsafe impl Sync for RealGang {}
+unsafe impl Sync for HardwareGang {}
 
-impl Drop for RealGang {
+impl Drop for HardwareGang {
     fn drop(&mut self) {
-        // SAFETY: every member holds the gang, so none is left.
+        // SAFETY: every member holds a reference to the gang, so none is left.
         unsafe { self.library.spe_gang_context_destroy(self.raw) };
     }
 }
 
-impl Backend for RealCell {
+impl Backend for HardwareBackend {
     fn spe_count(&self) -> Result<usize> {
         // SAFETY: the call takes no pointers.
         checked(unsafe { self.library.spe_cpu_info_get(SPE_COUNT_USABLE_SPES as i32, -1) }, "count the SPEs")
@@ -109,11 +109,11 @@ impl Backend for RealCell {
         if raw.is_null() {
             return Err(last_error("create a gang"));
         }
-        Ok(Arc::new(RealGang { library: self.library.clone(), raw }))
+        Ok(Arc::new(HardwareGang { library: self.library.clone(), raw }))
     }
 
     fn create_device(&self, settings: &Settings<'_>) -> Result<Arc<dyn Device>> {
-        Ok(Arc::new(RealSpe::new(self, settings)?))
+        Ok(Arc::new(HardwareSpe::new(self, settings)?))
     }
 
     fn wait(
@@ -129,16 +129,18 @@ impl Backend for RealCell {
                 return Ok(());
             }
             let now = Instant::now();
-            let mut nap = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(now));
-            if nap.is_zero() {
+            let mut sleep =
+                deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(now));
+            if sleep.is_zero() {
                 return Ok(());
-            } else if awaited == Awaited::Mail && now - began < BUSY_POLL {
+            } else if awaited == Awaited::Mailbox && now - began < BUSY_POLL {
                 thread::yield_now();
                 continue;
-            } else if awaited == Awaited::Mail {
-                nap = nap.min(LONGEST_POLL).min((now - began) / 4);
+            } else if awaited == Awaited::Mailbox {
+                sleep = sleep.min(LONGEST_POLL).min((now - began) / 4);
             }
-            let woken = self.changed.wait_timeout_while(lock(&self.changes), nap, |changes| *changes == seen);
+            let woken =
+                self.changed.wait_timeout_while(lock(&self.changes), sleep, |changes| *changes == seen);
             drop(woken.unwrap_or_else(PoisonError::into_inner));
         }
     }

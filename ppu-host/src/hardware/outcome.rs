@@ -1,15 +1,19 @@
-//! What libspe2's record of a stop means.
+//! Decodes libspe2's `spe_stop_info_t`.
 
 use std::io;
 
-use libspe2_sys::*;
+use libspe2_sys::{
+    SPE_CALLBACK_ERROR, SPE_DMA_ALIGNMENT, SPE_DMA_SEGMENTATION, SPE_DMA_STORAGE, SPE_EXIT, SPE_INVALID_DMA,
+    SPE_ISOLATION_ERROR, SPE_RUNTIME_ERROR, SPE_RUNTIME_EXCEPTION, SPE_RUNTIME_FATAL, SPE_SPU_HALT,
+    SPE_SPU_INVALID_INSTR, SPE_STOP_AND_SIGNAL, spe_stop_info_t,
+};
 
 use crate::{Error, FaultKind};
 
 /// Why `spe_context_run` returned.
 pub(super) enum Return {
     Exit(u8),
-    /// The SPU ran `stop` with this code, and libspe2 had no answer.
+    /// The SPU ran `stop` with this code, and libspe2 did not serve it.
     Code(u16),
     /// The thread caught a signal.
     Interrupted,
@@ -18,7 +22,7 @@ pub(super) enum Return {
 }
 
 impl Return {
-    /// `errno` counts only if libspe2 filled in no reason.
+    /// `errno` is used only if libspe2 filled in no reason.
     pub(super) fn of(info: &spe_stop_info_t, errno: io::Error) -> Return {
         // SAFETY: the record starts zeroed, and every reason's result is an `int`.
         let result = unsafe { info.result.spe_exit_code };
@@ -43,7 +47,7 @@ impl Return {
     }
 }
 
-/// The hardware tells no more than the kind of a fault, where the SPU stopped, and its status word.
+/// The error for a fault. The hardware reports only its kind, where the SPU stopped, and the status word.
 pub(super) fn fault(spe: u32, kind: FaultKind, next_pc: u32, status: i32) -> Error {
     let what = match kind {
         FaultKind::InvalidInstruction => "ran an invalid instruction",

@@ -6,18 +6,18 @@ use std::thread;
 use crossbeam_channel::TryRecvError;
 use libspe2_sys::{SPE_EVENT_OUT_INTR_MBOX, spe_event_handler_ptr_t, spe_event_unit_t};
 
-use super::device::RealSpe;
+use super::device::HardwareSpe;
 use super::{LONGEST_POLL, checked, last_error};
 use crate::Result;
 use crate::backend::Device;
 use crate::worker::Worker;
 
-/// How often, in milliseconds, it looks for its own end and for room in the inbound mailbox. libspe2's event
-/// for room lasts as long as the room does, so it would never let the thread sleep.
-const PATIENCE: i32 = 20;
+/// The time-out of each wait, after which the thread checks for shutdown and for room in the inbound mailbox.
+/// Room is polled because libspe2's event for it is level-triggered, and would never let the thread sleep.
+const WAIT_MILLISECONDS: i32 = 20;
 
 struct Handler {
-    spe: Arc<RealSpe>,
+    spe: Arc<HardwareSpe>,
     raw: spe_event_handler_ptr_t,
 }
 
@@ -25,7 +25,7 @@ struct Handler {
 unsafe impl Send for Handler {}
 
 impl Handler {
-    fn new(spe: Arc<RealSpe>) -> Result<Handler> {
+    fn new(spe: Arc<HardwareSpe>) -> Result<Handler> {
         // SAFETY: the call takes no arguments.
         let raw = unsafe { spe.library.spe_event_handler_create() };
         if raw.is_null() {
@@ -41,10 +41,10 @@ impl Handler {
         spe_event_unit_t { events: SPE_EVENT_OUT_INTR_MBOX, spe: self.spe.raw, ..Default::default() }
     }
 
-    /// Says whether waiting worked.
+    /// Waits for an event or the time-out. Returns `false` on an error.
     fn wait(&self) -> bool {
         // SAFETY: there is room for the one unit that is asked for.
-        unsafe { self.spe.library.spe_event_wait(self.raw, &mut self.unit(), 1, PATIENCE) >= 0 }
+        unsafe { self.spe.library.spe_event_wait(self.raw, &mut self.unit(), 1, WAIT_MILLISECONDS) >= 0 }
     }
 }
 
@@ -58,7 +58,7 @@ impl Drop for Handler {
     }
 }
 
-pub(super) fn spawn(spe: Arc<RealSpe>, changed: Arc<dyn Fn() -> bool + Send + Sync>) -> Result<Worker> {
+pub(super) fn spawn(spe: Arc<HardwareSpe>, changed: Arc<dyn Fn() -> bool + Send + Sync>) -> Result<Worker> {
     let name = format!("SPE {} events", spe.id());
     let handler = Handler::new(spe)?;
     Worker::spawn(name, move |closed| {

@@ -13,14 +13,16 @@ use spe_tools::CycleCounter;
 use spe_tools::internal::{Delivery, deliver_findings, note_start, take_findings};
 
 use super::Stats;
-use super::system::{HostThread, SimulatedCell};
+use super::host_threads::HostThread;
+use super::system::SimulatedCell;
 use crate::backend::{
-    self, CALL_CODES, Device, Direction, Memory, Outbox, Register, Serve, Settings, Start, Thread, Token,
+    self, CALL_CODES, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings,
+    Start, StopHandler,
 };
 use crate::worker::Worker;
 use crate::{Ea, Error, FaultKind, Program, Result, Signal, SignalMode, Stop, lock};
 
-/// How often a feed of events that nobody is reading is offered more.
+/// How often to retry delivering an event while the host's queue is full.
 const RETRY: Duration = Duration::from_millis(1);
 
 pub(super) struct SimulatedSpe {
@@ -46,7 +48,7 @@ fn simulated(signal: Signal) -> spe_sim::Signal {
 }
 
 fn kind_of(fault: &spe_sim::Fault) -> FaultKind {
-    use spe_sim::internal::FaultKind::*;
+    use spe_sim::internal::FaultKind::{Dma, Halt, InvalidInstruction, ProxyDma};
     match fault.kind {
         InvalidInstruction { .. } => FaultKind::InvalidInstruction,
         Halt { .. } => FaultKind::Halt,
@@ -98,7 +100,8 @@ impl SimulatedSpe {
         Ok((worker?, rang))
     }
 
-    /// Findings come before whatever else went wrong, which they may well explain.
+    /// Replaces `outcome` with the checker's findings, if there are any, since they may explain any other
+    /// error.
     fn with_findings(&self, spe: &mut Spe, outcome: Result<Stop>) -> Result<Stop> {
         let mut reports: Vec<_> = take_findings(spe).iter().map(ToString::to_string).collect();
         if reports.is_empty() {
@@ -110,9 +113,14 @@ impl SimulatedSpe {
         Err(Error::Finding(reports.join("\n")))
     }
 
-    /// Runs until something happens that no callback answers.
-    fn run_serving(&self, spe: &mut Spe, host: &mut Host, serve: Serve<'_>) -> Result<Stop> {
-        use spe_sim::Stop::*;
+    /// Runs the SPE, and resumes it after each stop that a callback handles.
+    fn run_with_callbacks(
+        &self,
+        spe: &mut Spe,
+        host: &mut Host,
+        handle_stop: StopHandler<'_>,
+    ) -> Result<Stop> {
+        use spe_sim::Stop::{BudgetSpent, Deadlock, Exit, Fault, OutputLost, Requested};
         loop {
             let stop = self.cell.termination.during(spe, |spe| host.run(spe));
             let report = |spe: &Spe| stop.report(&spe.view()).to_string();
@@ -132,10 +140,11 @@ impl SimulatedSpe {
                 other => other.code().ok_or_else(|| Error::Finding(report(spe)))?,
             };
             let has_operand = CALL_CODES.contains(&code);
-            let answer = match serve(code, if has_operand { spe.view().word(spe.view().pc()) } else { 0 }) {
-                Some(served) => served.err().map(Err),
-                None => Some(backend::unanswered(code).map_err(|kind| fault(spe, kind))),
-            };
+            let answer =
+                match handle_stop(code, if has_operand { spe.view().word(spe.view().pc()) } else { 0 }) {
+                    Some(served) => served.err().map(Err),
+                    None => Some(backend::unhandled_stop(code).map_err(|kind| fault(spe, kind))),
+                };
             if has_operand {
                 spe.set_next_pc(spe.next_pc() + 4);
             }
@@ -155,7 +164,7 @@ impl Device for SimulatedSpe {
         lock(&self.spe).load(program.image()).map_err(Error::program)
     }
 
-    fn prepare(&self, start: Option<Start>, thread: Thread) -> Result<Token> {
+    fn prepare(&self, start: Option<Start>, thread: RunThread) -> Result<Guard> {
         let mut spe = lock(&self.spe);
         let start = start.map(|start| match start {
             Start::Pointers { argp, envp } => spe_sim::Start::Argp { id: self.handle.ls_ea().0, argp, envp },
@@ -170,18 +179,21 @@ impl Device for SimulatedSpe {
         let alarm = self.cell.session.timeout().map(|timeout| self.set_alarm(timeout)).transpose()?;
         if spe.takes_turns() {
             spe.enlist();
-            if thread == Thread::Own { self.cell.gate.close() } else { self.cell.gate.open() }
+            if thread == RunThread::Spawned { self.cell.gate.close() } else { self.cell.gate.open() }
         }
-        let thread =
-            if thread == Thread::Own { self.cell.extra_thread() } else { self.cell.calling_thread() };
+        let thread = if thread == RunThread::Spawned {
+            self.cell.host_threads.extra()
+        } else {
+            self.cell.host_threads.for_caller()
+        };
         Ok(Box::new(Run { thread, alarm }))
     }
 
-    fn run(&self, token: &mut Token, serve: Serve<'_>) -> Result<Stop> {
-        let run: &mut Run = token.downcast_mut().expect("`prepare` made it");
+    fn run(&self, guard: &mut Guard, handle_stop: StopHandler<'_>) -> Result<Stop> {
+        let run: &mut Run = guard.downcast_mut().expect("`prepare` made it");
         self.cell.gate.pass();
         let mut spe = lock(&self.spe);
-        let outcome = self.run_serving(&mut spe, run.thread.host(), serve);
+        let outcome = self.run_with_callbacks(&mut spe, run.thread.host(), handle_stop);
         let rang = run.alarm.take().is_some_and(|(_, rang)| rang.load(Ordering::SeqCst));
         let outcome = if rang && matches!(outcome, Ok(Stop::Cancelled)) {
             let site = spe.view().site(spe.view().pc());
@@ -208,10 +220,10 @@ impl Device for SimulatedSpe {
         Ok(self.handle.inbound_free() as usize)
     }
 
-    fn read_outbound(&self, mailbox: Outbox) -> Result<Option<u32>> {
+    fn read_outbound(&self, mailbox: OutboundMailbox) -> Result<Option<u32>> {
         Ok(match mailbox {
-            Outbox::Plain => self.handle.read_outbound(),
-            Outbox::Interrupt => self.handle.read_interrupt(),
+            OutboundMailbox::Plain => self.handle.read_outbound(),
+            OutboundMailbox::Interrupt => self.handle.read_interrupt(),
         })
     }
 
@@ -220,7 +232,7 @@ impl Device for SimulatedSpe {
         Ok(())
     }
 
-    fn look(&self, attempt: &mut dyn FnMut() -> bool) {
+    fn poll(&self, attempt: &mut dyn FnMut() -> bool) {
         self.handle.look(|| attempt().then_some(()));
     }
 
@@ -254,18 +266,18 @@ impl Device for SimulatedSpe {
         done.map_err(|error| Error::system("do proxy DMA")(io::Error::other(error)))
     }
 
-    fn watch(self: Arc<Self>, changed: Arc<dyn Fn() -> bool + Send + Sync>) -> Result<Token> {
-        // The SPE's own thread delivers events. The worker takes over only while the host lags behind.
-        let (call_worker, called) = crossbeam_channel::bounded(1);
+    fn watch(self: Arc<Self>, changed: Arc<dyn Fn() -> bool + Send + Sync>) -> Result<Guard> {
+        // The SPE's own thread delivers events. The worker retries only while the host's queue is full.
+        let (wake_worker, woken) = crossbeam_channel::bounded(1);
         let retry = changed.clone();
         let worker = Worker::spawn(format!("SPE {} events", self.id()), move |closed| {
-            while select! { recv(called) -> call => call.is_ok(), recv(closed) -> _ => false } {
+            while select! { recv(woken) -> call => call.is_ok(), recv(closed) -> _ => false } {
                 while retry() && closed.recv_timeout(RETRY) == Err(RecvTimeoutError::Timeout) {}
             }
         })?;
         self.handle.listen(move |_, change| {
             if matches!(change, Change::InterruptWritten | Change::InboundRead) && changed() {
-                let _ = call_worker.try_send(());
+                let _ = wake_worker.try_send(());
             }
         });
         Ok(Box::new(worker))

@@ -1,7 +1,9 @@
 //! The simulator back end, and what only it can do.
 
+mod backend;
 mod device;
 mod gate;
+mod host_threads;
 mod system;
 mod termination;
 
@@ -10,6 +12,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use self::backend::SimulatorBackend;
 use self::device::SimulatedSpe;
 use self::system::SimulatedCell;
 use crate::{Context, Machine, Result};
@@ -31,7 +34,7 @@ impl Simulator {
         Simulator::builder().build()
     }
 
-    /// Begins a simulator with other settings.
+    /// A builder for a simulator with other settings.
     pub fn builder() -> SimulatorBuilder {
         SimulatorBuilder::default()
     }
@@ -85,7 +88,7 @@ pub struct Stats {
     pub cycles: Option<u64>,
 }
 
-/// The settings of a [`Simulator`] to be. They take precedence over `SPE_SIM`.
+/// The settings of a new [`Simulator`]. They take precedence over `SPE_SIM`.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct SimulatorBuilder {
@@ -173,6 +176,6 @@ impl SimulatorBuilder {
     /// Creates the simulator. It fails on a bad option, here or in `SPE_SIM`, or a directory that cannot be opened.
     pub fn build(self) -> Result<Simulator> {
         let cell = SimulatedCell::new(self)?;
-        Ok(Simulator { machine: Machine { backend: cell.clone() }, cell })
+        Ok(Simulator { machine: Machine { backend: Arc::new(SimulatorBackend(cell.clone())) }, cell })
     }
 }

@@ -12,7 +12,7 @@ use crate::worker::Worker;
 use crate::{Result, lock};
 
 /// How long SPEs get to stop once asked.
-const GRACE: Duration = Duration::from_millis(500);
+const STOP_LIMIT: Duration = Duration::from_millis(500);
 
 /// The SPEs that are running, and the thread that waits for a signal.
 pub(super) struct TerminationWatch {
@@ -30,7 +30,10 @@ impl TerminationWatch {
             {
             }
             let asked = Instant::now();
-            while Termination::requested().is_some() && !lock(&spes).is_empty() && asked.elapsed() < GRACE {
+            while Termination::requested().is_some()
+                && !lock(&spes).is_empty()
+                && asked.elapsed() < STOP_LIMIT
+            {
                 lock(&spes).iter().for_each(SpeHandle::request_stop);
                 std::thread::sleep(Duration::from_millis(1));
             }
@@ -39,8 +42,8 @@ impl TerminationWatch {
         Ok(TerminationWatch { running, _worker: worker })
     }
 
-    /// Calls `run`. If the process is to end, it then says where the SPE was, and never returns: the host
-    /// program must not go on as if the run had been cancelled.
+    /// Calls `run`. If a signal has asked the process to end, it then prints where the SPE was and never
+    /// returns, because the host program must not continue as if the run had been cancelled.
     pub(super) fn during<T>(&self, spe: &mut Spe, run: impl FnOnce(&mut Spe) -> T) -> T {
         let id = spe.handle().id();
         lock(&self.running).push(spe.handle());

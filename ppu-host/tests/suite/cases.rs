@@ -143,7 +143,7 @@ fn a_large_put_ends_a_reservation_wherever_the_line_lies_in_it() -> Result<()> {
             "set $SPU_WrEventMask, 0x400; rdch $9, $SPU_RdInMbox
              dma GETLLAR, 0x8000, {line}; show $MFC_RdAtomicStat; show $SPU_RdEventStat"
         ))?;
-        // It puts twice, since a simulator may take another path once it knows the address.
+        // It issues the put twice, since a simulator may take a faster path once it has cached the address.
         let put = format!("dma PUT, 0x8000, {start}, 0x4000; wait");
         let writer =
             watcher.machine().load(&program(&format!("{put}; out $3; rdch $9, $SPU_RdInMbox; {put}")))?;

@@ -16,9 +16,9 @@ use std::time::Duration;
 
 use ppu_host::{Context, Machine, Result, Simulator};
 
-/// For something that must happen, however slow the machine is.
+/// The time-out for something that must happen, however slow the machine is.
 const LONG: Duration = Duration::from_secs(120);
-/// For something that must not happen.
+/// How long to wait for something that must not happen.
 const SHORT: Duration = Duration::from_millis(20);
 
 fn machine() -> Result<Machine> {

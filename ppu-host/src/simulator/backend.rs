@@ -1,0 +1,84 @@
+//! The back-end traits for a simulated machine and its buffers.
+
+use std::any::Any;
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::device::SimulatedSpe;
+use super::system::SimulatedCell;
+use crate::backend::{Awaited, Backend, Device, Memory, Settings};
+use crate::{Ea, Error, Result};
+
+pub(super) struct SimulatorBackend(pub(super) Arc<SimulatedCell>);
+
+impl Backend for SimulatorBackend {
+    fn spe_count(&self) -> Result<usize> {
+        Ok(self.0.spe_count)
+    }
+
+    fn allocate(&self, len: usize) -> io::Result<Arc<dyn Memory>> {
+        Ok(Arc::new(self.0.system.allocate(len)?))
+    }
+
+    fn create_gang(&self) -> Result<Arc<dyn Any + Send + Sync>> {
+        Ok(Arc::new(()))
+    }
+
+    fn create_device(&self, settings: &Settings<'_>) -> Result<Arc<dyn Device>> {
+        Ok(Arc::new(SimulatedSpe::new(self.0.clone(), settings)?))
+    }
+
+    fn wait(&self, _: Awaited, deadline: Option<Instant>, ready: &mut dyn FnMut() -> bool) -> Result<()> {
+        self.0.gate.open();
+        let mut ready = || ready().then_some(());
+        if deadline.is_some() || !self.0.host_threads.are_counted() {
+            let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            self.0.system.wait_until(timeout, ready);
+            return Ok(());
+        }
+        let mut thread = self.0.host_threads.for_caller();
+        loop {
+            match thread.host().wait_until(&mut ready) {
+                Ok(()) => return Ok(()),
+                Err(deadlock) if deadlock.waiters.is_empty() => {
+                    return Err(Error::Deadlock(deadlock.to_string()));
+                }
+                // Each blocked SPE's run is about to end with this deadlock, which the wait then reports.
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn notify(&self) {
+        self.0.system.notify();
+    }
+}
+
+const CHECKED: &str = "the caller checks ranges";
+
+impl Memory for spe_sim::Buffer {
+    fn ea(&self) -> Ea {
+        Ea::new(self.ea().0)
+    }
+
+    fn read(&self, offset: usize, bytes: &mut [u8]) {
+        self.read(offset, bytes).expect(CHECKED);
+    }
+
+    fn write(&self, offset: usize, bytes: &[u8]) {
+        self.write(offset, bytes).expect(CHECKED);
+    }
+
+    fn load(&self, offset: usize) -> u32 {
+        let mut word = [0; 4];
+        Memory::read(self, offset, &mut word);
+        u32::from_be_bytes(word)
+    }
+
+    fn compare_and_swap(&self, offset: usize, expected: u32, new: u32) -> u32 {
+        u32::from_be_bytes(
+            self.compare_and_swap(offset, expected.to_be_bytes(), new.to_be_bytes()).expect(CHECKED),
+        )
+    }
+}
