@@ -5,9 +5,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use spe_abi::image::FileKind;
 use spe_isa::internal::MAX_SOURCE_SIZE;
 use spe_isa::{AsmError, AsmOptions, assemble_with};
-use spe_sim::internal::FileKind;
 use spe_tools::internal::{ChipArgs, OutputFile};
 
 use crate::failure::Failure;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use spe_abi::image::{Section, SymbolKind};
 use spe_isa::LS_SIZE;
-use spe_sim::internal::{Section, SymbolKind};
 use spe_sim::{Convention, Image};
 
 use crate::embed::find;

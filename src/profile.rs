@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::ExitCode;
 
-use spe_sim::internal::FileKind;
+use spe_abi::image::FileKind;
 use spe_tools::Session;
 use spe_tools::internal::Format;
 

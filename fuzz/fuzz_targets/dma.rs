@@ -5,10 +5,10 @@
 use std::sync::{Arc, LazyLock};
 
 use arbitrary::Arbitrary;
+use spe_fuzz::{begin_input, compile_eagerly, pick, word};
 use spe_fuzz::guard::{GuardedSpace, assert_no_canary};
 use spe_fuzz::program::{Program, local_store};
-use spe_fuzz::{begin_input, compile_eagerly, pick, word};
-use spe_sim::internal::channel::*;
+use spe_isa::channel::{MFC_LSA, MFC_WR_TAG_MASK, MFC_WR_TAG_UPDATE, MFC_RD_TAG_STAT, MFC_RD_LIST_STALL_STAT, MFC_WR_LIST_STALL_ACK};
 use spe_sim::{Completion, Ea, Engine, Options, SpeHandle, Stop, System};
 use spe_tools::{Session, SimulatorArgs};
 

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use spe_sim::internal::serve_stopped_call;
-use spe_sim::{Buffer, FileAccess, Options, Spe, SpeHandle, StandardHost, StandardStreams, System};
+use spe_sim::{Buffer, FileAccess, Options, Spe, SpeHandle, StandardHost, StandardStreams, System, LsAddr};
 
 use crate::guard::{GuardedSpace, assert_no_canary};
 use crate::program::local_store;
@@ -52,7 +51,7 @@ impl Caller {
     /// Runs `stop code` with this operand, and gives the doubleword that is then at [`BLOCK`].
     pub fn call(&self, code: u16, opcode: u8, block: u32) -> u64 {
         self.spe.write_ls(OPERAND, &(u32::from(opcode) << 24 | block & 0xFF_FFFF).to_be_bytes());
-        serve_stopped_call(&self.spe, code, OPERAND, &self.host);
+        self.spe.serve_stopped_call(code, LsAddr(OPERAND), &self.host);
         let mut result = [0; 8];
         self.spe.read_ls(BLOCK, &mut result);
         u64::from_be_bytes(result)

@@ -41,7 +41,6 @@ mod context;
 mod error;
 #[allow(unsafe_code, reason = "it calls libspe2")]
 mod hardware;
-mod layout;
 mod machine;
 mod plain;
 mod program;

@@ -2,16 +2,21 @@
 
 #![forbid(unsafe_code)]
 
+mod address;
 mod asm;
-mod channel;
+pub mod channel;
 mod disasm;
 mod encode;
+pub mod event;
 mod float;
 mod instruction;
+pub mod mfc;
+pub mod problem_state;
 mod quad;
 mod spec;
 mod table;
 
+pub use address::{Ea, LsAddr};
 pub use asm::{AsmError, AsmOptions, Assembly, assemble, assemble_with};
 pub use channel::channel_name;
 pub use disasm::{Disassembly, disassemble};
@@ -23,6 +28,10 @@ pub use table::Op;
 
 /// The size of local store in bytes.
 pub const LS_SIZE: u32 = 0x40000;
+/// Ticks of the PS3's time base in a second.
+pub const TIME_BASE: u64 = 79_800_000;
+/// The core runs at this multiple of the time base.
+pub const CYCLES_PER_TICK: u64 = 40;
 
 /// For the sibling crates alone; nothing here is a stable interface.
 #[doc(hidden)]

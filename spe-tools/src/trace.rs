@@ -7,9 +7,13 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
-use spe_sim::View;
-use spe_sim::internal::channel::*;
-use spe_sim::internal::{Area, Direction, DmaCommand, Event};
+use spe_isa::channel::{
+    MFC_CMD, MFC_RD_ATOMIC_STAT, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ,
+    SPU_RD_EVENT_STAT, SPU_RD_IN_MBOX, SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2, SPU_WR_OUT_INTR_MBOX,
+    SPU_WR_OUT_MBOX,
+};
+use spe_sim::internal::Area;
+use spe_sim::{Direction, DmaCommand, Event, View};
 
 use crate::output_file::OutputFile;
 use crate::timing::CYCLES_PER_SECOND;
@@ -177,7 +181,7 @@ impl Track {
                 stop.code().inspect(|&code| self.mark("stop", "host", now, code.into()));
             }
             Event::CallStarted { code } => self.mark("library call", "host", now, code.into()),
-            Event::Interrupted { from } => self.mark("interrupt", "spu", now, from),
+            Event::Interrupted { from } => self.mark("interrupt", "spu", now, from.0),
             Event::ChannelRead { channel: MFC_RD_ATOMIC_STAT, .. } if !during.is_empty() => {
                 self.switch(Some(awaited(MFC_RD_ATOMIC_STAT)), during.start, pc);
                 self.switch(Some("running"), now, pc);
@@ -206,10 +210,10 @@ impl Track {
                 }
                 let is_word_sent = size == 4 && command.opcode.direction() == Some(Direction::Put);
                 if let Some((other, Area::ProblemState)) = is_word_sent.then(|| spe.spe_at(ea)).flatten() {
-                    self.mark(format_args!("send to SPE {other}"), "mail", now, spe.word(ls));
+                    self.mark(format_args!("send to SPE {other}"), "mail", now, spe.word(ls.0));
                 }
             }
-            Event::ListStalled(command) => self.mark("list stall", "dma", now, command.tag),
+            Event::ListStalled(command) => self.mark("list stall", "dma", now, command.tag.0),
             Event::DmaCompleted(command) => {
                 let index = self.moved.iter().position(|(id, _)| *id == command.id);
                 let bytes = index.map_or(0, |index| self.moved.swap_remove(index).1);

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use spe_sim::internal::SymbolKind;
+use spe_abi::image::SymbolKind;
 use spe_sim::{Image, Symbol};
 
 /// A section of code. Those of different overlays share addresses.

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use goblin::elf::{Elf, Sym};
 use memmap2::Mmap;
-use spe_sim::internal::{FileKind, file_extent, with_utf8_names};
+use spe_abi::image::{FileKind, file_extent, with_utf8_names};
 use spe_sim::{Image, ImageError};
 use spe_tools::internal::OutputFile;
 

@@ -1,8 +1,8 @@
 //! The places inside an SPU file that are to hold addresses in the host program.
 
 use goblin::elf::Elf;
+use spe_abi::image::with_utf8_names;
 use spe_sim::Image;
-use spe_sim::internal::with_utf8_names;
 
 use super::Error;
 

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args as _};
-use spe_sim::internal::FileKind;
+use spe_abi::image::FileKind;
 use spe_sim::{Image, ImageError};
 use spe_tools::SimulatorArgs;
 

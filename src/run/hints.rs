@@ -1,7 +1,7 @@
 //! Names the option of `spe run` that a failed program may have needed.
 
+use spe_isa::channel::{SPU_RD_IN_MBOX, SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2};
 use spe_sim::internal::Awaited;
-use spe_sim::internal::channel::{SPU_RD_IN_MBOX, SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2};
 use spe_sim::internal::gameos::{is_service, is_thread};
 use spe_sim::{Report, Spe, Stop};
 

@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
-const SIBLINGS: [&str; 4] = ["libspe2-sys", "spe-isa", "spe-sim", "spe-tools"];
+const SIBLINGS: [&str; 5] = ["libspe2-sys", "spe-abi", "spe-isa", "spe-sim", "spe-tools"];
 
 pub(super) fn around(source: &Path) -> io::Result<TempDir> {
     let project = tempfile::tempdir()?;

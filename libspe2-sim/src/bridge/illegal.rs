@@ -3,11 +3,12 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 use goblin::elf::Elf;
+use spe_abi::image::with_utf8_names;
 use spe_sim::Report;
-use spe_sim::internal::with_utf8_names;
 
 use super::mnemonic::{Category, identify};
 use crate::host::Abi;

@@ -8,7 +8,7 @@ use std::path::Path;
 use goblin::elf::Elf;
 use goblin::elf::header::{EI_OSABI, EM_PPC, EM_PPC64, EM_SPU, ET_DYN, ET_EXEC, machine_to_str};
 use goblin::elf::program_header::PT_LOAD;
-use spe_sim::internal::{FileKind, with_utf8_names};
+use spe_abi::image::{FileKind, with_utf8_names};
 
 use super::ExecError;
 use crate::host::Abi;

@@ -1,6 +1,6 @@
 //! The `/proc/cpuinfo` that programs see: one Cell, with a PS3's clocks.
 
-use spe_sim::internal::{CYCLES_PER_TICK, TIME_BASE};
+use spe_isa::{CYCLES_PER_TICK, TIME_BASE};
 
 /// `/proc/cpuinfo`.
 pub(crate) fn text() -> String {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustix::io::Errno;
 use spe_isa::LS_SIZE;
+use spe_sim::Opcode;
 use spe_sim::SpeHandle;
-use spe_sim::internal::Opcode;
 
 use super::call::{Attempt, Call, Incomplete};
 use super::function::Function;

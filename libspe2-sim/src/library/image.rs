@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use rustix::io::Errno;
-use spe_sim::internal::{Links, file_extent};
+use spe_abi::image::file_extent;
+use spe_abi::load::Links;
 use spe_sim::{Ea, Image};
 
 use super::Library;

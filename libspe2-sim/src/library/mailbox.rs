@@ -16,7 +16,7 @@ use crate::host::Abi;
 
 /// The count of an outbound mailbox, once the SPU has had time to fill it.
 pub(super) fn outbound_count(spe: &SpeHandle, has_word: fn(&SpeHandle) -> bool) -> u32 {
-    spe.look(|| has_word(spe).then_some(1)).unwrap_or(0)
+    spe.try_after_reaction(|| has_word(spe).then_some(1)).unwrap_or(0)
 }
 
 /// Yields the CPU, since the SPE that the program is polling may be waiting for it.
@@ -68,7 +68,11 @@ impl Library {
             let address = words.wrapping_add(4 * u64::from(call.words_moved));
             let attempt = || step(address).map(|moved| moved.then_some(())).transpose();
             // Before a call returns short, it gives the SPU time to make room or to send the next word.
-            let moved = if call.words_moved < needed { attempt() } else { context.handle.look(attempt) };
+            let moved = if call.words_moved < needed {
+                attempt()
+            } else {
+                context.handle.try_after_reaction(attempt)
+            };
             let Some(moved) = moved else { break };
             moved.map_err(|_| Errno::IO)?;
             call.words_moved += 1;

@@ -2,8 +2,10 @@
 
 use libspe2_sys::{SPE_MAP_PS, SPE_TAG_ALL, SPE_TAG_ANY, SPE_TAG_IMMEDIATE};
 use rustix::io::Errno;
-use spe_sim::internal::{Activity, DmaCommand, DmaErrorClass, Opcode};
-use spe_sim::{Ea, Report};
+use spe_isa::LsAddr;
+use spe_isa::mfc::{DmaErrorClass, Tag};
+use spe_sim::internal::Activity;
+use spe_sim::{DmaCommand, Ea, Opcode, Report};
 
 use super::Library;
 use super::context::Context;
@@ -19,7 +21,8 @@ impl Library {
         if !mapped && transfer_class | replacement_class != 0 {
             return Err(Errno::IO);
         }
-        let (spe, command) = (&context.handle, DmaCommand::new(opcode, ls, Ea(arguments[2]), size, tag));
+        let (spe, command) =
+            (&context.handle, DmaCommand::new(opcode, LsAddr(ls), Ea(arguments[2]), size, Tag(tag)));
         spe.await_reaction();
         let Err(error) = spe.proxy_dma(&command) else { return Ok(0) };
         // Without `SPE_MAP_PS`, commands pass through Linux, which rejects malformed ones. The MFC detects
@@ -27,7 +30,7 @@ impl Library {
         // caller gets the error instead.
         let found_by_mfc = mapped || error.class() == DmaErrorClass::Storage;
         if found_by_mfc && spe.activity() != Activity::Stopped {
-            spe_sim::internal::fail_proxy_command(spe, command, error);
+            spe.fail_proxy_command(command, error);
             return Ok(0);
         }
         let report = Report::new(format!("the proxy queue of SPE {} refused a command", spe.id()));

@@ -9,9 +9,9 @@ use libspe2_sys::{
     SPE_RUNTIME_EXCEPTION, SPE_SPU_HALT, SPE_SPU_INVALID_INSTR, SPE_STOP_AND_SIGNAL,
 };
 use rustix::io::Errno;
-use spe_isa::{LS_SIZE, Quad};
-use spe_sim::internal::{DmaError, DmaErrorClass, FaultKind, serve_stopped_call, set_services};
-use spe_sim::{Fault, FileAccess, Report, Start, Stop};
+use spe_isa::mfc::DmaErrorClass;
+use spe_isa::{LS_SIZE, LsAddr, Quad};
+use spe_sim::{DmaError, Fault, FaultKind, FileAccess, Report, Start, Stop};
 
 use super::Library;
 use super::call::{Attempt, Call, Incomplete};
@@ -128,10 +128,9 @@ impl Library {
         operand: u32,
     ) -> Result<u64> {
         let context = self.contexts.all().into_iter().find(|context| context.handle.ls_ea().0 == local_store);
-        serve_stopped_call(
-            &context.ok_or(Errno::SRCH)?.handle,
+        context.ok_or(Errno::SRCH)?.handle.serve_stopped_call(
             code,
-            operand,
+            LsAddr(operand),
             &self.services(thread, CallbackMode::Serve),
         );
         Ok(0)
@@ -167,7 +166,7 @@ impl Run<'_> {
         let (thread, handle) = (self.libc.thread, self.context.handle.clone());
         let mut spe = lock(&self.context.spe);
         spe.set_next_pc(self.next_pc);
-        set_services(&mut spe, Some(self.services.clone()));
+        spe.set_services(Some(self.services.clone()));
         self.context.start_requested.store(false, SeqCst);
         thread.on_interruption(Some(Box::new(move || handle.request_stop())));
         let stop = spe.run();
@@ -175,7 +174,7 @@ impl Run<'_> {
         if thread.is_interrupted() {
             self.context.handle.cancel_stop_request();
         }
-        set_services(&mut spe, None);
+        spe.set_services(None);
         self.next_pc = spe.next_pc();
         let needs_report = match stop {
             Stop::Call(class) => {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use spe_isa::channel::SPU_RD_EVENT_STAT;
 use spe_sim::Report;
-use spe_sim::internal::channel::SPU_RD_EVENT_STAT;
 use spe_sim::internal::{Activity, Awaited};
 
 use super::Library;

@@ -7,8 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam_channel::{RecvTimeoutError, select};
-use spe_sim::internal::{Change, DmaCommand, DmaErrorClass, Opcode};
-use spe_sim::{Host, Spe, SpeHandle};
+use spe_isa::LsAddr;
+use spe_isa::mfc::{DmaErrorClass, Tag};
+use spe_sim::internal::Change;
+use spe_sim::{DmaCommand, Host, Opcode, Spe, SpeHandle};
 use spe_tools::CycleCounter;
 use spe_tools::internal::{Delivery, deliver_findings, note_start, take_findings};
 
@@ -48,7 +50,7 @@ fn simulated(signal: Signal) -> spe_sim::Signal {
 }
 
 fn kind_of(fault: &spe_sim::Fault) -> FaultKind {
-    use spe_sim::internal::FaultKind::{Dma, Halt, InvalidInstruction, ProxyDma};
+    use spe_sim::FaultKind::{Dma, Halt, InvalidInstruction, ProxyDma};
     match fault.kind {
         InvalidInstruction { .. } => FaultKind::InvalidInstruction,
         Halt { .. } => FaultKind::Halt,
@@ -233,7 +235,7 @@ impl Device for SimulatedSpe {
     }
 
     fn poll(&self, attempt: &mut dyn FnMut() -> bool) {
-        self.handle.look(|| attempt().then_some(()));
+        self.handle.try_after_reaction(|| attempt().then_some(()));
     }
 
     fn read_ls(&self, address: u32, bytes: &mut [u8]) {
@@ -262,7 +264,7 @@ impl Device for SimulatedSpe {
         let ea = spe_sim::Ea(memory.ea().get() + part.start as u64);
         let opcode = if direction == Direction::Get { Opcode::GET } else { Opcode::PUT };
         self.handle.await_reaction();
-        let done = self.handle.proxy_dma(&DmaCommand::new(opcode, ls, ea, part.len() as u32, 0));
+        let done = self.handle.proxy_dma(&DmaCommand::new(opcode, LsAddr(ls), ea, part.len() as u32, Tag(0)));
         done.map_err(|error| Error::system("do proxy DMA")(io::Error::other(error)))
     }
 

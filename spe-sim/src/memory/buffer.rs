@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::{fmt, io};
 
-use super::coherence::{self, Exclusive};
-use super::{AddressSpace, Block, Ea, LINE_SIZE, map};
+use spe_isa::Ea;
+
+use super::coherence::{self, GranuleLock};
+use super::{AddressSpace, Block, LINE_SIZE, map};
 
 /// An access that does not fit in its [`Buffer`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -101,13 +103,13 @@ impl Buffer {
     ) -> Result<[u8; N], OutOfBounds> {
         let place = self.at(offset, N)?.cast::<[u8; N]>();
         fits(offset % LINE_SIZE, N, LINE_SIZE)?;
-        let mut exclusive = Exclusive::take(place.addr());
+        let mut granule = GranuleLock::for_writing(place.addr());
         // SAFETY: `at` checked the range, and a byte array needs no alignment.
         let found = unsafe { place.read() };
         if found == expected {
             // SAFETY: as above.
             unsafe { place.write(new) };
-            exclusive.stored(place.addr(), N);
+            granule.stored(place.addr(), N);
         }
         Ok(found)
     }

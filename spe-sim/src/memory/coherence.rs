@@ -6,7 +6,7 @@
 //! its size.
 //!
 //! The lock is a bit of the sequence number: one atomic operation takes it and a plain store frees it.
-//! Taking it and a reader's first look are sequentially consistent. So of two threads that each write a
+//! Taking it and a reader's first load are sequentially consistent. So of two threads that each write a
 //! line and then read the other's, at least one sees the write, or sees that it must wait for it.
 //!
 //! A C host stores without the lock, so its stores show only as a difference from what `getllar` read. Every
@@ -17,10 +17,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, fence};
 use std::time::Duration;
 
+use spe_isa::mfc::Direction;
+
 use super::{AddressSpace, GuardedCopy, Inaccessible, LINE_SIZE, Line};
-use crate::Direction;
-use crate::machine::port::Port;
-use crate::machine::scheduler::spin;
+use crate::sync::spin;
 
 const GRANULE: usize = 0x4000;
 
@@ -28,9 +28,18 @@ const GRANULE: usize = 0x4000;
 const LOCKED: u32 = 1;
 const WRITING: u32 = 2;
 
+/// An MFC, as far as its reservation concerns other threads.
+pub(crate) trait ReservationHolder: Send + Sync {
+    /// Whether it holds a reservation. This changes only under the lock of the reserved line.
+    fn is_reserved(&self) -> &AtomicBool;
+
+    /// Raises the lost-reservation event, and then clears [`Self::is_reserved`].
+    fn lose_reservation(&self);
+}
+
 struct Reservation {
     line: usize,
-    holder: Arc<Port>,
+    holder: Arc<dyn ReservationHolder>,
     /// What `getllar` read, if the line can be written without the lock.
     contents: Option<Line>,
 }
@@ -63,37 +72,37 @@ impl Stripe {
         &STRIPES[(((address / GRANULE) as u32).wrapping_mul(0x9E37_79B9) >> 24) as usize]
     }
 
-    /// `intent` is `WRITING`, or 0 to leave readers undisturbed.
+    /// `intent` is `WRITING`, or 0 if readers need not retry.
     #[inline(always)]
-    fn try_lock(&'static self, intent: u32) -> Option<Exclusive> {
+    fn try_lock(&'static self, intent: u32) -> Option<GranuleLock> {
         let free = self.sequence.load(Ordering::Relaxed) & !(LOCKED | WRITING);
         self.sequence
             .compare_exchange(free, free | LOCKED | intent, Ordering::SeqCst, Ordering::Relaxed)
             .ok()?;
         fence(Ordering::Release);
-        Some(Exclusive { stripe: self, afterwards: free.wrapping_add(2 * intent) })
+        Some(GranuleLock { stripe: self, unlocked: free.wrapping_add(2 * intent) })
     }
 
-    /// Nobody is woken when the lock is freed, so a waiter whose spin fails takes naps.
+    /// Freeing the lock wakes no thread, so after its spin a waiter polls between short sleeps.
     #[cold]
-    fn await_lock(&'static self, intent: u32) -> Exclusive {
+    fn await_lock(&'static self, intent: u32) -> GranuleLock {
         let is_free = || self.sequence.load(Ordering::Relaxed) & LOCKED == 0;
         loop {
             match spin(|| is_free().then(|| self.try_lock(intent)).flatten()) {
-                Some(exclusive) => return exclusive,
+                Some(granule) => return granule,
                 None => std::thread::sleep(Duration::from_micros(50)),
             }
         }
     }
 
     #[inline]
-    fn lock(&'static self, intent: u32) -> Exclusive {
+    fn lock(&'static self, intent: u32) -> GranuleLock {
         self.try_lock(intent).unwrap_or_else(|| self.await_lock(intent))
     }
 
     /// Runs `read` without the lock. Gives `None` if a write may have come in between.
     #[inline(always)]
-    fn undisturbed<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
+    fn read_optimistically<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
         let before = self.sequence.load(Ordering::SeqCst);
         if before & WRITING != 0 {
             return None;
@@ -103,29 +112,29 @@ impl Stripe {
         (self.sequence.load(Ordering::Relaxed) ^ before <= LOCKED).then_some(result)
     }
 
-    /// [`Self::undisturbed`], which also gives `None` if what was read has to be compared with reservations.
+    /// [`Self::read_optimistically`], which also gives `None` if what was read has to be compared with reservations.
     #[inline(always)]
-    fn undisturbed_and_unreserved<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
-        self.undisturbed(read).filter(|_| !self.has_contents.load(Ordering::Relaxed))
+    fn read_optimistically_if_unreserved<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
+        self.read_optimistically(read).filter(|_| !self.has_contents.load(Ordering::Relaxed))
     }
 }
 
 /// The sole right to write the granule around an address, and to change the reservations in it.
-pub(crate) struct Exclusive {
+pub(crate) struct GranuleLock {
     stripe: &'static Stripe,
     /// The sequence number that frees the lock.
-    afterwards: u32,
+    unlocked: u32,
 }
 
-impl Exclusive {
+impl GranuleLock {
     #[inline]
-    pub(crate) fn take(address: usize) -> Exclusive {
+    pub(crate) fn for_writing(address: usize) -> GranuleLock {
         Stripe::of(address).lock(WRITING)
     }
 
     /// For a holder that writes nothing in the granule.
     #[inline]
-    pub(crate) fn take_to_read(address: usize) -> Exclusive {
+    pub(crate) fn for_reading(address: usize) -> GranuleLock {
         Stripe::of(address).lock(0)
     }
 
@@ -192,26 +201,31 @@ impl Exclusive {
 
     /// Gives `holder`, which has no reservation, one on `line`. `contents` are what it read there, if the
     /// line can be written without the lock.
-    pub(crate) fn reserve(&mut self, line: usize, holder: &Arc<Port>, contents: Option<&Line>) {
+    pub(crate) fn reserve(
+        &mut self,
+        line: usize,
+        holder: &Arc<dyn ReservationHolder>,
+        contents: Option<&Line>,
+    ) {
         if contents.is_some() {
             self.end_reservations(|held| held.line == line && held.contents.as_ref() != contents);
             self.stripe.has_contents.store(true, Ordering::Relaxed);
         }
-        holder.reserved.store(true, Ordering::Relaxed);
+        holder.is_reserved().store(true, Ordering::Relaxed);
         self.reservations().push(Reservation { line, holder: holder.clone(), contents: contents.copied() });
     }
 
     /// Ends `holder`'s reservation in this granule without an event, and says whether it had one.
-    pub(crate) fn give_up(&mut self, holder: &Arc<Port>) -> bool {
+    pub(crate) fn release_reservation(&mut self, holder: &Arc<dyn ReservationHolder>) -> bool {
         self.reservations().retain(|held| !Arc::ptr_eq(&held.holder, holder));
-        holder.reserved.swap(false, Ordering::Relaxed)
+        holder.is_reserved().swap(false, Ordering::Relaxed)
     }
 }
 
-impl Drop for Exclusive {
+impl Drop for GranuleLock {
     #[inline]
     fn drop(&mut self) {
-        self.stripe.sequence.store(self.afterwards, Ordering::Release);
+        self.stripe.sequence.store(self.unlocked, Ordering::Release);
     }
 }
 
@@ -221,7 +235,7 @@ impl Drop for Exclusive {
 /// # Safety
 /// The ranges do not overlap. Both are ordinary memory, or else `guarded_copy` can take them.
 #[inline(always)]
-pub(crate) unsafe fn try_transfer(
+pub(crate) unsafe fn try_fast_transfer(
     direction: Direction,
     local: *mut u8,
     shared: *mut u8,
@@ -231,19 +245,19 @@ pub(crate) unsafe fn try_transfer(
     if shared.addr() % GRANULE + len > GRANULE {
         let is_short_and_ordinary = len <= GRANULE && guarded_copy.is_none();
         // SAFETY: the caller vouches for the ranges.
-        return is_short_and_ordinary && unsafe { try_transfer_across(direction, local, shared, len) };
+        return is_short_and_ordinary && unsafe { try_fast_transfer_across(direction, local, shared, len) };
     }
     let stripe = Stripe::of(shared.addr());
     if let Some(copy) = guarded_copy {
         // SAFETY: the caller vouches for the ranges.
         let copy = |to, from| unsafe { copy(to, from, len) }.is_ok();
         if direction == Direction::Get {
-            return stripe.undisturbed_and_unreserved(|| copy(local, shared)) == Some(true);
+            return stripe.read_optimistically_if_unreserved(|| copy(local, shared)) == Some(true);
         }
-        let Some(mut exclusive) = stripe.try_lock(WRITING) else { return false };
+        let Some(mut granule) = stripe.try_lock(WRITING) else { return false };
         let stored = copy(shared, local);
         if stored {
-            exclusive.stored(shared.addr(), len);
+            granule.stored(shared.addr(), len);
         }
         // Such memory is a C host's, which reads it without looking at the sequence number.
         fence(Ordering::SeqCst);
@@ -252,30 +266,35 @@ pub(crate) unsafe fn try_transfer(
     if direction == Direction::Get {
         // SAFETY: the caller vouches for the ranges.
         return stripe
-            .undisturbed(
+            .read_optimistically(
                 #[inline(always)]
-                || unsafe { copy_apart(local, shared, len) },
+                || unsafe { copy_nonoverlapping(local, shared, len) },
             )
             .is_some();
     }
-    let Some(mut exclusive) = stripe.try_lock(WRITING) else { return false };
+    let Some(mut granule) = stripe.try_lock(WRITING) else { return false };
     // SAFETY: as above.
-    unsafe { copy_apart(shared, local, len) };
-    exclusive.stored(shared.addr(), len);
+    unsafe { copy_nonoverlapping(shared, local, len) };
+    granule.stored(shared.addr(), len);
     true
 }
 
-/// [`try_transfer`] over the boundary of two granules, as most large transfers are, in one copy.
+/// [`try_fast_transfer`] over the boundary of two granules, as most large transfers are, in one copy.
 ///
 /// # Safety
-/// As for [`try_transfer`].
+/// As for [`try_fast_transfer`].
 #[inline(never)]
-unsafe fn try_transfer_across(direction: Direction, local: *mut u8, shared: *mut u8, len: usize) -> bool {
+unsafe fn try_fast_transfer_across(
+    direction: Direction,
+    local: *mut u8,
+    shared: *mut u8,
+    len: usize,
+) -> bool {
     let (first, second) = (Stripe::of(shared.addr()), Stripe::of(shared.addr() + len - 1));
     if direction == Direction::Get {
         // SAFETY: the caller vouches for the ranges.
         let copy = || unsafe { local.copy_from_nonoverlapping(shared, len) };
-        return first.undisturbed(|| second.undisturbed(copy)).flatten().is_some();
+        return first.read_optimistically(|| second.read_optimistically(copy)).flatten().is_some();
     }
     let Some(mut first) = first.try_lock(WRITING) else { return false };
     let Some(mut second) = second.try_lock(WRITING) else { return false };
@@ -292,7 +311,7 @@ unsafe fn try_transfer_across(direction: Direction, local: *mut u8, shared: *mut
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
 #[inline(always)]
-unsafe fn copy_apart(to: *mut u8, from: *const u8, len: usize) {
+unsafe fn copy_nonoverlapping(to: *mut u8, from: *const u8, len: usize) {
     let quadwords = |first: usize, count: usize| {
         // SAFETY: every call below stays within `len` bytes.
         unsafe { to.add(first).copy_from_nonoverlapping(from.add(first), 16 * count) }
@@ -340,8 +359,8 @@ pub(crate) unsafe fn read(
         // SAFETY: the piece lies within the caller's ranges.
         unsafe {
             Stripe::of(from.addr())
-                .undisturbed_and_unreserved(|| space.copy(to, from, len))
-                .unwrap_or_else(|| Exclusive::take_to_read(from.addr()).read(space, to, from, len))?;
+                .read_optimistically_if_unreserved(|| space.copy(to, from, len))
+                .unwrap_or_else(|| GranuleLock::for_reading(from.addr()).read(space, to, from, len))?;
         }
     }
     Ok(())
@@ -360,8 +379,8 @@ pub(crate) unsafe fn poll_line(
     let to = to.as_mut_ptr();
     // SAFETY: the caller vouches for `line`, and the array is as long.
     let copy = || unsafe { space.copy(to, line, LINE_SIZE) };
-    Stripe::of(line.addr()).undisturbed(copy).unwrap_or_else(|| {
-        let _writers_excluded = Exclusive::take_to_read(line.addr());
+    Stripe::of(line.addr()).read_optimistically(copy).unwrap_or_else(|| {
+        let _writers_excluded = GranuleLock::for_reading(line.addr());
         copy()
     })
 }
@@ -379,10 +398,10 @@ pub(crate) unsafe fn write(
 ) -> Result<(), Inaccessible> {
     for (offset, len) in pieces(shared.addr(), len) {
         let to = shared.wrapping_add(offset);
-        let mut exclusive = Exclusive::take(to.addr());
+        let mut granule = GranuleLock::for_writing(to.addr());
         // SAFETY: the piece lies within the caller's ranges.
         unsafe { space.copy(to, from.wrapping_add(offset), len) }?;
-        exclusive.stored(to.addr(), len);
+        granule.stored(to.addr(), len);
     }
     // An SPU reads its local store, and a C host its memory, without looking at the sequence number.
     fence(Ordering::SeqCst);

@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::{io, mem, ptr};
 
 use memmap2::{MmapOptions, MmapRaw};
+use spe_abi::calls::memory::Protection;
 
-use super::Protection;
-use crate::lock;
+use crate::sync::lock;
 
 /// Shared files are mapped in aligned extents of this size.
 pub(super) const EXTENT: u64 = 16 << 20;

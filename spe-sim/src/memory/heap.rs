@@ -7,35 +7,19 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use rustix::io::Errno;
+use spe_abi::calls::memory::{FileSource, PAGE_SIZE, Placement, Protection, Sharing};
+use spe_isa::Ea;
 
 use super::file::{EXTENT, MappedFile};
 use super::map::invalidate_translations;
-use super::{AddressSpace, Block, Buffer, Ea, LINE_SIZE, Protection};
+use super::{AddressSpace, Block, Buffer, LINE_SIZE};
 
-/// The unit of mappings. Each allocation takes whole host pages too, and is charged for them.
-pub(crate) const PAGE_SIZE: u64 = 4096;
 /// Each allocation is a mapping of the host's, and Linux allows a process 65,530 of those.
 const MAX_ALLOCATIONS: usize = 50_000;
 /// Each mapping of a file keeps it open.
 const MAX_FILES: usize = 256;
 
 type Result<T> = std::result::Result<T, Errno>;
-
-/// Whether stores to a mapping reach its file.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sharing {
-    Shared,
-    Private,
-}
-
-/// The file behind a mapping.
-#[derive(Clone)]
-pub(crate) struct FileSource {
-    pub(crate) file: Arc<dyn AsFd + Send + Sync>,
-    /// The place in the file of the mapping's first byte.
-    pub(crate) offset: u64,
-    pub(crate) sharing: Sharing,
-}
 
 enum Kind {
     /// From libea.
@@ -70,29 +54,28 @@ fn errno(error: io::Error) -> Errno {
     Errno::from_io_error(&error).unwrap_or(Errno::NOMEM)
 }
 
-impl FileSource {
-    /// Maps the bytes `range` of a mapping that starts at `start`.
-    fn blocks(&self, start: Ea, range: Range<u64>, protection: Protection) -> Result<Vec<Block>> {
-        let (fd, mut blocks, mut done) = (self.file.as_fd(), Vec::new(), range.start);
-        while done < range.end {
-            let (offset, left) = (self.offset + done, range.end - done);
-            let (file, skipped, len) = match self.sharing {
-                Sharing::Private => (MappedFile::private(fd, offset, left as usize), 0, left),
-                Sharing::Shared => {
-                    let skipped = offset % EXTENT;
-                    (
-                        MappedFile::shared(fd, offset - skipped, protection),
-                        skipped,
-                        left.min(EXTENT - skipped),
-                    )
-                }
-            };
-            let block = Block::of_file(start.offset(done), file.map_err(errno)?, skipped as usize, len);
-            blocks.push(Block { protection, ..block });
-            done += len;
-        }
-        Ok(blocks)
+/// Maps the bytes `range` of a mapping that starts at `start`.
+fn file_blocks(
+    source: &FileSource,
+    start: Ea,
+    range: Range<u64>,
+    protection: Protection,
+) -> Result<Vec<Block>> {
+    let (fd, mut blocks, mut done) = (source.file.as_fd(), Vec::new(), range.start);
+    while done < range.end {
+        let (offset, left) = (source.offset + done, range.end - done);
+        let (file, skipped, len) = match source.sharing {
+            Sharing::Private => (MappedFile::private(fd, offset, left as usize), 0, left),
+            Sharing::Shared => {
+                let skipped = offset % EXTENT;
+                (MappedFile::shared(fd, offset - skipped, protection), skipped, left.min(EXTENT - skipped))
+            }
+        };
+        let block = Block::of_file(start.offset(done), file.map_err(errno)?, skipped as usize, len);
+        blocks.push(Block { protection, ..block });
+        done += len;
     }
+    Ok(blocks)
 }
 
 impl Allocation {
@@ -117,7 +100,7 @@ impl Allocation {
     fn extend(&mut self, added: Range<u64>, protection: Protection) -> Result<()> {
         let offsets = added.start - self.start()..added.end - self.start();
         if let Kind::File(source) = &self.kind {
-            self.blocks.extend(source.blocks(self.reserved.ea(), offsets.clone(), protection)?);
+            self.blocks.extend(file_blocks(source, self.reserved.ea(), offsets.clone(), protection)?);
         } else {
             let reused = offsets.end.min(self.used).saturating_sub(offsets.start);
             self.reserved
@@ -217,7 +200,7 @@ impl Heap {
     /// `realloc`, of a block that exists to a size that is not 0.
     pub(crate) fn reallocate(&mut self, ea: Ea, len: u64) -> Result<Ea> {
         self.block_size(ea).ok_or(Errno::INVAL)?;
-        self.resize(ea.0, whole(len, LINE_SIZE as u64)?, true)
+        self.resize(ea.0, whole(len, LINE_SIZE as u64)?, Placement::MayMove)
     }
 
     /// `mmap`, of zeroed memory if there is no `source`.
@@ -250,10 +233,10 @@ impl Heap {
     }
 
     /// `mremap`, of all that is left of one mapping.
-    pub(crate) fn remap(&mut self, ea: Ea, len: u64, may_move: bool) -> Result<Ea> {
+    pub(crate) fn remap(&mut self, ea: Ea, len: u64, placement: Placement) -> Result<Ea> {
         let begins_here = |start: &u64| self.allocations[start].span().is_some_and(|span| span.start == ea.0);
         let start = self.mappings_in(&(ea.0..ea.0.saturating_add(1))).into_iter().find(begins_here);
-        self.resize(start.ok_or(Errno::FAULT)?, whole(len, PAGE_SIZE)?, may_move)
+        self.resize(start.ok_or(Errno::FAULT)?, whole(len, PAGE_SIZE)?, placement)
     }
 
     /// The mapped files that `msync` at `ea` must write out.
@@ -262,14 +245,14 @@ impl Heap {
         Ok(self.allocations[&start].blocks.iter().filter_map(|block| block.file.clone()).collect())
     }
 
-    fn resize(&mut self, start: u64, len: u64, may_move: bool) -> Result<Ea> {
+    fn resize(&mut self, start: u64, len: u64, placement: Placement) -> Result<Ea> {
         let mut allocation = self.remove(start).ok_or(Errno::FAULT)?;
-        let resized = self.resize_removed(&mut allocation, len, may_move);
+        let resized = self.resize_removed(&mut allocation, len, placement);
         self.insert(allocation);
         resized
     }
 
-    fn resize_removed(&self, allocation: &mut Allocation, len: u64, may_move: bool) -> Result<Ea> {
+    fn resize_removed(&self, allocation: &mut Allocation, len: u64, placement: Placement) -> Result<Ea> {
         let span = allocation.span().ok_or(Errno::FAULT)?;
         let (end, protection) = (span.start.saturating_add(len), allocation.blocks[0].protection);
         let fits = end <= allocation.start() + allocation.reserved.len() as u64;
@@ -282,7 +265,7 @@ impl Heap {
             allocation.cut(end..u64::MAX);
             return Ok(Ea(span.start));
         }
-        if !may_move || cost(len) > self.available {
+        if placement == Placement::Fixed || cost(len) > self.available {
             return Err(Errno::NOMEM);
         }
         let kind = || match &allocation.kind {

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
-use spe_isa::LS_SIZE;
+use spe_abi::calls::memory::Protection;
+use spe_isa::mfc::{Direction, DmaError};
+use spe_isa::{Ea, LS_SIZE, LsAddr, problem_state};
 
 use super::file::BeyondFile;
 use super::heap::Heap;
-use super::{AddressSpace, Block, Ea, GuardedCopy, Inaccessible, Protection, coherence};
-use crate::machine::port::Port;
-use crate::machine::problem_state;
-use crate::{Direction, DmaError, lock};
+use super::{AddressSpace, Block, GuardedCopy, Inaccessible, coherence};
+use crate::sync::lock;
 
-/// Changes whenever a remembered translation may have become wrong.
+/// Changes whenever a cached translation may have become wrong.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) fn invalidate_translations() {
@@ -34,21 +34,47 @@ impl Area {
     pub(crate) fn len(self) -> u64 {
         match self {
             Area::LocalStore => LS_SIZE.into(),
-            Area::ProblemState => 0x20000,
+            Area::ProblemState => problem_state::SIZE.into(),
         }
     }
+}
+
+/// An SPE, as DMA from elsewhere reaches it.
+pub(crate) trait MappedSpe: Send + Sync {
+    /// The first byte of its local store.
+    fn local_store(&self) -> *mut u8;
+
+    /// Comes before a write to local store by anything but the SPU and its own queue.
+    fn before_outside_write(&self);
+
+    /// Follows such a write.
+    fn after_outside_write(&self, address: LsAddr, len: usize);
+
+    /// A load from the problem-state register at `offset`.
+    fn read_register(self: Arc<Self>, offset: u32) -> u32;
+
+    /// A store to the problem-state register at `offset`.
+    fn write_register(self: Arc<Self>, offset: u32, value: u32);
+}
+
+/// An area of the SPE that has the number `id`.
+#[derive(Clone)]
+struct MappedArea {
+    area: Area,
+    id: u32,
+    spe: Weak<dyn MappedSpe>,
 }
 
 /// An address space, with the programs' own allocations and SPEs mapped over it.
 pub(crate) struct Memory {
     pub(crate) space: Arc<dyn AddressSpace>,
-    pub(crate) heap: Mutex<Heap>,
-    areas: Mutex<BTreeMap<u64, (Area, Weak<Port>)>>,
+    pub(super) heap: Mutex<Heap>,
+    areas: Mutex<BTreeMap<u64, MappedArea>>,
 }
 
 enum Target {
     Memory(Block),
-    Spe(Area, Arc<Port>),
+    Spe(Area, Arc<dyn MappedSpe>),
 }
 
 /// The addresses `start..start + len`, all of which lead to one target.
@@ -64,8 +90,8 @@ impl Memory {
     }
 
     /// Whether memory can change other than through DMA or a [`Buffer`](super::Buffer).
-    pub(crate) fn has_unseen_writers(&self) -> bool {
-        self.space.has_unseen_writers() || lock(&self.heap).maps_files()
+    pub(crate) fn has_untracked_writers(&self) -> bool {
+        self.space.has_untracked_writers() || lock(&self.heap).maps_files()
     }
 
     /// The block that holds `ea`, or else the closest one below.
@@ -77,29 +103,31 @@ impl Memory {
         }
     }
 
-    pub(crate) fn map(&self, ea: Ea, area: Area, port: &Arc<Port>) {
-        lock(&self.areas).insert(ea.0, (area, Arc::downgrade(port)));
+    /// Makes DMA to `ea` reach an area of `spe`, whose number is `id`.
+    pub(crate) fn map(&self, ea: Ea, area: Area, id: u32, spe: Weak<dyn MappedSpe>) {
+        lock(&self.areas).insert(ea.0, MappedArea { area, id, spe });
         invalidate_translations();
     }
 
-    pub(crate) fn unmap(&self, port: &Port) {
-        lock(&self.areas).retain(|_, (_, mapped)| !std::ptr::eq(mapped.as_ptr(), port));
+    /// Removes all areas of the SPE with this number.
+    pub(crate) fn unmap(&self, id: u32) {
+        lock(&self.areas).retain(|_, mapped| mapped.id != id);
         invalidate_translations();
     }
 
     pub(crate) fn spe_at(&self, ea: Ea) -> Option<(u32, Area)> {
-        let (start, (area, port)) =
-            lock(&self.areas).range(..=ea.0).next_back().map(|(&start, mapped)| (start, mapped.clone()))?;
-        port.upgrade().filter(|_| ea.0 - start < area.len()).map(|port| (port.id, area))
+        let areas = lock(&self.areas);
+        let (start, mapped) = areas.range(..=ea.0).next_back()?;
+        (ea.0 - start < mapped.area.len()).then_some((mapped.id, mapped.area))
     }
 
     fn resolve(&self, ea: Ea) -> Result<Region, DmaError> {
         let areas = lock(&self.areas);
         let mut floor = 0;
-        if let Some((&start, (area, port))) = areas.range(..=ea.0).next_back() {
+        if let Some((&start, MappedArea { area, spe, .. })) = areas.range(..=ea.0).next_back() {
             if ea.0 - start < area.len() {
-                let port = port.upgrade().ok_or(DmaError::Unmapped { ea, nearest: None })?;
-                return Ok(Region { start, len: area.len(), target: Target::Spe(*area, port) });
+                let spe = spe.upgrade().ok_or(DmaError::Unmapped { ea, nearest: None })?;
+                return Ok(Region { start, len: area.len(), target: Target::Spe(*area, spe) });
             }
             floor = start + area.len();
         }
@@ -126,8 +154,8 @@ impl Region {
     fn host(&self, ea: Ea) -> Option<*mut u8> {
         match &self.target {
             Target::Memory(block) => Some(block.host.wrapping_add((ea.0 - block.ea.0) as usize)),
-            Target::Spe(Area::LocalStore, port) => {
-                Some(port.ls.as_ptr().wrapping_add((ea.0 - self.start) as usize))
+            Target::Spe(Area::LocalStore, spe) => {
+                Some(spe.local_store().wrapping_add((ea.0 - self.start) as usize))
             }
             Target::Spe(Area::ProblemState, _) => None,
         }
@@ -166,16 +194,16 @@ impl Region {
     }
 
     #[inline]
-    fn expect_write(&self) {
-        if let Target::Spe(Area::LocalStore, port) = &self.target {
-            port.expect_outside_write();
+    fn before_write(&self) {
+        if let Target::Spe(Area::LocalStore, spe) = &self.target {
+            spe.before_outside_write();
         }
     }
 
     #[inline]
-    fn note_write(&self, ea: Ea, len: usize) {
-        if let Target::Spe(Area::LocalStore, port) = &self.target {
-            port.note_outside_write((ea.0 - self.start) as u32, len);
+    fn after_write(&self, ea: Ea, len: usize) {
+        if let Target::Spe(Area::LocalStore, spe) = &self.target {
+            spe.after_outside_write(LsAddr((ea.0 - self.start) as u32), len);
         }
     }
 }
@@ -193,24 +221,24 @@ unsafe impl Send for Window {}
 // SAFETY: as above.
 unsafe impl Sync for Window {}
 
-/// One thread's way into [`Memory`]. It remembers the last few regions, which also keeps them alive.
+/// One thread's translation of effective addresses. Its TLB holds the last few regions, and keeps them alive.
 pub(crate) struct Mmu {
     memory: Arc<Memory>,
     regions: Vec<Region>,
-    /// Those of `regions` that [`Self::try_transfer`] can use.
+    /// Those of `regions` that [`Self::try_fast_transfer`] can use.
     windows: Vec<Window>,
     generation: u32,
 }
 
 impl Mmu {
-    const REMEMBERED: usize = 16;
+    const TLB_ENTRIES: usize = 16;
 
     pub(crate) fn new(memory: &Arc<Memory>) -> Mmu {
         Mmu { memory: memory.clone(), regions: Vec::new(), windows: Vec::new(), generation: 0 }
     }
 
-    /// Lets go of memory that may have been released.
-    pub(crate) fn forget(&mut self) {
+    /// Empties the TLB, so that it keeps no released memory alive.
+    pub(crate) fn flush(&mut self) {
         self.windows.clear();
         self.regions.clear();
     }
@@ -221,15 +249,15 @@ impl Mmu {
         let known = self.regions.iter().position(|region| region.holds(ea));
         let index = match known {
             Some(index) if generation == self.generation => index,
-            _ => self.learn(ea, generation)?,
+            _ => self.refill(ea, generation)?,
         };
         Ok((&self.regions[index], &*self.memory.space))
     }
 
     #[cold]
-    fn learn(&mut self, ea: Ea, generation: u32) -> Result<usize, DmaError> {
+    fn refill(&mut self, ea: Ea, generation: u32) -> Result<usize, DmaError> {
         self.windows.clear();
-        self.regions.truncate(if generation == self.generation { Self::REMEMBERED - 1 } else { 0 });
+        self.regions.truncate(if generation == self.generation { Self::TLB_ENTRIES - 1 } else { 0 });
         self.generation = generation;
         self.regions.insert(0, self.memory.resolve(ea)?);
         self.windows.extend(self.regions.iter().filter_map(Region::window));
@@ -255,13 +283,13 @@ impl Mmu {
         }
     }
 
-    /// [`Self::transfer`] in the usual case: a little main storage that is remembered and not being
-    /// written. It never waits for another SPE. If it gives `false`, the whole transfer is still to be done.
+    /// [`Self::transfer`] in the usual case: main storage that is in the TLB and that no other thread is
+    /// writing. It never waits for another SPE. If it gives `false`, the whole transfer is still to be done.
     ///
     /// # Safety
     /// As for [`Self::transfer`]; and `local` lies in a local store.
     #[inline(always)]
-    pub(crate) unsafe fn try_transfer(
+    pub(crate) unsafe fn try_fast_transfer(
         &self,
         direction: Direction,
         local: *mut u8,
@@ -274,7 +302,7 @@ impl Mmu {
             // SAFETY: the bytes lie in the window, whose region keeps them alive and is no local store.
             && unsafe {
                 let shared = window.host.wrapping_add(offset as usize);
-                coherence::try_transfer(direction, local, shared, len, window.guarded_copy)
+                coherence::try_fast_transfer(direction, local, shared, len, window.guarded_copy)
             }
     }
 
@@ -298,8 +326,9 @@ impl Mmu {
                 match (region.host(ea), direction) {
                     (Some(shared), Direction::Get) => coherence::read(space, local, shared, part),
                     (Some(shared), Direction::Put) => {
-                        region.expect_write();
-                        coherence::write(space, shared, local, part).inspect(|()| region.note_write(ea, part))
+                        region.before_write();
+                        coherence::write(space, shared, local, part)
+                            .inspect(|()| region.after_write(ea, part))
                     }
                     (None, _) => transfer_registers(region, direction, local, ea, part),
                 }
@@ -329,10 +358,10 @@ impl Mmu {
         let (region, space) = self.region(ea)?;
         let whole = region.holds(ea.offset(super::LINE_SIZE as u64 - 1));
         let line = region.host(ea).filter(|_| whole).ok_or(DmaError::Protected { ea })?;
-        region.expect_write();
+        region.before_write();
         let stored = region.guard(direction, ea, super::LINE_SIZE, || access(space, line))?;
         if stored {
-            region.note_write(ea, super::LINE_SIZE);
+            region.after_write(ea, super::LINE_SIZE);
         }
         Ok(stored)
     }
@@ -360,7 +389,7 @@ unsafe fn transfer_registers(
     ea: Ea,
     len: usize,
 ) -> Result<(), Inaccessible> {
-    let (Target::Spe(_, port), true) = (&region.target, len.is_multiple_of(4)) else {
+    let (Target::Spe(_, spe), true) = (&region.target, len.is_multiple_of(4)) else {
         return Err(Inaccessible);
     };
     for offset in (0..len).step_by(4) {
@@ -369,8 +398,8 @@ unsafe fn transfer_registers(
         // SAFETY: the word lies within the caller's range.
         unsafe {
             match direction {
-                Direction::Get => word.write(problem_state::read(port, register).to_be_bytes()),
-                Direction::Put => problem_state::write(port, register, u32::from_be_bytes(word.read())),
+                Direction::Get => word.write(spe.clone().read_register(register).to_be_bytes()),
+                Direction::Put => spe.clone().write_register(register, u32::from_be_bytes(word.read())),
             }
         }
     }

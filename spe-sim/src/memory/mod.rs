@@ -1,61 +1,32 @@
 //! Main storage: the effective addresses that DMA reaches.
 
 mod buffer;
+mod buffer_space;
+pub(crate) mod calls;
 pub(crate) mod coherence;
 mod file;
-pub(crate) mod heap;
+mod heap;
 pub(crate) mod map;
-mod registered;
 
 use std::any::Any;
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fmt, io};
 
+use file::MappedFile;
 use memmap2::{MmapMut, MmapRaw};
+use spe_abi::calls::memory::Protection;
+use spe_isa::Ea;
 
 pub use buffer::{Buffer, OutOfBounds};
-use file::MappedFile;
-pub(crate) use registered::Registered;
+pub(crate) use buffer_space::BufferSpace;
 
 /// The bytes in a cache line: the unit of atomicity and of reservation.
 pub const LINE_SIZE: usize = 128;
 
 /// The contents of a cache line.
 pub type Line = [u8; LINE_SIZE];
-
-/// An effective address: an address in main storage, as an SPE names it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Ea(pub u64);
-
-impl Ea {
-    /// The address `bytes` further on.
-    #[must_use]
-    pub fn offset(self, bytes: u64) -> Ea {
-        Ea(self.0.wrapping_add(bytes))
-    }
-}
-
-impl fmt::Display for Ea {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#x}", self.0)
-    }
-}
-
-impl fmt::Debug for Ea {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Ea({self})")
-    }
-}
-
-/// What DMA may do to a [`Block`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Protection {
-    NoAccess,
-    ReadOnly,
-    ReadWrite,
-}
 
 /// A run of effective addresses and the host memory behind it.
 #[derive(Clone, Debug)]
@@ -132,7 +103,7 @@ pub type GuardedCopy = unsafe fn(to: *mut u8, from: *const u8, len: usize) -> Re
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inaccessible;
 
-/// What effective addresses mean. The machine adds local stores and problem-state registers on top,
+/// What effective addresses mean. The simulator adds local stores and problem-state registers on top,
 /// and keeps lines and reservations coherent.
 pub trait AddressSpace: Send + Sync {
     /// At least `len` zeroed bytes, at an address below 4 GiB that is a multiple of `align`.
@@ -142,7 +113,7 @@ pub trait AddressSpace: Send + Sync {
     /// Takes back the block that [`Self::allocate`] put at `ea`.
     fn release(&self, ea: Ea);
 
-    /// The block that holds `ea`. SPEs remember the answer until a block is released.
+    /// The block that holds `ea`. SPEs cache the answer until a block is released.
     fn find(&self, ea: Ea) -> Option<Block>;
 
     /// The closest block below an `ea` that [`Self::find`] refused, for the error message.
@@ -152,7 +123,7 @@ pub trait AddressSpace: Send + Sync {
 
     /// Whether memory can change other than through DMA or a [`Buffer`]. If so, an SPE that waits for the
     /// loss of its reservation polls the line.
-    fn has_unseen_writers(&self) -> bool {
+    fn has_untracked_writers(&self) -> bool {
         false
     }
 

@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use spe_isa::LS_SIZE;
+use spe_isa::mfc::{CommandKind, Direction, DmaCommand, DmaError, MAX_SIZE, check_transfer};
+use spe_isa::{Ea, LsAddr};
 
-use super::command::{Direction, DmaCommand, DmaError, Kind, MAX_SIZE, check_transfer};
-use super::{Entry, Mfc};
-use crate::local_store::LocalStore;
-use crate::machine::hook::Hook;
-use crate::spu::Spu;
-use crate::{Ea, Event, ListElement};
+use super::{Entry, ListCursor, Mfc, MfcContext};
+use crate::cpu::local_store::LocalStore;
+use crate::cpu::spu::Spu;
+use crate::observe::event::Event;
+use crate::observe::fault::ListElement;
 
 const STALL_AND_NOTIFY: u32 = 0x8000_0000;
 const ELEMENT_SIZE: u32 = 0x7FFF;
@@ -32,53 +32,59 @@ impl Mfc {
     pub(super) fn execute(
         &mut self,
         spu: &Spu,
-        hook: &mut Hook,
+        context: &mut impl MfcContext,
         entry: &mut Entry,
     ) -> Result<Progress, Failure> {
-        hook.wait_for_earlier();
+        context.yield_to_earlier_spes();
         let command = entry.command;
-        if let Kind::List(way) = entry.kind {
-            return self.run_list(spu, hook, entry, way);
+        if let CommandKind::List(direction) = entry.kind {
+            return self.run_list(spu, context, entry, direction);
         }
         if let Some(moved) = self.run_single(entry.kind, &command).map_err(|error| (None, error))? {
-            self.moved(spu, hook, command, moved);
+            self.record_move(spu, context, command, moved);
         }
         Ok(Progress::Finished)
     }
 
     /// Gives the addresses and size of what moved.
-    fn run_single(&mut self, kind: Kind, command: &DmaCommand) -> Result<Option<(u32, Ea, u32)>, DmaError> {
+    fn run_single(
+        &mut self,
+        kind: CommandKind,
+        command: &DmaCommand,
+    ) -> Result<Option<(LsAddr, Ea, u32)>, DmaError> {
         let &DmaCommand { ls, ea, size, .. } = command;
-        let (line_ls, line_ea) = (ls & !127, Ea(ea.0 & !127));
+        let (line_ls, line_ea) = (LsAddr(ls.0 & !127), Ea(ea.0 & !127));
         let line = Some((line_ls, line_ea, 128));
         match kind {
-            Kind::Transfer(way) | Kind::TransferAndStart(way) => self.mover.transfer(way, ls, ea, size)?,
-            Kind::Signal => self.mover.transfer(Direction::Put, ls, ea, size)?,
-            Kind::Zero => self.mover.zero(ea, size)?,
-            Kind::NoData | Kind::List(_) => {
+            CommandKind::Transfer(direction) | CommandKind::TransferAndStart(direction) => {
+                self.dmac.transfer(direction, ls, ea, size)?
+            }
+            CommandKind::Signal => self.dmac.transfer(Direction::Put, ls, ea, size)?,
+            CommandKind::Zero => self.dmac.zero(ea, size)?,
+            CommandKind::NoData | CommandKind::List(_) => {
                 // `mfcsync` orders earlier puts even for a host that reads through a raw pointer.
                 fence(Ordering::SeqCst);
                 return Ok(None);
             }
-            Kind::GetLine => {
-                self.mover.get_line(line_ls, line_ea)?;
-                self.patience.wear();
+            CommandKind::GetLine => {
+                self.dmac.get_line(line_ls, line_ea)?;
+                self.spin.record_poll();
                 self.atomic_status = Some(GETLLAR_DONE);
                 return Ok(line);
             }
-            Kind::PutLineConditional => {
-                // Trying to take a lock that is held stores what was there.
-                let is_news = !self.mover.is_unmodified(line_ls);
-                let stored = self.mover.put_line_conditional(line_ls, line_ea)?;
-                if stored && is_news {
-                    self.patience.restore();
+            CommandKind::PutLineConditional => {
+                // A program that spins on a held lock stores back what it read, which is no progress.
+                let is_changed = !self.dmac.is_unmodified(line_ls);
+                let stored = self.dmac.put_line_conditional(line_ls, line_ea)?;
+                if stored && is_changed {
+                    self.spin.reset();
                 }
                 self.atomic_status = Some(if stored { 0 } else { PUTLLC_FAILED });
                 return Ok(line.filter(|_| stored));
             }
-            Kind::PutLine | Kind::PutLineQueued => {
-                self.mover.put_line(line_ls, line_ea)?;
-                if kind == Kind::PutLine {
+            CommandKind::PutLine | CommandKind::PutLineQueued => {
+                self.dmac.put_line(line_ls, line_ea)?;
+                if kind == CommandKind::PutLine {
                     self.atomic_status = Some(PUTLLUC_DONE);
                 }
                 return Ok(line);
@@ -91,24 +97,25 @@ impl Mfc {
     fn run_list(
         &mut self,
         spu: &Spu,
-        hook: &mut Hook,
+        context: &mut impl MfcContext,
         entry: &mut Entry,
-        way: Direction,
+        direction: Direction,
     ) -> Result<Progress, Failure> {
         let command = entry.command;
         let count = command.size / 8;
         loop {
-            if !hook.is_observed() {
-                entry.cursor = self.run_usual_elements(&hook.port.ls, &command, way, entry.cursor);
+            if !context.is_observed() {
+                entry.cursor = self.run_plain_elements(&command, direction, entry.cursor);
             }
-            let (index, next_ls) = entry.cursor;
+            let ListCursor { index, ls: next_ls } = entry.cursor;
             if index == count {
                 return Ok(Progress::Finished);
             }
-            let (head, ea) = list_element(&hook.port.ls, &command, index);
+            let (head, ea) = list_element(self.dmac.ls(), &command, index);
             let (size, low) = (head & ELEMENT_SIZE, ea.0 as u32);
-            let ls = next_ls & !15 | if size < 16 { low & 15 } else { 0 };
-            let checked = if index == 0 && size <= 16 && next_ls % 16 != 0 {
+            let quadword = LsAddr(next_ls.0 & !15);
+            let ls = quadword.offset(if size < 16 { low & 15 } else { 0 });
+            let checked = if index == 0 && size <= 16 && next_ls != quadword {
                 Err(DmaError::LsAlignment { ls: next_ls, alignment: 16 })
             } else if u64::from(low) + u64::from(size) > 1 << 32 {
                 Err(DmaError::Crosses4GiB { ea, size })
@@ -116,49 +123,54 @@ impl Mfc {
                 check_transfer(ls, ea, size)
             };
             checked
-                .and_then(|()| self.mover.transfer(way, ls, ea, size))
+                .and_then(|()| self.dmac.transfer(direction, ls, ea, size))
                 .map_err(|error| (Some(ListElement { index, ls, ea, size }), error))?;
-            self.moved(spu, hook, command, (ls, ea, size));
-            entry.cursor = (index + 1, (next_ls & !15).wrapping_add(size.next_multiple_of(16)));
+            self.record_move(spu, context, command, (ls, ea, size));
+            entry.cursor = ListCursor { index: index + 1, ls: quadword.offset(size.next_multiple_of(16)) };
             if head & STALL_AND_NOTIFY != 0 && index + 1 < count {
                 return Ok(Progress::Stalled);
             }
         }
     }
 
-    /// Moves the cursor past elements of whole quadwords that can neither fail, stall nor wait.
+    /// The fast case within a list: runs elements of whole quadwords for as long as none fails, stalls or waits.
     #[inline(never)]
-    fn run_usual_elements(
+    fn run_plain_elements(
         &mut self,
-        store: &LocalStore,
         command: &DmaCommand,
-        way: Direction,
-        (mut index, first_ls): (u32, u32),
-    ) -> (u32, u32) {
-        let (mut ls, count) = (first_ls, command.size / 8);
+        direction: Direction,
+        first: ListCursor,
+    ) -> ListCursor {
+        let (ListCursor { mut index, mut ls }, count, store) = (first, command.size / 8, self.dmac.ls());
         while index < count {
             let (size, ea) = list_element(store, command, index);
             if index.is_multiple_of(PREFETCHED) {
                 // Lists scatter, so without this the host would wait for one cache miss after another.
                 let coming = index..count.min(index + PREFETCHED);
-                self.mover.mmu.prefetch(ea, coming.map(|index| list_element(store, command, index).1));
+                self.dmac.mmu.prefetch(ea, coming.map(|index| list_element(store, command, index).1));
             }
-            let is_usual = size <= MAX_SIZE
-                && (ls | ea.0 as u32 | size).is_multiple_of(16)
+            let is_plain = size <= MAX_SIZE
+                && (ls.0 | ea.0 as u32 | size).is_multiple_of(16)
                 && (ea.0 as u32).checked_add(size).is_some();
-            if !is_usual || !self.mover.try_transfer(way, ls, ea, size) {
+            if !is_plain || !self.dmac.try_fast_transfer(direction, ls, ea, size) {
                 break;
             }
-            (index, ls) = (index + 1, ls.wrapping_add(size));
+            (index, ls) = (index + 1, ls.offset(size));
         }
-        self.bytes_moved += u64::from(ls.wrapping_sub(first_ls));
-        (index, ls)
+        self.bytes_moved += u64::from(ls.0.wrapping_sub(first.ls.0));
+        ListCursor { index, ls }
     }
 
-    fn moved(&mut self, spu: &Spu, hook: &mut Hook, command: DmaCommand, (ls, ea, size): (u32, Ea, u32)) {
+    fn record_move(
+        &mut self,
+        spu: &Spu,
+        context: &mut impl MfcContext,
+        command: DmaCommand,
+        (ls, ea, size): (LsAddr, Ea, u32),
+    ) {
         if size != 0 {
             self.bytes_moved += u64::from(size);
-            hook.emit(spu, || Event::DmaMoved { command, ls: ls % LS_SIZE, ea, size });
+            context.emit(spu, || Event::DmaMoved { command, ls: ls.wrapped(), ea, size });
         }
     }
 }

@@ -1,77 +1,110 @@
 //! The memory flow controller: the SPU's command queue, its ordering rules and its tag groups.
+//!
+//! A command takes one route. [`Mfc::issue`] checks it and queues it; [`Mfc::run_due`] takes it from the queue
+//! when its time and order allow; `execute` does what it says, through the [`Dmac`]. The one fast case,
+//! [`Mfc::try_fast_transfer`], comes before all that, for a plain transfer that nothing could delay or observe.
 
-pub(crate) mod command;
+pub(crate) mod dmac;
 mod execute;
-pub(crate) mod transfer;
+mod spin;
 
-use std::sync::Arc;
+use spe_isa::mfc::{
+    CommandKind, Direction, DmaCommand, DmaError, DmaErrorClass, DmaOrder, QUEUE_DEPTH, Queue, Tag,
+    TagRequest, check_transfer,
+};
+use spe_isa::{Ea, LsAddr, event};
 
-use command::{Direction, DmaCommand, DmaErrorClass, DmaOrder, Kind, Queue, check_transfer};
-use execute::Progress;
-use transfer::Mover;
+use self::dmac::Dmac;
+use self::execute::Progress;
+use self::spin::SpinDetector;
+use crate::cpu::spu::Spu;
+use crate::observe::event::Event;
+use crate::observe::fault::ListElement;
+use crate::random::Random;
 
-use crate::machine::events;
-use crate::machine::hook::Hook;
-use crate::machine::patience::Patience;
-use crate::machine::port::Port;
-use crate::machine::random::Random;
-use crate::spu::Spu;
-use crate::{Completion, Ea, Event};
-
-/// How many commands the SPU's queue holds.
-pub const QUEUE_DEPTH: usize = 16;
 /// How many instructions a late command takes if nothing waits for it.
-const LATE: u64 = 50_000;
+const LATE_DELAY: u64 = 50_000;
+/// A random delay is below 2 to this power.
+const RANDOM_DELAY_BITS: u64 = 14;
 
-/// The condition under which `MFC_RdTagStat` gets its next value.
+/// When a queued MFC command moves its data. Fences and barriers hold under each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum TagRequest {
-    /// At once.
+pub enum Completion {
+    /// As it is issued.
     Immediate,
-    /// When any tag in the mask is idle.
-    Any,
-    /// When all of them are.
-    All,
+    /// When the SPU waits for it, or else tens of thousands of instructions later.
+    Late,
+    /// After a delay that the seed chooses.
+    Random,
 }
 
-impl TagRequest {
-    /// What writing `value` to `MFC_WrTagUpdate` asks for, if anything.
-    #[inline(always)]
-    pub fn of(value: u32) -> Option<TagRequest> {
-        match value {
-            0 => Some(TagRequest::Immediate),
-            1 => Some(TagRequest::Any),
-            2 => Some(TagRequest::All),
-            _ => None,
-        }
-    }
+/// What an MFC needs from the rest of its SPE.
+pub(crate) trait MfcContext {
+    /// Whether any observer is attached.
+    fn is_observed(&self) -> bool;
+
+    /// Tells the observers, if there are any.
+    fn emit<'a>(&mut self, spu: &Spu, event: impl FnOnce() -> Event<'a>);
+
+    /// Simulated time, in cycles.
+    fn now(&self, spu: &Spu) -> u64;
+
+    /// Whether an observer keeps that time.
+    fn has_clock(&self) -> bool;
+
+    /// Moves that time on to `cycle`.
+    fn idle_until(&mut self, spu: &Spu, cycle: u64);
+
+    /// Lets SPEs that are behind in time run, before this one does something that they could see.
+    fn yield_to_earlier_spes(&self);
+
+    /// When an observer wants `command` to move its data, if one has a view on that.
+    fn completion_time(&mut self, spu: &Spu, command: &DmaCommand) -> Option<u64>;
+
+    /// Makes the engine return to the run loop, which then works out its next deadline.
+    fn request_exit(&self);
+
+    /// Makes the run end with the fault of `command`, unless there is a fault already.
+    fn raise_fault(&mut self, command: DmaCommand, element: Option<ListElement>, error: DmaError);
+
+    /// Whether a fault is about to end the run.
+    fn has_fault(&self) -> bool;
 }
 
 /// A command that has not finished.
 pub(crate) struct Entry {
     pub(crate) command: DmaCommand,
-    kind: Kind,
+    kind: CommandKind,
     /// It waits for the commands with its tag whose ids are below this.
     after_in_tag: u64,
     /// It waits for all commands whose ids are below this.
     after_in_queue: u64,
     /// The time at which it runs, if its order allows.
     due: u64,
-    /// For a list: the number of elements done, and the local-store address for the next.
-    cursor: (u32, u32),
+    /// How far it has got, if it has a list.
+    cursor: ListCursor,
     pub(crate) stalled: bool,
 }
 
+/// The next element of a list, and the local-store address for its data.
+#[derive(Clone, Copy)]
+struct ListCursor {
+    index: u32,
+    ls: LsAddr,
+}
+
 pub(crate) struct Mfc {
-    pub(crate) mover: Mover,
+    pub(crate) dmac: Dmac,
+    /// In order of id.
     pub(crate) queue: Vec<Entry>,
     completion: Completion,
     random: Random,
     /// Commands issued, which is also the next id.
     pub(crate) issued: u64,
     pub(crate) bytes_moved: u64,
-    tag_barriers: [u64; 32],
+    /// The id of the latest barrier of each tag group, and of the whole queue.
+    tag_barriers: [u64; Tag::COUNT],
     queue_barrier: u64,
     pub(crate) tag_mask: u32,
     pub(crate) tag_request: Option<TagRequest>,
@@ -82,22 +115,21 @@ pub(crate) struct Mfc {
     pub(crate) sync_before: Option<u64>,
     /// Events that the channels have yet to collect.
     pub(crate) raised: u32,
-    pub(crate) patience: Patience,
+    pub(crate) spin: SpinDetector,
     /// The effective address of the latest command.
     last_ea: Ea,
 }
 
 impl Mfc {
-    pub(crate) fn new(port: &Arc<Port>) -> Mfc {
-        let options = &port.system.options;
+    pub(crate) fn new(dmac: Dmac, completion: Completion, random: Random) -> Mfc {
         Mfc {
-            mover: Mover::new(port),
+            dmac,
             queue: Vec::new(),
-            completion: options.completion(),
-            random: Random::new(options.seed.unwrap_or(0), u64::from(port.id) + 1),
+            completion,
+            random,
             issued: 0,
             bytes_moved: 0,
-            tag_barriers: [0; 32],
+            tag_barriers: [0; Tag::COUNT],
             queue_barrier: 0,
             tag_mask: 0,
             tag_request: None,
@@ -106,7 +138,7 @@ impl Mfc {
             atomic_status: None,
             sync_before: None,
             raised: 0,
-            patience: Patience::default(),
+            spin: SpinDetector::default(),
             last_ea: Ea(0),
         }
     }
@@ -116,21 +148,21 @@ impl Mfc {
         (QUEUE_DEPTH - self.queue.len()) as u32
     }
 
-    /// Runs a plain transfer on the spot if nothing about it is unusual; otherwise it is still to be
-    /// issued. The queue is empty and there is no observer.
+    /// The fast case: finishes a plain, valid transfer to or from ordinary memory at once. If this gives
+    /// `false`, the command is still to be issued. The queue must be empty, and no observer attached.
     #[inline(always)]
-    pub(crate) fn issue_at_once(&mut self, spu: &Spu, command: &DmaCommand) -> bool {
+    pub(crate) fn try_fast_transfer(&mut self, spu: &Spu, command: &DmaCommand) -> bool {
         let &DmaCommand { opcode, ls, ea, size, tag, .. } = command;
-        let Some(way) = opcode.plain_direction() else { return false };
-        let done = self.completion == Completion::Immediate
-            && tag < 32
+        let Some(direction) = opcode.plain_direction() else { return false };
+        let is_done = self.completion == Completion::Immediate
+            && tag.is_valid()
             && check_transfer(ls, ea, size).is_ok()
-            && self.mover.try_transfer(way, ls, ea, size);
-        if done {
+            && self.dmac.try_fast_transfer(direction, ls, ea, size);
+        if is_done {
             self.bytes_moved += u64::from(size);
             self.count_issue(spu, command);
         }
-        done
+        is_done
     }
 
     #[inline(always)]
@@ -141,52 +173,30 @@ impl Mfc {
             && command.opcode.plain_direction() == Some(Direction::Get)
             && command.size <= 128
         {
-            self.patience.poll(spu);
+            self.spin.record_possible_poll(spu);
         }
     }
 
     /// Takes a command, for which there is a free slot.
-    #[inline]
-    pub(crate) fn issue(&mut self, spu: &Spu, hook: &mut Hook, command: DmaCommand) {
+    pub(crate) fn issue(&mut self, spu: &Spu, context: &mut impl MfcContext, command: DmaCommand) {
         self.count_issue(spu, &command);
         let kind = match command.validate(Queue::Spu) {
             Ok(kind) => kind,
-            Err(error) => return hook.dma_fault(command, None, error),
+            Err(error) => return context.raise_fault(command, None, error),
         };
-        // With nothing before it and nobody watching, a transfer need not pass through the queue. If it
-        // fails, the queue repeats it and deals with the error.
-        if let Kind::Transfer(way) = kind
-            && self.queue.is_empty()
-            && self.completion == Completion::Immediate
-            && !hook.is_observed()
-            && self.mover.transfer(way, command.ls, command.ea, command.size).is_ok()
-        {
-            self.bytes_moved += u64::from(command.size);
-            return;
-        }
-        self.enqueue(spu, hook, command, kind);
-    }
-
-    fn enqueue(&mut self, spu: &Spu, hook: &mut Hook, command: DmaCommand, kind: Kind) {
-        hook.emit(spu, || Event::DmaIssued(command));
-        let mut entry = Entry {
-            command,
-            kind,
-            after_in_tag: 0,
-            after_in_queue: 0,
-            due: 0,
-            cursor: (0, command.ls),
-            stalled: false,
-        };
+        context.emit(spu, || Event::DmaIssued(command));
+        let cursor = ListCursor { index: 0, ls: command.ls };
+        let mut entry =
+            Entry { command, kind, after_in_tag: 0, after_in_queue: 0, due: 0, cursor, stalled: false };
+        // As on the chip, `getllar`, `putllc` and `putlluc` never enter the queue.
         if command.opcode.is_immediate() {
-            match self.execute(spu, hook, &mut entry) {
-                Ok(_) => hook.emit(spu, || Event::DmaCompleted(command)),
-                Err((element, error)) => hook.dma_fault(command, element, error),
-            }
-            return;
+            return match self.execute(spu, context, &mut entry) {
+                Ok(_) => context.emit(spu, || Event::DmaCompleted(command)),
+                Err((element, error)) => context.raise_fault(command, element, error),
+            };
         }
         let order = command.opcode.order_on_chip();
-        let tag_barrier = &mut self.tag_barriers[command.tag as usize];
+        let tag_barrier = &mut self.tag_barriers[command.tag.index()];
         match order {
             DmaOrder::TagBarrier => *tag_barrier = command.id,
             DmaOrder::QueueBarrier => self.queue_barrier = command.id,
@@ -194,23 +204,20 @@ impl Mfc {
         }
         entry.after_in_tag = if order == DmaOrder::Fence { command.id } else { *tag_barrier };
         entry.after_in_queue = self.queue_barrier;
-        entry.due = self.choose_time(spu, hook, &command);
-        if self.queue.is_empty() && entry.due == 0 && !hook.has_fault() {
-            return self.run_entry(spu, hook, entry, 0);
-        }
+        entry.due = self.choose_time(spu, context, &command);
         self.queue.push(entry);
-        self.advance(spu, hook);
+        self.run_due(spu, context);
     }
 
-    fn choose_time(&mut self, spu: &Spu, hook: &mut Hook, command: &DmaCommand) -> u64 {
-        let due = hook.completion_time(spu, command).unwrap_or_else(|| match self.completion {
+    /// When `command` is to run; 0 is at once.
+    fn choose_time(&mut self, spu: &Spu, context: &mut impl MfcContext, command: &DmaCommand) -> u64 {
+        let due = context.completion_time(spu, command).unwrap_or_else(|| match self.completion {
             Completion::Immediate => 0,
-            Completion::Late => hook.now(spu) + LATE,
-            Completion::Random => hook.now(spu) + self.random.of_any_magnitude(14),
+            Completion::Late => context.now(spu) + LATE_DELAY,
+            Completion::Random => context.now(spu) + self.random.log_uniform(RANDOM_DELAY_BITS),
         });
         if due != 0 {
-            // The engine must come back by then.
-            hook.port.call_attention();
+            context.request_exit();
         }
         due
     }
@@ -218,16 +225,17 @@ impl Mfc {
     /// The commands that their order allows to run, with their places in the queue.
     fn runnable(&self) -> impl Iterator<Item = (usize, &Entry)> {
         self.queue.iter().enumerate().filter(|&(index, entry)| {
-            let holds_back = |earlier: &Entry| {
+            let must_precede = |earlier: &Entry| {
                 let DmaCommand { id, tag, .. } = earlier.command;
                 id < entry.after_in_queue || (tag == entry.command.tag && id < entry.after_in_tag)
             };
             // The queue is in order of id, so an unordered command needs no search.
-            let unordered = entry.after_in_queue.max(entry.after_in_tag) <= self.queue[0].command.id;
-            !entry.stalled && (unordered || !self.queue[..index].iter().any(holds_back))
+            let is_unordered = entry.after_in_queue.max(entry.after_in_tag) <= self.queue[0].command.id;
+            !entry.stalled && (is_unordered || !self.queue[..index].iter().any(must_precede))
         })
     }
 
+    /// The place and time of the command that runs next.
     fn earliest(&self) -> Option<(usize, u64)> {
         self.runnable().map(|(index, entry)| (index, entry.due)).min_by_key(|&(_, due)| due)
     }
@@ -238,79 +246,82 @@ impl Mfc {
     }
 
     /// Runs the commands that are due. A fault suspends the queue.
-    pub(crate) fn advance(&mut self, spu: &Spu, hook: &mut Hook) {
-        while let Some((index, due)) = self.earliest()
-            && !hook.has_fault()
-            && due <= hook.now(spu)
+    #[inline]
+    pub(crate) fn run_due(&mut self, spu: &Spu, context: &mut impl MfcContext) {
+        while !self.queue.is_empty()
+            && let Some((index, due)) = self.earliest()
+            && !context.has_fault()
+            && due <= context.now(spu)
         {
-            self.run_queued(spu, hook, index);
+            self.run_entry(spu, context, index);
         }
     }
 
-    /// Runs one command early because the SPU waits, and says whether there was one. Commands outside
-    /// `awaited_tags` stay unfinished if they can, so that waiting for the wrong tag shows.
-    pub(crate) fn hurry(&mut self, spu: &Spu, hook: &mut Hook, awaited_tags: u32) -> bool {
-        let timed = hook.has_clock();
-        let unawaited = |entry: &Entry| !timed && awaited_tags >> entry.command.tag & 1 == 0;
-        let next = self.runnable().min_by_key(|(_, entry)| (unawaited(entry), entry.due));
-        let Some((index, entry)) = next.filter(|_| !hook.has_fault()) else { return false };
-        if timed {
-            hook.idle_until(spu, entry.due);
+    /// Runs one command before its time because the SPU waits, and says whether there was one. Commands
+    /// outside the mask `awaited_tags` go last, so that a program which waits for the wrong tag fails.
+    pub(crate) fn complete_awaited(
+        &mut self,
+        spu: &Spu,
+        context: &mut impl MfcContext,
+        awaited_tags: u32,
+    ) -> bool {
+        let is_timed = context.has_clock();
+        let goes_last = |entry: &Entry| !is_timed && awaited_tags & entry.command.tag.mask() == 0;
+        let next = self.runnable().min_by_key(|(_, entry)| (goes_last(entry), entry.due));
+        let Some((index, entry)) = next.filter(|_| !context.has_fault()) else { return false };
+        if is_timed {
+            context.idle_until(spu, entry.due);
         }
-        self.run_queued(spu, hook, index);
+        self.run_entry(spu, context, index);
         true
     }
 
-    fn run_queued(&mut self, spu: &Spu, hook: &mut Hook, index: usize) {
-        let entry = self.queue.remove(index);
-        self.run_entry(spu, hook, entry, index);
-    }
-
-    /// Runs a command that is out of the queue, and puts it at `index` if it does not finish.
-    fn run_entry(&mut self, spu: &Spu, hook: &mut Hook, mut entry: Entry, index: usize) {
+    /// Runs the command at `index`. It stays in the queue if its list stalls, or if it can be retried.
+    fn run_entry(&mut self, spu: &Spu, context: &mut impl MfcContext, index: usize) {
+        let mut entry = self.queue.remove(index);
         let command = entry.command;
-        match self.execute(spu, hook, &mut entry) {
-            Ok(Progress::Finished) => hook.emit(spu, || Event::DmaCompleted(command)),
+        match self.execute(spu, context, &mut entry) {
+            Ok(Progress::Finished) => context.emit(spu, || Event::DmaCompleted(command)),
             Ok(Progress::Stalled) => {
                 if self.stalled_tags == 0 {
-                    self.raised |= events::LIST_STALL;
+                    self.raised |= event::LIST_STALL;
                 }
-                self.stalled_tags |= 1 << command.tag;
+                self.stalled_tags |= command.tag.mask();
                 self.queue.insert(index, Entry { stalled: true, ..entry });
-                return hook.emit(spu, || Event::ListStalled(command));
+                return context.emit(spu, || Event::ListStalled(command));
             }
             Err((element, error)) => {
-                hook.dma_fault(command, element, error);
+                context.raise_fault(command, element, error);
                 if error.class() == DmaErrorClass::Storage {
                     return self.queue.insert(index, entry);
                 }
             }
         }
         if self.free_slots() == 1 {
-            self.raised |= events::QUEUE_SPACE;
+            self.raised |= event::QUEUE_SPACE;
         }
-        self.test_tag_request();
-        self.test_sync();
+        self.update_tag_status();
+        self.update_sync();
     }
 
     /// `MFC_WrListStallAck`.
-    pub(crate) fn acknowledge_stall(&mut self, spu: &Spu, hook: &mut Hook, tag: u32) {
+    pub(crate) fn acknowledge_stall(&mut self, spu: &Spu, context: &mut impl MfcContext, tag: Tag) {
         for index in 0..self.queue.len() {
             let Entry { command, stalled, .. } = self.queue[index];
-            if stalled && command.tag == tag % 32 {
-                hook.emit(spu, || Event::ListResumed(command));
-                self.queue[index].due = self.choose_time(spu, hook, &command);
+            if stalled && command.tag.index() == tag.index() {
+                context.emit(spu, || Event::ListResumed(command));
+                self.queue[index].due = self.choose_time(spu, context, &command);
                 self.queue[index].stalled = false;
             }
         }
-        self.advance(spu, hook);
+        self.run_due(spu, context);
     }
 
     /// `MFC_WrTagMask`.
     #[inline(always)]
     pub(crate) fn set_tag_mask(&mut self, mask: u32) {
         self.tag_mask = mask;
-        self.test_tag_request();
+        self.update_tag_status();
     }
 
     /// `MFC_WrTagUpdate`.
@@ -318,13 +329,14 @@ impl Mfc {
     pub(crate) fn request_tag_status(&mut self, condition: u32) {
         let Some(request) = TagRequest::of(condition) else { return };
         self.tag_request = Some(request);
-        self.test_tag_request();
+        self.update_tag_status();
     }
 
+    /// Answers the pending request for a tag status, if its condition now holds.
     #[inline(always)]
-    fn test_tag_request(&mut self) {
+    fn update_tag_status(&mut self) {
         let Some(request) = self.tag_request else { return };
-        let idle = self.queue.iter().fold(self.tag_mask, |idle, entry| idle & !(1 << entry.command.tag));
+        let idle = self.queue.iter().fold(self.tag_mask, |idle, entry| idle & !entry.command.tag.mask());
         let met = match request {
             TagRequest::Immediate => true,
             TagRequest::Any => idle != 0,
@@ -333,7 +345,7 @@ impl Mfc {
         if met {
             self.tag_request = None;
             if self.tag_status.replace(idle).is_none() {
-                self.raised |= events::TAG_STATUS;
+                self.raised |= event::TAG_STATUS;
             }
         }
     }
@@ -341,13 +353,14 @@ impl Mfc {
     /// `MFC_WrMSSyncReq`.
     pub(crate) fn request_sync(&mut self) {
         self.sync_before = Some(self.issued);
-        self.test_sync();
+        self.update_sync();
     }
 
-    fn test_sync(&mut self) {
+    /// Ends the multisource synchronisation, if the commands before it have finished.
+    fn update_sync(&mut self) {
         if self.sync_before.is_some_and(|id| self.queue.iter().all(|entry| entry.command.id >= id)) {
             self.sync_before = None;
-            self.raised |= events::MULTISOURCE_SYNC;
+            self.raised |= event::MULTISOURCE_SYNC;
         }
     }
 }

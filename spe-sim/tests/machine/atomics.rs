@@ -1,8 +1,8 @@
 //! Reservations, and the atomicity of lines.
 
-use spe_sim::*;
+use spe_sim::{Buffer, Options, Stop, System};
 
-use crate::rig::*;
+use crate::rig::{Rig, always_shows, exits, on_both_engines, seeded, spawn, started, word_at};
 
 const RESERVE: &str = "set $ch1, 0x400; dma GETLLAR, 0x4000, 128; rdch $5, $ch27";
 

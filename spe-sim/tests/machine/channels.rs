@@ -2,10 +2,12 @@
 
 use std::time::Instant;
 
-use spe_sim::internal::*;
-use spe_sim::*;
+use spe_isa::channel;
+use spe_sim::{Ea, Signal, SignalMode, SpeHandle, System};
 
-use crate::rig::*;
+use crate::rig::{
+    Rig, always_shows, await_block, exits, late, on_both_engines, seeded, spawn, started, under_every_policy,
+};
 
 #[test]
 fn every_channel_starts_with_its_documented_count() {

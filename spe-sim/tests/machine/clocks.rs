@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use spe_sim::*;
+use spe_sim::{Ea, FileAccess, Options, StandardHost, StandardStreams, System};
 
-use crate::rig::*;
+use crate::rig::{exits, on_both_engines, seeded, spawn, started};
 
 /// `now` shows the seconds and microseconds of `gettimeofday`; `sleep N` takes N microseconds.
 const CALLS: &str = "

@@ -1,9 +1,9 @@
 //! Transfers to memory that has been used before, which take a shorter way, alone and among other threads.
 
-use spe_sim::internal::*;
-use spe_sim::*;
+use spe_isa::channel;
+use spe_sim::{Buffer, Spe, Stop, System};
 
-use crate::rig::*;
+use crate::rig::{Rig, await_block, exits, on_both_engines, spawn, started, word_at};
 
 const LIST: u32 = 0x3000;
 

@@ -1,9 +1,13 @@
 //! Transfers, tags, ordering, lists, the proxy queue and their errors.
 
-use spe_sim::internal::*;
-use spe_sim::*;
+use spe_isa::LsAddr;
+use spe_isa::mfc::{DmaErrorClass, Tag};
+use spe_sim::internal::Area;
+use spe_sim::{DmaCommand, DmaError, Ea, FaultKind, ListElement, Opcode, Options, Stop, System};
 
-use crate::rig::*;
+use crate::rig::{
+    Rig, always_shows, exits, late, on_both_engines, seeded, spawn, started, under_every_policy,
+};
 
 const STALL: u32 = 0x8000_0000;
 
@@ -57,18 +61,18 @@ fn each_broken_rule_is_its_own_error() {
             ("dma GET, 0x4000, 0, 0x4010", TooLarge { size: 0x4010 }),
             ("dma 0x89, 0, 0, 0x4010", TooLarge { size: 0x4010 }),
             ("dma SNDSIG, 0x4000, 0, 8", SignalSize { size: 8 }),
-            ("dma GET, 0x4004, 4, 8", LsAlignment { ls: 0x4004, alignment: 8 }),
-            ("dma GET, 0x4008, 8, 32", LsAlignment { ls: 0x4008, alignment: 16 }),
-            ("dma GET, 0x4000, 8, 32", OffsetsDiffer { ls: 0x4000, ea: ea.offset(8) }),
-            ("dma GET, 0x4000, 4, 4", OffsetsDiffer { ls: 0x4000, ea: ea.offset(4) }),
+            ("dma GET, 0x4004, 4, 8", LsAlignment { ls: LsAddr(0x4004), alignment: 8 }),
+            ("dma GET, 0x4008, 8, 32", LsAlignment { ls: LsAddr(0x4008), alignment: 16 }),
+            ("dma GET, 0x4000, 8, 32", OffsetsDiffer { ls: LsAddr(0x4000), ea: ea.offset(8) }),
+            ("dma GET, 0x4000, 4, 4", OffsetsDiffer { ls: LsAddr(0x4000), ea: ea.offset(4) }),
             ("dma GET + LIST, 0x4000, 0x3000, 12, 0, $4", ListSize { size: 12 }),
             ("dma GET + LIST, 0x4000, 0x3000, 0x4008, 0, $4", ListSize { size: 0x4008 }),
-            ("dma GET + LIST, 0x4000, 0x3004, 8, 0, $4", ListAlignment { list: 0x3004 }),
-            ("dma GET + LIST, 0x4008, 0x3000, 8, 0, $4", LsAlignment { ls: 0x4008, alignment: 16 }),
+            ("dma GET + LIST, 0x4000, 0x3004, 8, 0, $4", ListAlignment { list: LsAddr(0x3004) }),
+            ("dma GET + LIST, 0x4008, 0x3000, 8, 0, $4", LsAlignment { ls: LsAddr(0x4008), alignment: 16 }),
             ("dma 0x43, 0x4000, 0", UnknownOpcode { opcode: Opcode(0x43) }),
             ("dma 0x140, 0x4000, 0", UnknownOpcode { opcode: Opcode(0x140) }),
             ("dma 0x48, 0x4000, 0", WrongQueue { opcode: Opcode(0x48) }),
-            ("dma GET, 0x4001, 0, 3, 32", Tag { tag: 32 }),
+            ("dma GET, 0x4001, 0, 3, 32", Tag { tag: Tag(32) }),
             ("dma GET, 0x4000, 0, 16, 0, $4", Unmapped { ea: Ea(0), nearest: None }),
             ("dma GETLLAR, 0x4000, 0, 16, 0, $4", Unmapped { ea: Ea(0), nearest: None }),
             ("dma PUT, 0x4000, 0x7ff0, 32", Unmapped { ea: ea.offset(0x8000), nearest: Some((ea, 0x8000)) }),
@@ -240,7 +244,7 @@ fn a_stalled_list_stays_busy_and_reads_its_next_element_after_the_acknowledgemen
         let mut rig = Rig::new(options, source);
         rig.write_list(0x3000, &[(STALL | 16, 0x100), (16, 0x200)]);
         rig.pause();
-        assert!(matches!(rig.spe.channel_state().queue[..], [(DmaCommand { tag: 1, .. }, true)]));
+        assert!(matches!(rig.spe.channel_state().queue[..], [(DmaCommand { tag: Tag(1), .. }, true)]));
         rig.write_list(0x3008, &[(16, 0x300)]);
         assert_eq!(rig.finish(), [2, 2, 1, 2, 0, 2, 0x100, 0x300]);
     });
@@ -300,12 +304,12 @@ fn the_proxy_queue_moves_data_and_refuses_lists_and_atomics() {
     let proxy = |opcode, ls, offset, tag| {
         rig.handle.proxy_dma(&DmaCommand::new(opcode, ls, rig.buffer.ea().offset(offset), 16, tag))
     };
-    proxy(Opcode::GET, 0x4000, 0x100, 3).unwrap();
-    proxy(Opcode::PUT.fenced(), 0x4000, 0x200, 4).unwrap();
+    proxy(Opcode::GET, LsAddr(0x4000), 0x100, Tag(3)).unwrap();
+    proxy(Opcode::PUT.fenced(), LsAddr(0x4000), 0x200, Tag(4)).unwrap();
     assert_eq!(rig.buffer_word(0x200), 0x100);
     assert_eq!([8, !0, !0].map(|mask| rig.handle.take_finished_proxy_tags(mask)), [8, 16, 0]);
     for opcode in [Opcode(0x44), Opcode(0xD0)] {
-        assert_eq!(proxy(opcode, 0x4000, 0, 0), Err(DmaError::WrongQueue { opcode }));
+        assert_eq!(proxy(opcode, LsAddr(0x4000), 0, Tag(0)), Err(DmaError::WrongQueue { opcode }));
     }
-    assert_eq!(proxy(Opcode::GET, 0x4000, 4, 0).unwrap_err().class(), DmaErrorClass::Alignment);
+    assert_eq!(proxy(Opcode::GET, LsAddr(0x4000), 4, Tag(0)).unwrap_err().class(), DmaErrorClass::Alignment);
 }

@@ -2,10 +2,10 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use spe_sim::internal::*;
-use spe_sim::*;
+use spe_abi::image::FileKind;
+use spe_sim::{Convention, Image, ImageError, Options, System};
 
-use crate::rig::*;
+use crate::rig::program;
 
 const SOURCE: &str = "nop\n_start: nop\nhelper: stop 0x2000\n.data\ntable: .int 7\n.section .bss\n.space 64";
 

@@ -1,9 +1,8 @@
 //! Code that a program stores or fetches gives the same results on both engines.
 
-use spe_sim::internal::FaultKind;
-use spe_sim::*;
+use spe_sim::{FaultKind, Options};
 
-use crate::rig::*;
+use crate::rig::{Rig, on_both_engines};
 
 /// `il $5, 0` and `bi $0`, with 1 in the immediate's place beside them.
 const TEMPLATE: &str = ".balign 16; template: il $5, 0; bi $0; .balign 16; one: .long 1 << 7, 0, 0, 0";

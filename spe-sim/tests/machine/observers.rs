@@ -3,10 +3,9 @@
 use std::ops::ControlFlow;
 
 use spe_isa::Instruction;
-use spe_sim::internal::*;
-use spe_sim::*;
+use spe_sim::{DmaCommand, Event, Observer, Stop, View};
 
-use crate::rig::*;
+use crate::rig::{Rig, await_block, late, on_both_engines, under_every_policy};
 
 fn stop_if(condition: bool) -> ControlFlow<()> {
     if condition { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -118,17 +117,17 @@ fn a_breakpoint_in_a_hot_loop_stops_each_pass_and_leaves_local_store_alone() {
         let source = "il $5, 0; ila $6, 200000; top: ai $5, $5, 1; ceq $7, $5, $6; brz $7, top; stop 1";
         let mut rig = Rig::new(options, source);
         let (top, word) = (8, rig.ls_word(12));
-        internal::set_breakpoints(&mut rig.spe, &[]);
+        rig.spe.set_breakpoints(&[]);
         rig.spe.set_budget(Some(300_002));
         assert!(matches!(rig.spe.run(), Stop::BudgetSpent));
         rig.spe.set_budget(None);
-        internal::set_breakpoints(&mut rig.spe, &[top + 4]);
+        rig.spe.set_breakpoints(&[top + 4]);
         for pass in 100_001..102_000 {
             assert!(matches!(rig.spe.run(), Stop::Observer));
             assert_eq!((rig.spe.next_pc(), rig.spe.view().registers()[5].preferred()), (top + 4, pass));
         }
         assert_eq!(rig.ls_word(12), word);
-        internal::set_breakpoints(&mut rig.spe, &[]);
+        rig.spe.set_breakpoints(&[]);
         rig.pause();
     });
 }

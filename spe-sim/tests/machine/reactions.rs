@@ -1,8 +1,8 @@
 //! What a waiting SPU would do at once on a Cell has happened before the host's next look.
 
-use spe_sim::*;
+use spe_sim::{Ea, Signal, SpeHandle, Stop, System};
 
-use crate::rig::*;
+use crate::rig::{on_both_engines, seeded, spawn, started};
 
 const ROUNDS: u32 = 50;
 
@@ -26,7 +26,7 @@ fn beside(body: &str, host: impl Fn(&SpeHandle)) {
 }
 
 fn read(spe: &SpeHandle) -> Option<u32> {
-    spe.look(|| spe.read_outbound())
+    spe.try_after_reaction(|| spe.read_outbound())
 }
 
 #[test]
@@ -41,7 +41,9 @@ fn the_outbound_mailbox_is_refilled() {
 #[test]
 fn the_inbound_mailbox_is_emptied() {
     beside("ready $ch29; rdch $5, $ch29", |spe| {
-        assert!((0..9).all(|word| spe.look(|| spe.write_inbound(word).then_some(())).is_some()));
+        assert!(
+            (0..9).all(|word| spe.try_after_reaction(|| spe.write_inbound(word).then_some(())).is_some())
+        );
         assert_eq!(spe.inbound_free_after_reaction(), 4);
     });
 }

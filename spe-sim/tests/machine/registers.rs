@@ -1,9 +1,9 @@
 //! The problem-state registers, as the register manual and logs from a PS3 give them.
 
-use spe_sim::internal::*;
-use spe_sim::*;
+use spe_isa::channel;
+use spe_sim::{DmaError, FaultKind, Options, Stop};
 
-use crate::rig::*;
+use crate::rig::{Rig, await_block, on_both_engines, spawn};
 
 const COMMAND: u32 = 0x3014;
 const QUERY_TYPE: u32 = 0x3204;

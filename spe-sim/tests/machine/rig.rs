@@ -5,8 +5,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use spe_isa::Quad;
-use spe_sim::internal::*;
-use spe_sim::*;
+use spe_sim::internal::{Activity, Waiter};
+use spe_sim::{Buffer, Completion, Ea, Engine, Fault, Image, Options, Spe, SpeHandle, Start, Stop, System};
 
 pub(crate) const BUFFER_LEN: usize = 0x8000;
 

@@ -3,10 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use spe_sim::internal::*;
-use spe_sim::*;
+use spe_sim::internal::Awaited;
+use spe_sim::{
+    Ea, Fault, FaultKind, FileAccess, LoadError, Options, Signal, Site, Spe, StandardHost, StandardStreams,
+    Start, Stop, System,
+};
 
-use crate::rig::*;
+use crate::rig::{
+    Rig, always_shows, await_block, collect_outbound, exits, on_both_engines, program, seeded, spawn,
+    started, under_every_policy,
+};
 
 #[test]
 fn stop_codes_have_libspe2s_meanings_and_every_stop_resumes() {
@@ -37,7 +43,7 @@ fn the_start_registers_are_libspe2s() {
     let [top, _, ea, len] = rig.spe.view().registers()[4].words();
     assert_eq!([rig.spe.view().registers()[3].preferred(), top, len], [2, 0x3FFE0, 32]);
     let mut block = [0; 17];
-    rig.system.read(Ea(ea.into()), &mut block).unwrap();
+    rig.handle.read_ea(Ea(ea.into()), &mut block).unwrap();
     assert_eq!(&block, b"\0\x03\xff\xec\0\x03\xff\xef\0\0\0\0ab\0c\0");
     assert!(matches!(rig.spe.start(Start::Argv(&[&[1; 4096]])), Err(LoadError::ArgumentsTooLong(_))));
 }

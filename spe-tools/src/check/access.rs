@@ -62,7 +62,7 @@ impl Checker {
                 _ => continue,
             };
             let origin = transfer.origin.clone();
-            self.report((kind, spe.pc(), origin.command.pc), |checker| {
+            self.report((kind, spe.pc(), origin.command.pc.0), |checker| {
                 let action = format!("writes {}", local_range(spe, quad..quad + 16));
                 let finding = Finding::new(kind, checker.here(spe, action)).and(origin.side(remark));
                 if kind != Kind::Store || !is_get || data == WHOLE_QUAD {
@@ -92,7 +92,7 @@ impl Checker {
         if self.shadow.has(pc, DMA_WRITES)
             && let Some((get, _)) = self.get_into(pc & !15, 0xF << (pc % 16))
         {
-            self.report((Kind::Fetch, pc, get.command.pc), |checker| {
+            self.report((Kind::Fetch, pc, get.command.pc.0), |checker| {
                 let finding =
                     Finding::new(Kind::Fetch, checker.here(spe, format!("runs the instruction at {pc:#x}")));
                 checker.advise_wait(spe, finding.and(get.side(" may still be writing it")), &get)
@@ -114,11 +114,11 @@ impl Checker {
             self.queue.last_wait.filter(|&(.., next)| command.id < next && !command.opcode.is_immediate());
         let Some((pc, mask, _)) = wait else { return finding.help(help) };
         let (site, tag) = (spe.site(pc), command.tag);
-        if mask >> tag & 1 != 0 {
+        if mask & tag.mask() != 0 {
             return finding.note(format!("the status read at {site} did not vouch for tag {tag}")).help(help);
         }
         let finding =
             finding.note(format!("the wait at {site} had the mask {mask:#x}, which leaves out tag {tag}"));
-        finding.help(if mask == tag { format!("{help}; its bit in a mask is 1 << {tag}") } else { help })
+        finding.help(if mask == tag.0 { format!("{help}; its bit in a mask is 1 << {tag}") } else { help })
     }
 }

@@ -1,9 +1,14 @@
 //! What channel instructions tell a program, and those that the chip ignores without a word.
 
+use spe_isa::channel::{
+    MFC_CMD, MFC_RD_ATOMIC_STAT, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_LIST_STALL_ACK,
+    MFC_WR_TAG_MASK, MFC_WR_TAG_UPDATE, SPU_RD_DEC, SPU_RD_EVENT_STAT, SPU_RD_IN_MBOX, SPU_RD_MACH_STAT,
+    SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2, SPU_WR_EVENT_ACK, SPU_WR_EVENT_MASK, SPU_WR_OUT_INTR_MBOX,
+    SPU_WR_OUT_MBOX,
+};
+use spe_isa::mfc::{QUEUE_DEPTH, Tag, TagRequest};
 use spe_isa::{LS_SIZE, channel_name};
-use spe_sim::View;
-use spe_sim::internal::channel::*;
-use spe_sim::internal::{DmaCommand, QUEUE_DEPTH, TagRequest};
+use spe_sim::{DmaCommand, View};
 
 use super::Checker;
 use super::finding::{Finding, Kind};
@@ -93,7 +98,7 @@ impl Checker {
                     .queue
                     .transfers
                     .iter()
-                    .any(|list| list.has_stalled && list.command().tag == value) =>
+                    .any(|list| list.has_stalled && list.command().tag == Tag(value)) =>
             {
                 self.misuse(
                     spe,
@@ -144,7 +149,7 @@ impl Checker {
             return;
         }
         let size = if new.is_atomic() || opcode.is_list() { 1 } else { size };
-        if size != 0 && ls.saturating_add(size) > LS_SIZE {
+        if size != 0 && ls.0.saturating_add(size) > LS_SIZE {
             let note = "local store ends at 0x40000, and the MFC wraps round to 0";
             self.misuse(
                 spe,
@@ -152,8 +157,9 @@ impl Checker {
                 note,
                 "check the size, and that the two addresses are not swapped",
             );
-        } else if new.is_atomic() && !ls.is_multiple_of(LINE) && ls % LINE != ea.0 as u32 % LINE {
-            let note = format!("the MFC drops the low 7 bits, and uses the line at {:#x}", ls & !(LINE - 1));
+        } else if new.is_atomic() && !ls.0.is_multiple_of(LINE) && ls.0 % LINE != ea.0 as u32 % LINE {
+            let note =
+                format!("the MFC drops the low 7 bits, and uses the line at {:#x}", ls.0 & !(LINE - 1));
             self.misuse(
                 spe,
                 command.to_string(),
@@ -165,7 +171,7 @@ impl Checker {
             && let Some(unread) = self.queue.transfers.iter().find(|transfer| transfer.tag_bit == 0)
         {
             let unread = unread.origin.clone();
-            self.report((Kind::Channel, command.pc, unread.command.pc), |_| {
+            self.report((Kind::Channel, command.pc.0, unread.command.pc.0), |_| {
                 Finding::new(Kind::Channel, new.side(""))
                     .and(unread.side(" has not had its status read"))
                     .note("only one atomic command may be under way")

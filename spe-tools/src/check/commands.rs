@@ -1,8 +1,9 @@
 //! Checks a new MFC command against the unfinished ones, its own SPE's and the others'.
 
 use spe_isa::LS_SIZE;
-use spe_sim::internal::{Area, DmaCommand, DmaOrder};
-use spe_sim::{Ea, View};
+use spe_isa::mfc::DmaOrder;
+use spe_sim::internal::Area;
+use spe_sim::{DmaCommand, Ea, View};
 
 use super::Checker;
 use super::finding::{Finding, Kind, local_range};
@@ -55,7 +56,7 @@ fn advise(finding: Finding, new: &Transfer, old: &Transfer, between: Option<&Tra
 impl Checker {
     pub(super) fn issue(&mut self, spe: &View<'_>, command: DmaCommand) {
         self.make_room();
-        let origin = Origin::new(command, self.place(spe, command.pc));
+        let origin = Origin::new(command, self.place(spe, command.pc.0));
         self.check_parameters(spe, &origin);
         let transfer = self.queue.admit(origin);
         if !transfer.origin.is_get() && transfer.after_in_tag | transfer.after_in_queue != 0 {
@@ -71,7 +72,7 @@ impl Checker {
     }
 
     pub(super) fn resume_list(&mut self, spe: &View<'_>, command: DmaCommand) {
-        self.learn_of_stalls(1 << command.tag);
+        self.learn_of_stalls(command.tag.mask());
         if let Some(index) = self.queue.position(&command) {
             let list = self.queue.transfers.remove(index);
             let origin = Origin::new(command, list.origin.place.clone());
@@ -95,7 +96,7 @@ impl Checker {
                 let overwritten;
                 (footprint, overwritten) = cursor.advance(spe, &command);
                 if let Some(address) = overwritten {
-                    self.report((Kind::ListChanged, command.pc, command.pc), |_| {
+                    self.report((Kind::ListChanged, command.pc.0, command.pc.0), |_| {
                         Finding::new(Kind::ListChanged, list.origin.side(""))
                             .note(format!(
                                 "its own data overwrites the element at {address:#x} before that is read"
@@ -165,7 +166,7 @@ impl Checker {
         }
         self.accept_unseen_reply();
         for (index, (kind, span)) in find(self) {
-            let key = (kind, new.command().pc, self.queue.transfers[index].command().pc);
+            let key = (kind, new.command().pc.0, self.queue.transfers[index].command().pc.0);
             self.report(key, |checker| {
                 let (old, later) = (&checker.queue.transfers[index], &checker.queue.transfers[index + 1..]);
                 let shared = match kind {
@@ -184,7 +185,7 @@ impl Checker {
     fn check_others(&mut self, spe: &View<'_>, new: &Transfer, part: &Footprint) {
         for (other, span) in self.traffic.record(spe, &new.origin, &part.main) {
             let pcs = [new.command().pc, other.command.pc];
-            self.report((Kind::SpeOverlap, pcs[0], pcs[1]), |_| {
+            self.report((Kind::SpeOverlap, pcs[0].0, pcs[1].0), |_| {
                 Finding::new(Kind::SpeOverlap, new.origin.side(""))
                     .and(other.side(&format!(" on SPE {}", other.place.spe)))
                     .note(format!("both use EA {:#x}..{:#x}", span.start, span.end))
@@ -202,7 +203,7 @@ impl Checker {
         if let Some(run) = self.shadow.longest_unwritten(local(span)).filter(is_notable)
             && !self.traffic.is_shared_with_host(self.id)
         {
-            self.report((Kind::Uninitialised, put.command.pc, 0), |_| {
+            self.report((Kind::Uninitialised, put.command.pc.0, 0), |_| {
                 Finding::new(Kind::Uninitialised, put.side(""))
                     .note(format!("nothing has written {}", local_range(spe, run)))
                     .help("fill the buffer first, or check the address and the size")
@@ -218,7 +219,7 @@ impl Checker {
         let puts: Vec<_> =
             self.queue.transfers.iter().filter(is_open_put).map(|put| put.origin.clone()).collect();
         for put in puts {
-            self.report((Kind::PutAtExit, put.command.pc, 0), |checker| {
+            self.report((Kind::PutAtExit, put.command.pc.0, 0), |checker| {
                 let exit = checker.place(spe, spe.pc().wrapping_sub(4) % LS_SIZE);
                 let finding = Finding::new(Kind::PutAtExit, put.side(" may be unfinished"))
                     .and(exit.doing("the program exits".into()))

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 use smallvec::SmallVec;
-use spe_sim::internal::SymbolKind;
+use spe_abi::image::SymbolKind;
 use spe_sim::{Report, Site, View};
 
 /// The most callers that a backtrace shows.

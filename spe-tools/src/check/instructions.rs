@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use spe_isa::Op::{self, *};
 use spe_isa::{Instruction, LS_SIZE};
 use spe_sim::View;
-use spe_sim::internal::Interest;
+use spe_sim::internal::InstructionFilter;
 
 use super::Checker;
 use super::spans::local;
@@ -17,9 +17,9 @@ const ALWAYS: [Op; 18] =
     [Lqd, Lqx, Lqa, Lqr, Stqd, Stqx, Stqa, Stqr, Brsl, Brasl, Bisl, Bisled, Bi, Biz, Binz, Bihz, Bihnz, Sync];
 const ON_STACK_POINTER: [Op; 4] = [Ai, A, Sf, Ori];
 
-pub(super) fn interest() -> Interest {
-    let interest = Interest::new(&ALWAYS, &ON_STACK_POINTER);
-    interest.set_everything(true);
+pub(super) fn interest() -> InstructionFilter {
+    let interest = InstructionFilter::new(&ALWAYS, &ON_STACK_POINTER);
+    interest.set_passes_all(true);
     interest
 }
 
@@ -31,7 +31,7 @@ pub(super) fn finds_own_address(instruction: Instruction) -> bool {
 impl Checker {
     pub(super) fn set_wary(&mut self, is_wary: bool) {
         self.is_wary = is_wary;
-        self.interest.set_everything(is_wary);
+        self.interest.set_passes_all(is_wary);
     }
 
     #[inline(always)]

@@ -147,7 +147,7 @@ impl Checker {
     #[cold]
     fn check_racing_load(&mut self, spe: &View<'_>, quad: u32, register: usize) {
         let Some((get, bytes)) = self.get_into(quad, WHOLE_QUAD) else { return };
-        let start = get.command.ls % LS_SIZE;
+        let start = get.command.ls.0 % LS_SIZE;
         let is_overrun =
             quad.wrapping_sub(start) < LINE && self.loads.recent.contains(&start.wrapping_sub(16));
         let load = Load { pc: spe.pc(), quad, get, bytes, register, until: spe.instructions() + FOLLOWED };
@@ -173,7 +173,7 @@ impl Checker {
     }
 
     fn report_load(&mut self, spe: &View<'_>, &Load { pc, quad, ref get, .. }: &Load) {
-        self.report((Kind::Load, pc, get.command.pc), |checker| {
+        self.report((Kind::Load, pc, get.command.pc.0), |checker| {
             let load = checker.place(spe, pc).doing(format!("reads {}", local_range(spe, quad..quad + 16)));
             checker.advise_wait(
                 spe,

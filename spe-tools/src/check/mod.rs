@@ -21,9 +21,10 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use spe_abi::calls::LibraryCall;
 use spe_isa::Instruction;
-use spe_sim::internal::{DmaCommand, Event, Interest, Observer};
-use spe_sim::{Report, Spe, Stop, View};
+use spe_sim::internal::InstructionFilter;
+use spe_sim::{DmaCommand, Event, Observer, Report, Spe, Stop, View};
 
 use self::finding::{Finding, Kind, Place, Side};
 use self::loads::Loads;
@@ -95,7 +96,7 @@ pub(crate) struct Checker {
     pub(crate) delays_transfers: bool,
     /// Whether every instruction needs examining.
     is_wary: bool,
-    interest: Interest,
+    interest: InstructionFilter,
     start_is_noted: bool,
     /// Whether the library call under way can bring news of other SPEs.
     is_in_informative_call: bool,
@@ -169,8 +170,7 @@ impl Checker {
 
 /// Whether the library call `stop code`, which has just run, only writes to a file.
 fn only_prints(spe: &View<'_>, code: u16) -> bool {
-    // fflush, fputc, fputs, fwrite, perror, putc, putchar, puts, vfprintf and vprintf; then write.
-    matches!((code, spe.word(spe.pc()) >> 24), (0x2100, 5 | 11 | 12 | 18 | 22..=25 | 35 | 37) | (0x2101, 27))
+    LibraryCall::decode(code, spe.word(spe.pc())).is_some_and(LibraryCall::only_writes_file)
 }
 
 impl Observer for Checker {
@@ -178,7 +178,7 @@ impl Observer for Checker {
         true
     }
 
-    fn interest(&self) -> Option<Interest> {
+    fn instruction_filter(&self) -> Option<InstructionFilter> {
         Some(self.interest.clone())
     }
 
@@ -214,7 +214,9 @@ impl Observer for Checker {
                 self.accept_reply();
             }
             Event::CallStarted { code } => self.is_in_informative_call = !only_prints(spe, code),
-            Event::WrittenByCall { ls, size } => self.shadow.set_written(ls..ls.saturating_add(size), true),
+            Event::WrittenByCall { ls, size } => {
+                self.shadow.set_written(ls.0..ls.0.saturating_add(size), true)
+            }
             Event::CallFinished => {
                 self.synchronise();
                 if std::mem::take(&mut self.is_in_informative_call) {
@@ -226,7 +228,7 @@ impl Observer for Checker {
                 self.set_wary(true);
             }
             Event::WrittenFromOutside { ls, size } => {
-                self.shadow.set_written(ls..ls + size, true);
+                self.shadow.set_written(ls.0..ls.0 + size, true);
                 self.traffic.hear_host(self.id);
                 self.accept_reply();
             }
@@ -234,7 +236,7 @@ impl Observer for Checker {
             Event::ChannelCounted { channel, count } => self.count_channel(spe, channel, count),
             Event::ChannelWritten { channel, value } => self.write_channel(spe, channel, value),
             Event::DmaIssued(command) => self.issue(spe, command),
-            Event::DmaMoved { command, ls, ea, size } => self.moved(spe, command, ls, ea, size),
+            Event::DmaMoved { command, ls, ea, size } => self.moved(spe, command, ls.0, ea, size),
             Event::ListStalled(command) => self.queue.note_stall(&command),
             Event::ListResumed(command) => self.resume_list(spe, command),
             Event::DmaCompleted(command) => self.queue.note_completion(&command),

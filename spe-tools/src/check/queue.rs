@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use spe_sim::Ea;
-use spe_sim::internal::{DmaCommand, DmaOrder, TagRequest};
+use spe_isa::mfc::{DmaOrder, TagRequest};
+use spe_sim::{DmaCommand, Ea};
 
 use super::Checker;
 use super::shadow::{DMA_READS, DMA_WRITES, Shadow};
@@ -46,7 +46,7 @@ impl Queue {
         self.next_id = id + 1;
         let (mut after_in_tag, mut after_in_queue) = (0, 0);
         if !opcode.is_immediate() {
-            let tag_barrier = &mut self.tag_barriers[tag as usize];
+            let tag_barrier = &mut self.tag_barriers[tag.index()];
             match opcode.order() {
                 DmaOrder::TagBarrier => *tag_barrier = id,
                 DmaOrder::QueueBarrier => self.queue_barrier = id,
@@ -60,7 +60,7 @@ impl Queue {
             origin,
             footprint: Footprint::default(),
             extent: Extent::default(),
-            tag_bit: if opcode.is_immediate() { 0 } else { 1 << tag },
+            tag_bit: if opcode.is_immediate() { 0 } else { tag.mask() },
             after_in_tag,
             after_in_queue,
             has_stalled: false,

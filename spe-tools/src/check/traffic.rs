@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustc_hash::FxHashMap;
+use spe_isa::channel::{SPU_RD_IN_MBOX, SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2};
 use spe_sim::internal::Area;
-use spe_sim::internal::channel::{SPU_RD_IN_MBOX, SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2};
 use spe_sim::{Ea, View};
 
 use super::spans::{Span, Spans, common, span};
@@ -97,7 +97,7 @@ impl State {
         let Some(receiver) = self.members.get_mut(&id) else { return area == Area::ProblemState };
         match REGISTERS.iter().position(|&(_, offset)| ea.0 % PROBLEM_STATE_SIZE == offset) {
             Some(index) if area == Area::ProblemState => {
-                receiver.messages[index] = (now, Some(spe.word(put.command.ls)));
+                receiver.messages[index] = (now, Some(spe.word(put.command.ls.0)));
             }
             // The receiver may be polling, with no channel instruction to show it.
             _ => (receiver.horizon, receiver.is_written_by_spes) = (now, true),

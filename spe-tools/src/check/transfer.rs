@@ -3,8 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use spe_isa::LS_SIZE;
-use spe_sim::internal::{Direction, DmaCommand, Opcode};
-use spe_sim::{Ea, View};
+use spe_sim::{Direction, DmaCommand, Ea, Opcode, View};
 
 use super::finding::{Place, Side};
 use super::spans::{Span, Spans, span};
@@ -104,9 +103,9 @@ impl Footprint {
         let DmaCommand { opcode, ls, ea, size, .. } = origin.command;
         let mut footprint = Footprint::default();
         if origin.is_atomic() {
-            footprint.add(ls & !(LINE - 1), Ea(ea.0 & !u64::from(LINE - 1)), LINE);
+            footprint.add(ls.0 & !(LINE - 1), Ea(ea.0 & !u64::from(LINE - 1)), LINE);
         } else if opcode.direction().is_some() {
-            footprint.add(ls, ea, size);
+            footprint.add(ls.0, ea, size);
         } else if opcode == SDCRZ {
             footprint.main.insert(span(ea.0, size));
         }
@@ -123,7 +122,7 @@ pub(super) struct Cursor {
 
 impl Cursor {
     pub(super) fn new(list: &DmaCommand) -> Cursor {
-        Cursor { element: 0, ls: list.ls }
+        Cursor { element: 0, ls: list.ls.0 }
     }
 
     /// Where the elements that are left lie.

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
+use spe_abi::image::lines::code_at;
 use spe_isa::Op;
-use spe_sim::internal::lines::code_at;
 
 use super::code::is_call;
 use super::unwind::{Cfa, FIRST_PRESERVED, FRAME_POINTER, SP};

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use spe_abi::image::SymbolKind;
+use spe_abi::image::lines::{Code, Position, Row, Scope, code_at, units};
 use spe_isa::LS_SIZE;
-use spe_sim::internal::SymbolKind;
-use spe_sim::internal::lines::{Code, Position, Row, Scope, code_at, units};
 
 use super::lines::line_of;
 use super::{Line, Place, Program, SourceFile};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use spe_abi::image::{Segment, SymbolKind};
 use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
-use spe_sim::internal::{Segment, SymbolKind};
 
 use super::{Place, Program};
 

@@ -1,7 +1,7 @@
 //! What a function was passed, as the debug data of its caller tells it.
 
 use gimli::{AttributeValue, DW_AT_location, Operation, ValueType};
-use spe_sim::internal::lines::code_at;
+use spe_abi::image::lines::code_at;
 
 use super::location::{Expression, Locator, Source, bits_of, from_bytes, size_of};
 use super::{Entry, Place, Program, branch_target};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use spe_sim::internal::is_compilers_header;
-use spe_sim::internal::lines::code_at;
+use spe_abi::image::is_compilers_header;
+use spe_abi::image::lines::code_at;
 
 use super::lines::line_of;
 use super::{Call, Line, Place, Program, StackError, Target};

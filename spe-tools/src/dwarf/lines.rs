@@ -5,8 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
-use spe_sim::internal::is_compilers_header;
-use spe_sim::internal::lines::{Position, Scope, Unit, code_at, units};
+use spe_abi::image::is_compilers_header;
+use spe_abi::image::lines::{Position, Scope, Unit, code_at, units};
 
 use super::{Place, Program};
 

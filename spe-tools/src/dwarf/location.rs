@@ -6,8 +6,8 @@ use std::ops::Range;
 use gimli::{
     AttributeValue, DW_AT_location, DwAt, EvaluationResult as Needs, Location, Operation, ValueType,
 };
-use spe_sim::internal::lines::Reader;
-use spe_sim::internal::relocations;
+use spe_abi::image::lines::Reader;
+use spe_abi::image::relocations;
 
 use super::types::Kind;
 use super::unwind::FRAME_POINTER;

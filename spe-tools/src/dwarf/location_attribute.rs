@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gimli::{AttributeValue, DW_AT_location, DwAt, Operation, RawLocListEntry, Reader as _, ValueType};
-use spe_sim::internal::lines::Reader;
+use spe_abi::image::lines::Reader;
 
 use super::location::Expression;
 use super::{Entry, Program};

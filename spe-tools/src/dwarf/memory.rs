@@ -1,7 +1,7 @@
 //! Reads and writes memory as the program sees it, which for `__ea` data is through GCC's software cache.
 
+use spe_abi::image::relocations;
 use spe_isa::LS_SIZE;
-use spe_sim::internal::relocations;
 
 use super::{AccessError, Address, Program, Target};
 

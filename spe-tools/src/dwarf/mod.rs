@@ -102,7 +102,7 @@ impl Program {
 
     /// `address`, in whichever overlay `target` has there now.
     pub(crate) fn place(&self, target: &dyn Target, address: u32) -> Place {
-        let overlay = spe_sim::internal::resident_overlay(self.image(), |at| target.word(at), address);
+        let overlay = spe_abi::image::resident_overlay(self.image(), |at| target.word(at), address);
         Place { address, overlay }
     }
 }

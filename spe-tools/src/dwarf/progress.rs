@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use spe_sim::internal::lines::{Code, Position, Row};
+use spe_abi::image::lines::{Code, Position, Row};
 
 /// Where a statement begins in the source: its file and line, and its column.
 pub(super) type Statement = (Position, u64);

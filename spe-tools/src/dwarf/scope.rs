@@ -2,7 +2,7 @@
 
 use gimli::{DW_TAG_formal_parameter, DW_TAG_lexical_block, DW_TAG_variable};
 use rustc_hash::FxHashSet;
-use spe_sim::internal::lines::code_at;
+use spe_abi::image::lines::code_at;
 
 use super::types::Type;
 use super::{Entry, Frame, Place, Program};
@@ -93,7 +93,7 @@ impl Program {
 
     /// The scope that `NAME::` opens, where that is a source file or a function.
     pub(crate) fn scope_called(&self, name: &str) -> Option<Scope> {
-        let mut units = spe_sim::internal::lines::units(self.image()).iter();
+        let mut units = spe_abi::image::lines::units(self.image()).iter();
         if let Some(unit) = units.find(|unit| super::SourceFile::of(unit, &unit.name).is_called(name)) {
             return Some(Scope { file: self.tree().entry_at(unit.offset), ..self.global_scope() });
         }

@@ -16,9 +16,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use spe_abi::image::lines::code_at;
 use spe_isa::{Class, Instruction, LS_SIZE, Op, Quad};
 use spe_sim::internal::Processor;
-use spe_sim::internal::lines::code_at;
 use spe_sim::{Engine, Options, Spe, Stop, System};
 
 use super::code::is_call;

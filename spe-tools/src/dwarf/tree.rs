@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use gimli::{AttributeValue, DwAt, DwTag, UnitRef};
 use rustc_hash::FxHashMap;
+use spe_abi::image::lines::{Budget, Reader, sections, text};
 use spe_sim::Image;
-use spe_sim::internal::lines::{Budget, Reader, sections, text};
 
 /// The most links that are followed from an entry to its declaration, or outwards to its namespaces.
 /// Damaged data could make a circle.

@@ -1,7 +1,7 @@
 //! Evaluates a parsed expression against a stopped SPE.
 
+use spe_abi::image::SymbolKind;
 use spe_isa::Quad;
-use spe_sim::internal::SymbolKind;
 
 use super::number::{self, Number};
 use super::operators::{self, array_of, convert, decayed, pointer_to};

@@ -2,8 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use spe_sim::View;
-use spe_sim::internal::{Direction, Event};
+use spe_sim::{Direction, Event, View};
 
 use super::calls::Stack;
 use super::overlays::Overlays;
@@ -47,7 +46,7 @@ impl Recorder {
         let in_overlay = |ls, size| self.place.as_ref().is_none_or(|place| place.overlays.overlap(ls, size));
         match event {
             Event::DmaIssued(command) => {
-                command.opcode.direction() == Some(Direction::Get) && in_overlay(command.ls, command.size)
+                command.opcode.direction() == Some(Direction::Get) && in_overlay(command.ls.0, command.size)
             }
             _ => false,
         }
@@ -65,7 +64,7 @@ impl Recorder {
             _ => None,
         };
         if let (Some(place), Some((ls, size))) = (&mut self.place, written)
-            && place.overlays.overlap(ls, size)
+            && place.overlays.overlap(ls.0, size)
         {
             place.overlays.forget();
         }

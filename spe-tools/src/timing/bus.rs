@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use spe_sim::internal::Direction;
+use spe_sim::Direction;
 
 /// The cycles for which a 128-byte request holds an SPE's port in one direction: 25.6 GB/s.
 const PORT_CYCLES: u64 = 16;

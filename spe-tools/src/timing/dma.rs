@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use spe_sim::internal::{Direction, DmaCommand, DmaOrder};
-use spe_sim::{Ea, View};
+use spe_isa::mfc::DmaOrder;
+use spe_sim::{Direction, DmaCommand, Ea, View};
 
 use super::bus::Bus;
 use crate::lock;
@@ -64,7 +64,7 @@ impl Mfc {
 
     /// When a command that is queued at `now` finishes, or a list reaches its next stall.
     pub(super) fn schedule(&mut self, spe: &View<'_>, command: &DmaCommand, now: u64) -> u64 {
-        let tag = command.tag as usize % 32;
+        let tag = command.tag.index();
         let resumed = self.cursors.iter().position(|&(id, _)| id == command.id);
         let resumed = resumed.map(|index| self.cursors.swap_remove(index).1);
         let start = match command.opcode.order_on_chip() {
@@ -83,10 +83,10 @@ impl Mfc {
         let end = match command.opcode.direction() {
             None => start,
             Some(way) if command.opcode.is_list() => {
-                let first = resumed.unwrap_or(Cursor { element: 0, ls: command.ls });
+                let first = resumed.unwrap_or(Cursor { element: 0, ls: command.ls.0 });
                 self.carry_list(spe, command, first, way, start + LIST_LATENCY) + DATA_LATENCY
             }
-            Some(way) => self.carry(spe, way, command.ls, command.ea, command.size, start) + DATA_LATENCY,
+            Some(way) => self.carry(spe, way, command.ls.0, command.ea, command.size, start) + DATA_LATENCY,
         } + COMMAND_LATENCY;
         self.finished[tag] = self.finished[tag].max(end);
         end

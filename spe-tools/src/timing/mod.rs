@@ -12,9 +12,11 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
 use spe_isa::Instruction;
-use spe_sim::View;
-use spe_sim::internal::channel::*;
-use spe_sim::internal::{DmaCommand, Event, Observer};
+use spe_isa::channel::{
+    MFC_CMD, MFC_RD_ATOMIC_STAT, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ,
+    SPU_WR_OUT_INTR_MBOX, SPU_WR_OUT_MBOX,
+};
+use spe_sim::{DmaCommand, Event, Observer, View};
 
 pub(crate) use self::bus::Bus;
 pub use self::counter::CycleCounter;

@@ -147,7 +147,7 @@ impl AddressSpace for Memory {
         (FIRST_PAGE..self.size).contains(&ea.0).then(|| self.block(FIRST_PAGE, self.size - FIRST_PAGE))
     }
 
-    fn has_unseen_writers(&self) -> bool {
+    fn has_untracked_writers(&self) -> bool {
         true
     }
 

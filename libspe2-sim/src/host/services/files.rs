@@ -4,7 +4,7 @@
 use std::io::SeekFrom;
 
 use rustix::io::Errno;
-use spe_sim::internal::services::{DirectoryRequest, FileRequest, Owner, PathRequest, Status};
+use spe_abi::calls::services::{DirectoryRequest, FileRequest, Owner, PathRequest, Status};
 
 use super::Services;
 use crate::host::Arg::{self, Buffer, Bytes, Int, Word};

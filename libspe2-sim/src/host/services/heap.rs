@@ -1,7 +1,7 @@
 //! Serves libea's `malloc_ea` and its relatives, which allocate in the host program's memory.
 
 use rustix::io::Errno;
-use spe_sim::internal::EaMemory;
+use spe_abi::calls::memory::EaMemory;
 
 use super::Services;
 use crate::host::Abi;

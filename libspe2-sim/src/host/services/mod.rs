@@ -10,9 +10,10 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use rustix::io::Errno;
-use spe_sim::internal::services::open_flags::{DIRECTORY, NO_FOLLOW};
-use spe_sim::internal::services::{HostServices, MappingRequest, ProcessRequest, Request};
-use spe_sim::internal::{Caller, EaMemory};
+use spe_abi::calls::Caller;
+use spe_abi::calls::memory::EaMemory;
+use spe_abi::calls::services::open_flags::{DIRECTORY, NO_FOLLOW};
+use spe_abi::calls::services::{HostServices, MappingRequest, ProcessRequest, Request};
 
 use self::streams::MAX_STREAMS;
 use super::Arg::{Buffer, Int, Word};

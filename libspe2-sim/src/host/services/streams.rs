@@ -1,7 +1,7 @@
 //! Serves an SPU program's stdio calls with the host program's own `FILE`s.
 
 use rustix::io::Errno;
-use spe_sim::internal::services::{Buffering, STDERR, StreamRequest};
+use spe_abi::calls::services::{Buffering, STDERR, StreamRequest};
 
 use super::Services;
 use super::files::offset_and_whence;

@@ -1,7 +1,8 @@
 //! The selected thread and frame, and the expressions that are evaluated there.
 
+use spe_abi::image::SymbolKind;
 use spe_isa::Quad;
-use spe_sim::internal::{Processor, SymbolKind};
+use spe_sim::internal::Processor;
 
 use super::arguments::unquoted;
 use super::{Console, Result, fail, required};

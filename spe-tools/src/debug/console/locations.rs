@@ -1,6 +1,6 @@
 //! The ways to name a place in the program: `weigh`, `40`, `a.c:40`, `a.c:weigh`, `+2` and `*0x1a4`.
 
-use spe_sim::internal::lines::code_at;
+use spe_abi::image::lines::code_at;
 
 use super::arguments::unquoted;
 use super::{Console, Result, fail};

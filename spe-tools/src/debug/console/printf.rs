@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use spe_sim::internal::{Printed, format_value};
+use spe_abi::calls::{Printed, format_value};
 
 use super::{Console, Result, fail, split_outside_brackets};
 use crate::expr::escape;

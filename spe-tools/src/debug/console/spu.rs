@@ -2,7 +2,9 @@
 
 use std::io::Write;
 
-use spe_sim::internal::{ChannelState, EVENT_NAMES, TagRequest};
+use spe_isa::event;
+use spe_isa::mfc::TagRequest;
+use spe_sim::internal::ChannelState;
 use spe_sim::{Signal, SignalMode};
 
 use super::{Console, Result, fail, first_word, required};
@@ -10,7 +12,7 @@ use crate::debug::Channels;
 
 fn events(mask: u32) -> String {
     let names: Vec<_> =
-        EVENT_NAMES.iter().filter(|(event, _)| mask & event != 0).map(|&(_, name)| name).collect();
+        event::NAMES.iter().filter(|(event, _)| mask & event != 0).map(|&(_, name)| name).collect();
     if names.is_empty() { format!("{mask:#010x}") } else { format!("{mask:#010x} ({})", names.join(", ")) }
 }
 
@@ -55,7 +57,7 @@ impl Console {
             } else {
                 size
             };
-            let (opcode, site) = (command.opcode.to_string(), spe.site(command.pc));
+            let (opcode, site) = (command.opcode.to_string(), spe.site(command.pc.0));
             write!(out, "{opcode:<8} {:<3} {ea:#018x} {:#07x} {sizes:<23} {site}", command.tag, command.ls)?;
             writeln!(out, "{}", if stalled { " (stalled)" } else { "" })?;
         }

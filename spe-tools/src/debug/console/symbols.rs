@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
+use spe_abi::image::SymbolKind;
+use spe_abi::image::lines::units;
 use spe_sim::Symbol;
-use spe_sim::internal::SymbolKind;
-use spe_sim::internal::lines::units;
 
 use super::{Console, Result, pattern, required};
 use crate::debug::Location;

@@ -165,7 +165,7 @@ impl Console {
         editor.set_helper(Some(Helper(RefCell::new(self))));
         loop {
             let prompt = console_of(&mut editor).prompt().to_string();
-            match spe_sim::internal::with_terminal_input(|| editor.readline(&prompt)) {
+            match spe_abi::calls::with_terminal_input(|| editor.readline(&prompt)) {
                 Ok(text) => {
                     // Pasted text arrives in one piece.
                     for line in text.strip_suffix('\n').unwrap_or(&text).split('\n') {

@@ -5,9 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use spe_isa::LS_SIZE;
 use spe_sim::internal::gameos::GROUP_EXIT;
-use spe_sim::internal::{
-    Processor, Supervisor, flush_output, report_outside_writes, set_breakpoints, share_a_system, supervise,
-};
+use spe_sim::internal::{Processor, Supervisor};
 use spe_sim::{Site, Spe, Stop};
 
 use super::history::Journal;
@@ -56,7 +54,7 @@ pub(super) fn attach(link: &Link, spe: &mut Spe) {
         overflow: None,
     };
     shared.threads.insert(id, thread);
-    supervise(spe, Box::new(agent));
+    spe.supervise(Box::new(agent));
 }
 
 impl Agent {
@@ -90,7 +88,7 @@ impl Agent {
         let memory_edited = std::mem::take(&mut thread.memory_edited);
         if memory_edited {
             // No watchpoint is to see the debugger's own writes.
-            report_outside_writes(spe);
+            spe.report_outside_writes();
             spe.observer_mut::<Recorder>().into_iter().for_each(|recorder| recorder.touches.clear());
             self.lookout.forget_values();
         }
@@ -120,7 +118,7 @@ impl Agent {
         };
         if is_held(&mut shared) {
             drop(shared);
-            flush_output(spe);
+            let _ = spe.flush_without_waiting();
             shared = world.lock();
             self.publish(&mut shared, spe, Presence::Waiting, focus);
             shared = world.released.wait_while(shared, is_held).unwrap_or_else(PoisonError::into_inner);
@@ -154,7 +152,7 @@ impl Agent {
         if thread.carries_on.is_none() {
             let own = spe.handle();
             let is_involved = |thread: &&mut Thread| {
-                others.contains(&thread.handle.id()) && share_a_system(&thread.handle, &own)
+                others.contains(&thread.handle.id()) && thread.handle.is_in_system_of(&own)
             };
             thread.carries_on = Some(false);
             shared
@@ -221,14 +219,14 @@ impl Agent {
 
     fn set_breakpoints(&mut self, spe: &mut Spe, addresses: Vec<u32>) {
         if addresses != self.breakpoints {
-            set_breakpoints(spe, &addresses);
+            spe.set_breakpoints(&addresses);
             self.breakpoints = addresses;
         }
     }
 }
 
 impl Supervisor for Agent {
-    fn enter(&mut self, spe: &mut Spe) {
+    fn run_starting(&mut self, spe: &mut Spe) {
         let world = self.link.world.clone();
         let mut shared = world.lock();
         let Some(index) = spe.view().image().map(|image| shared.points.admit(image)) else { return };
@@ -250,7 +248,7 @@ impl Supervisor for Agent {
         }
     }
 
-    fn attend(&mut self, spe: &mut Spe) -> ControlFlow<Stop, u64> {
+    fn before_instructions(&mut self, spe: &mut Spe) -> ControlFlow<Stop, u64> {
         let world = self.link.world.clone();
         let mut shared = self.hold(&world, world.lock(), spe, Focus::Natural);
         loop {
@@ -285,12 +283,12 @@ impl Supervisor for Agent {
         }
     }
 
-    fn leave(&mut self, spe: &mut Spe) {
+    fn before_wait(&mut self, spe: &mut Spe) {
         let world = self.link.world.clone();
         self.publish(&mut world.lock(), spe, Presence::Waiting, Focus::Natural);
     }
 
-    fn review(&mut self, spe: &mut Spe, stop: Stop) -> Option<Stop> {
+    fn filter_stop(&mut self, spe: &mut Spe, stop: Stop) -> Option<Stop> {
         let is_own = spe.observer_mut::<Recorder>().is_some_and(|it| std::mem::take(&mut it.has_stopped));
         if (self.report_findings(spe) || is_own) && matches!(stop, Stop::Observer) {
             return None;
@@ -307,7 +305,7 @@ impl Supervisor for Agent {
         self.has_reported.then_some(stop)
     }
 
-    fn finish(&mut self, spe: &mut Spe, stop: &Stop) {
+    fn run_finished(&mut self, spe: &mut Spe, stop: &Stop) {
         self.report_findings(spe);
         // Commands that were still queued may have failed since.
         if let Some(trouble) = self.trouble(spe, stop).filter(|_| !self.has_reported) {

@@ -1,7 +1,7 @@
 //! What the engine tells a front end.
 
-use spe_sim::internal::{DmaCommand, DmaErrorClass, FaultKind};
-use spe_sim::{Ea, Site};
+use spe_isa::mfc::DmaErrorClass;
+use spe_sim::{DmaCommand, Ea, FaultKind, Site};
 
 use super::{Point, PointId, ThreadId};
 
@@ -165,7 +165,7 @@ impl std::fmt::Display for Cause {
             Cause::Instruction(site) => write!(f, "the instruction at {site}"),
             Cause::Dma { command, site, ls, ea, size } => {
                 let (ls, ea) = (format!("local store {ls:#x}"), format!("{:#x}", ea.0));
-                let gets = command.opcode.direction() == Some(spe_sim::internal::Direction::Get);
+                let gets = command.opcode.direction() == Some(spe_sim::Direction::Get);
                 let (from, to) = if gets { (ea, ls) } else { (ls, ea) };
                 write!(f, "{} of {size} bytes from {from} to {to}", command.opcode)?;
                 if !command.opcode.is_immediate() {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use spe_sim::internal::{Activity, ChannelState, Processor, refresh_mail, system_of};
+use spe_sim::internal::{Activity, ChannelState, Processor};
 use spe_sim::{Ea, SpeHandle};
 
 use super::world::{Guard, Presence};
@@ -135,8 +135,8 @@ impl Debugger {
         ea: u64,
         bytes: &[u8],
     ) -> Result<(), Error> {
-        let system = system_of(&self.act_as_host(thread)?);
-        system.write(Ea(ea), bytes).map_err(|_| Error::MainStorage(ea))
+        let spe = self.act_as_host(thread)?;
+        spe.write_ea(Ea(ea), bytes).map_err(|_| Error::MainStorage(ea))
     }
 
     /// The data of `info spu`.
@@ -144,7 +144,7 @@ impl Debugger {
         let mut shared = self.in_the_present(thread)?;
         let snapshot = shared.snapshot(thread)?;
         let (handle, mut state) = (&snapshot.state.handle, snapshot.channels.clone());
-        refresh_mail(handle, &mut state);
+        state.refresh_mail(handle);
         Ok(Channels {
             state,
             proxy_query_type: handle.read_register(QUERY_TYPE),

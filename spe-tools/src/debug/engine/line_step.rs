@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use spe_abi::image::is_compilers_header;
 use spe_isa::Class;
-use spe_sim::internal::is_compilers_header;
 
 use super::plan::{Arrival, Return};
 use super::state::Focus;

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use spe_isa::{Instruction, LS_SIZE, Quad};
-use spe_sim::Ea;
-use spe_sim::internal::DmaCommand;
+use spe_sim::{DmaCommand, Ea};
 
 use super::plan::{Arrival, Plan};
 use super::points::Points;
@@ -49,7 +48,7 @@ impl Touch {
         match self.by {
             Toucher::Instruction(pc) => Cause::Instruction(state.site(pc)),
             Toucher::Dma(command, ea) => {
-                Cause::Dma { command, site: state.site(command.pc), ls: self.ls, ea, size: self.size }
+                Cause::Dma { command, site: state.site(command.pc.0), ls: self.ls, ea, size: self.size }
             }
             Toucher::LibraryCall => Cause::LibraryCall,
             Toucher::Outside => Cause::Outside,

@@ -4,8 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
 use spe_isa::Instruction;
-use spe_sim::internal::{Direction, Event, Observer, call_attention};
-use spe_sim::{SpeHandle, View};
+use spe_sim::{Direction, Event, Observer, SpeHandle, View};
 
 use super::history::{Input, Journal};
 use super::lookout::{Touch, Toucher};
@@ -35,7 +34,7 @@ impl Recorder {
             let mut journal = lock(journal);
             add(&mut journal);
             if journal.needs_attention() {
-                call_attention(&self.handle);
+                self.handle.request_supervisor();
             }
         }
     }
@@ -45,7 +44,7 @@ impl Recorder {
         self.record(|journal| journal.note_touch(spe, at, touch));
         if self.is_watched(&touch) {
             self.touches.push(touch);
-            call_attention(&self.handle);
+            self.handle.request_supervisor();
         }
     }
 }
@@ -77,13 +76,13 @@ impl Observer for Recorder {
             Event::DmaMoved { command, ls, ea, size } => {
                 let by = Toucher::Dma(command, ea);
                 match command.opcode.direction() {
-                    Some(Direction::Get) => self.touched(spe, write(ls, size, by)),
-                    Some(_) => self.touched(spe, Touch { access: Access::Read, ls, size, by }),
+                    Some(Direction::Get) => self.touched(spe, write(ls.0, size, by)),
+                    Some(_) => self.touched(spe, Touch { access: Access::Read, ls: ls.0, size, by }),
                     None => {}
                 }
             }
-            Event::WrittenByCall { ls, size } => self.touched(spe, write(ls, size, Toucher::LibraryCall)),
-            Event::WrittenFromOutside { ls, size } => self.touched(spe, write(ls, size, Toucher::Outside)),
+            Event::WrittenByCall { ls, size } => self.touched(spe, write(ls.0, size, Toucher::LibraryCall)),
+            Event::WrittenFromOutside { ls, size } => self.touched(spe, write(ls.0, size, Toucher::Outside)),
             _ => {}
         }
         ControlFlow::Continue(())

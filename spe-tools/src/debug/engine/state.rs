@@ -1,7 +1,7 @@
 //! One SPE at one moment.
 
 use spe_isa::{Cpu, Instruction, LS_SIZE, Quad};
-use spe_sim::internal::{Processor, system_of};
+use spe_sim::internal::Processor;
 use spe_sim::{Ea, Site, Spe, SpeHandle};
 
 use crate::dwarf::{
@@ -211,6 +211,6 @@ impl Target for SpeState {
         if self.is_past {
             return Err(AccessError::NoHistory);
         }
-        system_of(&self.handle).read(Ea(ea), bytes).map_err(|_| AccessError::Memory(Address::Main(ea)))
+        self.handle.read_ea(Ea(ea), bytes).map_err(|_| AccessError::Memory(Address::Main(ea)))
     }
 }

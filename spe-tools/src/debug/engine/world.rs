@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use spe_sim::internal::{ChannelState, Processor, call_attention};
+use spe_sim::internal::{ChannelState, Processor};
 use spe_sim::{Image, Spe, SpeHandle};
 
 use super::history::Journal;
@@ -186,7 +186,7 @@ impl World {
 impl Shared {
     /// Has every executing thread look at the mode and the breakpoints again.
     pub(super) fn alert_threads(&self) {
-        self.threads.values().for_each(|thread| call_attention(&thread.handle));
+        self.threads.values().for_each(|thread| thread.handle.request_supervisor());
     }
 
     pub(super) fn is_at_rest(&self) -> bool {

@@ -2,9 +2,10 @@
 
 use std::io::Write;
 
+use spe_isa::mfc::{QUEUE_DEPTH, TagRequest};
 use spe_isa::{LS_SIZE, Quad};
-use spe_sim::internal::{ChannelState, DmaCommand, QUEUE_DEPTH, TagRequest};
-use spe_sim::{Signal, SignalMode};
+use spe_sim::internal::ChannelState;
+use spe_sim::{DmaCommand, Signal, SignalMode};
 
 use super::wire::{escape, hex, hex_pair, unescape};
 use crate::debug::{Debugger, ThreadId};
@@ -118,8 +119,8 @@ fn queue_entry(command: &DmaCommand) -> [u64; 4] {
     // Bits are numbered from the top.
     let field = |first: u32, last: u32, value: u64| (value & ((1 << (last - first + 1)) - 1)) << (63 - last);
     let (ea, size) = (command.ea.0, u64::from(command.size));
-    let name = field(27, 34, command.opcode.0.into()) | field(35, 39, command.tag.into());
-    let (ls, valid) = (field(0, 13, (command.ls / 16).into()), field(16, 16, 1));
+    let name = field(27, 34, command.opcode.0.into()) | field(35, 39, command.tag.0.into());
+    let (ls, valid) = (field(0, 13, (command.ls.0 / 16).into()), field(16, 16, 1));
     if command.opcode.is_list() {
         let list = field(0, 14, ea / 8) | field(15, 26, size / 8) | field(40, 40, 1);
         return [name | list, ea & !0xFFFF_FFFF, ls, valid];

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spe_sim::internal::lines::code_at;
+use spe_abi::image::lines::code_at;
 
 use super::Machine;
 use super::compiled::compile;

@@ -18,7 +18,6 @@ use crate::expr::{Context, Format, Style, Variables};
 
 pub(crate) struct Machine {
     pub(crate) program: Program,
-    system: System,
     spe: Spe,
     variables: Variables,
 }
@@ -31,7 +30,7 @@ impl Machine {
         let mut spe = system.create_spe().unwrap();
         spe.load(&image).unwrap();
         spe.start(Start::Registers([Quad::ZERO; 3])).unwrap();
-        Machine { program: Program::new(image), system, spe, variables: Variables::default() }
+        Machine { program: Program::new(image), spe, variables: Variables::default() }
     }
 
     pub(crate) fn assembled(source: &str) -> Machine {
@@ -144,7 +143,7 @@ impl Target for Machine {
     }
 
     fn read_main(&self, ea: u64, bytes: &mut [u8]) -> Result<(), AccessError> {
-        self.system.read(Ea(ea), bytes).map_err(|_| AccessError::Memory(Address::Main(ea)))
+        self.spe.handle().read_ea(Ea(ea), bytes).map_err(|_| AccessError::Memory(Address::Main(ea)))
     }
 
     fn set_pc(&mut self, pc: u32) -> Result<(), AccessError> {
@@ -162,6 +161,6 @@ impl Target for Machine {
     }
 
     fn write_main(&mut self, ea: u64, bytes: &[u8]) -> Result<(), AccessError> {
-        self.system.write(Ea(ea), bytes).map_err(|_| AccessError::Memory(Address::Main(ea)))
+        self.spe.handle().write_ea(Ea(ea), bytes).map_err(|_| AccessError::Memory(Address::Main(ea)))
     }
 }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::{Result, Write};
 use std::path::PathBuf;
 
+use spe_abi::image::SymbolKind;
 use spe_isa::{Instruction, Op};
 use spe_sim::Image;
-use spe_sim::internal::SymbolKind;
 
 use super::{printable, sources};
 use crate::profile::Profile;

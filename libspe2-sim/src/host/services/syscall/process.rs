@@ -2,7 +2,7 @@
 
 use libc::*;
 use rustix::io::Errno;
-use spe_sim::internal::services::ProcessRequest;
+use spe_abi::calls::services::ProcessRequest;
 
 use super::Arguments;
 use super::conversion::{Conversion, SPU};

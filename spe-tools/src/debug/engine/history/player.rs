@@ -1,7 +1,7 @@
 //! Replays a journal on a private SPE, which nothing else can see.
 
 use spe_isa::{Instruction, LS_SIZE, Quad};
-use spe_sim::internal::{Processor, Script, prepare_replay, replay, set_breakpoints, system_of};
+use spe_sim::internal::{Processor, Recording};
 use spe_sim::{Spe, System};
 
 use super::super::lookout::Touch;
@@ -67,7 +67,7 @@ impl Cues<'_> {
     }
 }
 
-impl Script for Cues<'_> {
+impl Recording for Cues<'_> {
     fn read(&mut self, instructions: u64, channel: u8) -> u32 {
         self.answer(instructions, Input::read(channel))
     }
@@ -88,11 +88,11 @@ impl Script for Cues<'_> {
 
 impl Player {
     pub(super) fn new(present: SpeState) -> Result<Player, Error> {
-        let system = System::new(system_of(&present.handle).options().clone());
+        let system = System::new(present.handle.options().clone());
         let mut spe =
             system.create_spe().map_err(|error| Error::System(format!("Cannot replay: {error}")))?;
-        prepare_replay(&mut spe, present.program.image());
-        set_breakpoints(&mut spe, &[]);
+        spe.prepare_replay(present.program.image());
+        spe.set_breakpoints(&[]);
         Ok(Player { spe, present, cursor: Cursor::NOWHERE, bookmark: None, breakpoints: Vec::new() })
     }
 
@@ -128,7 +128,7 @@ impl Player {
 
     pub(super) fn set_breakpoints(&mut self, addresses: Vec<u32>) {
         if addresses != self.breakpoints {
-            set_breakpoints(&mut self.spe, &addresses);
+            self.spe.set_breakpoints(&addresses);
             self.breakpoints = addresses;
         }
     }
@@ -174,7 +174,7 @@ impl Player {
             watches,
         };
         let before = self.spe.view().instructions();
-        let is_valid = replay(&mut self.spe, &mut cues, limit.min(next_effect));
+        let is_valid = self.spe.replay(&mut cues, limit.min(next_effect));
         self.apply_effects(chapter, touched);
         is_valid || self.now() != before
     }

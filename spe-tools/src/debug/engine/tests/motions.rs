@@ -1,6 +1,6 @@
 //! Breakpoints, steps, changes and trouble in one thread.
 
-use spe_sim::internal::FaultKind;
+use spe_sim::FaultKind;
 
 use super::*;
 
@@ -200,7 +200,7 @@ fn the_queue_and_the_mail_are_shown() {
         assert!(rig.debugger.act_as_host(FIRST).unwrap().write_inbound(8));
         let state = rig.debugger.channels(FIRST).unwrap().state;
         assert_eq!((state.outbound, state.inbound), (Some(77), vec![8]));
-        assert_eq!(state.queue.iter().map(|(it, _)| (it.tag, it.size)).collect::<Vec<_>>(), [(5, 32)]);
+        assert_eq!(state.queue.iter().map(|(it, _)| (it.tag.0, it.size)).collect::<Vec<_>>(), [(5, 32)]);
     });
 }
 

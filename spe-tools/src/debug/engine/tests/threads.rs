@@ -1,6 +1,6 @@
 //! Several SPEs.
 
-use spe_sim::internal::channel::SPU_RD_IN_MBOX;
+use spe_isa::channel::SPU_RD_IN_MBOX;
 
 use super::*;
 

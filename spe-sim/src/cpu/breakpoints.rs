@@ -1,0 +1,74 @@
+//! The addresses at which a debugger wants the run to stop. Local store is left as it is.
+
+use super::interp;
+use super::local_store::LocalStore;
+use super::spu::Spu;
+use crate::cpu::interp::BlockEnd;
+use crate::cpu::spu::{Bus, Exit, PC_MASK};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Breakpoints {
+    /// In order.
+    addresses: Vec<u32>,
+    /// The count and address of the first instruction of this run, which is let through.
+    resumed: (u64, u32),
+    /// Whether any were ever set. A debugger may then look at every register at every stop.
+    pub(crate) in_use: bool,
+}
+
+impl Breakpoints {
+    pub(crate) fn set(&mut self, addresses: &[u32]) {
+        self.addresses = addresses.iter().map(|address| address & PC_MASK).collect();
+        self.addresses.sort_unstable();
+        self.in_use = true;
+    }
+
+    pub(crate) fn addresses(&self) -> &[u32] {
+        &self.addresses
+    }
+
+    #[inline]
+    pub(crate) fn contains(&self, address: u32) -> bool {
+        !self.addresses.is_empty() && self.addresses.binary_search(&address).is_ok()
+    }
+}
+
+impl Spu {
+    /// A run begins here.
+    pub(crate) fn pass_breakpoint(&mut self) {
+        self.breakpoints.resumed = (self.retired, self.pc);
+    }
+
+    #[inline]
+    pub(crate) fn is_at_breakpoint(&self) -> bool {
+        self.breakpoints.contains(self.pc) && self.breakpoints.resumed != (self.retired, self.pc)
+    }
+}
+
+/// Like [`interp::run_block`], and a block also ends before a breakpoint.
+#[inline]
+pub(crate) fn run_block(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> BlockEnd {
+    let addresses = spu.breakpoints.addresses();
+    let Some(first) = addresses.first() else { return interp::run_block(spu, ls, bus, limit) };
+    if spu.retired < limit && spu.is_at_breakpoint() {
+        return BlockEnd::Exit(Exit::Observer);
+    }
+    let next = addresses.get(addresses.partition_point(|&address| address <= spu.pc)).unwrap_or(first);
+    let distance = (next.wrapping_sub(spu.pc + 4) & PC_MASK) / 4 + 1;
+    match interp::run_block(spu, ls, bus, limit.min(spu.retired + u64::from(distance))) {
+        BlockEnd::Exit(Exit::Limit) if spu.retired < limit => BlockEnd::Branch,
+        end => end,
+    }
+}
+
+/// Like [`interp::run`], with breakpoints.
+pub(crate) fn interpret(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
+    if spu.breakpoints.addresses.is_empty() {
+        return interp::run(spu, ls, bus, limit);
+    }
+    loop {
+        if let BlockEnd::Exit(exit) = run_block(spu, ls, bus, limit) {
+            return exit;
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The interpreter: the plain, portable definition of every instruction, one file per chapter of the manual.
+//!
+//! The chapters whose instructions only compute are lists of [`definitions!`](table::definitions), from which
+//! both [`compute`] and the loop in this file get their code. The loop fetches from local store every
+//! time, so rewritten code needs no care.
+
+mod branch;
+mod compare;
+mod constant;
+mod control;
+mod dispatch;
+mod float;
+mod host;
+mod integer;
+mod memory;
+mod shift;
+mod table;
+#[cfg(test)]
+mod tests;
+#[cfg(test)]
+pub(crate) mod vectors;
+
+use std::sync::atomic::Ordering;
+
+use spe_isa::internal::Fpscr;
+use spe_isa::{Instruction, LS_SIZE, Quad};
+
+use crate::cpu::local_store::LocalStore;
+use crate::cpu::spu::{Bus, Exit, PC_MASK, Spu};
+use host::Host;
+
+/// Why [`run_block`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BlockEnd {
+    /// A branch was taken.
+    Branch,
+    /// `sync`, `syncc` or `dsync` ran.
+    Sync,
+    /// A channel instruction completed.
+    Channel,
+    /// `fscrrd` or `fscrwr` ran.
+    Fpscr,
+    /// [`run`] would have returned too.
+    Exit(Exit),
+}
+
+/// Runs until `spu.retired` is `limit`, or until some other exit. Delivers no interrupt.
+pub(crate) fn run(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
+    exit_of(host::execute::<PLAIN>(spu, ls, bus, limit))
+}
+
+/// Like [`run`], and calls [`Bus::observe`] before each instruction, again if it was blocked before.
+pub(crate) fn run_observed(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
+    exit_of(host::execute::<OBSERVED>(spu, ls, bus, limit))
+}
+
+/// Like [`run`], and also returns wherever compiled code may want to take over.
+pub(crate) fn run_block(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> BlockEnd {
+    host::execute::<ONE_BLOCK>(spu, ls, bus, limit)
+}
+
+/// The result of an instruction that only computes from registers and immediates; `None` for any other,
+/// `fscrrd` among them. `c` is the register that [`Instruction::rc`] names.
+/// Like all Rust code it needs the default MXCSR, so compiled code must restore that before it calls.
+pub(crate) fn compute(
+    instruction: Instruction,
+    a: Quad,
+    b: Quad,
+    c: Quad,
+    fpscr: &mut Fpscr,
+) -> Option<Quad> {
+    table::row(instruction.op()).map(|row| (row.result)(instruction, a, b, c, fpscr))
+}
+
+// The forms of the loop, each compiled on its own so that it pays nothing for the others.
+const PLAIN: u8 = 0;
+const OBSERVED: u8 = 1;
+const ONE_BLOCK: u8 = 2;
+
+fn exit_of(end: BlockEnd) -> Exit {
+    match end {
+        BlockEnd::Exit(exit) => exit,
+        _ => unreachable!("only `run_block` stops at the end of a block"),
+    }
+}
+
+/// What follows an instruction that does more than compute.
+enum Flow {
+    /// The next instruction.
+    Next,
+    /// The next instruction, in a new block.
+    EndBlock(BlockEnd),
+    /// The instruction at this address.
+    Jump(u32),
+    /// The same, once the machine has had the chance to deliver an interrupt.
+    JumpAndEnable(u32),
+    /// Nothing: the instruction cannot run yet, for this reason.
+    Retry(Exit),
+}
+
+/// The loop.
+#[inline(always)]
+fn execute<H: Host, const FORM: u8>(
+    spu: &mut Spu,
+    ls: &LocalStore,
+    bus: &mut dyn Bus,
+    limit: u64,
+) -> BlockEnd {
+    let cpu = spu.cpu;
+    // Kept in host registers, and written back before anything else can look.
+    let (mut pc, mut retired) = (spu.pc & PC_MASK, spu.retired);
+    // Code with no branch at all goes round local store for ever, so the exit request is also tested once a lap.
+    let lap = |retired: u64| limit.min(retired.saturating_add(u64::from(LS_SIZE / 4)));
+    let mut pause = lap(retired);
+    let exit_is_requested = |bus: &dyn Bus| bus.exit_request().load(Ordering::Acquire);
+    let filter = (FORM == OBSERVED && spu.breakpoints.addresses().is_empty())
+        .then(|| bus.instruction_filter())
+        .flatten();
+
+    let end = loop {
+        if retired >= pause {
+            if retired >= limit {
+                break BlockEnd::Exit(Exit::Limit);
+            } else if exit_is_requested(bus) {
+                break BlockEnd::Exit(Exit::Requested);
+            }
+            pause = lap(retired);
+        }
+        let word = ls.fetch(pc);
+        let Some(instruction) = Instruction::decode(word, cpu) else {
+            break BlockEnd::Exit(Exit::Invalid { word });
+        };
+        if FORM == OBSERVED && filter.as_ref().is_none_or(|filter| filter.passes(instruction)) {
+            (spu.pc, spu.retired) = (pc, retired);
+            if bus.observe(spu, instruction).is_break() {
+                break BlockEnd::Exit(Exit::Observer);
+            }
+        }
+
+        let next = (pc + 4) & PC_MASK;
+        let flow = match dispatch::execute::<H>(instruction, pc, spu, ls) {
+            // Taken apart from the rest so that the common case needs no second dispatch.
+            Some(Flow::Next) => {
+                (pc, retired) = (next, retired + 1);
+                continue;
+            }
+            Some(flow) => flow,
+            None => {
+                (spu.pc, spu.retired) = (pc, retired);
+                control::execute(instruction, spu, bus)
+            }
+        };
+        let end;
+        (pc, end) = match flow {
+            Flow::Next => (next, None),
+            Flow::EndBlock(end) => (next, Some(end)),
+            Flow::Jump(target) => (target & PC_MASK, Some(BlockEnd::Branch)),
+            Flow::JumpAndEnable(target) => (target & PC_MASK, Some(BlockEnd::Exit(Exit::Requested))),
+            Flow::Retry(exit) => break BlockEnd::Exit(exit),
+        };
+        retired += 1;
+        let Some(end) = end else { continue };
+        match end {
+            BlockEnd::Exit(_) => break end,
+            BlockEnd::Branch | BlockEnd::Channel if exit_is_requested(bus) => {
+                break BlockEnd::Exit(Exit::Requested);
+            }
+            _ if FORM == ONE_BLOCK => break end,
+            _ => {}
+        }
+    };
+    (spu.pc, spu.retired) = (pc, retired);
+    end
+}

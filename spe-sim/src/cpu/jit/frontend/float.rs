@@ -1,0 +1,283 @@
+//! Translates floating point.
+
+use spe_isa::{Class, Format, Instruction, Op as Spu};
+
+use super::Translator;
+use super::needs::{RegSet, members};
+use crate::cpu::jit::config::{Guess, Pass};
+use crate::cpu::jit::ir::builder::Builder;
+use crate::cpu::jit::ir::permute::{ZERO, byte_map, word_map};
+use crate::cpu::jit::ir::{Float, Lanes, Op, Shift, Value};
+
+const SIGN: u32 = 0x8000_0000;
+const EXPONENT: u32 = 0x7F80_0000;
+
+/// The exponents below which singles are guessed to stay, in the order tried. The smaller the
+/// inputs, the longer the chain of products that needs no further check.
+const RANGES: [i16; 2] = [16, 42];
+
+/// How single precision is translated.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Floats {
+    /// On the host, with checks that a later pass places under this guess.
+    Speculative(Guess),
+    /// With a check and a slow path for each operation.
+    Checked,
+    /// As doubles.
+    Wide,
+}
+
+/// The bits of the single 2<sup>`power`</sup>.
+const fn power_of_two(power: i32) -> u32 {
+    ((127 + power) as u32) << 23
+}
+
+pub(super) fn is_float(op: Spu) -> bool {
+    use Spu::*;
+    matches!(op.spec().class, Class::Single | Class::Double | Class::DoubleCompare)
+        || matches!(op, Fceq | Fcmeq | Fcgt | Fcmgt | Frest | Frsqest | Fi | Csflt | Cuflt | Cflts | Cfltu)
+}
+
+/// The power of two by which a conversion multiplies, if it is one that the host can.
+fn conversion_scale(instruction: Instruction) -> Option<i32> {
+    match instruction.op() {
+        Spu::Csflt | Spu::Cuflt => {
+            Some(instruction.i8() as i32 - 155).filter(|power| (-126..=0).contains(power))
+        }
+        _ => Some(173 - instruction.i8() as i32).filter(|power| (0..=127).contains(power)),
+    }
+}
+
+/// Whether the instruction's code changes the MXCSR, and so clears its flags.
+pub(super) fn resets_flags(instruction: Instruction) -> bool {
+    let spec = instruction.op().spec();
+    matches!(spec.class, Class::Double | Class::DoubleCompare)
+        || (spec.format == Format::Ri8 && conversion_scale(instruction).is_none())
+}
+
+impl Builder {
+    fn host(&mut self, kind: Float, args: &[Value]) -> Value {
+        self.pure(Op::HostSingle(kind), args)
+    }
+
+    fn host_with(&mut self, kind: Float, a: Value, bits: u32) -> Value {
+        let b = self.splat(bits);
+        self.host(kind, &[a, b])
+    }
+
+    fn scale(&mut self, a: Value, power: i32) -> Value {
+        if power == 0 { a } else { self.host_with(Float::Mul, a, power_of_two(power)) }
+    }
+
+    fn double(&mut self, kind: Float, args: [Value; 3], negate: bool) -> Value {
+        let args = args.map(|arg| self.func.before(Op::DefaultNan, arg));
+        let mut result = self.pure(Op::Double(kind), &args);
+        if negate {
+            let signs = self.bytes(byte_map(|byte| if byte % 8 == 7 { 0x80 } else { 0 }));
+            result = self.lanes(Lanes::Xor, result, signs);
+        }
+        self.pure(Op::DefaultNan, &[result])
+    }
+
+    fn unsigned_to_float(&mut self, a: Value) -> Value {
+        let halves = [self.shift(Shift::Shr32, a, 16), self.lanes_with(Lanes::And, a, 0xFFFF)];
+        let [high, low] = halves.map(|half| self.host(Float::Widen, &[half]));
+        let weight = self.splat(power_of_two(16));
+        self.host(Float::MulAdd, &[high, weight, low])
+    }
+
+    fn float_to_integer(&mut self, a: Value, power: i32, signed: bool) -> Value {
+        // The host would read the largest exponent as infinity or NaN.
+        let a = self.lanes_with(Lanes::Min32, a, power_of_two(127));
+        let a = if signed {
+            self.lanes_with(Lanes::MinU32, a, SIGN | power_of_two(127))
+        } else {
+            self.lanes_with(Lanes::Max32, a, 0)
+        };
+        let scaled = self.scale(a, power);
+        // Out of range, the host gives 0x80000000.
+        let low = self.host(Float::Narrow, &[scaled]);
+        let too_large = self.lanes_with(Lanes::Gt32, scaled, power_of_two(if signed { 31 } else { 32 }) - 1);
+        if signed {
+            return self.lanes(Lanes::Xor, low, too_large);
+        }
+        let excess = self.host_with(Float::Sub, scaled, power_of_two(31));
+        let (excess, overflowed) = (self.host(Float::Narrow, &[excess]), self.shift(Shift::Sar32, low, 31));
+        self.chain(excess, [(Lanes::And, overflowed), (Lanes::Or, low), (Lanes::Or, too_large)])
+    }
+
+    /// `fi`. It interpolates near 1.0 and adds the exponent as an integer, so every exponent is right.
+    fn interpolate(&mut self, a: Value, b: Value) -> Value {
+        let [one, base_field, exponent_field, sign] =
+            [power_of_two(0), 0x007F_FC00, EXPONENT, SIGN].map(|word| self.splat(word));
+        let [position, step] = [(a, 0x7FFFF), (b, 0x3FF)].map(|(value, field)| {
+            let bits = self.lanes_with(Lanes::And, value, field);
+            self.host(Float::Widen, &[bits])
+        });
+        let position = self.scale(position, -32);
+        let base = self.chain(b, [(Lanes::And, base_field), (Lanes::Or, one)]);
+        let fraction = self.host(Float::NegMulAdd, &[step, position, base]);
+        let magnitude =
+            self.chain(b, [(Lanes::And, exponent_field), (Lanes::Sub32, one), (Lanes::Add32, fraction)]);
+        // The estimate of a root is positive, and far from the smallest exponent.
+        if self.func[b].op == (Op::Estimate { root: true }) {
+            return magnitude;
+        }
+        let normal = self.lanes_with(Lanes::Gt32, magnitude, 0x007F_FFFF);
+        self.chain(b, [(Lanes::And, sign), (Lanes::Or, magnitude), (Lanes::And, normal)])
+    }
+}
+
+impl Translator<'_> {
+    /// Chooses the fastest way that has not failed for the loop around guest block `id`.
+    pub(super) fn choose_floats(&mut self, id: usize) {
+        let (config, header) = (self.request.config, self.graph.header[id]);
+        let pc = self.graph.blocks[header.unwrap_or(0)].start;
+        let ranges = RANGES.map(|exponent| (Pass::FloatRanges, Guess::FloatRange { pc, exponent }));
+        let mut guesses = ranges.into_iter().chain([(Pass::FloatFlag, Guess::NoOverflow { pc })]);
+        let rare_overflow = self.rare_overflow(id).unwrap_or(Guess::RareOverflowElsewhere);
+        let is_wide = config.runs(Pass::WideFloats) && !self.request.refuted.allows(rare_overflow);
+        self.floats =
+            match guesses.find(|&(pass, guess)| config.runs(pass) && self.request.refuted.allows(guess)) {
+                _ if config.track_fpscr => Floats::Checked,
+                _ if is_wide => Floats::Wide,
+                Some((_, guess)) => Floats::Speculative(guess),
+                None => Floats::Checked,
+            };
+        self.widened = header
+            .and_then(|header| self.open_loops[header].as_ref())
+            .map_or(Vec::new(), |open| open.widened.clone());
+    }
+
+    /// The guess whose failure makes the loop around guest block `id` use doubles.
+    pub(super) fn rare_overflow(&self, id: usize) -> Option<Guess> {
+        let header = self.graph.header[id].filter(|_| self.request.config.runs(Pass::WideFloats))?;
+        Some(Guess::RareOverflow { pc: self.graph.blocks[header].start })
+    }
+
+    /// Marks a state to go back to if the singles that follow turn out to be too large.
+    pub(super) fn checkpoint(&mut self) {
+        if let (Floats::Speculative(guess), false, None) = (self.floats, self.has_checkpoint, &self.restart) {
+            let exit = self.side_exit(Some(guess));
+            self.ir.append(Op::Checkpoint(exit), &[]);
+            self.has_checkpoint = true;
+        }
+    }
+
+    pub(super) fn widen(&mut self, value: Value) -> Value {
+        let value = self.ir.func.before(Op::PositiveZero, value);
+        let known = self.widened.iter().find(|(narrow, _)| *narrow == value).map(|&(_, wide)| wide);
+        known
+            .or(self.ir.func.made_by(value, Op::Narrow).map(|[wide, ..]| wide))
+            .unwrap_or_else(|| self.ir.pure(Op::Widen, &[value]))
+    }
+
+    /// Widens a loop's invariants in front of it, and gives the registers that it should carry as doubles.
+    pub(super) fn prepare_wide_loop(&mut self, invariant: RegSet, carried: RegSet, calls: bool) -> RegSet {
+        self.widened.clear();
+        if self.floats != Floats::Wide {
+            return 0;
+        }
+        let extremes = self.extremes().into_iter().filter(|_| !calls);
+        for value in members(invariant).map(|reg| self.state.regs[reg]).chain(extremes).collect::<Vec<_>>() {
+            let value = self.ir.func.before(Op::PositiveZero, value);
+            let wide = self.widen(value);
+            self.widened.push((value, wide));
+        }
+        carried & !self.needs.beyond_singles
+    }
+
+    fn extremes(&mut self) -> [Value; 2] {
+        [!SIGN, u32::MAX].map(|word| self.ir.splat(word))
+    }
+
+    fn single(&mut self, kind: Float, args: [Value; 3]) -> Value {
+        self.checkpoint();
+        let result = if self.floats == Floats::Wide {
+            let mut args = args.map(|arg| if arg == Value::NONE { arg } else { self.widen(arg) });
+            if kind.multiplies() {
+                args[0] = self.ir.pure(Op::Unscale, &args[..1]);
+            }
+            let wide = self.ir.pure(Op::Wide(kind), &args);
+            if kind.is_compare() {
+                return wide;
+            }
+            let [most, least] = self.extremes().map(|extreme| self.widen(extreme));
+            let cut = self.ir.pure(Op::Cut, &[wide, most, least]);
+            self.ir.pure(Op::Narrow, &[cut])
+        } else {
+            let speculate = matches!(self.floats, Floats::Speculative(_));
+            self.ir.pure(
+                Op::Single { kind, speculate },
+                &args.map(|arg| self.ir.func.before(Op::PositiveZero, arg)),
+            )
+        };
+        if kind.is_compare() { result } else { self.ir.pure(Op::PositiveZero, &[result]) }
+    }
+
+    /// Has the interpreter's own definition do the work.
+    fn interpreted(&mut self, instruction: Instruction) -> Value {
+        let args =
+            self.operands(instruction).map(|arg| if arg == Value::NONE { self.ir.splat(0) } else { arg });
+        self.effect(Op::Compute(instruction.word()), &args)
+    }
+
+    pub(super) fn float(&mut self, instruction: Instruction) -> Option<Value> {
+        use Spu::*;
+        let op = instruction.op();
+        if !is_float(op) {
+            return None;
+        }
+        if self.request.config.track_fpscr {
+            return Some(self.interpreted(instruction));
+        }
+        let args @ [a, b, _] = self.operands(instruction);
+        let scale = conversion_scale(instruction);
+        let ir = &mut self.ir;
+        Some(match op {
+            Fa => self.single(Float::Add, args),
+            Fs => self.single(Float::Sub, args),
+            Fm => self.single(Float::Mul, args),
+            Fma => self.single(Float::MulAdd, args),
+            Fms => self.single(Float::MulSub, args),
+            Fnms => self.single(Float::NegMulAdd, args),
+            Fceq => self.single(Float::Eq, args),
+            Fcgt => self.single(Float::Gt, args),
+            Fcmeq | Fcmgt => {
+                let [a, b] = [a, b]
+                    .map(|value| ir.lanes_with(Lanes::And, ir.func.before(Op::PositiveZero, value), !SIGN));
+                self.single(if op == Fcmeq { Float::Eq } else { Float::Gt }, [a, b, Value::NONE])
+            }
+            Frest => ir.pure(Op::Estimate { root: false }, &[a]),
+            Frsqest => ir.pure(Op::Estimate { root: true }, &[ir.func.before(Op::PositiveZero, a)]),
+            Fi => ir.interpolate(ir.func.before(Op::PositiveZero, a), b),
+            Csflt | Cuflt if let Some(scale) = scale => {
+                let whole = if op == Csflt { ir.host(Float::Widen, &[a]) } else { ir.unsigned_to_float(a) };
+                ir.scale(whole, scale)
+            }
+            Cflts | Cfltu if let Some(scale) = scale => {
+                ir.float_to_integer(ir.func.before(Op::PositiveZero, a), scale, op == Cflts)
+            }
+            Dfa => ir.double(Float::Add, args, false),
+            Dfs => ir.double(Float::Sub, args, false),
+            Dfm => ir.double(Float::Mul, args, false),
+            Dfma | Dfnma => ir.double(Float::MulAdd, args, op == Dfnma),
+            Dfms | Dfnms => ir.double(Float::MulSub, args, op == Dfnms),
+            Fesd => {
+                let singles = ir.permute(a, a, word_map([1, 3, 1, 3]));
+                let doubles = ir.pure(Op::Double(Float::Widen), &[singles]);
+                ir.pure(Op::DefaultNan, &[doubles])
+            }
+            Frds => {
+                let tidy = ir.pure(Op::DefaultNan, &[ir.func.before(Op::DefaultNan, a)]);
+                let singles = ir.pure(Op::Double(Float::Narrow), &[tidy]);
+                ir.permute(
+                    singles,
+                    singles,
+                    byte_map(|byte| if byte % 8 < 4 { ZERO } else { byte / 8 * 4 + byte % 4 }),
+                )
+            }
+            _ => self.interpreted(instruction),
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! Building and simplifying arithmetic on words.
+
+use super::Twins;
+use crate::cpu::jit::ir::{Condition, Function, Inst, Op, Scalar, Value};
+
+/// The bits of `word` that can be set.
+fn possible_bits(func: &Function, word: Value) -> u32 {
+    let Inst { op, args: [_, b, _] } = func[func.resolve(word)];
+    match op {
+        Op::LoadField { bytes, .. } | Op::LoadElement { bytes, .. } => {
+            u32::MAX >> (32 - 8 * u32::from(bytes))
+        }
+        Op::Scalar(Scalar::And) => func.as_word(b).unwrap_or(u32::MAX),
+        Op::Scalar(Scalar::Shr) => {
+            func.as_word(b).map_or(u32::MAX, |count| Scalar::Shr.apply(u32::MAX, count))
+        }
+        _ => u32::MAX,
+    }
+}
+
+impl Twins<'_> {
+    pub(super) fn scalar(&mut self, at: Value, op: Scalar, a: Value, b: Value) -> Value {
+        match (op, self.func.as_word(a), self.func.as_word(b)) {
+            (_, Some(a), Some(b)) => self.func.word(op.apply(a, b)),
+            (_, Some(_), None) if op.commutes() => self.scalar(at, op, b, a),
+            (
+                Scalar::Add | Scalar::Or | Scalar::Xor | Scalar::Shl | Scalar::Shr | Scalar::Sar,
+                _,
+                Some(0),
+            ) => a,
+            (Scalar::And, _, Some(mask)) if possible_bits(self.func, a) & !mask == 0 => a,
+            (Scalar::Shl | Scalar::Shr, _, Some(32..)) => self.func.word(0),
+            _ => self.insert(at, Op::Scalar(op), &[a, b]),
+        }
+    }
+
+    pub(super) fn scalar_with(&mut self, at: Value, op: Scalar, a: Value, constant: u32) -> Value {
+        let b = self.func.word(constant);
+        self.scalar(at, op, a, b)
+    }
+
+    /// The low `bits` of `vector`'s preferred slot, extended to a whole word.
+    pub(super) fn extended(&mut self, vector: Value, bits: u32, signed: bool, at: Value) -> Value {
+        let (word, unused) = (self.word(vector, bits, at), 32 - bits);
+        match self.func.as_word(word) {
+            _ if unused == 0 => word,
+            _ if !signed => self.scalar_with(at, Scalar::And, word, u32::MAX >> unused),
+            Some(constant) => self.func.word(Scalar::Sar.apply(constant << unused, unused)),
+            // A mask is its own extension.
+            None if matches!(self.func[word].op, Op::Compare(_)) => word,
+            None => self.insert(at, Op::Extend(bits as u8), &[word]),
+        }
+    }
+}
+
+/// Moves constants from the base of each memory access into its offset.
+pub(super) fn fold_offsets(func: &mut Function) {
+    for id in 0..func.blocks.len() {
+        for n in 0..func.blocks[id].insts.len() {
+            let value = func.blocks[id].insts[n];
+            let mut inst = func[value];
+            if let Some(offset) = inst.op.offset_mut() {
+                let (base, constant) = func.split_constant(inst.args[0]);
+                (inst.args[0], *offset) = (base, offset.wrapping_add(constant));
+                func[value] = inst;
+            }
+        }
+    }
+}
+
+/// Turns a test of a comparison's mask into that comparison.
+pub(super) fn fuse(
+    func: &Function,
+    mut condition: Condition,
+    mut args: [Value; 2],
+) -> (Condition, [Value; 2]) {
+    let is_mask = |word: Value| matches!(func[word].op, Op::Compare(_));
+    while matches!(condition, Condition::Eq | Condition::Ne) && func.as_word(args[1]) == Some(0) {
+        let Inst { op, args: [a, b, _] } = func[args[0]];
+        match op {
+            Op::Compare(inner) => {
+                (condition, args) = (if condition == Condition::Ne { inner } else { inner.negated() }, [a, b])
+            }
+            Op::Scalar(Scalar::And) if is_mask(a) && func.as_word(b).is_some_and(|bits| bits != 0) => {
+                args[0] = a
+            }
+            Op::Scalar(Scalar::Sub) if func.as_word(a) == Some(0) => args[0] = b,
+            Op::Scalar(Scalar::Xor) if is_mask(a) && func.as_word(b) == Some(u32::MAX) => {
+                (condition, args[0]) = (condition.negated(), a)
+            }
+            _ => break,
+        }
+    }
+    (condition, args)
+}

@@ -1,0 +1,168 @@
+//! Tests of the JIT, nearly all by comparison with the interpreter.
+
+mod cases;
+mod generate;
+mod random;
+
+use std::ops::ControlFlow;
+use std::sync::atomic::AtomicBool;
+
+use spe_isa::{AsmOptions, Cpu, Instruction, LS_SIZE};
+
+use super::{Jit, Pass, Settings};
+use crate::cpu::breakpoints;
+use crate::cpu::local_store::LocalStore;
+use crate::cpu::spu::{Bus, Exit, Recovery, Spu};
+
+/// Channels that record every access, and give words that depend on all before them.
+#[derive(Default)]
+struct Recorder {
+    digest: u64,
+    exit_request: AtomicBool,
+}
+
+impl Recorder {
+    fn record(&mut self, spu: &Spu, channel: u8, value: u32) -> u32 {
+        let facts = [channel.into(), value.into(), spu.pc.into(), spu.retired].into_iter();
+        for fact in facts.chain(spu.mfc_parameters.map(u64::from)) {
+            self.digest = (self.digest ^ fact).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29);
+        }
+        self.digest as u32
+    }
+}
+
+impl Bus for Recorder {
+    fn read(&mut self, spu: &mut Spu, channel: u8) -> Option<u32> {
+        (channel != 29).then(|| self.record(spu, channel, 0))
+    }
+
+    fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool {
+        match channel {
+            16..=20 => spu.mfc_parameters[usize::from(channel - 16)] = value,
+            _ => *self.exit_request.get_mut() |= self.record(spu, channel, value).is_multiple_of(8),
+        }
+        true
+    }
+
+    fn try_fast(&mut self, spu: &mut Spu, channel: u8, written: u32) -> Option<u32> {
+        match channel {
+            _ if self.digest.is_multiple_of(3) => None,
+            21..=23 => self.write(spu, channel, written).then_some(0),
+            _ => self.read(spu, channel),
+        }
+    }
+
+    fn count(&mut self, spu: &mut Spu, channel: u8) -> u32 {
+        self.record(spu, channel, 1) % 2
+    }
+
+    fn exit_request(&self) -> &AtomicBool {
+        &self.exit_request
+    }
+
+    fn observe(&mut self, _: &Spu, _: Instruction) -> ControlFlow<()> {
+        unreachable!("nothing observes")
+    }
+}
+
+struct Machine {
+    spu: Spu,
+    ls: LocalStore,
+    bus: Recorder,
+}
+
+impl Machine {
+    fn new(memory: &[u8], spu: &Spu) -> Machine {
+        let ls = LocalStore::new().unwrap();
+        ls.write(0, memory);
+        Machine { spu: spu.clone(), ls, bus: Recorder::default() }
+    }
+
+    /// Runs on the JIT if there is one, until an exit that the recorder did not ask for.
+    fn run(&mut self, mut jit: Option<&mut Jit>, limit: u64) -> Exit {
+        loop {
+            let exit = match &mut jit {
+                Some(jit) => jit.run(&mut self.spu, &self.ls, &mut self.bus, limit),
+                None => breakpoints::interpret(&mut self.spu, &self.ls, &mut self.bus, limit),
+            };
+            *self.bus.exit_request.get_mut() = false;
+            match (exit, &mut jit) {
+                (Exit::FlagsNeeded, Some(jit)) => self.recover_flags(jit),
+                (Exit::Requested, _) => {}
+                _ => return exit,
+            }
+        }
+    }
+
+    fn recover_flags(&mut self, jit: &mut Jit) {
+        assert_eq!(jit.recover_flags(&mut self.spu, &self.ls, &self.bus.exit_request), Recovery::Done);
+    }
+
+    fn memory(&self) -> Vec<u8> {
+        let mut bytes = vec![0; LS_SIZE as usize];
+        self.ls.read(0, &mut bytes);
+        bytes
+    }
+
+    /// The first way in which `self`, which ran on the JIT, differs from the interpreter's machine.
+    fn difference(&self, expected: &Machine) -> Option<String> {
+        let summary = |m: &Machine| {
+            (
+                m.spu.pc,
+                m.spu.retired,
+                m.bus.digest,
+                m.spu.mfc_parameters,
+                m.spu.interrupts_enabled,
+                (!self.spu.lacks_flags).then_some(m.spu.fpscr),
+            )
+        };
+        let (ours, theirs) = (&self.spu.regs, &expected.spu.regs);
+        if summary(self) != summary(expected) {
+            Some(format!("{:x?} instead of {:x?}", summary(self), summary(expected)))
+        } else if let Some(reg) = (0..128).find(|&reg| ours[reg] != theirs[reg]) {
+            Some(format!("${reg} is {:?} instead of {:?}", ours[reg], theirs[reg]))
+        } else if self.memory() != expected.memory() {
+            let address = (0..LS_SIZE)
+                .step_by(16)
+                .find(|&address| self.ls.load(address) != expected.ls.load(address))?;
+            Some(format!(
+                "{address:#x} holds {:?} instead of {:?}",
+                self.ls.load(address),
+                expected.ls.load(address)
+            ))
+        } else {
+            None
+        }
+    }
+}
+
+fn assemble(source: &str) -> Vec<u8> {
+    let program = spe_isa::assemble_with(source.as_bytes(), &AsmOptions::new("test.s", Cpu::Edp));
+    program.unwrap_or_else(|error| panic!("{error}")).memory().to_vec()
+}
+
+fn eager(passes_off: &[Pass]) -> Settings {
+    assert!(super::is_supported(), "these tests need a processor with AVX2 and FMA");
+    Settings { eager: true, passes_off: passes_off.to_vec(), ..Settings::default() }
+}
+
+/// Runs `source` to its `stop` on both engines, with and without AVX-512, and gives one of the equal machines.
+#[track_caller]
+fn agree(source: &str) -> Machine {
+    agree_under(source, &[eager(&[]), eager(&[Pass::Avx512])])
+}
+
+#[track_caller]
+fn agree_under(source: &str, all_settings: &[Settings]) -> Machine {
+    let (memory, spu) = (assemble(source), Spu::new(Cpu::Edp));
+    let mut expected = Machine::new(&memory, &spu);
+    let exit = expected.run(None, 100_000_000);
+    assert_ne!(exit, Exit::Limit);
+    for settings in all_settings {
+        let (mut actual, mut jit) = (Machine::new(&memory, &spu), Jit::new(settings));
+        assert_eq!(actual.run(Some(&mut jit), 100_000_000), exit);
+        assert!(jit.installed.is_some(), "nothing was compiled");
+        assert_eq!(actual.difference(&expected), None, "{settings:?}");
+    }
+    expected
+}

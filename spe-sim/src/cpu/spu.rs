@@ -1,0 +1,142 @@
+//! The processor's state, and the contract between the two engines and the SPE around them.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::AtomicBool;
+
+use spe_abi::image::Image;
+use spe_isa::internal::Fpscr;
+use spe_isa::{Cpu, Instruction, Quad};
+
+use crate::cpu::breakpoints::Breakpoints;
+use crate::observe::filter::InstructionFilter;
+use crate::observe::view::{Inspect, View};
+
+/// Keeps the bits of an address that select an instruction.
+pub(crate) const PC_MASK: u32 = spe_isa::LS_SIZE - 4;
+/// Keeps the bits of an address that select a quadword.
+pub(crate) const QUAD_MASK: u32 = spe_isa::LS_SIZE - 16;
+/// `MFC_LSA`, the first of the five channels whose values wait in [`Spu::mfc_parameters`].
+pub(crate) const FIRST_MFC_PARAMETER: u8 = 16;
+
+/// The state that instructions read and write. Compiled code addresses its fields directly.
+#[derive(Clone, Debug, PartialEq)]
+#[repr(C)]
+pub(crate) struct Spu {
+    pub(crate) regs: [Quad; 128],
+    /// The last words written to `MFC_LSA`, `MFC_EAH`, `MFC_EAL`, `MFC_Size` and `MFC_TagID`.
+    /// Compiled code stores them here without calling [`Bus::write`].
+    pub(crate) mfc_parameters: [u32; 5],
+    /// The next instruction; during a call to the [`Bus`], the instruction that makes the call.
+    pub(crate) pc: u32,
+    pub(crate) srr0: u32,
+    pub(crate) interrupts_enabled: bool,
+    pub(crate) fpscr: Fpscr,
+    /// Whether compiled code may have left out some of the flags.
+    pub(crate) lacks_flags: bool,
+    /// Instructions completed. Exact on both engines, during calls to the [`Bus`] too.
+    pub(crate) retired: u64,
+    pub(crate) cpu: Cpu,
+    pub(crate) breakpoints: Breakpoints,
+}
+
+impl Spu {
+    pub(crate) fn new(cpu: Cpu) -> Spu {
+        Spu {
+            regs: [Quad::ZERO; 128],
+            mfc_parameters: [0; 5],
+            pc: 0,
+            srr0: 0,
+            interrupts_enabled: false,
+            fpscr: Fpscr::default(),
+            lacks_flags: false,
+            retired: 0,
+            cpu,
+            breakpoints: Breakpoints::default(),
+        }
+    }
+
+    /// What observers see of it, as a part of `spe`.
+    #[inline(always)]
+    pub(crate) fn view<'a>(&'a self, spe: &'a dyn Inspect, image: Option<&'a Image>) -> View<'a> {
+        let &Spu { pc, srr0, interrupts_enabled, retired: instructions, cpu, .. } = self;
+        View { registers: &self.regs, pc, srr0, interrupts_enabled, instructions, cpu, image, spe }
+    }
+}
+
+/// Everything beyond the processor and its local store. No method sleeps.
+///
+/// When compiled code calls, `spu.regs` is not up to date.
+pub(crate) trait Bus {
+    /// `rdch`. `None` means that the channel is empty and nothing has changed.
+    fn read(&mut self, spu: &mut Spu, channel: u8) -> Option<u32>;
+
+    /// `wrch`. `false` means that the channel is full and nothing has changed.
+    fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool;
+
+    /// Runs the channel instruction of a plain transfer or its tag wait, if nothing about it is unusual, and
+    /// gives what it reads. `None` means that nothing has changed, and `read` or `write` must be called.
+    ///
+    /// Compiled code calls it with its own floating-point mode, and while it keeps other writers out of
+    /// local store. So it computes no float, calls no observer and waits for no other SPE.
+    fn try_fast(&mut self, _spu: &mut Spu, _channel: u8, _written: u32) -> Option<u32> {
+        None
+    }
+
+    /// `rchcnt`, and the test of `bisled`.
+    fn count(&mut self, spu: &mut Spu, channel: u8) -> u32;
+
+    /// Set from any thread to make the engine return [`Exit::Requested`]: straight after the current
+    /// channel instruction, or else within microseconds. Only the run loop clears it.
+    fn exit_request(&self) -> &AtomicBool;
+
+    /// The instructions for which [`Self::observe`] is needed, if not all.
+    fn instruction_filter(&self) -> Option<InstructionFilter> {
+        None
+    }
+
+    /// Called before each instruction, by the observed interpreter alone.
+    fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()>;
+}
+
+/// Whether [`Bus::try_fast`] may be able to run the instruction.
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn has_fast_case(instruction: Instruction) -> bool {
+    use spe_isa::Op::{Rdch, Wrch};
+
+    use spe_isa::channel::{MFC_CMD, MFC_RD_TAG_STAT, MFC_WR_TAG_UPDATE, SPU_RD_MACH_STAT};
+    matches!(
+        (instruction.op(), instruction.ra() as u8),
+        (Wrch, MFC_CMD..=MFC_WR_TAG_UPDATE) | (Rdch, MFC_RD_TAG_STAT | SPU_RD_MACH_STAT)
+    )
+}
+
+/// How far an engine got with setting the flags that [`Spu::lacks_flags`] tells of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Recovery {
+    Done,
+    /// An exit was requested; another call goes on.
+    Paused,
+    /// They are lost.
+    Impossible,
+}
+
+/// Why an engine returned. `Spu::pc` is the next instruction to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// `Spu::retired` has reached the limit, exactly.
+    Limit,
+    /// [`Bus::exit_request`] is set, or a branch has just enabled interrupts.
+    Requested,
+    /// The channel instruction at `pc` must wait; it has not run.
+    Blocked { channel: u8 },
+    /// [`Bus::observe`] or a breakpoint asked to stop before the instruction at `pc`.
+    Observer,
+    /// `stop` or `stopd` (code 0x3FFF) ran at `pc - 4`.
+    Stop { code: u16 },
+    /// The condition of the halt at `pc - 4` held.
+    Halt,
+    /// The `fscrrd` at `pc` has not run, since [`Spu::lacks_flags`].
+    FlagsNeeded,
+    /// The word at `pc` is no instruction.
+    Invalid { word: u32 },
+}

@@ -1,0 +1,62 @@
+//! The interface through which tools watch an SPE, and the reports of how a run ends.
+
+pub(crate) mod deadlock;
+pub(crate) mod event;
+pub(crate) mod fault;
+pub(crate) mod filter;
+pub(crate) mod report;
+pub(crate) mod stop;
+pub(crate) mod view;
+
+use std::any::Any;
+use std::ops::ControlFlow;
+
+use spe_isa::Instruction;
+use spe_isa::mfc::DmaCommand;
+
+use self::event::Event;
+use self::filter::InstructionFilter;
+use self::view::View;
+
+/// A tool that [`Spe::observe`](crate::Spe::observe) attaches to one SPE. It is called on that SPE's thread.
+/// `examples/traffic.rs` is a whole one.
+///
+/// Returning [`ControlFlow::Break`] makes the run return [`Stop::Observer`](crate::Stop::Observer): before the instruction, or
+/// straight after the one that caused the event.
+pub trait Observer: Any + Send {
+    /// Whether [`Self::instruction`] is to be called, which selects the interpreter. Events reach every
+    /// observer on either engine. It is asked at the start of each run.
+    fn needs_instructions(&self) -> bool {
+        false
+    }
+
+    /// The instructions that it needs, if not all. It may be shown others. Asked at the start of each run.
+    #[doc(hidden)]
+    fn instruction_filter(&self) -> Option<InstructionFilter> {
+        None
+    }
+
+    /// Called once before each instruction, however often it has to wait or is stopped at.
+    fn instruction(&mut self, _spe: &View<'_>, _instruction: Instruction) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// Called as each thing happens.
+    fn event(&mut self, _spe: &View<'_>, _event: &Event<'_>) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// The simulated time in cycles, from an observer that keeps it. The decrementer and DMA then follow
+    /// this clock, which must reach the time of each [`Event::IdleUntil`]. The SPEs of a system that have
+    /// clocks take turns, earliest first, and one that is started or woken joins the others' time.
+    fn clock(&self) -> Option<u64> {
+        None
+    }
+
+    /// When a command that was just queued, or a list that was just resumed, is to move its data: a time
+    /// of [`Self::clock`], or without one a count of instructions. Its order may hold it back for longer.
+    /// `None` leaves the choice to [`Options::completion`](field@crate::Options::completion).
+    fn completion_time(&mut self, _spe: &View<'_>, _command: &DmaCommand) -> Option<u64> {
+        None
+    }
+}

@@ -1,0 +1,197 @@
+//! What the channels and the MFC of one SPE have in common: its observers, and any reason to stop.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use spe_abi::image::{Image, Site};
+use spe_isa::mfc::{DmaCommand, DmaError};
+use spe_isa::{Instruction, LsAddr};
+
+use super::shared::Shared;
+use crate::cpu::spu::Spu;
+use crate::mfc::MfcContext;
+use crate::observe::Observer;
+use crate::observe::event::Event;
+use crate::observe::fault::{Fault, FaultKind, ListElement};
+use crate::observe::filter::InstructionFilter;
+use crate::observe::stop::Stop;
+use crate::sync::lock;
+
+/// The state that only the SPE's own thread uses. Its methods for simulated time are in `time.rs`.
+pub(super) struct Context {
+    pub(super) shared: Arc<Shared>,
+    /// The program last loaded.
+    pub(super) image: Option<Image>,
+    pub(super) observers: Vec<Box<dyn Observer>>,
+    /// The places in `observers` of those that need instructions.
+    pub(super) instruction_observers: Vec<usize>,
+    /// The instructions that they need, if there is only one of them and it does not need all.
+    pub(super) instruction_filter: Option<InstructionFilter>,
+    /// The place of the observer that keeps time.
+    pub(super) clock_observer: Option<usize>,
+    /// The cycles skipped in waits, if no observer keeps time.
+    pub(super) idle_cycles: u64,
+    /// The count and address of the last instruction observed, so that a retry is not reported again.
+    last_observed: Option<(u64, u32)>,
+    /// A fault of the MFC, which ends the run once the engine has returned.
+    fault: Option<Fault>,
+    observer_wants_stop: bool,
+    /// Whether a debugger must be able to find the SPE between instructions whenever it waits.
+    pub(super) is_supervised: bool,
+}
+
+impl Context {
+    pub(super) fn new(shared: Arc<Shared>) -> Context {
+        Context {
+            shared,
+            image: None,
+            observers: Vec::new(),
+            instruction_observers: Vec::new(),
+            instruction_filter: None,
+            clock_observer: None,
+            idle_cycles: 0,
+            last_observed: None,
+            fault: None,
+            observer_wants_stop: false,
+            is_supervised: false,
+        }
+    }
+
+    /// Asks the observers again what they need.
+    pub(super) fn refresh_observers(&mut self) {
+        self.instruction_observers =
+            (0..self.observers.len()).filter(|&n| self.observers[n].needs_instructions()).collect();
+        self.instruction_filter = match self.instruction_observers[..] {
+            [only] => self.observers[only].instruction_filter(),
+            _ => None,
+        };
+        self.clock_observer = self.observers.iter().position(|observer| observer.clock().is_some());
+    }
+
+    #[inline]
+    pub(super) fn is_observed(&self) -> bool {
+        !self.observers.is_empty()
+    }
+
+    /// Tells the observers, if there are any.
+    #[inline]
+    pub(super) fn emit<'a>(&mut self, spu: &Spu, event: impl FnOnce() -> Event<'a>) {
+        if self.is_observed() {
+            self.broadcast(spu, &event());
+        }
+    }
+
+    #[cold]
+    fn broadcast(&mut self, spu: &Spu, event: &Event<'_>) {
+        let view = spu.view(&*self.shared, self.image.as_ref());
+        for observer in &mut self.observers {
+            if observer.event(&view, event).is_break() {
+                self.observer_wants_stop = true;
+                self.shared.request_exit();
+            }
+        }
+    }
+
+    /// Tells the observers what other threads have written to local store since the last call.
+    pub(super) fn report_outside_writes(&mut self, spu: &Spu) {
+        if self.is_observed() {
+            let writes = std::mem::take(&mut *lock(&self.shared.outside_writes));
+            for (address, size) in writes {
+                self.broadcast(spu, &Event::WrittenFromOutside { ls: LsAddr(address), size });
+            }
+        }
+    }
+
+    /// Shows the observers the instruction that is about to run. They, or a breakpoint, may stop it.
+    #[inline]
+    pub(super) fn observe_instruction(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
+        if spu.is_at_breakpoint() {
+            return ControlFlow::Break(());
+        }
+        let mut flow = ControlFlow::Continue(());
+        let this = Some((spu.retired, spu.pc));
+        if std::mem::replace(&mut self.last_observed, this) != this {
+            let view = spu.view(&*self.shared, self.image.as_ref());
+            for &index in &self.instruction_observers {
+                if self.observers[index].instruction(&view, instruction).is_break() {
+                    flow = ControlFlow::Break(());
+                }
+            }
+        }
+        flow
+    }
+
+    pub(super) fn site(&self, address: u32) -> Site {
+        Site::new(self.image.as_ref(), |at| self.shared.ls.fetch(at), address)
+    }
+
+    pub(super) fn fault_at(&self, address: u32, kind: FaultKind) -> Fault {
+        Fault { spe: self.shared.id, site: self.site(address), kind }
+    }
+
+    pub(super) fn take_fault(&mut self) -> Option<Stop> {
+        self.fault.take().map(|fault| Stop::Fault(Box::new(fault)))
+    }
+
+    /// Whether a fault or an observer is about to end the run.
+    pub(super) fn is_stopping(&self) -> bool {
+        self.fault.is_some() || self.observer_wants_stop
+    }
+
+    pub(super) fn take_stop(&mut self) -> Option<Stop> {
+        let observer_wants_stop = std::mem::take(&mut self.observer_wants_stop);
+        self.take_fault().or(observer_wants_stop.then_some(Stop::Observer))
+    }
+}
+
+impl MfcContext for Context {
+    #[inline]
+    fn is_observed(&self) -> bool {
+        self.is_observed()
+    }
+
+    #[inline]
+    fn emit<'a>(&mut self, spu: &Spu, event: impl FnOnce() -> Event<'a>) {
+        self.emit(spu, event);
+    }
+
+    fn now(&self, spu: &Spu) -> u64 {
+        self.now(spu)
+    }
+
+    fn has_clock(&self) -> bool {
+        self.has_clock()
+    }
+
+    fn idle_until(&mut self, spu: &Spu, cycle: u64) {
+        self.idle_until(spu, cycle);
+    }
+
+    #[inline]
+    fn yield_to_earlier_spes(&self) {
+        self.yield_to_earlier_spes();
+    }
+
+    fn completion_time(&mut self, spu: &Spu, command: &DmaCommand) -> Option<u64> {
+        let view = spu.view(&*self.shared, self.image.as_ref());
+        let chosen =
+            self.observers.iter_mut().filter_map(|tool| tool.completion_time(&view, command)).max()?;
+        Some(if self.has_clock() { chosen } else { chosen.saturating_add(self.idle_cycles) })
+    }
+
+    fn request_exit(&self) {
+        self.shared.request_exit();
+    }
+
+    #[cold]
+    fn raise_fault(&mut self, command: DmaCommand, element: Option<ListElement>, error: DmaError) {
+        if self.fault.is_none() {
+            self.fault = Some(self.fault_at(command.pc.0, FaultKind::Dma { command, element, error }));
+        }
+        self.shared.request_exit();
+    }
+
+    fn has_fault(&self) -> bool {
+        self.fault.is_some()
+    }
+}

@@ -1,0 +1,187 @@
+//! What an SPE's thread does while its SPU has nothing to do.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use spe_isa::channel::{MFC_CMD, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ, SPU_RD_EVENT_STAT};
+use spe_isa::{CYCLES_PER_TICK, Instruction, Op, TIME_BASE, event};
+
+use super::channels::Channels;
+use super::shared::Activity;
+use crate::cpu::interp;
+use crate::cpu::spu::{Bus, Spu};
+use crate::observe::deadlock::{Awaited, Deadlock, Waiter};
+use crate::observe::event::Event;
+use crate::sync::spin;
+
+/// How often a line is compared when stores to it cannot be seen.
+const RESERVATION_POLL: Duration = Duration::from_micros(200);
+/// The length of a turn under a clock, and what passes for a waiting SPE while the others take one.
+pub(super) const CYCLES_PER_TURN: u64 = 2000;
+
+/// How an SPU waits for a channel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum WaitKind {
+    /// In `rdch` or `wrch`.
+    Blocked,
+    /// In a loop around `rchcnt`.
+    Polling,
+}
+
+impl Channels {
+    /// Waits until `channel` is ready, an interrupt is due or the SPE must stop.
+    pub(super) fn block(&mut self, spu: &Spu, channel: u8) -> Result<(), Deadlock> {
+        self.context.emit(spu, || Event::Blocked { channel });
+        self.blocked_at = Some(spu.retired);
+        let result = loop {
+            let seen = self.context.shared.version.load(Ordering::SeqCst);
+            if self.available(spu, channel) != 0 || self.must_leave_wait(spu) {
+                break Ok(());
+            }
+            let awaited_tags = if channel == MFC_RD_TAG_STAT { self.mfc.tag_mask } else { 0 };
+            if !self.mfc.complete_awaited(spu, &mut self.context, awaited_tags) {
+                self.context.shared.set_activity(Activity::Blocked { channel });
+                if let Err(deadlock) = self.sleep(spu, seen, channel, WaitKind::Blocked) {
+                    break Err(deadlock);
+                }
+            }
+        };
+        self.context.shared.set_activity(Activity::Running);
+        self.context.emit(spu, || Event::Unblocked);
+        result
+    }
+
+    /// Called when the program polls a great deal. If the loop provably does nothing until a count
+    /// changes, sleeps until one may have.
+    pub(super) fn sleep_if_idle(&mut self, spu: &Spu) -> Result<(), Deadlock> {
+        let seen = self.context.shared.version.load(Ordering::SeqCst);
+        let idle = self.mfc.next_due().is_none() && !self.must_leave_wait(spu);
+        let Some((channel, awaits_events)) = idle.then(|| IdleLoopDetector::run(self, spu)).flatten() else {
+            std::thread::yield_now();
+            return Ok(());
+        };
+        self.context.emit(spu, || Event::Blocked { channel });
+        let result =
+            self.sleep(spu, seen, if awaits_events { SPU_RD_EVENT_STAT } else { channel }, WaitKind::Polling);
+        self.context.emit(spu, || Event::Unblocked);
+        result
+    }
+
+    fn must_leave_wait(&mut self, spu: &Spu) -> bool {
+        self.context.is_stopping()
+            || self.context.shared.stop_requested.load(Ordering::SeqCst)
+            || self.interrupt_due(spu)
+    }
+
+    pub(super) fn interrupt_due(&mut self, spu: &Spu) -> bool {
+        spu.interrupts_enabled && self.available(spu, SPU_RD_EVENT_STAT) != 0
+    }
+
+    /// The tick of the decrementer's next event, if that is enabled.
+    pub(super) fn decrementer_deadline(&self) -> Option<u64> {
+        self.decrementer.next_event.filter(|_| self.events.mask & event::DECREMENTER != 0)
+    }
+
+    /// Lets time pass until [`Shared::version`](super::shared::Shared::version) is no longer `seen` or an event may be due.
+    fn sleep(&mut self, spu: &Spu, seen: u32, channel: u8, kind: WaitKind) -> Result<(), Deadlock> {
+        self.reaction.note_wait(&self.context.shared, seen);
+        let awaits_events = channel == SPU_RD_EVENT_STAT || spu.interrupts_enabled;
+        let mut timeout = (awaits_events && self.must_poll_reservation()).then_some(RESERVATION_POLL);
+        if let Some(tick) = self.decrementer_deadline().filter(|_| awaits_events) {
+            if !self.follows_host_clock() {
+                let others_ran = self.context.pass_turn();
+                let limit = if others_ran { self.context.now(spu) + CYCLES_PER_TURN } else { u64::MAX };
+                self.context.idle_until(spu, limit.min(tick * CYCLES_PER_TICK));
+                self.context.publish_progress(spu);
+                return Ok(());
+            }
+            let left = Duration::from_nanos(tick.saturating_sub(self.ticks(spu)) * 1_000_000_000 / TIME_BASE);
+            timeout = Some(timeout.map_or(left, |poll| poll.min(left)));
+        }
+        let deadline = timeout.map(|timeout| Instant::now() + timeout);
+        let shared = &self.context.shared;
+        let changed = || (shared.version.load(Ordering::Relaxed) != seen).then_some(());
+        if !self.context.takes_turns() && spin(changed).is_some() {
+            return Ok(());
+        }
+        let polling = kind == WaitKind::Polling;
+        let waiter = Waiter {
+            spe: shared.id,
+            site: self.context.site(spu.pc),
+            awaited: self.awaited(channel),
+            polling,
+        };
+        self.context.publish_clock();
+        let woken = shared.environment.scheduler.sleep(shared, seen, deadline, waiter);
+        self.context.catch_up_with_system(spu);
+        woken
+    }
+
+    fn awaited(&self, channel: u8) -> Awaited {
+        let stalled = self.mfc.queue.iter().filter(|entry| entry.stalled);
+        let stalled_tags = stalled.fold(0, |tags, entry| tags | entry.command.tag.mask());
+        match channel {
+            SPU_RD_EVENT_STAT => Awaited::Event { mask: self.events.mask },
+            MFC_RD_TAG_STAT if self.mfc.tag_request.is_none() => Awaited::UnrequestedTagStatus,
+            MFC_RD_TAG_STAT if stalled_tags == 0 => Awaited::AnyOfNoTags,
+            MFC_RD_TAG_STAT | MFC_CMD | MFC_WR_MS_SYNC_REQ if stalled_tags != 0 => {
+                Awaited::StalledList { tags: stalled_tags }
+            }
+            _ => Awaited::Channel { channel },
+        }
+    }
+}
+
+/// Runs a copy of the SPU for one round of its loop. If that touches no memory, uses channels only to
+/// count, and ends in the state in which it began, it will repeat until a count changes.
+struct IdleLoopDetector<'a> {
+    channels: &'a mut Channels,
+    start: &'a Spu,
+    /// The channel last counted, and whether the event channel was.
+    polled: Option<(u8, bool)>,
+    repeats: bool,
+    no_exit_request: AtomicBool,
+}
+
+impl IdleLoopDetector<'_> {
+    const LONGEST_LOOP: u64 = 64;
+
+    fn run(channels: &mut Channels, start: &Spu) -> Option<(u8, bool)> {
+        let shared = channels.context.shared.clone();
+        let mut probe =
+            IdleLoopDetector { channels, start, polled: None, repeats: false, no_exit_request: false.into() };
+        interp::run_observed(&mut start.clone(), &shared.ls, &mut probe, start.retired + Self::LONGEST_LOOP);
+        probe.polled.filter(|_| probe.repeats)
+    }
+}
+
+impl Bus for IdleLoopDetector<'_> {
+    fn read(&mut self, _: &mut Spu, _: u8) -> Option<u32> {
+        None
+    }
+
+    fn write(&mut self, _: &mut Spu, _: u8, _: u32) -> bool {
+        false
+    }
+
+    fn count(&mut self, _: &mut Spu, channel: u8) -> u32 {
+        let awaits_events =
+            channel == SPU_RD_EVENT_STAT || self.polled.is_some_and(|(_, awaits_events)| awaits_events);
+        self.polled = Some((channel, awaits_events));
+        self.channels.available(self.start, channel)
+    }
+
+    fn exit_request(&self) -> &AtomicBool {
+        &self.no_exit_request
+    }
+
+    fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
+        use Op::*;
+        self.repeats = spu.retired != self.start.retired
+            && spu.pc == self.start.pc
+            && *spu == Spu { retired: spu.retired, ..self.start.clone() };
+        let touches_memory = matches!(instruction.op(), Lqd | Lqx | Lqa | Lqr | Stqd | Stqx | Stqa | Stqr);
+        if self.repeats || touches_memory { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
