@@ -61,7 +61,7 @@ pub use types::vector::{Vector2, Vector3, Vector4, Vector8, Vector16};
 pub use types::{ClType, Scalar};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/kernels.md")]
+#[doc = include_str!("../../docs/reference/kernels.md")]
 struct Manual;
 
 /// For this crate's macro alone; nothing here is a stable interface.

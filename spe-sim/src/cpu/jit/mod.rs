@@ -1,7 +1,7 @@
 //! The JIT: interprets code until it is hot, then compiles it for x86-64 and runs that.
 //!
 //! The folders are the pipeline: `frontend` translates to the `ir`, `opt` improves it, and `x64` emits
-//! it. This file decides what runs where. `docs/jit.md` gives the reasons.
+//! it. This file decides what runs where. `docs/reference/jit.md` gives the reasons.
 
 mod cache;
 mod config;
