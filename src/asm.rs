@@ -5,10 +5,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use ppu_host::session::internal::ChipArgs;
 use spe_abi::image::FileKind;
 use spe_isa::internal::MAX_SOURCE_SIZE;
 use spe_isa::{AsmError, AsmOptions, assemble_with};
-use spe_tools::internal::{ChipArgs, OutputFile};
+use spe_tools::internal::OutputFile;
 
 use crate::failure::Failure;
 

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Args as _, FromArgMatches};
-use spe_tools::internal::{DapLaunch, DapServer, Debugger, Ending, Listener, socket_address};
+use ppu_host::session::internal::socket_address;
+use spe_debug::internal::{DapLaunch, DapServer, Debugger, Ending, Listener};
 
 use crate::failure::Failure;
 use crate::run;

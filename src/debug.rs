@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use spe_tools::internal::{Console, ConsoleError, Step};
+use spe_debug::internal::{Console, ConsoleError, Interaction, Step};
 
 use crate::failure::{Failure, say};
 use crate::run;
@@ -96,7 +96,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     run::debug_if_host(&args.run, commands, args.batch)?;
     let mut console = Console::new(run::debugger(&args.run)?);
     console.set_program_path(&args.run.program.program);
-    console.set_time_limit(&args.run.simulator);
+    console.set_time_limit(args.run.simulator.timeout());
     for step in &args.script.0 {
         if let Step::File(path) = step {
             std::fs::metadata(path).map_err(|error| Failure::file(path, error))?;
@@ -109,7 +109,8 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         let program = args.run.program.program.display();
         say(format_args!("Debugging {program}. The commands are GDB's; \"help\" lists them."));
     }
-    let (ended, outcome) = (console.converse(&args.script.0, args.batch), console.outcome());
+    let interaction = if args.batch { Interaction::Batch } else { Interaction::Interactive };
+    let (ended, outcome) = (console.converse(&args.script.0, interaction), console.outcome());
     let own_status = outcome.program_status.filter(|_| args.return_child_result);
     Ok(ExitCode::from(match ended {
         Err(ConsoleError::Quit(Some(status))) => status,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use spe_tools::SimulatorArgs;
+use ppu_host::session::SimulatorArgs;
 
 use crate::failure::Failure;
 
@@ -32,7 +32,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         arguments: &args.command[1..],
         sysroot: args.sysroot.as_deref(),
         spes: args.spes.and_then(|spes| std::num::NonZeroU32::new(spes.into())),
-        session: spe_tools::Session::new(&args.simulator)?,
+        session: ppu_host::session::Session::new(&args.simulator)?,
     };
     exec.session.spare(exec.program)?;
     exec.run().map(ExitCode::from).map_err(|error| match error {

@@ -1,13 +1,17 @@
 //! How the command fails: a message on standard error, and an exit status that says which way.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
+use ppu_host::session;
+use spe_debug::internal::Ending;
 use spe_isa::Cpu;
 use spe_sim::{Image, ImageError};
-use spe_tools::internal::Ending;
+use spe_tools::internal::WriteError;
+
+pub(crate) use spe_tools::internal::say;
 
 /// What a shell reports for a process that `SIGPIPE` ended.
 const BROKEN_PIPE: u8 = 141;
@@ -57,10 +61,16 @@ impl Failure {
     }
 }
 
-impl From<spe_tools::Error> for Failure {
-    fn from(error: spe_tools::Error) -> Failure {
+impl From<WriteError> for Failure {
+    fn from(error: WriteError) -> Failure {
+        session::Error::from(error).into()
+    }
+}
+
+impl From<session::Error> for Failure {
+    fn from(error: session::Error) -> Failure {
         match &error {
-            spe_tools::Error::Write { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe => {
+            session::Error::Write { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe => {
                 Failure::output(cause)
             }
             _ => Failure { status: error.exit_status(), message: error.to_string() },
@@ -78,11 +88,6 @@ impl From<Ending> for Failure {
     fn from(Ending { status, message }: Ending) -> Failure {
         Failure { status, message: message.unwrap_or_default() }
     }
-}
-
-/// Writes a line to standard error, in one piece. If that fails there is nobody left to tell.
-pub(crate) fn say(line: impl Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 pub(crate) fn open_image(path: &Path, cpu: Cpu) -> Result<Image, Failure> {

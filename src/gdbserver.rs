@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use spe_tools::internal::{Ending, GdbServer, Listener, socket_address};
+use ppu_host::session::internal::socket_address;
+use spe_debug::internal::{Ending, GdbServer, Listener};
 
 use crate::failure::Failure;
 use crate::run;

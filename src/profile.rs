@@ -6,8 +6,8 @@ use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::ExitCode;
 
+use ppu_host::session::Session;
 use spe_abi::image::FileKind;
-use spe_tools::Session;
 use spe_tools::internal::Format;
 
 use crate::embed::find::host_kind;

@@ -9,8 +9,8 @@ use spe_abi::image::SymbolKind;
 use spe_fuzz::{begin_input, word};
 use spe_fuzz::debugged::{converse, debugger};
 use spe_sim::{Image, Start, System};
-use spe_tools::{Session, SimulatorArgs};
-use spe_tools::internal::Format;
+use ppu_host::session::{Session, SimulatorArgs};
+use spe_tools::internal::{Format};
 
 const LOOK_AROUND: &str = "backtrace full 5\ninfo frame\nstep\nnext\ninfo locals\ninfo line\nup\ninfo args\n";
 

@@ -7,8 +7,8 @@ use std::thread;
 use std::time::Duration;
 
 use spe_sim::{FileAccess, Image, StandardHost, StandardStreams, Start, Stop, System};
-use spe_tools::internal::{Console, ConsoleError, Debugger, Ending, Link};
-use spe_tools::{Session, SimulatorArgs};
+use spe_debug::internal::{Console, ConsoleError, Debugger, Ending, Link};
+use ppu_host::session::{Session, SimulatorArgs};
 
 /// Where the programs and their sources are.
 pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/debug");

@@ -45,6 +45,8 @@ mod machine;
 mod plain;
 mod program;
 #[cfg(feature = "simulator")]
+pub mod session;
+#[cfg(feature = "simulator")]
 mod simulator;
 mod threads;
 mod worker;

@@ -3,8 +3,8 @@
 
 mod kernel;
 
+use ppu_host::session::Session;
 use spe_sim::{Image, Stop};
-use spe_tools::Session;
 
 /// Kernels of the main benchmark, with rounds for about 5 million instructions.
 const KERNELS: [(&str, u32); 6] =

@@ -11,9 +11,17 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
-use crate::Error;
-
 const OPEN_FILES: &str = "/proc/self/fd";
+
+/// A file cannot be written.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write {}: {cause}", path.display())]
+pub struct WriteError {
+    /// The file, as the user named it.
+    pub path: PathBuf,
+    /// What the system said.
+    pub cause: io::Error,
+}
 
 /// A file to be written later, which is known now to be writable.
 pub struct OutputFile {
@@ -28,8 +36,8 @@ pub struct OutputFile {
 
 impl OutputFile {
     /// Checks that `name` can be written, and leaves it as it is.
-    pub fn create(name: &Path) -> Result<OutputFile, Error> {
-        let path = std::path::absolute(name).map_err(|cause| Error::Write { path: name.into(), cause })?;
+    pub fn create(name: &Path) -> Result<OutputFile, WriteError> {
+        let path = std::path::absolute(name).map_err(|cause| WriteError { path: name.into(), cause })?;
         let file = OutputFile { name: name.into(), stream: standard_stream(&path), path, executable: false };
         file.stage().map_err(|cause| file.error(cause))?;
         Ok(file)
@@ -41,13 +49,13 @@ impl OutputFile {
     }
 
     /// Fails if this is the very file that its contents are made from.
-    pub fn made_from(self, source: &Path) -> Result<OutputFile, Error> {
+    pub fn made_from(self, source: &Path) -> Result<OutputFile, WriteError> {
         let cause = "it would replace its source\n  help: name another file for the output";
         self.apart_from(source, cause)
     }
 
     /// Fails with `cause` if writing this would replace the file `other`, which need not exist yet.
-    pub(crate) fn apart_from(self, other: &Path, cause: &str) -> Result<OutputFile, Error> {
+    pub(crate) fn apart_from(self, other: &Path, cause: &str) -> Result<OutputFile, WriteError> {
         if !self.is_stream()
             && std::path::absolute(other).is_ok_and(|other| resolve(&other) == resolve(&self.path))
         {
@@ -57,11 +65,14 @@ impl OutputFile {
     }
 
     /// Gives the file these contents.
-    pub fn finish(self, bytes: &[u8]) -> Result<(), Error> {
+    pub fn finish(self, bytes: &[u8]) -> Result<(), WriteError> {
         self.finish_with(|file| file.write_all(bytes))
     }
 
-    pub(crate) fn finish_with(self, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), Error> {
+    pub(crate) fn finish_with(
+        self,
+        write: impl FnOnce(&mut File) -> io::Result<()>,
+    ) -> Result<(), WriteError> {
         let written = self.stage().and_then(|staged| match staged {
             Some((mut draft, target)) => write(draft.file()).and_then(|()| draft.replace(&target)),
             None => {
@@ -72,7 +83,7 @@ impl OutputFile {
     }
 
     /// A file with no name for contents that are too large for memory, on the same disk if it can be.
-    pub(crate) fn scratch(&self) -> Result<File, Error> {
+    pub(crate) fn scratch(&self) -> Result<File, WriteError> {
         let beside = self.stage().and_then(|staged| match staged {
             Some((Draft::Nameless(file), _)) => Ok(file),
             Some((Draft::Named(file), _)) => Ok(file.into_file()),
@@ -100,8 +111,8 @@ impl OutputFile {
         self.stream.is_some() || fs::metadata(&self.path).is_ok_and(|existing| !existing.is_file())
     }
 
-    fn error(&self, cause: io::Error) -> Error {
-        Error::Write { path: self.name.clone(), cause }
+    fn error(&self, cause: io::Error) -> WriteError {
+        WriteError { path: self.name.clone(), cause }
     }
 }
 

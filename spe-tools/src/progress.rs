@@ -1,13 +1,14 @@
 //! A line on the terminal that shows a long run to be getting on.
 
 use std::io::{self, IsTerminal};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar};
+use spe_sim::{Event, View};
 
 use crate::lock;
-use crate::timing::CYCLES_PER_SECOND;
+use crate::timing::{Batch, CYCLES_PER_SECOND, EventTiming, Listener};
 
 /// How long the program must have been silent before the line appears.
 const DELAY: Duration = Duration::from_secs(1);
@@ -28,7 +29,7 @@ impl Progress {
         io::stderr().is_terminal().then(|| Progress(Mutex::new(state)))
     }
 
-    pub(crate) fn advance(&self, instructions: u64, cycle: u64) {
+    fn advance(&self, instructions: u64, cycle: u64) {
         let mut state = lock(&self.0);
         let before = state.instructions;
         state.instructions += instructions;
@@ -47,6 +48,18 @@ impl Progress {
         state.quiet_since = Instant::now();
         if let Some(line) = state.line.take() {
             line.finish_and_clear();
+        }
+    }
+}
+
+impl Listener for Arc<Progress> {
+    fn batch(&mut self, _: &View<'_>, batch: &Batch<'_>) {
+        self.advance(batch.instructions, batch.now);
+    }
+
+    fn event(&mut self, _: &View<'_>, _: &Event<'_>, timing: &EventTiming) {
+        if timing.yields_to_host {
+            self.make_way();
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Control characters other than tabs become spaces, so that a line cannot command a terminal.
-pub(crate) fn read_lines(path: &Path) -> Option<Vec<String>> {
+pub fn read_source_lines(path: &Path) -> Option<Vec<String>> {
     // Opening a pipe could wait for ever.
     fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
     let mut bytes = Vec::new();

@@ -3,7 +3,7 @@
 use std::fmt::{self, Arguments, Display};
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
-use std::ops::Range;
+
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -15,9 +15,9 @@ use spe_isa::channel::{
 use spe_sim::internal::Area;
 use spe_sim::{Direction, DmaCommand, Event, View};
 
-use crate::output_file::OutputFile;
-use crate::timing::CYCLES_PER_SECOND;
-use crate::{Error, lock, say};
+use crate::output_file::{OutputFile, WriteError};
+use crate::timing::{CYCLES_PER_SECOND, EventTiming, Listener};
+use crate::{lock, say};
 
 pub(crate) struct Trace(Mutex<Option<Writer>>);
 
@@ -50,7 +50,7 @@ impl Write for Scratch {
 
 impl Trace {
     /// Events beyond `limit` bytes are left out.
-    pub(crate) fn create(destination: OutputFile, limit: u64) -> Result<Trace, Error> {
+    pub(crate) fn create(destination: OutputFile, limit: u64) -> Result<Trace, WriteError> {
         let scratch = Scratch { file: destination.scratch()?, process: std::process::id() };
         let events = BufWriter::with_capacity(1 << 16, scratch);
         let writer =
@@ -73,7 +73,7 @@ impl Trace {
         writer.failure = written.err();
     }
 
-    pub(crate) fn finish(&self) -> Result<(), Error> {
+    pub(crate) fn finish(&self) -> Result<(), WriteError> {
         let Some(Writer { destination, events, bytes, limit, failure, .. }) = lock(&self.0).take() else {
             return Ok(());
         };
@@ -169,9 +169,15 @@ impl Track {
             self.write(phase, format_args!("tag {}", command.tag), cycle, rest);
         }
     }
+}
 
-    /// The event took the cycles `during`. The last atomic command finishes at `atomic_end`.
-    pub(crate) fn event(&mut self, spe: &View<'_>, event: &Event<'_>, during: Range<u64>, atomic_end: u64) {
+impl Listener for Track {
+    fn event(
+        &mut self,
+        spe: &View<'_>,
+        event: &Event<'_>,
+        EventTiming { cycles: during, atomic_end, .. }: &EventTiming,
+    ) {
         let (now, pc) = (during.end, spe.pc());
         match *event {
             Event::Started | Event::Unblocked => self.switch(Some("running"), now, pc),
@@ -217,7 +223,7 @@ impl Track {
             Event::DmaCompleted(command) => {
                 let index = self.moved.iter().position(|(id, _)| *id == command.id);
                 let bytes = index.map_or(0, |index| self.moved.swap_remove(index).1);
-                let end = if command.opcode.is_immediate() { atomic_end } else { now };
+                let end = if command.opcode.is_immediate() { *atomic_end } else { now };
                 self.transfer('e', &command, end, format_args!(r#""bytes":{bytes}"#));
             }
             _ => {}

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use code::Code;
 use listing::Listing;
-use spe_tools::internal::ChipArgs;
+use ppu_host::session::internal::ChipArgs;
 
 use crate::failure::{Failure, open_image};
 

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use spe_tools::Session;
-use spe_tools::internal::{Debugger, Ending, Link};
+use ppu_host::session::Session;
+use spe_debug::internal::{Debugger, Ending, Link};
 
 use super::{Args, run_in};
 use crate::failure::{Failure, open_image};

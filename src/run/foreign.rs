@@ -7,9 +7,9 @@ use std::process::Command;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args as _};
+use ppu_host::session::SimulatorArgs;
 use spe_abi::image::FileKind;
 use spe_sim::{Image, ImageError};
-use spe_tools::SimulatorArgs;
 
 use super::Args;
 use crate::failure::Failure;

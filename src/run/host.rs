@@ -8,12 +8,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use ppu_host::session::Session;
 use spe_sim::internal::Change;
 use spe_sim::{
     Buffer, Convention, Image, LoadError, Signal, Spe, SpeHandle, StandardHost, StandardStreams, Start,
     System,
 };
-use spe_tools::Session;
 use spe_tools::internal::OutputFile;
 
 use super::gameos::ThreadArguments;

@@ -10,9 +10,9 @@ use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use ppu_host::session::internal::{Termination, TerminationGuard};
+use ppu_host::session::{Session, SimulatorArgs};
 use spe_sim::{Report, Spe, SpeHandle, Stop, System};
-use spe_tools::internal::{Termination, TerminationGuard};
-use spe_tools::{Session, SimulatorArgs};
 
 pub(crate) use self::debugged::debugger;
 use self::foreign::SimulatorWords;

@@ -8,7 +8,8 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
-const SIBLINGS: [&str; 5] = ["libspe2-sys", "spe-abi", "spe-isa", "spe-sim", "spe-tools"];
+const SIBLINGS: [&str; 7] =
+    ["libspe2-sys", "ppu-host", "spe-abi", "spe-debug", "spe-isa", "spe-sim", "spe-tools"];
 
 pub(super) fn around(source: &Path) -> io::Result<TempDir> {
     let project = tempfile::tempdir()?;
@@ -67,6 +68,6 @@ mod tests {
         let output =
             cargo.current_dir(&project).args(["tree", "--offline", "-p", "libspe2-sim"]).output().unwrap();
         let tree = String::from_utf8_lossy(&output.stdout);
-        assert_eq!(tree.matches("é's \"folder\"").count(), 5, "{output:?}");
+        assert_eq!(tree.matches("é's \"folder\"").count(), super::SIBLINGS.len() + 1, "{output:?}");
     }
 }

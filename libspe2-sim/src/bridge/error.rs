@@ -15,7 +15,7 @@ pub enum ExecError {
     #[error("cannot {action}: {cause}")]
     System { action: &'static str, cause: io::Error },
     #[error(transparent)]
-    Report(#[from] spe_tools::Error),
+    Report(#[from] ppu_host::session::Error),
 }
 
 pub(super) fn cannot(action: &'static str) -> impl Fn(io::Error) -> ExecError {

@@ -7,9 +7,9 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use ppu_host::session::Session;
+use ppu_host::session::internal::Termination;
 use spe_sim::Report;
-use spe_tools::Session;
-use spe_tools::internal::Termination;
 
 use super::illegal::IllegalInstruction;
 use crate::host::memory::{Emulator, Memory};
@@ -129,7 +129,7 @@ impl Guest {
     }
 
     /// Writes the reports.
-    pub(super) fn finish(&self) -> Result<(), spe_tools::Error> {
+    pub(super) fn finish(&self) -> Result<(), ppu_host::session::Error> {
         self.connection.get().map_or_else(|| self.session.finish(), |(_, library)| library.finish())
     }
 

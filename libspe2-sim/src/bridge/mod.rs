@@ -26,8 +26,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use spe_tools::Session;
-use spe_tools::internal::{announce_exit, set_host_killer};
+use ppu_host::session::Session;
+use spe_debug::internal::{announce_exit, set_host_killer};
 
 pub use self::error::ExecError;
 use self::error::cannot;

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use libc::{SIGBUS, SIGCHLD, SIGCONT, SIGSEGV, SIGTSTP, SIGTTIN, SIGTTOU, siginfo_t, sigset_t};
+use ppu_host::session::internal::{INTERRUPTS, Termination};
+use spe_debug::internal::CONSOLE_SIGNALS;
 use spe_sim::Report;
-use spe_tools::internal::{CONSOLE_SIGNALS, INTERRUPTS, Termination};
 
 use super::guest::Guest;
 use super::signal_probe::SignalProbe;

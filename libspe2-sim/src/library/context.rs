@@ -7,10 +7,10 @@ use libspe2_sys::{
     SPE_AFFINITY_MEMORY, SPE_CFG_SIGNOTIFY1_OR, SPE_CFG_SIGNOTIFY2_OR, SPE_EVENTS_ENABLE, SPE_ISOLATE,
     SPE_ISOLATE_EMULATE,
 };
+use ppu_host::session::Session;
 use rustix::io::Errno;
 use spe_sim::internal::Change;
 use spe_sim::{Signal, SignalMode, Spe, SpeHandle};
-use spe_tools::Session;
 
 use super::Library;
 use super::gang::{Affinity, Gang};

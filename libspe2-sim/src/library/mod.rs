@@ -25,8 +25,8 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Mutex;
 
+use ppu_host::session::Session;
 use spe_sim::{Ea, Host, System};
-use spe_tools::Session;
 
 pub(crate) use self::call::Call;
 use self::callbacks::Callbacks;
@@ -96,7 +96,7 @@ impl Library {
     }
 
     /// Writes the tools' reports. SPEs may still be running.
-    pub(crate) fn finish(&self) -> Result<(), spe_tools::Error> {
+    pub(crate) fn finish(&self) -> Result<(), ppu_host::session::Error> {
         self.print_stats();
         self.session.finish()
     }

@@ -16,7 +16,7 @@ use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock};
 
-use spe_tools::Session;
+use ppu_host::session::Session;
 
 use self::cancellation::{Cancellation, with_cleanup};
 use self::instruction::emulate_access;

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use libc::FILE;
+use ppu_host::session::internal::Termination;
 use spe_sim::Report;
-use spe_tools::internal::Termination;
 
 use super::cancellation::Cancellation;
 use crate::host::Exit;
@@ -209,7 +209,7 @@ pub(super) extern "C-unwind" fn flush_streams() {
 /// that would.
 pub(super) fn write_reports(library: &Library, how: Exit) {
     library.finish().unwrap_or_else(print_error);
-    spe_tools::internal::announce_exit(how.status());
+    spe_debug::internal::announce_exit(how.status());
 }
 
 pub(super) fn exit(how: Exit) -> ! {

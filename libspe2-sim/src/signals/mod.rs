@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
 
 use libc::{__errno_location, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, sighandler_t, siginfo_t};
-use spe_tools::internal::INTERRUPTS;
+use ppu_host::session::internal::INTERRUPTS;
 
 pub(crate) use self::interpose::exchange_action;
 use crate::host::memory::guarded;

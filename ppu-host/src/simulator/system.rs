@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::{env, fmt};
 
+use crate::session::Session;
 use spe_sim::{FileAccess, StandardHost, StandardStreams, System};
-use spe_tools::Session;
 
 use super::SimulatorBuilder;
 use super::gate::Gate;
@@ -28,7 +28,7 @@ pub(super) struct SimulatedCell {
     pub(super) spe_count: usize,
 }
 
-fn session(options: &str) -> Result<Session, spe_tools::Error> {
+fn session(options: &str) -> Result<Session, crate::session::Error> {
     let shared = Session::from_env()?;
     if options.is_empty() {
         return Ok(shared);

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::session::internal::{Termination, TerminationGuard};
 use crossbeam_channel::RecvTimeoutError;
 use spe_sim::{Report, Spe, SpeHandle};
-use spe_tools::internal::{Termination, TerminationGuard, take_findings};
+use spe_tools::internal::take_findings;
 
 use crate::worker::Worker;
 use crate::{Result, lock};

@@ -1,8 +1,8 @@
 //! The kernels of the main benchmark, and how their runs are timed.
 
+use ppu_host::session::Session;
 use rustix::time::{ClockId, clock_gettime};
 use spe_sim::{Image, Spe, Start, System};
-use spe_tools::Session;
 
 pub(crate) const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/kernels");
 

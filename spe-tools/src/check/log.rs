@@ -7,11 +7,21 @@ use serde_json::{Value, json};
 use spe_sim::Report;
 
 use super::finding::{Finding, Likeness};
-use crate::{Error, lock, say};
+use crate::{lock, say};
 
 /// Any more are counted as repeats of the last.
 pub(super) const MAX_FINDINGS: usize = 1000;
 const MAX_OTHER_LOCATIONS: usize = 16;
+
+/// How many findings the checker has printed.
+pub struct FindingCounts {
+    /// Distinct findings.
+    pub problems: usize,
+    /// How often they happened in all.
+    pub occurrences: u64,
+    /// The seed that replays them.
+    pub seed: Option<u64>,
+}
 
 struct Entry {
     finding: Finding,
@@ -25,7 +35,7 @@ struct Entry {
 struct State {
     entries: Vec<Entry>,
     indices: FxHashMap<Likeness, usize>,
-    is_concluded: bool,
+    counts_were_taken: bool,
 }
 
 #[derive(Default)]
@@ -73,14 +83,14 @@ impl Log {
         format!("{:#}\n", json!({ "seed": seed, "findings": findings.collect::<Value>() }))
     }
 
-    /// Fails, once, if any finding has been printed.
-    pub(crate) fn conclude(&self, seed: Option<u64>) -> Result<(), Error> {
+    /// Counts the findings that have been printed. Returns `None` if there are none, or after the first time.
+    pub(crate) fn take_counts(&self, seed: Option<u64>) -> Option<FindingCounts> {
         let mut state = lock(&self.0);
         let printed = || state.entries.iter().filter(|entry| entry.is_printed);
         let (problems, occurrences) = (printed().count(), printed().map(|entry| entry.count).sum());
-        if problems == 0 || std::mem::replace(&mut state.is_concluded, true) {
-            return Ok(());
+        if problems == 0 || std::mem::replace(&mut state.counts_were_taken, true) {
+            return None;
         }
-        Err(Error::Findings { problems, occurrences, seed })
+        Some(FindingCounts { problems, occurrences, seed })
     }
 }

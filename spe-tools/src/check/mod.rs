@@ -28,6 +28,7 @@ use spe_sim::{DmaCommand, Event, Observer, Report, Spe, Stop, View};
 
 use self::finding::{Finding, Kind, Place, Side};
 use self::loads::Loads;
+pub use self::log::FindingCounts;
 pub(crate) use self::log::Log;
 use self::queue::Queue;
 use self::shadow::Shadow;
@@ -44,7 +45,7 @@ const TIMED_TRANSFERS: u64 = 256;
 /// What becomes of an SPE's findings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delivery {
-    /// Each is printed as it is found, and [`Session::finish`](crate::Session::finish) fails.
+    /// Each is printed as it is found, and finishing the session fails.
     Print,
     /// They are kept for [`take_findings`]. Any that nobody takes are printed when the SPE is dropped.
     Hold,
@@ -107,7 +108,7 @@ pub(crate) struct Checker {
 }
 
 impl Checker {
-    pub(crate) fn new(id: u32, traffic: Arc<Traffic>, log: Arc<Log>, delays_transfers: bool) -> Checker {
+    pub(crate) fn new(id: u32, traffic: Arc<Traffic>, log: Arc<Log>) -> Checker {
         traffic.join(id);
         Checker {
             id,
@@ -119,7 +120,7 @@ impl Checker {
             traffic,
             log,
             delivery: Delivery::Print,
-            delays_transfers,
+            delays_transfers: false,
             is_wary: true,
             interest: instructions::interest(),
             start_is_noted: false,

@@ -10,7 +10,7 @@ use super::program::{Link, Program};
 use super::strip::Activity;
 use super::{Profile, Row};
 use crate::lock;
-use crate::timing::{Entry, Pairing, Stall};
+use crate::timing::{Batch, Entry, EventTiming, Listener, Pairing, Stall};
 
 pub(crate) struct Recorder {
     profile: Arc<Mutex<Profile>>,
@@ -40,9 +40,15 @@ impl Recorder {
     pub(crate) fn new(profile: &Arc<Mutex<Profile>>, name: &str) -> Recorder {
         Recorder { profile: profile.clone(), row: lock(profile).add_row(name), place: None, now: 0 }
     }
+}
 
-    /// Whether what has run so far must be recorded before the event takes its course.
-    pub(crate) fn changes_code(&self, event: &Event<'_>) -> bool {
+impl Listener for Recorder {
+    fn needs_entries(&self) -> bool {
+        true
+    }
+
+    /// Entries are attributed to the overlay that is in local store, so they must come before a get replaces it.
+    fn needs_batch_before(&self, event: &Event<'_>) -> bool {
         let in_overlay = |ls, size| self.place.as_ref().is_none_or(|place| place.overlays.overlap(ls, size));
         match event {
             Event::DmaIssued(command) => {
@@ -52,7 +58,7 @@ impl Recorder {
         }
     }
 
-    pub(crate) fn event(&mut self, event: &Event<'_>) {
+    fn event(&mut self, _: &View<'_>, event: &Event<'_>, _: &EventTiming) {
         let written = match *event {
             Event::Loaded(_) => return self.place = None,
             Event::DmaIssued(_) => return lock(&self.profile).rows[self.row].dma_commands += 1,
@@ -70,7 +76,7 @@ impl Recorder {
         }
     }
 
-    pub(crate) fn record(&mut self, spe: &View<'_>, entries: &[Entry]) {
+    fn batch(&mut self, spe: &View<'_>, batch: &Batch<'_>) {
         let profile = &mut *lock(&self.profile);
         let place = self.place.get_or_insert_with(|| Place {
             program: profile.program(spe.image(), spe.cpu()),
@@ -81,7 +87,7 @@ impl Recorder {
         let (program, row) = (&mut profile.programs[place.program], &mut profile.rows[self.row]);
         let mut tally =
             Tally { place, program, row, now: self.now, issuing_since: self.now, in_node_since: self.now };
-        for &entry in entries {
+        for &entry in batch.entries {
             match entry {
                 Entry::Instruction { pc, word, pairing } => tally.instruction(spe, pc, word, pairing),
                 Entry::Before(stall, cycles) => tally.wait_to_issue(stall, cycles.into()),

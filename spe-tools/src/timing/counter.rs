@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::lock;
 
-/// The timing model's totals for one SPE, from [`Session::count_cycles`](crate::Session::count_cycles).
+/// The timing model's totals for one SPE, from `ppu_host::session::Session::count_cycles`.
 ///
 /// They are exact once a run has returned, and a little behind during one. Clones read the same totals.
 #[derive(Clone, Debug, Default)]

@@ -64,25 +64,26 @@ pub(crate) enum Entry {
 }
 
 /// Entries are handed over in batches, so that a report can be made at any time from another thread.
+/// The default ledger is disabled, and stays empty.
+#[derive(Default)]
 pub(crate) struct Ledger {
     pub(crate) entries: Vec<Entry>,
-    kept: bool,
+    is_enabled: bool,
 }
 
 impl Ledger {
-    /// Unless it is `kept`, it stays empty.
-    pub(crate) fn new(kept: bool) -> Ledger {
-        Ledger { entries: Vec::new(), kept }
+    pub(crate) fn enabled() -> Ledger {
+        Ledger { entries: Vec::new(), is_enabled: true }
     }
 
     #[inline]
-    pub(crate) fn is_kept(&self) -> bool {
-        self.kept
+    pub(crate) fn is_enabled(&self) -> bool {
+        self.is_enabled
     }
 
     #[inline]
     pub(crate) fn push(&mut self, entry: Entry) {
-        if self.kept {
+        if self.is_enabled {
             self.entries.push(entry);
         }
     }

@@ -1,4 +1,4 @@
-//! The timing model: an observer that keeps an SPE's clock, and feeds the profile and the trace.
+//! The timing model: an observer that keeps an SPE's clock, and reports it to [listeners](Listener).
 
 mod bus;
 mod counter;
@@ -6,6 +6,7 @@ mod dma;
 mod fetch;
 mod head_start;
 mod ledger;
+mod listener;
 mod pipeline;
 
 use std::ops::ControlFlow;
@@ -24,30 +25,20 @@ use self::dma::Mfc;
 pub(crate) use self::head_start::HeadStart;
 use self::ledger::Ledger;
 pub(crate) use self::ledger::{Entry, Pairing, Stall};
+pub(crate) use self::listener::{Batch, EventTiming, Listener};
 use self::pipeline::Pipeline;
-use crate::profile::Recorder;
-use crate::progress::Progress;
-use crate::trace::Track;
 
 /// The clock rate of the PS3 and the blades.
 pub(crate) const CYCLES_PER_SECOND: f64 = 3.2e9;
 /// The instructions between reports to the counter and the profile.
 const BATCH: u64 = 1024;
 
-/// Whoever wants to hear from the model.
-pub(crate) struct Audience {
-    pub(crate) profile: Option<Recorder>,
-    pub(crate) trace: Option<Track>,
-    pub(crate) progress: Option<Arc<Progress>>,
-    /// Present if any report shows the SPEs side by side.
-    pub(crate) head_start: Option<Arc<HeadStart>>,
-}
-
 pub(crate) struct Model {
     pipeline: Pipeline,
     mfc: Mfc,
     ledger: Ledger,
-    audience: Audience,
+    listeners: Vec<Box<dyn Listener>>,
+    head_start: Option<Arc<HeadStart>>,
     pub(crate) counter: CycleCounter,
     /// What time that passes now is put down to. `None` while the SPE is stopped.
     waiting_for: Option<Stall>,
@@ -58,12 +49,22 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    pub(crate) fn new(spe: &View<'_>, bus: Arc<Mutex<Bus>>, audience: Audience) -> Model {
+    pub(crate) fn new(
+        spe: &View<'_>,
+        bus: Arc<Mutex<Bus>>,
+        listeners: Vec<Box<dyn Listener>>,
+        head_start: Option<Arc<HeadStart>>,
+    ) -> Model {
         Model {
             pipeline: Pipeline::new(spe.cpu()),
             mfc: Mfc::new(spe.id(), bus),
-            ledger: Ledger::new(audience.profile.is_some()),
-            audience,
+            ledger: if listeners.iter().any(|listener| listener.needs_entries()) {
+                Ledger::enabled()
+            } else {
+                Ledger::default()
+            },
+            listeners,
+            head_start,
             counter: CycleCounter::default(),
             waiting_for: None,
             atomic_status: 0,
@@ -74,14 +75,14 @@ impl Model {
     #[inline(never)]
     fn publish(&mut self, spe: &View<'_>) {
         let (now, instructions) = (self.pipeline.now(), self.pipeline.instructions());
-        if let Some(progress) = &self.audience.progress {
-            progress.advance(instructions - self.counter.instructions(), now);
-        }
+        let batch = Batch {
+            entries: &self.ledger.entries,
+            instructions: instructions - self.counter.instructions(),
+            now,
+        };
         self.counter.set(now - self.stopped, instructions);
-        if let Some(profile) = &mut self.audience.profile {
-            profile.record(spe, &self.ledger.entries);
-            self.ledger.entries.clear();
-        }
+        self.listeners.iter_mut().for_each(|listener| listener.batch(spe, &batch));
+        self.ledger.entries.clear();
     }
 
     fn wait_until(&mut self, cycle: u64, stall: Option<Stall>) {
@@ -145,26 +146,25 @@ impl Observer for Model {
         let sends_mail =
             matches!(event, Event::ChannelWritten { channel: SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX, .. });
         // After these the thread may not come back, or the host may look.
-        let pauses = sends_mail || matches!(event, Event::Stopped(_) | Event::CallStarted { .. });
-        let changes_code = self.audience.profile.as_ref().is_some_and(|profile| profile.changes_code(event));
+        let yields_to_host = sends_mail || matches!(event, Event::Stopped(_) | Event::CallStarted { .. });
+        let is_needed = self.listeners.iter().any(|listener| listener.needs_batch_before(event));
         // A long sleep is made of many short waits.
         let is_long = self.ledger.entries.len() > 4 * BATCH as usize;
-        if pauses || changes_code || is_long || matches!(event, Event::Blocked { .. } | Event::Unblocked) {
+        if yields_to_host || is_needed || is_long || matches!(event, Event::Blocked { .. } | Event::Unblocked)
+        {
             self.publish(spe);
         }
-        let Audience { profile, trace, progress, head_start } = &mut self.audience;
-        if let (Event::Started, true, Some(head_start)) = (event, self.pipeline.is_fresh(), head_start) {
+
+        if let (Event::Started, true, Some(head_start)) = (event, self.pipeline.is_fresh(), &self.head_start)
+        {
             head_start.give(before);
         }
-        if let Some(profile) = profile {
-            profile.event(event);
-        }
-        if let Some(trace) = trace {
-            trace.event(spe, event, before..self.pipeline.now(), self.atomic_status);
-        }
-        if let Some(progress) = progress.as_ref().filter(|_| pauses) {
-            progress.make_way();
-        }
+        let timing = EventTiming {
+            cycles: before..self.pipeline.now(),
+            atomic_end: self.atomic_status,
+            yields_to_host,
+        };
+        self.listeners.iter_mut().for_each(|listener| listener.event(spe, event, &timing));
         ControlFlow::Continue(())
     }
 

@@ -146,7 +146,7 @@ impl Pipeline {
         let follows_even = self.odd_pipe_free & !row.even;
         let cycle = earliest.max(self.now - u64::from(follows_even & (pc & 4 != 0)));
 
-        if ledger.is_kept() {
+        if ledger.is_enabled() {
             let pairing = match cycle < self.now {
                 true => Pairing::Dual,
                 false if follows_even & (earliest < self.now) => Pairing::Misaligned,

@@ -7,9 +7,9 @@ mod order;
 mod reports;
 mod spes;
 
+use ppu_host::session::Session;
 use spe_isa::Quad;
 use spe_sim::{Image, Spe, Start, Stop, System};
-use spe_tools::Session;
 use spe_tools::internal::{Delivery, deliver_findings, take_findings};
 
 /// No verdict on one SPE may depend on when its transfers really finish.

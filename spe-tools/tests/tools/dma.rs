@@ -4,8 +4,8 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
+use ppu_host::session::Session;
 use spe_sim::{FileAccess, StandardHost, StandardStreams, Stop, System};
-use spe_tools::Session;
 use spe_tools::internal::Format;
 
 use crate::{image, looping, run, run_all};

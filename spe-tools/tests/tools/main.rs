@@ -7,10 +7,10 @@ mod published;
 mod reports;
 mod trace;
 
+use ppu_host::session::Session;
 use serde_json::Value;
 use spe_isa::Quad;
 use spe_sim::{Image, Spe, SpeHandle, Start, Stop, System};
-use spe_tools::Session;
 use spe_tools::internal::Format;
 
 /// What some SPEs did.

@@ -3,8 +3,8 @@
 use std::fs;
 use std::time::Duration;
 
+use ppu_host::session::{Session, SimulatorArgs};
 use spe_sim::Engine;
-use spe_tools::{Session, SimulatorArgs};
 
 use crate::run_all;
 

@@ -167,7 +167,10 @@ fn a_bad_request_is_refused_and_the_session_goes_on() {
     let mut editor = Editor::connected(&folder, "dap --listen 0");
     let mut refusal = |command, arguments| editor.request(command, arguments).unwrap_err();
     assert_eq!(refusal("next", json!({})), "No program has been launched.");
-    assert_eq!(refusal("launch", json!({"program": 3})), "\"program\" must be a string.");
+    assert!(
+        refusal("launch", json!({"program": 3}))
+            .ends_with("program: invalid type: integer `3`, expected a string.")
+    );
     assert!(refusal("launch", json!({"program": "none"})).starts_with("cannot use none: "));
     assert!(
         refusal("launch", json!({"program": "p.s", "options": ["--chek"]}))

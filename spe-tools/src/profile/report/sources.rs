@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use spe_sim::SourceLine;
 
 use super::printable;
-use crate::source_text::read_lines;
+use crate::source_text::read_source_lines;
 
 const MAX_LINE_LETTERS: usize = 160;
 
@@ -29,5 +29,5 @@ impl Sources {
 
 fn read(path: &Path) -> Option<Vec<String>> {
     let shown = |line: &String| printable(&line.trim().chars().take(MAX_LINE_LETTERS).collect::<String>());
-    Some(read_lines(path)?.iter().map(shown).collect())
+    Some(read_source_lines(path)?.iter().map(shown).collect())
 }

@@ -1,0 +1,155 @@
+//! `watch`, `rwatch` and `awatch`.
+//!
+//! The engine watches bytes. A computed value, such as `a + b > 3`, is watched through the bytes that it is
+//! made from, with a condition that holds when it has changed.
+
+use std::io::Write;
+
+use super::breakpoints::{take_keyword, title};
+use super::{Console, Result, fail};
+use crate::dwarf::Address;
+use crate::engine::{Access, Cause, PointId, ThreadId, Watch, WatchHit, WatchKind};
+use crate::expr::Value;
+
+pub(super) enum Watched {
+    /// It lies in local store, and has this value's type.
+    Stored(Value),
+    Computed(Formula),
+}
+
+pub(super) struct Formula {
+    text: String,
+    /// Tells its two convenience variables from those of others.
+    serial: usize,
+    thread: ThreadId,
+    is_local: bool,
+    /// The user's own.
+    pub(super) condition: Option<String>,
+}
+
+impl Formula {
+    /// The variables that hold its previous and its latest value.
+    fn variables(&self) -> [String; 2] {
+        ["old", "new"].map(|age| format!("$_watch{}_{age}", self.serial))
+    }
+
+    fn note_value(&self) -> String {
+        format!("{} = ({})", self.variables()[1], self.text)
+    }
+
+    /// What the engine is to test, given the user's `condition`.
+    pub(super) fn test(&self, condition: Option<&str>) -> String {
+        let [old, new] = self.variables();
+        format!("({old} = {new}, {}, {old} != {new}) && ({})", self.note_value(), condition.unwrap_or("1"))
+    }
+}
+
+/// The address and length of the stretch of local store that holds all of `inputs`.
+fn span(inputs: &[(Address, u64)]) -> Option<(u32, u32)> {
+    let local = inputs.iter().filter_map(|&(address, size)| match address {
+        Address::Local(start) => Some((start, start.saturating_add(size.try_into().ok()?))),
+        Address::Main(_) => None,
+    });
+    let (start, end) = local.reduce(|(start, end), next| (start.min(next.0), end.max(next.1)))?;
+    inputs.iter().all(|(address, _)| matches!(address, Address::Local(_))).then_some((start, end - start))
+}
+
+impl Console {
+    pub(super) fn add_watchpoint(&mut self, text: &str, kind: WatchKind, out: &mut dyn Write) -> Result {
+        let by_address = take_keyword(text, "-location").filter(|_| !text.starts_with("- "));
+        let (text, mut options) = self.point_options(by_address.unwrap_or(text))?;
+        let parsed = self.with_context(|context| context.parse(text))?;
+        let (value, inputs) = self.with_context(|context| Ok(context.watch(&parsed)))?;
+        let (value, is_local) = (value?, by_address.is_none() && parsed.uses_frame());
+        // Later, `p->mass` may name other bytes than those that are watched.
+        let may_move = value.address().is_some_and(|own| {
+            inputs.as_ref().is_none_or(|inputs| inputs.iter().any(|&(address, _)| address != own))
+        });
+        let (watched, bytes) = match (value.address(), inputs) {
+            (Some(address), _) => (Watched::Stored(value.clone()), span(&[(address, value.size())])),
+            (None, None) => fail!(
+                "Cannot watch {text}: it is kept in a register here. Compile with -O0, or make it volatile."
+            ),
+            (None, Some(inputs)) if inputs.is_empty() => fail!("Cannot watch constant value `{text}'."),
+            (None, Some(inputs)) if kind == WatchKind::Write && by_address.is_none() => {
+                let thread = *options.thread.get_or_insert(self.selection.thread.unwrap_or(ThreadId(1)));
+                let (serial, condition) = (self.notes.watched.len(), options.condition.take());
+                let formula = Formula { text: text.into(), serial, thread, is_local, condition };
+                self.value_of(&formula.note_value())?;
+                options.condition = Some(formula.test(formula.condition.as_deref()));
+                (Watched::Computed(formula), span(&inputs))
+            }
+            _ => fail!("Attempt to take address of value not located in memory."),
+        };
+        let Some((address, len)) = bytes else {
+            fail!("Cannot watch {text}: only local store can be watched.")
+        };
+        let frame = self.selection.thread.filter(|_| is_local).map(|thread| (thread, self.selection.level));
+        let expression =
+            if by_address.is_some() || may_move { format!("-location {text}") } else { text.into() };
+        let point = self.debugger.add_watchpoint(Watch { expression, address, len, kind }, frame, options)?;
+        self.note_latest(&point);
+        self.notes.watched.insert(point.id, watched);
+        Ok(writeln!(out, "{}", title(&point))?)
+    }
+
+    pub(super) fn formula(&self, id: PointId) -> Option<&Formula> {
+        match self.notes.watched.get(&id)? {
+            Watched::Computed(formula) => Some(formula),
+            Watched::Stored(_) => None,
+        }
+    }
+
+    /// The engine searches history out of order, which a condition with a memory cannot follow.
+    pub(super) fn check_reversible(&self) -> Result {
+        match self
+            .debugger
+            .points()
+            .iter()
+            .find(|point| !point.options.disabled && self.formula(point.id).is_some())
+        {
+            Some(point) => fail!(
+                "Watchpoint {} computes its value, so it cannot go backward. Disable it, and watch a variable.",
+                point.id
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// A new run or an assignment changes computed values unseen.
+    pub(super) fn refresh_formulas(&mut self) {
+        let formulas = self.notes.watched.keys().filter_map(|&id| self.formula(id));
+        let here =
+            formulas.filter(|formula| !formula.is_local && Some(formula.thread) == self.selection.thread);
+        for assignment in here.map(Formula::note_value).collect::<Vec<_>>() {
+            // One that cannot be evaluated will say so when it is hit.
+            let _ = self.in_frame(None, |context| context.value_of(&assignment));
+        }
+    }
+
+    pub(super) fn report_watch(&mut self, hit: &WatchHit, prefix: &str, out: &mut dyn Write) -> Result {
+        if let Some(error) = &hit.error {
+            writeln!(out, "Error in testing the condition of watchpoint {}:\n{error}", hit.point.id)?;
+        }
+        let [old, new] = match self.notes.watched.get(&hit.point.id) {
+            Some(Watched::Stored(value)) => {
+                [&hit.old, &hit.new].map(|bytes| Ok(value.clone().holding(bytes.clone())))
+            }
+            Some(Watched::Computed(formula)) => formula.variables().map(|name| self.value_of(&name)),
+            None => fail!("Watchpoint {} was not set here.", hit.point.id),
+        };
+        let (old, new) = (self.shown(&old?, self.settings.format)?, self.shown(&new?, self.settings.format)?);
+        writeln!(out, "\n{prefix}{}\n", title(&hit.point))?;
+        if hit.old == hit.new {
+            writeln!(out, "Value = {new}")?;
+        } else {
+            writeln!(out, "Old value = {old}\nNew value = {new}")?;
+        }
+        let verb = if hit.access == Access::Read { "Read" } else { "Written" };
+        match &hit.cause {
+            Cause::Instruction(_) => Ok(()),
+            Cause::Dma { .. } => Ok(writeln!(out, "{verb} by DMA: {}", hit.cause)?),
+            cause => Ok(writeln!(out, "{verb} by {cause}")?),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! How the timing model hands its results to the profile, the trace and the progress line.
+
+use std::ops::Range;
+
+use spe_sim::{Event, View};
+
+use super::ledger::Entry;
+
+/// What an SPE has done since the previous batch.
+pub(crate) struct Batch<'a> {
+    /// Empty unless some listener [needs them](Listener::needs_entries).
+    pub(crate) entries: &'a [Entry],
+    pub(crate) instructions: u64,
+    /// The SPE's clock at the end of the batch.
+    pub(crate) now: u64,
+}
+
+/// When an event happened, in cycles.
+pub(crate) struct EventTiming {
+    /// The cycles for which the event made the SPU wait. Mostly empty.
+    pub(crate) cycles: Range<u64>,
+    /// The cycle at which the latest atomic command finishes.
+    pub(crate) atomic_end: u64,
+    /// Whether the host may run next: after a stop, a library call or a write to an outbound mailbox.
+    pub(crate) yields_to_host: bool,
+}
+
+/// A consumer of one SPE's timing.
+pub(crate) trait Listener: Send {
+    /// Whether [`Batch::entries`] must be recorded, which slows the model.
+    fn needs_entries(&self) -> bool {
+        false
+    }
+
+    /// Whether it must be given the current batch before `event`.
+    fn needs_batch_before(&self, _event: &Event<'_>) -> bool {
+        false
+    }
+
+    fn batch(&mut self, _spe: &View<'_>, _batch: &Batch<'_>) {}
+
+    fn event(&mut self, spe: &View<'_>, event: &Event<'_>, timing: &EventTiming);
+}

@@ -1,0 +1,94 @@
+//! Attaches the checker and the timing model to the SPEs of one system.
+
+use std::sync::{Arc, Mutex};
+
+use spe_sim::Spe;
+
+use crate::check::{Checker, Traffic};
+use crate::reports::Reports;
+use crate::timing::{Bus, CycleCounter, HeadStart, Model};
+
+/// Which tools to attach.
+#[derive(Clone, Copy)]
+pub struct ToolOptions {
+    /// Attach the checker.
+    pub check: bool,
+    /// Attach the timing model, even if no report needs it.
+    pub timing: bool,
+    /// The user has chosen when DMA completes, so the checker must not delay it.
+    pub has_dma_timing: bool,
+}
+
+/// The state that the tools of one system share. Clones refer to the same state.
+#[derive(Clone)]
+pub struct Tools {
+    options: ToolOptions,
+    reports: Arc<Reports>,
+    /// The system's number among those that share `reports`, from 1.
+    number: u32,
+    bus: Arc<Mutex<Bus>>,
+    head_start: Arc<HeadStart>,
+    traffic: Arc<Traffic>,
+}
+
+impl Tools {
+    /// The tools of a new system, which add their results to `reports`.
+    pub fn new(options: ToolOptions, reports: Arc<Reports>) -> Tools {
+        Tools {
+            options,
+            number: reports.add_system(),
+            reports,
+            bus: Arc::default(),
+            head_start: Arc::default(),
+            traffic: Arc::default(),
+        }
+    }
+
+    /// The reports that they add to.
+    pub fn reports(&self) -> &Arc<Reports> {
+        &self.reports
+    }
+
+    /// Attaches the chosen tools to a new SPE.
+    pub fn attach(&self, spe: &mut Spe) {
+        if self.options.check {
+            let mut checker =
+                Checker::new(spe.view().id(), self.traffic.clone(), self.reports.findings.clone());
+            checker.delays_transfers = !self.options.has_dma_timing && !spe.takes_turns();
+            spe.observe(Box::new(checker));
+        }
+        if self.options.timing || self.reports.need_timing() {
+            self.count_cycles(spe);
+        }
+    }
+
+    /// Attaches the timing model unless the SPE has it already, and returns its counter.
+    pub fn count_cycles(&self, spe: &mut Spe) -> CycleCounter {
+        if let Some(model) = spe.observer_mut::<Model>() {
+            return model.counter.clone();
+        }
+        if let Some(checker) = spe.observer_mut::<Checker>() {
+            checker.delays_transfers = false;
+        }
+        let name = match (spe.view().id(), self.number) {
+            (id, 1) => format!("SPE {id}"),
+            (id, system) => format!("SPE {id} of system {system}"),
+        };
+        // Only a report shows the SPEs side by side, so only then need they start together.
+        let head_start = self.reports.need_timing().then(|| self.head_start.clone());
+        let model = Model::new(&spe.view(), self.bus.clone(), self.reports.listeners(&name), head_start);
+        let counter = model.counter.clone();
+        spe.observe(Box::new(model));
+        counter
+    }
+
+    /// Tells the checker that the host starts all SPEs together, and passes nothing from one to another.
+    pub fn assume_passive_host(&self) {
+        self.traffic.assume_passive_host();
+    }
+
+    /// Tells the checker that the host may write the local store of SPE `id` through a pointer.
+    pub fn note_shared_local_store(&self, id: u32) {
+        self.traffic.share_with_host(id);
+    }
+}
