@@ -8,7 +8,7 @@ use spe_isa::LsAddr;
 use super::call::{Call, Reply, VaList, load, narrow_offset, room, seek_from, store};
 use super::printf::{self, Output};
 use super::services::{
-    Buffering, PathRequest, ProcessRequest, Request, STDERR, STDIN, STDOUT, StreamRequest,
+    Buffering, PathRequest, ProcessRequest, ReadUntil, Request, STDERR, STDIN, STDOUT, StreamRequest,
 };
 use super::{Result, host_libc, scanf};
 
@@ -166,12 +166,12 @@ fn fwrite(call: &Call<'_>) -> Result<u64> {
 }
 
 /// Reads up to `limit` bytes, and gives them with the error that cut them short, if any.
-fn read(call: &Call<'_>, stream: u32, limit: usize, stop_at_newline: bool) -> (Vec<u8>, Option<Errno>) {
+fn read(call: &Call<'_>, stream: u32, limit: usize, until: ReadUntil) -> (Vec<u8>, Option<Errno>) {
     let mut bytes = Vec::new();
-    while bytes.len() < limit && !(stop_at_newline && bytes.ends_with(b"\n")) {
+    while bytes.len() < limit && !(until == ReadUntil::Newline && bytes.ends_with(b"\n")) {
         let start = bytes.len();
-        bytes.resize(if stop_at_newline { limit.min(start + 1024) } else { limit }, 0);
-        let result = call.stream(stream, StreamRequest::Read { into: &mut bytes[start..], stop_at_newline });
+        bytes.resize(if until == ReadUntil::Newline { limit.min(start + 1024) } else { limit }, 0);
+        let result = call.stream(stream, StreamRequest::Read { into: &mut bytes[start..], until });
         bytes.truncate(start + result.unwrap_or(0) as usize);
         match result {
             Ok(0) => break,
@@ -190,7 +190,7 @@ fn give_back(call: &Call<'_>, stream: u32, bytes: &[u8]) -> Errno {
 
 fn read_byte(call: &Call<'_>, stream: u32) -> Result<Option<u8>> {
     let mut byte = [0];
-    let count = call.stream(stream, StreamRequest::Read { into: &mut byte, stop_at_newline: false })?;
+    let count = call.stream(stream, StreamRequest::Read { into: &mut byte, until: ReadUntil::Full })?;
     Ok((count > 0).then_some(byte[0]))
 }
 
@@ -209,7 +209,7 @@ fn ungetc(call: &Call<'_>) -> Result<u64> {
 fn fread(call: &Call<'_>) -> Reply {
     let (address, size) = (call.word(0), call.word(1));
     let limit = (u64::from(size) * u64::from(call.word(2))).min(room(address) as u64);
-    let (bytes, error) = read(call, call.word(3), limit as usize, false);
+    let (bytes, error) = read(call, call.word(3), limit as usize, ReadUntil::Full);
     store(call.ls, address, &bytes);
     Reply::word((bytes.len() as u32).checked_div(size).unwrap_or(0), error)
 }
@@ -217,7 +217,7 @@ fn fread(call: &Call<'_>) -> Reply {
 /// A line that fits, with a terminator, in `size` bytes at the first argument; `None` at the end.
 fn read_line(call: &Call<'_>, stream: u32, size: usize) -> Result<Option<Vec<u8>>> {
     let limit = size.min(room(call.word(0))) - 1;
-    match read(call, stream, limit, true) {
+    match read(call, stream, limit, ReadUntil::Newline) {
         (_, Some(error)) => Err(error),
         (line, None) => Ok((limit == 0 || !line.is_empty()).then_some(line)),
     }

@@ -5,9 +5,11 @@ use std::hash::{BuildHasher, RandomState};
 use rustix::io::Errno;
 
 use super::call::{Call, Reply, narrow_offset, non_negative, room, seek_from, store};
+use super::memory::Placement;
 use super::services::open_flags::{CREATE, EXCLUSIVE, READ_WRITE, TRUNCATE, WRITE_ONLY};
 use super::services::{
     DirectoryRequest, FileRequest, MappingRequest, Owner, PathRequest, ProcessRequest, Request, Status,
+    Symlink,
 };
 use super::transfer::{Direction, MAX_PIECES, Piece, Space, Transfer};
 use super::{Result, clock};
@@ -30,14 +32,14 @@ pub(super) fn serve(call: &Call<'_>, opcode: u8) -> Reply {
         7 /* gettimeofday */ => Ok(gettimeofday(call)),
         8 /* kill */ => call.host.process_request(ProcessRequest::Kill { process: call.int(0), signal: call.int(1) }),
         9 /* lseek */ => lseek(call),
-        10 /* lstat */ => status(call, |into| call.path(PathRequest::Status { into, follow: false })),
+        10 /* lstat */ => status(call, |into| call.path(PathRequest::Status { into, symlink: Symlink::NoFollow })),
         11 /* mmap */ => return Reply::doubleword(mmap(call), MAP_FAILED),
         12 /* mremap */ => return Reply::doubleword(mremap(call), MAP_FAILED),
         13 /* msync */ => mapping(MappingRequest::Synchronize { ea }),
         14 /* munmap */ => mapping(MappingRequest::Unmap { ea, len }),
         15 /* open */ => call.path(PathRequest::Open { flags: call.word(1), mode: call.word(2) }),
         16 /* read */ => transfer(call, Direction::Read, None),
-        23 /* stat */ => status(call, |into| call.path(PathRequest::Status { into, follow: true })),
+        23 /* stat */ => status(call, |into| call.path(PathRequest::Status { into, symlink: Symlink::Follow })),
         24 /* unlink */ => call.path(PathRequest::Unlink),
         25 /* wait */ => waitpid(call, -1, call.optional(0), 0),
         26 /* waitpid */ => waitpid(call, call.int(0), call.optional(1), call.int(2)),
@@ -54,9 +56,9 @@ pub(super) fn serve(call: &Call<'_>, opcode: u8) -> Reply {
         37 /* rmdir */ => call.path(PathRequest::RemoveDirectory),
         38 /* chmod */ => call.path(PathRequest::SetMode(call.word(1))),
         39 /* fchmod */ => call.file(FileRequest::SetMode(call.word(1))),
-        40 /* chown */ => call.path(PathRequest::SetOwner { owner: owner(), follow: true }),
+        40 /* chown */ => call.path(PathRequest::SetOwner { owner: owner(), symlink: Symlink::Follow }),
         41 /* fchown */ => call.file(FileRequest::SetOwner(owner())),
-        42 /* lchown */ => call.path(PathRequest::SetOwner { owner: owner(), follow: false }),
+        42 /* lchown */ => call.path(PathRequest::SetOwner { owner: owner(), symlink: Symlink::NoFollow }),
         43 /* getcwd */ => return Reply::pointer(getcwd(call)),
         44 /* link */ => call.path(PathRequest::Link { to: &call.string(1) }),
         45 /* symlink */ => symlink(call),
@@ -151,7 +153,7 @@ fn waitpid(call: &Call<'_>, process: i32, status_address: Option<u32>, options: 
 
 fn ftok(call: &Call<'_>) -> Result<u64> {
     let mut status = Status::default();
-    call.path(PathRequest::Status { into: &mut status, follow: true })?;
+    call.path(PathRequest::Status { into: &mut status, symlink: Symlink::Follow })?;
     let [device, inode, ..] = status;
     Ok((call.word(1) << 24 | (device & 0xFF) << 16 | inode & 0xFFFF).into())
 }
@@ -224,7 +226,7 @@ fn mkstemp(call: &Call<'_>) -> Result<u64> {
 /// Returns the template even on failure, but emptied.
 fn mktemp(call: &Call<'_>) -> Reply {
     let result = with_unused_name(call, |name| {
-        let request = PathRequest::Status { into: &mut Status::default(), follow: false };
+        let request = PathRequest::Status { into: &mut Status::default(), symlink: Symlink::NoFollow };
         match call.request(Request::Path(name, request)) {
             Ok(_) => Err(Errno::EXIST),
             Err(Errno::NOENT) => Ok(0),
@@ -248,8 +250,9 @@ fn mmap(call: &Call<'_>) -> Result<u64> {
 }
 
 fn mremap(call: &Call<'_>) -> Result<u64> {
-    let (ea, new_len, may_move) = (call.doubleword(0), call.word(2).into(), call.word(3) & 1 != 0);
-    call.request(Request::Mapping(MappingRequest::Remap { ea, new_len, may_move }))
+    let (ea, new_len) = (call.doubleword(0), call.word(2).into());
+    let placement = if call.word(3) & 1 != 0 { Placement::MayMove } else { Placement::Fixed };
+    call.request(Request::Mapping(MappingRequest::Remap { ea, new_len, placement }))
 }
 
 fn time(call: &Call<'_>) -> u64 {

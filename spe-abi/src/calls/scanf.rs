@@ -48,6 +48,12 @@ enum Failure {
     Matching,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Signedness {
+    Signed,
+    Unsigned,
+}
+
 type Step<T> = Result<T, Failure>;
 
 struct Scanner<'a> {
@@ -137,11 +143,11 @@ impl Scanner<'_> {
         let wide = length.is_long() || conversion.is_ascii_uppercase();
         let number = |value: u64, length: Length| value.to_be_bytes()[8 - length.bytes()..].to_vec();
         let bytes = match conversion {
-            b'd' => number(self.integer(Some(10), true, length)?, length),
-            b'i' => number(self.integer(None, true, length)?, length),
-            b'u' => number(self.integer(Some(10), false, length)?, length),
-            b'o' => number(self.integer(Some(8), false, length)?, length),
-            b'x' | b'X' => number(self.integer(Some(16), false, length)?, length),
+            b'd' => number(self.integer(Some(10), Signedness::Signed, length)?, length),
+            b'i' => number(self.integer(None, Signedness::Signed, length)?, length),
+            b'u' => number(self.integer(Some(10), Signedness::Unsigned, length)?, length),
+            b'o' => number(self.integer(Some(8), Signedness::Unsigned, length)?, length),
+            b'x' | b'X' => number(self.integer(Some(16), Signedness::Unsigned, length)?, length),
             b'p' => number(self.pointer()?, Length::Int),
             b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => {
                 length = if length.is_long() { Length::LongLong } else { Length::Int };
@@ -178,7 +184,8 @@ impl Scanner<'_> {
     }
 
     /// Saturates as `strtol` and its kin do: at 32 bits, or 64 for a `long long`.
-    fn integer(&mut self, radix: Option<u32>, signed: bool, length: Length) -> Step<u64> {
+    fn integer(&mut self, radix: Option<u32>, signedness: Signedness, length: Length) -> Step<u64> {
+        let signed = signedness == Signedness::Signed;
         let negative = self.sign() == Some(b'-');
         let zero = self.eat(b'0');
         let hexadecimal = zero && radix.is_none_or(|radix| radix == 16) && self.eat(b'x');
@@ -203,7 +210,7 @@ impl Scanner<'_> {
     fn pointer(&mut self) -> Step<u64> {
         match self.peek() {
             Some(b'(') => self.expect(b"(nil)").map(|()| 0),
-            _ => self.integer(Some(16), false, Length::Int),
+            _ => self.integer(Some(16), Signedness::Unsigned, Length::Int),
         }
     }
 

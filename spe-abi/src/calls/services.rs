@@ -2,7 +2,7 @@
 
 use std::io::{self, SeekFrom};
 
-use super::memory::EaMemory;
+use super::memory::{EaMemory, Placement};
 use super::{Caller, Result};
 
 /// The numbers of the standard `FILE`s.
@@ -103,7 +103,7 @@ pub enum StreamRequest<'a> {
     /// Gives the number of bytes read: at least one, or none at the end of the file.
     Read {
         into: &'a mut [u8],
-        stop_at_newline: bool,
+        until: ReadUntil,
     },
     /// `ungetc` of each byte, the last first.
     Unread(&'a [u8]),
@@ -131,6 +131,22 @@ pub enum Buffering {
     Full,
     Line,
     None,
+}
+
+/// Where a read from a stream ends, if the file does not end first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadUntil {
+    /// When the buffer is full.
+    Full,
+    /// Then, or after a newline.
+    Newline,
+}
+
+/// Whether a request on a path that names a symbolic link concerns the link's target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Symlink {
+    Follow,
+    NoFollow,
 }
 
 /// A request on a file descriptor.
@@ -164,7 +180,7 @@ pub enum FileRequest<'a> {
     Enter,
 }
 
-/// A request on a file's name. `follow` says whether a symbolic link there is followed.
+/// A request on a file's name.
 pub enum PathRequest<'a> {
     Open {
         flags: u32,
@@ -173,14 +189,14 @@ pub enum PathRequest<'a> {
     OpenDirectory,
     Status {
         into: &'a mut Status,
-        follow: bool,
+        symlink: Symlink,
     },
     Access(u32),
     Truncate(u64),
     SetMode(u32),
     SetOwner {
         owner: Owner,
-        follow: bool,
+        symlink: Symlink,
     },
     /// Seconds and microseconds of the last access, then of the last change; `None` is now.
     SetTimes(Option<[(i32, i32); 2]>),
@@ -220,7 +236,7 @@ pub enum DirectoryRequest<'a> {
 /// A request on memory that is mapped at effective addresses.
 pub enum MappingRequest {
     Map { len: u64, protection: u32, flags: u32, fd: i32, offset: u64 },
-    Remap { ea: u64, new_len: u64, may_move: bool },
+    Remap { ea: u64, new_len: u64, placement: Placement },
     Synchronize { ea: u64 },
     Unmap { ea: u64, len: u64 },
 }

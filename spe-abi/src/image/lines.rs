@@ -37,7 +37,7 @@ pub struct Unit {
     pub directory: String,
     /// The files that positions name.
     pub files: Vec<String>,
-    /// Each is in order of address, and its last row is its end.
+    /// The sequences of the line table. Each is in order of address, and its last row marks its end.
     pub sequences: Vec<Vec<Row>>,
     /// Those that have code.
     pub functions: Vec<Function>,
@@ -132,7 +132,7 @@ pub fn units(image: &Image) -> &[Unit] {
     &image.0.lines.get_or_init(|| Index::new(image)).0
 }
 
-/// What describes the instruction at `address` while `overlay` is resident.
+/// The debug data for the instruction at `address` while `overlay` is resident.
 pub fn code_at(image: &Image, address: u32, overlay: Option<u32>) -> Option<Code<'_>> {
     let units = units(image);
     let symbol = image.function_at(address, overlay);

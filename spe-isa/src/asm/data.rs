@@ -31,7 +31,7 @@ impl Assembler {
             ".int" | ".long" | ".word" | ".4byte" => self.integers(4, text),
             ".quad" | ".8byte" => self.integers(8, text),
             ".octa" => text.list(|text| self.octa(text)),
-            ".uleb128" | ".sleb128" => text.list(|text| self.leb128(name == ".sleb128", text)),
+            ".uleb128" | ".sleb128" => text.list(|text| self.leb128(name, text)),
             ".float" | ".single" => {
                 text.list(|text| self.sections.emit(&float(text, |x: f32| (x.into(), x.to_be_bytes()))?))
             }
@@ -79,15 +79,15 @@ impl Assembler {
         }
     }
 
-    fn leb128(&mut self, signed: bool, text: &mut Scanner) -> Result<()> {
+    fn leb128(&mut self, directive: &str, text: &mut Scanner) -> Result<()> {
         if self.sections.section().contents == Contents::NotLoaded {
             return self.expression(text).map(drop);
         }
         let value = self.constant(text)?;
         let mut bytes = Vec::new();
-        let written = match signed {
-            true => gimli::leb128::write::signed(&mut bytes, value),
-            false => gimli::leb128::write::unsigned(&mut bytes, value as u64),
+        let written = match directive {
+            ".sleb128" => gimli::leb128::write::signed(&mut bytes, value),
+            _ => gimli::leb128::write::unsigned(&mut bytes, value as u64),
         };
         written.expect("writing to a vector cannot fail");
         self.sections.emit(&bytes)

@@ -6,7 +6,7 @@ use super::error::{Cause, Result, excerpt};
 use super::expr::Term;
 use super::scan::Scanner;
 use super::sections::Contents;
-use super::symbols::{Binding, SymbolKind};
+use super::symbols::{Binding, Mutability, SymbolKind};
 
 impl Assembler {
     pub(super) fn label(&mut self, name: &str) -> Result<()> {
@@ -19,17 +19,17 @@ impl Assembler {
         self.symbols.define_label(name, here, self.location)
     }
 
-    pub(super) fn assign(&mut self, name: &str, can_change: bool, text: &mut Scanner) -> Result<()> {
+    pub(super) fn assign(&mut self, name: &str, mutability: Mutability, text: &mut Scanner) -> Result<()> {
         if name == "." {
             return self.org(text);
         }
         let expr = self.expression(text)?;
-        self.symbols.define(name, expr, can_change, self.location)
+        self.symbols.define(name, expr, mutability, self.location)
     }
 
     pub(super) fn directive(&mut self, name: &str, text: &mut Scanner) -> Result<()> {
         match name {
-            ".bss" if text.rest().contains(',') => self.common(true, text)?,
+            ".bss" if text.rest().contains(',') => self.common(Binding::Local, text)?,
             ".text" | ".data" | ".bss" => self.subsection(name, text)?,
             ".subsection" => self.subsection(&self.sections.section().name.clone(), text)?,
             ".section" => self.section(text)?,
@@ -43,12 +43,18 @@ impl Assembler {
             ".set" | ".equ" | ".equiv" => {
                 let symbol = text.name()?;
                 text.comma()?;
-                self.assign(symbol, name != ".equiv", text)?;
+                self.assign(
+                    symbol,
+                    if name == ".equiv" { Mutability::Constant } else { Mutability::Variable },
+                    text,
+                )?;
             }
             ".global" | ".globl" => self.bind(Binding::Global, text)?,
             ".local" => self.bind(Binding::Local, text)?,
             ".weak" => self.bind(Binding::Weak, text)?,
-            ".comm" | ".lcomm" => self.common(name == ".lcomm", text)?,
+            ".comm" | ".lcomm" => {
+                self.common(if name == ".lcomm" { Binding::Local } else { Binding::Global }, text)?
+            }
             ".type" => self.symbol_kind(text)?,
             ".size" => {
                 let symbol = text.name()?;
@@ -138,23 +144,23 @@ impl Assembler {
         Ok(())
     }
 
-    fn common(&mut self, local: bool, text: &mut Scanner) -> Result<()> {
+    fn common(&mut self, binding: Binding, text: &mut Scanner) -> Result<()> {
         let name = text.name()?;
         text.comma()?;
         let size = self.count("size", text)?;
         let alignment = match self.optional_constant(text)? {
             Some(bytes) => byte_alignment(bytes)?,
-            None if local => 1 << size.clamp(1, 8).ilog2(),
+            None if binding == Binding::Local => 1 << size.clamp(1, 8).ilog2(),
             None => size.min(16).next_power_of_two(),
         };
         let symbol = self.symbols.get(name);
-        let local = local || symbol.binding == Binding::Local;
-        if !local {
+        let binding = if symbol.binding == Binding::Local { Binding::Local } else { binding };
+        if binding != Binding::Local {
             symbol.binding = Binding::Global;
         }
         symbol.kind = SymbolKind::Object;
         symbol.size = Some((vec![Term::Value(i64::from(size).into())], self.location));
-        let address = self.sections.add_common(size, alignment, local)?;
+        let address = self.sections.add_common(size, alignment, binding)?;
         self.symbols.define_label(name, address, self.location)
     }
 }

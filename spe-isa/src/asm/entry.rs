@@ -52,7 +52,7 @@ impl Walk<'_> {
         Instruction::decode(u32::from_be_bytes(*word), Cpu::Edp)
     }
 
-    /// Whether the code at `start` can come to a branch to the link that it was given.
+    /// Whether the code at `start` can return, that is, reach a branch to the link register that it was called with.
     fn returns(&mut self, start: u32, depth: usize) -> bool {
         let mut pending = vec![start];
         let mut returns = false;
@@ -81,7 +81,7 @@ impl Walk<'_> {
                 // The word after a library call is its argument.
                 Op::Stop if instruction.stop_code() >> 8 == 0x21 => pending.push(next + 4),
                 Op::Stop | Op::Stopd | Op::Iret => {}
-                // An address that the code itself puts in the link register is no caller's.
+                // Once the code has set the link register itself, a branch to it is no return to the caller.
                 Op::Il | Op::Ila | Op::Ilhu | Op::Lqr | Op::Lqa | Op::Rdch if instruction.rt() == 0 => {}
                 _ => pending.push(next),
             }

@@ -1,4 +1,4 @@
-//! Running through statements: conditions, repetition and macros, within limits.
+//! Expanding conditions, repetition and macros, within limits.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -7,12 +7,13 @@ use super::Assembler;
 use super::error::{Cause, Failure, Location, Result, excerpt};
 use super::macros::{Bindings, Macro, argument, substitute, without_spacing};
 use super::scan::Scanner;
-use super::source::{Cutter, Statement};
+use super::source::{Splitter, Statement};
+use super::symbols::Mutability;
 
 const MAX_DEPTH: usize = 100;
 /// How much text macros and repetition may produce. Filling local store takes about a tenth of this.
 const MAX_EXPANSION: usize = 32 << 20;
-/// What a statement counts for besides its text, so that short ones cannot take long either.
+/// The bytes charged for each statement on top of its text, so that the limit also bounds their number.
 const STATEMENT_COST: usize = 16;
 /// How many terms of expressions may be evaluated.
 const MAX_WORK: usize = 64 << 20;
@@ -130,7 +131,7 @@ impl Assembler {
         match name.as_str() {
             "" if text.is_empty() => {}
             "" => return Err(text.expected("a label, instruction or directive").into()),
-            _ if text.eat("=") => self.assign(Scanner::new(word).name()?, true, &mut text)?,
+            _ if text.eat("=") => self.assign(Scanner::new(word).name()?, Mutability::Variable, &mut text)?,
             ".rept" | ".irp" | ".irpc" => {
                 let body = take_block(following, &name, &[".rept", ".irp", ".irpc"], ".endr")?;
                 return self.repeat(&name, text, body);
@@ -273,16 +274,16 @@ impl Assembler {
             return Err(Cause::TooDeep("macros and repetitions", MAX_DEPTH).into());
         }
         self.expansion.charge(0)?;
-        let mut cutter = Cutter::default();
+        let mut splitter = Splitter::default();
         for statement in body {
             let parts = substitute(&statement.text, bindings);
             let length = parts.iter().fold(0usize, |length, part| length.saturating_add(part.len()));
             self.expansion.charge(length.max(statement.text.len()))?;
-            cutter.add_line(parts.concat().as_bytes(), statement.line)?;
+            splitter.add_line(parts.concat().as_bytes(), statement.line)?;
         }
         let open_conditions = self.expansion.conditions.len();
         self.expansion.depth += 1;
-        let flow = self.run(&cutter.statements).map_err(Stop::Within);
+        let flow = self.run(&splitter.statements).map_err(Stop::Within);
         self.expansion.depth -= 1;
         if matches!(flow, Ok(Flow::LeaveExpansion)) {
             self.expansion.conditions.truncate(open_conditions);

@@ -55,6 +55,13 @@ pub(super) enum Operator {
     Either,
 }
 
+/// Whether sections have their addresses yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Assembling,
+    Linked,
+}
+
 /// Each operator and its precedence. Longer spellings come first.
 const OPERATORS: &[(&str, Operator, u8)] = &[
     ("<<", Operator::ShiftLeft, 6),
@@ -81,7 +88,8 @@ const OPERATORS: &[(&str, Operator, u8)] = &[
 
 impl Operator {
     /// Before linking, the only arithmetic on addresses is that which holds wherever they will lie.
-    pub(super) fn apply(self, left: Value, right: Value, linked: bool) -> Result<Value> {
+    pub(super) fn apply(self, left: Value, right: Value, phase: Phase) -> Result<Value> {
+        let linked = phase == Phase::Linked;
         use Operator::*;
         let relates =
             matches!(self, Subtract | Equal | Unequal | Less | LessOrEqual | Greater | GreaterOrEqual);

@@ -1,4 +1,4 @@
-//! The parameters and arguments of macros, and putting the one in place of the other.
+//! The parameters and arguments of macros, and the substitution of arguments for parameters.
 
 use std::collections::HashMap;
 
@@ -75,7 +75,7 @@ impl Macro {
     }
 }
 
-/// Whether the space at `index` parts two words, and so is not one beside an operator or a comma.
+/// Whether the space at `index` separates two words. One beside an operator or a comma does not.
 fn is_between_words(text: &str, index: usize) -> bool {
     text[..index].ends_with(|c| is_word(c) || c == ')' || c == '"')
         && text[index + 1..].starts_with(|c| is_word(c) || c == '"' || c == '(')

@@ -1,6 +1,6 @@
 //! An assembler for single files in GNU syntax, which also does the linker's work.
 //!
-//! `preprocess` runs the C preprocessor if the file asks for it. `source` cuts the text into statements, and
+//! `preprocess` runs the C preprocessor if the file asks for it. `source` splits the text into statements, and
 //! `expand` applies macros and conditions to them. Each directive or instruction then adds bytes to a
 //! section, leaving a fixup for any value not yet known. `link` gives the sections addresses and applies the
 //! fixups, and `elf` writes the result.

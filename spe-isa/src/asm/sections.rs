@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::error::{Cause, Result, excerpt};
 use super::expr::Value;
+use super::symbols::Binding;
 use crate::{LS_SIZE, Op};
 
 const MAX_SECTIONS: usize = 20_000;
@@ -160,9 +161,9 @@ impl Sections {
     }
 
     /// Reserves zeros after the rest of `.bss`. Global symbols follow local ones.
-    pub(super) fn add_common(&mut self, size: u32, alignment: u32, local: bool) -> Result<Value> {
+    pub(super) fn add_common(&mut self, size: u32, alignment: u32, binding: Binding) -> Result<Value> {
         self.reserve(size.into())?;
-        let section = self.find(if local { ".bss" } else { ".bss.common" }, None)?;
+        let section = self.find(if binding == Binding::Local { ".bss" } else { ".bss.common" }, None)?;
         let piece = self.add_piece(section, 1, None);
         self.pieces[piece].alignment = alignment;
         self.pieces[piece].bytes = vec![0; size as usize];

@@ -1,4 +1,4 @@
-//! Cutting a file into statements, free of comments, line endings and character constants.
+//! Splitting a file into statements, with comments and line endings removed and character constants replaced.
 
 use super::error::{Cause, Failure, Location};
 use super::hash_lines::DirectiveFinder;
@@ -43,7 +43,7 @@ pub(super) fn check_is_text(source: &[u8]) -> Result<(), Cause> {
         [0x7f, b'E', b'L', b'F', ..] => Err(Cause::NotText("an ELF file")),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(Cause::NotText("UTF-16 (save it as UTF-8)")),
         _ if source.len() > MAX_SOURCE_SIZE => Err(Cause::TooMany(MAX_SOURCE_SIZE >> 20, "MiB of source")),
-        // Such as UTF-16 with no mark, from which the preprocessor would drop the zeros.
+        // This catches UTF-16 with no byte-order mark, whose zero bytes the preprocessor would drop.
         _ if source.iter().take(4).any(|&byte| byte == 0) => Err(Cause::NotText("binary data")),
         _ => Ok(()),
     }
@@ -51,24 +51,24 @@ pub(super) fn check_is_text(source: &[u8]) -> Result<(), Cause> {
 
 pub(super) fn statements(source: &[u8], kind: Text) -> Result<Vec<Statement>, Failure> {
     let at = |line| Location { line, macro_call: None };
-    let (mut cutter, mut directives) = (Cutter::default(), DirectiveFinder::default());
+    let (mut splitter, mut directives) = (Splitter::default(), DirectiveFinder::default());
     for (text, number) in lines(source).zip(1..) {
         if kind == Text::AsWritten
-            && cutter.open_comment.is_none()
+            && splitter.open_comment.is_none()
             && let Some(line) = directives.check(text, number)
         {
             return Err(Cause::NotPreprocessed.at(at(line)));
         }
-        cutter.add_line(text, number).map_err(|cause| cause.at(at(number)))?;
+        splitter.add_line(text, number).map_err(|cause| cause.at(at(number)))?;
     }
-    match cutter.open_comment {
+    match splitter.open_comment {
         Some(line) => Err(Cause::Unterminated("this comment").at(at(line))),
-        None => Ok(cutter.statements),
+        None => Ok(splitter.statements),
     }
 }
 
 #[derive(Default)]
-pub(super) struct Cutter {
+pub(super) struct Splitter {
     pub statements: Vec<Statement>,
     text: Vec<u8>,
     /// Whether `text` has more than one word, so that a colon cannot make it a label.
@@ -77,7 +77,7 @@ pub(super) struct Cutter {
     open_comment: Option<u32>,
 }
 
-impl Cutter {
+impl Splitter {
     pub(super) fn add_line(&mut self, mut rest: &[u8], line: u32) -> Result<(), Cause> {
         while !rest.is_empty() {
             if self.statements.len() > MAX_STATEMENTS {

@@ -4,13 +4,21 @@ use std::collections::HashMap;
 use std::mem;
 
 use super::error::{Cause, Location, Result, excerpt};
-use super::expr::{Expr, Term, Value};
+use super::expr::{Expr, Phase, Term, Value};
 
 /// How long a chain of symbols may be, each defined by one that follows it.
 const MAX_CHAIN: usize = 200;
 
 /// GNU as gives its version in this symbol. Sources test it, so it is that of 2.40, which is followed here.
 pub(super) const VERSION_SYMBOL: &str = ".gasversion.";
+
+/// Whether a name may be defined again, as one from `.set` may and a label may not.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Mutability {
+    #[default]
+    Constant,
+    Variable,
+}
 
 /// One definition of a name. Setting the name again makes another, so earlier uses keep their value.
 pub(super) type SymbolId = usize;
@@ -49,7 +57,7 @@ pub(super) struct Symbol {
     pub size: Option<(Expr, Location)>,
     pub location: Location,
     definition: Definition,
-    can_change: bool,
+    mutability: Mutability,
 }
 
 #[derive(Default)]
@@ -60,7 +68,7 @@ pub(super) struct Symbols {
     next_numbered: HashMap<u32, SymbolId>,
     /// The address of each piece, once there is a layout.
     addresses: Option<Vec<u32>>,
-    /// Terms evaluated so far, which is what a file of many waiting symbols costs.
+    /// Terms evaluated so far. This bounds the time that a file of many forward references can take.
     pub work: usize,
 }
 
@@ -121,20 +129,20 @@ impl Symbols {
     }
 
     pub(super) fn define_label(&mut self, name: &str, value: Value, location: Location) -> Result<()> {
-        self.define(name, vec![Term::Value(value)], false, location)
+        self.define(name, vec![Term::Value(value)], Mutability::Constant, location)
     }
 
     pub(super) fn define(
         &mut self,
         name: &str,
         expr: Expr,
-        can_change: bool,
+        mutability: Mutability,
         location: Location,
     ) -> Result<()> {
         let definition = self.evaluate(&expr).map_or(Definition::Waiting(expr), Definition::Known);
         if self.is_defined(name) {
             let old = self.get(name);
-            if !(old.can_change && can_change) {
+            if !(old.mutability == Mutability::Variable && mutability == Mutability::Variable) {
                 return Err(Cause::Redefined { name: excerpt(name), line: old.location.line });
             }
             let binding = old.binding;
@@ -142,7 +150,7 @@ impl Symbols {
             self.get(name).binding = binding;
         }
         let symbol = self.get(name);
-        (symbol.definition, symbol.can_change, symbol.location) = (definition, can_change, location);
+        (symbol.definition, symbol.mutability, symbol.location) = (definition, mutability, location);
         Ok(())
     }
 
@@ -166,7 +174,7 @@ impl Symbols {
         }
     }
 
-    /// Evaluates waiting symbols oldest first, so that a long-running counter needs no deep recursion.
+    /// Evaluates deferred symbols oldest first, so that a symbol that is set many times needs no deep recursion.
     /// A failure is left for whatever uses the symbol to report.
     pub(super) fn settle(&mut self) {
         for id in 0..self.all.len() {
@@ -194,7 +202,11 @@ impl Symbols {
                 Term::Symbol(id) => self.value_of(id, depth)?,
                 Term::Operator(operator) => {
                     let (right, left) = stack.pop().zip(stack.pop()).expect(WELL_FORMED);
-                    operator.apply(left, right, self.addresses.is_some())?
+                    operator.apply(
+                        left,
+                        right,
+                        if self.addresses.is_some() { Phase::Linked } else { Phase::Assembling },
+                    )?
                 }
             };
             stack.push(value);

@@ -77,7 +77,7 @@ pub fn extend_single(a: Quad, fpscr: &mut Fpscr) -> Quad {
     fpscr.each_double([a], |[a], slice| {
         let single = f32::from_bits((a >> 32) as u32);
         if single.is_nan() {
-            slice.flags |= nan_flags(single.to_bits() & 1 << 22 != 0);
+            slice.flags |= if single.to_bits() & 1 << 22 != 0 { NAN } else { NAN | INVALID };
             DEFAULT_NAN
         } else if single.is_subnormal() {
             slice.flags |= DENORMAL;
@@ -116,10 +116,6 @@ pub fn test_special(a: Quad, kinds: u32) -> Quad {
     })
 }
 
-fn nan_flags(quiet: bool) -> u32 {
-    if quiet { NAN } else { NAN | INVALID }
-}
-
 /// The value that arithmetic sees in `bits`.
 #[inline(always)]
 fn operand(bits: u64, slice: &mut Slice) -> f64 {
@@ -129,7 +125,7 @@ fn operand(bits: u64, slice: &mut Slice) -> f64 {
         return f64::from_bits(bits & SIGN);
     }
     if value.is_nan() {
-        slice.flags |= nan_flags(bits & QUIET != 0);
+        slice.flags |= if bits & QUIET != 0 { NAN } else { NAN | INVALID };
     }
     value
 }
@@ -141,7 +137,7 @@ fn fused([a, b, c]: [u64; 3], slice: &mut Slice, nearest: impl Fn(f64, f64, f64)
     let result = nearest(a, b, c);
     if result.is_finite() && slice.rounding == Round::NearestTiesToEven {
         let normal = result.abs() > f64::MIN_POSITIVE;
-        // The flag is sticky, so once it is set there is nothing to find out.
+        // The inexact flag is sticky, so once it is set, exactness need not be tested.
         if normal && slice.flags & INEXACT != 0 {
             return result.to_bits();
         }
@@ -166,13 +162,13 @@ fn fused([a, b, c]: [u64; 3], slice: &mut Slice, nearest: impl Fn(f64, f64, f64)
     if result.is_nan() { DEFAULT_NAN } else { result.to_bits() }
 }
 
-/// The power of two that the last fraction bit of `x` stands for.
+/// The exponent of one unit in the last place of `x`.
 #[inline(always)]
 fn last_place(x: f64) -> i32 {
     ((x.to_bits() >> 52 & 0x7ff) as i32).max(1) - 1075
 }
 
-/// The power of two that the lowest set bit of a normal `x` stands for; for zero, more than any.
+/// The exponent of the lowest set bit of a normal `x`. For zero, it is larger than any such exponent.
 #[inline(always)]
 fn lowest_bit(x: f64) -> i32 {
     if x == 0.0 { 1 << 16 } else { last_place(x) + (x.to_bits() | 1 << 52).trailing_zeros() as i32 }

@@ -1,7 +1,7 @@
 //! Single precision, which is not IEEE's: it truncates, exponent 0 means zero, and exponent 255 is ordinary.
 //!
 //! A host double holds every single and every product of two exactly, so each operation widens, computes
-//! and cuts. No slot branches on its own, which lets the compiler do the four slots at once.
+//! and truncates. No slot has a branch of its own, so the compiler can vectorise the four.
 
 use super::Fpscr;
 use super::fpscr::{DIFFERENT, SINGLE_OVERFLOW, SINGLE_UNDERFLOW};
@@ -49,25 +49,25 @@ pub fn magnitude(a: Quad) -> Quad {
 /// `fceq`.
 #[inline(always)]
 pub fn equal(a: Quad, b: Quad) -> Quad {
-    compare(a, b, |a, b| rank(a) == rank(b))
+    compare(a, b, |a, b| sort_key(a) == sort_key(b))
 }
 
 /// `fcgt`.
 #[inline(always)]
 pub fn greater(a: Quad, b: Quad) -> Quad {
-    compare(a, b, |a, b| rank(a) > rank(b))
+    compare(a, b, |a, b| sort_key(a) > sort_key(b))
 }
 
 /// `csflt`, with the instruction's I8 field.
 #[inline(always)]
 pub fn from_signed(a: Quad, i8: u32, fpscr: &mut Fpscr) -> Quad {
-    cut_each([a], fpscr, |[a]| (f64::from(a as i32) * power_of_two(i8 as i32 - 155), false))
+    truncate_each([a], fpscr, |[a]| (f64::from(a as i32) * power_of_two(i8 as i32 - 155), false))
 }
 
 /// `cuflt`, with the instruction's I8 field.
 #[inline(always)]
 pub fn from_unsigned(a: Quad, i8: u32, fpscr: &mut Fpscr) -> Quad {
-    cut_each([a], fpscr, |[a]| (f64::from(a) * power_of_two(i8 as i32 - 155), false))
+    truncate_each([a], fpscr, |[a]| (f64::from(a) * power_of_two(i8 as i32 - 155), false))
 }
 
 /// `cflts`, with the instruction's I8 field.
@@ -85,14 +85,14 @@ pub fn to_unsigned(a: Quad, i8: u32) -> Quad {
 /// `fi`: goes down from the base in `estimate` by its step times the low 19 bits of `a`.
 #[inline(always)]
 pub fn interpolate(a: Quad, estimate: Quad, fpscr: &mut Fpscr) -> Quad {
-    cut_each([a, estimate], fpscr, |[a, estimate]| {
+    truncate_each([a, estimate], fpscr, |[a, estimate]| {
         let (base, step) = (widen(estimate & !0x3ff), estimate & 0x3ff);
         let unit = widen(estimate & (SIGN | EXPONENT)) * power_of_two(-32);
-        (base - f64::from((step * (a & 0x7ffff)) as i32) * unit, unusual(estimate))
+        (base - f64::from((step * (a & 0x7ffff)) as i32) * unit, differs_from_ieee(estimate))
     })
 }
 
-/// Cuts `f` of the operands' values in each slot.
+/// Truncates `f` of the operands' values in each slot.
 #[inline(always)]
 fn arithmetic<const N: usize>(operands: [Quad; N], fpscr: &mut Fpscr, f: impl Fn([f64; N]) -> f64) -> Quad {
     // While every operand and result is an ordinary IEEE number or zero, the host's own conversions are
@@ -102,7 +102,7 @@ fn arithmetic<const N: usize>(operands: [Quad; N], fpscr: &mut Fpscr, f: impl Fn
         let slot: [u32; N] = std::array::from_fn(|n| u32::get(&operands[n], place));
         let value = f(slot.map(|x| f32::from_bits(x).into()));
         let result = f64::from_bits(value.to_bits() >> EXTRA_BITS << EXTRA_BITS) as f32 + 0.0;
-        // Zero wraps round to the top, so this is small only if there is a denormal.
+        // Subtracting 1 wraps a zero to the largest word, so the minimum is small only for a denormal operand.
         let least = slot.into_iter().fold(u32::MAX, |least, x| least.min((x & !SIGN).wrapping_sub(1)));
         let in_range = (result.to_bits() & !SIGN).wrapping_sub(SMALLEST + 1) < EXPONENT - SMALLEST - 1;
         ordinary &= (least >= SMALLEST - 1) & (in_range | (value == 0.0));
@@ -111,42 +111,42 @@ fn arithmetic<const N: usize>(operands: [Quad; N], fpscr: &mut Fpscr, f: impl Fn
     if ordinary {
         return results;
     }
-    cut_each(
+    truncate_each(
         operands,
         fpscr,
         #[inline(always)]
-        |slot| (f(slot.map(widen)), slot.into_iter().fold(false, |any, x| any | unusual(x))),
+        |slot| (f(slot.map(widen)), slot.into_iter().fold(false, |any, x| any | differs_from_ieee(x))),
     )
 }
 
-/// Cuts the value that `f` gives for each slot, and raises its flags. `f` also says whether an operand
-/// was [`unusual`].
+/// Truncates the value that `f` gives for each slot, and raises its flags. `f` also says whether an operand
+/// [`differs_from_ieee`].
 #[inline(always)]
-fn cut_each<const N: usize>(
+fn truncate_each<const N: usize>(
     operands: [Quad; N],
     fpscr: &mut Fpscr,
     f: impl Fn([u32; N]) -> (f64, bool),
 ) -> Quad {
     let (mut results, mut raised) = (Quad::ZERO, Quad::ZERO);
     for place in 0..u32::COUNT {
-        let (value, unusual_operand) = f(std::array::from_fn(|n| u32::get(&operands[n], place)));
-        let (result, flags) = cut(value);
+        let (value, operand_differs) = f(std::array::from_fn(|n| u32::get(&operands[n], place)));
+        let (result, flags) = truncate(value);
         result.set(&mut results, place);
-        (flags | if unusual_operand { DIFFERENT } else { 0 }).set(&mut raised, place);
+        (flags | if operand_differs { DIFFERENT } else { 0 }).set(&mut raised, place);
     }
     fpscr.raise(raised);
     results
 }
 
-/// Whether IEEE reads `x` otherwise: as a denormal, an infinity or a NaN.
+/// Whether `x` has another value in IEEE arithmetic, where it is a denormal, an infinity or a NaN.
 #[inline(always)]
-fn unusual(x: u32) -> bool {
+fn differs_from_ieee(x: u32) -> bool {
     (x & !SIGN != 0) & ((x & !SIGN).wrapping_sub(SMALLEST) >= EXPONENT - SMALLEST)
 }
 
-/// A number that orders as the value of `x` does.
+/// An integer that sorts as the value of `x` does.
 #[inline(always)]
-fn rank(x: u32) -> i32 {
+fn sort_key(x: u32) -> i32 {
     let magnitude = if x & EXPONENT == 0 { 0 } else { (x & !SIGN) as i32 };
     if x & SIGN == 0 { magnitude } else { -magnitude }
 }
@@ -167,15 +167,15 @@ fn widen(x: u32) -> f64 {
 #[inline(always)]
 fn sum(x: f64, y: f64) -> f64 {
     let rounded = x + y;
-    // Taking the larger term from the rounded sum is exact, and taking the smaller cannot mislead,
-    // as rounding keeps order. Multiplying by the sum turns "above" into "further from zero".
+    // The rounding error is `rounded - x - y`, which is exact if the larger term is subtracted first. The
+    // other order gives the same sign or zero. An error with the sum's own sign rounded away from zero.
     let overshot = ((rounded - x - y) * rounded > 0.0) | ((rounded - y - x) * rounded > 0.0);
     f64::from_bits(rounded.to_bits() - u64::from(overshot))
 }
 
 /// The single next to `value` toward zero, and the flags that it raises.
 #[inline(always)]
-fn cut(value: f64) -> (u32, u32) {
+fn truncate(value: f64) -> (u32, u32) {
     let bits = value.to_bits();
     let sign = (bits >> 32) as u32 & SIGN;
     let (tiny, huge) = (value.abs() < power_of_two(-126), value.abs() >= power_of_two(129));

@@ -18,7 +18,7 @@ pub(super) fn multiply_add(a: f64, b: f64, c: f64, slice: &mut Slice) -> f64 {
         // The sign of a zero sum depends on the mode.
         wide(slice.rounding).value
     } else {
-        // With a last bit that stands for everything cut off, rounding again gives the same as rounding once.
+        // This rounds to odd: with a sticky last bit, rounding a second time gives the same as rounding once.
         Wide::from_bits(cut.value.to_bits() | u128::from(cut.status.contains(Status::INEXACT)))
     };
     f64::from_bits(round::<Double>(value, slice) as u64)
@@ -34,8 +34,8 @@ fn widen(x: f64) -> Wide {
     Double::from_bits(x.to_bits().into()).convert(&mut false).value
 }
 
-/// The bits of `value` in format `F`. The range flags are worked out here because the SPU judges
-/// smallness before rounding, and reports an overflow that rounds to the largest finite number.
+/// The bits of `value` in format `F`. The range flags are worked out here because the SPU detects
+/// tininess before rounding, and reports an overflow that rounds to the largest finite number.
 fn round<F: Float>(value: Wide, slice: &mut Slice) -> u128
 where
     Wide: FloatConvert<F>,

@@ -4,12 +4,15 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed};
 use rustc_apfloat::Round;
 
-use super::fpscr::*;
+use super::fpscr::{
+    DENORMAL, DIFFERENT, Fpscr, INEXACT, INVALID, NAN, OVERFLOW, SINGLE_OVERFLOW, SINGLE_UNDERFLOW, Slice,
+    UNDERFLOW,
+};
 use super::{double, estimate, single, soft};
 use crate::Quad;
 use crate::quad::lanes::splat;
 
-/// Single precision as the manual defines it: an exact number, cut to 24 bits.
+/// Single precision as the manual defines it: an exact number, truncated to 24 bits.
 mod plain {
     use super::{DIFFERENT, SINGLE_OVERFLOW, SINGLE_UNDERFLOW};
 
@@ -33,9 +36,9 @@ mod plain {
         ((high.0 << gap) + low.0, high.1 - gap)
     }
 
-    pub(super) fn cut((digits, power): Exact, operands: &[u32]) -> (u32, u32) {
-        let unusual = |&x: &u32| x << 1 != 0 && matches!(x >> 23 & 255, 0 | 255);
-        let flags = if operands.iter().any(unusual) { DIFFERENT } else { 0 };
+    pub(super) fn truncate((digits, power): Exact, operands: &[u32]) -> (u32, u32) {
+        let differs_from_ieee = |&x: &u32| x << 1 != 0 && matches!(x >> 23 & 255, 0 | 255);
+        let flags = if operands.iter().any(differs_from_ieee) { DIFFERENT } else { 0 };
         let (sign, magnitude) = (u32::from(digits < 0) << 31, digits.unsigned_abs());
         let Some(top) = magnitude.checked_ilog2() else { return (0, flags) };
         let fraction = (magnitude << (127 - top) >> 104) as u32 & 0x7f_ffff;
@@ -86,14 +89,14 @@ fn assert_singles(operation: impl FnOnce(&mut Fpscr) -> Quad, expected: impl Fn(
 }
 
 fn assert_arithmetic(a: [u32; 4], b: [u32; 4], c: [u32; 4]) {
-    use plain::{cut, product, sum, value};
+    use plain::{product, sum, truncate, value};
     let [qa, qb] = [a, b].map(Quad::from_words);
     let ab = |n: usize| product(value(a[n]), value(b[n]));
-    assert_singles(|f| single::add(qa, qb, f), |n| cut(sum(value(a[n]), value(b[n])), &[a[n], b[n]]));
-    assert_singles(|f| single::multiply(qa, qb, f), |n| cut(ab(n), &[a[n], b[n]]));
-    let cancelling = std::array::from_fn(|n| cut(ab(n), &[]).0 ^ c[n] & 1 ^ single::SIGN);
+    assert_singles(|f| single::add(qa, qb, f), |n| truncate(sum(value(a[n]), value(b[n])), &[a[n], b[n]]));
+    assert_singles(|f| single::multiply(qa, qb, f), |n| truncate(ab(n), &[a[n], b[n]]));
+    let cancelling = std::array::from_fn(|n| truncate(ab(n), &[]).0 ^ c[n] & 1 ^ single::SIGN);
     for c in [c, cancelling] {
-        let expected = |n| cut(sum(ab(n), value(c[n])), &[a[n], b[n], c[n]]);
+        let expected = |n| truncate(sum(ab(n), value(c[n])), &[a[n], b[n], c[n]]);
         assert_singles(|f| single::multiply_add(qa, qb, Quad::from_words(c), f), expected);
     }
 }
@@ -117,9 +120,9 @@ proptest! {
     })]
 
     #[test]
-    fn single_arithmetic_is_the_exact_result_cut(a in singles(), b in singles(), c in singles()) {
+    fn single_arithmetic_is_the_exact_result_truncated(a in singles(), b in singles(), c in singles()) {
         assert_arithmetic(a, b, c);
-        // One unusual slot sends all four the long way, so each slot is also tried alone.
+        // One slot that differs from IEEE sends all four down the slow path, so each slot is also tried alone.
         for n in 0..4 {
             assert_arithmetic([a[n]; 4], [b[n]; 4], [c[n]; 4]);
         }
@@ -128,12 +131,12 @@ proptest! {
     #[test]
     fn conversions_and_interpolation_are_cut_alike(a in any::<[u32; 4]>(), b in singles(), scale in 0..128i32) {
         let (qa, qb, i8) = (Quad::from_words(a), Quad::from_words(b), (155 - scale) as u32);
-        assert_singles(|f| single::from_unsigned(qa, i8, f), |n| plain::cut((a[n].into(), -scale), &[]));
-        assert_singles(|f| single::from_signed(qb, i8, f), |n| plain::cut(((b[n] as i32).into(), -scale), &[]));
+        assert_singles(|f| single::from_unsigned(qa, i8, f), |n| plain::truncate((a[n].into(), -scale), &[]));
+        assert_singles(|f| single::from_signed(qb, i8, f), |n| plain::truncate(((b[n] as i32).into(), -scale), &[]));
         assert_singles(|f| single::interpolate(qa, qb, f), |n| {
             let (digits, power) = plain::value(b[n]);
             let magnitude = (digits.abs() >> 10 << 19) - (digits.abs() & 0x3ff) * i128::from(a[n] & 0x7ffff);
-            plain::cut((magnitude * digits.signum(), power - 9), &[b[n]])
+            plain::truncate((magnitude * digits.signum(), power - 9), &[b[n]])
         });
     }
 

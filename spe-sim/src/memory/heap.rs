@@ -256,7 +256,7 @@ impl Heap {
         let span = allocation.span().ok_or(Errno::FAULT)?;
         let (end, protection) = (span.start.saturating_add(len), allocation.blocks[0].protection);
         let fits = end <= allocation.start() + allocation.reserved.len() as u64;
-        // Only moving gives memory back, and a mapping that shrinks must stay where it is.
+        // An allocation frees host memory only by moving, and `mremap` must not move a mapping that shrinks.
         let wastes = matches!(allocation.kind, Kind::Block) && 2 * cost(len) < cost(allocation.used);
         if fits && !wastes && cost(end - allocation.start()) <= self.available {
             if end > span.end {

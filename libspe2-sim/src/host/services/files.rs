@@ -4,7 +4,7 @@
 use std::io::SeekFrom;
 
 use rustix::io::Errno;
-use spe_abi::calls::services::{DirectoryRequest, FileRequest, Owner, PathRequest, Status};
+use spe_abi::calls::services::{DirectoryRequest, FileRequest, Owner, PathRequest, Status, Symlink};
 
 use super::Services;
 use crate::host::Arg::{self, Buffer, Bytes, Int, Word};
@@ -106,16 +106,19 @@ impl Services {
                 lock(&self.resources.directories).insert(handle, 0);
                 Ok(handle)
             }
-            PathRequest::Status { into, follow } => {
-                *into =
-                    libc.status(libc::AT_FDCWD, path, if follow { 0 } else { libc::AT_SYMLINK_NOFOLLOW })?;
+            PathRequest::Status { into, symlink } => {
+                *into = libc.status(
+                    libc::AT_FDCWD,
+                    path,
+                    if symlink == Symlink::Follow { 0 } else { libc::AT_SYMLINK_NOFOLLOW },
+                )?;
                 Ok(0)
             }
             PathRequest::Access(mode) => with("access", Word(mode.into())),
             PathRequest::Truncate(len) => with("truncate", Word(len)),
             PathRequest::SetMode(mode) => with("chmod", Word(mode.into())),
-            PathRequest::SetOwner { owner: Owner { user, group }, follow } => {
-                let name = if follow { "chown" } else { "lchown" };
+            PathRequest::SetOwner { owner: Owner { user, group }, symlink } => {
+                let name = if symlink == Symlink::Follow { "chown" } else { "lchown" };
                 libc.int(name, &mut [Bytes(path), Word(user.into()), Word(group.into())])
             }
             PathRequest::SetTimes(None) => with("utimes", Word(0)),

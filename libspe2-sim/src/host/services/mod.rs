@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use rustix::io::Errno;
 use spe_abi::calls::Caller;
-use spe_abi::calls::memory::EaMemory;
+use spe_abi::calls::memory::{EaMemory, Placement};
 use spe_abi::calls::services::open_flags::{DIRECTORY, NO_FOLLOW};
 use spe_abi::calls::services::{HostServices, MappingRequest, ProcessRequest, Request};
 
@@ -91,8 +91,13 @@ impl Services {
                 let flags = self.mapping_flags(flags);
                 libc.mmap_low(len, protection as i32, flags, fd, offset).inspect(record(len))
             }
-            MappingRequest::Remap { ea, new_len, may_move } => {
-                let mut arguments = [Word(ea), Word(length(ea)?), Word(new_len), Int(may_move.into())];
+            MappingRequest::Remap { ea, new_len, placement } => {
+                let mut arguments = [
+                    Word(ea),
+                    Word(length(ea)?),
+                    Word(new_len),
+                    Int((placement == Placement::MayMove).into()),
+                ];
                 let moved = libc.long("mremap", &mut arguments).inspect(|_| _ = lock(lengths).remove(&ea));
                 moved.inspect(record(new_len))
             }

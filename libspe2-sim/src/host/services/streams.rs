@@ -1,7 +1,7 @@
 //! Serves an SPU program's stdio calls with the host program's own `FILE`s.
 
 use rustix::io::Errno;
-use spe_abi::calls::services::{Buffering, STDERR, StreamRequest};
+use spe_abi::calls::services::{Buffering, ReadUntil, STDERR, StreamRequest};
 
 use super::Services;
 use super::files::offset_and_whence;
@@ -57,8 +57,8 @@ impl Services {
         let (libc, file) = (self.libc(), self.file(stream)?);
         let call_on_file = |name| libc.int(name, &mut [Word(file)]);
         match request {
-            StreamRequest::Read { into, stop_at_newline: true } => self.read_line(file, into),
-            StreamRequest::Read { into, stop_at_newline: false } => self.read_bytes(file, into),
+            StreamRequest::Read { into, until: ReadUntil::Newline } => self.read_line(file, into),
+            StreamRequest::Read { into, until: ReadUntil::Full } => self.read_bytes(file, into),
             StreamRequest::Unread(bytes) => bytes
                 .iter()
                 .rev()

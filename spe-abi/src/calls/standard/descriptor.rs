@@ -36,12 +36,12 @@ pub(super) struct KernelFile {
     fd: Box<dyn AsFd + Send + Sync>,
     /// Whether it is one of the process's standard streams.
     inherited: bool,
-    /// Present if it can block. Held from a poll to the transfer, so that no other SPE comes between.
-    turn: Option<Mutex<()>>,
+    /// Present if the file can block. It is locked from the poll to the transfer, so that the poll stays true.
+    transfer_lock: Option<Mutex<()>>,
     terminal: bool,
 }
 
-/// While a debugger reads commands, so that a program which it stopped in a read takes none of them.
+/// Set while a debugger reads commands, so that a program that is stopped in a read does not consume them.
 static TERMINAL_IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// Runs `read`, and meanwhile keeps this process's terminal input from every SPU program.
@@ -57,7 +57,7 @@ impl KernelFile {
         let kind = fs::fstat(&fd).map(|status| FileType::from_raw_mode(status.st_mode));
         let blocks = matches!(kind, Ok(FileType::Fifo | FileType::Socket | FileType::CharacterDevice));
         let terminal = blocks && fd.as_fd().is_terminal();
-        KernelFile { fd: Box::new(fd), inherited, turn: blocks.then(Mutex::default), terminal }
+        KernelFile { fd: Box::new(fd), inherited, transfer_lock: blocks.then(Mutex::default), terminal }
     }
 
     fn is_ready(&self, direction: Direction, timeout: Duration) -> bool {
@@ -71,8 +71,8 @@ impl KernelFile {
     }
 
     fn if_ready(&self, direction: Direction, transfer: impl FnOnce() -> Result<usize>) -> Result<usize> {
-        let turn = self.turn.as_ref().map(lock);
-        if turn.is_some() && !self.is_ready(direction, Duration::ZERO) {
+        let transfer_lock = self.transfer_lock.as_ref().map(lock);
+        if transfer_lock.is_some() && !self.is_ready(direction, Duration::ZERO) {
             // The wrong end of a pipe is never ready.
             let mode = fs::fcntl_getfl(&self.fd)? & fs::OFlags::ACCMODE;
             let wrong = if direction == Direction::Read { fs::OFlags::WRONLY } else { fs::OFlags::RDONLY };
@@ -145,7 +145,7 @@ impl Descriptor {
         match (self, offset) {
             (Descriptor::Kernel(file), Some(offset)) => io::pwrite(&file.fd, bytes, offset),
             (Descriptor::Kernel(file), None) => {
-                let len = if file.turn.is_some() { bytes.len().min(PIPE_BUF) } else { bytes.len() };
+                let len = if file.transfer_lock.is_some() { bytes.len().min(PIPE_BUF) } else { bytes.len() };
                 file.if_ready(Direction::Write, || io::write(&file.fd, &bytes[..len]))
             }
             (_, Some(_)) => Err(Errno::SPIPE),
@@ -183,7 +183,7 @@ impl Descriptor {
         }
     }
 
-    /// A stream in memory passes for a pipe.
+    /// A stream in memory is described as a pipe.
     pub(super) fn status(&self) -> Result<Status> {
         match self {
             Descriptor::Kernel(file) => narrow_status(&fs::fstat(&file.fd)?),

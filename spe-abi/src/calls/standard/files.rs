@@ -10,7 +10,7 @@ use super::descriptor::{Descriptor, narrow_status};
 use super::namespace::{as_path, path_of};
 use super::{Result, StandardHost, errno};
 use crate::calls::clock::POLL_INTERVAL;
-use crate::calls::services::{FileRequest, Owner, PathRequest, open_flags};
+use crate::calls::services::{FileRequest, Owner, PathRequest, Symlink, open_flags};
 use crate::calls::transfer::Direction;
 use crate::calls::{Caller, host_libc};
 
@@ -19,8 +19,8 @@ impl StandardHost {
         self.descriptors.get(fd as u64)
     }
 
-    /// For anything but reading, writing and seeking. A confined program was given its standard
-    /// streams, not the files behind them.
+    /// The kernel's descriptor, for an operation other than reading, writing or seeking. A confined program
+    /// may not do those to the files behind its standard streams.
     pub(super) fn whole_file<'a>(&self, descriptor: &'a Descriptor) -> Result<BorrowedFd<'a>> {
         if descriptor.is_standard() && self.namespace.is_confined() {
             return Err(Errno::ACCESS);
@@ -106,16 +106,17 @@ impl StandardHost {
 
     pub(super) fn on_path(&self, path: &[u8], request: PathRequest<'_>, caller: Caller<'_>) -> Result<u64> {
         let names = &self.namespace;
-        let place = |follow| if follow { names.target(path) } else { names.entry(path) };
-        let at = |follow| if follow { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
+        let place = |symlink| if symlink == Symlink::Follow { names.target(path) } else { names.entry(path) };
+        let at =
+            |symlink| if symlink == Symlink::Follow { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
         match request {
             PathRequest::Open { flags, mode } => {
                 self.descriptors.check_room(0)?;
                 return self.descriptors.insert(0, self.open(path, flags, mode, caller)?);
             }
             PathRequest::OpenDirectory => return self.open_directory(path),
-            PathRequest::Status { into, follow } => {
-                *into = narrow_status(&fs::statat(CWD, &place(follow)?.path, at(follow))?)?;
+            PathRequest::Status { into, symlink } => {
+                *into = narrow_status(&fs::statat(CWD, &place(symlink)?.path, at(symlink))?)?;
             }
             PathRequest::Access(mode) if mode > 7 => return Err(Errno::INVAL),
             PathRequest::Access(mode) => {
@@ -125,8 +126,8 @@ impl StandardHost {
                 fs::ftruncate(names.open(path, host_flags(open_flags::WRITE_ONLY)?, Mode::empty())?, len)?;
             }
             PathRequest::SetMode(mode) => fs::chmod(&names.target(path)?.path, names.mode(mode))?,
-            PathRequest::SetOwner { owner, follow } => {
-                fs::chownat(CWD, &place(follow)?.path, user(owner), group(owner), at(follow))?;
+            PathRequest::SetOwner { owner, symlink } => {
+                fs::chownat(CWD, &place(symlink)?.path, user(owner), group(owner), at(symlink))?;
             }
             PathRequest::SetTimes(times) => {
                 fs::utimensat(CWD, &names.target(path)?.path, &timestamps(times)?, AtFlags::empty())?;

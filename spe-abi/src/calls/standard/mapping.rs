@@ -10,7 +10,7 @@ use spe_isa::Ea;
 use super::descriptor::Descriptor;
 use super::{Result, StandardHost, errno};
 use crate::calls::Caller;
-use crate::calls::memory::{FileSource, PAGE_SIZE, Placement, Protection, Sharing};
+use crate::calls::memory::{FileSource, PAGE_SIZE, Protection, Sharing};
 use crate::calls::services::MappingRequest;
 
 const PROT_WRITE: u32 = 2;
@@ -51,8 +51,7 @@ impl StandardHost {
             {
                 Err(Errno::INVAL)
             }
-            MappingRequest::Remap { ea, new_len, may_move } => {
-                let placement = if may_move { Placement::MayMove } else { Placement::Fixed };
+            MappingRequest::Remap { ea, new_len, placement } => {
                 caller.mappings.remap(Ea(ea), new_len, placement).map(|ea| ea.0)
             }
             MappingRequest::Synchronize { ea } => {

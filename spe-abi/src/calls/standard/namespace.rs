@@ -1,4 +1,4 @@
-//! Turns a program's paths into the host's, within the reach that the program was given.
+//! Turns a program's paths into the host's, within the access that the program was given.
 //!
 //! Below a named directory, cap-std does all the resolving. What it finds is held open and named
 //! through `/proc/self/fd`, so that nothing can be swapped for a symbolic link in the meantime.
@@ -19,13 +19,13 @@ use super::{FileAccess, Result, errno, lock};
 const PATH_MAX: usize = 4096;
 
 pub(super) struct Namespace {
-    reach: Reach,
+    access: Scope,
     working_directory: Mutex<PathBuf>,
     /// `None` until the program sets one; the process's applies meanwhile.
     umask: Mutex<Option<u32>>,
 }
 
-enum Reach {
+enum Scope {
     Everywhere,
     /// `names` are the directory's absolute paths: without symbolic links, and as it was given.
     Below {
@@ -43,20 +43,20 @@ pub(super) struct Place {
 
 impl Namespace {
     pub(super) fn new(files: FileAccess) -> io::Result<Namespace> {
-        let (reach, start) = match files {
-            FileAccess::Everywhere => (Reach::Everywhere, std::env::current_dir().unwrap_or_default()),
+        let (access, start) = match files {
+            FileAccess::Everywhere => (Scope::Everywhere, std::env::current_dir().unwrap_or_default()),
             FileAccess::Below(path) => {
                 let root = Dir::open_ambient_dir(&path, cap_std::ambient_authority())?;
                 let canonical = path.canonicalize()?;
-                (Reach::Below { root, names: [canonical.clone(), std::path::absolute(path)?] }, canonical)
+                (Scope::Below { root, names: [canonical.clone(), std::path::absolute(path)?] }, canonical)
             }
-            FileAccess::None => (Reach::Nowhere, PathBuf::new()),
+            FileAccess::None => (Scope::Nowhere, PathBuf::new()),
         };
-        Ok(Namespace { reach, working_directory: start.into(), umask: Mutex::default() })
+        Ok(Namespace { access, working_directory: start.into(), umask: Mutex::default() })
     }
 
     pub(super) fn is_confined(&self) -> bool {
-        !matches!(self.reach, Reach::Everywhere)
+        !matches!(self.access, Scope::Everywhere)
     }
 
     pub(super) fn replace_umask(&self, mask: u32) -> u32 {
@@ -109,8 +109,8 @@ impl Namespace {
     }
 
     fn absolute(&self, path: &[u8]) -> Result<PathBuf> {
-        match (&self.reach, path.len()) {
-            (Reach::Nowhere, _) => Err(Errno::ACCESS),
+        match (&self.access, path.len()) {
+            (Scope::Nowhere, _) => Err(Errno::ACCESS),
             (_, 0) => Err(Errno::NOENT),
             (_, PATH_MAX..) => Err(Errno::NAMETOOLONG),
             _ => Ok(lock(&self.working_directory).join(as_path(path))),
@@ -128,7 +128,7 @@ impl Namespace {
     }
 
     fn open_absolute(&self, path: &Path, flags: OFlags, mode: Mode) -> Result<OwnedFd> {
-        let Reach::Below { root, names } = &self.reach else {
+        let Scope::Below { root, names } = &self.access else {
             return fs::open(path, flags | OFlags::CLOEXEC, mode);
         };
         let relative = names.iter().find_map(|name| path.strip_prefix(name).ok()).ok_or(Errno::ACCESS)?;
@@ -162,7 +162,7 @@ impl Namespace {
     /// The directory entry that `path` names, for a system call that does not follow a link there.
     pub(super) fn entry(&self, path: &[u8]) -> Result<Place> {
         let path = self.absolute(path)?;
-        let Reach::Below { names, .. } = &self.reach else { return Ok(Place { path, _held: None }) };
+        let Scope::Below { names, .. } = &self.access else { return Ok(Place { path, _held: None }) };
         // `file_name` is never `..` and has no final slash, with which the kernel would follow a link.
         let (directory, name) = match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) if !names.contains(&path) => (parent, name),
@@ -175,10 +175,10 @@ impl Namespace {
 
     /// A new file with no name.
     pub(super) fn open_temporary(&self) -> Result<OwnedFd> {
-        let file = match &self.reach {
-            Reach::Everywhere => tempfile::tempfile(),
-            Reach::Below { root, .. } => tempfile::tempfile_in(path_of(root)),
-            Reach::Nowhere => return Err(Errno::ACCESS),
+        let file = match &self.access {
+            Scope::Everywhere => tempfile::tempfile(),
+            Scope::Below { root, .. } => tempfile::tempfile_in(path_of(root)),
+            Scope::Nowhere => return Err(Errno::ACCESS),
         };
         Ok(file.map_err(errno)?.into())
     }

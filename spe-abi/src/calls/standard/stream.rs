@@ -13,7 +13,7 @@ use crate::calls::Caller;
 use crate::calls::services::open_flags::{
     ACCESS, APPEND, CREATE, EXCLUSIVE, READ_ONLY, READ_WRITE, TRUNCATE, WRITE_ONLY,
 };
-use crate::calls::services::{Buffering, STDERR, STDOUT, StreamRequest};
+use crate::calls::services::{Buffering, ReadUntil, STDERR, STDOUT, StreamRequest};
 use crate::calls::transfer::Direction;
 
 const BUFFER_SIZE: usize = 8192;
@@ -56,11 +56,11 @@ impl Stream {
         self.record(if self.flags & ACCESS == access { Err(Errno::BADF) } else { Ok(()) })
     }
 
-    fn read(&mut self, descriptor: &Descriptor, into: &mut [u8], stop_at_newline: bool) -> Result<usize> {
+    fn read(&mut self, descriptor: &Descriptor, into: &mut [u8], until: ReadUntil) -> Result<usize> {
         self.refuse_mode(WRITE_ONLY)?;
         if self.input.is_empty() && !self.at_end {
             let mut buffer = Vec::from(std::mem::take(&mut self.input));
-            let needed = if stop_at_newline { 1 } else { into.len() };
+            let needed = if until == ReadUntil::Newline { 1 } else { into.len() };
             let unbuffered = self.buffering == Some(Buffering::None);
             buffer.resize(if unbuffered { needed } else { needed.max(BUFFER_SIZE) }, 0);
             let count = self.record(descriptor.read(&mut buffer, None))?;
@@ -70,7 +70,7 @@ impl Stream {
         }
         let (available, _) = self.input.as_slices();
         let mut part = &available[..available.len().min(into.len())];
-        if stop_at_newline {
+        if until == ReadUntil::Newline {
             part = part.split_inclusive(|&byte| byte == b'\n').next().unwrap_or(part);
         }
         let count = part.len();
@@ -187,11 +187,11 @@ impl StandardHost {
         let fd = lock(stream).fd;
         let descriptor = self.descriptor(fd);
         match request {
-            StreamRequest::Read { into, stop_at_newline } => {
+            StreamRequest::Read { into, until } => {
                 let descriptor = lock(stream).record(descriptor)?;
                 self.drain(stream, caller)?;
                 loop {
-                    let result = lock(stream).read(&descriptor, into, stop_at_newline);
+                    let result = lock(stream).read(&descriptor, into, until);
                     match result {
                         Err(Errno::AGAIN) => self.wait_for_input(&descriptor, caller)?,
                         result => return result.map(|count| count as u64),
@@ -212,7 +212,7 @@ impl StandardHost {
                 self.close_stream(number, fd).and(drained)?;
             }
             StreamRequest::Reopen { path, mode } => {
-                // C has `freopen` ignore a failure to close. The loss has been noted.
+                // C has `freopen` ignore a failure to close. The final flush reports any lost output.
                 let _ = self.drain_unless_stopped(stream, caller)?;
                 match self.reopen(fd, path, mode, caller) {
                     Ok(reopened) => *lock(stream) = reopened,
@@ -309,7 +309,7 @@ impl StandardHost {
         }
     }
 
-    /// Sets apart the one failure, an interruption, after which the caller must not carry on.
+    /// Writes out the buffer. The outer error is an interruption, which must end the call; the inner is any other.
     fn drain_unless_stopped(&self, stream: &Mutex<Stream>, caller: Caller<'_>) -> Result<Result<()>> {
         match self.drain(stream, caller) {
             Err(Errno::RESTART) => Err(Errno::RESTART),
@@ -317,7 +317,7 @@ impl StandardHost {
         }
     }
 
-    /// Keeps `stdout` in order with output that takes another way. A failure to write it is not the
+    /// Flushes `stdout` before other output, so that the two keep their order. A failure to write it is not the
     /// current call's, and is left to the stream's error indicator and the final flush.
     pub(super) fn flush_stdout(&self, caller: Caller<'_>) -> Result<()> {
         match self.streams.get(STDOUT.into()) {

@@ -1,4 +1,4 @@
-//! A bounded table of open things, which programs name by number.
+//! A bounded table of open descriptors, streams or directories, which programs name by number.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};

@@ -3,9 +3,11 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
+use rustix::io::Errno;
+use spe_abi::calls::{FileAccess, StandardHost, StandardStreams};
 use tempfile::{TempDir, tempdir};
 
-use super::*;
+use super::{Argument, BUFFER, Spe};
 
 /// `secret` beside `root`, in which symbolic links lead to it.
 pub(super) fn tempting_tree() -> TempDir {

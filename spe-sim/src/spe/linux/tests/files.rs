@@ -1,11 +1,13 @@
 //! Descriptors, paths and directories, alike with and without confinement.
 
 use std::fs;
+use std::path::Path;
 
+use rustix::io::Errno;
+use spe_abi::calls::services::open_flags::{CREATE, READ_WRITE};
 use tempfile::tempdir;
 
-use super::*;
-use spe_abi::calls::services::open_flags::{CREATE, READ_WRITE};
+use super::{BUFFER, STRINGS, Spe};
 
 fn with_each_reach(test: fn(&Spe, &Path)) {
     let [free, confined] = [(); 2].map(|()| tempdir().unwrap());

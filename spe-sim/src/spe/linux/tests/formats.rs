@@ -5,8 +5,9 @@ use std::ffi::{CStr, CString};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
+use rustix::io::Errno;
 
-use super::*;
+use super::{Argument, BLOCK, BUFFER, Spe, load, seeded};
 
 fn printed(arguments: &[Argument]) -> String {
     let spe = Spe::sandboxed();

@@ -3,11 +3,13 @@
 use std::fs;
 use std::path::PathBuf;
 
+use rustix::io::Errno;
+use spe_abi::calls::memory::EaMemory;
 use spe_isa::Ea;
 use spe_isa::mfc::DmaError;
 use tempfile::{TempDir, tempdir};
 
-use super::*;
+use super::Spe;
 use crate::memory::map::Mmu;
 
 const READ: i32 = 1;

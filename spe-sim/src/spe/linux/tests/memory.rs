@@ -2,7 +2,11 @@
 
 use std::time::SystemTime;
 
-use super::*;
+use rustix::io::Errno;
+use spe_abi::calls::FileAccess;
+use spe_abi::calls::memory::EaMemory;
+
+use super::{BUFFER, Spe};
 
 #[test]
 fn realloc_keeps_the_contents_and_frees_the_old_block() {

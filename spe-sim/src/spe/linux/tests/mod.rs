@@ -2,7 +2,7 @@
 
 /// A list of arguments of mixed types.
 macro_rules! args {
-    ($($argument:expr),* $(,)?) => { &[$(Argument::from($argument)),*] };
+    ($($argument:expr),* $(,)?) => { &[$($crate::spe::linux::tests::Argument::from($argument)),*] };
 }
 
 mod confinement;

@@ -2,9 +2,11 @@
 
 use std::fs;
 
+use rustix::io::Errno;
+use spe_abi::calls::FileAccess;
 use tempfile::tempdir;
 
-use super::*;
+use super::{BUFFER, Spe};
 
 #[test]
 fn standard_input_is_shared_by_every_reading_function() {

@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::{Read, Write};
 
+use rustix::io::Errno;
+use spe_abi::calls::{FileAccess, Outcome};
 use tempfile::{TempDir, tempdir};
 
-use super::*;
+use super::{BUFFER, Spe};
 
 /// An SPE with a FIFO open as stream 4, and the test's own handle on both its ends.
 fn with_fifo(mode: &str) -> (Spe, File, TempDir) {

@@ -3,10 +3,12 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
+use spe_abi::calls::memory::EaMemory;
+use spe_abi::calls::{FileAccess, Outcome};
 use spe_isa::LS_SIZE;
 
 use super::confinement::{outside, tempting_tree};
-use super::*;
+use super::{Argument, BUFFER, C99, LIBEA, NAMES, POSIX, SYSTEM_CALL, Spe, seeded};
 
 fn number() -> impl Strategy<Value = Argument> {
     let edges =
