@@ -22,12 +22,8 @@ pub(crate) trait Backend: Send + Sync {
     fn create_device(&self, settings: &Settings<'_>) -> Result<Arc<dyn Device>>;
 
     /// Waits until `ready` returns `true`, or until `deadline`.
-    fn wait(
-        &self,
-        awaited: Awaited,
-        deadline: Option<Instant>,
-        ready: &mut dyn FnMut() -> bool,
-    ) -> Result<()>;
+    fn wait(&self, wake_on: WakeOn, deadline: Option<Instant>, ready: &mut dyn FnMut() -> bool)
+    -> Result<()>;
 
     /// Makes every [`Self::wait`] test its condition again.
     fn notify(&self);
@@ -35,7 +31,7 @@ pub(crate) trait Backend: Send + Sync {
 
 /// What can end a [`Backend::wait`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Awaited {
+pub(crate) enum WakeOn {
     /// Only a change that is followed by [`Backend::notify`], such as the end of a run.
     Stop,
     /// Also a change to a mailbox.

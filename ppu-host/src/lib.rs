@@ -66,6 +66,7 @@ pub use context::run::Stop;
 pub use context::sharing::Peer;
 pub use context::wait::{wait_all, wait_any};
 pub use crossbeam_channel;
+pub use error::details::{Awaited, BudgetSpent, Deadlock, Finding, Findings, Location, Rule, Waiter};
 pub use error::{Error, FaultKind, Result};
 pub use machine::Machine;
 pub use plain::{Ea, Plain};

@@ -20,7 +20,10 @@ pub use timing::CycleCounter;
 /// For the sibling crates alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::check::{Delivery, FindingCounts, deliver_findings, note_start, take_findings};
+    pub use crate::check::{
+        Delivery, FindingCounts, FindingSite, FindingSummary, Kind as FindingKind, deliver_findings,
+        note_start, take_findings,
+    };
     pub use crate::output_file::{OutputFile, WriteError};
     pub use crate::profile::report::Format;
     pub use crate::reports::{ReportOptions, Reports};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Context, RunState};
-use crate::backend::{Awaited, OutboundMailbox};
+use crate::backend::{OutboundMailbox, WakeOn};
 use crate::{Error, Result, lock};
 
 const INBOUND_DEPTH: usize = 4;
@@ -66,7 +66,7 @@ impl Context {
         attempt: impl Fn() -> Result<Option<T>>,
     ) -> Result<T> {
         let describe = || format!("{what} of SPE {}", self.id());
-        let awaited = self.machine().wait_for(Awaited::Mailbox, timeout, describe, || {
+        let result = self.machine().wait_for(WakeOn::Mailbox, timeout, describe, || {
             attempt().transpose().or_else(|| {
                 let RunState::Ended { outcome, .. } = &lock(&self.core.state).run_state else { return None };
                 // The SPU may have acted since the first attempt.
@@ -75,7 +75,7 @@ impl Context {
                     .or(Some(Err(outcome.clone().map_or_else(|error| error, Error::Stopped))))
             })
         });
-        match awaited {
+        match result {
             Err(timed_out @ Error::TimedOut(_)) => self.poll(attempt)?.ok_or(timed_out),
             other => other,
         }

@@ -3,21 +3,21 @@
 use std::time::{Duration, Instant};
 
 use super::{Context, Core, RunState};
-use crate::backend::Awaited;
+use crate::backend::WakeOn;
 use crate::{Error, Machine, Result, Stop, lock};
 
 impl Machine {
     /// Waits until `ready` returns a result. On a time-out, `what` says what was awaited.
     pub(super) fn wait_for<T>(
         &self,
-        awaited: Awaited,
+        wake_on: WakeOn,
         timeout: Option<Duration>,
         what: impl FnOnce() -> String,
         mut ready: impl FnMut() -> Option<Result<T>>,
     ) -> Result<T> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let mut result = None;
-        self.backend.wait(awaited, deadline, &mut || {
+        self.backend.wait(wake_on, deadline, &mut || {
             result = ready();
             result.is_some()
         })?;
@@ -52,7 +52,7 @@ impl Context {
 
     fn wait_within(&self, timeout: Option<Duration>) -> Result<Stop> {
         self.machine().wait_for(
-            Awaited::Stop,
+            WakeOn::Stop,
             timeout,
             || describe_running(&[self]),
             || self.core.take_outcome(),
@@ -84,7 +84,7 @@ pub fn wait_all<'a>(
     let contexts: Vec<_> = contexts.into_iter().collect();
     let Some(machine) = machine_of(&contexts)? else { return Ok(Vec::new()) };
     machine.wait_for(
-        Awaited::Stop,
+        WakeOn::Stop,
         timeout,
         || describe_running(&contexts),
         || {
@@ -109,7 +109,7 @@ pub fn wait_any<'a>(
     let contexts: Vec<_> = contexts.into_iter().collect();
     let Some(machine) = machine_of(&contexts)? else { return Ok(None) };
     machine.wait_for(
-        Awaited::Stop,
+        WakeOn::Stop,
         timeout,
         || describe_running(&contexts),
         || {

@@ -16,7 +16,7 @@ use libspe2_sys::{Libspe2, SPE_COUNT_USABLE_SPES, spe_gang_context_ptr_t};
 
 use self::device::HardwareSpe;
 use self::memory::{Images, LowMemory};
-use crate::backend::{Awaited, Backend, Device, Memory, Settings};
+use crate::backend::{Backend, Device, Memory, Settings, WakeOn};
 use crate::{Error, Machine, Result, lock};
 
 /// The environment variable that selects a library other than the system's libspe2.
@@ -118,7 +118,7 @@ impl Backend for HardwareBackend {
 
     fn wait(
         &self,
-        awaited: Awaited,
+        wake_on: WakeOn,
         deadline: Option<Instant>,
         ready: &mut dyn FnMut() -> bool,
     ) -> Result<()> {
@@ -133,10 +133,10 @@ impl Backend for HardwareBackend {
                 deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(now));
             if sleep.is_zero() {
                 return Ok(());
-            } else if awaited == Awaited::Mailbox && now - began < BUSY_POLL {
+            } else if wake_on == WakeOn::Mailbox && now - began < BUSY_POLL {
                 thread::yield_now();
                 continue;
-            } else if awaited == Awaited::Mailbox {
+            } else if wake_on == WakeOn::Mailbox {
                 sleep = sleep.min(LONGEST_POLL).min((now - began) / 4);
             }
             let woken =

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::device::SimulatedSpe;
+use super::errors;
 use super::system::SimulatedCell;
-use crate::backend::{Awaited, Backend, Device, Memory, Settings};
-use crate::{Ea, Error, Result};
+use crate::backend::{Backend, Device, Memory, Settings, WakeOn};
+use crate::{Ea, Result};
 
 pub(super) struct SimulatorBackend(pub(super) Arc<SimulatedCell>);
 
@@ -29,7 +30,7 @@ impl Backend for SimulatorBackend {
         Ok(Arc::new(SimulatedSpe::new(self.0.clone(), settings)?))
     }
 
-    fn wait(&self, _: Awaited, deadline: Option<Instant>, ready: &mut dyn FnMut() -> bool) -> Result<()> {
+    fn wait(&self, _: WakeOn, deadline: Option<Instant>, ready: &mut dyn FnMut() -> bool) -> Result<()> {
         self.0.gate.open();
         let mut ready = || ready().then_some(());
         if deadline.is_some() || !self.0.host_threads.are_counted() {
@@ -42,7 +43,7 @@ impl Backend for SimulatorBackend {
             match thread.host().wait_until(&mut ready) {
                 Ok(()) => return Ok(()),
                 Err(deadlock) if deadlock.waiters.is_empty() => {
-                    return Err(Error::Deadlock(deadlock.to_string()));
+                    return Err(errors::deadlock(&deadlock));
                 }
                 // Each blocked SPE's run is about to end with this deadlock, which the wait then reports.
                 Err(_) => {}

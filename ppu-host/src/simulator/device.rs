@@ -8,21 +8,21 @@ use std::time::Duration;
 
 use crossbeam_channel::{RecvTimeoutError, select};
 use spe_isa::LsAddr;
-use spe_isa::mfc::{DmaErrorClass, Tag};
+use spe_isa::mfc::Tag;
 use spe_sim::internal::Change;
 use spe_sim::{DmaCommand, Host, Opcode, Spe, SpeHandle};
 use spe_tools::CycleCounter;
-use spe_tools::internal::{Delivery, deliver_findings, note_start, take_findings};
+use spe_tools::internal::{Delivery, deliver_findings, note_start};
 
-use super::Stats;
 use super::host_threads::HostThread;
 use super::system::SimulatedCell;
+use super::{Stats, errors};
 use crate::backend::{
     self, CALL_CODES, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings,
     Start, StopHandler,
 };
 use crate::worker::Worker;
-use crate::{Ea, Error, FaultKind, Program, Result, Signal, SignalMode, Stop, lock};
+use crate::{Ea, Error, Program, Result, Signal, SignalMode, Stop, lock};
 
 /// How often to retry delivering an event while the host's queue is full.
 const RETRY: Duration = Duration::from_millis(1);
@@ -46,20 +46,6 @@ fn simulated(signal: Signal) -> spe_sim::Signal {
     match signal {
         Signal::One => spe_sim::Signal::One,
         Signal::Two => spe_sim::Signal::Two,
-    }
-}
-
-fn kind_of(fault: &spe_sim::Fault) -> FaultKind {
-    use spe_sim::FaultKind::{Dma, Halt, InvalidInstruction, ProxyDma};
-    match fault.kind {
-        InvalidInstruction { .. } => FaultKind::InvalidInstruction,
-        Halt { .. } => FaultKind::Halt,
-        Dma { error, .. } | ProxyDma { error, .. } => match error.class() {
-            DmaErrorClass::Alignment => FaultKind::DmaAlignment,
-            DmaErrorClass::Storage => FaultKind::DmaAddress,
-            _ => FaultKind::DmaCommand,
-        },
-        _ => FaultKind::Other,
     }
 }
 
@@ -90,6 +76,10 @@ impl SimulatedSpe {
         }
     }
 
+    fn seed(&self) -> Option<u64> {
+        self.cell.system.options().seed
+    }
+
     fn set_alarm(&self, timeout: Duration) -> Result<(Worker, Arc<AtomicBool>)> {
         let rang = Arc::new(AtomicBool::new(false));
         let (flag, handle) = (rang.clone(), self.handle.clone());
@@ -100,19 +90,6 @@ impl SimulatedSpe {
             }
         });
         Ok((worker?, rang))
-    }
-
-    /// Replaces `outcome` with the checker's findings, if there are any, since they may explain any other
-    /// error.
-    fn with_findings(&self, spe: &mut Spe, outcome: Result<Stop>) -> Result<Stop> {
-        let mut reports: Vec<_> = take_findings(spe).iter().map(ToString::to_string).collect();
-        if reports.is_empty() {
-            return outcome;
-        }
-        let other = outcome.err().filter(|error| !matches!(error, Error::Finding(_)));
-        reports.extend(other.map(|error| format!("then: {error}")));
-        reports.extend(self.cell.system.options().seed.map(|seed| format!("seed {seed} replays this run")));
-        Err(Error::Finding(reports.join("\n")))
     }
 
     /// Runs the SPE, and resumes it after each stop that a callback handles.
@@ -130,16 +107,20 @@ impl SimulatedSpe {
             let code = match &stop {
                 Exit(status) => return Ok(Stop::Exit(*status)),
                 Requested => return Ok(Stop::Cancelled),
-                Fault(cause) => return Err(fault(spe, kind_of(cause))),
-                Deadlock(_) => return Err(Error::Deadlock(report(spe))),
-                BudgetSpent => return Err(Error::BudgetSpent(report(spe))),
+                Fault(cause) => return Err(fault(spe, errors::fault_kind(cause))),
+                Deadlock(deadlock) => return Err(errors::deadlock(deadlock)),
+                BudgetSpent => {
+                    return Err(errors::budget_spent(spe, self.cell.budget.unwrap_or(0), report(spe)));
+                }
                 OutputLost(cause) => {
                     return Err(Error::System {
                         action: "deliver the program's output",
                         cause: cause.clone(),
                     });
                 }
-                other => other.code().ok_or_else(|| Error::Finding(report(spe)))?,
+                other => other
+                    .code()
+                    .ok_or_else(|| errors::stopped_by_tool(self.id(), self.seed(), report(spe)))?,
             };
             let has_operand = CALL_CODES.contains(&code);
             let answer =
@@ -206,7 +187,7 @@ impl Device for SimulatedSpe {
         } else {
             outcome
         };
-        self.with_findings(&mut spe, outcome)
+        errors::with_findings(&mut spe, self.seed(), outcome)
     }
 
     fn request_stop(&self) {

@@ -2,6 +2,7 @@
 
 mod backend;
 mod device;
+mod errors;
 mod gate;
 mod host_threads;
 mod system;

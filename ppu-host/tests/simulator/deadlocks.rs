@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use ppu_host::{Error, Result, Signal, Simulator, wait_all};
+use ppu_host::{Awaited, Error, Result, Signal, Simulator, wait_all};
 
 use crate::support::{assert_fails, program};
 
@@ -27,6 +27,31 @@ fn a_deadlock_says_who_waits_for_what_and_can_be_resolved() -> Result<()> {
     spes[1].signal(Signal::Two, 1)?;
     spes.iter().try_for_each(|spe| spe.resume())?;
     wait_all(&spes, None).map(drop)
+}
+
+#[test]
+fn a_deadlock_gives_each_waiter_as_a_value() -> Result<()> {
+    let cell = reporting(1)?;
+    let cases = [
+        ("here: rdch $9, $SPU_RdInMbox", Awaited::InboundWord),
+        ("wrch $SPU_WrOutMbox, $9; here: wrch $SPU_WrOutMbox, $9", Awaited::OutboundRoom),
+        ("here: rdch $9, $SPU_RdSigNotify2", Awaited::Signal(Signal::Two)),
+        ("here: rdch $9, $SPU_RdEventStat", Awaited::Event(0)),
+        ("here: rdch $9, $MFC_RdTagStat", Awaited::UnrequestedTagStatus),
+    ];
+    let (mut spes, mut expected) = (Vec::new(), Vec::new());
+    for (body, awaited) in cases {
+        let program = program(body);
+        let spe = cell.load(&program)?;
+        spe.start(())?;
+        expected.push((spe.id(), program.symbol("here")?.address, awaited));
+        spes.push(spe);
+    }
+    let Err(Error::Deadlock(deadlock)) = wait_all(&spes, None) else { panic!("there was no deadlock") };
+    let waiters =
+        deadlock.waiters.iter().map(|waiter| (waiter.location.spe, waiter.location.address, waiter.awaited));
+    assert_eq!(waiters.collect::<Vec<_>>(), expected);
+    Ok(())
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The checker under the Rust API.
 
-use ppu_host::{Error, Result, Simulator, wait_all};
+use ppu_host::{Error, FaultKind, Result, Rule, Simulator, wait_all};
 
 use crate::support::{assert_fails, program};
 
@@ -13,6 +13,21 @@ fn a_finding_is_an_error_of_every_run_that_has_it() -> Result<()> {
     assert_fails(spe.run(&buffer), &["DMA race on SPE 0", "input.s:", "wait for tag 0", "seed 5 replays"]);
     spe.load(&program("dma GET, 0x8000, 0; wait; stqa $3, 0x8000"))?;
     spe.run(&buffer)?.success()
+}
+
+#[test]
+fn a_finding_gives_its_rule_and_both_instructions_as_values() -> Result<()> {
+    let cell = Simulator::builder().check().seed(5).build()?;
+    let racy = program("dma GET, 0x8000, 0\nstore: stqa $3, 0x8000\nwait\nheq $3, $3");
+    let (spe, buffer) = (cell.load(&racy)?, cell.buffer::<u8>(128)?);
+    let Err(Error::Finding(run)) = spe.run(&buffer) else { panic!("there was no finding") };
+    let [finding] = &run.findings[..] else { panic!("{run}") };
+    let (store, get) = (&finding.location, finding.conflict.as_ref().unwrap());
+    assert_eq!((run.spe, run.seed, finding.rule), (spe.id(), Some(5), Rule::StoreRace));
+    assert_eq!((store.address, store.file.as_deref()), (racy.symbol("store")?.address, Some("input.s")));
+    assert_eq!((get.spe, get.address), (spe.id(), store.address - 4));
+    assert!(matches!(run.later_error.as_deref(), Some(Error::Fault { kind: FaultKind::Halt, .. })), "{run}");
+    Ok(())
 }
 
 #[test]

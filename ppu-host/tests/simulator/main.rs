@@ -49,7 +49,9 @@ fn a_budget_ends_a_run_exactly_and_is_granted_again() -> Result<()> {
     assert_fails(spe.run(()), &["instruction budget", "input.s:"]);
     assert_eq!((cell.stats(&spe)?.instructions, cell.stats(&spe)?.cycles), (1000, None));
     spe.resume()?;
-    assert!(matches!(spe.wait(), Err(Error::BudgetSpent(_))));
+    let Err(Error::BudgetSpent(spent)) = spe.wait() else { panic!("the budget did not end the run") };
+    assert_eq!((spent.location.spe, spent.instructions), (spe.id(), 1000));
+    assert_eq!(spent.location.file.as_deref(), Some("input.s"));
     assert_eq!(cell.stats(&spe)?.instructions, 2000);
     Ok(())
 }

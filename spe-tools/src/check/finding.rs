@@ -1,5 +1,6 @@
 //! One mistake, as text and as JSON.
 
+use std::fmt;
 use std::ops::Range;
 
 use serde_json::{Value, json};
@@ -10,8 +11,10 @@ use spe_sim::{Report, Site, View};
 /// The most callers that a backtrace shows.
 const MAX_CALLERS: usize = 12;
 
+/// The rules that the checker enforces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Kind {
+#[allow(missing_docs, reason = "`wording` describes each")]
+pub enum Kind {
     Load,
     Store,
     Fetch,
@@ -193,7 +196,15 @@ impl Finding {
         [&self.first].into_iter().chain(&self.second)
     }
 
-    pub(super) fn report(&self) -> Report {
+    pub(super) fn summary(&self) -> FindingSummary {
+        let sites = self.sides().map(|side| {
+            let Frame { address, function, line, .. } = &side.frames[0];
+            FindingSite { spe: side.spe, address: *address, function: function.clone(), line: line.clone() }
+        });
+        FindingSummary { kind: self.kind, sites: sites.collect(), report: self.report() }
+    }
+
+    fn report(&self) -> Report {
         let heading = self.sides().fold(self.title(), |text, side| text + "\n  --> " + &side.text());
         self.notes.iter().fold(Report::new(heading), Report::note).help(&self.help)
     }
@@ -206,6 +217,36 @@ impl Finding {
             "notes": self.notes,
             "help": self.help,
         })
+    }
+}
+
+/// A finding, as [`take_findings`](super::take_findings) returns it. It displays as its report.
+#[derive(Clone, Debug)]
+pub struct FindingSummary {
+    /// The rule that was broken.
+    pub kind: Kind,
+    /// The instruction to blame, and then any that it conflicts with.
+    pub sites: Vec<FindingSite>,
+    /// The message.
+    pub report: Report,
+}
+
+/// One instruction of a [`FindingSummary`].
+#[derive(Clone, Debug)]
+pub struct FindingSite {
+    /// The SPE that executed it.
+    pub spe: u32,
+    /// Its address in local store.
+    pub address: u32,
+    /// The function that holds it.
+    pub function: Option<String>,
+    /// Its source file and line.
+    pub line: Option<(String, u32)>,
+}
+
+impl fmt::Display for FindingSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.report.fmt(f)
     }
 }
 

@@ -24,9 +24,10 @@ use rustc_hash::FxHashMap;
 use spe_abi::calls::LibraryCall;
 use spe_isa::Instruction;
 use spe_sim::internal::InstructionFilter;
-use spe_sim::{DmaCommand, Event, Observer, Report, Spe, Stop, View};
+use spe_sim::{DmaCommand, Event, Observer, Spe, Stop, View};
 
-use self::finding::{Finding, Kind, Place, Side};
+use self::finding::{Finding, Place, Side};
+pub use self::finding::{FindingSite, FindingSummary, Kind};
 use self::loads::Loads;
 pub use self::log::FindingCounts;
 pub(crate) use self::log::Log;
@@ -63,12 +64,12 @@ pub fn deliver_findings(spe: &mut Spe, delivery: Delivery) {
 
 /// The findings held since the last call. Once taken, a mistake that is made again is held again, except
 /// under [`Delivery::HoldAndStop`].
-pub fn take_findings(spe: &mut Spe) -> Vec<Report> {
+pub fn take_findings(spe: &mut Spe) -> Vec<FindingSummary> {
     let Some(checker) = spe.observer_mut::<Checker>() else { return Vec::new() };
     if checker.delivery == Delivery::Hold {
         checker.seen.clear();
     }
-    checker.held.drain(..).map(|(_, report)| report).collect()
+    checker.held.drain(..).map(|(_, summary)| summary).collect()
 }
 
 /// Says that the host starts `spe` now, though its run may begin later: whatever other SPEs do meanwhile does
@@ -103,7 +104,7 @@ pub(crate) struct Checker {
     is_in_informative_call: bool,
     /// The place in the log of each mistake so far.
     seen: FxHashMap<Key, usize>,
-    held: Vec<(usize, Report)>,
+    held: Vec<(usize, FindingSummary)>,
     must_stop: bool,
 }
 
@@ -148,16 +149,16 @@ impl Checker {
             return self.log.repeat(index);
         }
         let finding = describe(self);
-        let report = finding.report();
+        let summary = finding.summary();
         let index = self.log.add(finding);
         let is_new = self.seen.values().all(|&known| known != index);
         if self.seen.len() < log::MAX_FINDINGS * 16 {
             self.seen.insert(key, index);
         }
         match self.delivery {
-            Delivery::Print => self.log.print(index, &report),
+            Delivery::Print => self.log.print(index, &summary.report),
             _ if is_new && self.held.len() < log::MAX_FINDINGS => {
-                self.held.push((index, report));
+                self.held.push((index, summary));
                 self.must_stop |= self.delivery == Delivery::HoldAndStop;
             }
             _ => {}
@@ -256,6 +257,6 @@ impl Drop for Checker {
     fn drop(&mut self) {
         self.forget_transfers();
         self.traffic.leave(self.id);
-        self.held.iter().for_each(|(index, report)| self.log.print(*index, report));
+        self.held.iter().for_each(|(index, summary)| self.log.print(*index, &summary.report));
     }
 }

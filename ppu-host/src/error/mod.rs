@@ -1,9 +1,12 @@
 //! The crate's errors.
 
+pub(crate) mod details;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
 
+use self::details::{BudgetSpent, Deadlock, Findings};
 use crate::Stop;
 
 /// The result of anything in this crate.
@@ -59,15 +62,15 @@ pub enum Error {
     #[error("the callback for stop code {code:#x} failed: {cause}")]
     #[non_exhaustive]
     Callback { code: u16, cause: Arc<dyn std::error::Error + Send + Sync> },
-    /// Simulator only: nobody is left to act. The text says who waits for what.
+    /// Simulator only: every running SPE and every host thread is blocked.
     #[error("{0}")]
-    Deadlock(String),
-    /// Simulator only: a budget has run out. The text says where.
+    Deadlock(Deadlock),
+    /// Simulator only: a run has used up its instruction budget.
     #[error("{0}")]
-    BudgetSpent(String),
-    /// Simulator only: a tool, such as the checker, ended the run with this report.
+    BudgetSpent(BudgetSpent),
+    /// Simulator only: the checker found a mistake in the run, or another tool ended it.
     #[error("{0}")]
-    Finding(String),
+    Finding(Findings),
     /// The operating system or libspe2 refused `action` with `cause`.
     #[error("cannot {action}: {cause}")]
     #[non_exhaustive]
