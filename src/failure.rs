@@ -28,7 +28,7 @@ impl Failure {
     }
 
     pub(crate) fn timeout(message: impl Display) -> Failure {
-        Failure { status: 124, message: message.to_string() }
+        Failure { status: spe_sim::internal::TimeLimit::EXIT_STATUS, message: message.to_string() }
     }
 
     /// A fault or a deadlock.

@@ -2,9 +2,11 @@
 
 use std::any::Any;
 use std::io;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
+
+use spe_abi::stop::StopCode;
 
 use crate::{Ea, FaultKind, Program, Result, Signal, SignalMode, Stop};
 
@@ -100,17 +102,18 @@ pub(crate) enum Direction {
 /// callback.
 pub(crate) type StopHandler<'a> = &'a dyn Fn(u16, u32) -> Option<Result<()>>;
 
-/// The stop codes that are followed by an operand word.
-pub(crate) const CALL_CODES: RangeInclusive<u16> = 0x2100..=0x21FF;
-
-/// The outcome of `stop code` if it is not an exit and has no callback.
-pub(crate) fn unhandled_stop(code: u16) -> Result<Stop, FaultKind> {
+/// The outcome of `stop code` if it has no callback.
+pub(crate) fn unhandled_stop(code: StopCode) -> Result<Stop, FaultKind> {
     match code {
-        0 => Err(FaultKind::InvalidInstruction),
-        _ if CALL_CODES.contains(&code) => Err(FaultKind::UnservedCall),
-        // An isolated program's errors, a stack overflow, and a breakpoint.
-        0x2200..=0x220F | 0x3FFE.. => Err(FaultKind::Other),
-        _ => Ok(Stop::Signal(code)),
+        StopCode::Exit(status) => Ok(Stop::Exit(status)),
+        // Zeroed local store decodes as `stop 0`.
+        StopCode::Signal(0) => Err(FaultKind::InvalidInstruction),
+        StopCode::Signal(code) => Ok(Stop::Signal(code)),
+        StopCode::Call(_) => Err(FaultKind::UnservedCall),
+        StopCode::Isolation(_)
+        | StopCode::IsolationLoaded
+        | StopCode::StackOverflow
+        | StopCode::Breakpoint => Err(FaultKind::Other),
     }
 }
 

@@ -92,4 +92,4 @@ pub mod internal {
 }
 
 /// The bytes in a local store.
-pub const LOCAL_STORE_SIZE: u32 = 0x40000;
+pub const LOCAL_STORE_SIZE: u32 = spe_isa::LS_SIZE;

@@ -3,10 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use spe_sim::Spe;
+use spe_sim::internal::StartBarrier;
 
 use crate::check::{Checker, Traffic};
 use crate::reports::Reports;
-use crate::timing::{Bus, CycleCounter, HeadStart, Model};
+use crate::timing::{Bus, CycleCounter, Model};
 
 /// Which tools to attach.
 #[derive(Clone, Copy)]
@@ -27,7 +28,7 @@ pub struct Tools {
     /// The system's number among those that share `reports`, from 1.
     number: u32,
     bus: Arc<Mutex<Bus>>,
-    head_start: Arc<HeadStart>,
+    start_barrier: Arc<StartBarrier>,
     traffic: Arc<Traffic>,
 }
 
@@ -39,7 +40,7 @@ impl Tools {
             number: reports.add_system(),
             reports,
             bus: Arc::default(),
-            head_start: Arc::default(),
+            start_barrier: Arc::default(),
             traffic: Arc::default(),
         }
     }
@@ -75,11 +76,16 @@ impl Tools {
             (id, system) => format!("SPE {id} of system {system}"),
         };
         // Only a report shows the SPEs side by side, so only then need they start together.
-        let head_start = self.reports.need_timing().then(|| self.head_start.clone());
-        let model = Model::new(&spe.view(), self.bus.clone(), self.reports.listeners(&name), head_start);
+        let start_barrier = self.reports.need_timing().then(|| self.start_barrier.clone());
+        let model = Model::new(&spe.view(), self.bus.clone(), self.reports.listeners(&name), start_barrier);
         let counter = model.counter.clone();
         spe.observe(Box::new(model));
         counter
+    }
+
+    /// The barrier at which the system's SPEs wait to begin together.
+    pub fn start_barrier(&self) -> &StartBarrier {
+        &self.start_barrier
     }
 
     /// Tells the checker that the host starts all SPEs together, and passes nothing from one to another.

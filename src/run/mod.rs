@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use ppu_host::session::internal::{Termination, TerminationGuard};
 use ppu_host::session::{Session, SimulatorArgs};
+use spe_sim::internal::{TimeLimit, stop_spes};
 use spe_sim::{Report, Spe, SpeHandle, Stop, System};
 
 pub(crate) use self::debugged::debugger;
@@ -19,9 +20,6 @@ use self::foreign::SimulatorWords;
 pub(crate) use self::foreign::debug_if_host;
 use self::host::{Launch, ProgramArgs};
 use crate::failure::{Failure, say};
-
-/// How long SPEs get to stop once asked. One that the kernel holds in a call is left behind.
-const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args, Clone)]
 pub(crate) struct Args {
@@ -62,11 +60,15 @@ fn run_in(
 ) -> Result<u8, Failure> {
     let system = System::new(session.options());
     session.assume_passive_host();
+    // Every SPE is enlisted before any runs, so none has to wait for the others.
+    session.start_barrier().close();
     let (launch, spes) = Launch::prepare(&args.program, &system, session)?;
+    session.start_barrier().open();
     let handles: Vec<_> = spes.iter().map(Spe::handle).collect();
     starting();
     let started = Instant::now();
-    let mut ended = run_all(spes, &handles, session.timeout())?;
+    let limit = TimeLimit::start(session.timeout());
+    let mut ended = run_all(spes, &handles, limit)?;
     if args.program.gameos {
         gameos::apply_group_exit(&mut ended);
     }
@@ -76,14 +78,14 @@ fn run_in(
         Err(failure) if ended.iter().any(|(_, stop)| matches!(stop, Stop::Observer)) => return Err(failure),
         finished => finished,
     };
-    let status = exit_status(&ended, &handles, session.timeout(), &args.program)?;
+    let status = exit_status(&ended, &handles, limit, &args.program)?;
     finished?;
     launch.save_buffer()?;
     Ok(status)
 }
 
 /// Gives the SPEs that stopped, in order of their numbers.
-fn run_all(spes: Vec<Spe>, handles: &[SpeHandle], timeout: Option<Duration>) -> Result<Vec<Ended>, Failure> {
+fn run_all(spes: Vec<Spe>, handles: &[SpeHandle], limit: TimeLimit) -> Result<Vec<Ended>, Failure> {
     let (sender, receiver) = mpsc::channel();
     for mut spe in spes {
         let sender = sender.clone();
@@ -96,18 +98,19 @@ fn run_all(spes: Vec<Spe>, handles: &[SpeHandle], timeout: Option<Duration>) -> 
     }
     drop(sender);
     let mut ended: Vec<Ended> = Vec::new();
-    let started = Instant::now();
     let has_failed = |(_, stop): &Ended| !matches!(stop, Stop::Exit(_) | Stop::Requested);
     while !ended.iter().any(has_failed) && Termination::requested().is_none() {
-        let Some(left) = timeout.unwrap_or(Duration::MAX).checked_sub(started.elapsed()) else { break };
-        match receiver.recv_timeout(left.min(TerminationGuard::POLL_INTERVAL)) {
+        let Some(wait) = limit.next_wait(TerminationGuard::POLL_INTERVAL) else { break };
+        match receiver.recv_timeout(wait) {
             Ok(spe_and_stop) => ended.push(spe_and_stop),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    handles.iter().for_each(SpeHandle::request_stop);
-    ended.extend(std::iter::from_fn(|| receiver.recv_timeout(GRACE).ok()));
+    stop_spes(handles, |handle| {
+        ended.extend(receiver.try_iter());
+        ended.iter().any(|(spe, _)| spe.view().id() == handle.id())
+    });
     ended.sort_by_key(|(spe, _)| spe.view().id());
     Ok(ended)
 }
@@ -116,7 +119,7 @@ fn run_all(spes: Vec<Spe>, handles: &[SpeHandle], timeout: Option<Duration>) -> 
 fn exit_status(
     ended: &[Ended],
     handles: &[SpeHandle],
-    timeout: Option<Duration>,
+    limit: TimeLimit,
     args: &ProgramArgs,
 ) -> Result<u8, Failure> {
     let mut status = 0;
@@ -136,17 +139,17 @@ fn exit_status(
     if unfinished.is_empty() && ended.len() == handles.len() {
         return Ok(status);
     }
-    let mut report = Report::new(match (Termination::requested(), timeout) {
-        (Some(termination), _) => termination.to_string(),
-        (None, Some(timeout)) => format!("timed out after {} s", timeout.as_secs_f64()),
-        (None, None) => return Err(Failure::fault("an SPE was stopped before its program had finished")),
-    });
+    let mut report = match Termination::requested() {
+        Some(termination) => Report::new(termination.to_string()),
+        None if limit.has_expired() => limit.report(),
+        None => return Err(Failure::fault("an SPE was stopped before its program had finished")),
+    };
     for spe in unfinished {
-        report = report.at(&spe.site(spe.pc()), format_args!("SPE {} was here", spe.id()));
+        report = report.stopped_spe(&spe, "");
     }
     for handle in handles.iter().filter(|handle| ended.iter().all(|(spe, _)| spe.view().id() != handle.id()))
     {
-        report = report.note(format_args!("SPE {} is waiting in a library call", handle.id()));
+        report = report.unstopped_spe(handle);
     }
     let hinted = ended.iter().find(|(_, stop)| matches!(stop, Stop::Requested));
     Err(Failure::timeout(

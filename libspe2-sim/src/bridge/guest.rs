@@ -10,6 +10,7 @@ use std::time::Instant;
 use ppu_host::session::Session;
 use ppu_host::session::internal::Termination;
 use spe_sim::Report;
+use spe_sim::internal::TimeLimit;
 
 use super::illegal::IllegalInstruction;
 use crate::host::memory::{Emulator, Memory};
@@ -88,11 +89,11 @@ impl Guest {
     }
 
     /// Stops the SPEs and has the guest flush its streams and end, unless a signal is ending it already.
-    pub(super) fn time_out(&self) -> Option<Report> {
+    pub(super) fn time_out(&self, limit: TimeLimit) -> Option<Report> {
         let report = match self.connection.get() {
             Some((table, library)) if table.fatal_signal.compare_and_set(0, libc::SIGKILL as u32) => {
                 self.forced_status.get_or_init(|| Exit::TIMEOUT.status());
-                let report = library.stop_and_describe(Report::new(library.timed_out()));
+                let report = library.stop_and_describe(limit.report());
                 table.flush_wanted.replace(1);
                 table.flush_wanted.wake_all();
                 Some(report)

@@ -6,6 +6,7 @@ use libc::{SIGBUS, SIGCHLD, SIGCONT, SIGSEGV, SIGTSTP, SIGTTIN, SIGTTOU, siginfo
 use ppu_host::session::internal::{INTERRUPTS, Termination};
 use spe_debug::internal::CONSOLE_SIGNALS;
 use spe_sim::Report;
+use spe_sim::internal::TimeLimit;
 
 use super::guest::Guest;
 use super::signal_probe::SignalProbe;
@@ -66,20 +67,20 @@ impl Supervisor {
         probe: &SignalProbe,
         timeout: Option<Duration>,
     ) -> (GuestExit, Option<Report>) {
-        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let limit = TimeLimit::start(timeout);
         let (mut report, mut was_flushed) = (None, true);
         let ended = loop {
             if let Some(ended) = poll_exit(guest, libc::WNOHANG) {
                 break ended;
             }
             let shutdown_start = guest.shutdown_start.get().copied();
-            let deadline = shutdown_start.map(|since| since + FLUSH_LIMIT).or(deadline);
+            let deadline = shutdown_start.map(|since| since + FLUSH_LIMIT).or(limit.deadline());
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 if shutdown_start.is_some() {
                     was_flushed = false;
                     break kill(guest);
                 }
-                report = guest.time_out();
+                report = guest.time_out(limit);
             } else if let Some(info) = self.next_signal(deadline) {
                 if self.is_repeated_interrupt(info.si_signo, guest.shutdown_start.get().copied()) {
                     kill(guest);

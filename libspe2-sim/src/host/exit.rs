@@ -1,5 +1,7 @@
 //! The ways in which the library ends a host program.
 
+use spe_sim::internal::TimeLimit;
+
 /// How to end a program that cannot continue. The reason has already been printed.
 #[derive(Clone, Copy)]
 pub(crate) enum Exit {
@@ -9,7 +11,7 @@ pub(crate) enum Exit {
 }
 
 impl Exit {
-    pub(crate) const TIMEOUT: Exit = Exit::Status(124);
+    pub(crate) const TIMEOUT: Exit = Exit::Status(TimeLimit::EXIT_STATUS);
     pub(crate) const FAULT: Exit = Exit::Status(125);
 
     /// The exit status that a shell would report.

@@ -4,11 +4,12 @@ use std::sync::Mutex;
 
 use libspe2_sys::{SPE_CALLBACK_NEW, SPE_CALLBACK_UPDATE};
 use rustix::io::Errno;
+use spe_abi::calls::CallClass;
 
 use crate::{Result, lock};
 
-/// The classes that start with a handler: C99, POSIX and libea.
-const DEFAULT_CLASSES: [u8; 3] = [0, 1, 5];
+/// The classes that start with a handler.
+const DEFAULT_CLASSES: [u8; 3] = [CallClass::C99 as u8, CallClass::Posix as u8, CallClass::Libea as u8];
 /// Handlers below this number can be replaced, but not added or removed.
 const RESERVED: u32 = 4;
 

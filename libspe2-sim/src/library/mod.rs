@@ -24,6 +24,7 @@ mod stop_info;
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU32;
 
 use ppu_host::session::Session;
 use spe_sim::{Ea, Host, System};
@@ -52,6 +53,8 @@ pub(crate) struct Library {
     _threads: Host,
     /// The number of SPEs that `spe_cpu_info_get` reports. The program can create any number of contexts.
     spes: u32,
+    /// The number of SPEs that are running.
+    running: AtomicU32,
     contexts: HandleTable<Context>,
     gangs: HandleTable<Gang>,
     handlers: HandleTable<Handler>,
@@ -80,6 +83,7 @@ impl Library {
             system,
             session,
             spes: spes.get(),
+            running: AtomicU32::new(0),
             contexts: HandleTable::new(),
             gangs: HandleTable::new(),
             handlers: HandleTable::new(),

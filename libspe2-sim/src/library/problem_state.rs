@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use libspe2_sys::SPE_MAP_PS;
 use rustix::io::Errno;
 use spe_isa::LS_SIZE;
+use spe_isa::problem_state::{MULTISOURCE_SYNC, OUT_MBOX, PROXY_LSA, SIGNAL_1, SIGNAL_2};
 use spe_sim::internal::Area;
 use spe_sim::{Ea, SpeHandle};
 
@@ -16,8 +17,9 @@ use super::{Library, mailbox};
 use crate::Result;
 use crate::host::memory::PROBLEM_STATE_SIZE;
 
-/// The offset of each `enum ps_area` in the problem-state area.
-const AREAS: [u64; 5] = [0, 0x3000, 0x4000, 0x14000, 0x1C000];
+/// For each `enum ps_area`, its first register. The area is the page that holds it.
+const AREAS: [u32; 5] = [MULTISOURCE_SYNC, PROXY_LSA, OUT_MBOX, SIGNAL_1, SIGNAL_2];
+const PAGE: u32 = 0x1000;
 
 /// A bitmap with one bit for each 256 KiB below 4 GiB, set once a problem-state area has been mapped at its
 /// start. It takes no lock, so a signal handler can read it.
@@ -52,8 +54,8 @@ impl Context {
     }
 
     pub(super) fn problem_state_area(&self, area: u32) -> Result<u64> {
-        let offset = AREAS.get(area as usize).ok_or(Errno::INVAL)?;
-        Ok(self.problem_state_ea().ok_or(Errno::ACCESS)?.0 + offset)
+        let register = AREAS.get(area as usize).ok_or(Errno::INVAL)?;
+        Ok(self.problem_state_ea().ok_or(Errno::ACCESS)?.0 + u64::from(register / PAGE * PAGE))
     }
 }
 

@@ -9,9 +9,11 @@ use libspe2_sys::{
     SPE_RUNTIME_EXCEPTION, SPE_SPU_HALT, SPE_SPU_INVALID_INSTR, SPE_STOP_AND_SIGNAL,
 };
 use rustix::io::Errno;
+use spe_abi::calls::CallClass;
+use spe_abi::stop::StopCode;
 use spe_isa::mfc::DmaErrorClass;
-use spe_isa::{LS_SIZE, LsAddr, Quad};
-use spe_sim::{DmaError, Fault, FaultKind, FileAccess, Report, Start, Stop};
+use spe_isa::{LS_SIZE, LsAddr, Quad, problem_state};
+use spe_sim::{DmaError, Fault, FaultKind, FileAccess, Report, Spe, Start, Stop};
 
 use super::Library;
 use super::call::{Attempt, Call, Incomplete};
@@ -22,8 +24,6 @@ use crate::host::services::Services;
 use crate::host::{Exit, Libc, Process, Thread};
 use crate::{Result, lock, print_error};
 
-/// The stop code of a system call. Linux serves it itself, whatever the flags and the callbacks.
-const SYSTEM_CALL: u16 = 0x2104;
 /// The size of a system call's argument block. If the block does not fit in local store, Linux treats the
 /// stop like any other.
 const SYSTEM_CALL_BLOCK: u32 = 56;
@@ -100,6 +100,19 @@ impl Library {
         Ok(info.returned()?)
     }
 
+    /// Runs `spe`. Once the program is running as many SPEs as it is told it has, it is unlikely to start
+    /// more, so the start barrier opens.
+    fn run_counted(&self, spe: &mut Spe) -> Stop {
+        let running = self.running.fetch_add(1, SeqCst) + 1;
+        if running >= self.spes && spe.takes_turns() {
+            spe.enlist();
+            self.session.start_barrier().open();
+        }
+        let stop = spe.run();
+        self.running.fetch_sub(1, SeqCst);
+        stop
+    }
+
     fn load_registers(&self, address: u64) -> Result<Start<'static>> {
         let mut registers = [[0; 16]; 3];
         self.process.memory.read(address, registers.as_flattened_mut())?;
@@ -112,9 +125,15 @@ impl Library {
             resources: &self.resources,
             thread: thread.clone(),
             sandboxed: matches!(self.session.file_access(), FileAccess::None),
-            serves: Box::new(move |code, operand| match code {
-                SYSTEM_CALL => operand <= LS_SIZE - SYSTEM_CALL_BLOCK,
-                _ => callback_mode == CallbackMode::Serve && self.callbacks.has_default(code as u8),
+            serves: Box::new(move |code, operand| match StopCode::decode(code) {
+                // Linux serves system calls itself, whatever the flags and the callbacks.
+                StopCode::Call(class) if class == CallClass::SystemCall as u8 => {
+                    operand <= LS_SIZE - SYSTEM_CALL_BLOCK
+                }
+                StopCode::Call(class) => {
+                    callback_mode == CallbackMode::Serve && self.callbacks.has_default(class)
+                }
+                _ => false,
             }),
         }
     }
@@ -169,7 +188,7 @@ impl Run<'_> {
         spe.set_services(Some(self.services.clone()));
         self.context.start_requested.store(false, SeqCst);
         thread.on_interruption(Some(Box::new(move || handle.request_stop())));
-        let stop = spe.run();
+        let stop = self.library.run_counted(&mut spe);
         thread.on_interruption(None);
         if thread.is_interrupted() {
             self.context.handle.cancel_stop_request();
@@ -207,7 +226,6 @@ impl Run<'_> {
     /// Waits for the run-control register to restart an SPU that it has stopped. As on Linux, only a signal
     /// ends the call meanwhile.
     fn await_restart(&mut self) -> Option<StopInfo> {
-        const NEXT_PC_REGISTER: u32 = 0x4034;
         let (thread, wakeup) = (self.libc.thread, &self.context.wakeups.run);
         thread.on_interruption(Some(Box::new(|| wakeup.notify_all())));
         let info = loop {
@@ -221,7 +239,7 @@ impl Run<'_> {
             let _ = change.sleep();
         };
         thread.on_interruption(None);
-        self.next_pc = self.context.handle.read_register(NEXT_PC_REGISTER);
+        self.next_pc = self.context.handle.read_register(problem_state::NEXT_PC);
         info
     }
 

@@ -4,22 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use spe_isa::channel::SPU_RD_EVENT_STAT;
 use spe_sim::Report;
-use spe_sim::internal::{Activity, Awaited};
+use spe_sim::internal::{Activity, Awaited, stop_spes};
 
 use super::Library;
 use super::call::Call;
 use super::context::Context;
 use super::function::Function;
 use crate::lock;
-
-/// How long SPEs get to stop.
-const STOP_LIMIT: Duration = Duration::from_secs(2);
-/// How long an SPE in a library call gets to stop. The call may never return.
-const CALL_LIMIT: Duration = Duration::from_millis(50);
 
 /// How long to wait for the program's buffered output to be flushed.
 pub(crate) const FLUSH_LIMIT: Duration = Duration::from_secs(3);
@@ -49,11 +44,6 @@ impl BlockedCalls {
 }
 
 impl Library {
-    /// The title of the report on a time-out.
-    pub(crate) fn timed_out(&self) -> String {
-        format!("timed out after {} s", self.session.timeout().unwrap_or_default().as_secs_f64())
-    }
-
     /// Stops the SPEs, and adds to `report` where each one was, what the program's threads wait for, and any
     /// unread mailbox words.
     pub(crate) fn stop_and_describe(&self, mut report: Report) -> Report {
@@ -61,15 +51,12 @@ impl Library {
         contexts.sort_by_key(|context| context.handle.id());
         let activities = contexts.iter().map(|context| (&**context, context.handle.activity()));
         let running: Vec<_> = activities.filter(|&(_, activity)| activity != Activity::Stopped).collect();
-        running.iter().for_each(|(context, _)| context.handle.request_stop());
-        let asked = Instant::now();
-        for (context, _) in &running {
-            let limit =
-                || if context.handle.activity() == Activity::InHostCall { CALL_LIMIT } else { STOP_LIMIT };
-            while context.stopped_spe().is_none() && asked.elapsed() < limit() {
-                std::thread::sleep(Duration::from_millis(1));
-            }
-        }
+        let handles: Vec<_> = running.iter().map(|(context, _)| context.handle.clone()).collect();
+        stop_spes(&handles, |spe| {
+            running
+                .iter()
+                .any(|(context, _)| context.handle.id() == spe.id() && context.stopped_spe().is_some())
+        });
 
         report = running
             .iter()
@@ -98,9 +85,8 @@ impl Library {
 }
 
 fn describe_position(report: Report, context: &Context, activity: Activity) -> Report {
-    let id = context.handle.id();
     let Some(mut spe) = context.stopped_spe() else {
-        return report.note(format_args!("SPE {id} is waiting in a library call"));
+        return report.unstopped_spe(&context.handle);
     };
     let wait = match activity {
         Activity::Blocked { channel: SPU_RD_EVENT_STAT } => {
@@ -109,7 +95,7 @@ fn describe_position(report: Report, context: &Context, activity: Activity) -> R
         Activity::Blocked { channel } => format!(", waiting for {}", Awaited::Channel { channel }),
         _ => String::new(),
     };
-    report.at(&spe.view().site(spe.view().pc()), format_args!("SPE {id} was here{wait}"))
+    report.stopped_spe(&spe.view(), wait)
 }
 
 fn describe_mailboxes(mut report: Report, context: &Context) -> Report {

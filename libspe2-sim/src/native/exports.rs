@@ -2,6 +2,8 @@
 
 use std::ffi::{c_int, c_uint};
 
+use spe_abi::calls::CallClass;
+
 use super::{enter, enter_with_fault_recovery};
 use crate::library::Function;
 
@@ -91,9 +93,12 @@ export_proxy_dma! {
     spe_mfcio_getf = MfcioGetf;
 }
 
-extern "C-unwind" fn default_handler<const CODE: u64>(local_store: Pointer, operand: c_uint) -> c_int {
-    enter(Function::DefaultHandler, &[CODE, local_store, operand.into()]) as c_int
+extern "C-unwind" fn default_handler<const CODE: u16>(local_store: Pointer, operand: c_uint) -> c_int {
+    enter(Function::DefaultHandler, &[CODE.into(), local_store, operand.into()]) as c_int
 }
 
-pub(super) const DEFAULT_HANDLERS: [extern "C-unwind" fn(Pointer, c_uint) -> c_int; 3] =
-    [default_handler::<0x2100>, default_handler::<0x2101>, default_handler::<0x2105>];
+pub(super) const DEFAULT_HANDLERS: [extern "C-unwind" fn(Pointer, c_uint) -> c_int; 3] = [
+    default_handler::<{ CallClass::C99.stop_code() }>,
+    default_handler::<{ CallClass::Posix.stop_code() }>,
+    default_handler::<{ CallClass::Libea.stop_code() }>,
+];

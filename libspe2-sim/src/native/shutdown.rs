@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use libc::FILE;
 use ppu_host::session::internal::Termination;
 use spe_sim::Report;
+use spe_sim::internal::TimeLimit;
 
 use super::cancellation::Cancellation;
 use crate::host::Exit;
@@ -22,8 +23,8 @@ use crate::{futex, print_error};
 /// How long a thread that has crashed waits for the reports. It may hold a lock that they need.
 const REPORT_LIMIT: Duration = Duration::from_secs(10);
 
-/// A child of `fork` keeps its parent's.
-static DEADLINE: OnceLock<Instant> = OnceLock::new();
+/// A child of `fork` keeps its parent's deadline.
+static TIME_LIMIT: OnceLock<TimeLimit> = OnceLock::new();
 /// The id of the process in which the watcher thread runs.
 static WATCHED_PROCESS: AtomicU32 = AtomicU32::new(0);
 /// The signal that is ending the program, or 0. `SIGKILL` stands for the time-out.
@@ -60,9 +61,7 @@ impl Latch {
 }
 
 pub(super) fn start(library: &'static Library, timeout: Option<Duration>) {
-    if let Some(deadline) = timeout.and_then(|timeout| Instant::now().checked_add(timeout)) {
-        DEADLINE.get_or_init(|| deadline);
-    }
+    TIME_LIMIT.get_or_init(|| TimeLimit::start(timeout));
     watch_this_process(library);
 }
 
@@ -91,22 +90,20 @@ fn begin(signal: c_int, thread: InterruptedThread) -> Result<(), c_int> {
 }
 
 fn watch(library: &Library) {
+    let limit = *TIME_LIMIT.wait();
     while SHUTDOWN_START.get().is_none() {
-        match DEADLINE
-            .get()
-            .map_or(Some(IDLE_TIMEOUT), |deadline| deadline.checked_duration_since(Instant::now()))
-        {
+        match limit.next_wait(IDLE_TIMEOUT) {
             _ if is_last_thread() => return,
-            Some(left) => _ = futex::wait(&FATAL_SIGNAL, 0, Some(left.min(IDLE_TIMEOUT))),
+            Some(wait) => _ = futex::wait(&FATAL_SIGNAL, 0, Some(wait)),
             None => _ = begin(libc::SIGKILL, InterruptedThread::Resumes),
         }
     }
     let signal = FATAL_SIGNAL.load(SeqCst) as c_int;
-    let (title, how) = match signal {
-        libc::SIGKILL => (library.timed_out(), Exit::TIMEOUT),
-        _ => (Termination(signal).to_string(), Exit::Signal(signal)),
+    let (report, how) = match signal {
+        libc::SIGKILL => (limit.report(), Exit::TIMEOUT),
+        _ => (Report::new(Termination(signal).to_string()), Exit::Signal(signal)),
     };
-    let report = library.stop_and_describe(Report::new(title));
+    let report = library.stop_and_describe(report);
     if !HANDLER_WAITS.load(SeqCst) {
         // Flushing can block for ever, so it gets its own thread. If that cannot start, the report says that
         // output is lost.

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
+use spe_abi::stop::StopCode;
+
 use super::local_store::LocalStore;
 use super::{Context, Core};
 use crate::{Error, Result, lock};
@@ -33,7 +35,7 @@ impl Context {
         code: u16,
         callback: impl FnMut(Call<'_>) -> Result<(), Box<dyn std::error::Error + Send + Sync>> + Send + 'static,
     ) -> Result<()> {
-        if !matches!(code, 1..=0x1FFF | 0x2110..=0x21FF) {
+        if !matches!(StopCode::decode(code), StopCode::Signal(1..=0x1FFF) | StopCode::Call(0x10..)) {
             return Err(Error::Invalid(format!(
                 "the stop code {code:#x} is reserved\n  help: use one from 1 to 0x1fff, or from 0x2110 to 0x21ff"
             )));

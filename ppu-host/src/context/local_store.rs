@@ -9,7 +9,7 @@ use crate::backend::Direction;
 use crate::{Buffer, Error, LOCAL_STORE_SIZE, Plain, Program, Result, lock};
 
 /// The most that one DMA command moves.
-const MAX_TRANSFER: usize = 0x4000;
+const MAX_TRANSFER: usize = spe_isa::mfc::MAX_SIZE as usize;
 
 /// A place in local store. Pass a `u32` or a `&str` where one is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

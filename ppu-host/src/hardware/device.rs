@@ -15,14 +15,15 @@ use libspe2_sys::{
     SPE_SIG_NOTIFY_REG_2, SPE_TAG_ALL, spe_context_ptr_t, spe_program_handle_t, spe_sig_notify_1_area_t,
     spe_sig_notify_2_area_t, spe_spu_control_area_t, spe_stop_info_t,
 };
+use spe_abi::stop::StopCode;
 
 use super::interruption::Interruption;
 use super::memory::{self, Images, LowMemory};
 use super::outcome::{self, Return};
 use super::{HardwareBackend, HardwareGang, checked, last_error, watch};
 use crate::backend::{
-    self, CALL_CODES, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings,
-    Start, StopHandler,
+    self, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings, Start,
+    StopHandler,
 };
 use crate::{Ea, Error, LOCAL_STORE_SIZE, Program, Result, Signal, SignalMode, Stop, lock};
 
@@ -208,12 +209,12 @@ impl Device for HardwareSpe {
                 // If the signal came from `request_stop`, the next `enter` returns `None`.
                 Return::Interrupted => {}
                 Return::Code(code) => {
-                    let operand = if CALL_CODES.contains(&code) {
+                    let operand = if matches!(code, StopCode::Call(_)) {
                         self.take_operand(&mut run_arguments.next_pc)
                     } else {
                         0
                     };
-                    match handle_stop(code, operand) {
+                    match handle_stop(code.encode(), operand) {
                         Some(served) => served?,
                         None => return backend::unhandled_stop(code).map_err(fault),
                     }

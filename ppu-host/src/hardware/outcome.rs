@@ -7,6 +7,7 @@ use libspe2_sys::{
     SPE_ISOLATION_ERROR, SPE_RUNTIME_ERROR, SPE_RUNTIME_EXCEPTION, SPE_RUNTIME_FATAL, SPE_SPU_HALT,
     SPE_SPU_INVALID_INSTR, SPE_STOP_AND_SIGNAL, spe_stop_info_t,
 };
+use spe_abi::stop::StopCode;
 
 use crate::{Error, FaultKind};
 
@@ -14,7 +15,7 @@ use crate::{Error, FaultKind};
 pub(super) enum Return {
     Exit(u8),
     /// The SPU ran `stop` with this code, and libspe2 did not serve it.
-    Code(u16),
+    Code(StopCode),
     /// The thread caught a signal.
     Interrupted,
     Fault(FaultKind),
@@ -29,9 +30,11 @@ impl Return {
         let failed = |cause| Return::Failed(Error::system("run an SPE")(cause));
         match (info.stop_reason, result as u32) {
             (SPE_EXIT, status) => Return::Exit(status as u8),
-            (SPE_STOP_AND_SIGNAL, code) => Return::Code(code as u16),
-            (SPE_CALLBACK_ERROR, _) => Return::Code((info.spu_status >> 16) as u16 & 0x3FFF),
-            (SPE_ISOLATION_ERROR, error) => Return::Code(0x2200 | error as u16 & 0xF),
+            (SPE_STOP_AND_SIGNAL, code) => Return::Code(StopCode::decode(code as u16)),
+            (SPE_CALLBACK_ERROR, _) => {
+                Return::Code(StopCode::decode((info.spu_status >> 16) as u16 & 0x3FFF))
+            }
+            (SPE_ISOLATION_ERROR, error) => Return::Code(StopCode::Isolation(error as u8 & 0xF)),
             (SPE_RUNTIME_ERROR, SPE_SPU_HALT) => Return::Fault(FaultKind::Halt),
             (SPE_RUNTIME_ERROR, SPE_SPU_INVALID_INSTR) => Return::Fault(FaultKind::InvalidInstruction),
             (SPE_RUNTIME_EXCEPTION, SPE_DMA_ALIGNMENT) => Return::Fault(FaultKind::DmaAlignment),

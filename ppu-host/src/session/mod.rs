@@ -31,6 +31,7 @@ use std::time::Duration;
 
 #[cfg(feature = "debugger")]
 use spe_debug::internal::{Link, attach};
+use spe_sim::internal::StartBarrier;
 use spe_sim::{FileAccess, Options, Spe, Stats};
 pub use spe_tools::CycleCounter;
 use spe_tools::internal::{FindingCounts, Format, OutputFile, ReportOptions, Reports, Tools, say};
@@ -171,6 +172,12 @@ impl Session {
         let mut args = args.clone();
         args.attach = Default::default();
         Ok(Session { debugger: Some(debugger), ..Session::new(&args)? })
+    }
+
+    /// The barrier at which this system's SPEs wait to begin together.
+    #[doc(hidden)]
+    pub fn start_barrier(&self) -> &StartBarrier {
+        self.tools.start_barrier()
     }
 
     /// The limit of `--timeout`, which is for the front end to enforce. There is none under a debugger.

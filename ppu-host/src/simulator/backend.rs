@@ -31,7 +31,7 @@ impl Backend for SimulatorBackend {
     }
 
     fn wait(&self, _: WakeOn, deadline: Option<Instant>, ready: &mut dyn FnMut() -> bool) -> Result<()> {
-        self.0.gate.open();
+        self.0.session.start_barrier().open();
         let mut ready = || ready().then_some(());
         if deadline.is_some() || !self.0.host_threads.are_counted() {
             let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));

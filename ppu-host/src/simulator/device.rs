@@ -2,14 +2,14 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{RecvTimeoutError, select};
-use spe_isa::LsAddr;
+use spe_abi::stop::StopCode;
 use spe_isa::mfc::Tag;
-use spe_sim::internal::Change;
+use spe_isa::{LsAddr, problem_state};
+use spe_sim::internal::{Change, TimeLimit};
 use spe_sim::{DmaCommand, Host, Opcode, Spe, SpeHandle};
 use spe_tools::CycleCounter;
 use spe_tools::internal::{Delivery, deliver_findings, note_start};
@@ -18,8 +18,8 @@ use super::host_threads::HostThread;
 use super::system::SimulatedCell;
 use super::{Stats, errors};
 use crate::backend::{
-    self, CALL_CODES, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings,
-    Start, StopHandler,
+    self, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings, Start,
+    StopHandler,
 };
 use crate::worker::Worker;
 use crate::{Ea, Error, Program, Result, Signal, SignalMode, Stop, lock};
@@ -38,8 +38,9 @@ pub(super) struct SimulatedSpe {
 /// One run, from its preparation until its outcome is known to the host.
 struct Run {
     thread: HostThread,
-    /// With `--timeout`: the thread that enforces it, and whether it had to.
-    alarm: Option<(Worker, Arc<AtomicBool>)>,
+    limit: TimeLimit,
+    /// Stops the SPE when `limit` expires.
+    watchdog: Option<Worker>,
 }
 
 fn simulated(signal: Signal) -> spe_sim::Signal {
@@ -80,16 +81,13 @@ impl SimulatedSpe {
         self.cell.system.options().seed
     }
 
-    fn set_alarm(&self, timeout: Duration) -> Result<(Worker, Arc<AtomicBool>)> {
-        let rang = Arc::new(AtomicBool::new(false));
-        let (flag, handle) = (rang.clone(), self.handle.clone());
-        let worker = Worker::spawn(format!("SPE {} alarm", self.id()), move |closed| {
-            if closed.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
-                flag.store(true, Ordering::SeqCst);
+    fn spawn_watchdog(&self, deadline: Instant) -> Result<Worker> {
+        let handle = self.handle.clone();
+        Worker::spawn(format!("SPE {} alarm", self.id()), move |closed| {
+            if closed.recv_deadline(deadline) == Err(RecvTimeoutError::Timeout) {
                 handle.request_stop();
             }
-        });
-        Ok((worker?, rang))
+        })
     }
 
     /// Runs the SPE, and resumes it after each stop that a callback handles.
@@ -119,15 +117,17 @@ impl SimulatedSpe {
                     });
                 }
                 other => other
-                    .code()
+                    .stop_code()
                     .ok_or_else(|| errors::stopped_by_tool(self.id(), self.seed(), report(spe)))?,
             };
-            let has_operand = CALL_CODES.contains(&code);
-            let answer =
-                match handle_stop(code, if has_operand { spe.view().word(spe.view().pc()) } else { 0 }) {
-                    Some(served) => served.err().map(Err),
-                    None => Some(backend::unhandled_stop(code).map_err(|kind| fault(spe, kind))),
-                };
+            let has_operand = matches!(code, StopCode::Call(_));
+            let answer = match handle_stop(
+                code.encode(),
+                if has_operand { spe.view().word(spe.view().pc()) } else { 0 },
+            ) {
+                Some(served) => served.err().map(Err),
+                None => Some(backend::unhandled_stop(code).map_err(|kind| fault(spe, kind))),
+            };
             if has_operand {
                 spe.set_next_pc(spe.next_pc() + 4);
             }
@@ -159,26 +159,28 @@ impl Device for SimulatedSpe {
         note_start(&mut spe);
         spe.set_budget(self.cell.budget);
         self.handle.cancel_stop_request();
-        let alarm = self.cell.session.timeout().map(|timeout| self.set_alarm(timeout)).transpose()?;
+        let limit = TimeLimit::start(self.cell.session.timeout());
+        let watchdog = limit.deadline().map(|deadline| self.spawn_watchdog(deadline)).transpose()?;
         if spe.takes_turns() {
             spe.enlist();
-            if thread == RunThread::Spawned { self.cell.gate.close() } else { self.cell.gate.open() }
+            let barrier = self.cell.session.start_barrier();
+            if thread == RunThread::Spawned { barrier.close() } else { barrier.open() }
         }
         let thread = if thread == RunThread::Spawned {
             self.cell.host_threads.extra()
         } else {
             self.cell.host_threads.for_caller()
         };
-        Ok(Box::new(Run { thread, alarm }))
+        Ok(Box::new(Run { thread, limit, watchdog }))
     }
 
     fn run(&self, guard: &mut Guard, handle_stop: StopHandler<'_>) -> Result<Stop> {
         let run: &mut Run = guard.downcast_mut().expect("`prepare` made it");
-        self.cell.gate.pass();
+        self.cell.session.start_barrier().wait();
         let mut spe = lock(&self.spe);
         let outcome = self.run_with_callbacks(&mut spe, run.thread.host(), handle_stop);
-        let rang = run.alarm.take().is_some_and(|(_, rang)| rang.load(Ordering::SeqCst));
-        let outcome = if rang && matches!(outcome, Ok(Stop::Cancelled)) {
+        run.watchdog = None;
+        let outcome = if run.limit.has_expired() && matches!(outcome, Ok(Stop::Cancelled)) {
             let site = spe.view().site(spe.view().pc());
             Err(Error::TimedOut(format!(
                 "SPE {} to stop within `--timeout`\n  --> {site}  it was here",
@@ -192,7 +194,7 @@ impl Device for SimulatedSpe {
 
     fn request_stop(&self) {
         self.handle.request_stop();
-        self.cell.gate.open();
+        self.cell.session.start_barrier().open();
     }
 
     fn write_inbound(&self, word: u32) -> Result<bool> {
@@ -216,7 +218,9 @@ impl Device for SimulatedSpe {
     }
 
     fn poll(&self, attempt: &mut dyn FnMut() -> bool) {
-        self.handle.try_after_reaction(|| attempt().then_some(()));
+        if self.handle.try_after_reaction(|| attempt().then_some(())).is_none() {
+            self.cell.session.start_barrier().record_poll();
+        }
     }
 
     fn read_ls(&self, address: u32, bytes: &mut [u8]) {
@@ -234,11 +238,12 @@ impl Device for SimulatedSpe {
 
     fn register_ea(&self, register: Register) -> Result<Ea> {
         let area = self.handle.problem_state_ea().map_err(Error::system("map an SPE's registers"))?;
-        Ok(Ea::new(area.0).offset(match register {
-            Register::Inbound => 0x400C,
-            Register::Signal(Signal::One) => 0x1400C,
-            Register::Signal(Signal::Two) => 0x1C00C,
-        }))
+        let offset = match register {
+            Register::Inbound => problem_state::IN_MBOX,
+            Register::Signal(Signal::One) => problem_state::SIGNAL_1,
+            Register::Signal(Signal::Two) => problem_state::SIGNAL_2,
+        };
+        Ok(Ea::new(area.0).offset(offset.into()))
     }
 
     fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()> {

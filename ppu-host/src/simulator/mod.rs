@@ -3,7 +3,6 @@
 mod backend;
 mod device;
 mod errors;
-mod gate;
 mod host_threads;
 mod system;
 mod termination;
@@ -155,8 +154,8 @@ impl SimulatorBuilder {
 
     /// Has the SPEs take turns, and DMA finish, in an order that `seed` reproduces.
     ///
-    /// Contexts that are started one after another begin together, when the host next waits or after 0.2 s.
-    /// What host threads do while SPEs run is not replayed.
+    /// Contexts that are started one after another begin together: when the host next waits, keeps polling a
+    /// mailbox, or does neither for 0.2 s. What host threads do while SPEs run is not replayed.
     pub fn seed(mut self, seed: u64) -> Self {
         self.seed = Some(seed);
         self

@@ -7,7 +7,6 @@ use crate::session::Session;
 use spe_sim::{FileAccess, StandardHost, StandardStreams, System};
 
 use super::SimulatorBuilder;
-use super::gate::Gate;
 use super::host_threads::HostThreads;
 use super::termination::TerminationWatch;
 use crate::{Error, Result};
@@ -22,7 +21,6 @@ pub(super) struct SimulatedCell {
     pub(super) library: Arc<StandardHost>,
     pub(super) budget: Option<u64>,
     pub(super) counts_cycles: bool,
-    pub(super) gate: Gate,
     pub(super) termination: TerminationWatch,
     pub(super) host_threads: HostThreads,
     pub(super) spe_count: usize,
@@ -66,7 +64,6 @@ impl SimulatedCell {
             library: Arc::new(library),
             budget: settings.budget,
             counts_cycles: settings.count_cycles,
-            gate: Gate::default(),
             termination,
             host_threads: HostThreads::new(&system, settings.host_threads),
             spe_count: settings.spe_count.unwrap_or(DEFAULT_SPES),

@@ -53,9 +53,11 @@ impl TerminationWatch {
         if let Some(termination) = termination {
             let mut text: String =
                 take_findings(spe).iter().map(|finding| format!("error: {finding}\n")).collect();
-            let (report, view) = (Report::new(termination.to_string()), spe.view());
-            text +=
-                &format!("error: {}\n", report.at(&view.site(view.pc()), format_args!("SPE {id} was here")));
+            let report = Report::new(termination.to_string()).stopped_spe(&spe.view(), "");
+            text += &format!(
+                "error: {report}
+"
+            );
             // `eprint!` would be captured by a test harness, and lost with it.
             let _ = io::stderr().write_all(text.as_bytes());
         }

@@ -1,6 +1,8 @@
 //! A set of SPEs that share an address space, and the host threads around them.
 
 mod scheduler;
+pub(crate) mod start_barrier;
+pub(crate) mod time_limit;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering, fence};

@@ -4,7 +4,6 @@ mod bus;
 mod counter;
 mod dma;
 mod fetch;
-mod head_start;
 mod ledger;
 mod listener;
 mod pipeline;
@@ -17,12 +16,12 @@ use spe_isa::channel::{
     MFC_CMD, MFC_RD_ATOMIC_STAT, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ,
     SPU_WR_OUT_INTR_MBOX, SPU_WR_OUT_MBOX,
 };
+use spe_sim::internal::StartBarrier;
 use spe_sim::{DmaCommand, Event, Observer, View};
 
 pub(crate) use self::bus::Bus;
 pub use self::counter::CycleCounter;
 use self::dma::Mfc;
-pub(crate) use self::head_start::HeadStart;
 use self::ledger::Ledger;
 pub(crate) use self::ledger::{Entry, Pairing, Stall};
 pub(crate) use self::listener::{Batch, EventTiming, Listener};
@@ -38,7 +37,7 @@ pub(crate) struct Model {
     mfc: Mfc,
     ledger: Ledger,
     listeners: Vec<Box<dyn Listener>>,
-    head_start: Option<Arc<HeadStart>>,
+    start_barrier: Option<Arc<StartBarrier>>,
     pub(crate) counter: CycleCounter,
     /// What time that passes now is put down to. `None` while the SPE is stopped.
     waiting_for: Option<Stall>,
@@ -53,7 +52,7 @@ impl Model {
         spe: &View<'_>,
         bus: Arc<Mutex<Bus>>,
         listeners: Vec<Box<dyn Listener>>,
-        head_start: Option<Arc<HeadStart>>,
+        start_barrier: Option<Arc<StartBarrier>>,
     ) -> Model {
         Model {
             pipeline: Pipeline::new(spe.cpu()),
@@ -64,7 +63,7 @@ impl Model {
                 Ledger::default()
             },
             listeners,
-            head_start,
+            start_barrier,
             counter: CycleCounter::default(),
             waiting_for: None,
             atomic_status: 0,
@@ -155,9 +154,10 @@ impl Observer for Model {
             self.publish(spe);
         }
 
-        if let (Event::Started, true, Some(head_start)) = (event, self.pipeline.is_fresh(), &self.head_start)
+        if let (Event::Started, true, Some(start_barrier)) =
+            (event, self.pipeline.is_fresh(), &self.start_barrier)
         {
-            head_start.give(before);
+            start_barrier.begin_program(before);
         }
         let timing = EventTiming {
             cycles: before..self.pipeline.now(),

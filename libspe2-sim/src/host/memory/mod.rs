@@ -20,7 +20,7 @@ use crate::{Result, lock};
 
 pub(super) const LOCAL_STORE: u64 = LS_SIZE as u64;
 /// The size of the problem-state area, which follows each local store and is mapped with no access.
-pub(crate) const PROBLEM_STATE_SIZE: u64 = 0x20000;
+pub(crate) const PROBLEM_STATE_SIZE: u64 = spe_isa::problem_state::SIZE as u64;
 /// How many times to try a store to a page that QEMU keeps write-protecting again.
 const MAX_STORE_ATTEMPTS: usize = 16;
 
