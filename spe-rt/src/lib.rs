@@ -61,6 +61,7 @@ pub use types::vector::{Vector2, Vector3, Vector4, Vector8, Vector16};
 pub use types::{ClType, Scalar};
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/guide/offload.md")]
 #[doc = include_str!("../../docs/reference/kernels.md")]
 struct Manual;
 

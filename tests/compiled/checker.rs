@@ -1,4 +1,4 @@
-//! The checker on compiled C, and the guide in `docs/reference/checking.md`.
+//! The checker on compiled C, and the guide in `docs/guide/races.md`.
 
 use std::path::Path;
 use std::process::Command;
@@ -7,7 +7,7 @@ use crate::run;
 
 #[test]
 fn the_guide_runs_as_it_is_written() {
-    let guide = include_str!("../../docs/reference/checking.md");
+    let guide = include_str!("../../docs/guide/races.md");
     let blocks =
         |language: &'static str| guide.split("```").filter_map(move |block| block.strip_prefix(language));
     let folder = tempfile::tempdir().unwrap();

@@ -51,7 +51,7 @@ fn assert_in_order(session: &str, parts: &[&str]) {
 
 #[test]
 fn the_sessions_in_the_manual_are_true() {
-    let manual = include_str!("../../docs/reference/debugging.md");
+    let manual = include_str!("../../docs/guide/debug.md");
     let sessions: Vec<_> = manual.split("```console\n$ spe debug ").skip(1).collect();
     assert!(!sessions.is_empty());
     for session in sessions {

@@ -32,8 +32,23 @@ impl Desk {
 }
 
 #[test]
+fn the_readmes_host_gets_the_finding_that_it_shows() {
+    let page = |mark| block("../README.md", mark);
+    let host = format!(
+        "use ppu_host::{{Program, Result, Simulator}};
+         fn run() -> Result<()> {{ {} Ok(()) }}
+         fn main() {{ println!(\"Error: {{:?}}\", run().unwrap_err()) }}",
+        page("Simulator::builder")
+    );
+    let desk = Desk::with(&[("lines.c", &block("guide/races.md", "mfc_get")), ("main.rs", &host)]);
+    desk.run("spu-elf-gcc -O2 -g lines.c -o lines.elf");
+    let printed = desk.compile_and_run("main.rs", "ppu_host", "");
+    assert!(printed.starts_with(&page("DMA race on")), "{printed}");
+}
+
+#[test]
 fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
-    let page = |mark| block("testing.md", mark);
+    let page = |mark| block("guide/test.md", mark);
     let library = format!(
         "{}
          #[test]
@@ -44,7 +59,7 @@ fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
              Ok(())
          }}",
         page("pub fn scale"),
-        page("count_cycles()")
+        block("guide/tune.md", "count_cycles()")
     );
     let desk = Desk::with(&[
         ("spu/scale.c", &page("mfc_get")),
@@ -60,7 +75,7 @@ fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
 
 #[test]
 fn a_new_crate_launches_its_kernel() {
-    let page = |mark| block("kernels.md", mark);
+    let page = |mark| block("guide/offload.md", mark);
     let desk = Desk::with(&[
         ("spu/scale.cl", &page("__kernel void scale")),
         ("build.rs", &page("Build::new(\"scale.elf")),
@@ -74,12 +89,13 @@ fn a_new_crate_launches_its_kernel() {
 fn the_other_build_scripts_make_their_images() {
     let offload = format!(
         "fn main() -> Result<(), spe_build::Error> {{ {} Ok(()) }}",
-        block("kernels.md", "DEP_SPE_RT_INCLUDE")
+        block("guide/offload.md", "DEP_SPE_RT_INCLUDE")
     );
+    let kernel = block("guide/offload.md", "Build::new(\"scale.elf").replace("scale", "sum");
     for (name, source, script, image) in [
-        ("spu/saxpy.c", block("kernels.md", "SPE_OFFLOAD_LOOP"), offload, "saxpy.elf"),
-        ("spu/sum.cl", block("opencl-c.md", "__kernel"), block("opencl-c.md", "Build::new"), "sum.elf"),
-        ("spu/filter.c", "int main() {}".into(), block("toolchain.md", "Build::new"), "filter.elf"),
+        ("spu/saxpy.c", block("guide/offload.md", "SPE_OFFLOAD_LOOP"), offload, "saxpy.elf"),
+        ("spu/sum.cl", block("reference/opencl-c.md", "__kernel"), kernel, "sum.elf"),
+        ("spu/filter.c", "int main() {}".into(), block("reference/toolchain.md", "Build::new"), "filter.elf"),
     ] {
         let desk = Desk::with(&[(name, &source), ("build.rs", &script)]);
         desk.run_build_script();

@@ -14,10 +14,10 @@ use tempfile::TempDir;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn pages() -> Vec<PathBuf> {
-    let docs =
-        fs::read_dir(Path::new(ROOT).join("docs/reference")).unwrap().map(|entry| entry.unwrap().path());
-    let others = ["README.md", "benches/README.md"].map(|name| Path::new(ROOT).join(name));
-    docs.filter(|path| path.extension().is_some_and(|extension| extension == "md")).chain(others).collect()
+    let folders = ["", "benches", "docs", "docs/guide", "docs/internals", "docs/reference"];
+    let entries = folders.iter().flat_map(|folder| fs::read_dir(Path::new(ROOT).join(folder)).unwrap());
+    let paths = entries.map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
 }
 
 /// The contents of each fenced block.
@@ -28,9 +28,8 @@ fn blocks(page: &Path) -> Vec<String> {
 
 /// The first block of a page in `docs` that has the `mark`.
 fn block(page: &str, mark: &str) -> String {
-    let found = blocks(&Path::new(ROOT).join("docs/reference").join(page))
-        .into_iter()
-        .find(|block| block.contains(mark));
+    let found =
+        blocks(&Path::new(ROOT).join("docs").join(page)).into_iter().find(|block| block.contains(mark));
     found.unwrap_or_else(|| panic!("{page} has no block with {mark}"))
 }
 

@@ -36,8 +36,18 @@ fn every_link_leads_to_a_file_and_a_heading() {
 }
 
 #[test]
+fn the_index_lists_every_page() {
+    let docs = Path::new(ROOT).join("docs");
+    let index = fs::read_to_string(docs.join("README.md")).unwrap();
+    for page in pages().iter().filter_map(|page| page.strip_prefix(&docs).ok()) {
+        let link = format!("]({})", page.display());
+        assert!(page == Path::new("README.md") || index.contains(&link), "{}", page.display());
+    }
+}
+
+#[test]
 fn the_architecture_page_lists_just_the_modules_that_are_unsafe() {
-    let page = fs::read_to_string(Path::new(ROOT).join("docs/reference/architecture.md")).unwrap();
+    let page = fs::read_to_string(Path::new(ROOT).join("docs/internals/architecture.md")).unwrap();
     let section = page.split("\n## ").find(|section| section.starts_with("Where `unsafe`")).unwrap();
     let listed: Vec<&str> = section.split('`').filter(|quoted| quoted.contains("src/")).collect();
     let found = crate::Desk::with(&[]).run(&format!(

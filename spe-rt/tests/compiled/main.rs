@@ -122,7 +122,7 @@ fn a_generated_declaration_serves_plain_c_and_refuses_another_layout() -> Result
 
 #[test]
 fn the_manuals_kernel_and_loop_work() -> Result<()> {
-    let blocks = include_str!("../../../docs/reference/kernels.md").split("```c\n").skip(1);
+    let blocks = include_str!("../../../docs/guide/offload.md").split("```c\n").skip(1);
     let sources = Vec::from_iter(blocks.flat_map(|rest| rest.split("```").next()));
     let [scale, saxpy] = sources[..] else { panic!("the manual has {} blocks of C", sources.len()) };
     let queue = queue()?;
