@@ -21,7 +21,9 @@ struct Writer {
 }
 
 pub(super) fn embed(image: &Image, name: &str, host: Host) -> Result<Vec<u8>, Error> {
-    if image.toe().len() > 1 && image.symbols().is_empty() {
+    // The linker adds one entry, the image's own, to a program with overlays. Any other needs its name.
+    let own_entries = usize::from(image.segments().iter().any(|segment| segment.overlay.is_some()));
+    if image.toe().len() > own_entries && image.symbols().is_empty() {
         return Err(Error::StrippedToe);
     }
     let (architecture, endian) = match host {
