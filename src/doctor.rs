@@ -27,7 +27,7 @@ pub(crate) fn run() -> Result<ExitCode, Failure> {
         };
     let groups = [
         ("To simulate", vec![("JIT", jit())]),
-        ("To compile C for the SPU", vec![("compiler", spu_compiler())]),
+        ("To compile C for the SPU", spu_compiler()),
         (
             "To run PowerPC programs here",
             vec![
@@ -78,12 +78,24 @@ fn jit() -> Finding {
     }
 }
 
-fn spu_compiler() -> Finding {
+fn spu_compiler() -> Vec<(&'static str, Finding)> {
     const CURE: &str = "run toolchain/build-compiler in cell-spe's source, or name yours in SPU_CC";
-    match spe_build::Compiler::find() {
-        Ok(compiler) => Ok(format!("GCC {} at {}", compiler.version(), compiler.path().display())),
-        Err(error) => lacks(error.to_string().lines().next().unwrap_or_default(), CURE),
-    }
+    let compiler = match spe_build::Compiler::find() {
+        Ok(compiler) => compiler,
+        Err(error) => {
+            return vec![("compiler", lacks(error.to_string().lines().next().unwrap_or_default(), CURE))];
+        }
+    };
+    let repairs = if compiler.is_repaired() {
+        Ok("this GCC is repaired".into())
+    } else {
+        lacks(
+            "this GCC is unrepaired: unless spe-build or spe sdk runs it, it can give wrong code",
+            "run toolchain/build-compiler in cell-spe's source; it replaces an earlier build of its own",
+        )
+    };
+    let found = format!("GCC {} at {}", compiler.version(), compiler.path().display());
+    vec![("compiler", Ok(found)), ("repairs", repairs)]
 }
 
 /// The first line that a program prints.

@@ -1,5 +1,5 @@
 // A stack machine that dispatches through a switch, running a program that counts Collatz steps.
-// spu-image: bytecode.elf -g0 -fgcse main.c
+// spu-image: bytecode.elf -g0 main.c
 #include "kernel.h"
 
 enum { PUSH, LOAD, STORE, ADD, SUBTRACT, MULTIPLY, AND, SHIFT_RIGHT, LESS, JUMP, JUMP_IF_ZERO, RETURN };

@@ -1,5 +1,5 @@
 // Loops that store single bytes: a translation through a table, an image's prediction filter, and Base64.
-// spu-image: bytes.elf -g0 -fgcse main.c
+// spu-image: bytes.elf -g0 main.c
 #include "kernel.h"
 
 enum { WIDTH = 192, PIXELS = 64 * WIDTH };

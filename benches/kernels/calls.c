@@ -1,5 +1,5 @@
 // Little but calls and returns: Takeuchi's function, and the towers of Hanoi.
-// spu-image: calls.elf -g0 -fgcse main.c
+// spu-image: calls.elf -g0 main.c
 #include "kernel.h"
 
 int takeuchi(int x, int y, int z) {

@@ -1,5 +1,5 @@
 // Encrypts a buffer of words with ChaCha20, four blocks at a time, one in each lane.
-// spu-image: chacha.elf -g0 -fgcse main.c
+// spu-image: chacha.elf -g0 main.c
 #include "simd.h"
 
 #define STEP(a, b, d, count) (x[a] += x[b], x[d] = rotate_left(x[d] ^ x[a], count))

@@ -1,6 +1,6 @@
 // Small transfers: gathers scattered 128-byte records with a DMA list, updates them, and puts each back
 // with a command of its own, while the next batch arrives in a second buffer. The host copies instead.
-// spu-image: dma.elf -g0 -fgcse main.c
+// spu-image: dma.elf -g0 main.c
 #include "simd.h"
 
 enum { BATCH = 16, QUADS = 8, RECORD = 16 * QUADS, STRIPE = MEMORY_BYTES / (2 * BATCH) };

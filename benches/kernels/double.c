@@ -1,5 +1,5 @@
 // Jacobi's iteration in double precision, x = Ax + b, on a dense system whose b keeps changing.
-// spu-image: double.elf -g0 -fgcse main.c
+// spu-image: double.elf -g0 main.c
 #include "simd.h"
 
 #ifndef __SPU__

@@ -1,6 +1,6 @@
 // A 1024-point complex FFT of radix 2 in Pease's form: every stage has the same shape, and the spectrum
 // comes out in bit-reversed order.
-// spu-image: fft.elf -g0 -fgcse main.c
+// spu-image: fft.elf -g0 main.c
 #include "simd.h"
 
 enum { STAGES = 10, POINTS = 1 << STAGES, HALF = POINTS / 8 };

@@ -1,5 +1,5 @@
 // Loops that store halfwords, on 16-bit sound: an echo that saturates, a low-pass filter and a histogram.
-// spu-image: halfwords.elf -g0 -fgcse main.c
+// spu-image: halfwords.elf -g0 main.c
 #include "kernel.h"
 
 enum { SAMPLES = 8192, BINS = 1024 };

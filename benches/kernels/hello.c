@@ -1,5 +1,5 @@
 // The least that a C program does, to measure what starting one costs.
-// spu-image: hello.elf -g0 -fgcse
+// spu-image: hello.elf -g0
 #include <stdio.h>
 
 int main(void) {

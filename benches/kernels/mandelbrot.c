@@ -1,6 +1,6 @@
 // The Mandelbrot set, eight points at a time. A lane that has escaped keeps being squared until the
 // others have too, so it soon overflows; a mask keeps it out of the count.
-// spu-image: mandelbrot.elf -g0 -fgcse main.c
+// spu-image: mandelbrot.elf -g0 main.c
 #include "simd.h"
 
 enum { WIDTH = 128, HEIGHT = 64, LIMIT = 256 };

@@ -1,6 +1,6 @@
 // Adds the product of two 64x64 matrices to a third, with a block of 4x16 sums held in registers.
-// spu-image: matmul.elf -g0 -fgcse main.c
-// spu-image: matmul-unrolled.elf -g0 -fgcse -DUNROLLED main.c
+// spu-image: matmul.elf -g0 main.c
+// spu-image: matmul-unrolled.elf -g0 -DUNROLLED main.c
 #include "simd.h"
 
 enum { SIZE = 64, ROW = SIZE / 4 };

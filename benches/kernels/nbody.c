@@ -1,6 +1,6 @@
 // The gravity among 512 bodies, by an estimated reciprocal square root and one step of Newton's method.
 // Estimates differ among processors, so the result is a magnitude to be compared within a tolerance.
-// spu-image: nbody.elf -g0 -fgcse main.c
+// spu-image: nbody.elf -g0 main.c
 #include "simd.h"
 
 enum { BODIES = 512, GROUPS = BODIES / 4 };

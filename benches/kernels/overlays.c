@@ -1,6 +1,6 @@
 // Three passes over a block share one region of local store, so the linker's overlay manager loads code
 // by DMA at every call. On the host they are ordinary functions.
-// spu-image: overlays.elf -g0 -fgcse main.c overlays.ld -Wl,--no-warn-rwx-segments
+// spu-image: overlays.elf -g0 main.c overlays.ld -Wl,--no-warn-rwx-segments
 #include "simd.h"
 
 #ifdef __SPU__

@@ -1,5 +1,5 @@
 // Turns, moves and scales points of the complex plane, in a loop that pipes-loop.s schedules by hand.
-// spu-image: pipes.elf -g0 -fgcse main.c pipes-loop.s
+// spu-image: pipes.elf -g0 main.c pipes-loop.s
 #include "simd.h"
 
 // A vector is two points. `count` is a multiple of 16, and at least 32.

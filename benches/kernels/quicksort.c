@@ -1,5 +1,5 @@
 // Branchy scalar code: sorts random words, and takes the CRC-32 of the outcome.
-// spu-image: quicksort.elf -g0 -fgcse main.c
+// spu-image: quicksort.elf -g0 main.c
 #include "kernel.h"
 
 void quicksort(uint32_t *keys, int low, int high) {

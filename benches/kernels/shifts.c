@@ -1,5 +1,5 @@
 // A cipher in the manner of RC5, in which every lane rotates and shifts by counts that its data gives.
-// spu-image: shifts.elf -g0 -fgcse main.c
+// spu-image: shifts.elf -g0 main.c
 #include "simd.h"
 
 enum { KEYS = 24, WAYS = 4 };

@@ -1,6 +1,6 @@
 // Shuffles whose control is known only at run time: each byte is looked up in a table of 256, as an S-box
 // is on the SPU, and each quadword is then permuted by a pattern from memory.
-// spu-image: shuffle.elf -g0 -fgcse main.c
+// spu-image: shuffle.elf -g0 main.c
 #include "simd.h"
 
 enum { PATTERNS = 64 };

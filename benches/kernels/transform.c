@@ -1,5 +1,5 @@
 // Streams vertices through a 4x4 matrix that changes with every frame.
-// spu-image: transform.elf -g0 -fgcse main.c
+// spu-image: transform.elf -g0 main.c
 #include "simd.h"
 
 enum { VERTICES = 4096 };

@@ -11,7 +11,7 @@ use std::{env, fs, io};
 
 use libspe2_sys::SONAME;
 use libspe2_sys::internal::HEADERS;
-use spe_build::internal::{DeferredInterrupt, SDK_FILES, SDK_TOOL};
+use spe_build::internal::{DeferredInterrupt, GUARD_FILES, SDK_FILES, SDK_TOOL};
 use spe_tools::internal::OutputFile;
 
 use crate::failure::{Failure, say};
@@ -89,6 +89,9 @@ impl Layout {
     fn tools(&self, spe: &Path) -> Result<(), Failure> {
         OutputFile::create(&self.place(TOOL)?)?.executable().finish(SDK_TOOL.as_bytes())?;
         self.link("libexec/spe", spe)?;
+        for (name, text) in GUARD_FILES {
+            self.write(&format!("libexec/{name}"), text.as_bytes())?;
+        }
         let mut names = vec!["bin/embedspu".to_owned()];
         names.extend(SPU_TOOLS.map(|tool| format!("bin/spu-{tool}")));
         for prefix in ["bin/ppu-", "bin/ppu32-", "powerpc/bin/", "powerpc64/bin/"] {

@@ -1,6 +1,7 @@
 //! What the loader and the fault messages make of compiled C: debug data, overlays and `__ea` variables.
 
 mod checker;
+mod ea;
 
 use std::process::Command;
 
@@ -69,9 +70,18 @@ fn ea_variables_are_relocated_at_both_widths() {
 }
 
 #[test]
-fn one_constant_reaches_variables_of_two_widths_unless_the_faulty_pass_is_asked_for() {
+fn one_constant_reaches_variables_of_two_widths() {
     for level in ["-O2", "-O3", "-Os"] {
         assert_eq!(run("same_constant.c", level, &[]), (0, "3 3\n".into()), "{level}");
     }
-    assert_eq!(run("same_constant.c", "-fgcse", &[]), (0, "3 300000003\n".into()));
+}
+
+#[test]
+fn the_bytes_of_a_constant_bit_field_are_those_in_memory() {
+    assert_eq!(run("constant_bits.c", "-O2", &[]), (0, "12 34 56 78\n".into()));
+}
+
+#[test]
+fn constructors_and_destructors_run_in_order() {
+    assert_eq!(run("constructors.cc", "-O2", &[]), (0, "+a +b +c main -c -b -a ".into()));
 }

@@ -1,4 +1,4 @@
-/* GCC's -fgcse takes these two stores for the same register, and so puts a 3 in both halves of `wide`. */
+/* An unrepaired GCC takes these two stores for the same register, and so puts a 3 in both halves of `wide`. */
 #include <stdio.h>
 
 int narrow;

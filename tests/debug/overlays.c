@@ -1,5 +1,5 @@
 // spu-image: overlays-O0.elf -O0 overlays.ld
-// spu-image: overlays-O2.elf -fgcse overlays.ld
+// spu-image: overlays-O2.elf overlays.ld
 /* Two functions that take turns at one address. */
 volatile int result;
 

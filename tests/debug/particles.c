@@ -1,5 +1,5 @@
 // spu-image: particles-O0.elf -O0
-// spu-image: particles-O2.elf -fgcse
+// spu-image: particles-O2.elf
 /* Structs, vectors, recursion and an inlined function, for the debugger to look at. */
 #include <spu_intrinsics.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 // spu-image: workers-O0.elf -O0
-// spu-image: workers-O2.elf -fgcse
+// spu-image: workers-O2.elf
 /* Each SPE takes a job from its mailbox: 1 ends well, and the others go wrong in one way each. */
 #include <spu_mfcio.h>
 

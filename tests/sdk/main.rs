@@ -1,5 +1,7 @@
 //! `spe sdk` and `spe embed` with the real compilers, for x86-64 and both PowerPC widths.
 
+mod unrepaired;
+
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -35,9 +37,13 @@ fn every_kind_of_reference_to_the_host_is_resolved_on_every_host() {
 }
 
 #[test]
-fn a_stripped_toe_of_several_entries_is_refused() {
+fn a_stripped_toe_is_refused_unless_it_is_the_overlay_managers() {
     let script = "spu-gcc spu.c -o spu.elf; spu-strip spu.elf; ! embedspu program spu.elf spu.o 2>&1";
     assert!(succeeds("references", script).contains("embed it before stripping it"));
+    let script = r#"echo '.section .toe, "a", @nobits; .globl _EAR_table; _EAR_table: .space 16' >one.s
+                    spu-gcc -s one.s same_constant.c -o one.elf; ! embedspu program one.elf one.o 2>&1 || exit
+                    spu-gcc -c overlays.c; spu-gcc -s overlays.o -T overlays.ld -o overlays.elf; embedspu program overlays.elf two.o"#;
+    assert!(succeeds("../compiled", script).contains("embed it before stripping it"));
 }
 
 #[test]
@@ -59,14 +65,6 @@ fn one_project_builds_with_make_footer_and_runs_on_every_host() {
     ] {
         assert_eq!(succeeds("project", script), GREETINGS, "{script}");
     }
-}
-
-#[test]
-fn make_footer_turns_off_the_pass_that_miscompiles_constants() {
-    let script = "mkdir one; cd one; cp \"$SOURCE/../../compiled/same_constant.c\" .
-                  printf 'PROGRAM_spu := one\\ninclude $(CELL_TOP)/buildutils/make.footer\\n' >Makefile
-                  make -s CC_OPT_LEVEL=-O3; $SPE run one";
-    assert_eq!(succeeds("project", script), "3 3\n");
 }
 
 #[test]

@@ -44,8 +44,7 @@ impl Build {
         self
     }
 
-    /// Adds a flag for both compiling and linking. It follows, and so overrides, the default
-    /// `-O2 -g -fno-gcse`.
+    /// Adds a flag for both compiling and linking. It follows, and so overrides, the default `-O2 -g`.
     pub fn flag(&mut self, flag: impl Into<OsString>) -> &mut Build {
         self.flags.push(flag.into());
         self

@@ -14,6 +14,7 @@ pub(crate) const VARIABLE: &str = "SPU_CC";
 pub struct Compiler {
     path: PathBuf,
     version: String,
+    is_repaired: bool,
 }
 
 impl Compiler {
@@ -38,17 +39,18 @@ impl Compiler {
     fn at(path: &Path) -> Result<Compiler, Error> {
         // Builds run in other folders.
         let path = std::path::absolute(path).map_err(Error::io(path))?;
-        let compiler = Compiler { path, version: String::new() };
-        let target = compiler.ask("-dumpmachine")?;
+        let compiler = Compiler { path, version: String::new(), is_repaired: false };
+        let target = compiler.ask(&["-dumpmachine"])?;
         if !target.starts_with("spu") {
             return Err(Error::WrongTarget { compiler: compiler.path, target });
         }
-        Ok(Compiler { version: compiler.ask("-dumpversion")?, ..compiler })
+        let is_repaired = compiler.ask(&["-E", "-dM", "-xc", "-"])?.contains("__SPU_REPAIRED__");
+        Ok(Compiler { version: compiler.ask(&["-dumpversion"])?, is_repaired, ..compiler })
     }
 
-    /// What it prints when it is given the one `flag`.
-    pub(crate) fn ask(&self, flag: &str) -> Result<String, Error> {
-        let output = Command::new(&self.path).arg(flag).output().map_err(Error::io(&self.path))?;
+    /// What it prints when it is given `flags` and no input.
+    pub(crate) fn ask(&self, flags: &[&str]) -> Result<String, Error> {
+        let output = Command::new(&self.path).args(flags).output().map_err(Error::io(&self.path))?;
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
@@ -60,6 +62,12 @@ impl Compiler {
     /// GCC's version, such as `9.3.0`.
     pub fn version(&self) -> &str {
         &self.version
+    }
+
+    /// Whether it has the repairs that `build-compiler` makes. [`Build`](crate::Build) works round the faults of
+    /// one that does not, and refuses the uses of `__ea` that it would miscompile.
+    pub fn is_repaired(&self) -> bool {
+        self.is_repaired
     }
 
     /// The flags that keep `folder`, `scratch` and the place where the compiler is installed out of an object file.

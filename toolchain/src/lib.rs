@@ -19,6 +19,7 @@ mod build;
 mod compiler;
 mod dependencies;
 mod error;
+mod guard;
 mod image;
 mod interrupt;
 mod opencl;
@@ -33,6 +34,7 @@ pub use image::Image;
 /// For the `spe` and `spe-images` commands and the fuzzer alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::guard::GUARD_FILES;
     pub use crate::image::replace_file;
     pub use crate::interrupt::DeferredInterrupt;
     pub use crate::opencl::translate_one;

@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
+use crate::guard::{self, GUARD_FILES};
 use crate::{Compiler, Error, Image, dependencies};
 
 pub(crate) struct Tools<'a> {
@@ -29,6 +30,13 @@ impl<'a> Tools<'a> {
         let temporary = env::temp_dir();
         let scratch =
             temporary.canonicalize().and_then(tempfile::tempdir_in).map_err(Error::io(&temporary))?;
+        if !compiler.is_repaired() {
+            for (name, text) in GUARD_FILES {
+                let path = scratch.path().join(name);
+                let folder = path.parent().unwrap_or(scratch.path());
+                fs::create_dir_all(folder).and_then(|()| fs::write(&path, text)).map_err(Error::io(&path))?;
+            }
+        }
         Ok(Tools { compiler, folder, flags, scratch, image })
     }
 
@@ -37,11 +45,23 @@ impl<'a> Tools<'a> {
         self.scratch.path()
     }
 
-    /// The compiler, with the default flags, to be run in `folder`.
+    /// The compiler, with the default flags, to be run in `folder`. An unrepaired one runs behind the guard.
     pub(crate) fn gcc(&self, folder: &Path) -> Command {
-        let mut command = Command::new(self.compiler.path());
-        // For the SPU, `-fgcse` merges stores of one constant to variables of different widths.
-        command.current_dir(folder).env("PWD", folder).args(["-O2", "-g", "-fno-gcse"]);
+        if self.compiler.is_repaired() {
+            return self.gcc_unguarded(folder);
+        }
+        let mut command = Command::new("bash");
+        command.arg(self.scratch().join(guard::SCRIPT)).arg(self.compiler.path());
+        self.with_defaults(command, folder)
+    }
+
+    /// [`Self::gcc`], for code that avoids GCC's faults by its own means.
+    pub(crate) fn gcc_unguarded(&self, folder: &Path) -> Command {
+        self.with_defaults(Command::new(self.compiler.path()), folder)
+    }
+
+    fn with_defaults(&self, mut command: Command, folder: &Path) -> Command {
+        command.current_dir(folder).env("PWD", folder).args(["-O2", "-g"]);
         // Fixes `__DATE__` and `__TIME__`.
         command.env("SOURCE_DATE_EPOCH", env::var_os("SOURCE_DATE_EPOCH").unwrap_or("0".into()));
         command.args(self.compiler.path_hiding_flags(self.folder, self.scratch()));
@@ -51,6 +71,13 @@ impl<'a> Tools<'a> {
     /// The compiler for the user's sources. The user's flags follow, and so override, `defaults`.
     pub(crate) fn gcc_for_user(&self, defaults: &[&str]) -> Command {
         let mut command = self.gcc(self.folder);
+        command.args(defaults).args(self.flags);
+        command
+    }
+
+    /// [`Self::gcc_for_user`], without the guard.
+    pub(crate) fn gcc_for_kernels(&self, defaults: &[&str]) -> Command {
+        let mut command = self.gcc_unguarded(self.folder);
         command.args(defaults).args(self.flags);
         command
     }
@@ -79,20 +106,26 @@ impl<'a> Tools<'a> {
         Ok(said)
     }
 
-    /// Runs the compiler on one source, and adds the user's headers that it read to the image's inputs.
+    /// Runs the compiler on one source, and adds to the image's inputs the user's headers that it read, and the
+    /// files that the assembler took in with `.include` or `.incbin`.
     pub(crate) fn run_noting_headers(&mut self, command: &mut Command) -> Result<(), Error> {
-        let rule = self.scratch().join("headers.d");
-        self.run(command.args(["-MMD", "-MT", "object", "-MF"]).arg(&rule))?;
-        // A `.s` file is not preprocessed, and leaves no rule.
-        let headers = dependencies::parse(&fs::read_to_string(rule).unwrap_or_default());
-        let headers = headers.iter().map(|header| self.folder.join(header));
-        self.image.inputs.extend(headers.filter(|header| !header.starts_with(self.scratch.path())));
+        let rules = ["headers.d", "assembler.d"].map(|name| self.scratch().join(name));
+        command.args(["-MMD", "-MT", "object", "-MF"]).arg(&rules[0]);
+        self.run(command.args(["-Xassembler", "--MD", "-Xassembler"]).arg(&rules[1]))?;
+        for rule in rules {
+            // A step that did not run leaves no rule. The assembler's also names temporary files.
+            let files = dependencies::parse(&fs::read_to_string(rule).unwrap_or_default());
+            let files = files.iter().map(|file| self.folder.join(file));
+            self.image
+                .inputs
+                .extend(files.filter(|file| file.is_file() && !file.starts_with(self.scratch.path())));
+        }
         Ok(())
     }
 
     /// Where the compiler has the library file `name`.
     pub(crate) fn library(&self, name: &str) -> Result<PathBuf, Error> {
-        self.compiler.ask(&format!("-print-file-name={name}")).map(PathBuf::from)
+        self.compiler.ask(&[&format!("-print-file-name={name}")]).map(PathBuf::from)
     }
 
     pub(crate) fn rejected(&self, diagnostics: String) -> Error {

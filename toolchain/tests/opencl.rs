@@ -4,7 +4,7 @@
 mod support;
 
 use goblin::elf::Elf;
-use spe_build::{Build, Error, Image};
+use spe_build::{Build, Compiler, Error, Image};
 use support::tree;
 
 const SUM: &str = "__kernel void sum(__global float4 *all) { all[0].x += sin(all[1].y); }\n";
@@ -18,7 +18,7 @@ fn build(files: &[(&str, &str)]) -> Result<Image, Error> {
 fn assert_refused(source: &str, phrase: &str) {
     let source = format!("/* A comment\n   of two lines. */\n#define LOTS 4\n{}{source}", "\n".repeat(20));
     let line = source.lines().position(|line| line.ends_with("//!")).unwrap() + 1;
-    let said = build(&[("k.cl", &source)]).expect_err(&source).to_string();
+    let said = build(&[("k.cl", &source)]).map(drop).expect_err(&source).to_string();
     let error = said.lines().find(|line| line.contains("error: ")).unwrap_or_default();
     assert!(error.starts_with(&format!("k.cl:{line}:")) && error.contains(phrase), "{source}\n{said}");
 }
@@ -43,18 +43,35 @@ fn a_mistake_in_a_statement_is_blamed_on_its_line() {
         ("__local int tile[LOTS] = {0};", "initialiser"),
         ("__local int tile[LOTS], *p;", "separately"),
         ("__global int variable;", "is __global"),
+        ("*(float *)out = 1;", "a cast cannot"),
+        ("typedef float row[4]; __global row *rows;", "cannot be made __global"),
+    ];
+    for (statement, phrase) in mistakes {
+        assert_refused(&kernel_with(statement), phrase);
+    }
+}
+
+fn kernel_with(statement: &str) -> String {
+    let head = "__kernel void k(__global float *out, float4 v, int n)";
+    format!("{head}\n{{\n    long unused = 1L;\n    {statement} //!\n}}\n")
+}
+
+#[test]
+fn what_only_a_repaired_compiler_gets_right_is_refused_by_another() {
+    let statements = [
         ("out[0] = ((__global struct __attribute__((packed)) { char c; int i; } *)out)->i;", "misaligned"),
         ("((__global struct { uint low : 3, rest; } *)out)->low = n;", "its neighbours"),
         (
             "__global struct { uint low : 3; } *p = (__global void *)out; while (n--) p->low = n;",
             "its neighbours",
         ),
-        ("*(float *)out = 1;", "a cast cannot"),
-        ("typedef float row[4]; __global row *rows;", "cannot be made __global"),
     ];
-    for (statement, phrase) in mistakes {
-        let head = "__kernel void k(__global float *out, float4 v, int n)";
-        assert_refused(&format!("{head}\n{{\n    long unused = 1L;\n    {statement} //!\n}}\n"), phrase);
+    for (statement, phrase) in statements {
+        if Compiler::find().unwrap().is_repaired() {
+            build(&[("k.cl", &kernel_with(statement))]).unwrap();
+        } else {
+            assert_refused(&kernel_with(statement), phrase);
+        }
     }
 }
 

@@ -80,3 +80,39 @@ fn checked_in_c_is_free_of_warnings_and_comes_with_the_runtime_notices() {
     fs::write(root.path().join("package/spu/a.c"), source.replace("return", "int unused; return")).unwrap();
     assert_fails_with(&mut images("build", &root), &["-Werror=unused-variable"]);
 }
+
+#[test]
+fn files_that_the_assembler_takes_in_are_inputs() {
+    let source = r#"__asm__(".data\n.include \"table.inc\"\n.text"); int main(void) { return 0; }"#;
+    let root =
+        tree(&[("a.c", source), ("table.inc", ".incbin \"my table.bin\"\n"), ("my table.bin", "1234")]);
+    let image = Build::new("a.elf").folder(root.path()).file("a.c").compile().unwrap();
+    let names: Vec<_> = image.inputs().iter().map(|input| input.file_name().unwrap()).collect();
+    assert_eq!(names, ["a.c", "my table.bin", "table.inc"]);
+}
+
+/// The installed compiler plays an unrepaired one by hiding the macro that marks it.
+#[cfg(unix)]
+#[test]
+fn an_unrepaired_compiler_is_guarded_but_still_builds_kernels() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let script =
+        format!("#!/bin/sh\nexec {:?} -U__SPU_REPAIRED__ \"$@\"\n", Compiler::find().unwrap().path());
+    let kernel =
+        "// spu-image: k.elf\nstruct s { int a; };\n__kernel void k(__global struct s *p) { p->a = 1; }\n";
+    let root = tree(&[
+        ("gcc", &script),
+        ("good/a.c", "// spu-image: a.elf\n__ea int number;\nint main(void) { return number; }\n"),
+        ("good/k.cl", kernel),
+        ("bad/a.c", "// spu-image: a.elf\n__ea struct { int a; } s;\nint main(void) { return s.a; }\n"),
+    ]);
+    let compiler = root.path().join("gcc");
+    fs::set_permissions(&compiler, fs::Permissions::from_mode(0o755)).unwrap();
+    images("build", root.path().join("good")).env("SPU_CC", &compiler).assert().success();
+    for image in ["good/a.elf", "good/k.elf"] {
+        assert!(contains(&fs::read(root.path().join(image)).unwrap(), "-fno-gcse"), "{image}");
+    }
+    let phrases = ["a.c:2: error: this GCC is unrepaired", "build-compiler"];
+    assert_fails_with(images("build", root.path().join("bad")).env("SPU_CC", &compiler), &phrases);
+}

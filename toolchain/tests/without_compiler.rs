@@ -8,6 +8,8 @@ use assert_cmd::Command;
 use spe_build::{Build, Error};
 use support::{assert_fails_with, images, tree};
 
+#[cfg(target_os = "linux")]
+const BUILD_COMPILER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/build-compiler");
 const ASSEMBLY: &str = "# spu-image: stop.elf\n_start: stop 0x2000\n";
 
 #[test]
@@ -57,14 +59,41 @@ fn mistakes_in_a_build_are_named() {
 fn a_failed_compiler_build_names_the_cause_and_leaves_nothing() {
     let root = tree(&[("archives/binutils-2.40.tar.xz", "not an archive")]);
     let script = |arguments: &[&str]| {
-        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/build-compiler"));
+        let mut command = Command::new(BUILD_COMPILER);
         command.current_dir(&root).env("TMPDIR", root.path()).args(["--from", "archives"]).args(arguments);
         command
     };
-    assert_fails_with(&mut script(&["--prefix", "archives"]), &["archives already exists"]);
+    assert_fails_with(&mut script(&["--prefix", "archives"]), &["is not a compiler that this script built"]);
     assert_fails_with(&mut script(&["--prefix"]), &["--prefix needs a value"]);
     assert_fails_with(&mut script(&["--sources-only", "out"]), &["build-compiler: error"]);
     assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_new_compiler_replaces_an_earlier_build_but_never_the_users_files() {
+    // The configuration that GCC keeps in its driver, as the first release of the script gave it.
+    let driver = "--enable-obsolete --enable-languages=c,c++ --with-newlib --disable-nls --disable-shared \
+                  --disable-threads --disable-lto --with-system-zlib --without-isl CFLAGS=-O1 CXXFLAGS=-O1";
+    let install_over = |old: &[(&str, &str)]| {
+        let root = tree(&[old, &[("new/bin/spu-elf-gcc", "new")]].concat());
+        let script = r#"source "$1"; work=$(mktemp -d) destination=prefix sources_only=false
+                        (put_in_place new); rm -r "$work"; cat prefix/bin/spu-elf-gcc; find . -name 'mine*' -o -name '*.old.*'"#;
+        let mut bash = Command::new("bash");
+        bash.current_dir(&root).env("TMPDIR", root.path());
+        let output = bash.args(["-c", script, "test"]).arg(BUILD_COMPILER).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let earlier = ("prefix/bin/spu-elf-gcc", driver);
+    assert_eq!(install_over(&[earlier]), "new");
+    let said = install_over(&[earlier, ("prefix/spu-elf/lib/mine.a", "")]);
+    assert!(
+        said.starts_with("new") && said.contains("/spu-elf/lib/mine.a") && said.contains("is kept as"),
+        "{said}"
+    );
+    for other in [&[("prefix/bin/spu-elf-gcc", "another")][..], &[earlier, ("prefix/bin/mine", "")]] {
+        assert!(install_over(other).contains("is not a compiler that this script built"));
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -73,7 +102,7 @@ fn a_full_disk_or_ctrl_c_leaves_no_file_behind() {
     use std::os::unix::process::{CommandExt, ExitStatusExt};
 
     // This compiler presses Ctrl-C for the process group.
-    let compiler = "#!/bin/sh\ncase $1 in -dump*) echo spu ;; *) kill -INT 0 ;; esac";
+    let compiler = "#!/bin/sh\ncase $1 in -dump* | -E) echo spu ;; *) kill -INT 0 ;; esac";
     let root = tree(&[
         ("s/stop.s", ASSEMBLY),
         ("s/stop.elf", "old"),

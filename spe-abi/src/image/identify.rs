@@ -89,7 +89,7 @@ impl FileKind {
             }
             FileKind::CSource => (
                 "C source",
-                "compile it first: spu-elf-gcc -O2 -g -fno-gcse FILE.c -o PROGRAM \
+                "compile it first: spu-elf-gcc -O2 -g FILE.c -o PROGRAM \
                  (toolchain/build-compiler in cell-spe's source builds that compiler)",
             ),
             FileKind::Text => ("text", "if it is SPU assembly, give it a name that ends in .s"),

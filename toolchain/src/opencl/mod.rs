@@ -60,7 +60,9 @@ const KERNEL_FLAGS: [&str; 15] = [
 ];
 
 /// For the runtime too.
-const SHARED_FLAGS: [&str; 6] = [
+const SHARED_FLAGS: [&str; 7] = [
+    // In an unrepaired GCC, this pass merges stores of one constant to variables of different widths.
+    "-fno-gcse",
     // A barrier does not keep the frame pointer.
     "-ffixed-127",
     "-fomit-frame-pointer",
@@ -95,7 +97,7 @@ impl Kernels {
         let mut sources = Vec::new();
         for file in files {
             let output = folder.join("preprocessed");
-            let mut gcc = tools.gcc_for_user(&KERNEL_FLAGS);
+            let mut gcc = tools.gcc_for_kernels(&KERNEL_FLAGS);
             gcc.args(["-E", "-fno-working-directory", "-imacros"]);
             gcc.arg(folder.join("constants.h")).args(["-x", "c"]).arg(file).arg("-o").arg(&output);
             tools.run_noting_headers(&mut gcc)?;
@@ -114,7 +116,7 @@ impl Kernels {
         for (number, (unit, file)) in translation.units.iter().zip(files).enumerate() {
             let source = folder.join(format!("{number}.c"));
             write(&source, unit)?;
-            let mut gcc = tools.gcc_for_user(&KERNEL_FLAGS);
+            let mut gcc = tools.gcc_for_kernels(&KERNEL_FLAGS);
             // The debug data is to name the user's file.
             let rename = format!("-fdebug-prefix-map={}={}", source.display(), file.display());
             gcc.args(SHARED_FLAGS).arg(rename).arg("-include").arg(folder.join("kernel.h"));
@@ -133,7 +135,7 @@ impl Kernels {
                 return Err(tools.rejected(located.unwrap_or(diagnostic)));
             }
         }
-        let mut gcc = tools.gcc(&folder);
+        let mut gcc = tools.gcc_unguarded(&folder);
         tools.run(
             gcc.args(SHARED_FLAGS).args(["-fno-strict-aliasing", "-c"]).args(RUNTIME.map(|(name, _)| name)),
         )?;
