@@ -8,11 +8,12 @@ use crate::cpu::spu::{Bus, Exit, PC_MASK};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Breakpoints {
-    /// In order.
+    /// Sorted.
     addresses: Vec<u32>,
-    /// The count and address of the first instruction of this run, which is let through.
+    /// The instruction count and address at which the current run began. A breakpoint there is skipped, so
+    /// that a stopped program can resume.
     resumed: (u64, u32),
-    /// Whether any were ever set. A debugger may then look at every register at every stop.
+    /// Whether a debugger has ever set breakpoints. If so, it may read any register at any stop.
     pub(crate) in_use: bool,
 }
 
@@ -34,7 +35,7 @@ impl Breakpoints {
 }
 
 impl Spu {
-    /// A run begins here.
+    /// Skips a breakpoint at the current instruction, once. Called when a run begins.
     pub(crate) fn pass_breakpoint(&mut self) {
         self.breakpoints.resumed = (self.retired, self.pc);
     }
@@ -61,7 +62,7 @@ pub(crate) fn run_block(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit
     }
 }
 
-/// Like [`interp::run`], with breakpoints.
+/// Like [`interp::run`], but stops before a breakpoint.
 pub(crate) fn interpret(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
     if spu.breakpoints.addresses.is_empty() {
         return interp::run(spu, ls, bus, limit);

@@ -68,7 +68,7 @@ impl Executor {
         }
     }
 
-    /// Answers [`Exit::FlagsNeeded`]. Unless it pauses, the `fscrrd` can run afterwards.
+    /// Handles [`Exit::FlagsNeeded`]. Unless the result is [`Recovery::Paused`], the `fscrrd` can then run.
     pub(crate) fn recover_flags(
         &mut self,
         _spu: &mut Spu,
@@ -83,15 +83,15 @@ impl Executor {
         Recovery::Impossible
     }
 
-    /// `_image` has just been copied into local store.
+    /// Tells the engine that `_image` has just been copied into local store.
     pub(crate) fn program_loaded(&mut self, _spu: &mut Spu, _image: &Image) {
         #[cfg(target_arch = "x86_64")]
         if let Executor::Jit(jit) = self {
-            jit.program_loaded(_spu, jit::reads_fpscr(_image));
+            jit.program_loaded(_spu, jit::FpscrUse::of(_image));
         }
     }
 
-    /// The host or an assisted call may have written local store.
+    /// Tells the engine that the host or a library call may have written local store.
     pub(crate) fn restarted(&mut self) {
         #[cfg(target_arch = "x86_64")]
         if let Executor::Jit(jit) = self {

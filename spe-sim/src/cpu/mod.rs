@@ -7,4 +7,6 @@ pub(crate) mod interp;
 mod jit;
 pub(crate) mod local_store;
 mod sharing;
+#[cfg(test)]
+mod skip;
 pub(crate) mod spu;

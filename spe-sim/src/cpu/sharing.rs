@@ -1,15 +1,26 @@
 //! Tracks whether another thread may write to a local store while its SPU runs.
 //!
-//! Compiled code is faster if it may read a location twice, as a vector and as a scalar, or later than
-//! the program does. That is right only while no other thread can change the location. So the first
-//! outside write to a running SPE's local store waits until such code has left, and none runs again.
+//! Compiled code is faster if it may load a location twice, as a vector and as a scalar, or later than the
+//! program does. That is valid only while no other thread can change the location. So the first write from
+//! another thread waits until such code has exited, and from then on the JIT compiles without those
+//! optimisations.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+
+/// What compiled code assumes about other threads' writes to local store.
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// There are none, which [`Sharing::try_acquire`] ensures.
+    Exclusive,
+    /// They may happen at any time.
+    Shared,
+}
 
 #[derive(Default)]
 pub(crate) struct Sharing {
     is_shared: AtomicBool,
-    /// Set while code runs that assumes that no other thread writes.
+    /// Set while compiled code runs that assumes that no other thread writes.
     is_held_exclusively: AtomicBool,
 }
 
@@ -35,7 +46,8 @@ impl Sharing {
         self.is_held_exclusively.store(false, Ordering::Release);
     }
 
-    /// Makes the local store shared for good. `interrupt` must make compiled code leave soon.
+    /// Marks the local store as shared, permanently, and waits for exclusive code to exit. `interrupt` must
+    /// ask that code to exit.
     pub(crate) fn share(&self, interrupt: impl Fn()) {
         if !self.is_shared.load(Ordering::SeqCst) {
             self.is_shared.store(true, Ordering::SeqCst);

@@ -15,7 +15,7 @@ use crate::observe::view::{Inspect, View};
 pub(crate) const PC_MASK: u32 = spe_isa::LS_SIZE - 4;
 /// Keeps the bits of an address that select a quadword.
 pub(crate) const QUAD_MASK: u32 = spe_isa::LS_SIZE - 16;
-/// `MFC_LSA`, the first of the five channels whose values wait in [`Spu::mfc_parameters`].
+/// `MFC_LSA`, the first of the five channels whose values are latched in [`Spu::mfc_parameters`].
 pub(crate) const FIRST_MFC_PARAMETER: u8 = 16;
 
 /// The state that instructions read and write. Compiled code addresses its fields directly.
@@ -31,7 +31,7 @@ pub(crate) struct Spu {
     pub(crate) srr0: u32,
     pub(crate) interrupts_enabled: bool,
     pub(crate) fpscr: Fpscr,
-    /// Whether compiled code may have left out some of the flags.
+    /// Whether the FPSCR's flags may be incomplete, because compiled code has run that does not set them.
     pub(crate) lacks_flags: bool,
     /// Instructions completed. Exact on both engines, during calls to the [`Bus`] too.
     pub(crate) retired: u64,
@@ -55,7 +55,7 @@ impl Spu {
         }
     }
 
-    /// What observers see of it, as a part of `spe`.
+    /// The read-only view that observers get of this processor, and of the `spe` around it.
     #[inline(always)]
     pub(crate) fn view<'a>(&'a self, spe: &'a dyn Inspect, image: Option<&'a Image>) -> View<'a> {
         let &Spu { pc, srr0, interrupts_enabled, retired: instructions, cpu, .. } = self;
@@ -63,7 +63,7 @@ impl Spu {
     }
 }
 
-/// Everything beyond the processor and its local store. No method sleeps.
+/// The processor's interface to the rest of the SPE. No method blocks.
 ///
 /// When compiled code calls, `spu.regs` is not up to date.
 pub(crate) trait Bus {
@@ -73,11 +73,12 @@ pub(crate) trait Bus {
     /// `wrch`. `false` means that the channel is full and nothing has changed.
     fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool;
 
-    /// Runs the channel instruction of a plain transfer or its tag wait, if nothing about it is unusual, and
-    /// gives what it reads. `None` means that nothing has changed, and `read` or `write` must be called.
+    /// The fast path for the channel instructions that issue a plain DMA transfer or wait for its tag.
+    /// Returns the word that the instruction reads. `None` means that nothing has changed, and that the
+    /// caller must fall back to `read` or `write`.
     ///
-    /// Compiled code calls it with its own floating-point mode, and while it keeps other writers out of
-    /// local store. So it computes no float, calls no observer and waits for no other SPE.
+    /// Compiled code calls this with the guest's floating-point mode set and with exclusive access to local
+    /// store. So it must not compute floats, call an observer or wait for another SPE.
     fn try_fast(&mut self, _spu: &mut Spu, _channel: u8, _written: u32) -> Option<u32> {
         None
     }
@@ -94,7 +95,7 @@ pub(crate) trait Bus {
         None
     }
 
-    /// Called before each instruction, by the observed interpreter alone.
+    /// Called before each instruction, and only by [`run_observed`](super::interp::run_observed).
     fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()>;
 }
 
@@ -110,13 +111,13 @@ pub(crate) fn has_fast_case(instruction: Instruction) -> bool {
     )
 }
 
-/// How far an engine got with setting the flags that [`Spu::lacks_flags`] tells of.
+/// The outcome of recomputing the FPSCR flags that compiled code left out. See [`Spu::lacks_flags`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Recovery {
     Done,
-    /// An exit was requested; another call goes on.
+    /// An exit was requested. Another call continues the work.
     Paused,
-    /// They are lost.
+    /// The flags cannot be recomputed.
     Impossible,
 }
 
@@ -135,8 +136,8 @@ pub(crate) enum Exit {
     Stop { code: u16 },
     /// The condition of the halt at `pc - 4` held.
     Halt,
-    /// The `fscrrd` at `pc` has not run, since [`Spu::lacks_flags`].
+    /// The `fscrrd` at `pc` has not run, because [`Spu::lacks_flags`] is set.
     FlagsNeeded,
-    /// The word at `pc` is no instruction.
+    /// The word at `pc` is not a valid instruction.
     Invalid { word: u32 },
 }

@@ -1,4 +1,4 @@
-//! Getting from an operation's number to its code, by conditional branches alone.
+//! Dispatch from an operation's number to its code, by a binary tree of conditional branches.
 //!
 //! A `match` compiles to one indirect jump. Virtual machines that are hardened against Spectre do not
 //! predict those, and one then costs more than the rest of an instruction. Tests of one bit each are
@@ -26,7 +26,7 @@ pub(super) fn execute<H: Host>(i: Instruction, pc: u32, spu: &mut Spu, ls: &Loca
     test_bits!(0; 128 64 32 16 8 4 2 1)
 }
 
-/// The code of one operation: as `NUMBER` is a constant, nothing else is left of the chapters.
+/// The code of one operation. `NUMBER` is a constant, so the compiler removes all the other cases.
 #[inline(always)]
 fn operation<H: Host, const NUMBER: usize>(
     i: Instruction,
@@ -46,7 +46,7 @@ fn operation<H: Host, const NUMBER: usize>(
     }
 }
 
-/// The operation with this number. Constants are evaluated even in code that never runs, so any number gives one.
+/// The operation with this number. The index wraps, because constants are evaluated even in dead code.
 const fn op(number: usize) -> Op {
     Op::ALL[number % Op::ALL.len()]
 }

@@ -73,7 +73,7 @@ definitions! {
     Shufb   => H::shuffle(a, b, c),
 }
 
-// The bit of a select mask that each element follows.
+// For each element, the bit of the operand of `fsmh` or `fsm` that selects it.
 const HALFWORD_BITS: Quad = Quad::from_bits(0x0080_0040_0020_0010_0008_0004_0002_0001);
 const WORD_BITS: Quad = Quad::from_words([8, 4, 2, 1]);
 

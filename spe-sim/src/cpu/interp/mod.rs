@@ -1,8 +1,8 @@
 //! The interpreter: the plain, portable definition of every instruction, one file per chapter of the manual.
 //!
-//! The chapters whose instructions only compute are lists of [`definitions!`](table::definitions), from which
-//! both [`compute`] and the loop in this file get their code. The loop fetches from local store every
-//! time, so rewritten code needs no care.
+//! The chapters whose instructions only compute a register are lists of [`definitions!`](table::definitions),
+//! which both [`compute`] and the loop in this file use. The loop fetches each instruction from local store,
+//! so self-modifying code needs no special handling.
 
 mod branch;
 mod compare;
@@ -49,12 +49,12 @@ pub(crate) fn run(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64)
     exit_of(host::execute::<PLAIN>(spu, ls, bus, limit))
 }
 
-/// Like [`run`], and calls [`Bus::observe`] before each instruction, again if it was blocked before.
+/// Like [`run`], but calls [`Bus::observe`] before each instruction, and again when a blocked one is retried.
 pub(crate) fn run_observed(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
     exit_of(host::execute::<OBSERVED>(spu, ls, bus, limit))
 }
 
-/// Like [`run`], and also returns wherever compiled code may want to take over.
+/// Like [`run`], but also returns at the end of each basic block, where compiled code may take over.
 pub(crate) fn run_block(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> BlockEnd {
     host::execute::<ONE_BLOCK>(spu, ls, bus, limit)
 }
@@ -72,7 +72,7 @@ pub(crate) fn compute(
     table::row(instruction.op()).map(|row| (row.result)(instruction, a, b, c, fpscr))
 }
 
-// The forms of the loop, each compiled on its own so that it pays nothing for the others.
+// The modes of the loop. Each is compiled separately, so that it pays nothing for the others.
 const PLAIN: u8 = 0;
 const OBSERVED: u8 = 1;
 const ONE_BLOCK: u8 = 2;
@@ -84,7 +84,7 @@ fn exit_of(end: BlockEnd) -> Exit {
     }
 }
 
-/// What follows an instruction that does more than compute.
+/// Where control goes after an instruction.
 enum Flow {
     /// The next instruction.
     Next,
@@ -92,45 +92,46 @@ enum Flow {
     EndBlock(BlockEnd),
     /// The instruction at this address.
     Jump(u32),
-    /// The same, once the machine has had the chance to deliver an interrupt.
+    /// The instruction at this address, after the run loop has had a chance to deliver an interrupt.
     JumpAndEnable(u32),
-    /// Nothing: the instruction cannot run yet, for this reason.
+    /// The instruction has not run. The engine exits for this reason, and retries it later.
     Retry(Exit),
 }
 
-/// The loop.
+/// The fetch, decode and execute loop.
 #[inline(always)]
-fn execute<H: Host, const FORM: u8>(
+fn execute<H: Host, const MODE: u8>(
     spu: &mut Spu,
     ls: &LocalStore,
     bus: &mut dyn Bus,
     limit: u64,
 ) -> BlockEnd {
     let cpu = spu.cpu;
-    // Kept in host registers, and written back before anything else can look.
+    // Kept in host registers, and written back before any call that can read them.
     let (mut pc, mut retired) = (spu.pc & PC_MASK, spu.retired);
-    // Code with no branch at all goes round local store for ever, so the exit request is also tested once a lap.
-    let lap = |retired: u64| limit.min(retired.saturating_add(u64::from(LS_SIZE / 4)));
-    let mut pause = lap(retired);
+    // Code with no branch wraps around local store for ever, so the exit request is also polled after as many
+    // instructions as local store holds.
+    let next_poll = |retired: u64| limit.min(retired.saturating_add(u64::from(LS_SIZE / 4)));
+    let mut poll_at = next_poll(retired);
     let exit_is_requested = |bus: &dyn Bus| bus.exit_request().load(Ordering::Acquire);
-    let filter = (FORM == OBSERVED && spu.breakpoints.addresses().is_empty())
+    let filter = (MODE == OBSERVED && spu.breakpoints.addresses().is_empty())
         .then(|| bus.instruction_filter())
         .flatten();
 
     let end = loop {
-        if retired >= pause {
+        if retired >= poll_at {
             if retired >= limit {
                 break BlockEnd::Exit(Exit::Limit);
             } else if exit_is_requested(bus) {
                 break BlockEnd::Exit(Exit::Requested);
             }
-            pause = lap(retired);
+            poll_at = next_poll(retired);
         }
         let word = ls.fetch(pc);
         let Some(instruction) = Instruction::decode(word, cpu) else {
             break BlockEnd::Exit(Exit::Invalid { word });
         };
-        if FORM == OBSERVED && filter.as_ref().is_none_or(|filter| filter.passes(instruction)) {
+        if MODE == OBSERVED && filter.as_ref().is_none_or(|filter| filter.passes(instruction)) {
             (spu.pc, spu.retired) = (pc, retired);
             if bus.observe(spu, instruction).is_break() {
                 break BlockEnd::Exit(Exit::Observer);
@@ -139,7 +140,7 @@ fn execute<H: Host, const FORM: u8>(
 
         let next = (pc + 4) & PC_MASK;
         let flow = match dispatch::execute::<H>(instruction, pc, spu, ls) {
-            // Taken apart from the rest so that the common case needs no second dispatch.
+            // Handled first, so that the common case skips the second `match`.
             Some(Flow::Next) => {
                 (pc, retired) = (next, retired + 1);
                 continue;
@@ -165,7 +166,7 @@ fn execute<H: Host, const FORM: u8>(
             BlockEnd::Branch | BlockEnd::Channel if exit_is_requested(bus) => {
                 break BlockEnd::Exit(Exit::Requested);
             }
-            _ if FORM == ONE_BLOCK => break end,
+            _ if MODE == ONE_BLOCK => break end,
             _ => {}
         }
     };

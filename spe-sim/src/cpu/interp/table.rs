@@ -1,6 +1,6 @@
 //! Turns the chapters' one-line definitions into a table of functions, one for each operation.
 //!
-//! A function to itself lets the compiler pick vector instructions for the operation's own element width.
+//! With a separate function for each operation, the compiler can vectorise it at its own element width.
 
 use spe_isa::internal::Fpscr;
 use spe_isa::{Format, Instruction, Op, Quad};
@@ -20,13 +20,13 @@ pub(super) trait Definition {
     #[inline(always)]
     fn step<H: Host>(spu: &mut Spu, i: Instruction) {
         let (a, b, c) = (spu.regs[i.ra()], spu.regs[i.rb()], spu.regs[i.rc()]);
-        // Knowing the format saves testing the word for it.
+        // The format is a constant here, which saves decoding it from the word.
         let rt = if const { matches!(Self::OP.spec().format, Format::Rrr) } { i.rt() } else { i.rc() };
         spu.regs[rt] = Self::result::<H>(i, a, b, c, &mut spu.fpscr);
     }
 }
 
-/// A [`Definition`], compiled.
+/// The function pointers of one [`Definition`].
 #[derive(Clone, Copy)]
 pub(super) struct Row {
     op: Op,

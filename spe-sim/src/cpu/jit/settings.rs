@@ -1,18 +1,15 @@
-//! How an SPE uses the JIT: its options, the switches for testing, and what its program calls for.
+//! The JIT's settings for one SPE, from its options and from `SPE_JIT`.
 
 use std::sync::LazyLock;
-
-use spe_abi::image::Image;
-use spe_isa::{Cpu, Instruction, Op};
 
 use super::config::Pass;
 use crate::cpu::engine::RegisterAccuracy;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
-    /// Compiles all code on first sight.
+    /// Compiles code the first time that it runs.
     pub(super) eager: bool,
-    /// Reports what was compiled, when the SPE goes.
+    /// Prints statistics when the SPE is dropped.
     pub(super) stats: bool,
     pub(super) strict_code: bool,
     pub(super) passes_off: Vec<Pass>,
@@ -45,21 +42,4 @@ impl Settings {
         }
         Ok(settings)
     }
-}
-
-/// Whether the program's code, overlays included, has an `fscrrd`.
-pub(crate) fn reads_fpscr(image: &Image) -> bool {
-    let sections = image.sections().iter().filter(|section| section.executable);
-    let mut code: Vec<(u32, u32)> =
-        sections.filter_map(|section| Some((section.file_offset?, section.size))).collect();
-    if code.is_empty() {
-        code.extend(image.segments().iter().map(|segment| (segment.file_offset, segment.file_size)));
-    }
-    let bytes = code
-        .into_iter()
-        .filter_map(|(offset, size)| image.bytes().get(offset as usize..)?.get(..size as usize));
-    bytes
-        .flat_map(|bytes| bytes.as_chunks::<4>().0)
-        .filter_map(|&word| Instruction::decode(u32::from_be_bytes(word), Cpu::Cell))
-        .any(|instruction| instruction.op() == Op::Fscrrd)
 }

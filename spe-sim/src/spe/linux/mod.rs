@@ -85,7 +85,9 @@ impl Spe {
         let fault = self.drain_queue();
         self.publish_stop(Stop::Call(code as u8).status_word());
         let shared = self.shared();
-        shared.ls.list_writes(self.channels.context.is_observed());
+        if self.channels.context.is_observed() {
+            shared.ls.start_listing_writes();
+        }
         let clock = self.channels.context.simulated_clock(&self.spu);
         let outcome = match (&fault, &self.services) {
             (None, Some(services)) => {
@@ -100,7 +102,7 @@ impl Spe {
             }
             _ => Outcome::Interrupted,
         };
-        for (address, size) in shared.ls.list_writes(false) {
+        for (address, size) in shared.ls.take_listed_writes() {
             self.channels.context.emit(&self.spu, || Event::WrittenByCall { ls: LsAddr(address), size });
         }
         // A call that did not happen is made again on resuming. One that did has an operand to step over.

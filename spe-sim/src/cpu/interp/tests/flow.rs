@@ -129,14 +129,14 @@ fn a_blocked_channel_instruction_has_not_run() {
 }
 
 #[test]
-fn attention_is_answered_after_channels_and_taken_branches() {
+fn an_exit_request_is_honoured_after_channels_and_taken_branches() {
     let mut rig = rig("brnz $0, .; wrch $ch28, $0; nop; br .", &[]);
     rig.bus.exit_request.store(true, Ordering::Relaxed);
     assert_eq!([rig.run(9), rig.run(9)], [(Exit::Requested, 8, 2), (Exit::Requested, 12, 4)]);
 }
 
 #[test]
-fn attention_is_answered_by_code_without_any_branch() {
+fn an_exit_request_is_honoured_by_code_without_any_branch() {
     let mut rig = rig("nop", &[]);
     rig.ls.write(0, &rig.ls.fetch(0).to_be_bytes().repeat(LS_SIZE as usize / 4));
     rig.bus.exit_request.store(true, Ordering::Relaxed);
@@ -161,13 +161,13 @@ fn the_observer_sees_each_instruction_first_and_can_stop_it() {
 }
 
 #[test]
-fn a_block_says_why_it_ended_even_at_the_limit_unless_attention_is_wanted() {
+fn a_block_says_why_it_ended_even_at_the_limit_unless_an_exit_is_requested() {
     use BlockEnd::{Branch, Channel, Fpscr, Sync};
     let source =
         "brnz $0, .; br .+4; sync; syncc; dsync; rchcnt $1, $ch0; fscrrd $1; fscrwr $1; br .+4; br .";
     let mut rig = rig(source, &[]);
-    let mut block = |limit, attention| {
-        rig.bus.exit_request.store(attention, Ordering::Relaxed);
+    let mut block = |limit, exit_request| {
+        rig.bus.exit_request.store(exit_request, Ordering::Relaxed);
         (run_block(&mut rig.spu, &rig.ls, &mut rig.bus, limit), rig.spu.retired)
     };
     for expected in [Branch, Sync, Sync, Sync, Channel, Fpscr, Fpscr, Branch].into_iter().zip(2..) {

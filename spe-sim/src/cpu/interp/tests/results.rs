@@ -5,13 +5,17 @@ use spe_isa::internal::lanes::splat;
 use spe_isa::{Cpu, Instruction, Quad};
 
 use super::{Rig, TestBus, result};
-use crate::cpu::interp::host::Portable;
+use crate::cpu::interp::host::{self, Portable};
 use crate::cpu::interp::{BlockEnd, PLAIN, compute, execute, run, vectors};
 use crate::cpu::local_store::LocalStore;
+use crate::cpu::skip::report_skip;
 use crate::cpu::spu::Exit;
 
 #[test]
 fn every_vector_gives_its_result_in_both_loops_and_in_compute() {
+    if !host::has_avx2() {
+        report_skip("the AVX2 loop", "AVX2 or FMA");
+    }
     let (ls, mut bus) = (LocalStore::new().unwrap(), TestBus::default());
     for vector in vectors::all() {
         let i = vector.instruction;

@@ -1,16 +1,20 @@
-//! Translates whole blocks, with their branches, and the channel and halt instructions.
+//! Translates whole blocks and their branches.
 
 use spe_isa::{Class, Instruction, Op as Spu, Quad};
 
 use super::Translator;
-use super::discover::{Flow, GuestBlock, Question, Target, enables_if_taken};
-use super::needs::{self, Needs, passed};
-use crate::cpu::jit::config::{Guess, Pass};
-use crate::cpu::jit::ir::{BlockId, Condition, End, Lanes, Op, Transfer, Value};
-use crate::cpu::jit::opt::GROUP;
+use super::block::{Flow, GuestBlock, SyntheticTest, Target};
+use super::demand::Demand;
+use super::discover::enables_if_taken;
+use super::edges::LoopKind;
+use super::reg_set::passed_regs;
+use crate::cpu::jit::config::Pass;
+use crate::cpu::jit::ir::{BlockId, Condition, Lanes, Op, Terminator, Transfer, Value};
+use crate::cpu::jit::opt::MIN_GROUP_SIZE;
+use crate::cpu::jit::speculation::Speculation;
 use crate::cpu::spu::PC_MASK;
 
-/// The place of code that goes after everything else.
+/// The layout key of cold code, which goes after everything else.
 pub(super) const OUT_OF_LINE: u32 = u32::MAX;
 
 /// What must hold between two words for a branch to be taken.
@@ -31,54 +35,55 @@ impl Translator<'_> {
         self.jump(0);
         for (id, block) in self.graph.blocks.iter().enumerate() {
             self.pc = block.start;
-            self.choose_floats(id);
+            self.choose_float_mode(id);
             self.merge(id);
             let test = self.exit_test(id);
             if self.graph.header[id] == Some(id) {
-                self.open_loop(id, test.is_some() && self.is_restartable(id));
+                let is_restartable = test.is_some() && self.is_restartable(id);
+                self.open_loop(id, if is_restartable { LoopKind::Restartable } else { LoopKind::Plain });
             }
             match test {
-                Some(test) => self.loop_with_last_iteration(id, &test),
+                Some(test) => self.peeled_loop(id, &test),
                 None => {
-                    self.body(block, Needs::after(block, &self.needs_at_start));
-                    self.leave_block(id);
+                    self.body(block, Demand::after(block, &self.demand_at_start));
+                    self.terminate_block(id);
                 }
             }
         }
         self.move_counts_to_headers();
     }
 
-    /// Translates all of the block but its branch.
-    pub(super) fn body(&mut self, block: &GuestBlock, at_end: Needs) {
-        let mut needs = vec![at_end; block.code.len() + 1];
+    /// Translates the block's instructions, except for its branch.
+    pub(super) fn body(&mut self, block: &GuestBlock, at_end: Demand) {
+        let mut demand = vec![at_end; block.code.len() + 1];
         for (n, &instruction) in block.code.iter().enumerate().rev() {
-            needs[n] = needs[n + 1].before(instruction, self.request.config);
+            demand[n] = demand[n + 1].before(instruction, self.request.config);
         }
         self.has_checkpoint = false;
-        let no_wrap = Guess::NoWrap { pc: block.start };
+        let no_wrap = Speculation::NoWrap { pc: block.start };
         let accesses =
             block.code.iter().filter(|instruction| instruction.op().spec().class == Class::LoadStore).count();
-        if accesses >= GROUP
+        if accesses >= MIN_GROUP_SIZE
             && self.request.config.runs(Pass::Addresses)
-            && self.request.refuted.allows(no_wrap)
+            && self.request.blocklist.allows(no_wrap)
         {
-            (self.pc, self.needs) = (block.start, needs[0]);
+            (self.pc, self.demand) = (block.start, demand[0]);
             let exit = self.side_exit(Some(no_wrap));
             self.ir.append(Op::Checkpoint(exit), &[]);
         }
-        for ((&instruction, pc), needs) in
-            block.code.iter().zip(block.addresses().step_by(4)).zip(needs.windows(2))
+        for ((&instruction, pc), demand) in
+            block.code.iter().zip(block.addresses().step_by(4)).zip(demand.windows(2))
         {
-            (self.pc, self.needs) = (pc, needs[0]);
+            (self.pc, self.demand) = (pc, demand[0]);
             if !is_branch(instruction) {
-                self.instruction(instruction, needs[1]);
+                self.instruction(instruction, demand[1]);
             }
             self.state.uncounted += 1;
         }
-        (self.pc, self.needs) = (block.addresses().end & PC_MASK, at_end);
+        (self.pc, self.demand) = (block.addresses().end & PC_MASK, at_end);
     }
 
-    fn leave_block(&mut self, id: usize) {
+    fn terminate_block(&mut self, id: usize) {
         let block = &self.graph.blocks[id];
         let branch = block.code.last().copied().filter(|&last| is_branch(last));
         // The address is read before the link is written; they may be one register.
@@ -96,79 +101,80 @@ impl Translator<'_> {
             let address = self.ir.func.vector(Quad::from_preferred(self.pc));
             self.set(link, address);
         }
-        let test = match (&block.question, block.flow) {
-            (&Some(Question::Address { reg, condition, address }), _) => {
+        let test = match (&block.synthetic_test, block.flow) {
+            (&Some(SyntheticTest::JumpTarget { reg, condition, address }), _) => {
                 let target = self.get_word(reg);
                 indirect = Some(Indirect { address: target, how: Transfer::Goto, disables: false });
                 Some((condition, [target, self.ir.func.word(address)]))
             }
-            (Some(Question::Repeats(test)), _) => Some(self.test_ahead(test)),
+            (Some(SyntheticTest::LoopContinues(test)), _) => Some(self.hoisted_test(test)),
             (None, Flow::Branch { .. }) => branch.map(|branch| self.branch_test(branch)),
             (None, _) => None,
         };
         match (block.flow, test) {
             (Flow::Interpret, _) => {
                 let exit = self.side_exit(None);
-                self.end(End::Leave(exit), Vec::new());
+                self.end(Terminator::SideExit(exit), Vec::new());
             }
             (Flow::Call { callee, resume }, _) => {
                 let (address, _) = self.outside_address(callee, indirect);
                 let back = self.ir.func.add_block(self.enclosing_header(id), self.pc.wrapping_sub(1));
                 self.transfer(address, Transfer::Call(back, self.pc));
                 self.begin_entry(back, matches!(resume, Target::Block(_)).then_some(self.pc));
-                self.go(resume, None);
+                self.go_to(resume, None);
             }
             (Flow::Branch { taken, next }, Some(test)) => {
-                let place = if block.question.is_some() { self.pc } else { self.pc.wrapping_sub(1) };
+                let layout_key =
+                    if block.synthetic_test.is_some() { self.pc } else { self.pc.wrapping_sub(1) };
                 let goes_back = matches!(taken, Target::Block(to) if to <= id);
-                let is_usual = goes_back || block.question.is_some();
-                let sides = [(taken, if is_usual { place } else { OUT_OF_LINE }), (next, place)];
-                let edges = sides.map(|(target, place)| self.edge_block(id, target, place));
+                let is_likely = goes_back || block.synthetic_test.is_some();
+                let sides = [(taken, if is_likely { layout_key } else { OUT_OF_LINE }), (next, layout_key)];
+                let edges = sides.map(|(target, layout_key)| self.edge_block(id, target, layout_key));
                 self.branch(test, edges);
-                let (state, needs) = (self.state.clone(), self.needs);
+                let (state, demand) = (self.state.clone(), self.demand);
                 for (edge, (target, _)) in edges.into_iter().zip(sides) {
                     self.ir.switch_to(edge);
-                    (self.state, self.needs) = (state.clone(), needs);
-                    self.go(target, indirect);
+                    (self.state, self.demand) = (state.clone(), demand);
+                    self.go_to(target, indirect);
                 }
             }
-            (Flow::Jump(to) | Flow::Branch { next: to, .. }, _) => self.go(to, indirect),
+            (Flow::Jump(to) | Flow::Branch { next: to, .. }, _) => self.go_to(to, indirect),
         }
     }
 
     /// A block for the edge from guest block `from` to `target`, inside the loops that hold both.
-    pub(super) fn edge_block(&mut self, from: usize, target: Target, place: u32) -> BlockId {
-        let Target::Block(to) = target else { return self.ir.func.add_block(None, place) };
+    pub(super) fn edge_block(&mut self, from: usize, target: Target, layout_key: u32) -> BlockId {
+        let Target::Block(to) = target else { return self.ir.func.add_block(None, layout_key) };
         let shared = self
             .graph
             .loops_around(from)
             .find(|&header| self.graph.loops_around(to).any(|other| other == header));
-        self.ir.func.add_block(shared.and_then(|header| self.enclosing_header(header)), place)
+        self.ir.func.add_block(shared.and_then(|header| self.enclosing_header(header)), layout_key)
     }
 
     pub(super) fn branch(&mut self, (condition, args): Test, [taken, next]: [BlockId; 2]) {
-        self.end(End::Branch { condition, taken, next }, args.to_vec());
+        self.end(Terminator::Branch { condition, taken, next }, args.to_vec());
     }
 
     /// The test of the branch that ends `code`, without the effects of the instructions before it.
-    pub(super) fn test_ahead(&mut self, code: &[(u32, Instruction)]) -> Test {
+    pub(super) fn hoisted_test(&mut self, code: &[(u32, Instruction)]) -> Test {
         let [before @ .., (_, branch)] = code else { unreachable!("a test ends with its branch") };
         let (state, pc) = (self.state.clone(), self.pc);
-        // The state in between is not one that the program has, so nothing may leave from it.
-        self.may_guess = false;
+        // These instructions run ahead of their turn, so no side exit may see the state between them.
+        self.may_speculate = false;
         for &(pc, instruction) in before {
             self.pc = pc;
-            self.instruction(instruction, Needs::default());
+            self.instruction(instruction, Demand::default());
         }
         let test = self.branch_test(*branch);
-        (self.state, self.pc, self.may_guess) = (state, pc, true);
+        (self.state, self.pc, self.may_speculate) = (state, pc, true);
         test
     }
 
-    fn branch_test(&mut self, branch: Instruction) -> Test {
+    pub(super) fn branch_test(&mut self, branch: Instruction) -> Test {
         let mut tested = self.get(branch.rt());
         if matches!(branch.op(), Spu::Brhz | Spu::Brhnz | Spu::Bihz | Spu::Bihnz) {
-            tested = self.ir.lanes_with(Lanes::And, tested, 0xFFFF);
+            tested = self.ir.lanes_imm(Lanes::And, tested, 0xFFFF);
         }
         let tested = self.ir.preferred(tested);
         let if_zero = matches!(branch.op(), Spu::Brz | Spu::Brhz | Spu::Biz | Spu::Bihz);
@@ -176,7 +182,7 @@ impl Translator<'_> {
         (condition, [tested, self.ir.func.word(0)])
     }
 
-    pub(super) fn go(&mut self, target: Target, indirect: Option<Indirect>) {
+    pub(super) fn go_to(&mut self, target: Target, indirect: Option<Indirect>) {
         if let Target::Block(to) = target {
             return self.jump(to);
         }
@@ -198,49 +204,10 @@ impl Translator<'_> {
     }
 
     fn transfer(&mut self, address: Value, how: Transfer) {
-        self.needs = Needs::EVERYTHING;
-        let mut args = self.pass(passed(), 0);
+        self.demand = Demand::EVERYTHING;
+        let mut args = self.edge_args(passed_regs(), 0);
         args.insert(0, address);
-        self.end(End::Transfer(how, self.state.uncounted), args);
-    }
-
-    pub(super) fn channel_or_halt(&mut self, instruction: Instruction) -> Option<Value> {
-        let condition = match instruction.op() {
-            Spu::Heq | Spu::Heqi => Condition::Eq,
-            Spu::Hgt | Spu::Hgti => Condition::Gt,
-            Spu::Hlgt | Spu::Hlgti => Condition::GtUnsigned,
-            Spu::Rdch | Spu::Rchcnt | Spu::Wrch => return Some(self.channel(instruction)),
-            _ if enables_if_taken(instruction) => {
-                let ((condition, args), exit) = (self.branch_test(instruction), self.side_exit(None));
-                return Some(self.effect(Op::LeaveIf(condition, exit), &args));
-            }
-            Spu::Mfspr => return Some(self.ir.splat(0)),
-            Spu::Dsync => return Some(self.effect(Op::Fence, &[])),
-            _ => return None,
-        };
-        let a = self.get_word(instruction.ra());
-        let b = match instruction.op() {
-            Spu::Heq | Spu::Hgt | Spu::Hlgt => self.get_word(instruction.rb()),
-            _ => self.ir.func.word(instruction.i10() as u32),
-        };
-        let exit = self.side_exit(None);
-        Some(self.effect(Op::LeaveIf(condition, exit), &[a, b]))
-    }
-
-    fn channel(&mut self, instruction: Instruction) -> Value {
-        let written = if instruction.op() == Spu::Wrch {
-            self.get_word(instruction.rt())
-        } else {
-            self.ir.func.word(0)
-        };
-        if let Some(index) = needs::mfc_parameter(instruction) {
-            return self.effect(Op::SetMfcParameter(index), &[written]);
-        }
-        // The call would save these values anyway, and in the register file they need saving only once.
-        self.put(!passed());
-        let exit = self.side_exit(None);
-        let read = self.effect(Op::Channel(instruction.word(), exit), &[written]);
-        self.ir.pure(Op::FromWord, &[read])
+        self.end(Terminator::Transfer(how, self.state.uncounted), args);
     }
 }
 

@@ -1,103 +1,28 @@
-//! Finds the guest code of a unit and cuts it into blocks.
+//! Finds the guest code of a unit and splits it into basic blocks.
 //!
 //! A unit holds what can be reached from its entry without following a call or going below the
 //! entry's address. From a function's start that is the function. From a hot inner loop it leaves out
 //! the enclosing loops, whose own headers soon get units in which the loops nest properly.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
 
+use super::block::{Flow, GuestBlock, Target};
 use super::memory::fixed_address;
 use super::{Request, switches};
-use crate::cpu::jit::ir::Condition;
 use crate::cpu::spu::{PC_MASK, QUAD_MASK};
 
 /// The most instructions in one unit, which bounds the time of a compilation.
 pub(crate) const MAX_INSTRUCTIONS: usize = 4096;
-/// The most instructions that are compiled a second time, as tests in front of loops.
+/// The most instructions that [`copy_loop_tests`] duplicates in one unit.
 const MAX_COPIED: usize = 256;
-/// The most that compiled code runs between two looks at its budget.
+/// The most instructions that compiled code runs between two checks of its fuel.
 pub(crate) const MAX_PATH: usize = MAX_INSTRUCTIONS + MAX_COPIED;
 
-/// A loop that starts with this many instructions in a row gains nothing from being inside another.
+/// A loop whose first block is this long is left out of the units of the loops around it.
 const LONG_LOOP: usize = 512;
-
-/// Where a branch goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Target {
-    Block(usize),
-    /// An address that is not compiled here.
-    Outside(u32),
-    /// The address in the branch's register RA.
-    Indirect,
-}
-
-/// What follows a block. The branch, if there is one, is the block's last instruction.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Flow {
-    Jump(Target),
-    Branch {
-        taken: Target,
-        next: Target,
-    },
-    /// A branch that links in register 0.
-    Call {
-        callee: Target,
-        resume: Target,
-    },
-    /// The instruction after the block is left to the interpreter.
-    Interpret,
-}
-
-impl Flow {
-    /// The targets that may be blocks of this unit.
-    pub(super) fn targets_mut(&mut self) -> impl Iterator<Item = &mut Target> {
-        let pair = match self {
-            Flow::Jump(to) | Flow::Call { resume: to, .. } => [Some(to), None],
-            Flow::Branch { taken, next } => [Some(taken), Some(next)],
-            Flow::Interpret => [None, None],
-        };
-        pair.into_iter().flatten()
-    }
-
-    pub(super) fn successors(mut self) -> impl Iterator<Item = usize> {
-        let mut blocks =
-            self.targets_mut().filter_map(|to| if let Target::Block(id) = to { Some(*id) } else { None });
-        [blocks.next(), blocks.next()].into_iter().flatten()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct GuestBlock {
-    pub(super) start: u32,
-    pub(super) code: Vec<Instruction>,
-    pub(super) flow: Flow,
-    /// What decides the branch of a block that has no code.
-    pub(super) question: Option<Question>,
-}
-
-/// A test that is not in the program.
-#[derive(Clone, Debug)]
-pub(super) enum Question {
-    /// Whether the address that is being jumped to, in this register, meets the condition.
-    Address { reg: usize, condition: Condition, address: u32 },
-    /// Whether the last of these instructions, which have yet to run, will be a branch that is taken.
-    Repeats(Vec<(u32, Instruction)>),
-}
-
-impl GuestBlock {
-    pub(super) fn asking(start: u32, question: Question, yes: Target, no: Target) -> GuestBlock {
-        let flow = Flow::Branch { taken: yes, next: no };
-        GuestBlock { start, code: Vec::new(), flow, question: Some(question) }
-    }
-
-    pub(super) fn addresses(&self) -> Range<u32> {
-        self.start..self.start + 4 * self.code.len() as u32
-    }
-}
 
 /// Whether compiled code leaves the instruction to the interpreter.
 fn is_interpreted(instruction: Instruction) -> bool {
@@ -113,7 +38,8 @@ pub(super) fn compilable(word: u32, cpu: Cpu) -> Option<Instruction> {
     Instruction::decode(word, cpu).filter(|&instruction| !is_interpreted(instruction))
 }
 
-/// Whether it is a branch that enables interrupts if taken. Compiled code has only its other way.
+/// Whether it is a conditional branch that enables interrupts. Compiled code takes a side exit if it is
+/// taken.
 pub(super) fn enables_if_taken(instruction: Instruction) -> bool {
     matches!(instruction.op(), Op::Biz | Op::Binz | Op::Bihz | Op::Bihnz)
         && instruction.interrupt_switch() == Some(true)
@@ -141,16 +67,16 @@ fn fixed_store_address(instruction: Instruction, pc: u32) -> Option<u32> {
     matches!(instruction.op(), Op::Stqa | Op::Stqr).then(|| fixed_address(instruction, pc) & QUAD_MASK)
 }
 
-/// Where code jumps to the test at the bottom of a loop, gives it a copy of the test instead.
+/// Loop inversion: replaces a jump to the test at the bottom of a loop by a copy of that test.
 ///
-/// The loop then starts with its body, so the body's temporaries need not be kept from one pass to the next.
+/// The loop then starts with its body, so the body's temporaries are dead between iterations.
 pub(super) fn copy_loop_tests(blocks: &mut Vec<GuestBlock>) {
     let mut copied = 0;
     for from in 0..blocks.len() {
         if let Flow::Jump(Target::Block(test)) = blocks[from].flow
             && let Flow::Branch { taken: Target::Block(top), .. } = blocks[test].flow
             && (from + 1..test).contains(&top)
-            && blocks[test].question.is_none()
+            && blocks[test].synthetic_test.is_none()
             && copied + blocks[test].code.len() <= MAX_COPIED
         {
             copied += blocks[test].code.len();
@@ -167,20 +93,20 @@ pub(super) fn discover(request: Request<'_>) -> Vec<GuestBlock> {
         block.code.len() >= LONG_LOOP
             && blocks[id..].iter().any(|later| later.flow.successors().any(|next| next == id))
     };
-    // They become hot first, and each enclosing loop would compile them once more.
+    // Long loops become hot first, and each enclosing loop's unit would compile them again.
     let long_loops: Vec<u32> =
         blocks.iter().enumerate().skip(1).filter(is_long_loop).map(|(_, block)| block.start).collect();
     if long_loops.is_empty() { blocks } else { search(request, &long_loops) }
 }
 
-/// The same, without what can be reached only through the addresses `left_out`.
+/// Like [`discover`], but does not go into the addresses `left_out`.
 fn search(request: Request<'_>, left_out: &[u32]) -> Vec<GuestBlock> {
     let Request { entry, ls, spu, .. } = request;
     // `None` stands for an instruction that is left to the interpreter.
     let mut found: FxHashMap<u32, Option<Instruction>> = FxHashMap::default();
     let mut starts = BTreeSet::from([entry]);
-    let mut waiting = starts.clone();
-    while let Some(mut pc) = waiting.pop_first() {
+    let mut worklist = starts.clone();
+    while let Some(mut pc) = worklist.pop_first() {
         while pc < LS_SIZE
             && found.len() < MAX_INSTRUCTIONS
             && !found.contains_key(&pc)
@@ -195,14 +121,15 @@ fn search(request: Request<'_>, left_out: &[u32]) -> Vec<GuestBlock> {
                     _ => None,
                 });
                 let targets = fixed.chain(switches::cases(request, instruction, pc));
-                waiting.extend(targets.filter(|&to| to >= entry && starts.insert(to)));
+                worklist.extend(targets.filter(|&to| to >= entry && starts.insert(to)));
                 break;
             }
             pc += 4;
         }
     }
 
-    // A store to a fixed address in this very code is a patch, and some programs leave out its `sync`.
+    // A store to a fixed address in this unit patches it, perhaps with no `sync`. Interpret the patched
+    // words.
     let patched: Vec<u32> =
         found.iter().filter_map(|(&pc, &instruction)| fixed_store_address(instruction?, pc)).collect();
     for pc in patched.into_iter().flat_map(|quadword| (quadword..quadword + 16).step_by(4)) {
@@ -232,7 +159,7 @@ fn search(request: Request<'_>, left_out: &[u32]) -> Vec<GuestBlock> {
                 *target = Target::Block(block);
             }
         }
-        GuestBlock { start, code, flow, question: None }
+        GuestBlock { start, code, flow, synthetic_test: None }
     };
     starts.iter().enumerate().map(cut).collect()
 }

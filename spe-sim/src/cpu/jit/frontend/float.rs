@@ -3,24 +3,26 @@
 use spe_isa::{Class, Format, Instruction, Op as Spu};
 
 use super::Translator;
-use super::needs::{RegSet, members};
-use crate::cpu::jit::config::{Guess, Pass};
+use super::loops::Loop;
+use super::reg_set::{RegSet, members};
+use crate::cpu::jit::config::Pass;
 use crate::cpu::jit::ir::builder::Builder;
 use crate::cpu::jit::ir::permute::{ZERO, byte_map, word_map};
-use crate::cpu::jit::ir::{Float, Lanes, Op, Shift, Value};
+use crate::cpu::jit::ir::{Estimate, Float, Lanes, Op, Shift, Signedness, Value};
+use crate::cpu::jit::speculation::Speculation;
 
 const SIGN: u32 = 0x8000_0000;
 const EXPONENT: u32 = 0x7F80_0000;
 
-/// The exponents below which singles are guessed to stay, in the order tried. The smaller the
-/// inputs, the longer the chain of products that needs no further check.
+/// The speculated bounds on the exponents of singles, in the order tried. The smaller the inputs, the longer
+/// the chain of products that needs no further check.
 const RANGES: [i16; 2] = [16, 42];
 
 /// How single precision is translated.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Floats {
-    /// On the host, with checks that a later pass places under this guess.
-    Speculative(Guess),
+pub(super) enum FloatMode {
+    /// With the host's instructions, and guards that a later pass inserts for this speculation.
+    Speculative(Speculation),
     /// With a check and a slow path for each operation.
     Checked,
     /// As doubles.
@@ -38,7 +40,7 @@ pub(super) fn is_float(op: Spu) -> bool {
         || matches!(op, Fceq | Fcmeq | Fcgt | Fcmgt | Frest | Frsqest | Fi | Csflt | Cuflt | Cflts | Cfltu)
 }
 
-/// The power of two by which a conversion multiplies, if it is one that the host can.
+/// The power of two by which a conversion scales, if the host's single precision can represent it.
 fn conversion_scale(instruction: Instruction) -> Option<i32> {
     match instruction.op() {
         Spu::Csflt | Spu::Cuflt => {
@@ -69,35 +71,44 @@ impl Builder {
         if power == 0 { a } else { self.host_with(Float::Mul, a, power_of_two(power)) }
     }
 
-    fn double(&mut self, kind: Float, args: [Value; 3], negate: bool) -> Value {
-        let args = args.map(|arg| self.func.before(Op::DefaultNan, arg));
-        let mut result = self.pure(Op::Double(kind), &args);
-        if negate {
-            let signs = self.bytes(byte_map(|byte| if byte % 8 == 7 { 0x80 } else { 0 }));
-            result = self.lanes(Lanes::Xor, result, signs);
-        }
+    fn double(&mut self, kind: Float, args: [Value; 3]) -> Value {
+        let result = self.host_double(kind, args);
         self.pure(Op::DefaultNan, &[result])
     }
 
+    fn negated_double(&mut self, kind: Float, args: [Value; 3]) -> Value {
+        let result = self.host_double(kind, args);
+        let signs = self.bytes(byte_map(|byte| if byte % 8 == 7 { 0x80 } else { 0 }));
+        let negated = self.lanes(Lanes::Xor, result, signs);
+        self.pure(Op::DefaultNan, &[negated])
+    }
+
+    /// The host's operation, whose result may be any NaN.
+    fn host_double(&mut self, kind: Float, args: [Value; 3]) -> Value {
+        let args = args.map(|arg| self.func.strip(Op::DefaultNan, arg));
+        self.pure(Op::Double(kind), &args)
+    }
+
     fn unsigned_to_float(&mut self, a: Value) -> Value {
-        let halves = [self.shift(Shift::Shr32, a, 16), self.lanes_with(Lanes::And, a, 0xFFFF)];
+        let halves = [self.shift(Shift::Shr32, a, 16), self.lanes_imm(Lanes::And, a, 0xFFFF)];
         let [high, low] = halves.map(|half| self.host(Float::Widen, &[half]));
         let weight = self.splat(power_of_two(16));
         self.host(Float::MulAdd, &[high, weight, low])
     }
 
-    fn float_to_integer(&mut self, a: Value, power: i32, signed: bool) -> Value {
+    fn float_to_integer(&mut self, a: Value, power: i32, signedness: Signedness) -> Value {
+        let signed = signedness == Signedness::Signed;
         // The host would read the largest exponent as infinity or NaN.
-        let a = self.lanes_with(Lanes::Min32, a, power_of_two(127));
+        let a = self.lanes_imm(Lanes::Min32, a, power_of_two(127));
         let a = if signed {
-            self.lanes_with(Lanes::MinU32, a, SIGN | power_of_two(127))
+            self.lanes_imm(Lanes::MinU32, a, SIGN | power_of_two(127))
         } else {
-            self.lanes_with(Lanes::Max32, a, 0)
+            self.lanes_imm(Lanes::Max32, a, 0)
         };
         let scaled = self.scale(a, power);
         // Out of range, the host gives 0x80000000.
         let low = self.host(Float::Narrow, &[scaled]);
-        let too_large = self.lanes_with(Lanes::Gt32, scaled, power_of_two(if signed { 31 } else { 32 }) - 1);
+        let too_large = self.lanes_imm(Lanes::Gt32, scaled, power_of_two(if signed { 31 } else { 32 }) - 1);
         if signed {
             return self.lanes(Lanes::Xor, low, too_large);
         }
@@ -111,7 +122,7 @@ impl Builder {
         let [one, base_field, exponent_field, sign] =
             [power_of_two(0), 0x007F_FC00, EXPONENT, SIGN].map(|word| self.splat(word));
         let [position, step] = [(a, 0x7FFFF), (b, 0x3FF)].map(|(value, field)| {
-            let bits = self.lanes_with(Lanes::And, value, field);
+            let bits = self.lanes_imm(Lanes::And, value, field);
             self.host(Float::Widen, &[bits])
         });
         let position = self.scale(position, -32);
@@ -119,81 +130,86 @@ impl Builder {
         let fraction = self.host(Float::NegMulAdd, &[step, position, base]);
         let magnitude =
             self.chain(b, [(Lanes::And, exponent_field), (Lanes::Sub32, one), (Lanes::Add32, fraction)]);
-        // The estimate of a root is positive, and far from the smallest exponent.
-        if self.func[b].op == (Op::Estimate { root: true }) {
+        // A reciprocal square root estimate is positive and cannot underflow, so it needs no sign or flush.
+        if self.func[b].op == Op::Estimate(Estimate::ReciprocalRoot) {
             return magnitude;
         }
-        let normal = self.lanes_with(Lanes::Gt32, magnitude, 0x007F_FFFF);
+        let normal = self.lanes_imm(Lanes::Gt32, magnitude, 0x007F_FFFF);
         self.chain(b, [(Lanes::And, sign), (Lanes::Or, magnitude), (Lanes::And, normal)])
     }
 }
 
 impl Translator<'_> {
-    /// Chooses the fastest way that has not failed for the loop around guest block `id`.
-    pub(super) fn choose_floats(&mut self, id: usize) {
+    /// Chooses the fastest [`FloatMode`] that has not failed for the loop around guest block `id`.
+    pub(super) fn choose_float_mode(&mut self, id: usize) {
         let (config, header) = (self.request.config, self.graph.header[id]);
         let pc = self.graph.blocks[header.unwrap_or(0)].start;
-        let ranges = RANGES.map(|exponent| (Pass::FloatRanges, Guess::FloatRange { pc, exponent }));
-        let mut guesses = ranges.into_iter().chain([(Pass::FloatFlag, Guess::NoOverflow { pc })]);
-        let rare_overflow = self.rare_overflow(id).unwrap_or(Guess::RareOverflowElsewhere);
-        let is_wide = config.runs(Pass::WideFloats) && !self.request.refuted.allows(rare_overflow);
-        self.floats =
-            match guesses.find(|&(pass, guess)| config.runs(pass) && self.request.refuted.allows(guess)) {
-                _ if config.track_fpscr => Floats::Checked,
-                _ if is_wide => Floats::Wide,
-                Some((_, guess)) => Floats::Speculative(guess),
-                None => Floats::Checked,
-            };
+        let ranges = RANGES.map(|exponent| (Pass::FloatRanges, Speculation::FloatRange { pc, exponent }));
+        let mut speculations = ranges.into_iter().chain([(Pass::FloatFlag, Speculation::NoOverflow { pc })]);
+        let rare_overflow = self.rare_overflow(id).unwrap_or(Speculation::RareOverflowOutsideLoops);
+        let is_wide = config.runs(Pass::WideFloats) && !self.request.blocklist.allows(rare_overflow);
+        self.float_mode = match speculations
+            .find(|&(pass, speculation)| config.runs(pass) && self.request.blocklist.allows(speculation))
+        {
+            _ if config.track_fpscr => FloatMode::Checked,
+            _ if is_wide => FloatMode::Wide,
+            Some((_, speculation)) => FloatMode::Speculative(speculation),
+            None => FloatMode::Checked,
+        };
         self.widened = header
             .and_then(|header| self.open_loops[header].as_ref())
             .map_or(Vec::new(), |open| open.widened.clone());
     }
 
-    /// The guess whose failure makes the loop around guest block `id` use doubles.
-    pub(super) fn rare_overflow(&self, id: usize) -> Option<Guess> {
+    /// The speculation whose failure makes the loop around guest block `id` use doubles.
+    pub(super) fn rare_overflow(&self, id: usize) -> Option<Speculation> {
         let header = self.graph.header[id].filter(|_| self.request.config.runs(Pass::WideFloats))?;
-        Some(Guess::RareOverflow { pc: self.graph.blocks[header].start })
+        Some(Speculation::RareOverflow { pc: self.graph.blocks[header].start })
     }
 
-    /// Marks a state to go back to if the singles that follow turn out to be too large.
+    /// Emits a checkpoint: the state to roll back to if a guard on the following singles fails.
     pub(super) fn checkpoint(&mut self) {
-        if let (Floats::Speculative(guess), false, None) = (self.floats, self.has_checkpoint, &self.restart) {
-            let exit = self.side_exit(Some(guess));
+        if let (FloatMode::Speculative(speculation), false, None) =
+            (self.float_mode, self.has_checkpoint, &self.restart)
+        {
+            let exit = self.side_exit(Some(speculation));
             self.ir.append(Op::Checkpoint(exit), &[]);
             self.has_checkpoint = true;
         }
     }
 
     pub(super) fn widen(&mut self, value: Value) -> Value {
-        let value = self.ir.func.before(Op::PositiveZero, value);
+        let value = self.ir.func.strip(Op::PositiveZero, value);
         let known = self.widened.iter().find(|(narrow, _)| *narrow == value).map(|&(_, wide)| wide);
         known
-            .or(self.ir.func.made_by(value, Op::Narrow).map(|[wide, ..]| wide))
+            .or(self.ir.func.match_op(value, Op::Narrow).map(|[wide, ..]| wide))
             .unwrap_or_else(|| self.ir.pure(Op::Widen, &[value]))
     }
 
-    /// Widens a loop's invariants in front of it, and gives the registers that it should carry as doubles.
-    pub(super) fn prepare_wide_loop(&mut self, invariant: RegSet, carried: RegSet, calls: bool) -> RegSet {
+    /// Widens a loop's invariants in its preheader, and returns the registers that it should carry as
+    /// doubles.
+    pub(super) fn prepare_wide_loop(&mut self, summary: &Loop, invariant: RegSet, carried: RegSet) -> RegSet {
         self.widened.clear();
-        if self.floats != Floats::Wide {
+        if self.float_mode != FloatMode::Wide {
             return 0;
         }
-        let extremes = self.extremes().into_iter().filter(|_| !calls);
+        let extremes = self.extremes().into_iter().filter(|_| !summary.calls);
         for value in members(invariant).map(|reg| self.state.regs[reg]).chain(extremes).collect::<Vec<_>>() {
-            let value = self.ir.func.before(Op::PositiveZero, value);
+            let value = self.ir.func.strip(Op::PositiveZero, value);
             let wide = self.widen(value);
             self.widened.push((value, wide));
         }
-        carried & !self.needs.beyond_singles
+        carried & !self.demand.exact_zeros
     }
 
+    /// The largest positive and negative singles.
     fn extremes(&mut self) -> [Value; 2] {
         [!SIGN, u32::MAX].map(|word| self.ir.splat(word))
     }
 
     fn single(&mut self, kind: Float, args: [Value; 3]) -> Value {
         self.checkpoint();
-        let result = if self.floats == Floats::Wide {
+        let result = if self.float_mode == FloatMode::Wide {
             let mut args = args.map(|arg| if arg == Value::NONE { arg } else { self.widen(arg) });
             if kind.multiplies() {
                 args[0] = self.ir.pure(Op::Unscale, &args[..1]);
@@ -203,23 +219,23 @@ impl Translator<'_> {
                 return wide;
             }
             let [most, least] = self.extremes().map(|extreme| self.widen(extreme));
-            let cut = self.ir.pure(Op::Cut, &[wide, most, least]);
+            let cut = self.ir.pure(Op::RoundToSingle, &[wide, most, least]);
             self.ir.pure(Op::Narrow, &[cut])
         } else {
-            let speculate = matches!(self.floats, Floats::Speculative(_));
+            let speculate = matches!(self.float_mode, FloatMode::Speculative(_));
             self.ir.pure(
                 Op::Single { kind, speculate },
-                &args.map(|arg| self.ir.func.before(Op::PositiveZero, arg)),
+                &args.map(|arg| self.ir.func.strip(Op::PositiveZero, arg)),
             )
         };
         if kind.is_compare() { result } else { self.ir.pure(Op::PositiveZero, &[result]) }
     }
 
-    /// Has the interpreter's own definition do the work.
+    /// Translates the instruction as a call to the interpreter.
     fn interpreted(&mut self, instruction: Instruction) -> Value {
         let args =
             self.operands(instruction).map(|arg| if arg == Value::NONE { self.ir.splat(0) } else { arg });
-        self.effect(Op::Compute(instruction.word()), &args)
+        self.effect(Op::Interpret(instruction.word()), &args)
     }
 
     pub(super) fn float(&mut self, instruction: Instruction) -> Option<Value> {
@@ -245,32 +261,35 @@ impl Translator<'_> {
             Fcgt => self.single(Float::Gt, args),
             Fcmeq | Fcmgt => {
                 let [a, b] = [a, b]
-                    .map(|value| ir.lanes_with(Lanes::And, ir.func.before(Op::PositiveZero, value), !SIGN));
+                    .map(|value| ir.lanes_imm(Lanes::And, ir.func.strip(Op::PositiveZero, value), !SIGN));
                 self.single(if op == Fcmeq { Float::Eq } else { Float::Gt }, [a, b, Value::NONE])
             }
-            Frest => ir.pure(Op::Estimate { root: false }, &[a]),
-            Frsqest => ir.pure(Op::Estimate { root: true }, &[ir.func.before(Op::PositiveZero, a)]),
-            Fi => ir.interpolate(ir.func.before(Op::PositiveZero, a), b),
+            Frest => ir.pure(Op::Estimate(Estimate::Reciprocal), &[a]),
+            Frsqest => ir.pure(Op::Estimate(Estimate::ReciprocalRoot), &[ir.func.strip(Op::PositiveZero, a)]),
+            Fi => ir.interpolate(ir.func.strip(Op::PositiveZero, a), b),
             Csflt | Cuflt if let Some(scale) = scale => {
                 let whole = if op == Csflt { ir.host(Float::Widen, &[a]) } else { ir.unsigned_to_float(a) };
                 ir.scale(whole, scale)
             }
             Cflts | Cfltu if let Some(scale) = scale => {
-                ir.float_to_integer(ir.func.before(Op::PositiveZero, a), scale, op == Cflts)
+                let signedness = if op == Cflts { Signedness::Signed } else { Signedness::Unsigned };
+                ir.float_to_integer(ir.func.strip(Op::PositiveZero, a), scale, signedness)
             }
-            Dfa => ir.double(Float::Add, args, false),
-            Dfs => ir.double(Float::Sub, args, false),
-            Dfm => ir.double(Float::Mul, args, false),
-            Dfma | Dfnma => ir.double(Float::MulAdd, args, op == Dfnma),
-            Dfms | Dfnms => ir.double(Float::MulSub, args, op == Dfnms),
+            Dfa => ir.double(Float::Add, args),
+            Dfs => ir.double(Float::Sub, args),
+            Dfm => ir.double(Float::Mul, args),
+            Dfma => ir.double(Float::MulAdd, args),
+            Dfms => ir.double(Float::MulSub, args),
+            Dfnma => ir.negated_double(Float::MulAdd, args),
+            Dfnms => ir.negated_double(Float::MulSub, args),
             Fesd => {
                 let singles = ir.permute(a, a, word_map([1, 3, 1, 3]));
                 let doubles = ir.pure(Op::Double(Float::Widen), &[singles]);
                 ir.pure(Op::DefaultNan, &[doubles])
             }
             Frds => {
-                let tidy = ir.pure(Op::DefaultNan, &[ir.func.before(Op::DefaultNan, a)]);
-                let singles = ir.pure(Op::Double(Float::Narrow), &[tidy]);
+                let canonical = ir.pure(Op::DefaultNan, &[ir.func.strip(Op::DefaultNan, a)]);
+                let singles = ir.pure(Op::Double(Float::Narrow), &[canonical]);
                 ir.permute(
                     singles,
                     singles,

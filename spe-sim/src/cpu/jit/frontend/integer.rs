@@ -6,11 +6,11 @@ use super::Translator;
 use crate::cpu::jit::config::Pass;
 use crate::cpu::jit::ir::builder::Builder;
 use crate::cpu::jit::ir::permute::{ZERO, byte_map, word_map};
-use crate::cpu::jit::ir::{Lanes, Op, Shift, Value};
+use crate::cpu::jit::ir::{Float, Lanes, Op, Shift, Value};
 
-/// The lane operation of an instruction that is just that, and the element size in bytes of its
+/// If the instruction is a single lane operation: that operation, and the element size in bytes of its
 /// immediate if it has one.
-fn plain(op: Spu) -> Option<(Lanes, Option<u32>)> {
+fn as_lane_op(op: Spu) -> Option<(Lanes, Option<u32>)> {
     use Lanes::*;
     Some(match op {
         Spu::A => (Add32, None),
@@ -60,12 +60,12 @@ impl Builder {
     }
 
     fn mpy(&mut self, a: Value, b: Value, half: u32) -> Value {
-        let b = self.lanes_with(Lanes::And, b, half);
+        let b = self.lanes_imm(Lanes::And, b, half);
         self.lanes(Lanes::MulAdd16, a, b)
     }
 
     fn mpyu(&mut self, a: Value, b: Value) -> Value {
-        let [a, b] = [a, b].map(|value| self.lanes_with(Lanes::And, value, 0xFFFF));
+        let [a, b] = [a, b].map(|value| self.lanes_imm(Lanes::And, value, 0xFFFF));
         self.lanes(Lanes::Mul32, a, b)
     }
 
@@ -94,15 +94,15 @@ impl Builder {
     fn count_bits(&mut self, a: Value) -> Value {
         let counts = self.bytes(byte_map(|nibble| nibble.count_ones() as u8));
         let [low, high] = [a, self.shift(Shift::Shr16, a, 4)].map(|part| {
-            let nibbles = self.lanes_with(Lanes::And, part, 0x0F0F_0F0F);
-            self.lanes(Lanes::PickBytes, counts, nibbles)
+            let nibbles = self.lanes_imm(Lanes::And, part, 0x0F0F_0F0F);
+            self.lanes(Lanes::ShuffleBytes, counts, nibbles)
         });
         self.lanes(Lanes::Add8, low, high)
     }
 
     fn sum_bytes(&mut self, a: Value) -> Value {
-        let pairs = self.lanes_with(Lanes::MulAdd8, a, 0x0101_0101);
-        self.lanes_with(Lanes::MulAdd16, pairs, 0x0001_0001)
+        let pairs = self.lanes_imm(Lanes::MulAdd8, a, 0x0101_0101);
+        self.lanes_imm(Lanes::MulAdd16, pairs, 0x0001_0001)
     }
 
     fn or_across(&mut self, a: Value) -> Value {
@@ -124,12 +124,12 @@ impl Translator<'_> {
         use Lanes::*;
         let [a, b, c] = self.operands(instruction);
         let (ir, i10) = (&mut self.ir, instruction.i10());
-        if let Some((op, immediate)) = plain(instruction.op()) {
+        if let Some((op, immediate)) = as_lane_op(instruction.op()) {
             let b = immediate.map_or(b, |size| ir.elements(i10, size));
             return Some(ir.lanes(op, a, b));
         }
         Some(match instruction.op() {
-            Spu::Iohl => ir.lanes_with(Or, c, instruction.i16() as u32 & 0xFFFF),
+            Spu::Iohl => ir.lanes_imm(Or, c, instruction.i16() as u32 & 0xFFFF),
             Spu::Sf => ir.lanes(Sub32, b, a),
             Spu::Sfh => ir.lanes(Sub16, b, a),
             Spu::Sfi | Spu::Sfhi => {
@@ -139,7 +139,7 @@ impl Translator<'_> {
             }
             Spu::Addx | Spu::Sfx => {
                 let a = if instruction.op() == Spu::Sfx { ir.not(a) } else { a };
-                let carry = ir.lanes_with(And, c, 1);
+                let carry = ir.lanes_imm(And, c, 1);
                 ir.chain(a, [(Add32, b), (Add32, carry)])
             }
             Spu::Cg => {
@@ -149,7 +149,7 @@ impl Translator<'_> {
             }
             Spu::Bg => {
                 let borrows = ir.lanes(GtU32, a, b);
-                ir.lanes_with(Add32, borrows, 1)
+                ir.lanes_imm(Add32, borrows, 1)
             }
             Spu::Cgx | Spu::Bgx => {
                 let a = if instruction.op() == Spu::Cgx { ir.not(a) } else { a };
@@ -163,7 +163,7 @@ impl Translator<'_> {
                 if instruction.op() == Spu::Mpyi { ir.mpy(a, b, 0xFFFF) } else { ir.mpyu(a, b) }
             }
             Spu::Mpyh => {
-                let high = ir.lanes_with(And, a, 0xFFFF_0000);
+                let high = ir.lanes_imm(And, a, 0xFFFF_0000);
                 ir.lanes(Mul32, high, b)
             }
             Spu::Mpys => {
@@ -182,8 +182,9 @@ impl Translator<'_> {
             }
             Spu::Clz if self.request.config.runs(Pass::Avx512) => ir.pure(Op::LeadingZeros, &[a]),
             Spu::Clz => {
-                // Truncation keeps the exponent of the top bit; a negative number has the sign above it.
-                let float = ir.pure(Op::HostSingle(crate::cpu::jit::ir::Float::Widen), &[a]);
+                // Convert to float and read the exponent, which truncation leaves exact. If the top bit is
+                // set, the sign bit makes the difference negative, and it clamps to zero.
+                let float = ir.pure(Op::HostSingle(Float::Widen), &[a]);
                 let exponent = ir.shift(Shift::Shr32, float, 23);
                 let [top, least, most] = [127 + 31, 0, 32].map(|word| ir.splat(word));
                 ir.chain(top, [(Sub32, exponent), (Max32, least), (Min32, most)])

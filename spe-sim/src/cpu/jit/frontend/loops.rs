@@ -2,14 +2,15 @@
 
 use spe_isa::Class;
 
-use super::discover::{Flow, GuestBlock, Target};
-use super::needs::RegSet;
+use super::block::{Flow, GuestBlock, Target};
+use super::effects;
+use super::reg_set::RegSet;
 use crate::cpu::jit::ir::{Blocks, Dominators};
 
-/// Several passes walk the loops around each block, so their number is bounded.
+/// Several passes walk the loops around each block, so the depth of nesting is bounded.
 const MAX_NESTING: usize = 12;
 
-/// What a loop does, with the loops inside it.
+/// A summary of a loop, including the loops inside it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Loop {
     pub(super) parent: Option<usize>,
@@ -17,7 +18,7 @@ pub(super) struct Loop {
     pub(super) writes: RegSet,
     pub(super) calls: bool,
     /// Whether it stores or uses a channel.
-    pub(super) acts: bool,
+    pub(super) has_effects: bool,
 }
 
 /// Guest blocks in reverse postorder. Every cycle passes through a header that dominates it.
@@ -37,7 +38,7 @@ impl Graph {
         if first.header.iter().all(Option::is_none) {
             return first;
         }
-        // With the loops known, a second search can put the blocks of each next to one another.
+        // With the loops known, a second ordering makes the blocks of each loop contiguous.
         let depths: Vec<usize> =
             (0..first.blocks.len()).map(|block| first.loops_around(block).count()).collect();
         Graph::in_order(first.blocks, &depths)
@@ -49,17 +50,17 @@ impl Graph {
     }
 
     /// For each block, whether some path from it leaves the unit.
-    pub(super) fn ways_out(&self) -> Vec<bool> {
+    pub(super) fn blocks_that_can_exit(&self) -> Vec<bool> {
         let leaves = |mut flow: Flow| {
             matches!(flow, Flow::Call { .. } | Flow::Interpret)
                 || flow.targets_mut().any(|to| !matches!(to, Target::Block(_)))
         };
-        let mut waiting: Vec<usize> =
+        let mut worklist: Vec<usize> =
             (0..self.blocks.len()).filter(|&id| leaves(self.blocks[id].flow)).collect();
         let (predecessors, mut can_leave) = (predecessors(&self.blocks), vec![false; self.blocks.len()]);
-        while let Some(id) = waiting.pop() {
+        while let Some(id) = worklist.pop() {
             if !std::mem::replace(&mut can_leave[id], true) {
-                waiting.extend(&predecessors[id]);
+                worklist.extend(&predecessors[id]);
             }
         }
         can_leave
@@ -74,7 +75,7 @@ impl Graph {
                 levels[parent] = levels[parent].max(levels[header]);
             }
         }
-        leave_instead(&mut self.blocks, |_, header| levels[header] > MAX_NESTING);
+        redirect_out_of_unit(&mut self.blocks, |_, header| levels[header] > MAX_NESTING);
         self.loops
             .iter_mut()
             .for_each(|inner| inner.parent = inner.parent.filter(|&outer| levels[outer] <= MAX_NESTING));
@@ -83,8 +84,8 @@ impl Graph {
     fn in_order(blocks: Vec<GuestBlock>, depths: &[usize]) -> Graph {
         let mut blocks = reverse_postorder(blocks, depths);
         let dominators = Dominators::new(&predecessors(&blocks));
-        // A jump into the side of a loop leaves the unit instead.
-        leave_instead(&mut blocks, |from, to| !dominators.dominates(to, from));
+        // Make the graph reducible: a backward jump into the middle of a loop leaves the unit instead.
+        redirect_out_of_unit(&mut blocks, |from, to| !dominators.dominates(to, from));
         let mut graph =
             Graph { header: vec![None; blocks.len()], loops: vec![Loop::default(); blocks.len()], blocks };
         graph.find_loops();
@@ -94,12 +95,12 @@ impl Graph {
     fn find_loops(&mut self) {
         let predecessors = predecessors(&self.blocks);
         for header in (0..self.blocks.len()).rev() {
-            let mut waiting: Vec<usize> =
+            let mut worklist: Vec<usize> =
                 predecessors[header].iter().copied().filter(|&from| from >= header).collect();
-            if !waiting.is_empty() {
-                self.join(header, header);
+            if !worklist.is_empty() {
+                self.add_to_loop(header, header);
             }
-            while let Some(block) = waiting.pop() {
+            while let Some(block) = worklist.pop() {
                 match self.loops_around(block).last() {
                     Some(outermost) if outermost == header => {}
                     Some(inner) => {
@@ -108,33 +109,33 @@ impl Graph {
                         outer.reads |= nested.reads;
                         outer.writes |= nested.writes;
                         outer.calls |= nested.calls;
-                        outer.acts |= nested.acts;
-                        waiting.extend(&predecessors[inner]);
+                        outer.has_effects |= nested.has_effects;
+                        worklist.extend(&predecessors[inner]);
                     }
                     None => {
-                        self.join(block, header);
-                        waiting.extend(&predecessors[block]);
+                        self.add_to_loop(block, header);
+                        worklist.extend(&predecessors[block]);
                     }
                 }
             }
         }
     }
 
-    fn join(&mut self, block: usize, header: usize) {
+    fn add_to_loop(&mut self, block: usize, header: usize) {
         self.header[block] = Some(header);
         let summary = &mut self.loops[header];
         summary.calls |= matches!(self.blocks[block].flow, Flow::Call { .. });
         for &instruction in &self.blocks[block].code {
-            summary.reads |= super::needs::reads(instruction);
-            summary.writes |= super::needs::writes(instruction);
-            summary.acts |=
-                super::needs::is_store(instruction) || instruction.op().spec().class == Class::Channel;
+            summary.reads |= effects::reads(instruction);
+            summary.writes |= effects::writes(instruction);
+            summary.has_effects |=
+                effects::is_store(instruction) || instruction.op().spec().class == Class::Channel;
         }
     }
 }
 
 /// Turns the backward edges that meet the test into jumps out of the unit.
-fn leave_instead(blocks: &mut [GuestBlock], test: impl Fn(usize, usize) -> bool) {
+fn redirect_out_of_unit(blocks: &mut [GuestBlock], test: impl Fn(usize, usize) -> bool) {
     let starts: Vec<u32> = blocks.iter().map(|block| block.start).collect();
     for (id, block) in blocks.iter_mut().enumerate() {
         for target in block.flow.targets_mut() {

@@ -2,11 +2,12 @@
 
 use spe_isa::{Instruction, Op as Spu};
 
-use super::discover::GuestBlock;
-use super::needs::{Needs, RegSet, bit, members};
+use super::block::GuestBlock;
+use super::demand::Demand;
+use super::reg_set::{RegSet, bit, members};
 use super::{Request, Translator};
-use crate::cpu::jit::config::Guess;
 use crate::cpu::jit::ir::{Condition, Inst, Lanes, Op, Table, Value};
+use crate::cpu::jit::speculation::Speculation;
 use crate::cpu::spu::{PC_MASK, QUAD_MASK};
 
 /// The address that a load, store or branch at `pc` holds in its 16-bit field, before it wraps.
@@ -15,8 +16,8 @@ pub(super) fn fixed_address(instruction: Instruction, pc: u32) -> u32 {
     (if is_absolute { 0 } else { pc }).wrapping_add_signed(instruction.i16() * 4)
 }
 
-/// Whether a unit looks as if it rewrites itself: it stores through a register that points into its own code
-/// now, or that it makes point there.
+/// Whether a unit seems to modify itself: the base register of one of its stores points into its code now, or
+/// an `ila` in it sets that register to such an address.
 pub(super) fn may_patch_itself(request: Request<'_>, blocks: &[GuestBlock]) -> bool {
     let code = || blocks.iter().flat_map(|block| &block.code);
     let is_own = |address: u32| {
@@ -30,14 +31,14 @@ pub(super) fn may_patch_itself(request: Request<'_>, blocks: &[GuestBlock]) -> b
 }
 
 impl Translator<'_> {
-    pub(super) fn memory(&mut self, instruction: Instruction, after: Needs) -> Option<Value> {
+    pub(super) fn memory(&mut self, instruction: Instruction, after: Demand) -> Option<Value> {
         use Spu::*;
         let [a, b, stored] = self.operands(instruction);
         let (base, offset) = match instruction.op() {
             Lqd | Stqd => (a, (instruction.i10() * 16) as u32),
             Lqa | Stqa | Lqr | Stqr => (self.ir.splat(fixed_address(instruction, self.pc)), 0),
             Lqx | Stqx | Cbx | Chx | Cwx | Cdx => (self.ir.lanes(Lanes::Add32, a, b), 0),
-            Cbd | Chd | Cwd | Cdd => (self.ir.lanes_with(Lanes::Add32, a, instruction.i7() as u32), 0),
+            Cbd | Chd | Cwd | Cdd => (self.ir.lanes_imm(Lanes::Add32, a, instruction.i7() as u32), 0),
             _ => return None,
         };
         let base = self.ir.preferred(base);
@@ -52,7 +53,7 @@ impl Translator<'_> {
         Some(self.ir.lookup(Table::InsertControl(size), base))
     }
 
-    fn load(&mut self, reg: usize, base: Value, offset: u32, after: Needs) -> Value {
+    fn load(&mut self, reg: usize, base: Value, offset: u32, after: Demand) -> Value {
         let op = Op::Load { offset };
         let raw = if self.request.config.shared_memory {
             self.ir.append(op, &[base])
@@ -60,28 +61,28 @@ impl Translator<'_> {
             self.ir.pure(op, &[base])
         };
         let value = self.ir.reverse(raw);
-        // The guard reads the data each time, so it sees every store, whoever makes it.
+        // The guard compares the loaded value each time, so it detects a store from any source.
         match self.ir.func.as_word(base).filter(|_| after.control & bit(reg) != 0) {
             Some(base) => self
-                .guess_constant(reg, value, self.request.ls.load(base.wrapping_add(offset)))
+                .speculate_constant(reg, value, self.request.ls.load(base.wrapping_add(offset)))
                 .unwrap_or(value),
             None => value,
         }
     }
 
-    fn store(&mut self, base: Value, offset: u32, value: Value, after: Needs) -> Value {
+    fn store(&mut self, base: Value, offset: u32, value: Value, after: Demand) -> Value {
         if self.request.config.strict_code {
-            let (is_code, zero) = (self.ir.pure(Op::CodeAt { offset }, &[base]), self.ir.func.word(0));
+            let (is_code, zero) = (self.ir.pure(Op::IsCode { offset }, &[base]), self.ir.func.word(0));
             let exit = self.side_exit(None);
-            self.effect(Op::LeaveIf(Condition::Ne, exit), &[is_code, zero]);
+            self.effect(Op::ExitIf(Condition::Ne, exit), &[is_code, zero]);
         }
         let raw = self.ir.reverse(value);
         let store = self.effect(Op::Store { offset }, &[base, raw]);
         self.ir.remember(Inst::new(Op::Load { offset }, &[base]), raw);
         if !self.request.config.strict_code {
             // The guard follows the store, so that it does not keep the stored value alive.
-            (self.pc, self.needs) = ((self.pc + 4) & PC_MASK, after);
-            let exit = self.side_exit(Some(Guess::StoresAboveCode));
+            (self.pc, self.demand) = ((self.pc + 4) & PC_MASK, after);
+            let exit = self.side_exit(Some(Speculation::StoresAboveCode));
             self.ir.func.exits[exit as usize].uncounted += 1;
             self.effect(Op::GuardStore { offset, exit }, &[base]);
         }

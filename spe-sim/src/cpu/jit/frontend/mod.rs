@@ -1,48 +1,55 @@
-//! From guest code to IR.
+//! The front end: translates guest code to IR.
 //!
-//! Guest registers become SSA values. The register file is written only where a value would
+//! Guest registers become SSA values. The register file, `Spu::regs`, is written only where a value would
 //! otherwise be lost: on leaving the unit, and on edges into code that does not read it.
 
+mod block;
+mod channel;
 mod control;
+mod demand;
 mod discover;
 mod edges;
+mod effects;
 mod float;
 mod integer;
-mod last_iteration;
-mod look_ahead;
 mod loops;
 mod memory;
-mod needs;
+mod peel_multi_block;
+mod peel_single_block;
+mod reg_set;
 mod shift;
+mod shuffle;
 mod switches;
 
 use spe_isa::{Cpu, Instruction, Operand};
 
-use self::discover::Flow;
+use self::block::Flow;
+use self::demand::Demand;
 #[cfg(test)]
 pub(crate) use self::discover::MAX_INSTRUCTIONS;
 pub(crate) use self::discover::MAX_PATH;
 use self::edges::{Edge, OpenLoop};
-use self::float::Floats;
+use self::float::FloatMode;
 use self::loops::Graph;
-use self::needs::{Needs, RegSet, bit, members};
-use super::config::{Config, Guess, Pass, Refuted};
-use super::ir::builder::Builder;
+use self::reg_set::{RegSet, bit, members};
+use super::config::{Config, Pass};
+use super::ir::builder::{Builder, Simplify};
 use super::ir::{ExitId, Function, Op, SideExit, Value};
+use super::speculation::{Blocklist, Speculation};
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::Spu;
 
-/// What to compile, and what the program holds now, from which guesses are made.
+/// What to compile, and the current guest state, on whose values the compiler may speculate.
 #[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
     pub(crate) entry: u32,
     pub(crate) ls: &'a LocalStore,
     pub(crate) spu: &'a Spu,
     pub(crate) config: Config,
-    pub(crate) refuted: &'a Refuted,
+    pub(crate) blocklist: &'a Blocklist,
 }
 
-/// A run of guest code as it was when compiled.
+/// A contiguous range of guest code, as it was when compiled.
 pub(crate) struct Source {
     pub(crate) address: u32,
     pub(crate) bytes: Vec<u8>,
@@ -65,10 +72,10 @@ pub(crate) fn size(request: Request<'_>) -> usize {
 pub(crate) fn translate(mut request: Request<'_>) -> (Function, Vec<Source>) {
     let mut blocks = discover::discover(request);
     request.config.strict_code |=
-        !request.refuted.allows(Guess::StoresAboveCode) || memory::may_patch_itself(request, &blocks);
+        !request.blocklist.allows(Speculation::StoresAboveCode) || memory::may_patch_itself(request, &blocks);
     let mut sources: Vec<Source> = Vec::new();
     for block in &blocks {
-        // The instruction that is left to the interpreter counts too, or the unit would outlast it.
+        // Include the instruction that is left to the interpreter, so that rewriting it invalidates the unit.
         let next = Some(request.ls.fetch(block.addresses().end)).filter(|&word| {
             matches!(block.flow, Flow::Interpret)
                 && !request.spu.breakpoints.contains(block.addresses().end)
@@ -83,29 +90,30 @@ pub(crate) fn translate(mut request: Request<'_>) -> (Function, Vec<Source>) {
     }
     sources.retain(|source| !source.bytes.is_empty());
     switches::add_searches(request, &mut blocks);
-    let splits_loops = request.config.runs(Pass::LastIteration);
-    if splits_loops {
+    let peels_loops = request.config.runs(Pass::LastIteration);
+    if peels_loops {
         discover::copy_loop_tests(&mut blocks);
     }
     let mut graph = Graph::new(blocks);
-    if splits_loops && !request.config.interruptible {
-        graph = look_ahead::split_loops(graph, request.config);
+    if peels_loops && !request.config.interruptible {
+        graph = peel_multi_block::peel_loops(graph, request.config);
     }
+    let simplify = if request.config.runs(Pass::Simplify) { Simplify::On } else { Simplify::Off };
     let mut translator = Translator {
         request,
-        needs_at_start: Needs::of_blocks(&graph, request.config),
+        demand_at_start: Demand::of_blocks(&graph, request.config),
         incoming: graph.blocks.iter().map(|_| Vec::new()).collect(),
         open_loops: graph.blocks.iter().map(|_| None).collect(),
         graph: &graph,
-        ir: Builder::new(Function::default(), request.config.runs(Pass::Simplify)),
+        ir: Builder::new(Function::default(), simplify),
         state: State::EMPTY,
         pc: request.entry,
-        needs: Needs::default(),
-        floats: Floats::Checked,
+        demand: Demand::default(),
+        float_mode: FloatMode::Checked,
         restart: None,
         widened: Vec::new(),
         has_checkpoint: false,
-        may_guess: true,
+        may_speculate: true,
     };
     translator.unit();
     (translator.ir.func, sources)
@@ -116,9 +124,9 @@ pub(crate) fn translate(mut request: Request<'_>) -> (Function, Vec<Source>) {
 struct State {
     /// [`Value::NONE`] for a register that is only in the register file, or is dead.
     regs: [Value; 128],
-    /// The registers whose place in the register file is out of date.
+    /// The registers whose copy in the register file is stale.
     dirty: RegSet,
-    /// Instructions translated since the last count.
+    /// Instructions translated since the last [`Op::Count`].
     uncounted: i32,
 }
 
@@ -129,24 +137,25 @@ impl State {
 struct Translator<'a> {
     request: Request<'a>,
     graph: &'a Graph,
-    needs_at_start: Vec<Needs>,
-    /// For each guest block, the forward edges that wait for it.
+    demand_at_start: Vec<Demand>,
+    /// For each guest block, the forward edges into it that have been translated so far.
     incoming: Vec<Vec<Edge>>,
     /// Indexed by guest header.
     open_loops: Vec<Option<OpenLoop>>,
     ir: Builder,
     state: State,
-    /// The instruction being translated, and what is needed before it.
+    /// The address of the instruction being translated, and the demand before it.
     pc: u32,
-    needs: Needs,
-    floats: Floats,
-    /// Inside a loop that is checked as a whole, the exit that goes back to its start.
+    demand: Demand,
+    float_mode: FloatMode,
+    /// Inside a restartable loop, the side exit that rolls back to the loop's start.
     restart: Option<SideExit>,
     /// The invariants of the current loop, and their widened forms.
     widened: Vec<(Value, Value)>,
-    /// Whether a checkpoint has been set since the last effect.
+    /// Whether a checkpoint has been emitted since the last side effect.
     has_checkpoint: bool,
-    may_guess: bool,
+    /// False while translating a hoisted loop test, where no side exit is valid.
+    may_speculate: bool,
 }
 
 impl Translator<'_> {
@@ -167,62 +176,65 @@ impl Translator<'_> {
         self.state.dirty |= bit(reg);
     }
 
-    /// The register's value, less any tidying of floats that later code cannot tell.
-    fn get_as_needed(&mut self, reg: usize) -> Value {
+    /// The register's value, without the canonicalisation of zeros or NaNs if no later reader can observe it.
+    fn get_demanded(&mut self, reg: usize) -> Value {
         let value = self.get(reg);
-        let seen_by = match self.ir.func[value].op {
-            Op::PositiveZero => self.needs.beyond_singles,
-            Op::DefaultNan => self.needs.beyond_doubles,
+        let demanded_exactly = match self.ir.func[value].op {
+            Op::PositiveZero => self.demand.exact_zeros,
+            Op::DefaultNan => self.demand.exact_nans,
             _ => return value,
         };
-        if seen_by & bit(reg) == 0 { self.ir.func[value].args[0] } else { value }
+        if demanded_exactly & bit(reg) == 0 { self.ir.func[value].args[0] } else { value }
     }
 
     /// Brings the register file up to date for those of `regs` that are live.
     fn put(&mut self, regs: RegSet) {
-        for reg in members(regs & self.state.dirty & self.needs.live()) {
-            let value = self.get_as_needed(reg);
+        for reg in members(regs & self.state.dirty & self.demand.live()) {
+            let value = self.get_demanded(reg);
             self.effect(Op::Put(reg as u8), &[value]);
         }
         self.state.dirty &= !regs;
     }
 
+    /// Appends an instruction with a side effect, past which no earlier checkpoint is valid.
     fn effect(&mut self, op: Op, args: &[Value]) -> Value {
         self.has_checkpoint = false;
         self.ir.append(op, args)
     }
 
-    /// A way for the interpreter to take over at the current instruction.
-    fn side_exit(&mut self, guess: Option<Guess>) -> ExitId {
+    /// Adds a side exit to the interpreter: at the current instruction, or at the start of a restartable
+    /// loop.
+    fn side_exit(&mut self, speculation: Option<Speculation>) -> ExitId {
         let exit = self.restart.clone().unwrap_or_else(|| self.exit_here());
-        self.ir.func.exits.push(SideExit { guess, ..exit });
+        self.ir.func.exits.push(SideExit { speculation, ..exit });
         self.ir.func.exits.len() as ExitId - 1
     }
 
     fn exit_here(&mut self) -> SideExit {
-        let wanted = self.state.dirty & self.needs.live();
+        let wanted = self.state.dirty & self.demand.live();
         let describe = |reg| {
-            let value = self.get_as_needed(reg);
-            // Whoever takes the exit can narrow, so that the code need not.
-            (reg as u8, self.ir.func.before(Op::Narrow, value))
+            let value = self.get_demanded(reg);
+            // The exit map can hold a widened value, so the hot path need not narrow it.
+            (reg as u8, self.ir.func.strip(Op::Narrow, value))
         };
         let regs = members(wanted).map(describe).collect();
         SideExit {
             pc: self.pc,
             uncounted: self.state.uncounted,
-            rewinds: false,
-            idles: false,
+            rolls_back: false,
+            is_spin_wait: false,
             regs,
-            guess: None,
+            speculation: None,
         }
     }
 
-    /// Translates one instruction that is not a branch. `after` is what is needed after it.
-    fn instruction(&mut self, instruction: Instruction, after: Needs) {
+    /// Translates one instruction that is not a branch. `after` is the demand after it.
+    fn instruction(&mut self, instruction: Instruction, after: Demand) {
         let result = self
             .constant(instruction)
             .or_else(|| self.integer(instruction))
             .or_else(|| self.shift(instruction))
+            .or_else(|| self.shuffle(instruction))
             .or_else(|| self.float(instruction))
             .or_else(|| self.memory(instruction, after))
             .or_else(|| self.channel_or_halt(instruction));
@@ -235,7 +247,7 @@ impl Translator<'_> {
         );
     }
 
-    /// The result, if the instruction computes it from constants alone.
+    /// Constant folding: the result, if all of the instruction's operands are constants.
     fn constant(&mut self, instruction: Instruction) -> Option<Value> {
         let known = |reg: usize| {
             Some(self.state.regs[reg])

@@ -1,4 +1,4 @@
-//! Jumps through a table, which become searches among their likely targets.
+//! Turns a jump through a table into a binary search among its likely targets.
 //!
 //! The cases of a `switch` then stay in their function's unit, and the host predicts conditional
 //! branches where it may not predict an indirect one. The table is only a hint: the search tests the
@@ -7,15 +7,15 @@
 use spe_isa::{Instruction, LS_SIZE, Op};
 
 use super::Request;
-use super::discover::{Flow, GuestBlock, Question, Target};
+use super::block::{Flow, GuestBlock, SyntheticTest, Target};
 use crate::cpu::jit::config::Pass;
 use crate::cpu::jit::ir::Condition;
 
-const MOST_CASES: usize = 256;
-/// A search among this few addresses tries each in turn.
-const FEW: usize = 2;
+const MAX_CASES: usize = 256;
+/// A search among at most this many addresses is linear.
+const MAX_LINEAR: usize = 2;
 
-/// The addresses in the table that follows the instruction at `pc`, in order, if it is such a jump.
+/// If the instruction at `pc` is an indirect jump followed by a table, the table's addresses, sorted.
 pub(super) fn cases(request: Request<'_>, instruction: Instruction, pc: u32) -> Vec<u32> {
     let is_plain_jump =
         instruction.op() == Op::Bi && instruction.ra() != 0 && instruction.interrupt_switch().is_none();
@@ -27,7 +27,7 @@ pub(super) fn cases(request: Request<'_>, instruction: Instruction, pc: u32) -> 
     };
     let mut cases: Vec<u32> = (pc + 4..LS_SIZE)
         .step_by(4)
-        .take(MOST_CASES)
+        .take(MAX_CASES)
         .map(|address| request.ls.fetch(address))
         .skip_while(is_padding)
         .take_while(|word| (4..LS_SIZE).contains(word) && word.is_multiple_of(4))
@@ -37,7 +37,7 @@ pub(super) fn cases(request: Request<'_>, instruction: Instruction, pc: u32) -> 
     cases
 }
 
-/// Puts a search behind each jump through a table. `blocks` are in the order of their addresses.
+/// Adds a search to each jump through a table. `blocks` must be sorted by address.
 pub(super) fn add_searches(request: Request<'_>, blocks: &mut Vec<GuestBlock>) {
     let count = blocks.len();
     for id in 0..count {
@@ -50,8 +50,8 @@ pub(super) fn add_searches(request: Request<'_>, blocks: &mut Vec<GuestBlock>) {
             cases(request, jump, pc).into_iter().filter_map(|to| Some((to, block_at(to)?))).collect();
         if !cases.is_empty() {
             let mut search = Search { blocks, pc, reg: jump.ra(), otherwise: Target::Indirect };
-            // With one way out of the unit, what is needed only there can be computed there.
-            search.otherwise = search.ask(Condition::Eq, 0, Target::Indirect, Target::Indirect);
+            // All misses share one exit block, into which `sink` can move what only the exit needs.
+            search.otherwise = search.add_test(Condition::Eq, 0, Target::Indirect, Target::Indirect);
             blocks[id].flow = Flow::Jump(search.among(&cases));
         }
     }
@@ -69,21 +69,21 @@ impl Search<'_> {
     fn among(&mut self, cases: &[(u32, usize)]) -> Target {
         match *cases {
             [] => self.otherwise,
-            [(address, block), ref rest @ ..] if cases.len() <= FEW => {
+            [(address, block), ref rest @ ..] if cases.len() <= MAX_LINEAR => {
                 let no = self.among(rest);
-                self.ask(Condition::Eq, address, Target::Block(block), no)
+                self.add_test(Condition::Eq, address, Target::Block(block), no)
             }
             _ => {
                 let (low, high) = cases.split_at(cases.len() / 2);
                 let [yes, no] = [high, low].map(|half| self.among(half));
-                self.ask(Condition::GtUnsigned, low[low.len() - 1].0, yes, no)
+                self.add_test(Condition::GtUnsigned, low[low.len() - 1].0, yes, no)
             }
         }
     }
 
-    fn ask(&mut self, condition: Condition, address: u32, yes: Target, no: Target) -> Target {
-        let question = Question::Address { reg: self.reg, condition, address };
-        self.blocks.push(GuestBlock::asking(self.pc, question, yes, no));
+    fn add_test(&mut self, condition: Condition, address: u32, yes: Target, no: Target) -> Target {
+        let synthetic_test = SyntheticTest::JumpTarget { reg: self.reg, condition, address };
+        self.blocks.push(GuestBlock::with_test(self.pc, synthetic_test, yes, no));
         Target::Block(self.blocks.len() - 1)
     }
 }

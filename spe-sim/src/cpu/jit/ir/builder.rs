@@ -1,4 +1,4 @@
-//! Appending instructions to a block, simplifying and sharing them on the way.
+//! Appends instructions to a block, with constant folding, peephole rules and local value numbering.
 
 use rustc_hash::FxHashMap;
 use spe_isa::Quad;
@@ -6,18 +6,26 @@ use spe_isa::Quad;
 use super::permute::{ByteMap, REVERSE, Shape, ZERO, byte_map, from_host_bytes, host_bytes};
 use super::{BlockId, Function, Inst, Lanes, Op, Shift, Table, Value};
 
+/// Whether a [`Builder`] applies its peephole rules and value numbering.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Simplify {
+    On,
+    Off,
+}
+
 pub(crate) struct Builder {
     pub(crate) func: Function,
     pub(crate) block: BlockId,
-    /// Whether to look through operands for something cheaper.
+    /// Whether to apply the peephole rules and value numbering.
     pub(crate) simplify: bool,
-    /// Results that are at hand, with the `memory_version` that they read.
+    /// The value-numbering table of the current block. A load is reused only in the same `memory_version`.
     known: FxHashMap<Inst, (Value, u32)>,
     memory_version: u32,
 }
 
 impl Builder {
-    pub(crate) fn new(func: Function, simplify: bool) -> Builder {
+    pub(crate) fn new(func: Function, simplify: Simplify) -> Builder {
+        let simplify = simplify == Simplify::On;
         Builder { func, block: 0, simplify, known: FxHashMap::default(), memory_version: 0 }
     }
 
@@ -31,7 +39,7 @@ impl Builder {
         self.known.clear();
     }
 
-    /// Appends an instruction as it is.
+    /// Appends an instruction without simplifying it.
     pub(crate) fn append(&mut self, op: Op, args: &[Value]) -> Value {
         let value = self.func.make(Inst::new(op, args));
         self.func.blocks[self.block].insts.push(value);
@@ -39,7 +47,7 @@ impl Builder {
         value
     }
 
-    /// Appends an instruction without effects, unless its result is at hand.
+    /// Appends an instruction that has no side effects, or reuses an equal one.
     pub(crate) fn pure(&mut self, op: Op, args: &[Value]) -> Value {
         let inst = Inst::new(op, args);
         match self.known.get(&inst) {
@@ -52,7 +60,7 @@ impl Builder {
         }
     }
 
-    /// Records that `inst` would give `value` now.
+    /// Records for value numbering that `inst` would now compute `value`.
     pub(crate) fn remember(&mut self, inst: Inst, value: Value) {
         if self.simplify {
             self.known.insert(inst, (value, self.memory_version));
@@ -72,23 +80,23 @@ impl Builder {
         if op.commutes() && rank(a) > rank(b) {
             (a, b) = (b, a);
         }
-        match self.simplify.then(|| self.simpler_lanes(op, a, b)).flatten() {
+        match self.simplify.then(|| self.simplify_lanes(op, a, b)).flatten() {
             Some(value) => value,
             None => self.pure(Op::Lanes(op), &[a, b]),
         }
     }
 
     /// `a` combined with a word in every lane.
-    pub(crate) fn lanes_with(&mut self, op: Lanes, a: Value, word: u32) -> Value {
+    pub(crate) fn lanes_imm(&mut self, op: Lanes, a: Value, word: u32) -> Value {
         let b = self.splat(word);
         self.lanes(op, a, b)
     }
 
     pub(crate) fn not(&mut self, a: Value) -> Value {
-        self.lanes_with(Lanes::Xor, a, u32::MAX)
+        self.lanes_imm(Lanes::Xor, a, u32::MAX)
     }
 
-    fn simpler_lanes(&mut self, op: Lanes, a: Value, b: Value) -> Option<Value> {
+    fn simplify_lanes(&mut self, op: Lanes, a: Value, b: Value) -> Option<Value> {
         use Lanes::*;
         if let (Some(x), Some(y), Some(scalar)) =
             (self.func.as_vector(a), self.func.as_vector(b), op.scalar())
@@ -98,7 +106,7 @@ impl Builder {
                 self.func.vector(Quad::from_words(std::array::from_fn(|n| scalar.apply(x[n], y[n])))),
             );
         }
-        if op == PickBytes {
+        if op == ShuffleBytes {
             let control = host_bytes(self.func.as_vector(b)?);
             return Some(self.permute(a, a, control.map(|byte| if byte >= 0x80 { ZERO } else { byte & 15 })));
         }
@@ -109,19 +117,19 @@ impl Builder {
             (Shl32, Some(count)) => Some(self.shift(Shift::Shl32, a, count)),
             (Shr32, Some(count)) => Some(self.shift(Shift::Shr32, a, count)),
             (Sar32, Some(count)) => Some(self.shift(Shift::Sar32, a, count)),
-            (Add32, None) => self.whole_product(a, b),
+            (Add32, None) => self.match_multiply_32(a, b),
             _ => None,
         }
     }
 
-    /// Recognises the sum of the three 16-bit products from which the SPU builds a 32-bit one.
-    fn whole_product(&mut self, a: Value, b: Value) -> Option<Value> {
+    /// Recognises `mpyh + mpyh + mpyu`, the SPU's idiom for a 32-bit multiply.
+    fn match_multiply_32(&mut self, a: Value, b: Value) -> Option<Value> {
         let func = &self.func;
         let terms = [(a, b), (b, a)].into_iter().find_map(|(sum, last)| {
-            func.made_by(sum, Op::Lanes(Lanes::Add32)).map(|[x, y, _]| [x, y, last])
+            func.match_op(sum, Op::Lanes(Lanes::Add32)).map(|[x, y, _]| [x, y, last])
         })?;
         let [Some(first), Some(second), Some(third)] =
-            terms.map(|term| func.made_by(term, Op::Lanes(Lanes::Mul32)))
+            terms.map(|term| func.match_op(term, Op::Lanes(Lanes::Mul32)))
         else {
             return None;
         };
@@ -130,7 +138,7 @@ impl Builder {
                 func.as_vector(part).map(Quad::words) == Some(whole.words().map(|word| word & mask))
             }
             None => func
-                .made_by(part, Op::Lanes(Lanes::And))
+                .match_op(part, Op::Lanes(Lanes::And))
                 .is_some_and(|[x, m, _]| x == whole && func.as_splat(m) == Some(mask)),
         };
         let either_way = |[x, y, _]: [Value; 3]| [(x, y), (y, x)];
@@ -187,7 +195,7 @@ impl Builder {
     }
 
     pub(crate) fn preferred(&mut self, a: Value) -> Value {
-        match (self.func.as_vector(a), self.func.made_by(a, Op::FromWord)) {
+        match (self.func.as_vector(a), self.func.match_op(a, Op::FromWord)) {
             (Some(quad), _) => self.func.word(quad.preferred()),
             (_, Some([word, ..])) => word,
             _ => self.pure(Op::Preferred, &[a]),
@@ -198,6 +206,7 @@ impl Builder {
         self.permute(a, a, REVERSE)
     }
 
+    /// Permutes the bytes of `a` and `b`, merging with permutations that define them if that costs no more.
     pub(crate) fn permute(&mut self, a: Value, b: Value, map: ByteMap) -> Value {
         let picks =
             map.map(|source| (source != ZERO).then_some((if source < 16 { a } else { b }, source & 15)));

@@ -1,10 +1,11 @@
 //! The JIT's intermediate representation: SSA values in blocks with parameters.
 //!
 //! Blocks are numbered so that every edge but a loop's back edge goes to a higher number. Only
-//! [`End::Jump`] leads to a block with several predecessors. No value lives across a call.
+//! [`Terminator::Jump`] leads to a block with several predecessors. No value lives across a call.
 
-mod bits;
 pub(crate) mod builder;
+mod dominators;
+mod known_bits;
 mod op;
 pub(crate) mod permute;
 mod print;
@@ -12,21 +13,22 @@ pub(crate) mod verify;
 
 use std::ops::{Index, IndexMut};
 
-pub(crate) use op::{Condition, Float, Lanes, Op, Scalar, Shift, Table, Type};
+pub(crate) use dominators::Dominators;
+pub(crate) use op::{Condition, Estimate, Float, Lanes, Op, Scalar, Shift, Signedness, Table, Type};
 use rustc_hash::FxHashMap;
 use spe_isa::Quad;
 
-use super::config::Guess;
+use super::speculation::Speculation;
 
-/// The guest registers that travel between units in host registers: link, stack and first arguments.
-pub(crate) const PASSED: [u8; 5] = [0, 1, 3, 4, 5];
+/// The guest registers that are passed between units in host registers: link, stack and the first arguments.
+pub(crate) const PASSED_REGS: [u8; 5] = [0, 1, 3, 4, 5];
 
-/// An instruction, and the value that it gives.
+/// An instruction, and the SSA value that it defines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Value(pub(crate) u32);
 
 impl Value {
-    /// Fills the place of an operand that an instruction does not have.
+    /// Stands for an operand that an instruction does not have.
     pub(crate) const NONE: Value = Value(u32::MAX);
 
     pub(crate) fn index(self) -> usize {
@@ -55,20 +57,20 @@ impl Inst {
     }
 }
 
-/// A way out to the interpreter from the middle of compiled code.
+/// An exit from the middle of compiled code to the interpreter, with the guest state at that point.
 #[derive(Clone, Debug)]
 pub(crate) struct SideExit {
     pub(crate) pc: u32,
     /// Instructions retired before `pc` that no [`Op::Count`] has covered.
     pub(crate) uncounted: i32,
-    /// Whether the count goes back to the last [`Op::MarkTime`].
-    pub(crate) rewinds: bool,
-    /// The registers whose place in the register file is out of date.
+    /// Whether the instruction count rolls back to the last [`Op::SaveFuel`].
+    pub(crate) rolls_back: bool,
+    /// The registers whose copy in the register file is stale, with their values.
     pub(crate) regs: Vec<(u8, Value)>,
-    /// Whether it ends every slice of a loop that waits for another thread.
-    pub(crate) idles: bool,
-    /// The guess that has failed if this exit is taken.
-    pub(crate) guess: Option<Guess>,
+    /// Whether it is the fuel check of a spin-wait loop, which exits after every slice.
+    pub(crate) is_spin_wait: bool,
+    /// The speculation that has failed if this exit is taken.
+    pub(crate) speculation: Option<Speculation>,
 }
 
 /// How control passes to another unit.
@@ -82,48 +84,43 @@ pub(crate) enum Transfer {
 
 /// How a block ends. The operands are in [`Block::end_args`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum End {
+pub(crate) enum Terminator {
     /// Passes the operands as the target's parameters.
     Jump(BlockId),
     /// Compares two words.
-    Branch {
-        condition: Condition,
-        taken: BlockId,
-        next: BlockId,
-    },
-    /// Counts instructions, and branches if that ends the slice.
-    IfSpent {
-        count: i32,
-        taken: BlockId,
-        next: BlockId,
-    },
-    /// Counts instructions and goes to the address in the first operand; the others are [`PASSED`].
+    Branch { condition: Condition, taken: BlockId, next: BlockId },
+    /// Subtracts `count` from the fuel, and branches to `taken` if it runs out.
+    IfOutOfFuel { count: i32, taken: BlockId, next: BlockId },
+    /// Counts instructions and goes to the address in the first operand. The others are the [`PASSED_REGS`].
     Transfer(Transfer, i32),
-    Leave(ExitId),
+    /// Takes this side exit.
+    SideExit(ExitId),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub(crate) params: Vec<Value>,
     pub(crate) insts: Vec<Value>,
-    pub(crate) end: End,
+    pub(crate) end: Terminator,
     pub(crate) end_args: Vec<Value>,
-    /// Whether other code enters here, passing [`PASSED`] as parameters.
+    /// Whether other code enters here, passing [`PASSED_REGS`] as parameters.
     pub(crate) is_entry: bool,
     /// The header of the innermost loop that holds the block; a header names itself.
     pub(crate) header: Option<BlockId>,
     /// For a header, the one block outside the loop that jumps to it.
     pub(crate) preheader: Option<BlockId>,
     /// Code is laid out in the order of this key.
-    pub(crate) place: u32,
+    pub(crate) layout_key: u32,
 }
 
 impl Block {
     pub(crate) fn successors(&self) -> impl Iterator<Item = BlockId> + use<> {
         let pair = match self.end {
-            End::Jump(to) | End::Transfer(Transfer::Call(to, _), _) => [Some(to), None],
-            End::Branch { taken, next, .. } | End::IfSpent { taken, next, .. } => [Some(taken), Some(next)],
-            End::Transfer(..) | End::Leave(_) => [None, None],
+            Terminator::Jump(to) | Terminator::Transfer(Transfer::Call(to, _), _) => [Some(to), None],
+            Terminator::Branch { taken, next, .. } | Terminator::IfOutOfFuel { taken, next, .. } => {
+                [Some(taken), Some(next)]
+            }
+            Terminator::Transfer(..) | Terminator::SideExit(_) => [None, None],
         };
         pair.into_iter().flatten()
     }
@@ -162,9 +159,9 @@ impl Function {
         Value(self.insts.len() as u32 - 1)
     }
 
-    pub(crate) fn add_block(&mut self, header: Option<BlockId>, place: u32) -> BlockId {
+    pub(crate) fn add_block(&mut self, header: Option<BlockId>, layout_key: u32) -> BlockId {
         let (params, insts, end_args) = (Vec::new(), Vec::new(), Vec::new());
-        let end = End::Jump(self.blocks.len());
+        let end = Terminator::Jump(self.blocks.len());
         self.blocks.push(Block {
             params,
             insts,
@@ -173,7 +170,7 @@ impl Function {
             is_entry: false,
             header,
             preheader: None,
-            place,
+            layout_key,
         });
         self.blocks.len() - 1
     }
@@ -219,19 +216,19 @@ impl Function {
     }
 
     /// The operands of `value`, if `op` makes it.
-    pub(crate) fn made_by(&self, value: Value, op: Op) -> Option<[Value; 3]> {
+    pub(crate) fn match_op(&self, value: Value, op: Op) -> Option<[Value; 3]> {
         (self[value].op == op).then_some(self[value].args)
     }
 
-    /// What `value` is made from if `step` makes it, for a user to whom that step is pointless.
-    pub(crate) fn before(&self, step: Op, value: Value) -> Value {
-        if value == Value::NONE { value } else { self.made_by(value, step).map_or(value, |[raw, ..]| raw) }
+    /// The operand of `value` if its operation is the unary `step`, and otherwise `value` itself.
+    pub(crate) fn strip(&self, step: Op, value: Value) -> Value {
+        if value == Value::NONE { value } else { self.match_op(value, step).map_or(value, |[raw, ..]| raw) }
     }
 
     /// `word` as another word plus a constant.
     pub(crate) fn split_constant(&self, word: Value) -> (Value, u32) {
         let (mut word, mut constant) = (self.resolve(word), 0u32);
-        while let Some([base, term, _]) = self.made_by(word, Op::Scalar(Scalar::Add))
+        while let Some([base, term, _]) = self.match_op(word, Op::Scalar(Scalar::Add))
             && let Some(term) = self.as_word(term)
         {
             (word, constant) = (self.resolve(base), constant.wrapping_add(term));
@@ -255,7 +252,7 @@ impl Function {
     /// The same for the end of a block.
     pub(crate) fn end_uses(&self, block: BlockId) -> impl Iterator<Item = Value> {
         let block = &self.blocks[block];
-        let exit = if let End::Leave(exit) = block.end { Some(exit) } else { None };
+        let exit = if let Terminator::SideExit(exit) = block.end { Some(exit) } else { None };
         block.end_args.iter().copied().chain(self.exit_values(exit))
     }
 
@@ -269,9 +266,9 @@ impl Function {
         counts
     }
 
-    /// The guess that `value` is a checkpoint for.
-    pub(crate) fn checkpoint_guess(&self, value: Value) -> Option<Guess> {
-        if let Op::Checkpoint(exit) = self[value].op { self.exits[exit as usize].guess } else { None }
+    /// If `value` is a checkpoint, its speculation.
+    pub(crate) fn checkpoint_speculation(&self, value: Value) -> Option<Speculation> {
+        if let Op::Checkpoint(exit) = self[value].op { self.exits[exit as usize].speculation } else { None }
     }
 
     pub(crate) fn predecessors(&self) -> Vec<Blocks> {
@@ -322,41 +319,5 @@ impl Function {
         }
         exits.iter_mut().flat_map(|exit| &mut exit.regs).for_each(|(_, value)| *value = self.resolve(*value));
         (self.blocks, self.exits) = (blocks, exits);
-    }
-}
-
-/// The dominator tree of a graph whose nodes are numbered in reverse postorder.
-pub(crate) struct Dominators(Vec<usize>);
-
-impl Dominators {
-    pub(crate) fn new(predecessors: &[Blocks]) -> Dominators {
-        let mut tree = Dominators(vec![usize::MAX; predecessors.len()]);
-        tree.0[0] = 0;
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (node, before) in predecessors.iter().enumerate().skip(1) {
-                let reached = before.iter().copied().filter(|&other| tree.0[other] != usize::MAX);
-                let common = reached.reduce(|a, b| tree.common(a, b)).unwrap_or(0);
-                changed |= std::mem::replace(&mut tree.0[node], common) != common;
-            }
-        }
-        tree
-    }
-
-    /// The last node that dominates both.
-    pub(crate) fn common(&self, mut a: usize, mut b: usize) -> usize {
-        while a != b {
-            (a, b) = (self.0[a.max(b)], a.min(b));
-        }
-        a
-    }
-
-    /// `node` and those that dominate it, nearest first.
-    pub(crate) fn above(&self, node: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(node), |&node| (node != 0).then(|| self.0[node]))
-    }
-
-    pub(crate) fn dominates(&self, above: usize, below: usize) -> bool {
-        self.above(below).find(|&node| node <= above) == Some(above)
     }
 }

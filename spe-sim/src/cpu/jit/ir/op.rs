@@ -48,13 +48,14 @@ pub(crate) enum Op {
         offset: u32,
         bytes: u8,
     },
-    /// The address of the quadword at `a + offset`, plus `b` if there is one. An access based on it adds its own offset without
-    /// wrapping, so a guard must have shown that to stay inside local store.
-    Wrapped {
+    /// The wrapped address of the quadword at `a + offset`, plus `b` if there is one. An access based on it
+    /// adds its own offset without wrapping, so a guard must have shown that the sum stays inside local
+    /// store.
+    WrapAddress {
         offset: u32,
     },
     /// Not zero if code was compiled from the quadword at `a + offset`.
-    CodeAt {
+    IsCode {
         offset: u32,
     },
 
@@ -65,18 +66,16 @@ pub(crate) enum Op {
     Select,
     /// The bytes of `b` where the top bit of `c`'s byte is set, and of `a` elsewhere.
     BlendBytes,
-    /// The byte of `a` and `b` that the low five bits of each byte of `c` number. Needs AVX-512.
-    PickFromTwo,
+    /// The byte of `a` and `b` that the low five bits of each byte of `c` index. Needs AVX-512.
+    ShuffleTwo,
     /// The leading zeros of each word. Needs AVX-512.
     LeadingZeros,
     /// Rearranges the bytes of `a` and `b` by the [`super::permute::ByteMap`] in constant `c`.
     Permute,
     /// Row `a` of a table; the index wraps.
     Lookup(Table),
-    /// `frest`, or `frsqest`.
-    Estimate {
-        root: bool,
-    },
+    /// `frest` or `frsqest`.
+    Estimate(Estimate),
     /// Word `a` in the preferred slot, and zero elsewhere.
     FromWord,
 
@@ -98,28 +97,30 @@ pub(crate) enum Op {
     },
     /// The host's single precision, truncating and flushing denormals.
     HostSingle(Float),
-    /// Singles as doubles, scaled so that the two formats end at the same smallest number.
+    /// Converts singles to doubles, scaled so that both formats underflow at the same value.
     Widen,
-    /// The reverse.
+    /// The inverse of [`Op::Widen`].
     Narrow,
-    /// Takes the scale off, as the first factor of a product needs.
+    /// Removes the scale of [`Op::Widen`] from one factor, so that a product is scaled only once.
     Unscale,
     /// The host's operation on widened operands.
     Wide(Float),
-    /// Clamps and truncates its result to a single's; `b` and `c` are the widened extremes, positive first.
-    Cut,
+    /// Clamps and truncates widened `a` to a single's range and precision. `b` and `c` are the widened
+    /// extremes, positive first.
+    RoundToSingle,
     /// Turns negative zeros into positive ones.
     PositiveZero,
     /// The host's double precision, rounding to nearest; denormal operands count as zero.
     Double(Float),
-    /// Turns every double NaN into the SPU's only one.
+    /// Replaces every double NaN by the SPU's default NaN.
     DefaultNan,
 
-    /// Has the interpreter compute the instruction with this word, updating the FPSCR.
-    Compute(u32),
+    /// Calls the interpreter to compute the instruction with this encoding, updating the FPSCR.
+    Interpret(u32),
     /// Writes word `a` to one of the MFC's parameter channels.
     SetMfcParameter(u8),
-    /// Runs the channel instruction with this word, writing `a`; leaves if the machine is needed.
+    /// Runs the channel instruction with this encoding, writing `a`. Exits if it blocks or an exit is
+    /// requested.
     Channel(u32, ExitId),
     DisableInterrupts,
     /// Keeps memory accesses in order.
@@ -127,25 +128,40 @@ pub(crate) enum Op {
 
     /// Adds to the number of instructions retired.
     Count(i32),
-    /// Counts, then leaves if the budget is spent or attention is wanted.
-    Tick(i32, ExitId),
-    /// Leaves if the condition holds between words `a` and `b`.
-    LeaveIf(Condition, ExitId),
-    /// Leaves if the quadword at `a + offset` lies below the end of the highest code that is compiled.
+    /// Counts instructions. If that uses up the slice of fuel, takes another or exits.
+    CheckFuel(i32, ExitId),
+    /// Exits if the condition holds between words `a` and `b`.
+    ExitIf(Condition, ExitId),
+    /// Exits if the quadword at `a + offset` lies below the end of the highest compiled code.
     GuardStore {
         offset: u32,
         exit: ExitId,
     },
-    /// Leaves if `a` and `b` have a set bit in common.
-    LeaveIfOverlap(ExitId),
-    /// A state from which the interpreter can redo everything up to the next effect.
+    /// Exits if `a & b` is not zero.
+    ExitIfAnyBit(ExitId),
+    /// Marks a state from which the interpreter can redo everything up to the next side effect. Passes insert
+    /// guards that use its exit.
     Checkpoint(ExitId),
-    /// Leaves if the host's single precision has overflowed.
-    LeaveIfOverflowed(ExitId),
-    /// Notes the instruction count, for exits that rewind to here.
-    MarkTime,
-    /// Ends a loop whose floats are checked only here, and that is run again from its start if they fail.
+    /// Exits if the host's sticky overflow flag is set.
+    ExitIfOverflowed(ExitId),
+    /// Saves the instruction count, for exits that roll back to here.
+    SaveFuel,
+    /// Marks the end of a restartable loop, where `float_flag` inserts the one check of its floats.
     Commit(ExitId),
+}
+
+/// The function that an [`Op::Estimate`] approximates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Estimate {
+    Reciprocal,
+    ReciprocalRoot,
+}
+
+/// How the bits of an integer are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Signedness {
+    Signed,
+    Unsigned,
 }
 
 /// What kind of host register holds a value.
@@ -199,8 +215,8 @@ pub(crate) enum Lanes {
     Rotate32,
     Shl64,
     Shr64,
-    /// The byte of `a` that each byte of `b` numbers, or zero where its top bit is set.
-    PickBytes,
+    /// The byte of `a` that each byte of `b` indexes, or zero where its top bit is set.
+    ShuffleBytes,
 }
 
 impl Lanes {
@@ -349,7 +365,7 @@ impl Float {
 /// Tables of vectors, indexed by a count or by the low bits of an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Table {
-    /// [`Lanes::PickBytes`] controls that rotate left by bytes.
+    /// [`Lanes::ShuffleBytes`] controls that rotate left by bytes.
     Rotate,
     /// The same for a quadword that is still in memory order.
     RotateLoaded,
@@ -393,12 +409,12 @@ impl Op {
         use Op::*;
         match self {
             Param(ty) => Some(ty),
-            Word(_) | GetWord(_) | LoadField { .. } | LoadElement { .. } | CodeAt { .. } => Some(Type::Word),
+            Word(_) | GetWord(_) | LoadField { .. } | LoadElement { .. } | IsCode { .. } => Some(Type::Word),
             Preferred | SignBits | Scalar(_) | Extend(_) | Compare(_) | Channel(..) => Some(Type::Word),
-            Wrapped { .. } => Some(Type::Word),
-            Widen | Unscale | Cut => Some(Type::Wide),
+            WrapAddress { .. } => Some(Type::Word),
+            Widen | Unscale | RoundToSingle => Some(Type::Wide),
             Wide(kind) if !kind.is_compare() => Some(Type::Wide),
-            Compute(_) => Some(Type::Vector),
+            Interpret(_) => Some(Type::Vector),
             _ if self.has_effect() => None,
             _ => Some(Type::Vector),
         }
@@ -411,7 +427,7 @@ impl Op {
             || self.exit().is_some()
             || matches!(
                 self,
-                Put(_) | Compute(_) | SetMfcParameter(_) | Count(_) | MarkTime | DisableInterrupts
+                Put(_) | Interpret(_) | SetMfcParameter(_) | Count(_) | SaveFuel | DisableInterrupts
             )
     }
 
@@ -441,12 +457,12 @@ impl Op {
         use Op::*;
         match self {
             Channel(_, exit)
-            | Tick(_, exit)
-            | LeaveIf(_, exit)
+            | CheckFuel(_, exit)
+            | ExitIf(_, exit)
             | GuardStore { exit, .. }
-            | LeaveIfOverlap(exit)
+            | ExitIfAnyBit(exit)
             | Checkpoint(exit)
-            | LeaveIfOverflowed(exit)
+            | ExitIfOverflowed(exit)
             | Commit(exit) => Some(exit),
             _ => None,
         }
@@ -456,7 +472,7 @@ impl Op {
     pub(crate) fn offset_mut(&mut self) -> Option<&mut u32> {
         use Op::*;
         match self {
-            Load { offset } | Store { offset } | CodeAt { offset } | Wrapped { offset } => Some(offset),
+            Load { offset } | Store { offset } | IsCode { offset } | WrapAddress { offset } => Some(offset),
             LoadField { offset, .. } | LoadElement { offset, .. } => Some(offset),
             StoreElement { offset, .. } | GuardStore { offset, .. } => Some(offset),
             _ => None,

@@ -32,7 +32,7 @@ pub(crate) fn from_host_bytes(bytes: [u8; 16]) -> Quad {
 impl Function {
     /// The sources and map of a permutation. One with a single source names it twice.
     pub(crate) fn as_permute(&self, value: Value) -> Option<([Value; 2], ByteMap)> {
-        let [a, b, map] = self.made_by(value, Op::Permute)?;
+        let [a, b, map] = self.match_op(value, Op::Permute)?;
         Some(([a, b], host_bytes(self.as_vector(map)?)))
     }
 
@@ -45,6 +45,13 @@ impl Function {
 /// Whether the map moves whole words, or clears them.
 pub(crate) fn keeps_words(map: &ByteMap) -> bool {
     map.chunks(4).all(|w| w == [ZERO; 4] || (w[0] % 4 == 0 && w == [w[0], w[0] + 1, w[0] + 2, w[0] + 3]))
+}
+
+/// The eight bytes of each source that an interleave takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Half {
+    Low,
+    High,
 }
 
 /// How the host does a permutation. The numbers are the instructions' immediates.
@@ -60,7 +67,7 @@ pub(crate) enum Shape {
     BlendHalves(u8),
     Interleave {
         bytes: u8,
-        high: bool,
+        half: Half,
     },
     /// Two words of the first source, then two of the second.
     Pairs(u8),
@@ -73,7 +80,7 @@ pub(crate) enum Shape {
 }
 
 impl Shape {
-    /// The shape of `map`, and whether the sources must change places for it.
+    /// The shape of `map`, and whether the sources must be swapped for it.
     pub(crate) fn of(map: &ByteMap) -> (Shape, bool) {
         if map.iter().all(|source| source & 16 == 0) {
             return (Shape::of_one_source(map), false);
@@ -125,14 +132,13 @@ impl Shape {
         if *map == byte_map(|byte| byte + map[0]) {
             return Shape::Window(map[0]);
         }
-        let high = map[0] == 8;
-        let interleaves = |size: u8| {
-            *map == byte_map(|b| u8::from(high) * 8 + b / size % 2 * 16 + b / size / 2 * size + b % size)
-        };
+        let (half, first) = if map[0] == 8 { (Half::High, 8) } else { (Half::Low, 0) };
+        let interleaves =
+            |size: u8| *map == byte_map(|b| first + b / size % 2 * 16 + b / size / 2 * size + b % size);
         [1, 2, 4]
             .into_iter()
             .find(|&size| interleaves(size))
-            .map_or(Shape::General, |bytes| Shape::Interleave { bytes, high })
+            .map_or(Shape::General, |bytes| Shape::Interleave { bytes, half })
     }
 
     /// Orders shapes by what they cost: nothing, an instruction, one with a constant, several.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{End, ExitId, Function, Value};
+use super::{ExitId, Function, Terminator, Value};
 
 impl Function {
     fn name(&self, value: Value) -> String {
@@ -43,7 +43,7 @@ impl fmt::Display for Function {
                 self.end_line(f, inst.op.exit())?;
             }
             write!(f, "  {:?} {}", block.end, self.names(block.end_args.iter().copied()))?;
-            self.end_line(f, if let End::Leave(exit) = block.end { Some(exit) } else { None })?;
+            self.end_line(f, if let Terminator::SideExit(exit) = block.end { Some(exit) } else { None })?;
         }
         Ok(())
     }

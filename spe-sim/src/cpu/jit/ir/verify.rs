@@ -1,8 +1,8 @@
 //! Checks the rules of the IR that the passes and the back end rely on.
 
-use super::{Dominators, End, Function, Op, Type, Value};
+use super::{Dominators, Function, Op, Terminator, Type, Value};
 
-/// The first broken rule, if any.
+/// Reports the first broken rule, if any.
 pub(crate) fn verify(func: &Function) -> Result<(), String> {
     let predecessors = func.predecessors();
     let dominators = Dominators::new(&predecessors);
@@ -10,7 +10,9 @@ pub(crate) fn verify(func: &Function) -> Result<(), String> {
     for (id, block) in func.blocks.iter().enumerate() {
         let check_use = |defined_in: &[Option<usize>], value: Value| match defined_in[value.index()] {
             _ if func[value].op.is_constant() => Ok(()),
-            Some(home) if dominators.dominates(home, id) && func[value].op.result().is_some() => Ok(()),
+            Some(defining) if dominators.dominates(defining, id) && func[value].op.result().is_some() => {
+                Ok(())
+            }
             _ => Err(format!("block {id} uses v{}, which is not defined there", value.0)),
         };
         block.params.iter().for_each(|param| defined_in[param.index()] = Some(id));
@@ -30,7 +32,7 @@ pub(crate) fn verify(func: &Function) -> Result<(), String> {
         func.end_uses(id).try_for_each(|used| check_use(&defined_in, used))?;
         let types = |values: &[Value]| values.iter().map(|&value| func.type_of(value)).collect::<Vec<_>>();
         let edges_hold = match block.end {
-            End::Jump(to) => {
+            Terminator::Jump(to) => {
                 types(&block.end_args) == types(&func.blocks[to].params)
                     && (to > id || (func.blocks[to].preheader.is_some() && dominators.dominates(to, id)))
             }
@@ -45,13 +47,13 @@ pub(crate) fn verify(func: &Function) -> Result<(), String> {
 
 fn operand_type(mut op: Op, position: usize) -> Type {
     use Op::*;
-    if matches!(op, Narrow | Unscale | Wide(_) | Cut) {
+    if matches!(op, Narrow | Unscale | Wide(_) | RoundToSingle) {
         return Type::Wide;
     }
     let takes_words =
         matches!(
             op,
-            Lookup(_) | FromWord | Scalar(_) | Extend(_) | Compare(_) | LeaveIf(..) | GuardStore { .. }
-        ) || matches!(op, StoreElement { .. } | Wrapped { .. } | SetMfcParameter(_) | Channel(..));
+            Lookup(_) | FromWord | Scalar(_) | Extend(_) | Compare(_) | ExitIf(..) | GuardStore { .. }
+        ) || matches!(op, StoreElement { .. } | WrapAddress { .. } | SetMfcParameter(_) | Channel(..));
     if takes_words || (position == 0 && op.offset_mut().is_some()) { Type::Word } else { Type::Vector }
 }

@@ -1,17 +1,18 @@
-//! Wraps an address once for all the accesses near it.
+//! Wraps an address once for a group of neighbouring accesses.
 //!
-//! Every local-store address wraps, which costs two host instructions an access. Accesses to one
-//! quadword share that work. So do those at several offsets from one base, behind a guard at the start
-//! of the block that none of them wraps. One test there then also shows that none of them stores into code.
+//! Every local-store address wraps, which costs two host instructions for each access. Accesses to one
+//! quadword share that work. So do accesses at several offsets from one base, behind a guard at the start of
+//! the block that none of them wraps. One more test there replaces the group's guards against storing into
+//! code.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spe_isa::LS_SIZE;
 
-use crate::cpu::jit::config::Guess;
 use crate::cpu::jit::ir::{Condition, Function, Inst, Op, Scalar, Value};
+use crate::cpu::jit::speculation::Speculation;
 
-/// A guard pays from this many accesses.
-pub(crate) const GROUP: usize = 3;
+/// The fewest accesses for which a guard is profitable.
+pub(crate) const MIN_GROUP_SIZE: usize = 3;
 
 /// The accesses at multiples of 16 from the sum of one or two words.
 struct Group {
@@ -23,30 +24,30 @@ struct Group {
 pub(super) fn run(func: &mut Function) {
     for id in 0..func.blocks.len() {
         let insts = std::mem::take(&mut func.blocks[id].insts);
-        let checkpoint = insts
-            .iter()
-            .position(|&value| matches!(func.checkpoint_guess(value), Some(Guess::NoWrap { .. })));
+        let checkpoint = insts.iter().position(|&value| {
+            matches!(func.checkpoint_speculation(value), Some(Speculation::NoWrap { .. }))
+        });
         let exit = checkpoint.and_then(|n| func[insts[n]].op.exit());
         let (mut result, rest) =
             checkpoint.map_or((Vec::new(), &insts[..]), |n| (insts[..n].to_vec(), &insts[n + 1..]));
         let groups = groups(func, rest);
-        let mut waiting: FxHashSet<Value> =
+        let mut pending: FxHashSet<Value> =
             if groups.is_empty() { FxHashSet::default() } else { rest.iter().copied().collect() };
         let mut hoisted = FxHashSet::default();
-        // A channel instruction writes registers back, and a base could not be read from in front of that.
+        // A channel instruction writes registers back, so the read of a base cannot be hoisted above it.
         let exit = exit.filter(|_| !rest.iter().any(|&value| matches!(func[value].op, Op::Channel(..))));
-        let mut in_front_of: FxHashMap<Value, Value> = FxHashMap::default();
+        let mut insert_before: FxHashMap<Value, Value> = FxHashMap::default();
         for Group { base, mut accesses } in groups {
             accesses.sort_by_key(|&(_, offset)| offset);
             let is_guard = |&&(value, _): &&(Value, i32)| matches!(func[value].op, Op::GuardStore { .. });
             let guards: Vec<Value> = accesses.iter().filter(is_guard).map(|&(guard, _)| guard).collect();
             let span = accesses[accesses.len() - 1].1.abs_diff(accesses[0].1);
-            if let Some(exit) =
-                exit.filter(|_| accesses.len() - guards.len() >= GROUP && (1..LS_SIZE).contains(&span))
-                && let Some(needed) = still_needed(func, &base, &waiting, 3)
+            if let Some(exit) = exit
+                .filter(|_| accesses.len() - guards.len() >= MIN_GROUP_SIZE && (1..LS_SIZE).contains(&span))
+                && let Some(needed) = to_hoist(func, &base, &pending, 3)
             {
                 result.extend(
-                    needed.into_iter().filter(|value| waiting.remove(value) && hoisted.insert(*value)),
+                    needed.into_iter().filter(|value| pending.remove(value) && hoisted.insert(*value)),
                 );
                 let (address, last) = (rebase(func, base, &accesses), func.word(LS_SIZE - 16 - span));
                 result.push(address);
@@ -54,18 +55,18 @@ pub(super) fn run(func: &mut Function) {
                     result.push(func.make(Inst::new(Op::GuardStore { offset, exit }, &[address])));
                 }
                 hoisted.extend(guards);
-                result.push(func.make(Inst::new(Op::LeaveIf(Condition::GtUnsigned, exit), &[address, last])));
+                result.push(func.make(Inst::new(Op::ExitIf(Condition::GtUnsigned, exit), &[address, last])));
             } else {
                 for same in accesses
                     .chunk_by(|a, b| a.1 == b.1)
                     .filter(|same| same.len() > 1 || base[1] != Value::NONE)
                 {
-                    in_front_of.insert(same[0].0, rebase(func, base, same));
+                    insert_before.insert(same[0].0, rebase(func, base, same));
                 }
             }
         }
         for value in rest.iter().filter(|value| !hoisted.contains(value)) {
-            result.extend(in_front_of.get(value).into_iter().chain([value]));
+            result.extend(insert_before.get(value).into_iter().chain([value]));
         }
         func.blocks[id].insts = result;
     }
@@ -97,26 +98,22 @@ fn groups(func: &Function, insts: &[Value]) -> Vec<Group> {
 /// `word` as the sum of one or two words and a constant.
 fn as_sum(func: &Function, word: Value) -> ([Value; 2], u32) {
     let (word, constant) = func.split_constant(word);
-    let Some([a, b, _]) = func.made_by(word, Op::Scalar(Scalar::Add)) else {
+    let Some([a, b, _]) = func.match_op(word, Op::Scalar(Scalar::Add)) else {
         return ([word, Value::NONE], constant);
     };
     let [(a, more), (b, yet_more)] = [a, b].map(|term| func.split_constant(term));
     ([a.min(b), a.max(b)], constant.wrapping_add(more).wrapping_add(yet_more))
 }
 
-/// Those `waiting` instructions, operands first, that `values` need; `None` if one cannot move up.
-fn still_needed(
-    func: &Function,
-    values: &[Value],
-    waiting: &FxHashSet<Value>,
-    depth: u32,
-) -> Option<Vec<Value>> {
+/// The `pending` instructions that must be hoisted to compute `values`, operands first. `None` if one of them
+/// cannot be.
+fn to_hoist(func: &Function, values: &[Value], pending: &FxHashSet<Value>, depth: u32) -> Option<Vec<Value>> {
     let mut needed = Vec::new();
-    for &value in values.iter().filter(|value| waiting.contains(value)) {
+    for &value in values.iter().filter(|value| pending.contains(value)) {
         if depth == 0 || !matches!(func[value].op, Op::Scalar(_) | Op::GetWord(_) | Op::Preferred) {
             return None;
         }
-        needed.extend(still_needed(func, &func[value].args, waiting, depth - 1)?.into_iter().chain([value]));
+        needed.extend(to_hoist(func, &func[value].args, pending, depth - 1)?.into_iter().chain([value]));
     }
     Some(needed)
 }
@@ -124,10 +121,12 @@ fn still_needed(
 /// Makes the accesses relative to the wrapped address of the first, and gives that address.
 fn rebase(func: &mut Function, base: [Value; 2], accesses: &[(Value, i32)]) -> Value {
     let lowest = accesses[0].1;
-    let address = func.make(Inst::new(Op::Wrapped { offset: lowest as u32 }, &base));
+    let address = func.make(Inst::new(Op::WrapAddress { offset: lowest as u32 }, &base));
     for &(access, at) in accesses {
         func[access].args[0] = address;
-        func[access].op.offset_mut().into_iter().for_each(|offset| *offset = at.abs_diff(lowest));
+        if let Some(offset) = func[access].op.offset_mut() {
+            *offset = at.abs_diff(lowest);
+        }
     }
     address
 }

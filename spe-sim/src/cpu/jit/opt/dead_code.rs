@@ -1,38 +1,38 @@
-//! Removes the instructions and block parameters that nothing needs.
+//! Dead code elimination, of instructions and block parameters.
 
-use crate::cpu::jit::ir::{End, Function, Op, Value};
+use crate::cpu::jit::ir::{Function, Op, Terminator, Value};
 
 /// For each value, whether anything needs it.
 pub(super) fn needed(func: &Function) -> Vec<bool> {
     let predecessors = func.predecessors();
     let defining_blocks = func.defining_blocks();
-    let mut waiting: Vec<Value> = Vec::with_capacity(func.insts.len());
+    let mut worklist: Vec<Value> = Vec::with_capacity(func.insts.len());
     for (id, block) in func.blocks.iter().enumerate() {
-        waiting.extend(
+        worklist.extend(
             block
                 .insts
                 .iter()
                 .filter(|&&value| func[value].op.has_effect() && func[value].op != Op::Count(0)),
         );
         if block.is_entry {
-            waiting.extend(&block.params);
+            worklist.extend(&block.params);
         }
-        if !matches!(block.end, End::Jump(_)) {
-            waiting.extend(func.end_uses(id));
+        if !matches!(block.end, Terminator::Jump(_)) {
+            worklist.extend(func.end_uses(id));
         }
     }
     let mut needed = vec![false; func.insts.len()];
-    while let Some(value) = waiting.pop() {
+    while let Some(value) = worklist.pop() {
         if std::mem::replace(&mut needed[value.index()], true) {
             continue;
         }
-        waiting.extend(func.uses(value).filter(|used| !needed[used.index()]));
+        worklist.extend(func.uses(value).filter(|used| !needed[used.index()]));
         let id = defining_blocks[value.index()];
         if matches!(func[value].op, Op::Param(_))
             && !func.blocks[id].is_entry
             && let Some(position) = func.blocks[id].params.iter().position(|&param| param == value)
         {
-            waiting.extend(predecessors[id].iter().map(|&from| func.blocks[from].end_args[position]));
+            worklist.extend(predecessors[id].iter().map(|&from| func.blocks[from].end_args[position]));
         }
     }
     needed
@@ -41,7 +41,7 @@ pub(super) fn needed(func: &Function) -> Vec<bool> {
 pub(super) fn run(func: &mut Function) {
     let needed = needed(func);
     for id in 0..func.blocks.len() {
-        if let End::Jump(to) = func.blocks[id].end {
+        if let Terminator::Jump(to) = func.blocks[id].end {
             let mut args = std::mem::take(&mut func.blocks[id].end_args);
             let mut params = func.blocks[to].params.iter();
             args.retain(|_| params.next().is_some_and(|param| needed[param.index()]));

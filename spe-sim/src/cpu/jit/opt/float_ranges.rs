@@ -1,18 +1,19 @@
 //! Proves that single-precision arithmetic stays in the host's range, from checks on its inputs.
 //!
-//! The host's truncating arithmetic is the SPU's as long as no operand or result reaches 2^128. Every
+//! The host's truncating arithmetic equals the SPU's as long as no operand or result reaches 2^128. Every
 //! value gets a bound, as an exponent. Where an operation could exceed [`SAFE`], its largest operand is
-//! checked against the guessed range. The checks after one checkpoint share a guard, which comes
-//! before the next effect and returns to the checkpoint.
+//! checked against the speculated range. The checks after one checkpoint share a guard, which comes before
+//! the next side effect and rolls back to the checkpoint.
 //!
-//! Running sums need no check at all: under truncation, a term below one unit in the last place of a
-//! bound can never carry the sum across it.
+//! An accumulator needs no check inside its loop: with truncation, adding a term smaller than one unit in the
+//! last place of a bound never takes the sum past that bound.
 
 use rustc_hash::FxHashMap;
 
-use crate::cpu::jit::config::Guess;
+use super::magnitude::{guard_magnitude, larger_magnitude};
 use crate::cpu::jit::ir::permute::keeps_words;
 use crate::cpu::jit::ir::{BlockId, Blocks, Dominators, Float, Function, Inst, Lanes, Op, Value};
+use crate::cpu::jit::speculation::Speculation;
 
 /// Magnitudes are below two to this power.
 type Bound = i16;
@@ -31,12 +32,12 @@ struct Ranges<'a> {
     predecessors: Vec<Blocks>,
     dominators: Dominators,
     defining_blocks: Vec<BlockId>,
-    /// What holds of a value wherever it is used.
+    /// For each value, a bound that holds everywhere.
     bounds: Vec<Bound>,
-    /// What has been checked, and the block below which it holds.
+    /// Bounds established by checks, each valid in the blocks that the given block dominates.
     checked: FxHashMap<Value, Vec<(BlockId, Bound)>>,
-    /// How many shuffles take words from each value alone.
-    spreads: FxHashMap<Value, u32>,
+    /// For each value, the number of word shuffles, such as splats, that have it as their only source.
+    word_shuffles: FxHashMap<Value, u32>,
     /// For each checkpoint, the values to check and the instruction before which to do it.
     checks: FxHashMap<Value, Vec<(Value, Value)>>,
     block: BlockId,
@@ -44,7 +45,7 @@ struct Ranges<'a> {
 }
 
 pub(super) fn run(func: &mut Function) {
-    if !func.exits.iter().any(|exit| matches!(exit.guess, Some(Guess::FloatRange { .. }))) {
+    if !func.exits.iter().any(|exit| matches!(exit.speculation, Some(Speculation::FloatRange { .. }))) {
         return;
     }
     let predecessors = func.predecessors();
@@ -54,7 +55,7 @@ pub(super) fn run(func: &mut Function) {
         defining_blocks: func.defining_blocks(),
         bounds: vec![UNKNOWN; func.insts.len()],
         checked: FxHashMap::default(),
-        spreads: FxHashMap::default(),
+        word_shuffles: FxHashMap::default(),
         checks: FxHashMap::default(),
         block: 0,
         checkpoint: Value::NONE,
@@ -62,8 +63,8 @@ pub(super) fn run(func: &mut Function) {
     };
     let blocks: Vec<Vec<Value>> = ranges.func.blocks.iter().map(|block| block.insts.clone()).collect();
     for &value in blocks.iter().flatten() {
-        if let Some(source) = ranges.spread_source(value) {
-            *ranges.spreads.entry(source).or_default() += 1;
+        if let Some(source) = ranges.word_shuffle_source(value) {
+            *ranges.word_shuffles.entry(source).or_default() += 1;
         }
     }
     for (id, insts) in blocks.iter().enumerate() {
@@ -113,7 +114,7 @@ impl Ranges<'_> {
             Float::Mul => (&args[..2], &args[..0]),
             _ => (&args[..2], &args[2..]),
         };
-        terms.iter().for_each(|&term| self.bound_running_sum(term));
+        terms.iter().for_each(|&term| self.bound_accumulator(term));
         let limit = self.limit(self.checkpoint);
         loop {
             let largest = |values: &[Value]| {
@@ -122,19 +123,19 @@ impl Ranges<'_> {
             };
             let (factor, term, result) = (largest(factors), largest(terms), self.result_bound(kind, args));
             let product: Bound = factors.iter().map(|&value| self.bound(value, DEPTH)).sum();
-            let culprit = match factor {
+            let to_check = match factor {
                 Some((bound, _)) if bound > SAFE => factor,
                 _ if result <= SAFE => return result,
                 Some(_) if product > SAFE - 24 => factor,
                 _ => term.or(factor),
             };
-            let Some((_, culprit)) = culprit else { unreachable!("operands within {limit} give {result}") };
-            self.check(culprit, at);
+            let Some((_, to_check)) = to_check else { unreachable!("operands within {limit} give {result}") };
+            self.check(to_check, at);
         }
     }
 
     /// If `value` is a loop's parameter that only arithmetic changes, checks its first value instead.
-    fn bound_running_sum(&mut self, value: Value) {
+    fn bound_accumulator(&mut self, value: Value) {
         if self.bound(value, DEPTH) <= SAFE {
             return;
         }
@@ -144,7 +145,7 @@ impl Ranges<'_> {
             return;
         };
         let is_bounded = |arg: Value| {
-            let arg = func.before(Op::PositiveZero, arg);
+            let arg = func.strip(Op::PositiveZero, arg);
             self.bounds[arg.index()] <= SAFE
                 || matches!(func[arg].op, Op::Single { kind, speculate: true } if !kind.is_compare())
         };
@@ -169,29 +170,30 @@ impl Ranges<'_> {
     }
 
     fn is_checkpoint(&self, value: Value) -> bool {
-        matches!(self.func.checkpoint_guess(value), Some(Guess::FloatRange { .. }))
+        matches!(self.func.checkpoint_speculation(value), Some(Speculation::FloatRange { .. }))
     }
 
     fn limit(&self, checkpoint: Value) -> Bound {
-        match self.func.checkpoint_guess(checkpoint) {
-            Some(Guess::FloatRange { exponent, .. }) => exponent,
+        match self.func.checkpoint_speculation(checkpoint) {
+            Some(Speculation::FloatRange { exponent, .. }) => exponent,
             _ => unreachable!("a checkpoint carries a guess about floats"),
         }
     }
 
-    fn spread_source(&self, value: Value) -> Option<Value> {
+    fn word_shuffle_source(&self, value: Value) -> Option<Value> {
         self.func.as_permute(value).filter(|([a, b], map)| a == b && keeps_words(map)).map(|([a, _], _)| a)
     }
 
     fn check(&mut self, mut value: Value, before: Value) {
-        // A vector that is spread several times holds several floats; one check covers them all.
-        if let Some(source) = self.spread_source(value).filter(|source| self.spreads[source] > 1) {
+        // A vector with several splats holds several scalars. One check of the vector covers them all.
+        if let Some(source) = self.word_shuffle_source(value).filter(|source| self.word_shuffles[source] > 1)
+        {
             value = source;
         }
-        let home = self.defining_blocks[value.index()];
+        let defining = self.defining_blocks[value.index()];
         let outside = self.func.blocks[self.block]
             .header
-            .filter(|&header| home < header && !self.func[value].op.is_constant());
+            .filter(|&header| defining < header && !self.func[value].op.is_constant());
         match outside.and_then(|header| self.loop_checkpoint(header)) {
             Some((preheader, checkpoint)) => self.add_check(value, preheader, checkpoint, checkpoint),
             None => self.add_check(value, self.block, self.checkpoint, before),
@@ -205,7 +207,8 @@ impl Ranges<'_> {
     }
 
     fn bound(&self, value: Value, depth: u32) -> Bound {
-        // A call's return is an entry, which skips earlier guards. Only a constant outlives a call.
+        // The code after a call is an entry, which can be reached without passing earlier guards. That
+        // matters only for constants, since no other value lives across a call.
         let is_constant = self.func[value].op.is_constant();
         let holds_here =
             |block| block == self.block || (!is_constant && self.dominators.dominates(block, self.block));
@@ -256,14 +259,14 @@ impl Ranges<'_> {
                 pending = self.checks.remove(&value).unwrap_or_default().into_iter().peekable();
             }
             while let Some((checked, _)) = pending.next_if(|&(_, before)| before == value) {
-                largest = Some(super::larger_magnitude(self.func, &mut result, largest, checked));
+                largest = Some(larger_magnitude(self.func, &mut result, largest, checked));
             }
             if pending.peek().is_none()
                 && let Some(largest) = largest.take()
                 && let Op::Checkpoint(exit) = self.func[checkpoint].op
             {
                 let limit = self.limit(checkpoint);
-                super::guard_magnitude(self.func, &mut result, largest, limit, exit);
+                guard_magnitude(self.func, &mut result, largest, limit, exit);
             }
             if !is_checkpoint {
                 result.push(value);

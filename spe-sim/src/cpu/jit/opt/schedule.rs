@@ -1,6 +1,6 @@
 //! Reorders blocks that were scheduled for 128 registers, so that they spill less with 16 or 32.
 //!
-//! No one order wins everywhere. A few are tried, and a model of the allocator picks the cheapest.
+//! No single heuristic is best everywhere. A few are tried, and a model of the allocator picks the cheapest.
 
 use std::collections::BinaryHeap;
 
@@ -9,13 +9,13 @@ use rustc_hash::FxHashMap;
 use crate::cpu::jit::config::{Config, Pass};
 use crate::cpu::jit::ir::{Function, Op, Type, Value};
 
-/// In the model, a spill costs this many reloads: those can often be operands.
+/// The cost of a spill, in reloads. Reloads are cheaper because they often fold into memory operands.
 const STORE_COST: u32 = 3;
 const NEVER: u32 = u32::MAX;
 
 type Nodes = smallvec::SmallVec<[u32; 4]>;
 
-/// One block. Its instructions are nodes `0..len`, and values from outside are the nodes after them.
+/// The dependence graph of one block. Its instructions are nodes `0..len`, and its live-in values follow.
 struct Graph {
     len: usize,
     /// The vectors that each instruction needs.
@@ -24,7 +24,7 @@ struct Graph {
     before: Vec<Nodes>,
     after: Vec<Nodes>,
     gives_vector: Vec<bool>,
-    /// Loads, and what only shuffles or addresses them, have no place of their own: they wait for a user.
+    /// Loads, their addresses and their shuffles are lazy: they are scheduled just before their first use.
     is_lazy: Vec<bool>,
     /// How many instructions need each node, plus one if later blocks do.
     use_counts: Vec<u32>,
@@ -32,18 +32,18 @@ struct Graph {
 }
 
 pub(super) fn run(func: &mut Function, config: Config) {
-    // Leave some for constants and temporaries.
+    // Leave some registers for constants and temporaries.
     let registers = if config.runs(Pass::Avx512) { 29 } else { 14 };
     let use_counts = func.use_counts();
     for id in 0..func.blocks.len() {
         let insts = &func.blocks[id].insts;
         let has = |test: fn(Op) -> bool| insts.iter().any(|&value| test(func[value].op));
-        // Float operations must keep their places among whatever sets the MXCSR.
+        // Interleaving single and double precision could add switches of the MXCSR.
         let mixes_modes = has(|op| matches!(op, Op::Double(_)))
             && has(|op| matches!(op, Op::HostSingle(_) | Op::Single { .. } | Op::Wide(_)));
         if insts.len() < 2 * registers
             || mixes_modes
-            || has(|op| matches!(op, Op::Channel(..) | Op::Compute(_)))
+            || has(|op| matches!(op, Op::Channel(..) | Op::Interpret(_)))
         {
             continue;
         }
@@ -60,11 +60,11 @@ pub(super) fn run(func: &mut Function, config: Config) {
                 graph.after[node as usize].is_empty() || func[insts[node as usize]].op.has_effect()
             })
             .collect();
-        for anchors in [original, by_depth, last_users] {
+        for roots in [original, by_depth, last_users] {
             if best.0 > 0 {
-                let order = graph.order(&anchors);
+                let order = graph.order(&roots);
                 let cost = graph.cost(&order, registers);
-                // The compiler's order also hides latency, so a small gain is not worth losing it.
+                // The guest compiler's order also hides latency, so a small gain is not worth losing it.
                 if cost + cost / 8 < best.0 {
                     best = (cost, order);
                 }
@@ -99,7 +99,7 @@ impl Graph {
             }
             let reads = op.reads_memory() || matches!(op, Op::Get(_) | Op::GetWord(_));
             is_lazy[n] = (reads
-                || matches!(op, Op::Permute | Op::Lookup(_) | Op::Scalar(_) | Op::Wrapped { .. }))
+                || matches!(op, Op::Permute | Op::Lookup(_) | Op::Scalar(_) | Op::WrapAddress { .. }))
                 && before[n].iter().all(|&node| is_lazy[node as usize]);
             if op.has_effect() || (op.reads_memory() && config.shared_memory) {
                 before[n].extend(last_effect.replace(n as u32));
@@ -114,7 +114,7 @@ impl Graph {
             before[n].dedup();
             before[n].iter().for_each(|&node| after[node as usize].push(n as u32));
         }
-        // A value from outside may be wanted again; taking a parameter as dying here is nearly always right.
+        // Assume that a live-in value stays live, unless it is a parameter: those nearly always die here.
         let is_live_out: Vec<bool> = (0..values.len())
             .map(|n| {
                 if n < len {
@@ -131,7 +131,7 @@ impl Graph {
         Graph { len, operands, before, after, gives_vector, is_lazy, use_counts: counts, is_live_out }
     }
 
-    /// The length of the longest chain of real work that leads to each instruction.
+    /// For each instruction, the number of non-lazy instructions on the longest chain that ends at it.
     fn depths(&self) -> Vec<u32> {
         let mut depths = vec![0; self.len];
         for n in 0..self.len {
@@ -141,25 +141,26 @@ impl Graph {
         depths
     }
 
-    /// Takes the anchors in turn, each after what it needs, and follows each instruction with all those
-    /// that can then run without needing another register.
-    fn order(&self, anchors: &[u32]) -> Vec<u32> {
+    /// Schedules the `roots` in turn, each after its dependences. After each instruction come all those that
+    /// are then ready and that free a register.
+    fn order(&self, roots: &[u32]) -> Vec<u32> {
         let mut order = Vec::with_capacity(self.len);
         let mut is_done = vec![false; self.len];
         let mut missing: Vec<usize> = self.before.iter().map(Nodes::len).collect();
         let mut searched = vec![0; self.len];
         let mut use_counts = self.use_counts.clone();
-        let anchors =
-            anchors.iter().copied().filter(|&node| !self.is_lazy[node as usize]).chain(0..self.len as u32);
+        let roots =
+            roots.iter().copied().filter(|&node| !self.is_lazy[node as usize]).chain(0..self.len as u32);
         let mut path: Vec<u32> = Vec::new();
-        for anchor in anchors {
-            path.push(anchor);
+        for root in roots {
+            path.push(root);
             while let Some(&node) = path.last() {
                 let n = node as usize;
                 if is_done[n] {
                     path.pop();
                 } else if missing[n] > 0 {
-                    // Real work goes first, so that loads wait no longer than they must.
+                    // Two passes over the dependences, non-lazy ones first, so that loads come as late as
+                    // possible.
                     let count = self.before[n].len();
                     let earlier = self.before[n][searched[n] % count];
                     if searched[n] >= count || !self.is_lazy[earlier as usize] {
@@ -204,7 +205,7 @@ impl Graph {
         }
         let mut is_saved: Vec<bool> =
             (0..self.is_live_out.len()).map(|n| n >= self.len && self.is_live_out[n]).collect();
-        // For each value in a register, its next use; the heap also holds stale entries, which this tells apart.
+        // The next use of each value that is in a register. Heap entries that disagree with this are stale.
         let mut held: Vec<Option<u32>> =
             (0..next_use.len()).map(|n| (n >= self.len && !is_saved[n]).then_some(next_use[n])).collect();
         let mut furthest: BinaryHeap<(u32, u32)> =

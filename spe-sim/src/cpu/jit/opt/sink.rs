@@ -1,9 +1,10 @@
 //! Moves computations down into the branches that need them.
 //!
-//! Most are temporaries that matter only because the register file must be right when a loop ends.
+//! Most are loop temporaries that are live only because the register file must be exact when the loop exits.
 
+use super::memory_versions::MemoryVersions;
 use crate::cpu::jit::config::Config;
-use crate::cpu::jit::ir::{BlockId, Blocks, Dominators, End, Function, Op, Value};
+use crate::cpu::jit::ir::{BlockId, Blocks, Dominators, Function, Op, Terminator, Value};
 
 /// A value that several exits of its loop need is copied into at most this many blocks.
 const MAX_COPIES: usize = 3;
@@ -11,16 +12,20 @@ const MAX_COPIES: usize = 3;
 pub(super) fn run(func: &mut Function, config: Config) {
     let predecessors = func.predecessors();
     let dominators = Dominators::new(&predecessors);
-    let versions = super::MemoryVersions::new(func, &predecessors);
+    let versions = MemoryVersions::new(func, &predecessors);
     let mut users: Vec<Blocks> = vec![Blocks::new(); func.insts.len()];
-    let note = |users: &mut Blocks, block| users.extend(Some(block).filter(|block| !users.contains(block)));
-    // What each block receives, last first.
-    let mut arrivals: Vec<Vec<Value>> = vec![Vec::new(); func.blocks.len()];
+    let add_user = |users: &mut Blocks, block| {
+        if !users.contains(&block) {
+            users.push(block);
+        }
+    };
+    // The instructions sunk into each block, in reverse order.
+    let mut sunk_into: Vec<Vec<Value>> = vec![Vec::new(); func.blocks.len()];
 
     for id in (0..func.blocks.len()).rev() {
         func.end_uses(id)
             .filter(|&used| !func[used].op.is_constant())
-            .for_each(|used| note(&mut users[used.index()], id));
+            .for_each(|used| add_user(&mut users[used.index()], id));
         let mut staying = Vec::with_capacity(func.blocks[id].insts.len());
         for value in std::mem::take(&mut func.blocks[id].insts).into_iter().rev() {
             let op = func[value].op;
@@ -28,7 +33,8 @@ pub(super) fn run(func: &mut Function, config: Config) {
                 || matches!(op, Op::Get(_) | Op::GetWord(_))
                 || (op.reads_memory() && config.shared_memory);
             let users_now = std::mem::take(&mut users[value.index()]);
-            // The last branch on the way down to `block` that does not lead into a loop or past a store.
+            // The nearest branch target that dominates `block`, is in no further loop, and is not past a
+            // store.
             let branch_above = |block: BlockId| {
                 dominators.above(block).take_while(|&above| above > id).find(|&above| {
                     matches!(predecessors[above][..], [from] if func.blocks[from].successors().count() == 2)
@@ -50,19 +56,19 @@ pub(super) fn run(func: &mut Function, config: Config) {
                 }
             }
             for used in func.uses(value).filter(|&used| !func[used].op.is_constant()) {
-                targets
-                    .iter()
-                    .chain(targets.is_empty().then_some(&id))
-                    .for_each(|&to| note(&mut users[used.index()], to));
+                let destinations = if targets.is_empty() { &[id][..] } else { &targets };
+                for &to in destinations {
+                    add_user(&mut users[used.index()], to);
+                }
             }
             match targets[..] {
                 [] => staying.push(value),
-                [only] => arrivals[only].push(value),
+                [only] => sunk_into[only].push(value),
                 _ => {
                     for (&user, &to) in users_now.iter().zip(&targets) {
                         let copy = func.make(func[value]);
-                        replace_in(func, user, &arrivals[user], value, copy);
-                        arrivals[to].push(copy);
+                        replace_in(func, user, &sunk_into[user], value, copy);
+                        sunk_into[to].push(copy);
                     }
                 }
             }
@@ -70,18 +76,22 @@ pub(super) fn run(func: &mut Function, config: Config) {
         staying.reverse();
         func.blocks[id].insts = staying;
     }
-    for (block, arrived) in func.blocks.iter_mut().zip(arrivals) {
-        block.insts.splice(0..0, arrived.into_iter().rev());
+    for (block, sunk) in func.blocks.iter_mut().zip(sunk_into) {
+        block.insts.splice(0..0, sunk.into_iter().rev());
     }
 }
 
-/// Makes block `id`, and what has arrived in it, use `new` for `old`.
-fn replace_in(func: &mut Function, id: BlockId, arrived: &[Value], old: Value, new: Value) {
-    let swap = |value: &mut Value| *value = if *value == old { new } else { *value };
+/// Replaces `old` by `new` in block `id` and in the instructions `sunk` into it.
+fn replace_in(func: &mut Function, id: BlockId, sunk: &[Value], old: Value, new: Value) {
+    let swap = |value: &mut Value| {
+        if *value == old {
+            *value = new;
+        }
+    };
     let Function { insts, blocks, exits, .. } = func;
     let block = &mut blocks[id];
-    let mut own_exits = vec![if let End::Leave(exit) = block.end { Some(exit) } else { None }];
-    for value in block.insts.iter().chain(arrived) {
+    let mut own_exits = vec![if let Terminator::SideExit(exit) = block.end { Some(exit) } else { None }];
+    for value in block.insts.iter().chain(sunk) {
         insts[value.index()].args.iter_mut().for_each(swap);
         own_exits.push(insts[value.index()].op.exit());
     }

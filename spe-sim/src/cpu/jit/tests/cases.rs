@@ -6,37 +6,53 @@ use spe_isa::{Cpu, Quad};
 
 use super::{Machine, agree, agree_under, assemble, eager};
 use crate::cpu::interp::vectors;
-use crate::cpu::jit::cache::Cache;
-use crate::cpu::jit::config::{Config, Guess, Refuted};
+use crate::cpu::jit::backend::x64::features::has_avx512;
+use crate::cpu::jit::config::{Config, Pass};
 use crate::cpu::jit::frontend::{self, MAX_INSTRUCTIONS, Request};
-use crate::cpu::jit::unit::Unit;
-use crate::cpu::jit::{Jit, Pass, Settings};
+use crate::cpu::jit::runtime::cache::Cache;
+use crate::cpu::jit::runtime::unit::Unit;
+use crate::cpu::jit::speculation::{Blocklist, Speculation};
+use crate::cpu::jit::{Jit, Settings};
+use crate::cpu::skip::report_skip;
 use crate::cpu::spu::{Exit, Spu};
 
 fn words(machine: &Machine, reg: usize) -> [u32; 4] {
     machine.spu.regs[reg].words()
 }
 
-#[test]
-fn compiled_code_gives_the_bits_of_every_vector() {
-    // With no guess to fail, nothing can hand the instruction back to the interpreter.
-    for off in [
-        &[Pass::Controls, Pass::FloatRanges, Pass::FloatFlag][..],
-        &[Pass::Controls, Pass::FloatRanges, Pass::FloatFlag, Pass::Avx512],
-        &[],
-    ] {
-        let (mut machine, mut jit) = (Machine::new(&[], &Spu::new(Cpu::Cell)), Jit::new(&eager(off)));
+/// The passes whose guards could hand an instruction back to the interpreter.
+const SPECULATIVE: [Pass; 3] = [Pass::Controls, Pass::FloatRanges, Pass::FloatFlag];
+
+/// Checks every test vector with the passes `off` switched off, both with and without speculation.
+fn check_every_vector(off: &[Pass]) {
+    for speculative_off in [&SPECULATIVE[..], &[]] {
+        let off = [off, speculative_off].concat();
+        let (mut machine, mut jit) = (Machine::new(&[], &Spu::new(Cpu::Cell)), Jit::new(&eager(&off)));
         for vector in vectors::all() {
             machine.spu = vector.spu();
             machine.ls.write(0, &vector.instruction.word().to_be_bytes());
             assert_eq!(machine.run(Some(&mut jit), u64::MAX), Exit::Stop { code: 0 });
-            assert!(jit.has_entry(0) || off.is_empty());
+            assert!(jit.has_entry(0) || speculative_off.is_empty());
             assert_eq!(
                 machine.spu.regs[vector.instruction.rt()],
                 vector.expected,
                 "{vector:x?} without {off:?}"
             );
         }
+    }
+}
+
+#[test]
+fn avx2_code_gives_the_bits_of_every_vector() {
+    check_every_vector(&[Pass::Avx512]);
+}
+
+#[test]
+fn avx512_code_gives_the_bits_of_every_vector() {
+    if has_avx512() {
+        check_every_vector(&[]);
+    } else {
+        report_skip("this test, and the AVX-512 runs of all other JIT tests", "AVX-512");
     }
 }
 
@@ -115,7 +131,8 @@ fn a_loop_that_keeps_overflowing_is_compiled_again_with_checks() {
     machine.run(Some(&mut jit), u64::MAX);
     assert_eq!(words(&machine, 5), [0x7FFF_FFFF; 4]);
     assert!(
-        jit.has_entry(16) && !jit.history[&16].refuted.allows(Guess::FloatRange { pc: 16, exponent: 42 })
+        jit.has_entry(16)
+            && !jit.history[&16].blocklist.allows(Speculation::FloatRange { pc: 16, exponent: 42 })
     );
 }
 
@@ -141,9 +158,9 @@ fn a_paused_loop_shows_its_registers_to_an_interrupt_handler() {
 #[test]
 fn a_unit_does_not_outlast_the_instruction_that_it_leaves_to_the_interpreter() {
     let machine = Machine::new(&assemble("sync"), &Spu::new(Cpu::Cell));
-    let (config, refuted) = (Config::default(), &Refuted::default());
+    let (config, blocklist) = (Config::default(), &Blocklist::default());
     let unit =
-        Unit::compile(Request { entry: 0, ls: &machine.ls, spu: &machine.spu, config, refuted }).unwrap();
+        Unit::compile(Request { entry: 0, ls: &machine.ls, spu: &machine.spu, config, blocklist }).unwrap();
     assert!(unit.matches(&machine.ls));
     machine.ls.write(0, &assemble("br ."));
     assert!(!unit.matches(&machine.ls));
@@ -161,9 +178,9 @@ fn many_registers_through_many_merges_and_nested_loops_make_little_code() {
         format!("{tops} {each_register} {bottoms} stop"),
     ] {
         let machine = agree(&source);
-        let (config, refuted) = (Config::default(), &Refuted::default());
-        let unit =
-            Unit::compile(Request { entry: 0, ls: &machine.ls, spu: &machine.spu, config, refuted }).unwrap();
+        let (config, blocklist) = (Config::default(), &Blocklist::default());
+        let unit = Unit::compile(Request { entry: 0, ls: &machine.ls, spu: &machine.spu, config, blocklist })
+            .unwrap();
         assert!(unit.size < 2 << 20, "{} bytes", unit.size);
     }
 }
@@ -216,7 +233,7 @@ fn the_cache_drops_its_oldest_units_to_stay_in_bounds() {
     let (config, mut cache) = (Config::default(), Cache::new(3 * 4096));
     for entry in (0..32).step_by(4) {
         let request =
-            Request { entry, ls: &machine.ls, spu: &machine.spu, config, refuted: &Refuted::default() };
+            Request { entry, ls: &machine.ls, spu: &machine.spu, config, blocklist: &Blocklist::default() };
         cache.insert(&Unit::compile(request).unwrap().into());
     }
     let kept: Vec<u32> =
@@ -230,8 +247,9 @@ fn a_long_loop_is_compiled_once_however_many_loops_are_around_it() {
                   ai $10,$10,-1; brnz $10,2b; ai $9,$9,-1; brnz $9,1b; stop";
     let machine = agree(source);
     assert_eq!(words(&machine, 3), [5400; 4]);
-    let (config, refuted) = (Config::default(), &Refuted::default());
-    let size = |entry| frontend::size(Request { entry, ls: &machine.ls, spu: &machine.spu, config, refuted });
+    let (config, blocklist) = (Config::default(), &Blocklist::default());
+    let size =
+        |entry| frontend::size(Request { entry, ls: &machine.ls, spu: &machine.spu, config, blocklist });
     assert_eq!([size(0), size(8)], [2, 604]);
 }
 
@@ -256,7 +274,7 @@ fn a_function_without_loops_that_keeps_overflowing_is_compiled_for_it() {
         (Machine::new(&assemble(source), &Spu::new(Cpu::Cell)), Jit::new(&eager(&[])));
     assert_eq!(machine.run(Some(&mut jit), u64::MAX), Exit::Stop { code: 0 });
     assert_eq!(words(&machine, 3), [0x7FFF_FFFF; 4]);
-    assert!(!jit.history[&24].refuted.allows(Guess::RareOverflowElsewhere));
+    assert!(!jit.history[&24].blocklist.allows(Speculation::RareOverflowOutsideLoops));
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! Random programs that end: loops, branches, calls, the compiler's idioms and code that rewrites itself.
+//! Generates random programs that terminate, with loops, branches, calls, compiler idioms and self-modifying
+//! code.
 
 use std::fmt::Write;
 
@@ -17,7 +18,7 @@ const LINKS: usize = 120;
 const SCRATCH: usize = 125;
 const FUNCTIONS: usize = 3;
 
-/// The kind of values and instructions that a program leans to.
+/// The kind of values and instructions that a program favours.
 #[derive(Clone, Copy, PartialEq)]
 enum Theme {
     Anything,
@@ -25,6 +26,13 @@ enum Theme {
     /// Singles of ordinary size, with a rare extreme one.
     Singles,
     Doubles,
+}
+
+/// Whether the words of a quadword follow the theme, or are edge cases.
+#[derive(Clone, Copy, PartialEq)]
+enum Values {
+    Ordinary,
+    Extreme,
 }
 
 pub(super) struct Generator {
@@ -84,7 +92,8 @@ impl Generator {
         choices[self.below(choices.len() as u32) as usize]
     }
 
-    fn word(&mut self, extreme: bool) -> u32 {
+    fn word(&mut self, values: Values) -> u32 {
+        let extreme = values == Values::Extreme;
         let random: u32 = self.rng.random();
         let with_exponent = |exponent: u32| random & 0x807F_FFFF | exponent << 23;
         let edges = [
@@ -116,8 +125,8 @@ impl Generator {
     }
 
     pub(super) fn quad(&mut self) -> Quad {
-        let extreme = self.one_in(50);
-        Quad::from_words(std::array::from_fn(|_| self.word(extreme)))
+        let values = if self.one_in(50) { Values::Extreme } else { Values::Ordinary };
+        Quad::from_words(std::array::from_fn(|_| self.word(values)))
     }
 
     fn reg(&mut self) -> usize {

@@ -9,7 +9,8 @@ use std::sync::atomic::AtomicBool;
 
 use spe_isa::{AsmOptions, Cpu, Instruction, LS_SIZE};
 
-use super::{Jit, Pass, Settings};
+use super::config::Pass;
+use super::{Jit, Settings};
 use crate::cpu::breakpoints;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::{Bus, Exit, Recovery, Spu};
@@ -146,7 +147,8 @@ fn eager(passes_off: &[Pass]) -> Settings {
     Settings { eager: true, passes_off: passes_off.to_vec(), ..Settings::default() }
 }
 
-/// Runs `source` to its `stop` on both engines, with and without AVX-512, and gives one of the equal machines.
+/// Runs `source` to its `stop` on both engines, and returns one of the equal machines. The JIT runs it without
+/// AVX-512, and also with it if the host has it.
 #[track_caller]
 fn agree(source: &str) -> Machine {
     agree_under(source, &[eager(&[]), eager(&[Pass::Avx512])])

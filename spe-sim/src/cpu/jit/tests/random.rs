@@ -4,8 +4,9 @@ use spe_isa::{AsmOptions, Cpu, Quad};
 
 use super::generate::{DATA, DATA_SIZE, Generator, POINTERS};
 use super::{Machine, eager};
-use crate::cpu::jit::config::{Guess, Refuted};
-use crate::cpu::jit::{Jit, Pass, Settings};
+use crate::cpu::jit::config::Pass;
+use crate::cpu::jit::speculation::{Blocklist, Speculation};
+use crate::cpu::jit::{FpscrUse, Jit, Settings};
 use crate::cpu::spu::{Exit, Spu};
 
 const LIMIT: u64 = 50_000_000;
@@ -29,7 +30,7 @@ struct Inputs {
 struct Trial {
     settings: Settings,
     shared: bool,
-    /// Starts as if every float guess had failed, which short programs would seldom bring about.
+    /// Starts as if every float speculation had failed, which short programs would seldom cause.
     wide: bool,
     /// Stops on a budget after this many hundredths of the run.
     pause: Option<u64>,
@@ -74,13 +75,15 @@ impl Inputs {
 
     fn difference(&self, expected: &Reference, trial: &Trial) -> Option<String> {
         let (mut actual, mut jit) = (Machine::new(&expected.memory, &self.spu), Jit::new(&trial.settings));
-        // Unless local store is shared, the JIT must do without being told.
-        jit.program_loaded(&mut actual.spu, self.uses_fpscr && trial.shared);
+        // Unless local store is shared, the JIT is not told of `fscrrd`, and must recover the flags from its
+        // log.
+        let fpscr_use = if self.uses_fpscr && trial.shared { FpscrUse::Read } else { FpscrUse::NotSeen };
+        jit.program_loaded(&mut actual.spu, fpscr_use);
         if trial.wide {
-            let refuted = refuted_floats();
+            let blocklist = float_blocklist();
             (0..DATA / 16)
                 .step_by(4)
-                .for_each(|pc| jit.history.entry(pc).or_default().refuted = refuted.clone());
+                .for_each(|pc| jit.history.entry(pc).or_default().blocklist = blocklist.clone());
         }
         if trial.shared {
             actual.ls.share();
@@ -122,15 +125,18 @@ impl Inputs {
     }
 }
 
-/// Enough failures of each kind of guess about floats that none is tried again.
-fn refuted_floats() -> Refuted {
+/// Enough failures of each kind of float speculation that none is tried again.
+fn float_blocklist() -> Blocklist {
     let kinds = [
-        Guess::FloatRange { pc: 1, exponent: 0 },
-        Guess::NoOverflow { pc: 1 },
-        Guess::RareOverflow { pc: 1 },
-        Guess::RareOverflowElsewhere,
+        Speculation::FloatRange { pc: 1, exponent: 0 },
+        Speculation::NoOverflow { pc: 1 },
+        Speculation::RareOverflow { pc: 1 },
+        Speculation::RareOverflowOutsideLoops,
     ];
-    kinds.repeat(Refuted::PATIENCE).into_iter().fold(Refuted::default(), |refuted, guess| refuted.with(guess))
+    kinds
+        .repeat(Blocklist::MAX_FAILURES_PER_KIND)
+        .into_iter()
+        .fold(Blocklist::default(), |blocklist, speculation| blocklist.with(speculation))
 }
 
 /// Both engines must stop at the same breakpoints with the same state, while the set keeps changing.

@@ -1,10 +1,10 @@
-//! Twins for the ways in which the SPU picks a scalar out of a quadword.
+//! Scalar forms of the SPU's idioms for loading and storing one element of a quadword.
 
-use super::Twins;
+use super::Scalariser;
 use crate::cpu::jit::ir::permute::ZERO;
 use crate::cpu::jit::ir::{Inst, Op, Scalar, Table, Value};
 
-impl Twins<'_> {
+impl Scalariser<'_> {
     /// The word whose bytes, lowest first, are the `wanted` ones of a shuffle's sources, if they are a
     /// field of a load or of a preferred slot.
     pub(super) fn field(&mut self, at: Value, sources: [Value; 2], wanted: &[u8]) -> Option<Value> {
@@ -30,19 +30,19 @@ impl Twins<'_> {
         }
         let (skipped, kept) = (8 * u32::from(bytes[0] - 12), 8 * count as u32);
         let word = self.word(source, skipped + kept, at);
-        let word = self.scalar_with(at, Scalar::Shr, word, skipped);
+        let word = self.scalar_imm(at, Scalar::Shr, word, skipped);
         Some(if count < wanted.len() {
-            self.scalar_with(at, Scalar::And, word, (1 << kept) - 1)
+            self.scalar_imm(at, Scalar::And, word, (1 << kept) - 1)
         } else {
             word
         })
     }
 
-    /// The twin of a load that `rotqby` has turned.
+    /// The scalar form of a load followed by `rotqby`.
     pub(super) fn rotated_load(&mut self, at: Value, bits: u32) -> Option<Value> {
         let [load, control, _] = self.func[at].args;
         let [count, ..] =
-            self.func.made_by(control, Op::Lookup(Table::RotateLoaded)).filter(|_| self.may_reload)?;
+            self.func.match_op(control, Op::Lookup(Table::RotateLoaded)).filter(|_| self.may_reload)?;
         let Inst { op: Op::Load { offset }, args: [base, ..] } = self.func[load] else { return None };
         let bytes = bits as u8 / 8;
         let skipped = u32::from(4 - bytes);
@@ -55,18 +55,18 @@ impl Twins<'_> {
         })
     }
 
-    /// Replaces a load, an insertion and a store by a store of the element, if nothing else wants the quadword.
+    /// Replaces a load, an insertion and a store by a store of the element, if the quadword has no other use.
     pub(super) fn narrow_store(&mut self, store: Value, use_counts: &[u32]) -> Option<()> {
         let Inst { op: Op::Store { offset }, args: [base, merged, _] } = self.func[store] else {
             return None;
         };
         let [old, new, mask] =
-            self.func.made_by(merged, Op::BlendBytes).filter(|_| use_counts[merged.index()] == 1)?;
+            self.func.match_op(merged, Op::BlendBytes).filter(|_| use_counts[merged.index()] == 1)?;
         let Inst { op: Op::Lookup(Table::ElementMask(bytes @ ..=4)), args: [index, ..] } = self.func[mask]
         else {
             return None;
         };
-        let [loaded_from, ..] = self.func.made_by(old, Op::Load { offset })?;
+        let [loaded_from, ..] = self.func.match_op(old, Op::Load { offset })?;
         if self.func.resolve(loaded_from) != self.func.resolve(base) || !self.sees_same_memory(old, store) {
             return None;
         }
@@ -88,7 +88,7 @@ impl Twins<'_> {
     }
 
     /// Undoes [`Self::narrow_store`] where the quadword is still loaded whole: the host cannot forward a
-    /// narrow store to such a load, and the next pass of a loop would wait for it.
+    /// narrow store to such a load, which would stall the next iteration of a loop.
     pub(super) fn keep_wide_stores(&mut self) {
         if !self.narrowed.is_empty() {
             let needed = crate::cpu::jit::opt::dead_code::needed(self.func);
@@ -116,8 +116,8 @@ impl Twins<'_> {
     fn element_address(&mut self, at: Value, quadword: (Value, u32), byte: (Value, u32)) -> Value {
         let [quadword, byte] = [(quadword, !15), (byte, 15)].map(|((word, constant), mask)| {
             let (word, more) = self.func.split_constant(word);
-            let sum = self.scalar_with(at, Scalar::Add, word, constant.wrapping_add(more));
-            self.scalar_with(at, Scalar::And, sum, mask)
+            let sum = self.scalar_imm(at, Scalar::Add, word, constant.wrapping_add(more));
+            self.scalar_imm(at, Scalar::And, sum, mask)
         });
         self.scalar(at, Scalar::Add, quadword, byte)
     }

@@ -1,41 +1,46 @@
-//! Computes in general registers what is wanted of preferred slots: addresses, conditions and counts.
+//! Scalarisation: computes addresses, conditions and counts in general registers.
 //!
-//! A vector value gets a *twin*: a word, defined next to it, whose low bits are those of its preferred
-//! slot. The vector stays for whatever else needs it, and goes with the dead code otherwise.
+//! Where only a vector's preferred slot is demanded, the vector gets a *scalar form*: a word, defined next to
+//! it, whose demanded low bits equal those of the slot. The vector stays for its other users, and is removed
+//! as dead code if it has none.
 
 mod loads;
 mod words;
 
 use rustc_hash::FxHashMap;
 
+use super::memory_versions::MemoryVersions;
 use crate::cpu::jit::config::Config;
-use crate::cpu::jit::ir::{BlockId, Condition, End, Function, Inst, Lanes, Op, Scalar, Shift, Type, Value};
+use crate::cpu::jit::ir::{
+    BlockId, Condition, Function, Inst, Lanes, Op, Scalar, Shift, Signedness, Terminator, Type, Value,
+};
 
-/// A longer chain starts again from the vector, which keeps the recursion shallow.
-const MAX_CHAIN: u32 = 60;
+/// The recursion limit. Beyond it, the scalar form is extracted from the vector.
+const MAX_DEPTH: u32 = 60;
 
-struct Twins<'a> {
+struct Scalariser<'a> {
     func: &'a mut Function,
     /// Whether a load may be repeated as a scalar load.
     may_reload: bool,
     defining_blocks: Vec<BlockId>,
     /// Two instructions with the same number see the same local store.
     memory_versions: Vec<u32>,
-    /// Whether a value's twin needs no trip from a vector register of its own.
+    /// Whether a value's scalar form can be computed without extracting it from the vector.
     is_cheap: Vec<bool>,
-    /// Each value's twin, and how many of its low bits are right.
-    twins: Vec<(Value, u32)>,
-    /// New instructions, by the one that they go in front of.
+    /// Each value's scalar form, and how many of its low bits are valid.
+    scalar_forms: Vec<(Value, u32)>,
+    /// New instructions, keyed by the instruction before which they go.
     inserted: FxHashMap<Value, Vec<Value>>,
-    /// Twins of parameters whose arguments are still to be found: the block and the vector's position.
+    /// New scalar parameters that still lack arguments: the block, and the position of the vector parameter.
     new_params: Vec<(BlockId, usize)>,
-    /// Stores that now write one element, as they were, with the loads that they made needless.
+    /// Each store that was narrowed to one element, its original instruction, and the load that it no longer
+    /// needs.
     narrowed: Vec<(Value, Inst, Value)>,
-    chain: u32,
+    depth: u32,
 }
 
 pub(super) fn run(func: &mut Function, config: Config) {
-    // A placeholder ends each block, so that there is always an instruction to go in front of.
+    // A placeholder ends each block, so that there is always an instruction to insert before.
     let mut ends = Vec::new();
     for id in 0..func.blocks.len() {
         ends.push(func.make(Inst::new(Op::Count(0), &[])));
@@ -43,44 +48,44 @@ pub(super) fn run(func: &mut Function, config: Config) {
     }
     let (count, use_counts) = (func.insts.len(), func.use_counts());
     let predecessors = func.predecessors();
-    let mut twins = Twins {
+    let mut scalariser = Scalariser {
         may_reload: !config.shared_memory,
         defining_blocks: func.defining_blocks(),
-        memory_versions: super::MemoryVersions::new(func, &predecessors).of,
+        memory_versions: MemoryVersions::new(func, &predecessors).of,
         is_cheap: vec![false; count],
-        twins: vec![(Value::NONE, 0); count],
+        scalar_forms: vec![(Value::NONE, 0); count],
         inserted: FxHashMap::default(),
         new_params: Vec::new(),
         narrowed: Vec::new(),
-        chain: 0,
+        depth: 0,
         func,
     };
     let order: Vec<Value> =
-        twins.func.blocks.iter().flat_map(|b| b.params.iter().chain(&b.insts)).copied().collect();
+        scalariser.func.blocks.iter().flat_map(|b| b.params.iter().chain(&b.insts)).copied().collect();
     for &value in &order {
-        twins.is_cheap[value.index()] = twins.has_cheap_twin(value);
+        scalariser.is_cheap[value.index()] = scalariser.has_cheap_scalar_form(value);
     }
     for &value in &order {
-        if let Some([vector, ..]) = twins.func.made_by(value, Op::Preferred) {
-            let word = twins.word(vector, 32, value);
-            twins.func.alias(value, word);
+        if let Some([vector, ..]) = scalariser.func.match_op(value, Op::Preferred) {
+            let word = scalariser.word(vector, 32, value);
+            scalariser.func.alias(value, word);
         }
     }
     for &value in &order {
-        twins.narrow_store(value, &use_counts);
+        scalariser.narrow_store(value, &use_counts);
     }
     let mut done = 0;
-    while let Some(&(block, position)) = twins.new_params.get(done) {
+    while let Some(&(block, position)) = scalariser.new_params.get(done) {
         for &from in &predecessors[block] {
-            let word = twins.word(twins.func.blocks[from].end_args[position], 32, ends[from]);
-            twins.func.blocks[from].end_args.push(word);
+            let word = scalariser.word(scalariser.func.blocks[from].end_args[position], 32, ends[from]);
+            scalariser.func.blocks[from].end_args.push(word);
         }
         done += 1;
     }
-    twins.finish();
+    scalariser.finish();
 }
 
-impl Twins<'_> {
+impl Scalariser<'_> {
     fn finish(mut self) {
         for block in &mut self.func.blocks {
             let mut insts: Vec<Value> =
@@ -95,16 +100,16 @@ impl Twins<'_> {
         self.keep_wide_stores();
         words::fold_offsets(self.func);
         for id in 0..self.func.blocks.len() {
-            if let End::Branch { condition, taken, next } = self.func.blocks[id].end {
+            if let Terminator::Branch { condition, taken, next } = self.func.blocks[id].end {
                 let args = &self.func.blocks[id].end_args;
-                let (condition, args) = words::fuse(self.func, condition, [args[0], args[1]]);
-                self.func.blocks[id].end = End::Branch { condition, taken, next };
+                let (condition, args) = words::fuse_compare(self.func, condition, [args[0], args[1]]);
+                self.func.blocks[id].end = Terminator::Branch { condition, taken, next };
                 self.func.blocks[id].end_args = args.to_vec();
             }
         }
     }
 
-    fn has_cheap_twin(&self, value: Value) -> bool {
+    fn has_cheap_scalar_form(&self, value: Value) -> bool {
         let inst = self.func[value];
         match inst.op {
             Op::Get(_) | Op::FromWord | Op::Param(_) => true,
@@ -128,30 +133,32 @@ impl Twins<'_> {
         if let Some(quad) = self.func.as_vector(vector) {
             return self.func.word(quad.preferred());
         }
-        let (twin, known) = self.twins[vector.index()];
+        let (scalar_form, known) = self.scalar_forms[vector.index()];
         if known >= bits.max(1) {
-            return twin;
+            return scalar_form;
         }
-        // A loop should not compute on every pass what is wanted only after it.
-        let (home, here) = (self.defining_blocks[vector.index()], self.defining_blocks[at.index()]);
-        let in_other_loop =
-            self.func.blocks[home].header.is_some_and(|own| self.func.loops_around(here).all(|h| h != own));
+        // Do not compute in every iteration of a loop what is needed only after it.
+        let (defining, here) = (self.defining_blocks[vector.index()], self.defining_blocks[at.index()]);
+        let in_other_loop = self.func.blocks[defining]
+            .header
+            .is_some_and(|own| self.func.loops_around(here).all(|h| h != own));
         if in_other_loop {
             return self.insert(at, Op::Preferred, &[vector]);
         }
         let bits = bits.next_power_of_two().clamp(8, 32);
-        self.chain += 1;
-        let twin = (self.is_cheap[vector.index()] && self.chain < MAX_CHAIN)
-            .then(|| self.twin(vector, bits))
+        self.depth += 1;
+        let scalar_form = (self.is_cheap[vector.index()] && self.depth < MAX_DEPTH)
+            .then(|| self.scalar_form(vector, bits))
             .flatten();
-        self.chain -= 1;
-        self.twins[vector.index()] = match twin {
-            Some(twin) => {
-                (twin, if matches!(self.func[vector].op, Op::Get(_) | Op::Param(_)) { 32 } else { bits })
-            }
+        self.depth -= 1;
+        self.scalar_forms[vector.index()] = match scalar_form {
+            Some(scalar_form) => (
+                scalar_form,
+                if matches!(self.func[vector].op, Op::Get(_) | Op::Param(_)) { 32 } else { bits },
+            ),
             None => (self.extract_after(vector), 32),
         };
-        self.twins[vector.index()].0
+        self.scalar_forms[vector.index()].0
     }
 
     /// Takes the preferred slot from `vector` itself, straight after its definition.
@@ -164,7 +171,8 @@ impl Twins<'_> {
         word
     }
 
-    fn twin(&mut self, at: Value, bits: u32) -> Option<Value> {
+    /// Builds the scalar form of `at` from those of its operands, valid in its low `bits`.
+    fn scalar_form(&mut self, at: Value, bits: u32) -> Option<Value> {
         let Inst { op, args: [a, b, c] } = self.func[at];
         match op {
             Op::FromWord => Some(a),
@@ -185,7 +193,7 @@ impl Twins<'_> {
                 let (sources, map) = self.func.as_permute(at)?;
                 self.field(at, sources, &map[12..12 + bits as usize / 8])
             }
-            Op::Lanes(Lanes::PickBytes) => self.rotated_load(at, bits),
+            Op::Lanes(Lanes::ShuffleBytes) => self.rotated_load(at, bits),
             Op::Lanes(op) => self.lanes(at, op, [a, b], bits),
             Op::Shift(op, count) => self.shift(at, op, a, count.into(), bits),
             _ => None,
@@ -203,24 +211,25 @@ impl Twins<'_> {
             Sub16 if bits <= 16 => (Scalar::Sub, [bits; 2]),
             AndNot => {
                 let [a, b] = [a, b].map(|operand| self.word(operand, bits, at));
-                let not_a = self.scalar_with(at, Scalar::Xor, a, u32::MAX);
+                let not_a = self.scalar_imm(at, Scalar::Xor, a, u32::MAX);
                 return Some(self.scalar(at, Scalar::And, not_a, b));
             }
             MulAdd16 => {
                 let is_low_half = |operand: Value| {
                     let mask =
-                        self.func.made_by(operand, Op::Lanes(And)).map_or(operand, |[_, mask, _]| mask);
+                        self.func.match_op(operand, Op::Lanes(And)).map_or(operand, |[_, mask, _]| mask);
                     self.func.as_vector(mask).is_some_and(|quad| quad.preferred() <= 0xFFFF)
                 };
                 let [a, b] = (is_low_half(a) || is_low_half(b))
-                    .then(|| [a, b].map(|half| self.extended(half, 16, true, at)))?;
+                    .then(|| [a, b].map(|half| self.extended(half, 16, Signedness::Signed, at)))?;
                 return Some(self.scalar(at, Scalar::Mul, a, b));
             }
             _ => match op.comparison() {
                 Some((condition, width)) => {
-                    let signed = condition == Condition::Gt;
+                    let signedness =
+                        if condition == Condition::Gt { Signedness::Signed } else { Signedness::Unsigned };
                     let args = (bits <= width)
-                        .then(|| [a, b].map(|operand| self.extended(operand, width, signed, at)))?;
+                        .then(|| [a, b].map(|operand| self.extended(operand, width, signedness, at)))?;
                     return Some(self.insert(at, Op::Compare(condition), &args));
                 }
                 None => (op.scalar()?, [bits; 2]),
@@ -239,18 +248,18 @@ impl Twins<'_> {
         let (scalar, word) = match op {
             _ if bits > width => return None,
             Shift::Shl16 | Shift::Shl32 => (Scalar::Shl, self.word(a, bits.saturating_sub(count), at)),
-            Shift::Shr16 | Shift::Shr32 => (Scalar::Shr, self.extended(a, width, false, at)),
-            Shift::Sar16 | Shift::Sar32 => match self.func.made_by(a, Op::Shift(left, count as u8)) {
+            Shift::Shr16 | Shift::Shr32 => (Scalar::Shr, self.extended(a, width, Signedness::Unsigned, at)),
+            Shift::Sar16 | Shift::Sar32 => match self.func.match_op(a, Op::Shift(left, count as u8)) {
                 Some([source, ..]) if matches!(width - count, 8 | 16) => {
-                    return Some(self.extended(source, width - count, true, at));
+                    return Some(self.extended(source, width - count, Signedness::Signed, at));
                 }
-                _ => (Scalar::Sar, self.extended(a, width, true, at)),
+                _ => (Scalar::Sar, self.extended(a, width, Signedness::Signed, at)),
             },
             Shift::Rotate32 => {
                 let word = self.word(a, 32, at);
                 let (up, down) = (
-                    self.scalar_with(at, Scalar::Shl, word, count),
-                    self.scalar_with(at, Scalar::Shr, word, 32 - count),
+                    self.scalar_imm(at, Scalar::Shl, word, count),
+                    self.scalar_imm(at, Scalar::Shr, word, 32 - count),
                 );
                 return Some(self.scalar(at, Scalar::Or, up, down));
             }
@@ -258,6 +267,6 @@ impl Twins<'_> {
             Shift::Shr64 => (Scalar::Shr, self.word(a, 32, at)),
             Shift::Shl64 => return (self.func.possible_bits(a).bits() >> 64 == 0).then(|| self.func.word(0)),
         };
-        Some(self.scalar_with(at, scalar, word, count))
+        Some(self.scalar_imm(at, scalar, word, count))
     }
 }

@@ -1,7 +1,7 @@
 //! Building and simplifying arithmetic on words.
 
-use super::Twins;
-use crate::cpu::jit::ir::{Condition, Function, Inst, Op, Scalar, Value};
+use super::Scalariser;
+use crate::cpu::jit::ir::{Condition, Function, Inst, Op, Scalar, Signedness, Value};
 
 /// The bits of `word` that can be set.
 fn possible_bits(func: &Function, word: Value) -> u32 {
@@ -18,7 +18,7 @@ fn possible_bits(func: &Function, word: Value) -> u32 {
     }
 }
 
-impl Twins<'_> {
+impl Scalariser<'_> {
     pub(super) fn scalar(&mut self, at: Value, op: Scalar, a: Value, b: Value) -> Value {
         match (op, self.func.as_word(a), self.func.as_word(b)) {
             (_, Some(a), Some(b)) => self.func.word(op.apply(a, b)),
@@ -34,19 +34,21 @@ impl Twins<'_> {
         }
     }
 
-    pub(super) fn scalar_with(&mut self, at: Value, op: Scalar, a: Value, constant: u32) -> Value {
+    pub(super) fn scalar_imm(&mut self, at: Value, op: Scalar, a: Value, constant: u32) -> Value {
         let b = self.func.word(constant);
         self.scalar(at, op, a, b)
     }
 
     /// The low `bits` of `vector`'s preferred slot, extended to a whole word.
-    pub(super) fn extended(&mut self, vector: Value, bits: u32, signed: bool, at: Value) -> Value {
+    pub(super) fn extended(&mut self, vector: Value, bits: u32, signedness: Signedness, at: Value) -> Value {
         let (word, unused) = (self.word(vector, bits, at), 32 - bits);
         match self.func.as_word(word) {
             _ if unused == 0 => word,
-            _ if !signed => self.scalar_with(at, Scalar::And, word, u32::MAX >> unused),
+            _ if signedness == Signedness::Unsigned => {
+                self.scalar_imm(at, Scalar::And, word, u32::MAX >> unused)
+            }
             Some(constant) => self.func.word(Scalar::Sar.apply(constant << unused, unused)),
-            // A mask is its own extension.
+            // A comparison's mask is already sign-extended.
             None if matches!(self.func[word].op, Op::Compare(_)) => word,
             None => self.insert(at, Op::Extend(bits as u8), &[word]),
         }
@@ -69,7 +71,7 @@ pub(super) fn fold_offsets(func: &mut Function) {
 }
 
 /// Turns a test of a comparison's mask into that comparison.
-pub(super) fn fuse(
+pub(super) fn fuse_compare(
     func: &Function,
     mut condition: Condition,
     mut args: [Value; 2],

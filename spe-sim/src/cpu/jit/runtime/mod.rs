@@ -1,0 +1,9 @@
+//! The JIT's runtime: what to compile, which units are valid, and switching to and from the interpreter.
+
+pub(super) mod cache;
+pub(super) mod dispatch;
+mod dump;
+mod flag_log;
+pub(super) mod fpscr_use;
+mod installed;
+pub(super) mod unit;

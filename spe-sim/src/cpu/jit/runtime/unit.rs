@@ -1,0 +1,89 @@
+//! A compiled unit, and the pipeline that makes one.
+
+use std::io;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use spe_isa::Quad;
+
+use crate::cpu::breakpoints::Breakpoints;
+use crate::cpu::jit::backend::x64::executable::Executable;
+use crate::cpu::jit::backend::x64::{self, ExitMap};
+use crate::cpu::jit::config::Config;
+use crate::cpu::jit::frontend::{self, Request, Source};
+use crate::cpu::jit::opt;
+use crate::cpu::jit::speculation::Blocklist;
+use crate::cpu::local_store::LocalStore;
+
+/// Host code for a function or a loop. It holds no address of any SPE's state, so all SPEs can share it.
+pub(crate) struct Unit {
+    pub(crate) id: u32,
+    pub(crate) config: Config,
+    pub(crate) blocklist: Blocklist,
+    pub(crate) sources: Vec<Source>,
+    /// Whether it computes floats without setting the FPSCR's flags.
+    pub(crate) skips_flags: bool,
+    /// The breakpoints at which it exits.
+    breakpoints: Vec<u32>,
+    /// Guest addresses and their host code; the first is where the unit starts.
+    pub(crate) entries: Vec<(u32, usize)>,
+    pub(crate) exits: Vec<ExitMap>,
+    pub(crate) constants: Vec<Quad>,
+    /// Roughly the bytes of memory that it takes.
+    pub(crate) size: usize,
+    _code: Executable,
+}
+
+impl Unit {
+    pub(crate) fn compile(request: Request<'_>) -> io::Result<Unit> {
+        static NEXT_ID: AtomicU32 = AtomicU32::new(0);
+        let (id, config) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), request.config);
+        let (mut func, sources) = frontend::translate(request);
+        opt::optimise(&mut func, config, request.blocklist);
+        let emitted = x64::emit(&func, id, config.host_isa()).ok_or(io::ErrorKind::OutOfMemory)?;
+        let code = Executable::new(&emitted.code, id as usize)?;
+        super::dump::unit(&func, &emitted.code, code.address());
+        Ok(Unit {
+            id,
+            config,
+            blocklist: request.blocklist.clone(),
+            breakpoints: (request.spu.breakpoints.addresses().iter().copied())
+                .filter(|&address| func.exits.iter().any(|exit| exit.pc == address))
+                .collect(),
+            skips_flags: !config.track_fpscr && sources.iter().any(|source| source.has_floats(config.cpu)),
+            sources,
+            entries: emitted.entries.iter().map(|&(pc, offset)| (pc, code.address() + offset)).collect(),
+            size: code.size() + emitted.exits.iter().map(ExitMap::size).sum::<usize>(),
+            exits: emitted.exits,
+            constants: emitted.constants,
+            _code: code,
+        })
+    }
+
+    pub(crate) fn start(&self) -> u32 {
+        self.entries[0].0
+    }
+
+    /// A range that covers its entry and all of its guest code.
+    pub(crate) fn span(&self) -> std::ops::Range<u32> {
+        let end = self.sources.last().map_or(0, |last| last.address + last.bytes.len() as u32);
+        self.start()..end.max(self.start() + 4)
+    }
+
+    pub(crate) fn overlaps(&self, addresses: &std::ops::Range<u32>) -> bool {
+        self.sources.iter().any(|source| {
+            source.address < addresses.end && addresses.start < source.address + source.bytes.len() as u32
+        })
+    }
+
+    /// Whether the unit was compiled for this configuration, and exits at exactly these breakpoints.
+    pub(crate) fn is_compatible(&self, config: Config, breakpoints: &Breakpoints) -> bool {
+        self.config == config
+            && self.breakpoints.iter().all(|&address| breakpoints.contains(address))
+            && !breakpoints.addresses().iter().any(|&address| self.overlaps(&(address..address + 4)))
+    }
+
+    /// Whether local store holds the code that the unit was compiled from.
+    pub(crate) fn matches(&self, ls: &LocalStore) -> bool {
+        self.sources.iter().all(|source| ls.holds(source.address, &source.bytes))
+    }
+}
