@@ -249,7 +249,7 @@ impl Function {
         self[value].operands().chain(self.exit_values(self[value].op.exit()))
     }
 
-    /// The same for the end of a block.
+    /// Everything that must be live at the block's terminator.
     pub(crate) fn end_uses(&self, block: BlockId) -> impl Iterator<Item = Value> {
         let block = &self.blocks[block];
         let exit = if let Terminator::SideExit(exit) = block.end { Some(exit) } else { None };

@@ -367,7 +367,7 @@ impl Float {
 pub(crate) enum Table {
     /// [`Lanes::ShuffleBytes`] controls that rotate left by bytes.
     Rotate,
-    /// The same for a quadword that is still in memory order.
+    /// [`Table::Rotate`] for a quadword that is still in memory order.
     RotateLoaded,
     ShiftLeft,
     ShiftRight,

@@ -118,7 +118,7 @@ fn to_hoist(func: &Function, values: &[Value], pending: &FxHashSet<Value>, depth
     Some(needed)
 }
 
-/// Makes the accesses relative to the wrapped address of the first, and gives that address.
+/// Makes the accesses relative to the wrapped address of the first, and returns that address.
 fn rebase(func: &mut Function, base: [Value; 2], accesses: &[(Value, i32)]) -> Value {
     let lowest = accesses[0].1;
     let address = func.make(Inst::new(Op::WrapAddress { offset: lowest as u32 }, &base));

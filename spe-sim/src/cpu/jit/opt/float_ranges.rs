@@ -23,6 +23,7 @@ const UNKNOWN: Bound = 1000;
 /// How many bit operations and shuffles a bound is traced through.
 const DEPTH: u32 = 5;
 
+/// The bound of a sum. A term 24 or more binades below the other is lost to truncation.
 fn sum(a: Bound, b: Bound) -> Bound {
     a.max(b) + Bound::from(a.abs_diff(b) < 24)
 }
@@ -107,7 +108,7 @@ impl Ranges<'_> {
         }
     }
 
-    /// Checks operands until the result cannot leave the range, and gives its bound.
+    /// Checks operands until the result cannot leave the range, and returns its bound.
     fn make_safe(&mut self, at: Value, kind: Float, args: [Value; 3]) -> Bound {
         let (factors, terms) = match kind {
             Float::Add | Float::Sub => (&args[..0], &args[..2]),

@@ -147,8 +147,8 @@ fn eager(passes_off: &[Pass]) -> Settings {
     Settings { eager: true, passes_off: passes_off.to_vec(), ..Settings::default() }
 }
 
-/// Runs `source` to its `stop` on both engines, and returns one of the equal machines. The JIT runs it without
-/// AVX-512, and also with it if the host has it.
+/// Runs `source` to its `stop` on both engines, and returns one of the equal machines. The JIT runs it
+/// without AVX-512, and also with it if the host has it.
 #[track_caller]
 fn agree(source: &str) -> Machine {
     agree_under(source, &[eager(&[]), eager(&[Pass::Avx512])])

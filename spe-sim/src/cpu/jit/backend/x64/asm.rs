@@ -138,7 +138,7 @@ impl Asm {
         self.chunks.len() - 1
     }
 
-    /// Continues at the end of `chunk`, and gives the chunk that was current.
+    /// Continues at the end of `chunk`, and returns the chunk that was current.
     pub(super) fn switch_to(&mut self, chunk: ChunkId) -> ChunkId {
         self.chunks[self.current].bytes = self.encoder.take_buffer();
         self.length = self.chunks[chunk].bytes.len();

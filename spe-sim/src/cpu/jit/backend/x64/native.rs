@@ -24,7 +24,7 @@ use crate::cpu::spu::{Bus, PC_MASK, Spu};
 
 /// Every exception masked, and denormal operands read as zero.
 const DOUBLE_MXCSR: u32 = 0x1FC0;
-/// The same, truncating, and with denormal results flushed.
+/// As for doubles, but truncating, and with denormal results flushed.
 const SINGLE_MXCSR: u32 = DOUBLE_MXCSR | 0x6000 | 0x8000;
 
 /// What a helper returns to make the code take its side exit.
@@ -256,7 +256,8 @@ impl Context<'_> {
         catch_unwind(AssertUnwindSafe(|| access(self.bus))).map_err(|panic| self.panic = Some(panic)).ok()
     }
 
-    /// What a helper returns after the channel instruction `word` has taken effect.
+    /// A helper's result once the channel instruction `word` has completed: the word `read`, unless the code
+    /// must exit.
     #[inline(always)]
     fn finish_channel(&mut self, frame: &Frame, word: u32, read: u32) -> i64 {
         // SAFETY: `Native::run` took the flag from the bus, which it still borrows.
@@ -275,7 +276,7 @@ impl Context<'_> {
     }
 }
 
-/// Runs `Op::Channel` and `Op::Interpret`. Gives the word read, or [`TAKE_EXIT`].
+/// Runs `Op::Channel` and `Op::Interpret`. Returns the word read, or [`TAKE_EXIT`].
 extern "sysv64" fn helper(context: *mut c_void, word: u32, written: u32, pc: u32, uncounted: i32) -> i64 {
     // SAFETY: only compiled code calls this, with the frame's context.
     let (context, spu, frame) = unsafe { Context::open(context) };

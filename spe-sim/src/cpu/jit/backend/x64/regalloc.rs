@@ -101,6 +101,7 @@ impl Allocation {
 }
 
 impl Emitter<'_> {
+    /// The register class of `ty`: the allocatable registers that can hold it.
     pub(super) fn class(&self, ty: Type) -> RegMask {
         match ty {
             Type::Word => GENERAL,
@@ -230,6 +231,7 @@ impl Emitter<'_> {
         }
     }
 
+    /// The registers for `ty` that hold no value and are not locked.
     fn free(&self, ty: Type) -> RegMask {
         self.class(ty) & !self.allocation.used & !self.locked
     }

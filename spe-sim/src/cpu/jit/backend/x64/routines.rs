@@ -77,7 +77,7 @@ fn pc() -> Arg {
     Arg::at(SPU, offset_of!(Spu, pc))
 }
 
-/// `extern "sysv64" fn(frame, spu, local_store) -> u64`, which gives the number of a side exit.
+/// `extern "sysv64" fn(frame, spu, local_store) -> u64`, which returns the number of a side exit.
 fn enter(asm: &mut Asm, leave: ChunkId) {
     PRESERVED.iter().for_each(|&reg| asm.emit(Push_r64, &[Reg(reg)]));
     for (to, from) in [(FRAME, Reg(RDI)), (SPU, Reg(RSI)), (LS, Reg(RDX)), (FUEL, field!(fuel))] {
@@ -97,13 +97,14 @@ fn enter(asm: &mut Asm, leave: ChunkId) {
     asm.end_with(Tail::Jump(again));
 }
 
-/// Loads RCX with the code for the address in EAX, or leaves.
+/// Loads RCX with the code for the address in EAX, or jumps to `leave` if there is none.
 fn find_entry(asm: &mut Asm, leave: ChunkId) {
     asm.emit(Mov_r64_rm64, &[Reg(RCX), frame::entry_for_rax()]);
     asm.emit(Test_rm64_r64, &[Reg(RCX), Reg(RCX)]);
     asm.branch(Some(ConditionCode::e), leave.into());
 }
 
+/// Exits between units: stores the passed registers, and the guest address in EAX.
 fn leave(asm: &mut Asm, finish: ChunkId) {
     (0..).zip(PASSED_REGS).for_each(|(n, reg)| asm.vector(STORE, &[home(reg, 0), xmm(n)]));
     asm.emit(Mov_rm32_r32, &[pc(), Reg(EAX)]);
@@ -111,6 +112,7 @@ fn leave(asm: &mut Asm, finish: ChunkId) {
     asm.end_with(Tail::Jump(finish.into()));
 }
 
+/// Drops the guest's calls from the host stack, restores the host's state, and returns from `enter`.
 fn finish(asm: &mut Asm) {
     asm.emit(Mov_rm64_r64, &[field!(fuel), Reg(FUEL)]);
     asm.emit(Mov_r64_rm64, &[Reg(RSP), field!(stack_base)]);

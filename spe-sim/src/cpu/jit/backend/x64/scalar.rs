@@ -186,7 +186,7 @@ impl Emitter<'_> {
         self.asm.switch_to(hot);
     }
 
-    /// Sets the flags, and gives the host's form of the condition.
+    /// Sets the flags, and returns the host's form of the condition.
     pub(super) fn compare_words(&mut self, condition: Condition, a: Value, b: Value) -> ConditionCode {
         match [self.in_reg(a), self.reg_or_mem(b)] {
             [a, Imm32(0)] => self.asm.emit(Test_rm32_r32, &[a, a]),

@@ -76,7 +76,7 @@ impl Asm {
         self.wide(forms, args);
     }
 
-    /// Emits [`Op::RoundToSingle`]. The most negative single, widened, also serves as the mask that truncates.
+    /// Emits [`Op::RoundToSingle`]. The most negative single, widened, is also the mask that truncates.
     pub(super) fn round_to_single(&mut self, to: Arg, [most, least]: [Arg; 2], isa: HostIsa) {
         if isa == HostIsa::Avx512 {
             self.emit(EVEX_Vrangepd_ymm_k1z_ymm_ymmm256b64_imm8, &[ymm(to), ymm(to), ymm(most), Imm8(2)]);
