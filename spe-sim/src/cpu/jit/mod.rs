@@ -1,7 +1,7 @@
 //! The JIT: interprets code until it is hot, then compiles it for x86-64 and runs that.
 //!
 //! The folders are the pipeline: `frontend` translates guest code to the `ir`, `opt` improves it, and
-//! `backend` emits host code. `runtime` decides what to compile and what to run. `docs/reference/jit.md`
+//! `backend` emits host code. `runtime` decides what to compile and what to run. `docs/internals/jit.md`
 //! gives the reasons.
 
 mod backend;
