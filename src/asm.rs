@@ -44,7 +44,8 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A file of another kind is named, since its first mistake as assembly would say little.
+/// Explains a failure. A file that is not assembly text is named for what it is, since its first syntax error
+/// would not help.
 fn explain(path: &Path, source: &[u8], error: AsmError) -> Failure {
     let (what, help) = match FileKind::of(path, source) {
         Some(FileKind::Text | FileKind::Unknown) => return Failure::unusable(error),

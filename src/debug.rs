@@ -36,7 +36,7 @@ pub(crate) struct Args {
     run: run::Args,
 }
 
-/// `-ex` and `-x` in the order given, which clap's derive would lose.
+/// The `-ex` and `-x` options in the order given, which clap's derive would lose.
 struct Script(Vec<Step>);
 
 impl clap::Args for Script {
@@ -69,8 +69,9 @@ impl clap::FromArgMatches for Script {
     }
 }
 
-/// Respells the command line of `spe debug` for clap: `-ex` as `--ex`, and `--args A B` as `A -- B`.
-pub(crate) fn respell(mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+/// Rewrites GDB's spellings in the command line of `spe debug` for clap: `-ex` as `--ex`, and `--args A B` as
+/// `A -- B`.
+pub(crate) fn rewrite_gdb_options(mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut result: Vec<_> = words.by_ref().take(2).collect();
     while result.get(1).is_some_and(|name| name == "debug")
         && result.last().is_some_and(|last| last != "--")
@@ -110,7 +111,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         say(format_args!("Debugging {program}. The commands are GDB's; \"help\" lists them."));
     }
     let interaction = if args.batch { Interaction::Batch } else { Interaction::Interactive };
-    let (ended, outcome) = (console.converse(&args.script.0, interaction), console.outcome());
+    let (ended, outcome) = (console.run_on_terminal(&args.script.0, interaction), console.outcome());
     let own_status = outcome.program_status.filter(|_| args.return_child_result);
     Ok(ExitCode::from(match ended {
         Err(ConsoleError::Quit(Some(status))) => status,

@@ -45,7 +45,7 @@ impl Failure {
         Failure::unusable(format_args!("cannot use {}: {cause}", path.display()))
     }
 
-    /// Output could not be written. That its reader has left needs no message.
+    /// Output could not be written. A broken pipe needs no message.
     pub(crate) fn output(error: &io::Error) -> Failure {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Failure { status: BROKEN_PIPE, message: String::new() },

@@ -102,7 +102,7 @@ fn use_of(section: &Section) -> Use {
     }
 }
 
-/// The local store that is taken before any heap or stack.
+/// The bytes of local store that the program takes before any heap or stack.
 pub(crate) fn static_size(image: &Image) -> u32 {
     image.segments().iter().map(|segment| segment.address + segment.size).max().unwrap_or(0)
 }

@@ -60,9 +60,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::try_parse_from(debug::respell(std::env::args_os())) {
+    let result = match Cli::try_parse_from(debug::rewrite_gdb_options(std::env::args_os())) {
         Ok(cli) => dispatch(cli.command),
-        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        Err(error) if error.use_stderr() => error.exit(),
         // Left to itself, clap ignores a failure to print the help or the version.
         Err(text) => text.print().map(|()| ExitCode::SUCCESS).map_err(|error| Failure::output(&error)),
     };

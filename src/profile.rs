@@ -35,14 +35,14 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         _ => Format::Text,
     };
     let session = Session::profiling(&args.run.simulator)?;
-    let mut out = report_stream(args.json).map_err(|error| Failure::output(&error))?;
+    let mut out = report_stream(format).map_err(|error| Failure::output(&error))?;
     Ok(run::run_alone(&session, &args.run, || {
         out.write_all(session.profile(format).unwrap_or_default().as_bytes())
             .map_err(|error| Failure::output(&error))
     }))
 }
 
-/// A host program can be profiled too, but by another command.
+/// Refuses a host program, and names the command that can profile it.
 fn refuse_host_program(path: &Path) -> Result<(), Failure> {
     let (kind, command) = match host_kind(path) {
         Some(kind @ FileKind::PowerPc) => (kind, "spe exec --profile FILE PROGRAM"),
@@ -56,10 +56,10 @@ fn refuse_host_program(path: &Path) -> Result<(), Failure> {
     ))
 }
 
-/// Standard output. If the report is to be `alone` there, all other writers get standard error instead.
-fn report_stream(alone: bool) -> io::Result<File> {
+/// Duplicates standard output for the report. With JSON, all other output is redirected to standard error.
+fn report_stream(format: Format) -> io::Result<File> {
     let stream = io::stdout().as_fd().try_clone_to_owned()?;
-    if alone {
+    if format == Format::Json {
         rustix::stdio::dup2_stdout(io::stderr())?;
     }
     Ok(stream.into())

@@ -1,4 +1,4 @@
-//! `SPE_SIM` in a host program, which here is this test run again.
+//! Tests `SPE_SIM` in a host program. The test runs its own executable again as that program.
 
 use std::process::{Command, Output};
 use std::{env, fs, process, thread};

@@ -49,7 +49,7 @@ fn main() {
             &|| debug(&image, rounds, ""),
             &|| debug(&image, rounds, "record stop"),
         ];
-        // The modes take turns, so that a busy spell of the machine slows all.
+        // The modes alternate, so that other load on the machine affects all alike.
         let mut best = [f64::MAX; 3];
         for _ in 0..RUNS {
             best.iter_mut().zip(modes).for_each(|(best, mode)| *best = best.min(kernel::seconds(mode)));

@@ -68,10 +68,10 @@ type FrontEndMain = Box<dyn FnOnce(Debugger) -> u8 + Send>;
 
 struct Attached {
     link: Link,
-    /// A child of `fork` has no front end.
+    /// The id of the process that runs the front end. A child of `fork` has none.
     process: u32,
     front_end: Option<JoinHandle<u8>>,
-    /// Ends a host that is more than this process.
+    /// Ends a host that has more processes than this one, as under `spe exec`.
     killer: Option<Box<dyn FnOnce(u8) + Send>>,
 }
 
@@ -87,10 +87,10 @@ pub fn attach(front_end: FrontEnd) -> io::Result<Option<Link>> {
     let on_drop = if matches!(front_end, FrontEnd::Dap(_)) { OnDrop::Detach } else { OnDrop::Kill };
     let front_end = front_end.connect()?;
     let (debugger, link) = Debugger::hosted(on_drop);
-    let its_link = link.clone();
-    let thread = spawn_taking(signals, move || {
+    let thread_link = link.clone();
+    let thread = spawn_with_signals(signals, move || {
         let status = front_end(debugger);
-        if its_link.is_killing() {
+        if thread_link.is_killing() {
             kill_host(status);
         }
         status
@@ -102,7 +102,7 @@ pub fn attach(front_end: FrontEnd) -> io::Result<Option<Link>> {
 }
 
 fn run_console(mut debugger: Debugger, commands: Vec<String>, interaction: Interaction) -> u8 {
-    // Until an SPE starts, the terminal is the host's.
+    // The host keeps the terminal until an SPE starts.
     if debugger.start().is_err() {
         say("The program has ended without running an SPE.");
         return 0;
@@ -111,15 +111,18 @@ fn run_console(mut debugger: Debugger, commands: Vec<String>, interaction: Inter
     let _signals =
         console.catch_signals().inspect_err(|error| say(format_args!("Cannot catch Ctrl-C: {error}.")));
     let commands = ["starti".into()].into_iter().chain(commands);
-    match console.converse(&Vec::from_iter(commands.map(Step::Command)), interaction) {
+    match console.run_on_terminal(&Vec::from_iter(commands.map(Step::Command)), interaction) {
         Err(console::Error::Quit(Some(status))) => status,
         _ => console.outcome().failure().filter(|_| interaction == Interaction::Batch).unwrap_or(0),
     }
 }
 
-/// Starts a thread that is given none of the host's signals but `signals`.
-fn spawn_taking(signals: &[c_int], work: impl FnOnce() -> u8 + Send + 'static) -> io::Result<JoinHandle<u8>> {
-    /// Those of faults and of job control concern the thread that causes them.
+/// Starts a thread with every signal blocked but `signals`, so that it takes none of the host's.
+fn spawn_with_signals(
+    signals: &[c_int],
+    work: impl FnOnce() -> u8 + Send + 'static,
+) -> io::Result<JoinHandle<u8>> {
+    /// Faults and job control concern the thread that causes them, so these stay unblocked.
     const OWN: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGTTIN, libc::SIGTTOU];
     // SAFETY: the sets are plain data, and the calling thread gets its mask back.
     unsafe {
@@ -149,8 +152,10 @@ pub fn set_host_killer(killer: impl FnOnce(u8) + Send + 'static) {
     }
 }
 
-/// Tells an attached debugger that the host has ended, and waits until its front end has said so. It is
-/// called at `exit`; a process that ends in another way has to call it. It gives the status to exit with.
+/// Tells an attached debugger that the host has ended, and waits until its front end has reported that.
+/// Returns the status to exit with.
+///
+/// `exit` calls this. A process that ends in another way must call it itself.
 pub fn announce_exit(status: u8) -> u8 {
     let mut attached = lock(&ATTACHED);
     let Some(own) = attached.as_mut().filter(|attached| attached.process == std::process::id()) else {
@@ -159,8 +164,10 @@ pub fn announce_exit(status: u8) -> u8 {
     let (link, front_end) = (own.link.clone(), own.front_end.take());
     drop(attached);
     link.end(Ending { status, message: None });
-    let verdict = front_end.and_then(|thread| thread.join().ok());
-    verdict.filter(|&verdict| verdict == Outcome::TROUBLE).unwrap_or(status)
+    let front_end_status = front_end.and_then(|thread| thread.join().ok());
+    front_end_status
+        .filter(|&front_end_status| front_end_status == Outcome::EXCEPTION_STATUS)
+        .unwrap_or(status)
 }
 
 #[cfg(target_env = "gnu")]
@@ -170,17 +177,17 @@ fn watch_for_exit() {
         fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
     extern "C" fn exiting(status: c_int, _: *mut c_void) {
-        let verdict = announce_exit(status as u8);
-        if verdict != status as u8 {
+        let front_end_status = announce_exit(status as u8);
+        if front_end_status != status as u8 {
             // SAFETY: glibc lets a handler call `exit`, and goes on to the other handlers.
-            unsafe { libc::exit(verdict.into()) };
+            unsafe { libc::exit(front_end_status.into()) };
         }
     }
     // SAFETY: the handler may run on any thread, and no library that holds this code is ever unloaded.
     unsafe { on_exit(exiting, std::ptr::null_mut()) };
 }
 
-/// Only glibc tells a handler the status.
+/// Other C libraries do not pass the status to an exit handler.
 #[cfg(not(target_env = "gnu"))]
 fn watch_for_exit() {
     extern "C" fn exiting() {

@@ -26,10 +26,10 @@ fn rate(image: &Image, rounds: u32, budget: Option<u64>, options: &str) -> f64 {
     })
 }
 
-/// Prints a row, and gives the shares of the first mode's rate.
+/// Prints a row, and returns the shares of the first mode's rate.
 fn compare<const N: usize>(name: &str, modes: [&str; N], rounds: u32, budget: Option<u64>) -> [f64; N] {
     let image = kernel::open(name);
-    // The modes take turns, so that a busy spell of the machine slows all.
+    // The modes alternate, so that other load on the machine affects all alike.
     let mut best = [0f64; N];
     for _ in 0..RUNS {
         for (best, options) in best.iter_mut().zip(modes) {

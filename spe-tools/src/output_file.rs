@@ -23,13 +23,14 @@ pub struct WriteError {
     pub cause: io::Error,
 }
 
-/// A file to be written later, which is known now to be writable.
+/// A file that has been checked to be writable, and is written later.
 pub struct OutputFile {
-    /// As the user gave it.
+    /// The path as the user gave it, for messages.
     name: PathBuf,
     /// Absolute, since a host program may change its directory meanwhile.
     path: PathBuf,
-    /// The standard stream that it is, if any, which the process may close or redirect meanwhile.
+    /// A duplicate of the standard stream that `path` leads to, if any. The process may close or redirect the
+    /// original meanwhile.
     stream: Option<File>,
     executable: bool,
 }
@@ -43,19 +44,19 @@ impl OutputFile {
         Ok(file)
     }
 
-    /// Makes it a file that can be executed, as libspe2 wants of a program.
+    /// Sets the execute bits, without which libspe2 refuses a program.
     pub fn executable(self) -> OutputFile {
         OutputFile { executable: true, ..self }
     }
 
-    /// Fails if this is the very file that its contents are made from.
+    /// Fails if writing this file would replace `source`.
     pub fn made_from(self, source: &Path) -> Result<OutputFile, WriteError> {
         let cause = "it would replace its source\n  help: name another file for the output";
-        self.apart_from(source, cause)
+        self.distinct_from(source, cause)
     }
 
     /// Fails with `cause` if writing this would replace the file `other`, which need not exist yet.
-    pub(crate) fn apart_from(self, other: &Path, cause: &str) -> Result<OutputFile, WriteError> {
+    pub(crate) fn distinct_from(self, other: &Path, cause: &str) -> Result<OutputFile, WriteError> {
         if !self.is_stream()
             && std::path::absolute(other).is_ok_and(|other| resolve(&other) == resolve(&self.path))
         {
@@ -64,7 +65,7 @@ impl OutputFile {
         Ok(self)
     }
 
-    /// Gives the file these contents.
+    /// Replaces the file's contents with `bytes`.
     pub fn finish(self, bytes: &[u8]) -> Result<(), WriteError> {
         self.finish_with(|file| file.write_all(bytes))
     }
@@ -74,7 +75,7 @@ impl OutputFile {
         write: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<(), WriteError> {
         let written = self.stage().and_then(|staged| match staged {
-            Some((mut draft, target)) => write(draft.file()).and_then(|()| draft.replace(&target)),
+            Some((mut staged, target)) => write(staged.file()).and_then(|()| staged.replace(&target)),
             None => {
                 write(&mut self.stream.as_ref().map_or_else(|| File::create(&self.path), File::try_clone)?)
             }
@@ -82,18 +83,20 @@ impl OutputFile {
         written.map_err(|cause| self.error(cause))
     }
 
-    /// A file with no name for contents that are too large for memory, on the same disk if it can be.
+    /// Creates an unnamed temporary file, on the same file system if possible, for contents too large for
+    /// memory.
     pub(crate) fn scratch(&self) -> Result<File, WriteError> {
         let beside = self.stage().and_then(|staged| match staged {
-            Some((Draft::Nameless(file), _)) => Ok(file),
-            Some((Draft::Named(file), _)) => Ok(file.into_file()),
+            Some((StagedFile::Unnamed(file), _)) => Ok(file),
+            Some((StagedFile::Named(file), _)) => Ok(file.into_file()),
             None => tempfile::tempfile(),
         });
         beside.map_err(|cause| self.error(cause))
     }
 
-    /// A draft and what it is to replace. `None` for a device, pipe or stream, which must be written to.
-    fn stage(&self) -> io::Result<Option<(Draft, PathBuf)>> {
+    /// Creates the temporary file, and returns it with the path that it is to replace. Returns `None` for a
+    /// device, pipe or stream, which is written in place.
+    fn stage(&self) -> io::Result<Option<(StagedFile, PathBuf)>> {
         let mode = match fs::metadata(&self.path) {
             Ok(existing) if existing.is_dir() => return Err(Errno::ISDIR.into()),
             _ if self.is_stream() => return Ok(None),
@@ -104,7 +107,7 @@ impl OutputFile {
             Err(_) => 0o666,
         };
         let target = resolve(&self.path);
-        Ok(Some((Draft::new(folder_of(&target), mode)?, target)))
+        Ok(Some((StagedFile::new(folder_of(&target), mode)?, target)))
     }
 
     fn is_stream(&self) -> bool {
@@ -116,44 +119,44 @@ impl OutputFile {
     }
 }
 
-/// Contents on their way to a file.
-enum Draft {
-    /// Nothing is left of it if the process is killed.
-    Nameless(File),
-    /// For kernels and file systems that have no such files.
+/// A temporary file that is renamed over the output once it is complete.
+enum StagedFile {
+    /// Made with `O_TMPFILE`, so nothing is left behind if the process is killed.
+    Unnamed(File),
+    /// For kernels and file systems without `O_TMPFILE`.
     Named(NamedTempFile),
 }
 
-impl Draft {
-    fn new(folder: &Path, mode: u32) -> io::Result<Draft> {
+impl StagedFile {
+    fn new(folder: &Path, mode: u32) -> io::Result<StagedFile> {
         match rustix::fs::open(
             folder,
             OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC,
             Mode::from_raw_mode(mode),
         ) {
-            Ok(file) if Path::new(OPEN_FILES).exists() => Ok(Draft::Nameless(file.into())),
+            Ok(file) if Path::new(OPEN_FILES).exists() => Ok(StagedFile::Unnamed(file.into())),
             _ => {
                 // Unlike `tempfile_in`, this keeps the temporary name out of the error.
                 let open = |name: &Path| {
                     File::options().read(true).write(true).create_new(true).mode(mode).open(name)
                 };
-                tempfile::Builder::new().make_in(folder, open).map(Draft::Named)
+                tempfile::Builder::new().make_in(folder, open).map(StagedFile::Named)
             }
         }
     }
 
     fn file(&mut self) -> &mut File {
         match self {
-            Draft::Nameless(file) => file,
-            Draft::Named(file) => file.as_file_mut(),
+            StagedFile::Unnamed(file) => file,
+            StagedFile::Named(file) => file.as_file_mut(),
         }
     }
 
     fn replace(self, target: &Path) -> io::Result<()> {
         let named = match self {
-            Draft::Named(file) => file.into_temp_path(),
-            // A link cannot replace a file, so it has another name for a moment.
-            Draft::Nameless(file) => {
+            StagedFile::Named(file) => file.into_temp_path(),
+            // `linkat` cannot replace a file, so link under a temporary name and then rename.
+            StagedFile::Unnamed(file) => {
                 let open = format!("{OPEN_FILES}/{}", file.as_raw_fd());
                 let link =
                     |name: &Path| Ok(rustix::fs::linkat(CWD, &open, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
@@ -164,7 +167,8 @@ impl Draft {
     }
 }
 
-/// The stream that leads to a file, as with `/dev/stdout`. Replacing the file would lose its text.
+/// The standard stream that `path` leads to, as `/dev/stdout` does. Replacing such a file would lose what the
+/// stream has written.
 fn standard_stream(path: &Path) -> Option<File> {
     let identity = |file: fs::Metadata| (file.dev(), file.ino());
     let wanted = identity(fs::metadata(path).ok()?);

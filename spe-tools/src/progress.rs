@@ -1,4 +1,4 @@
-//! A line on the terminal that shows a long run to be getting on.
+//! A progress line on the terminal during a long run.
 
 use std::io::{self, IsTerminal};
 use std::sync::{Arc, Mutex};
@@ -43,7 +43,7 @@ impl Progress {
     }
 
     /// Removes the line, because something else may be about to be printed.
-    pub(crate) fn make_way(&self) {
+    pub(crate) fn hide(&self) {
         let mut state = lock(&self.0);
         state.quiet_since = Instant::now();
         if let Some(line) = state.line.take() {
@@ -59,7 +59,7 @@ impl Listener for Arc<Progress> {
 
     fn event(&mut self, _: &View<'_>, _: &Event<'_>, timing: &EventTiming) {
         if timing.yields_to_host {
-            self.make_way();
+            self.hide();
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct ReportOptions {
 /// Results that are being collected, and the files that they will be written to.
 pub struct Reports {
     profile: Option<Arc<Mutex<Profile>>>,
-    /// Held while they are written, so that a second thread does not exit before they are complete.
+    /// Locked while the files are written, so that another thread cannot exit before they are complete.
     files: Mutex<Vec<(Format, OutputFile)>>,
     trace: Option<Arc<Trace>>,
     progress: Option<Arc<Progress>>,
@@ -39,7 +39,7 @@ pub struct Reports {
     pub(crate) findings: Arc<Log>,
     findings_file: Mutex<Option<OutputFile>>,
     seed: Option<u64>,
-    /// The process whose files they are.
+    /// The id of the process that owns the files.
     process: u32,
 }
 
@@ -49,7 +49,7 @@ impl Reports {
         let mut names = Vec::new();
         let mut create = |name: &Path| {
             let apart =
-                |file: OutputFile, other: &PathBuf| file.apart_from(other, "it is named for two reports");
+                |file: OutputFile, other: &PathBuf| file.distinct_from(other, "it is named for two reports");
             let file = names.iter().try_fold(OutputFile::create(name)?, apart);
             names.push(name.into());
             file
@@ -79,7 +79,7 @@ impl Reports {
         self.profile.is_some() || self.trace.is_some()
     }
 
-    /// Numbers one more system, from 1.
+    /// Counts one more system, and returns its number, from 1.
     pub(crate) fn add_system(&self) -> u32 {
         let mut systems = lock(&self.systems);
         *systems = systems.saturating_add(1);
@@ -114,7 +114,7 @@ impl Reports {
             return Ok(None);
         }
         let mut files = lock(&self.files);
-        self.progress.iter().for_each(|progress| progress.make_way());
+        self.progress.iter().for_each(|progress| progress.hide());
         let mut result = self.trace.as_ref().map_or(Ok(()), |trace| trace.finish());
         for (format, file) in files.drain(..) {
             result = result.and(file.finish(self.render(format).unwrap_or_default().as_bytes()));

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use spe_sim::Spe;
 use spe_sim::internal::StartBarrier;
 
-use crate::check::{Checker, Traffic};
+use crate::check::{Checker, HappensBefore};
 use crate::reports::Reports;
 use crate::timing::{Bus, CycleCounter, Model};
 
@@ -29,7 +29,7 @@ pub struct Tools {
     number: u32,
     bus: Arc<Mutex<Bus>>,
     start_barrier: Arc<StartBarrier>,
-    traffic: Arc<Traffic>,
+    happens_before: Arc<HappensBefore>,
 }
 
 impl Tools {
@@ -41,7 +41,7 @@ impl Tools {
             reports,
             bus: Arc::default(),
             start_barrier: Arc::default(),
-            traffic: Arc::default(),
+            happens_before: Arc::default(),
         }
     }
 
@@ -54,7 +54,7 @@ impl Tools {
     pub fn attach(&self, spe: &mut Spe) {
         if self.options.check {
             let mut checker =
-                Checker::new(spe.view().id(), self.traffic.clone(), self.reports.findings.clone());
+                Checker::new(spe.view().id(), self.happens_before.clone(), self.reports.findings.clone());
             checker.delays_transfers = !self.options.has_dma_timing && !spe.takes_turns();
             spe.observe(Box::new(checker));
         }
@@ -90,11 +90,11 @@ impl Tools {
 
     /// Tells the checker that the host starts all SPEs together, and passes nothing from one to another.
     pub fn assume_passive_host(&self) {
-        self.traffic.assume_passive_host();
+        self.happens_before.assume_passive_host();
     }
 
     /// Tells the checker that the host may write the local store of SPE `id` through a pointer.
     pub fn note_shared_local_store(&self, id: u32) {
-        self.traffic.share_with_host(id);
+        self.happens_before.share_with_host(id);
     }
 }

@@ -22,7 +22,7 @@ impl Section<'_> {
 
 pub(super) struct Code<'a> {
     pub sections: Vec<Section<'a>>,
-    /// By address, and at each address with the most telling name first.
+    /// Sorted by address, and at each address with the name that objdump prefers first.
     pub symbols: Vec<&'a Symbol>,
 }
 
@@ -30,7 +30,7 @@ impl<'a> Code<'a> {
     pub(super) fn of(image: &'a Image) -> Code<'a> {
         let mut symbols: Vec<&Symbol> = image.symbols().iter().collect();
         symbols.sort_by_key(|&Symbol { name, address, size, kind, global, weak, .. }| {
-            let kind = [SymbolKind::Function, SymbolKind::Object].map(|telling| *kind != telling);
+            let kind = [SymbolKind::Function, SymbolKind::Object].map(|preferred| *kind != preferred);
             (address, kind, !global, weak, Reverse(size), name.starts_with('.'), name)
         });
         Code { sections: sections(image), symbols }
@@ -45,7 +45,8 @@ impl<'a> Code<'a> {
         self.symbols.iter().copied().filter(inside).collect()
     }
 
-    /// An address as the code of `section`, whose symbols are `own`, means it: `1c4 <main+0x24>`.
+    /// Formats an address that the code of `section` refers to, as `1c4 <main+0x24>`. `own` are the section's
+    /// symbols.
     pub(super) fn describe(&self, address: u32, section: &Section, own: &[&Symbol]) -> String {
         let inside = (section.address..section.end()).contains(&address);
         let any = || nearest(&self.symbols, address).or(self.symbols.first().copied());

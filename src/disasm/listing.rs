@@ -69,7 +69,7 @@ impl<'a> Listing<'a> {
                 rest = &rest[if zeros == rest.len() { zeros } else { zeros & !3 }..];
                 continue;
             }
-            // Only data leaves part of a word, or puts a symbol inside one.
+            // A partial word is data: the end of a section, or the bytes around an unaligned symbol.
             let (bytes, after) = rest.split_at(rest.len().min(4 - address as usize % 4));
             let hex: String = bytes.iter().map(|byte| format!("{byte:02x} ")).collect();
             write!(out, "{address:width$x}:\t{hex:12}\t")?;

@@ -20,10 +20,10 @@ const IDENTITY: &[u8] = b"\x7fELF\x01\x02\x01";
 /// The search ends after this many unusable images, since each may cost a copy of the rest of the file.
 const MAX_DAMAGED: usize = 64;
 
-/// What the file is, if it is one that can embed images.
+/// The kind of the file, if it is one that can embed SPU images.
 pub(crate) fn host_kind(path: &Path) -> Option<FileKind> {
     use FileKind::{Archive, HostObject, OtherElf, PowerPc, X86};
-    // A pipe can be read only once.
+    // Only a regular file is probed, since a pipe can be read only once.
     match path.is_file().then(|| Image::open(path))? {
         Err(ImageError::WrongKind(kind @ (PowerPc | X86 | OtherElf { .. } | HostObject | Archive))) => {
             Some(kind)
@@ -78,13 +78,13 @@ fn save(folder: &Path, name: &str, image: &Image) -> Result<(), Failure> {
 
 #[derive(Default)]
 struct Found {
-    /// With their offsets.
+    /// The usable images, with their offsets.
     images: Vec<(u64, Image)>,
-    /// What is wrong with each of the others.
+    /// What is wrong with each unusable image.
     damage: Vec<String>,
 }
 
-/// Looks at the bytes themselves, so stripping and the way of embedding make no difference.
+/// Scans for ELF headers, so it works on stripped files and however the images were embedded.
 fn search(file: &[u8]) -> Found {
     let mut found = Found::default();
     let mut offset = 0;
@@ -93,7 +93,7 @@ fn search(file: &[u8]) -> Found {
         let rest = &file[offset..];
         let mut step = 1;
         match file_extent(rest).map(|end| Image::from_bytes(&rest[..end.min(rest.len() as u64) as usize])) {
-            // An archive for the SPU holds its object files.
+            // An archive for the SPU holds object files, which are not damaged executables.
             None | Some(Err(ImageError::WrongKind(_))) => {}
             Some(Ok(image)) => {
                 step = image.bytes().len();

@@ -9,7 +9,7 @@ use super::Error;
 const R_SPU_PPU32: u32 = 15;
 const R_SPU_PPU64: u32 = 16;
 
-/// A big-endian effective address in the file.
+/// A field in the file that is to hold a big-endian effective address.
 pub(super) struct Reference {
     pub(super) offset: u64,
     /// 4 or 8 bytes.
@@ -27,7 +27,7 @@ pub(super) enum Target {
     ImageAtLoad,
 }
 
-/// `_EAR_` variables outside `.toe`, and the relocations that `__ea` pointers leave.
+/// Finds the `_EAR_` variables outside `.toe`, and the relocations of `__ea` pointers.
 pub(super) fn find(image: &Image) -> Result<Vec<Reference>, Error> {
     let named = with_utf8_names(image.bytes());
     let elf = Elf::parse(&named)?;

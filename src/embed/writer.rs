@@ -1,4 +1,4 @@
-//! Lays out the host object: the image, the shadow of its `.toe`, and the program handle.
+//! Lays out the host object: the image, the host's copy of its `.toe`, and the program handle.
 
 use object::write::{Object, Relocation, SectionId, Symbol, SymbolId, SymbolSection};
 use object::{
@@ -50,7 +50,8 @@ impl Writer {
         };
         let file = self.object.section_symbol(section);
         if self.host == Host::X86_64 {
-            // They are mostly 32 bits wide, which a position-independent program cannot link.
+            // These relocations are left to libspe2. Most are 32 bits wide, which a position-independent
+            // program cannot link.
             references.retain(|reference| reference.target != Target::ImageAtLoad);
             self.swap_at_start(file, &references)?;
         }
@@ -65,7 +66,8 @@ impl Writer {
         Ok(file)
     }
 
-    /// Each entry starts with a 64-bit address in the host's byte order.
+    /// Adds the table of effective addresses. Each entry starts with a 64-bit address in the host's byte
+    /// order.
     fn toe(&mut self, image: &Image, file: SymbolId) -> Result<Option<SymbolId>, Error> {
         if image.toe().is_empty() {
             return Ok(None);
@@ -79,7 +81,8 @@ impl Writer {
         Ok(Some(self.object.section_symbol(section)))
     }
 
-    /// The handle, and after it a word `NAME_x` with the local-store address of each `_SPUEAR_x`.
+    /// Adds the program handle, and after it a word `NAME_x` with the local-store address of each
+    /// `_SPUEAR_x`.
     fn handle(
         &mut self,
         image: &Image,
@@ -104,7 +107,8 @@ impl Writer {
         Ok(())
     }
 
-    /// An x86-64 linker writes addresses little-endian, so this adds a constructor that reverses each.
+    /// Adds a constructor that byte-swaps each reference, since an x86-64 linker writes addresses
+    /// little-endian.
     fn swap_at_start(&mut self, file: SymbolId, references: &[Reference]) -> Result<(), Error> {
         const REX_W: u8 = 0x48;
         const LEA_RDX_FROM_RIP: [u8; 3] = [REX_W, 0x8D, 0x15];
@@ -132,7 +136,7 @@ impl Writer {
         }
         self.object.append_section_data(text, &[RET], 1);
 
-        // The number makes it run before the program's own constructors.
+        // The priority in the name makes it run before the program's own constructors.
         let array = self.section(".init_array.00100", SectionKind::Data, &[0; 8], 8);
         self.object.section_mut(array).flags =
             SectionFlags::Elf { sh_type: elf::SHT_INIT_ARRAY, sh_flags: elf::SHF_ALLOC | elf::SHF_WRITE };
@@ -166,7 +170,7 @@ impl Writer {
         })
     }
 
-    /// Has the linker put an address in a field of `size` bytes. A 32-bit host fills only the low half of 8.
+    /// Adds a relocation for an address field of `size` bytes. A 32-bit host fills only the low half of 8.
     fn address(
         &mut self,
         section: SectionId,

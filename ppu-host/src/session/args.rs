@@ -1,4 +1,4 @@
-//! The options of everything that simulates.
+//! The simulator's options, which every command that simulates and the variable `SPE_SIM` share.
 
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -98,7 +98,7 @@ impl TimingArgs {
     }
 }
 
-/// The one option that commands which do not simulate also take.
+/// The option `--cpu` alone, for commands that do not simulate.
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None)]
 pub struct ChipArgs {
@@ -161,7 +161,7 @@ impl SimulatorArgs {
         let command = Command::new("").no_binary_name(true).disable_help_flag(true).args_override_self(true);
         let matches = SimulatorArgs::augment_args(command).try_get_matches_from(words);
         matches.and_then(|matches| SimulatorArgs::from_arg_matches(&matches)).map_err(|error| {
-            // What follows the cause and the tips describes a command line, and there is none.
+            // The rest of clap's message shows the usage of a command line, which does not apply to text.
             let text = error.to_string();
             let lines = text.lines().take_while(|line| !line.starts_with("Usage:"));
             let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();

@@ -6,7 +6,8 @@ use super::{SimulatorArgs, finish_reports};
 use crate::lock;
 use spe_tools::internal::{Reports, say};
 
-/// With the process that each belongs to, since a child of `fork` must leave its parent's files alone.
+/// The reports to write at exit, each with its process id, since a child of `fork` must not write its
+/// parent's.
 static PENDING: Mutex<Vec<(u32, Arc<Reports>)>> = Mutex::new(Vec::new());
 
 pub(super) fn register(reports: &Arc<Reports>, args: &SimulatorArgs) {
@@ -26,7 +27,7 @@ pub(super) fn register(reports: &Arc<Reports>, args: &SimulatorArgs) {
     pending.push((std::process::id(), reports.clone()));
 }
 
-/// Writes the reports. Gives the exit status of the first failure.
+/// Writes the reports. Returns the exit status of the first failure.
 pub(super) fn finish_all() -> Option<u8> {
     let pending = std::mem::take(&mut *lock(&PENDING));
     let mut status = None;

@@ -125,7 +125,7 @@ impl Session {
         self.debugger.iter().for_each(|debugger| debugger.attach(spe));
     }
 
-    /// Puts an SPE under the timing model, unless it is already, and gives its totals from then on.
+    /// Puts an SPE under the timing model, unless it is already, and returns its totals from then on.
     ///
     /// ```
     /// # use spe_sim::{Image, Stop, System};
@@ -206,7 +206,7 @@ impl Session {
             .try_for_each(|name| OutputFile::create(name)?.made_from(input).map(drop))?)
     }
 
-    /// Says which program the SPEs are about to be given.
+    /// Tells the debugger which program the SPEs are about to load.
     #[cfg(feature = "debugger")]
     pub fn announce(&self, image: &spe_sim::Image) {
         self.debugger.iter().for_each(|debugger| debugger.announce(image));
@@ -227,7 +227,7 @@ impl Session {
         self.tools.reports().render(format)
     }
 
-    /// With `--stats`, prints the totals of an SPE that is no longer needed, and says that it did.
+    /// With `--stats`, prints the totals of an SPE that is no longer needed. Returns whether it printed.
     pub fn print_stats(&self, spe: &Spe) -> bool {
         if self.args.stats {
             let Stats { instructions, dma_commands, dma_bytes, host_calls, .. } = spe.stats();

@@ -1,4 +1,4 @@
-//! Puts off `SIGINT`, `SIGTERM` and `SIGHUP` until a program's output and the reports have been saved.
+//! Defers `SIGINT`, `SIGTERM` and `SIGHUP` until a program's output and the reports have been saved.
 
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::SeqCst;
@@ -14,8 +14,8 @@ use super::at_exit;
 
 /// The signals by which a user ends a program.
 pub const INTERRUPTS: [c_int; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
-/// `timeout` signals its command and then the whole process group, so a repeat within this time is the same
-/// request.
+/// The `timeout` command signals its child and then the whole process group, so the same signal again within
+/// this time is not a second request.
 const SAME_REQUEST: Duration = Duration::from_millis(200);
 
 /// The process that installed the handlers. A child of `fork` has none of the threads that act on a signal.
@@ -37,10 +37,10 @@ pub struct TerminationGuard(());
 pub struct Termination(pub c_int);
 
 impl TerminationGuard {
-    /// How often its owner is to ask for [`Termination::requested`].
+    /// How often the guard's owner should call [`Termination::requested`].
     pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-    /// Starts to put the signals off.
+    /// Starts to defer the signals.
     pub fn install() -> TerminationGuard {
         GUARDS.fetch_add(1, SeqCst);
         PROCESS.store(std::process::id(), SeqCst);
@@ -66,12 +66,13 @@ impl Drop for TerminationGuard {
 }
 
 impl Termination {
-    /// The signal that a [`TerminationGuard`] has put off, if one has come.
+    /// The signal that a [`TerminationGuard`] has deferred, if one has come.
     pub fn requested() -> Option<Termination> {
         Some(RECEIVED.load(SeqCst)).filter(|&signal| signal != 0).map(Termination)
     }
 
-    /// Whether `signal`, which comes `delay` after this one, asks to end at once.
+    /// Whether `signal`, which comes `delay` after this one, is a second request, and so must end the process
+    /// at once.
     pub fn is_cut_short_by(self, signal: c_int, delay: Duration) -> bool {
         INTERRUPTS.contains(&signal) && (signal != self.0 || delay > SAME_REQUEST)
     }
@@ -101,7 +102,7 @@ fn our_handler() -> libc::sighandler_t {
 }
 
 extern "C" fn on_signal(signal: c_int) {
-    // A handler that the program installed later may call the one that it replaced.
+    // A handler that the program installed later may chain to this one. The signal is then the program's.
     if handler_of(signal) != our_handler() {
         return;
     }

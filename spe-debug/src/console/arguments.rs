@@ -1,4 +1,4 @@
-//! Takes the arguments of commands apart.
+//! Splits and parses the arguments of commands.
 
 use std::path::PathBuf;
 
@@ -16,7 +16,7 @@ pub(super) fn required<'a>(text: &'a str, what: &str) -> Result<&'a str> {
     if text.is_empty() { fail!("Argument required ({what}).") } else { Ok(text) }
 }
 
-/// Splits at each separator that is in no quotes or brackets.
+/// Splits at each separator that is outside quotes and brackets.
 pub(super) fn split_outside_brackets(text: &str, is_separator: impl Fn(char) -> bool) -> Vec<&str> {
     let (mut depth, mut quote, mut escaped) = (0usize, None, false);
     let separates = |letter: char| {
@@ -38,7 +38,7 @@ pub(super) fn unquoted(text: &str) -> &str {
     ['"', '\''].iter().find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
 }
 
-/// Without quotes, and with `~/` replaced.
+/// Parses a file name: removes its quotes and expands `~/`.
 pub(super) fn file_name(text: &str) -> PathBuf {
     let text = unquoted(text);
     text.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or(text.into())
@@ -48,7 +48,7 @@ pub(super) fn pattern(text: &str) -> Result<Regex> {
     Regex::new(text).or_else(|error| fail!("Invalid regular expression: {error}."))
 }
 
-/// Those of `known` that a list such as `1 3-5 $bpnum` names, or all if it is empty.
+/// The numbers in `known` that a list such as `1 3-5 $bpnum` selects, or all if the list is empty.
 pub(super) fn numbers(console: &mut Console, list: &str, known: &[u32], noun: &str) -> Result<Vec<u32>> {
     let mut chosen = if list.is_empty() { known.to_vec() } else { Vec::new() };
     for word in list.split([' ', '\t', ',']).filter(|word| !word.is_empty()) {

@@ -1,9 +1,10 @@
-//! Setting, changing and listing breakpoints and watchpoints.
+//! The commands that set and change breakpoints.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::sync::Arc;
 
+use super::displays::DisplayChange;
 use super::watchpoints::Watched;
 use super::{Console, Result, fail, first_word, numbers, printf, required, split_outside_brackets};
 use crate::dwarf::BreakPlace;
@@ -11,26 +12,39 @@ use crate::engine::{Location, Point, PointId, PointKind, PointOptions, Watch, Wa
 use crate::expr::Value;
 use crate::lock;
 
-/// What the console knows of points, beyond what the engine does.
+/// What becomes of a breakpoint when it is hit.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Disposition {
+    Keep,
+    Delete,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Enablement {
+    Enable,
+    Disable,
+}
+
+/// The console's own state of breakpoints and watchpoints, beyond the engine's.
 #[derive(Default)]
-pub(super) struct Notes {
+pub(super) struct PointState {
     latest: Option<PointId>,
     pub(super) commands: BTreeMap<PointId, Arc<[String]>>,
     /// The arguments of each `dprintf`.
     pub(super) prints: BTreeMap<PointId, String>,
     pub(super) watched: BTreeMap<PointId, Watched>,
-    /// Those of `enable once`.
+    /// The points that `enable once` has enabled.
     pub(super) once: BTreeSet<PointId>,
     /// The points of the last stop.
     pub(super) hit: Vec<PointId>,
-    /// Their commands, until those have been run.
-    pub(super) due: Vec<Arc<[String]>>,
-    /// While those run: whether one of them has resumed the program.
+    /// The command lists of those points, until they have been run.
+    pub(super) pending_commands: Vec<Arc<[String]>>,
+    /// While those lists run, whether a command has resumed the program. Otherwise `None`.
     pub(super) resumed: Option<bool>,
 }
 
-impl Notes {
-    pub(super) fn leave_stop(&mut self) {
+impl PointState {
+    pub(super) fn forget_stop(&mut self) {
         self.hit.clear();
         self.resumed = self.resumed.map(|_| true);
     }
@@ -50,7 +64,7 @@ pub(super) fn title(point: &Point) -> String {
     }
 }
 
-fn name_of(location: &Location) -> String {
+pub(super) fn name_of(location: &Location) -> String {
     match location {
         Location::Address(place) => format!("*{:#x}", place.address),
         Location::Function(name) => name.clone(),
@@ -72,7 +86,7 @@ fn split_at_keyword<'a>(text: &'a str, keyword: &str) -> (&'a str, Option<&'a st
     }
 }
 
-/// Takes `keyword`, or a beginning of it, from the front of `text`.
+/// If `text` starts with `keyword` or an abbreviation of it, returns the rest.
 pub(super) fn take_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
     let (word, rest) = first_word(text);
     (!word.is_empty() && keyword.starts_with(&word.to_ascii_lowercase())).then_some(rest)
@@ -101,13 +115,13 @@ impl Console {
     }
 
     pub(super) fn note_latest(&mut self, point: &Point) {
-        self.notes.latest = Some(point.id);
+        self.point_state.latest = Some(point.id);
         lock(&self.variables).set("bpnum", Value::int(point.id.0 as i32));
     }
 
     fn insert_breakpoint(&mut self, text: &str, options: PointOptions) -> Result<Point> {
         let location = self.location(text)?;
-        // A host may yet load the program that has it.
+        // A host may load the program that has this location later.
         let point = match self.debugger.is_hosted() {
             true => self.debugger.add_pending_breakpoint(location, options)?,
             false => self.debugger.add_breakpoint(location, options)?,
@@ -141,7 +155,13 @@ impl Console {
         Ok(())
     }
 
-    pub(super) fn add_breakpoint(&mut self, text: &str, temporary: bool, out: &mut dyn Write) -> Result {
+    pub(super) fn add_breakpoint(
+        &mut self,
+        text: &str,
+        disposition: Disposition,
+        out: &mut dyn Write,
+    ) -> Result {
+        let temporary = disposition == Disposition::Delete;
         let (location, options) = self.point_options(text)?;
         let point = self.insert_breakpoint(location, PointOptions { temporary, ..options })?;
         self.announce(&title(&point), &point, out)
@@ -154,16 +174,16 @@ impl Console {
         printf::Request::parse(arguments)?;
         let (location, options) = self.point_options(location.trim())?;
         let point = self.insert_breakpoint(location, options)?;
-        self.notes.prints.insert(point.id, arguments.into());
+        self.point_state.prints.insert(point.id, arguments.into());
         self.announce(&format!("Dprintf {}", point.id), &point, out)
     }
 
-    fn chosen_points(&mut self, list: &str) -> Result<Vec<PointId>> {
+    pub(super) fn chosen_points(&mut self, list: &str) -> Result<Vec<PointId>> {
         let known: Vec<_> = self.debugger.points().iter().map(|point| point.id.0).collect();
         Ok(numbers(self, list, &known, "breakpoint")?.into_iter().map(PointId).collect())
     }
 
-    /// The point that the first word names, and the other words.
+    /// Parses the first word as the number of a point, and returns the remaining words too.
     fn first_point<'a>(&mut self, arguments: &'a str) -> Result<(PointId, &'a str)> {
         let (number, rest) = first_word(required(arguments, "a breakpoint's number")?);
         match self.chosen_points(number)?[..] {
@@ -175,10 +195,13 @@ impl Console {
     pub(super) fn condition(&mut self, arguments: &str, out: &mut dyn Write) -> Result {
         let (id, text) = self.first_point(arguments)?;
         let condition = (!text.is_empty()).then(|| text.to_string());
-        let test = self.formula(id).map(|formula| formula.test(condition.as_deref())).or(condition.clone());
+        let test = self
+            .computed_watch(id)
+            .map(|computed_watch| computed_watch.test(condition.as_deref()))
+            .or(condition.clone());
         self.debugger.change_point(id, |options| options.condition = test)?;
-        if let Some(Watched::Computed(formula)) = self.notes.watched.get_mut(&id) {
-            formula.condition = condition;
+        if let Some(Watched::Computed(computed_watch)) = self.point_state.watched.get_mut(&id) {
+            computed_watch.condition = condition;
         }
         if text.is_empty() { Ok(writeln!(out, "Breakpoint {id} now unconditional.")?) } else { Ok(()) }
     }
@@ -200,20 +223,20 @@ impl Console {
     }
 
     pub(super) fn set_commands(&mut self, list: &str, body: &[String], _: &mut dyn Write) -> Result {
-        let list = match self.notes.latest {
+        let list = match self.point_state.latest {
             _ if !list.is_empty() => list.into(),
             Some(latest) => latest.to_string(),
             None => fail!("No breakpoints specified."),
         };
         for id in self.chosen_points(&list)? {
-            self.notes.commands.insert(id, body.into());
+            self.point_state.commands.insert(id, body.into());
         }
         Ok(())
     }
 
     pub(super) fn delete(&mut self, list: &str, _: &mut dyn Write) -> Result {
         if let Some(list) = take_keyword(list, "display") {
-            return self.change_displays(list, None);
+            return self.change_displays(list, DisplayChange::Delete);
         }
         let chosen = self.chosen_points(take_keyword(list, "breakpoints").unwrap_or(list))?;
         Ok(BTreeSet::from_iter(chosen).into_iter().try_for_each(|id| self.debugger.delete_point(id))?)
@@ -242,9 +265,11 @@ impl Console {
         }
     }
 
-    pub(super) fn switch(&mut self, list: &str, on: bool) -> Result {
+    pub(super) fn set_enabled(&mut self, list: &str, enablement: Enablement) -> Result {
+        let on = enablement == Enablement::Enable;
         if let Some(list) = take_keyword(list, "display") {
-            return self.change_displays(list, Some(on));
+            return self
+                .change_displays(list, if on { DisplayChange::Enable } else { DisplayChange::Disable });
         }
         let list = take_keyword(list, "breakpoints").unwrap_or(list);
         let [once, delete] = ["once", "delete"].map(|keyword| take_keyword(list, keyword).filter(|_| on));
@@ -253,97 +278,9 @@ impl Console {
                 options.disabled = !on;
                 options.temporary |= delete.is_some();
             })?;
-            self.notes.once.remove(&id);
-            self.notes.once.extend(once.map(|_| id));
+            self.point_state.once.remove(&id);
+            self.point_state.once.extend(once.map(|_| id));
         }
         Ok(())
-    }
-
-    pub(super) fn info_breakpoints(
-        &mut self,
-        list: &str,
-        only_watchpoints: bool,
-        out: &mut dyn Write,
-    ) -> Result {
-        let chosen = self.chosen_points(list)?;
-        let mut points = self.debugger.points();
-        points.retain(|point| chosen.contains(&point.id) && (!only_watchpoints || point.watch().is_some()));
-        let kind = |point: &Point| match &point.kind {
-            PointKind::Breakpoint { .. } if self.notes.prints.contains_key(&point.id) => "dprintf",
-            PointKind::Breakpoint { .. } => "breakpoint",
-            PointKind::Watchpoint(watch) => match watch.kind {
-                WatchKind::Write => "hw watchpoint",
-                WatchKind::Read => "read watchpoint",
-                WatchKind::Access => "acc watchpoint",
-            },
-        };
-        let Some(width) = points.iter().map(|point| kind(point).len().max(14)).max() else {
-            return Ok(writeln!(
-                out,
-                "No {}watchpoints.",
-                if only_watchpoints { "" } else { "breakpoints or " }
-            )?);
-        };
-        writeln!(out, "Num     {:width$} Disp Enb Address    What", "Type")?;
-        for point in &points {
-            let once = self.notes.once.contains(&point.id);
-            let fate = if point.options.temporary {
-                "del"
-            } else if once {
-                "dis"
-            } else {
-                "keep"
-            };
-            let enabled = if point.options.disabled { 'n' } else { 'y' };
-            let what = match &point.kind {
-                PointKind::Watchpoint(watch) => format!("{:10} {}", "", watch.expression),
-                PointKind::Breakpoint { location, places } => match &places[..] {
-                    [] => format!("<PENDING>  {}", name_of(location)),
-                    [only] => self.describe_place(only),
-                    _ => "<MULTIPLE>".into(),
-                },
-            };
-            writeln!(out, "{:<7} {:width$} {fate:<4} {enabled}   {what}", point.id.0, kind(point))?;
-            self.print_details(point, out)?;
-            for (place, index) in point.places().iter().zip(1..).filter(|_| point.places().len() > 1) {
-                let number = format!("{}.{index}", point.id);
-                writeln!(out, "{number:<7} {:width$}      {enabled}   {}", "", self.describe_place(place))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn describe_place(&self, found: &BreakPlace) -> String {
-        let function = found.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-        let name = found
-            .line
-            .as_ref()
-            .map_or_else(|| self.label(found.place), |line| format!("{function} at {line}"));
-        format!("{:#010x}{name}", found.place.address)
-    }
-
-    fn print_details(&self, point: &Point, out: &mut dyn Write) -> Result {
-        let PointOptions { condition, thread, ignore, .. } = &point.options;
-        let condition = self.formula(point.id).map_or(condition, |formula| &formula.condition);
-        condition.iter().try_for_each(|condition| writeln!(out, "\tstop only if {condition}"))?;
-        thread.iter().try_for_each(|thread| writeln!(out, "\tstop only in thread {thread}"))?;
-        if point.hits != 0 {
-            writeln!(
-                out,
-                "\tbreakpoint already hit {} time{}",
-                point.hits,
-                if point.hits == 1 { "" } else { "s" }
-            )?;
-        }
-        if *ignore != 0 {
-            writeln!(out, "\tignore next {ignore} hits")?;
-        }
-        self.notes
-            .prints
-            .get(&point.id)
-            .iter()
-            .try_for_each(|print| writeln!(out, "        printf {print}"))?;
-        let commands = self.notes.commands.get(&point.id).into_iter().flat_map(|lines| lines.iter());
-        Ok(commands.into_iter().try_for_each(|line| writeln!(out, "        {line}"))?)
     }
 }

@@ -1,11 +1,17 @@
 //! Every command, with its help.
 
-use super::running::{Pace, Way};
-use super::stack::Names;
-use super::table::Action::{Block, GoesOn, Once, Prefix, Repeats, Topic};
+use super::breakpoints::{Disposition, Enablement};
+use super::displays::DisplayChange;
+use super::info_breakpoints::PointFilter;
+use super::registers::Lanes;
+use super::running::StepKind;
+use super::stack::VariableKind;
+use super::symbols::NameKind;
+use super::table::Action::{Block, Continues, Once, Prefix, Repeats, Topic};
 use super::table::Command;
-use super::values::Manner;
+use super::values::{PrintKind, TypeDetail};
 use super::{Console, Error};
+use crate::engine::Direction::{Backward, Forward};
 use crate::engine::WatchKind;
 
 macro_rules! commands {
@@ -21,16 +27,16 @@ pub(super) const COMMANDS: &[Command] = commands! {
         "Arguments are quoted as in a shell, and kept for later runs.";
     "start [ARGUMENTS]" => Once(Console::start), "Start the program, and stop in main.";
     "starti [ARGUMENTS]" => Once(Console::starti), "Start the program, and stop at its first instruction.";
-    "continue|c|fg [N]" => Repeats(|c, n, out| c.go_on(n, Way::AsSet, out)), "Let the program run on."
+    "continue|c|fg [N]" => Repeats(|c, n, out| c.continue_command(n, c.settings.direction, out)), "Let the program run on."
         "With N, the breakpoint that stopped it is passed N - 1 times.";
-    "step|s [N]" => Repeats(|c, n, out| c.pace(n, Pace::Step, Way::AsSet, out)),
+    "step|s [N]" => Repeats(|c, n, out| c.step(n, StepKind::Step, c.settings.direction, out)),
         "Run to the next line, entering functions that have line numbers.";
-    "next|n [N]" => Repeats(|c, n, out| c.pace(n, Pace::Next, Way::AsSet, out)),
+    "next|n [N]" => Repeats(|c, n, out| c.step(n, StepKind::Next, c.settings.direction, out)),
         "Run to the next line, passing over calls.";
-    "stepi|si [N]" => Repeats(|c, n, out| c.pace(n, Pace::Stepi, Way::AsSet, out)), "Run one instruction.";
-    "nexti|ni [N]" => Repeats(|c, n, out| c.pace(n, Pace::Nexti, Way::AsSet, out)),
+    "stepi|si [N]" => Repeats(|c, n, out| c.step(n, StepKind::Stepi, c.settings.direction, out)), "Run one instruction.";
+    "nexti|ni [N]" => Repeats(|c, n, out| c.step(n, StepKind::Nexti, c.settings.direction, out)),
         "Run one instruction, or the whole of a call.";
-    "finish|fin" => Repeats(|c, rest, out| c.finish(rest, Way::AsSet, out)),
+    "finish|fin" => Repeats(|c, rest, out| c.finish(rest, c.settings.direction, out)),
         "Run until the selected frame returns, and print its value.";
     "until|u [LOCATION]" => Repeats(Console::until), "Run to a later line, or to LOCATION, in this frame."
         "At the end of a loop, this runs the remaining rounds. It also stops if the frame returns.";
@@ -46,17 +52,17 @@ pub(super) const COMMANDS: &[Command] = commands! {
     "reverse" => Topic, "Going back in time."
         "The selected SPE goes back alone; main storage and other SPEs stay in the present."
         "Going forward replays its history, and stops again at the present.";
-    "reverse-continue|rc" => Repeats(|c, n, out| c.go_on(n, Way::Backward, out)),
+    "reverse-continue|rc" => Repeats(|c, n, out| c.continue_command(n, Backward, out)),
         "Go back to the last breakpoint or watchpoint.";
-    "reverse-step|rs [N]" => Repeats(|c, n, out| c.pace(n, Pace::Step, Way::Backward, out)),
+    "reverse-step|rs [N]" => Repeats(|c, n, out| c.step(n, StepKind::Step, Backward, out)),
         "Go back one line, entering functions.";
-    "reverse-next|rn [N]" => Repeats(|c, n, out| c.pace(n, Pace::Next, Way::Backward, out)),
+    "reverse-next|rn [N]" => Repeats(|c, n, out| c.step(n, StepKind::Next, Backward, out)),
         "Go back one line, passing over calls.";
-    "reverse-stepi|rsi [N]" => Repeats(|c, n, out| c.pace(n, Pace::Stepi, Way::Backward, out)),
+    "reverse-stepi|rsi [N]" => Repeats(|c, n, out| c.step(n, StepKind::Stepi, Backward, out)),
         "Go back one instruction.";
-    "reverse-nexti|rni [N]" => Repeats(|c, n, out| c.pace(n, Pace::Nexti, Way::Backward, out)),
+    "reverse-nexti|rni [N]" => Repeats(|c, n, out| c.step(n, StepKind::Nexti, Backward, out)),
         "Go back one instruction, or the whole of a call.";
-    "reverse-finish" => Repeats(|c, rest, out| c.finish(rest, Way::Backward, out)),
+    "reverse-finish" => Repeats(|c, rest, out| c.finish(rest, Backward, out)),
         "Go back to the call of the selected frame.";
     "record|rec [full | stop]" => Once(Console::record_command),
         "Keep history, as is the default, or stop keeping it.";
@@ -65,14 +71,14 @@ pub(super) const COMMANDS: &[Command] = commands! {
         "A LOCATION is FUNCTION, LINE, FILE:LINE, FILE:FUNCTION, +LINES, -LINES or *ADDRESS."
         "NUMBERS is a list such as \"1 3-5\", and an empty one means all.";
     "break|b|br|bre|brea [LOCATION] [thread N] [if CONDITION]" =>
-        Once(|c, text, out| c.add_breakpoint(text, false, out)),
+        Once(|c, text, out| c.add_breakpoint(text, Disposition::Keep, out)),
         "Stop at a function, line or address."
         "A LOCATION is FUNCTION, LINE, FILE:LINE, FILE:FUNCTION, +LINES, -LINES or *ADDRESS."
         "Without one, it is the next instruction of the selected frame.";
     "tbreak|thbreak [LOCATION] [thread N] [if CONDITION]" =>
-        Once(|c, text, out| c.add_breakpoint(text, true, out)),
+        Once(|c, text, out| c.add_breakpoint(text, Disposition::Delete, out)),
         "Set a breakpoint that is deleted when it is hit.";
-    "hbreak [LOCATION] [thread N] [if CONDITION]" => Once(|c, text, out| c.add_breakpoint(text, false, out)),
+    "hbreak [LOCATION] [thread N] [if CONDITION]" => Once(|c, text, out| c.add_breakpoint(text, Disposition::Keep, out)),
         "The same as break, which never changes local store either.";
     "dprintf LOCATION,\"FORMAT\",EXPRESSIONS" => Once(Console::dprintf), "Print at a location, and go on.";
     "watch [-location] EXPRESSION [thread N] [if CONDITION]" =>
@@ -94,10 +100,10 @@ pub(super) const COMMANDS: &[Command] = commands! {
         "They follow, up to \"end\". A first line \"silent\" hides the stop. One that resumes ends the list.";
     "delete|d|del [display] [NUMBERS]" => Once(Console::delete), "Delete breakpoints or displays.";
     "clear|cl [LOCATION]" => Once(Console::clear), "Delete the breakpoints at a location, or at this line.";
-    "enable|en [once | delete | display] [NUMBERS]" => Once(|c, list, _| c.switch(list, true)),
+    "enable|en [once | delete | display] [NUMBERS]" => Once(|c, list, _| c.set_enabled(list, Enablement::Enable)),
         "Switch breakpoints or displays on."
         "With \"once\" the next hit disables a breakpoint, and with \"delete\" it deletes it.";
-    "disable|dis|disa [display] [NUMBERS]" => Once(|c, list, _| c.switch(list, false)),
+    "disable|dis|disa [display] [NUMBERS]" => Once(|c, list, _| c.set_enabled(list, Enablement::Disable)),
         "Switch breakpoints or displays off.";
 
     "stack" => Topic, "Looking at calls."
@@ -113,24 +119,24 @@ pub(super) const COMMANDS: &[Command] = commands! {
     "data" => Topic, "Looking at values, and changing them."
         "Expressions are C, with ARRAY@LENGTH, the history $, $$N and $N, and variables of your own, $NAME."
         "Registers are $r0 to $r127, $pc, $sp and $lr. Their lanes are as in $r3.v4_float.";
-    "print|p|inspect [/FORMAT] EXPRESSION" => Repeats(|c, text, out| c.print(text, Manner::Print, out)),
+    "print|p|inspect [/FORMAT] EXPRESSION" => Repeats(|c, text, out| c.print(text, PrintKind::Print, out)),
         "Print a value, and add it to the history."
         "Formats: x hexadecimal, z padded hexadecimal, d signed, u unsigned, o octal, t binary,"
         "c character, f floating point, a address, s string.";
-    "output [/FORMAT] EXPRESSION" => Repeats(|c, text, out| c.print(text, Manner::Output, out)),
+    "output [/FORMAT] EXPRESSION" => Repeats(|c, text, out| c.print(text, PrintKind::Output, out)),
         "Print a bare value, with no end of line.";
-    "call EXPRESSION" => Once(|c, text, out| c.print(text, Manner::Call, out)),
+    "call EXPRESSION" => Once(|c, text, out| c.print(text, PrintKind::Call, out)),
         "Print a value unless it is void. The program's functions cannot be called.";
     "printf \"FORMAT\", EXPRESSIONS" => Repeats(Console::printf), "Print as C does.";
-    "x [/COUNT FORMAT SIZE] [ADDRESS]" => GoesOn(Console::examine_command), "Print memory, as in x/4fw."
+    "x [/COUNT FORMAT SIZE] [ADDRESS]" => Continues(Console::examine_command), "Print memory, as in x/4fw."
         "Formats are those of print, and i for instructions. Sizes: b 1 byte, h 2, w 4, g 8, q 16."
         "A negative count goes backward. Whatever is left out is as it was last time.";
     "display [/FORMAT] EXPRESSION" => Once(Console::display), "Print a value at every stop."
         "With a size, or the format i or s, it is shown as by x.";
-    "undisplay [NUMBERS]" => Once(|c, list, _| c.change_displays(list, None)), "Stop displaying values.";
-    "ptype EXPRESSION | TYPE" => Repeats(|c, text, out| c.print_type(text, true, out)),
+    "undisplay [NUMBERS]" => Once(|c, list, _| c.change_displays(list, DisplayChange::Delete)), "Stop displaying values.";
+    "ptype EXPRESSION | TYPE" => Repeats(|c, text, out| c.print_type(text, TypeDetail::Definition, out)),
         "Print a type in full.";
-    "whatis EXPRESSION | TYPE" => Repeats(|c, text, out| c.print_type(text, false, out)),
+    "whatis EXPRESSION | TYPE" => Repeats(|c, text, out| c.print_type(text, TypeDetail::Name, out)),
         "Print the name of a type.";
     "set variable ASSIGNMENT | SETTING VALUE" => Once(Console::set),
         "Change a variable, a register or a setting."
@@ -139,11 +145,11 @@ pub(super) const COMMANDS: &[Command] = commands! {
     "overlay|ov|ovly COMMAND" => Prefix(OVERLAY), "Look at overlays.";
 
     "files" => Topic, "Looking at source and machine code.";
-    "list|l [LOCATION | FIRST,LAST | -]" => GoesOn(Console::list),
+    "list|l [LOCATION | FIRST,LAST | -]" => Continues(Console::list),
         "Print lines around a location, after the last ones, or with \"-\" before them.";
-    "search|forward-search|fo PATTERN" => Repeats(|c, text, out| c.search(text, true, out)),
+    "search|forward-search|fo PATTERN" => Repeats(|c, text, out| c.search(text, Forward, out)),
         "Find the next line that matches a regular expression.";
-    "reverse-search|rev PATTERN" => Repeats(|c, text, out| c.search(text, false, out)),
+    "reverse-search|rev PATTERN" => Repeats(|c, text, out| c.search(text, Backward, out)),
         "Find the previous one.";
     "disassemble [/s | /m] [/r] [ADDRESS | START,END | START,+LENGTH]" => Once(Console::disassemble),
         "Print the instructions of a function or a range."
@@ -157,8 +163,8 @@ pub(super) const COMMANDS: &[Command] = commands! {
     "if CONDITION" => Block(Console::if_block), "Run the lines up to \"else\" or \"end\" if CONDITION holds.";
     "while CONDITION" => Block(Console::while_block),
         "Run the lines up to \"end\" for as long as CONDITION holds.";
-    "else" => Once(Console::stray_word), "Begin the lines that \"if\" runs otherwise.";
-    "end" => Once(Console::stray_word), "Close \"if\", \"while\", \"commands\" or \"define\".";
+    "else" => Once(Console::misplaced_keyword), "Begin the lines that \"if\" runs otherwise.";
+    "end" => Once(Console::misplaced_keyword), "Close \"if\", \"while\", \"commands\" or \"define\".";
     "loop_break" => Once(|_, _, _| Err(Error::LoopBreak)), "Leave a \"while\".";
     "loop_continue" => Once(|_, _, _| Err(Error::LoopContinue)), "Begin the next round of a \"while\".";
     "define NAME" => Block(Console::define), "Make a command of the lines up to \"end\"."
@@ -174,23 +180,23 @@ pub(super) const COMMANDS: &[Command] = commands! {
 
 const INFO: &[Command] = commands! {
     "address NAME" => Once(Console::info_address), "Where a function or variable is.";
-    "all-registers [NAMES]" => Once(|c, names, out| c.info_registers(names, true, out)),
+    "all-registers [NAMES]" => Once(|c, names, out| c.info_registers(names, Lanes::All, out)),
         "Registers, in every lane format.";
-    "args [PATTERN]" => Repeats(|c, text, out| c.info_variables_of_frame(Names::Arguments, text, out)),
+    "args [PATTERN]" => Repeats(|c, text, out| c.info_variables_of_frame(VariableKind::Arguments, text, out)),
         "The arguments of the selected frame.";
-    "breakpoints|b [NUMBERS]" => Once(|c, list, out| c.info_breakpoints(list, false, out)),
+    "breakpoints|b [NUMBERS]" => Once(|c, list, out| c.info_breakpoints(list, PointFilter::All, out)),
         "Breakpoints and watchpoints.";
     "display" => Once(Console::info_display), "The values that are printed at every stop.";
     "files|target" => Once(Console::info_files), "The program's entry point and sections.";
     "frame|f [N]" => Once(Console::info_frame), "A frame's addresses and saved registers.";
-    "functions [PATTERN]" => Once(|c, text, out| c.info_names(text, true, out)),
+    "functions [PATTERN]" => Once(|c, text, out| c.info_names(text, NameKind::Functions, out)),
         "The functions, or those that match.";
     "line [LOCATION]" => Once(Console::info_line), "The addresses of a line.";
-    "locals [PATTERN]" => Repeats(|c, text, out| c.info_variables_of_frame(Names::Locals, text, out)),
+    "locals [PATTERN]" => Repeats(|c, text, out| c.info_variables_of_frame(VariableKind::Locals, text, out)),
         "The local variables of the selected frame.";
     "program" => Once(Console::info_program), "Whether the program is under way, and where it stopped.";
     "record" => Once(Console::info_record), "Whether history is kept, and where in it the selected SPE is.";
-    "registers|r [NAMES]" => Repeats(|c, names, out| c.info_registers(names, false, out)),
+    "registers|r [NAMES]" => Repeats(|c, names, out| c.info_registers(names, Lanes::Words, out)),
         "All registers as words, or the named ones in every lane format."
         "A name may choose the lanes: r3.v4_float.";
     "source" => Once(Console::info_source), "The current source file.";
@@ -199,11 +205,11 @@ const INFO: &[Command] = commands! {
     "stack|s [full] [N]" => Once(Console::backtrace), "The same as backtrace.";
     "symbol ADDRESS" => Once(Console::info_symbol), "What lies at an address.";
     "threads [NUMBERS]" => Repeats(Console::info_threads), "The SPEs: where each is, and what it waits for.";
-    "variables [PATTERN]" => Once(|c, text, out| c.info_names(text, false, out)),
+    "variables [PATTERN]" => Once(|c, text, out| c.info_names(text, NameKind::Variables, out)),
         "The static variables, or those that match.";
-    "vector [NAMES]" => Once(|c, names, out| c.info_registers(names, true, out)),
+    "vector [NAMES]" => Once(|c, names, out| c.info_registers(names, Lanes::All, out)),
         "The same as info all-registers.";
-    "watchpoints [NUMBERS]" => Once(|c, list, out| c.info_breakpoints(list, true, out)), "Watchpoints alone.";
+    "watchpoints [NUMBERS]" => Once(|c, list, out| c.info_breakpoints(list, PointFilter::Watchpoints, out)), "Watchpoints alone.";
 };
 
 const INFO_SPU: &[Command] = commands! {

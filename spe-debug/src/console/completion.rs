@@ -1,4 +1,4 @@
-//! What a partly typed line could become.
+//! Tab completion.
 
 use std::io::Write;
 
@@ -16,7 +16,7 @@ fn names(table: &[Command]) -> Vec<String> {
 }
 
 impl Console {
-    /// Where the last word of `line` starts, and what could replace it, in order.
+    /// Returns where the last word of `line` starts, and its completions in alphabetical order.
     pub(crate) fn complete(&mut self, line: &str) -> (usize, Vec<String>) {
         let (start, mut words) = self.candidates(line);
         words.retain(|word| word.starts_with(&line[start..]));

@@ -1,13 +1,12 @@
 //! The selected thread and frame, and the expressions that are evaluated there.
 
 use spe_abi::image::SymbolKind;
-use spe_isa::Quad;
-use spe_sim::internal::Processor;
 
 use super::arguments::unquoted;
+use super::editable::EditableThread;
 use super::{Console, Result, fail, required};
-use crate::dwarf::{AccessError, Address, Frame, Place, Program, Special, StackError, Target};
-use crate::engine::{self, Debugger, Point, SpeState, ThreadId};
+use crate::dwarf::{Address, Frame, Place, Program, StackError, Target};
+use crate::engine::{self, Point, SpeState, ThreadId};
 use crate::expr::{self, Context, Format, Value};
 
 #[derive(Default)]
@@ -17,78 +16,6 @@ pub(super) struct Selection {
     frames: Vec<Frame>,
     pub(super) stack_error: Option<StackError>,
     pub(super) level: usize,
-}
-
-/// A stopped thread that assignments can change.
-struct Editable<'a> {
-    debugger: &'a mut Debugger,
-    thread: ThreadId,
-    state: SpeState,
-    changed: bool,
-}
-
-impl Editable<'_> {
-    fn change(&mut self, edit: impl FnOnce(&mut Processor)) -> std::result::Result<(), AccessError> {
-        let mut processor = self.state.processor().clone();
-        edit(&mut processor);
-        let state = self
-            .debugger
-            .set_processor(self.thread, &processor)
-            .and_then(|()| self.debugger.state(self.thread));
-        (self.state, self.changed) = (state.map_err(|_| AccessError::ReadOnly)?, true);
-        Ok(())
-    }
-}
-
-impl Target for Editable<'_> {
-    fn pc(&self) -> u32 {
-        self.state.pc()
-    }
-
-    fn register(&self, number: usize) -> Quad {
-        self.state.register(number)
-    }
-
-    fn read_ls(&self, address: u32, bytes: &mut [u8]) {
-        self.state.read_ls(address, bytes);
-    }
-
-    fn special(&self, register: Special) -> Option<Quad> {
-        self.state.special(register)
-    }
-
-    fn read_main(&self, ea: u64, bytes: &mut [u8]) -> std::result::Result<(), AccessError> {
-        self.state.read_main(ea, bytes)
-    }
-
-    fn set_pc(&mut self, pc: u32) -> std::result::Result<(), AccessError> {
-        self.change(|processor| processor.pc = pc)
-    }
-
-    fn set_register(&mut self, number: usize, value: Quad) -> std::result::Result<(), AccessError> {
-        self.change(|processor| processor.registers[number] = value)
-    }
-
-    fn set_special(&mut self, register: Special, value: Quad) -> std::result::Result<(), AccessError> {
-        match register {
-            Special::Fpscr => {
-                self.change(|processor| (processor.fpscr, processor.lacks_flags) = (value, false))
-            }
-            Special::Srr0 => self.change(|processor| processor.srr0 = value.preferred()),
-            _ => Err(AccessError::FixedRegister),
-        }
-    }
-
-    fn write_ls(&mut self, address: u32, bytes: &[u8]) -> std::result::Result<(), AccessError> {
-        self.changed = true;
-        self.debugger.write_memory(self.thread, address, bytes).map_err(|_| AccessError::ReadOnly)
-    }
-
-    fn write_main(&mut self, ea: u64, bytes: &[u8]) -> std::result::Result<(), AccessError> {
-        self.debugger
-            .write_main_storage(self.thread, ea, bytes)
-            .map_err(|_| AccessError::Memory(Address::Main(ea)))
-    }
 }
 
 impl Console {
@@ -104,8 +31,8 @@ impl Console {
         self.select_level(0);
     }
 
-    /// Breakpoints on one instruction may belong to different lines and inlined calls. This selects those of
-    /// `point`, which is one of the `points` that the selected thread has stopped at.
+    /// Selects the line and the inlined call of `point`, one of the `points` at which the selected thread has
+    /// stopped. Breakpoints on one instruction may belong to different lines.
     pub(crate) fn select_point(&mut self, point: &Point, points: &[Point]) {
         if let Some(thread) = self.selection.thread.filter(|_| points.len() > 1)
             && self.debugger.focus_on_point(thread, point).is_ok()
@@ -122,7 +49,7 @@ impl Console {
     }
 
     /// Reads the selected thread again, after something may have changed it.
-    pub(super) fn look_again(&mut self) {
+    pub(super) fn refresh_selection(&mut self) {
         let (listing, level) = (std::mem::take(&mut self.listing), self.selection.level);
         self.select_thread(self.selection.thread);
         self.select_level(level);
@@ -156,7 +83,7 @@ impl Console {
         }
     }
 
-    /// Before the program runs, memory is what its file holds.
+    /// The selected thread, or before the program runs, the contents of its file.
     pub(super) fn target(&self) -> Result<Box<dyn Target>> {
         Ok(match &self.selection.state {
             Some(state) => Box::new(state.clone()),
@@ -164,7 +91,7 @@ impl Console {
         })
     }
 
-    /// `address`, in whichever overlay is there.
+    /// `address`, in whichever overlay is mapped there.
     pub(super) fn place(&self, address: u32) -> Result<Place> {
         Ok(self.program()?.place(&*self.target()?, address))
     }
@@ -191,10 +118,10 @@ impl Console {
                 variables,
             })?);
         };
-        let mut target = Editable { debugger: &mut self.debugger, thread, state, changed: false };
+        let mut target = EditableThread { debugger: &mut self.debugger, thread, state, changed: false };
         let result = action(&mut Context { program, target: &mut target, frame, variables });
         if target.changed {
-            self.look_again();
+            self.refresh_selection();
         }
         Ok(result?)
     }
@@ -204,7 +131,7 @@ impl Console {
         self.with_context(|context| context.value_of(expression))
     }
 
-    pub(super) fn shown(&mut self, value: &Value, format: Format) -> Result<String> {
+    pub(super) fn show_value(&mut self, value: &Value, format: Format) -> Result<String> {
         self.with_context(|context| Ok(context.show(value, format)))
     }
 
@@ -230,7 +157,7 @@ impl Console {
         self.with_context(|context| context.string(&value))
     }
 
-    /// A number that is not negative, or `default` for no text.
+    /// Evaluates a number that must not be negative. An empty expression gives `default`.
     pub(super) fn count(&mut self, expression: &str, default: u32) -> Result<u32> {
         if expression.is_empty() {
             return Ok(default);
@@ -250,7 +177,8 @@ impl Console {
         }
     }
 
-    /// An address, in the overlay of the function that `expression` begins with, if it does.
+    /// Evaluates a code address. If `expression` starts with a function's name, the overlay is that
+    /// function's.
     pub(super) fn code_place(&mut self, expression: &str) -> Result<Place> {
         let (address, program) = (self.local_address(expression)?, self.program()?);
         let name = unquoted(expression.split(['+', '-']).next().unwrap_or_default().trim());

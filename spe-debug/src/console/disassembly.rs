@@ -11,7 +11,7 @@ use crate::dwarf::{Line, Place};
 #[derive(Clone, Copy, Default)]
 pub(super) struct Layout {
     raw: bool,
-    /// Where the function starts, if offsets are shown without its name.
+    /// The function's first address, if instructions are labelled `<+12>` rather than `<main+12>`.
     function: Option<u32>,
 }
 
@@ -67,7 +67,7 @@ impl Console {
         }
         let mut previous: Option<Line> = None;
         for (place, line) in code {
-            self.heed_interrupt()?;
+            self.check_interrupt()?;
             if let Some(line) = line.filter(|line| Some(line) != previous.as_ref()) {
                 if previous.is_some() {
                     writeln!(out)?;
@@ -83,7 +83,8 @@ impl Console {
         Ok(writeln!(out, "End of assembler dump.")?)
     }
 
-    /// The function, if it is a whole one, its overlay, and the addresses.
+    /// Parses the range to disassemble. Returns the function's name if the range is a whole function, the
+    /// overlay, and the addresses.
     fn code_range(&mut self, arguments: &str) -> Result<(Option<String>, Option<u32>, Range<u32>)> {
         let place = match split_outside_brackets(arguments, |letter| letter == ',')[..] {
             [start, end] => {

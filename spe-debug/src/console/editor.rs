@@ -1,4 +1,4 @@
-//! What the adapter for editors uses of a console besides its commands.
+//! The parts of the console that the DAP server uses directly.
 
 use std::path::PathBuf;
 
@@ -8,12 +8,12 @@ use crate::engine::{Debugger, Location, ThreadId};
 use crate::expr::{self, Context};
 
 impl Console {
-    /// After moving the program through it, call [`Self::focus`].
+    /// The engine. After moving the program through it, call [`Self::focus`].
     pub(crate) fn debugger(&mut self) -> &mut Debugger {
         &mut self.debugger
     }
 
-    /// Reads a thread afresh, and selects one of its frames.
+    /// Rereads a thread's state, and selects one of its frames.
     pub(crate) fn focus(&mut self, thread: ThreadId, level: usize) {
         self.select_thread(Some(thread));
         self.select_level(level);
@@ -35,12 +35,12 @@ impl Console {
         self.with_context(action)
     }
 
-    /// As `break` reads it.
+    /// Parses a location as `break` does.
     pub(crate) fn parse_location(&mut self, text: &str) -> Result<Location> {
         self.location(text)
     }
 
-    /// Where `list` finds the file.
+    /// The path at which `list` would find the file.
     pub(crate) fn find_source(&mut self, file: &SourceFile) -> Option<PathBuf> {
         Some(self.sources.text(file, &self.settings.substitutions)?.path.clone())
     }

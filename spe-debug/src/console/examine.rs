@@ -3,45 +3,45 @@
 use std::io::Write;
 
 use super::disassembly::Layout;
-use super::letters::Letters;
+use super::format_spec::FormatSpec;
 use super::{Console, Result, fail};
 use crate::dwarf::{Address, Place};
 
-/// What the next `x` assumes.
+/// The defaults of the next `x`, which are those of the last.
 #[derive(Clone, Copy)]
-pub(super) struct Examined {
+pub(super) struct ExamineDefaults {
     pub(super) next: Option<Address>,
     count: i32,
     format: char,
     size: u32,
 }
 
-impl Default for Examined {
-    fn default() -> Examined {
-        Examined { next: None, count: 1, format: 'x', size: 4 }
+impl Default for ExamineDefaults {
+    fn default() -> ExamineDefaults {
+        ExamineDefaults { next: None, count: 1, format: 'x', size: 4 }
     }
 }
 
 impl Console {
     pub(super) fn examine_command(&mut self, arguments: &str, out: &mut dyn Write) -> Result {
-        let (mut letters, expression) = Letters::parse(arguments)?;
+        let (mut spec, expression) = FormatSpec::parse(arguments)?;
         if arguments.is_empty() {
-            letters.count = Some(self.examined.count);
+            spec.count = Some(self.examine_defaults.count);
         }
-        self.examine(letters, expression, out)
+        self.examine(spec, expression, out)
     }
 
-    pub(super) fn examine(&mut self, letters: Letters, expression: &str, out: &mut dyn Write) -> Result {
-        let format = letters.format.unwrap_or(self.examined.format);
-        let size = match (format, letters.size) {
+    pub(super) fn examine(&mut self, spec: FormatSpec, expression: &str, out: &mut dyn Write) -> Result {
+        let format = spec.format.unwrap_or(self.examine_defaults.format);
+        let size = match (format, spec.size) {
             ('i', _) | ('a', None) => 4,
             ('s', _) | ('c', None) => 1,
-            ('f', size) if size.unwrap_or(self.examined.size) != 8 => 4,
-            (_, size) => size.unwrap_or(self.examined.size),
+            ('f', size) if size.unwrap_or(self.examine_defaults.size) != 8 => 4,
+            (_, size) => size.unwrap_or(self.examine_defaults.size),
         };
-        let count = letters.count.unwrap_or(1);
+        let count = spec.count.unwrap_or(1);
         let mut overlay = None;
-        let mut address = match (expression, self.examined.next) {
+        let mut address = match (expression, self.examine_defaults.next) {
             ("", None) => fail!("Argument required (starting display address)."),
             ("", Some(next)) => next,
             _ if format == 'i' => {
@@ -56,10 +56,10 @@ impl Console {
         }
         address = address.offset(i64::from(count.min(0)) * i64::from(size));
         let start = address;
-        self.examined = Examined { next: Some(start), count, format, size };
+        self.examine_defaults = ExamineDefaults { next: Some(start), count, format, size };
         let mut left = count.unsigned_abs();
         while left != 0 {
-            self.heed_interrupt()?;
+            self.check_interrupt()?;
             let units = if matches!(format, 'i' | 's') { 1 } else { left.min(8).min(16 / size) };
             let bytes = match (format, address) {
                 ('i', Address::Main(_)) => fail!("An SPU runs only code that is in local store."),
@@ -71,14 +71,14 @@ impl Console {
                 _ => self.examine_row(address, units, out)?,
             };
             (address, left) = (address.offset(bytes), left - units);
-            self.examined.next = Some(if count < 0 { start } else { address });
+            self.examine_defaults.next = Some(if count < 0 { start } else { address });
         }
         Ok(())
     }
 
-    /// Gives the number of bytes shown.
+    /// Prints one row, and returns the number of bytes that it covers.
     fn examine_row(&mut self, address: Address, units: u32, out: &mut dyn Write) -> Result<i64> {
-        let (Examined { format, size, .. }, style) = (self.examined, self.settings.format);
+        let (ExamineDefaults { format, size, .. }, style) = (self.examine_defaults, self.settings.format);
         let label = match address {
             Address::Local(address) => self.label(self.place(address)?),
             Address::Main(_) => String::new(),

@@ -17,7 +17,7 @@ pub(super) fn list<'a>(
     Ok(())
 }
 
-/// Each title with its commands.
+/// Each help topic with its commands.
 fn topics() -> impl Iterator<Item = (&'static Command, &'static [Command])> {
     COMMANDS.chunk_by(|_, next| !next.is_topic()).filter_map(<[_]>::split_first)
 }

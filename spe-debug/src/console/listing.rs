@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::sources::Text;
 use super::{Console, Result, fail, file_name, pattern, required};
 use crate::dwarf::{Line, SourceFile};
+use crate::engine::Direction;
 
 /// Where the user is in the source.
 #[derive(Default)]
@@ -73,7 +74,7 @@ impl Console {
                 Some(("", last)) => self.line_of(last).map(|last| (last.file, up_to(last.number)))?,
                 Some((first, "")) => self.line_of(first).map(|first| (first.file, from(first.number)))?,
                 Some((first, last)) => {
-                    // The second is read as if the first had been listed, so that `a.c:5,9` stays in a.c.
+                    // The second location is resolved relative to the first, so that `a.c:5,9` stays in a.c.
                     let first = self.line_of(first)?;
                     self.listing.move_to(first.clone());
                     let last = self.line_of(last)?;
@@ -98,14 +99,17 @@ impl Console {
         Ok(())
     }
 
-    pub(super) fn search(&mut self, text: &str, forward: bool, out: &mut dyn Write) -> Result {
+    pub(super) fn search(&mut self, text: &str, direction: Direction, out: &mut dyn Write) -> Result {
         let pattern = pattern(required(text, "a regular expression")?)?;
         let Line { file, number } = self.current_line()?;
         let text = self.needed_text(&file)?;
         let mut matches =
             text.lines.iter().zip(1..).filter(|(line, _)| pattern.is_match(line)).map(|(_, at)| at);
-        let found =
-            if forward { matches.find(|&at| at > number) } else { matches.filter(|&at| at < number).last() };
+        let found = if direction == Direction::Forward {
+            matches.find(|&at| at > number)
+        } else {
+            matches.filter(|&at| at < number).last()
+        };
         let Some(number) = found else { fail!("Expression not found") };
         let line = Line { file, number };
         self.listing.move_to(line.clone());

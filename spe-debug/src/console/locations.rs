@@ -17,7 +17,7 @@ fn split_file(text: &str) -> (Option<&str>, &str) {
 }
 
 impl Console {
-    /// No text means the next instruction of the selected frame.
+    /// Parses a location. Empty text means the next instruction of the selected frame.
     pub(super) fn location(&mut self, text: &str) -> Result<Location> {
         if text.is_empty() {
             let Ok(frame) = self.frame() else { fail!("No default breakpoint location now.") };
@@ -45,7 +45,8 @@ impl Console {
         let name = name.split_once('(').map_or(name, |(name, _parameters)| name.trim_end());
         let Some(file) = file else { return Ok(Location::Function(name.into())) };
         let places = self.program()?.function_places(name)?;
-        let in_file = |place: &&BreakPlace| place.line.as_ref().is_some_and(|line| line.file.is_called(file));
+        let in_file =
+            |place: &&BreakPlace| place.line.as_ref().is_some_and(|line| line.file.matches_name(file));
         match places.iter().find(in_file).and_then(|place| place.line.as_ref()) {
             _ if places.iter().all(|place| in_file(&place)) => Ok(Location::Function(name.into())),
             Some(line) => Ok(Location::Line { file: file.into(), line: line.number }),
@@ -58,12 +59,13 @@ impl Console {
         Ok(self.location(text)?.places_in(&self.program()?)?)
     }
 
-    /// The line that `text` names, whether or not it has code. For a function, that is its first.
+    /// The line that `text` names, whether or not it has code. For a function, it is the line of its
+    /// declaration.
     pub(super) fn line_of(&mut self, text: &str) -> Result<Line> {
         let program = self.program()?;
         let line = match self.location(text)? {
             Location::Line { file, line } => {
-                let found = program.source_files().into_iter().find(|known| known.is_called(&file));
+                let found = program.source_files().into_iter().find(|known| known.matches_name(&file));
                 Some(Line { file: found.ok_or(PlaceError::NoFile(file))?, number: line })
             }
             location => location.places_in(&program)?.into_iter().next().and_then(

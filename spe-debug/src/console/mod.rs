@@ -9,13 +9,17 @@ mod commands;
 mod completion;
 mod context;
 mod disassembly;
+mod displays;
+mod editable;
 mod editor;
 mod examine;
+mod format_spec;
 mod help;
-mod letters;
+mod info_breakpoints;
 mod listing;
 mod locations;
 mod printf;
+mod registers;
 mod running;
 mod script;
 mod settings;
@@ -45,16 +49,16 @@ use crate::engine::Debugger;
 use crate::{dwarf, expr};
 
 const MAX_LINE_BYTES: usize = 64 << 10;
-/// Of scripts, blocks and defined commands within each other.
+/// How deep scripts, blocks and defined commands may be nested.
 const MAX_NESTING: usize = 64;
 
 /// Why a command did not finish.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// It was wrong, or could not be done.
+    /// The command was wrong, or could not be carried out.
     #[error("{0}")]
     Failed(String),
-    /// Ctrl-C cut it short.
+    /// Ctrl-C interrupted it.
     #[error("Quit")]
     Interrupted,
     /// It was `quit`, perhaps with an exit status.
@@ -66,7 +70,7 @@ pub enum Error {
     /// It was `loop_break`, which no `while` caught.
     #[error("\"loop_break\" is outside any loop.")]
     LoopBreak,
-    /// Likewise `loop_continue`.
+    /// It was `loop_continue`, which no `while` caught.
     #[error("\"loop_continue\" is outside any loop.")]
     LoopContinue,
 }
@@ -92,7 +96,7 @@ macro_rules! failures_from {
 failures_from!(crate::engine::Error, expr::Error, dwarf::PlaceError);
 
 impl Error {
-    /// Only the innermost script is named, since that is where the mistake is.
+    /// Prefixes the script and line. Only the innermost script is named, since that is where the mistake is.
     fn in_script(self, path: &Path, line: usize) -> Error {
         const HEADING: &str = "Error in sourced command file:";
         match self {
@@ -104,14 +108,14 @@ impl Error {
     }
 }
 
-/// What a session has seen, from which a front end makes its exit status.
+/// What has happened in a debugging session, from which a front end derives its exit status.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Outcome {
-    /// A command failed in [`Console::converse`].
+    /// A command failed in [`Console::run_on_terminal`].
     command_failed: bool,
     /// The program faulted or deadlocked, or the checker found something.
-    trouble: bool,
-    /// It was stopped for running too long.
+    exception: bool,
+    /// The program was stopped by `--timeout`.
     timed_out: bool,
     /// The status with which the program last ended.
     pub program_status: Option<u8>,
@@ -119,42 +123,43 @@ pub struct Outcome {
 
 impl Outcome {
     /// The status of a batch that met a fault, a deadlock or a finding.
-    pub(super) const TROUBLE: u8 = 125;
+    pub(super) const EXCEPTION_STATUS: u8 = 125;
 
     /// The exit status of a batch, if anything went wrong.
     pub fn failure(self) -> Option<u8> {
-        let failures = [(self.trouble, Outcome::TROUBLE), (self.timed_out, 124), (self.command_failed, 1)];
+        let failures =
+            [(self.exception, Outcome::EXCEPTION_STATUS), (self.timed_out, 124), (self.command_failed, 1)];
         failures.into_iter().find_map(|(happened, status)| happened.then_some(status))
     }
 }
 
-/// A debugger, and all that its user has set up around it.
+/// The command interpreter: a debugger, with the user's settings, selection and definitions.
 pub struct Console {
     debugger: Debugger,
     selection: context::Selection,
     settings: settings::Settings,
     sources: sources::Sources,
     listing: listing::Listing,
-    examined: examine::Examined,
-    displays: values::Displays,
+    examine_defaults: examine::ExamineDefaults,
+    displays: displays::Displays,
     variables: Arc<Mutex<expr::Variables>>,
     history_length: usize,
-    notes: breakpoints::Notes,
+    point_state: breakpoints::PointState,
     definitions: BTreeMap<String, Arc<[String]>>,
     reader: script::Reader,
-    /// What an empty line does.
+    /// The command that an empty line repeats.
     repeat: Option<String>,
-    /// Whether the line in hand was typed at the prompt.
+    /// Whether the current line was typed at the prompt.
     is_typed: bool,
     nesting: usize,
-    /// What messages call the program.
-    inferior: String,
+    /// The program's name in messages.
+    program_name: String,
     /// Whether messages must say which thread they mean.
     has_several_threads: bool,
     time_limit: Option<Duration>,
-    /// Without the time spent stopped.
+    /// How long the program has run, without the time spent stopped.
     time_run: Duration,
-    /// The reports that this run has stopped with.
+    /// The fault and finding reports that have been printed in this run.
     reported: Vec<String>,
     interrupted: Arc<AtomicBool>,
     outcome: Outcome,
@@ -170,16 +175,16 @@ impl Console {
             settings: Default::default(),
             sources: Default::default(),
             listing: Default::default(),
-            examined: Default::default(),
+            examine_defaults: Default::default(),
             displays: Default::default(),
             history_length: 0,
-            notes: Default::default(),
+            point_state: Default::default(),
             definitions: BTreeMap::new(),
             reader: Default::default(),
             repeat: None,
             is_typed: false,
             nesting: 0,
-            inferior: format!("process {}", std::process::id()),
+            program_name: format!("process {}", std::process::id()),
             has_several_threads: false,
             time_limit: None,
             time_run: Duration::ZERO,
@@ -187,17 +192,17 @@ impl Console {
             interrupted: Arc::default(),
             outcome: Outcome::default(),
         };
-        console.look_again();
+        console.refresh_selection();
         console
     }
 
-    /// Names the program, and has source files looked for beside it too.
+    /// Sets the program's name in messages, and adds its folder to the search path for sources.
     pub fn set_program_path(&mut self, path: &Path) {
-        self.inferior = path.file_name().unwrap_or_default().display().to_string();
+        self.program_name = path.file_name().unwrap_or_default().display().to_string();
         self.sources.program_folder = path.parent().map(Path::to_path_buf);
     }
 
-    /// Follows `--timeout`, by breaking in whenever the program has run for that long.
+    /// Interrupts the program each time that it has run for `limit`, as `--timeout` asks.
     pub fn set_time_limit(&mut self, limit: Option<Duration>) {
         self.time_limit = limit;
     }
@@ -212,7 +217,7 @@ impl Console {
         if self.reader.is_waiting() { ">" } else { &self.settings.prompt }
     }
 
-    /// A function with which any thread can do what Ctrl-C does.
+    /// Returns a function with which any thread can do what Ctrl-C does.
     pub fn interrupter(&self) -> impl Fn() + Send + Sync + use<> {
         let (program, interrupted) = (self.debugger.interrupter(), self.interrupted.clone());
         move || {
@@ -230,7 +235,7 @@ impl Console {
         }
     }
 
-    /// The same for a line that a user typed, so that an empty one repeats the last command.
+    /// Like [`Self::execute`], for a line that a user typed: an empty one repeats the last command.
     pub fn execute_typed(&mut self, line: &str, out: &mut dyn Write) -> Result {
         self.is_typed = true;
         let result = self.execute_or_repeat(line, out);
@@ -247,8 +252,8 @@ impl Console {
         }
         self.repeat = table::resolve(line.trim()).ok().and_then(|found| match found.command.action {
             Action::Repeats(_) => Some(line.into()),
-            Action::GoesOn(_) if found.path == "list" && found.arguments == "-" => Some(line.into()),
-            Action::GoesOn(_) => Some(found.path),
+            Action::Continues(_) if found.path == "list" && found.arguments == "-" => Some(line.into()),
+            Action::Continues(_) => Some(found.path),
             _ => None,
         });
         if self.definitions.contains_key(&first_word(line).0.to_ascii_lowercase()) {
@@ -257,17 +262,17 @@ impl Console {
         self.execute(line, out)
     }
 
-    /// Says that no more lines will come, which is an error inside a block.
+    /// Ends the input, which is an error inside a block.
     fn end_input(&mut self) -> Result {
         self.reader.finish()
     }
 
-    /// GDB keeps some remarks for a command that was typed at the prompt.
-    fn is_talkative(&self) -> bool {
+    /// Whether the current command was typed at the prompt. GDB prints some messages only then.
+    fn is_from_prompt(&self) -> bool {
         self.is_typed && self.nesting == 1
     }
 
-    fn heed_interrupt(&self) -> Result {
+    fn check_interrupt(&self) -> Result {
         if self.interrupted.swap(false, Ordering::SeqCst) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
@@ -280,7 +285,7 @@ impl Console {
         } else if self.nesting == MAX_NESTING {
             fail!("Scripts, blocks and defined commands are nested more than {MAX_NESTING} deep.");
         }
-        self.heed_interrupt()?;
+        self.check_interrupt()?;
         self.nesting += 1;
         let result = self.dispatch(statement, out).and_then(|()| self.run_breakpoint_commands(out));
         self.nesting -= 1;
@@ -297,7 +302,7 @@ impl Console {
         }
         let table::Found { command, path, arguments } = table::resolve(head)?;
         match command.action {
-            Action::Once(run) | Action::Repeats(run) | Action::GoesOn(run) => run(self, arguments, out),
+            Action::Once(run) | Action::Repeats(run) | Action::Continues(run) => run(self, arguments, out),
             Action::Block(run) => run(self, arguments, body, out),
             Action::Prefix(_) | Action::Topic => self.help(&path, out),
         }

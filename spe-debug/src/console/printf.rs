@@ -7,7 +7,8 @@ use spe_abi::calls::{Printed, format_value};
 use super::{Console, Result, fail, split_outside_brackets};
 use crate::expr::escape;
 
-/// Replaces C's escapes, up to a bare `closing` or the end. Gives what follows `closing`, if it was there.
+/// Decodes C's escapes, up to an unescaped `closing` or the end. Also returns the text after `closing`, if it
+/// was found.
 fn unescape(text: &str, closing: Option<u8>) -> (Vec<u8>, Option<&str>) {
     let (mut result, mut rest) = (Vec::new(), text.as_bytes());
     while let Some(&byte) = rest.split_off_first() {
@@ -64,7 +65,7 @@ impl<'a> Request<'a> {
 
 impl Console {
     pub(super) fn echo(&mut self, text: &str, out: &mut dyn Write) -> Result {
-        // Quotes keep spaces at the ends.
+        // Quotes protect spaces at either end.
         let text = text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text);
         Ok(out.write_all(&unescape(text, None).0)?)
     }

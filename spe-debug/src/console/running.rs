@@ -2,20 +2,13 @@
 
 use std::io::Write;
 
-use super::stops::Halt;
+use super::breakpoints::Disposition;
+use super::stops::{ResumeOutcome, StopDetail};
 use super::{Console, Error, Result, fail, required};
-use crate::engine::{self, Motion, ThreadStatus};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Way {
-    /// As `set exec-direction` says.
-    AsSet,
-    Forward,
-    Backward,
-}
+use crate::engine::{self, Direction, Motion, ThreadStatus};
 
 #[derive(Clone, Copy)]
-pub(super) enum Pace {
+pub(super) enum StepKind {
     Step,
     Next,
     Stepi,
@@ -24,10 +17,6 @@ pub(super) enum Pace {
 }
 
 impl Console {
-    pub(super) fn is_backward(&self, way: Way) -> bool {
-        way == Way::Backward || way == Way::AsSet && self.settings.backward
-    }
-
     pub(super) fn set_arguments(&mut self, text: &str) -> Result {
         let Some(words) = shlex::split(text) else { fail!("A quotation in the arguments is not closed.") };
         let is_redirection =
@@ -45,18 +34,18 @@ impl Console {
         Ok(())
     }
 
-    /// Leaves every SPE before its first instruction.
+    /// Starts the program afresh, and leaves every SPE stopped before its first instruction.
     fn launch(&mut self, arguments: &str, out: &mut dyn Write) -> Result {
         if !arguments.is_empty() {
             self.set_arguments(arguments)?;
         }
-        if self.is_talkative() && !self.debugger.is_hosted() {
+        if self.is_from_prompt() && !self.debugger.is_hosted() {
             let line =
-                format!("{} {}", self.inferior, self.settings.arguments.as_deref().unwrap_or_default());
+                format!("{} {}", self.program_name, self.settings.arguments.as_deref().unwrap_or_default());
             writeln!(out, "Starting program: {}", line.trim_end())?;
         }
         out.flush()?;
-        self.notes.leave_stop();
+        self.point_state.forget_stop();
         self.reported.clear();
         self.time_run = Default::default();
         self.sources.forget();
@@ -73,7 +62,7 @@ impl Console {
 
     pub(super) fn run(&mut self, arguments: &str, out: &mut dyn Write) -> Result {
         self.launch(arguments, out)?;
-        self.travel(Motion::Continue, Way::Forward, out).map(drop)
+        self.resume_and_wait(Motion::Continue, Direction::Forward, out).map(drop)
     }
 
     pub(super) fn start(&mut self, arguments: &str, out: &mut dyn Write) -> Result {
@@ -81,63 +70,77 @@ impl Console {
             return self.starti(arguments, out);
         }
         self.launch(arguments, out)?;
-        self.add_breakpoint("main", true, out)?;
-        self.travel(Motion::Continue, Way::Forward, out).map(drop)
+        self.add_breakpoint("main", Disposition::Delete, out)?;
+        self.resume_and_wait(Motion::Continue, Direction::Forward, out).map(drop)
     }
 
     pub(super) fn starti(&mut self, arguments: &str, out: &mut dyn Write) -> Result {
         self.launch(arguments, out)?;
         writeln!(out, "\nProgram stopped.")?;
-        self.print_stop(true, out)
+        self.print_stop(StopDetail::Frame, out)
     }
 
-    pub(super) fn go_on(&mut self, count: &str, way: Way, out: &mut dyn Write) -> Result {
+    pub(super) fn continue_command(
+        &mut self,
+        count: &str,
+        direction: Direction,
+        out: &mut dyn Write,
+    ) -> Result {
         self.live_thread()?;
         if !count.is_empty() {
             let (count, points) = (self.count(count, 1)?, self.debugger.points());
-            let Some(point) = points.iter().find(|point| self.notes.hit.contains(&point.id)) else {
+            let Some(point) = points.iter().find(|point| self.point_state.hit.contains(&point.id)) else {
                 fail!("Not stopped at any breakpoint, so a count has no meaning.")
             };
             self.set_ignore_count(point.id, count.saturating_sub(1), out)?;
         }
-        if self.is_talkative() {
+        if self.is_from_prompt() {
             writeln!(out, "Continuing.")?;
         }
-        self.travel(Motion::Continue, way, out).map(drop)
+        self.resume_and_wait(Motion::Continue, direction, out).map(drop)
     }
 
-    pub(super) fn pace(&mut self, count: &str, pace: Pace, way: Way, out: &mut dyn Write) -> Result {
+    pub(super) fn step(
+        &mut self,
+        count: &str,
+        kind: StepKind,
+        direction: Direction,
+        out: &mut dyn Write,
+    ) -> Result {
         self.live_thread()?;
         for left in (0..self.count(count, 1)?).rev() {
-            self.heed_interrupt()?;
-            let frame = if matches!(pace, Pace::Next | Pace::Until) { self.selection.level } else { 0 };
+            self.check_interrupt()?;
+            let frame =
+                if matches!(kind, StepKind::Next | StepKind::Until) { self.selection.level } else { 0 };
             let before = self.frames()?[frame].clone();
-            let motion = match pace {
-                Pace::Step => Motion::Step,
-                Pace::Next => Motion::Next { frame },
-                Pace::Until => Motion::Until { frame },
-                Pace::Stepi => Motion::StepInstruction,
-                Pace::Nexti => Motion::NextInstruction,
+            let motion = match kind {
+                StepKind::Step => Motion::Step,
+                StepKind::Next => Motion::Next { frame },
+                StepKind::Until => Motion::Until { frame },
+                StepKind::Stepi => Motion::StepInstruction,
+                StepKind::Nexti => Motion::NextInstruction,
             };
-            let by_instruction = matches!(pace, Pace::Stepi | Pace::Nexti);
+            let by_instruction = matches!(kind, StepKind::Stepi | StepKind::Nexti);
             if !by_instruction && let (None, Some(name)) = (&before.line, &before.function) {
                 writeln!(
                     out,
                     "Single stepping until exit from function {name},\nwhich has no line number information."
                 )?;
             }
-            let Halt::Arrived = self.travel(motion, way, out)? else { break };
+            let ResumeOutcome::Arrived = self.resume_and_wait(motion, direction, out)? else { break };
             let after = self.frame()?;
             if left == 0 || !by_instruction {
-                self.print_stop(after.id() != before.id(), out)?;
+                let detail = if after.id() == before.id() { StopDetail::Line } else { StopDetail::Frame };
+                self.print_stop(detail, out)?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn finish(&mut self, arguments: &str, way: Way, out: &mut dyn Write) -> Result {
+    pub(super) fn finish(&mut self, arguments: &str, direction: Direction, out: &mut dyn Write) -> Result {
         self.live_thread()?;
-        let (callee, frame, backward) = (self.frame()?, self.selection.level, self.is_backward(way));
+        let (callee, frame, backward) =
+            (self.frame()?, self.selection.level, direction == Direction::Backward);
         if !arguments.is_empty() {
             fail!("The \"finish\" command does not take any arguments.");
         } else if frame + 1 == self.frames()?.len() {
@@ -145,17 +148,17 @@ impl Console {
         }
         let goal = if backward { "Run back to call of" } else { "Run till exit from" };
         writeln!(out, "{goal} #{frame:<2} {}", self.describe_frame(&callee)?)?;
-        let has_returned = match self.travel(Motion::Finish { frame }, way, out)? {
-            Halt::Reported => return Ok(()),
-            halt => matches!(halt, Halt::Returned),
+        let has_returned = match self.resume_and_wait(Motion::Finish { frame }, direction, out)? {
+            ResumeOutcome::Reported => return Ok(()),
+            outcome => matches!(outcome, ResumeOutcome::Returned),
         };
-        self.print_stop(true, out)?;
+        self.print_stop(StopDetail::Frame, out)?;
         if !backward
             && has_returned
             && callee.inline_depth == 0
             && let Some(value) = self.with_context(|context| Ok(context.return_value(&callee)))?
         {
-            let text = self.shown(&value, self.settings.format)?;
+            let text = self.show_value(&value, self.settings.format)?;
             writeln!(out, "Value returned is ${} = {text}", self.record(value))?;
         }
         Ok(())
@@ -163,21 +166,21 @@ impl Console {
 
     pub(super) fn until(&mut self, text: &str, out: &mut dyn Write) -> Result {
         if text.is_empty() {
-            return self.pace("", Pace::Until, Way::AsSet, out);
+            return self.step("", StepKind::Until, self.settings.direction, out);
         }
         let motion = Motion::UntilLocation { frame: self.selection.level, location: self.location(text)? };
-        self.reach(motion, out)
+        self.run_to(motion, out)
     }
 
     pub(super) fn advance(&mut self, text: &str, out: &mut dyn Write) -> Result {
         let location = self.location(required(text, "a location")?)?;
-        self.reach(Motion::Advance { frame: self.selection.level, location }, out)
+        self.run_to(Motion::Advance { frame: self.selection.level, location }, out)
     }
 
-    fn reach(&mut self, motion: Motion, out: &mut dyn Write) -> Result {
-        match self.travel(motion, Way::AsSet, out)? {
-            Halt::Arrived | Halt::Returned => self.print_stop(true, out),
-            Halt::Reported => Ok(()),
+    fn run_to(&mut self, motion: Motion, out: &mut dyn Write) -> Result {
+        match self.resume_and_wait(motion, self.settings.direction, out)? {
+            ResumeOutcome::Arrived | ResumeOutcome::Returned => self.print_stop(StopDetail::Frame, out),
+            ResumeOutcome::Reported => Ok(()),
         }
     }
 
@@ -194,21 +197,21 @@ impl Console {
         processor.pc = found.place.address;
         self.debugger.set_processor(thread, &processor)?;
         writeln!(out, "Continuing at {:#x}.", processor.pc)?;
-        self.travel(Motion::Continue, Way::Forward, out).map(drop)
+        self.resume_and_wait(Motion::Continue, Direction::Forward, out).map(drop)
     }
 
     pub(super) fn kill(&mut self, _: &str, out: &mut dyn Write) -> Result {
         self.live_thread()?;
         self.debugger.kill();
         self.select_thread(None);
-        writeln!(out, "[Inferior 1 ({}) killed]", self.inferior)?;
+        writeln!(out, "[Inferior 1 ({}) killed]", self.program_name)?;
         if self.debugger.is_hosted() { Err(Error::Quit(None)) } else { Ok(()) }
     }
 
     pub(super) fn detach(&mut self, _: &str, out: &mut dyn Write) -> Result {
         self.live_thread()?;
         if self.debugger.is_hosted() {
-            writeln!(out, "[Inferior 1 ({}) detached]", self.inferior)?;
+            writeln!(out, "[Inferior 1 ({}) detached]", self.program_name)?;
             self.debugger.detach();
             return Err(Error::Quit(None));
         }
@@ -220,7 +223,7 @@ impl Console {
             "" | "full" => self.debugger.set_recording(true),
             "stop" | "s" => {
                 self.debugger.set_recording(false);
-                self.look_again();
+                self.refresh_selection();
                 writeln!(out, "Process record is stopped and all execution logs are deleted.")?;
             }
             _ => fail!("Undefined record command: \"{what}\".  Try \"help record\"."),
@@ -254,6 +257,6 @@ impl Console {
             "Program stopped at {pc:#x}.\nThread {} has run {count} instructions.",
             self.thread_name(thread)
         )?;
-        Ok(self.notes.hit.iter().try_for_each(|id| writeln!(out, "It stopped at breakpoint {id}."))?)
+        Ok(self.point_state.hit.iter().try_for_each(|id| writeln!(out, "It stopped at breakpoint {id}."))?)
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    /// Gives a statement once `line` completes one.
+    /// Adds a line, and returns the statement that it completes, if any.
     pub(super) fn feed(&mut self, line: &str) -> Option<Statement> {
         let line = line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
         if line.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1 {
@@ -55,7 +55,7 @@ impl Reader {
         self.open.is_some() || !self.continued.is_empty()
     }
 
-    /// Forgets what has been gathered, and fails if there was anything.
+    /// Discards an incomplete statement, and fails if there was one.
     pub(super) fn finish(&mut self) -> Result {
         let Reader { continued, open, .. } = std::mem::take(self);
         match open {
@@ -66,7 +66,7 @@ impl Reader {
     }
 }
 
-/// 1 for a line that opens a block, and -1 for one that closes it.
+/// The change in nesting depth: 1 for a line that opens a block, and -1 for `end`.
 fn nesting(line: &str) -> isize {
     match table::find(table::COMMANDS, table::split_name(line).0) {
         Some(command) if matches!(command.action, Action::Block(_)) => 1,
@@ -113,7 +113,7 @@ impl Console {
     pub(super) fn run_lines(&mut self, lines: &[String], out: &mut dyn Write) -> Result {
         let mut reader = Reader::default();
         for statement in lines.iter().filter_map(|line| reader.feed(line)) {
-            if self.notes.resumed == Some(true) {
+            if self.point_state.resumed == Some(true) {
                 break;
             }
             self.statement(&statement, out)?;
@@ -133,8 +133,8 @@ impl Console {
     }
 
     pub(super) fn while_block(&mut self, condition: &str, body: &[String], out: &mut dyn Write) -> Result {
-        while self.notes.resumed != Some(true) && self.holds(condition)? {
-            self.heed_interrupt()?;
+        while self.point_state.resumed != Some(true) && self.holds(condition)? {
+            self.check_interrupt()?;
             match self.run_lines(body, out) {
                 Err(Error::LoopBreak) => break,
                 Ok(()) | Err(Error::LoopContinue) => {}
@@ -169,7 +169,7 @@ impl Console {
         self.run_lines(&lines, out)
     }
 
-    pub(super) fn stray_word(&mut self, _: &str, _: &mut dyn Write) -> Result {
+    pub(super) fn misplaced_keyword(&mut self, _: &str, _: &mut dyn Write) -> Result {
         fail!("This command cannot be used at the top level.")
     }
 }

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::{Console, Result, fail, first_word, table};
+use crate::engine::Direction;
 use crate::expr::Format;
 
 pub(super) struct Settings {
@@ -13,8 +14,8 @@ pub(super) struct Settings {
     pub(super) prompt: String,
     pub(super) trace_commands: bool,
     pub(super) thread_events: bool,
-    pub(super) backward: bool,
-    /// As typed; `None` leaves those of the command line.
+    pub(super) direction: Direction,
+    /// The program's arguments as typed, or `None` to keep those of the command line.
     pub(super) arguments: Option<String>,
     pub(super) substitutions: Vec<(PathBuf, PathBuf)>,
 }
@@ -28,7 +29,7 @@ impl Default for Settings {
             prompt: "(spe) ".into(),
             trace_commands: false,
             thread_events: true,
-            backward: false,
+            direction: Direction::Forward,
             arguments: None,
             substitutions: Vec::new(),
         }
@@ -41,7 +42,7 @@ enum Kind {
     /// `usize::MAX` is `unlimited`.
     Limit(fn(&mut Settings) -> &mut usize),
     Special(fn(&mut Console, &str) -> Result, fn(&Settings) -> String),
-    /// GDB's scripts often set it, and no value would change what they compute.
+    /// Accepted because GDB scripts often set it. No value would change what they compute.
     Ignored,
 }
 
@@ -53,7 +54,11 @@ const SETTINGS: &[(&str, Kind, &str)] = &[
     ("print elements", Kind::Limit(|all| &mut all.format.elements), "The most array elements printed"),
     ("print pretty", Kind::Switch(|all| &mut all.format.pretty), "Printing one member to a line"),
     ("print repeats", Kind::Limit(|all| &mut all.format.repeats), "The most equal elements written out"),
-    ("print thread-events", Kind::Switch(|all| &mut all.thread_events), "News of SPEs that start and exit"),
+    (
+        "print thread-events",
+        Kind::Switch(|all| &mut all.thread_events),
+        "Messages about SPEs that start and exit",
+    ),
     ("prompt", Kind::Special(set_prompt, |all| format!("\"{}\"", all.prompt)), "The prompt"),
     (
         "substitute-path",
@@ -80,7 +85,7 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     SETTINGS.iter().map(|(name, ..)| *name)
 }
 
-/// The setting whose words `text` begins with, each perhaps cut short, and the rest of `text`.
+/// Finds the setting whose words, each perhaps abbreviated, start `text`. Also returns the rest of `text`.
 fn find<'a>(command: &str, text: &'a str) -> Result<Option<(Setting, &'a str)>> {
     let matching = |setting: Setting| {
         let (mut rest, mut exact) = (text, true);
@@ -114,12 +119,12 @@ fn set_direction(console: &mut Console, word: &str) -> Result {
     let Some(choice) = choose(word, &["forward", "reverse"]) else {
         fail!("\"forward\" or \"reverse\" expected.")
     };
-    console.settings.backward = choice == 1;
+    console.settings.direction = [Direction::Forward, Direction::Backward][choice];
     Ok(())
 }
 
 fn show_direction(settings: &Settings) -> String {
-    if settings.backward { "reverse" } else { "forward" }.into()
+    if settings.direction == Direction::Backward { "reverse" } else { "forward" }.into()
 }
 
 fn show_arguments(settings: &Settings) -> String {

@@ -14,9 +14,9 @@ pub(super) struct Text {
 
 #[derive(Default)]
 pub(super) struct Sources {
-    /// Searched in this order, before the place where a file was compiled.
+    /// The folders of `directory`. They are searched in order, before the path that the compiler recorded.
     pub(super) folders: Vec<PathBuf>,
-    /// Searched after that place.
+    /// The program's folder, which is searched after an absolute recorded path.
     pub(super) program_folder: Option<PathBuf>,
     read: HashMap<SourceFile, Option<Arc<Text>>>,
 }
@@ -47,7 +47,8 @@ impl Sources {
             substitutions.iter().filter_map(|(from, to)| Some(to.join(compiled.strip_prefix(from).ok()?)));
         let mut paths: Vec<_> =
             renamed.chain(self.folders.iter().flat_map(|folder| within(folder))).collect();
-        // A reproducible build records no folder, and then a file beside the program is the likelier one.
+        // A reproducible build records a relative path, and then a file beside the program is more likely to
+        // be right.
         paths.extend(compiled.is_absolute().then(|| compiled.clone()));
         paths.extend(self.program_folder.iter().flat_map(|folder| within(folder)));
         paths.push(compiled);

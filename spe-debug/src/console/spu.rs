@@ -105,7 +105,7 @@ impl Console {
         )?)
     }
 
-    /// `set spu`: does what a host would.
+    /// `set spu`: sends the selected SPE a word, as a host would.
     pub(super) fn send_to_spu(&mut self, arguments: &str) -> Result {
         let (name, value) = first_word(arguments);
         let signal = match name.to_ascii_lowercase().as_str() {
@@ -128,7 +128,7 @@ impl Console {
         let (program, mut any) = (self.program()?, false);
         for section in program.image().sections().iter().filter(|section| section.overlay.is_some()) {
             let (Some(address), Some(offset)) = (section.address, section.file_offset) else { continue };
-            // Of overlays that share a region, one is always the likeliest, even before any is loaded.
+            // `place` guesses an overlay for each region even before any is loaded, so compare the code too.
             let place = self.place(address)?;
             let is_mapped = self.live_thread().is_ok()
                 && place.overlay == section.overlay

@@ -8,23 +8,29 @@ use crate::dwarf::{Frame, Saved};
 use crate::expr::{Format, Style};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Names {
+pub(super) enum VariableKind {
     Arguments,
     Locals,
 }
 
 impl Console {
-    /// Their names and values.
-    fn variables_of(&mut self, frame: &Frame, names: Names, format: Format) -> Result<Vec<(String, String)>> {
+    /// The names and formatted values of a frame's arguments or locals.
+    fn variables_of(
+        &mut self,
+        frame: &Frame,
+        names: VariableKind,
+        format: Format,
+    ) -> Result<Vec<(String, String)>> {
         self.in_frame(Some(frame), |context| {
-            let variables = if names == Names::Locals { context.locals() } else { context.arguments() };
+            let variables =
+                if names == VariableKind::Locals { context.locals() } else { context.arguments() };
             Ok(variables.into_iter().map(|(name, value)| (name, context.show(&value, format))).collect())
         })
     }
 
     fn argument_list(&mut self, frame: &Frame) -> Result<String> {
         let format = Format { style: Style::Argument, ..self.settings.format };
-        let arguments = self.variables_of(frame, Names::Arguments, format)?;
+        let arguments = self.variables_of(frame, VariableKind::Arguments, format)?;
         Ok(arguments.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", "))
     }
 
@@ -39,7 +45,7 @@ impl Console {
         ))
     }
 
-    /// The selected frame with its number, and its line of source.
+    /// Prints the selected frame with its number, and its line of source.
     pub(super) fn print_frame(&mut self, out: &mut dyn Write) -> Result {
         let frame = self.frame()?;
         let level = self.selection.level;
@@ -65,15 +71,15 @@ impl Console {
             0..wanted.min(self.settings.backtrace_limit)
         };
         for level in levels.clone() {
-            self.heed_interrupt()?;
+            self.check_interrupt()?;
             writeln!(out, "#{level:<2} {}", self.describe_frame(&frames[level])?)?;
             if !full.is_empty() {
-                self.print_variables(&frames[level], Names::Locals, "", "        ", out)?;
+                self.print_variables(&frames[level], VariableKind::Locals, "", "        ", out)?;
             }
         }
         match self.selection.stack_error {
             Some(error) if levels.end == frames.len() => writeln!(out, "Backtrace stopped: {error}")?,
-            _ if levels.end < frames.len() && self.is_talkative() => {
+            _ if levels.end < frames.len() && self.is_from_prompt() => {
                 writeln!(out, "(More stack frames follow...)")?
             }
             _ => {}
@@ -84,7 +90,7 @@ impl Console {
     fn print_variables(
         &mut self,
         frame: &Frame,
-        names: Names,
+        names: VariableKind,
         filter: &str,
         indent: &str,
         out: &mut dyn Write,
@@ -100,15 +106,15 @@ impl Console {
         match names {
             _ if !variables.is_empty() => {}
             _ if frame.scope.is_none() => writeln!(out, "No symbol table info available.")?,
-            Names::Locals => writeln!(out, "No {matching}locals.")?,
-            Names::Arguments => writeln!(out, "No {matching}arguments.")?,
+            VariableKind::Locals => writeln!(out, "No {matching}locals.")?,
+            VariableKind::Arguments => writeln!(out, "No {matching}arguments.")?,
         }
         Ok(())
     }
 
     pub(super) fn info_variables_of_frame(
         &mut self,
-        names: Names,
+        names: VariableKind,
         filter: &str,
         out: &mut dyn Write,
     ) -> Result {
@@ -116,7 +122,7 @@ impl Console {
         self.print_variables(&frame, names, filter, "", out)
     }
 
-    /// The level that `N`, `level N` or `function NAME` means; for nothing, the selected one.
+    /// Parses `N`, `level N` or `function NAME` as a frame level. Empty text means the selected frame.
     fn level_of(&mut self, arguments: &str) -> Result<usize> {
         let (word, rest) = first_word(arguments);
         let level = match word.to_ascii_lowercase().as_str() {

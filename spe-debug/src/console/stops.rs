@@ -1,25 +1,35 @@
-//! Waits for the program to stop, and says why it did.
+//! Waits for the program to stop, and prints why it did.
 
 use std::io::Write;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::breakpoints::title;
-use super::running::Way;
 use super::{Console, Error, Result};
 use crate::engine::{
-    Debugger, Ending, Event, HistoryLimit, HostSignal, Motion, Point, Reason, ThreadId, Trouble, TroubleKind,
+    Direction, Ending, Event, Exception, ExceptionKind, HistoryLimit, HostSignal, Motion, Point, Reason,
+    ThreadId,
 };
 use crate::expr::Value;
 use crate::lock;
 
-pub(super) enum Halt {
+/// How resuming the program ended.
+pub(super) enum ResumeOutcome {
     /// The motion is complete, and nothing has been printed.
     Arrived,
-    /// The same, for a `finish` whose function has returned.
+    /// A `finish` is complete and its function has returned. Nothing has been printed.
     Returned,
-    /// Something else happened, and the user has been told.
+    /// The program stopped or ended for another reason, which has been printed.
     Reported,
+}
+
+/// How much of a stop's location is printed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum StopDetail {
+    /// The function with its arguments, and then the source line.
+    Frame,
+    /// Only the source line, if there is one, since the thread is still in the same frame.
+    Line,
 }
 
 fn signal_name(signal: HostSignal) -> &'static str {
@@ -33,42 +43,46 @@ fn signal_name(signal: HostSignal) -> &'static str {
 
 impl Console {
     /// Resumes the selected thread, and waits.
-    pub(super) fn travel(&mut self, motion: Motion, way: Way, out: &mut dyn Write) -> Result<Halt> {
-        let (thread, backward) = (self.live_thread()?, self.is_backward(way));
-        if backward {
+    pub(super) fn resume_and_wait(
+        &mut self,
+        motion: Motion,
+        direction: Direction,
+        out: &mut dyn Write,
+    ) -> Result<ResumeOutcome> {
+        let thread = self.live_thread()?;
+        if direction == Direction::Backward {
             self.check_reversible()?;
         }
         out.flush()?;
-        self.notes.leave_stop();
-        self.refresh_formulas();
+        self.point_state.forget_stop();
+        self.refresh_computed_watches();
         self.has_several_threads |= self.debugger.threads().len() > 1;
-        let resume = if backward { Debugger::reverse } else { Debugger::resume };
-        resume(&mut self.debugger, thread, motion)?;
+        self.debugger.resume_in(direction, thread, motion)?;
         while let Some((stopped, reason)) = self.await_stop(out)? {
             self.select_thread(Some(stopped));
             match &reason {
                 Reason::Breakpoint { points, error: None } if self.run_dprintfs(points, out)? => {
                     out.flush()?;
-                    self.debugger.carry_on(stopped)?;
+                    self.debugger.continue_motion(stopped)?;
                 }
-                Reason::Stepped => return Ok(Halt::Arrived),
-                Reason::Finished => return Ok(Halt::Returned),
+                Reason::Stepped => return Ok(ResumeOutcome::Arrived),
+                Reason::Finished => return Ok(ResumeOutcome::Returned),
                 _ => {
                     if stopped != thread {
                         writeln!(out, "[Switching to thread {}]", self.thread_name(stopped))?;
                     }
-                    return self.report(reason, out).map(|()| Halt::Reported);
+                    return self.report(reason, out).map(|()| ResumeOutcome::Reported);
                 }
             }
         }
-        if self.debugger.is_hosted() { Err(Error::Quit(None)) } else { Ok(Halt::Reported) }
+        if self.debugger.is_hosted() { Err(Error::Quit(None)) } else { Ok(ResumeOutcome::Reported) }
     }
 
-    /// Says whether all of `points` are `dprintf`s.
+    /// Runs the `dprintf`s among `points`. Returns whether there were no other points.
     fn run_dprintfs(&mut self, points: &[Point], out: &mut dyn Write) -> Result<bool> {
         let mut shown = None;
         for point in points {
-            match self.notes.prints.get(&point.id).cloned() {
+            match self.point_state.prints.get(&point.id).cloned() {
                 Some(arguments) => {
                     self.select_point(point, points);
                     self.printf(&arguments, out)?;
@@ -80,16 +94,16 @@ impl Console {
         Ok(shown.is_none())
     }
 
-    /// `None` if the program ended instead.
+    /// Waits for a stop. Returns `None` if the program ended instead.
     fn await_stop(&mut self, out: &mut dyn Write) -> Result<Option<(ThreadId, Reason)>> {
-        // Resuming forgets an interrupt that came just before.
+        // Resuming clears the engine's interrupt flag, so pass on a Ctrl-C that came just before.
         if self.interrupted.load(Ordering::SeqCst) {
             self.debugger.interrupter().interrupt();
         }
-        // The program must not be left running because its news could not be written.
+        // A write error is returned only after the stop, so that the program is not left running.
         let mut written = Ok(());
         let stop = loop {
-            let news = match self.next_event() {
+            let message = match self.next_event() {
                 Some(Event::Stopped { thread, reason }) => break Some((thread, reason)),
                 Some(Event::ThreadStarted { thread, spe }) => {
                     self.has_several_threads = true;
@@ -105,10 +119,11 @@ impl Console {
                 None => break None,
             };
             if (self.has_several_threads || self.debugger.is_hosted()) && self.settings.thread_events {
-                written = written.and_then(|()| Ok(writeln!(out, "{news}").and_then(|()| out.flush())?));
+                written = written.and_then(|()| Ok(writeln!(out, "{message}").and_then(|()| out.flush())?));
             }
         };
-        // Any other stop leaves Ctrl-C pending, to end the commands that would resume the program.
+        // After any other stop a Ctrl-C stays pending, so that it ends the commands that would resume the
+        // program.
         match stop {
             Some((_, Reason::Interrupted)) => self.interrupted.store(false, Ordering::SeqCst),
             Some(_) => {}
@@ -117,7 +132,7 @@ impl Console {
         written.map(|()| stop)
     }
 
-    /// Breaks in once the program has run for as long as it may.
+    /// Waits for an event, and interrupts the program when its time limit is reached.
     fn next_event(&mut self) -> Option<Event> {
         let left = self.time_limit.map(|limit| limit.saturating_sub(self.time_run));
         let since = Instant::now();
@@ -133,8 +148,8 @@ impl Console {
         self.outcome.program_status = Some(*status);
         lock(&self.variables).set("_exitcode", Value::int((*status).into()));
         if let Some(message) = message {
-            self.outcome.trouble = true;
-            // The rest was printed when the program stopped there.
+            self.outcome.exception = true;
+            // Only the first line of a report is repeated if it was printed when the program stopped.
             let is_known = self.reported.iter().any(|report| message.starts_with(report));
             writeln!(
                 out,
@@ -143,9 +158,9 @@ impl Console {
             )?;
         }
         match status {
-            0 => Ok(writeln!(out, "[Inferior 1 ({}) exited normally]", self.inferior)?),
+            0 => Ok(writeln!(out, "[Inferior 1 ({}) exited normally]", self.program_name)?),
             // As in GDB, the code is octal.
-            _ => Ok(writeln!(out, "[Inferior 1 ({}) exited with code 0{status:o}]", self.inferior)?),
+            _ => Ok(writeln!(out, "[Inferior 1 ({}) exited with code 0{status:o}]", self.program_name)?),
         }
     }
 
@@ -162,7 +177,7 @@ impl Console {
                 if self.note_hits(&points)? {
                     return Ok(());
                 }
-                let shown = points.iter().find(|point| !self.notes.prints.contains_key(&point.id));
+                let shown = points.iter().find(|point| !self.point_state.prints.contains_key(&point.id));
                 write!(out, "\n{hit}{}, ", title(shown.unwrap_or(&points[0])))?;
             }
             Reason::Watchpoint(hits) => {
@@ -185,18 +200,18 @@ impl Console {
                 } else {
                     writeln!(out, "\n{subject} received signal SIGINT, Interrupt.")?;
                 }
-                self.print_stop(true, out)?;
-                // A script that loops must not resume it at once.
+                self.print_stop(StopDetail::Frame, out)?;
+                // Fail inside a script, so that a loop cannot resume the program at once.
                 return if self.nesting > 1 { Err(Error::Interrupted) } else { Ok(()) };
             }
-            Reason::Trouble(Trouble { kind, report, .. }) => {
+            Reason::Exception(Exception { kind, report, .. }) => {
                 match kind.host_signal().map(signal_name) {
                     Some(signal) => writeln!(out, "\n{subject} received signal {signal}.")?,
                     None => writeln!(out, "\n{subject} stopped.")?,
                 }
-                if kind != TroubleKind::Trap {
+                if kind != ExceptionKind::Trap {
                     writeln!(out, "error: {report}")?;
-                    self.outcome.trouble = true;
+                    self.outcome.exception = true;
                     self.reported.push(report);
                 }
             }
@@ -214,29 +229,29 @@ impl Console {
             Reason::HistoryEnds => writeln!(out, "\nNo more reverse-execution history.")?,
             Reason::Entry | Reason::Stepped | Reason::Finished => writeln!(out, "\n{subject} stopped.")?,
         }
-        self.print_stop(true, out)
+        self.print_stop(StopDetail::Frame, out)
     }
 
-    /// Queues the commands of `points`, and says whether all begin with `silent`.
+    /// Queues the commands of `points`, and returns whether every list begins with `silent`.
     fn note_hits(&mut self, points: &[Point]) -> Result<bool> {
         let mut silent = true;
         for Point { id, .. } in points {
-            self.notes.hit.push(*id);
-            if self.notes.once.remove(id) {
+            self.point_state.hit.push(*id);
+            if self.point_state.once.remove(id) {
                 self.debugger.change_point(*id, |options| options.disabled = true)?;
             }
-            let commands = self.notes.commands.get(id).cloned().unwrap_or_default();
+            let commands = self.point_state.commands.get(id).cloned().unwrap_or_default();
             let is_silent = commands.first().is_some_and(|line| line.eq_ignore_ascii_case("silent"));
-            self.notes.due.push(if is_silent { commands[1..].into() } else { commands });
+            self.point_state.pending_commands.push(if is_silent { commands[1..].into() } else { commands });
             silent &= is_silent;
         }
         Ok(silent)
     }
 
-    /// Where the selected thread is: the function if it is `new` or has no lines, the line, and the displays.
-    pub(super) fn print_stop(&mut self, new: bool, out: &mut dyn Write) -> Result {
+    /// Prints where the selected thread is, and then the displays.
+    pub(super) fn print_stop(&mut self, detail: StopDetail, out: &mut dyn Write) -> Result {
         let frame = self.frame()?;
-        if new || frame.line.is_none() {
+        if detail == StopDetail::Frame || frame.line.is_none() {
             writeln!(out, "{}", self.describe_frame(&frame)?)?;
         } else if frame.shows_address {
             write!(out, "{:#010x}\t", frame.pc())?;
@@ -245,20 +260,22 @@ impl Console {
         self.show_displays(out)
     }
 
-    /// A command that resumes ends its list, and the lists of the next stop follow in this same loop, so a
-    /// list that ends in `continue` can run any number of times.
+    /// Runs the commands of the breakpoints that were hit.
+    ///
+    /// A command that resumes the program ends its list. The lists of the next stop run in this same loop,
+    /// not recursively, so a list that ends in `continue` can run any number of times.
     pub(super) fn run_breakpoint_commands(&mut self, out: &mut dyn Write) -> Result {
-        if self.notes.resumed.is_some() {
+        if self.point_state.resumed.is_some() {
             return Ok(());
         }
         let mut result = Ok(());
-        while result.is_ok() && !self.notes.due.is_empty() {
-            let lists = std::mem::take(&mut self.notes.due);
-            self.notes.resumed = Some(false);
+        while result.is_ok() && !self.point_state.pending_commands.is_empty() {
+            let lists = std::mem::take(&mut self.point_state.pending_commands);
+            self.point_state.resumed = Some(false);
             result = lists.iter().try_for_each(|lines| self.run_lines(lines, out));
         }
-        self.notes.resumed = None;
-        self.notes.due.clear();
+        self.point_state.resumed = None;
+        self.point_state.pending_commands.clear();
         result
     }
 }

@@ -1,4 +1,4 @@
-//! Questions about names, lines and addresses that need no running program.
+//! The `info` commands about names, lines and addresses, which need no running program.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -11,7 +11,13 @@ use super::{Console, Result, pattern, required};
 use crate::dwarf::{Address, BreakPlace, Place};
 use crate::engine::Location;
 
-/// Puts `name` where a declarator has it in the name of a type: `int (*)(void)` gives `int (*name)(void)`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum NameKind {
+    Functions,
+    Variables,
+}
+
+/// Inserts `name` into a type's name to make a declaration: `int (*)(void)` gives `int (*name)(void)`.
 fn declaration(kind: &str, name: &str) -> String {
     let closes = |&(at, letter): &(usize, char)| {
         "[)".contains(letter) || letter == '(' && !kind[at + 1..].starts_with('*')
@@ -60,7 +66,7 @@ impl Console {
                     line.number
                 )?,
             }
-            self.examined.next = Some(Address::Local(span.range.start));
+            self.examine_defaults.next = Some(Address::Local(span.range.start));
         }
         Ok(())
     }
@@ -98,11 +104,11 @@ impl Console {
     }
 
     /// `info functions` and `info variables`.
-    pub(super) fn info_names(&mut self, filter: &str, functions: bool, out: &mut dyn Write) -> Result {
+    pub(super) fn info_names(&mut self, filter: &str, kind: NameKind, out: &mut dyn Write) -> Result {
         let (pattern, program) = (pattern(filter)?, self.program()?);
-        let (noun, kinds) = match functions {
-            true => ("functions", &[SymbolKind::Function, SymbolKind::Label][..]),
-            false => ("variables", &[SymbolKind::Object][..]),
+        let (noun, kinds) = match kind {
+            NameKind::Functions => ("functions", &[SymbolKind::Function, SymbolKind::Label][..]),
+            NameKind::Variables => ("variables", &[SymbolKind::Object][..]),
         };
         match filter {
             "" => writeln!(out, "All defined {noun}:")?,
@@ -110,7 +116,7 @@ impl Console {
         }
         let mut described = BTreeSet::new();
         for unit in units(program.image()) {
-            let mut names: Vec<_> = if functions {
+            let mut names: Vec<_> = if kind == NameKind::Functions {
                 let named = unit
                     .functions
                     .iter()
@@ -129,9 +135,10 @@ impl Console {
                 writeln!(out, "\nFile {}:", unit.name)?;
             }
             for (name, line) in BTreeSet::from_iter(names) {
-                let kind = self.with_context(|context| context.whatis(&format!("'{}'::{name}", unit.name)));
+                let type_name =
+                    self.with_context(|context| context.whatis(&format!("'{}'::{name}", unit.name)));
                 let is_static = program.image().symbol(&name).is_some_and(|symbol| !symbol.global);
-                let text = kind.map_or(name.clone(), |kind| declaration(&kind, &name));
+                let text = type_name.map_or(name.clone(), |type_name| declaration(&type_name, &name));
                 writeln!(out, "{line}:\t{}{text}", if is_static { "static " } else { "" })?;
                 described.insert(name);
             }

@@ -1,4 +1,4 @@
-//! What a command is, and how a typed word finds it.
+//! The entries of the command table, and how a typed word is looked up in it.
 
 use std::io::Write;
 
@@ -8,8 +8,9 @@ use super::{Console, Result, fail};
 type Handler = fn(&mut Console, &str, &mut dyn Write) -> Result;
 type BlockHandler = fn(&mut Console, &str, &[String], &mut dyn Write) -> Result;
 
-/// Commands of GDB, which its users should not take for slips of their own.
-const ABSENT: &str = "attach,catch,checkpoint,dump,file,find,layout,make,pipe,python,rbreak,restore,return,\
+/// Commands of GDB that are not implemented. They get their own message, so that they are not taken for
+/// typing mistakes.
+const UNSUPPORTED: &str = "attach,catch,checkpoint,dump,file,find,layout,make,pipe,python,rbreak,restore,return,\
     save,shell,signal,skip,target,tui,info inferiors,info scope,info sharedlibrary,info signals,info types";
 
 #[derive(Clone, Copy)]
@@ -19,7 +20,7 @@ pub(super) enum Action {
     /// An empty line repeats it.
     Repeats(Handler),
     /// An empty line repeats it without arguments, so that it goes on from where it ended.
-    GoesOn(Handler),
+    Continues(Handler),
     /// It takes the lines up to `end`.
     Block(BlockHandler),
     /// Its first argument names another command.
@@ -29,7 +30,8 @@ pub(super) enum Action {
 }
 
 pub(super) struct Command {
-    /// The name, then short forms that win over other commands, all joined by `|`; then the arguments.
+    /// The name and any aliases, joined by `|`, and then the arguments. An alias wins over abbreviations of
+    /// other commands.
     pub(super) usage: &'static str,
     pub(super) action: Action,
     /// The first line is a summary.
@@ -55,14 +57,15 @@ impl Command {
     }
 }
 
-/// A command's name ends at the first letter that cannot be in one, as in `p/x` and `x/4w`.
+/// Splits a line into the command's name and the rest. The name ends at the first character that cannot be in
+/// one, as in `p/x`.
 pub(super) fn split_name(line: &str) -> (&str, &str) {
     let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '-';
     let length = line.find(|letter| !is_letter(letter)).unwrap_or(line.len());
     (&line[..length], line[length..].trim_start())
 }
 
-/// The commands that `word` could mean: one if it is a whole name, or else all that it begins.
+/// The commands that `word` could mean: the one with exactly that name, or else all that it abbreviates.
 fn candidates(table: &'static [Command], word: &str) -> Vec<&'static Command> {
     let word = word.to_ascii_lowercase();
     if let Some(exact) = table.iter().find(|command| command.names().any(|name| name == word)) {
@@ -76,7 +79,7 @@ pub(super) fn find(table: &'static [Command], word: &str) -> Option<&'static Com
     <[_; 1]>::try_from(candidates(table, word)).ok().map(|[command]| command)
 }
 
-/// A command of a line, found through any prefixes.
+/// The command of a line, after any prefixes such as `info`.
 pub(super) struct Found<'a> {
     pub(super) command: &'static Command,
     /// Its whole name, such as `info spu dma`.
@@ -84,14 +87,14 @@ pub(super) struct Found<'a> {
     pub(super) arguments: &'a str,
 }
 
-/// Ends at a prefix only if nothing follows it.
+/// Looks up the command of `line`. The result is a prefix command only if nothing follows it.
 pub(super) fn resolve(line: &str) -> Result<Found<'_>> {
     let (mut table, mut prefix, mut line) = (COMMANDS, String::new(), line);
     loop {
         let (word, arguments) = split_name(line);
         let command = match candidates(table, word)[..] {
             [command] => command,
-            [] if ABSENT.split(',').any(|name| name == format!("{prefix}{word}")) => {
+            [] if UNSUPPORTED.split(',').any(|name| name == format!("{prefix}{word}")) => {
                 fail!("This debugger does not have GDB's \"{prefix}{word}\".  Try \"help\".")
             }
             [] => {

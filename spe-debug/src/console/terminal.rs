@@ -18,7 +18,7 @@ use crate::say;
 
 const HISTORY_LINES: usize = 1000;
 
-/// What a command line gives the console to do first.
+/// Commands that the command line asks to have run first.
 pub enum Step {
     /// Lines of commands.
     Command(String),
@@ -35,7 +35,8 @@ pub enum Interaction {
     Batch,
 }
 
-/// While it lives, Ctrl-C breaks in, and a signal that ends the process first restores the terminal.
+/// While it lives, Ctrl-C interrupts the program, and a signal that ends the process first restores the
+/// terminal.
 pub struct SignalGuard {
     handle: Handle,
     listener: Option<JoinHandle<()>>,
@@ -71,7 +72,7 @@ impl rustyline::highlight::Highlighter for Helper<'_> {}
 impl rustyline::validate::Validator for Helper<'_> {}
 impl rustyline::Helper for Helper<'_> {}
 
-/// `SPE_HISTORY`, which may be empty for none, or else a file in the user's state folder.
+/// The file named by `SPE_HISTORY`, none if that is empty, or by default a file in the user's state folder.
 fn history_file() -> Option<PathBuf> {
     if let Some(path) = std::env::var_os("SPE_HISTORY") {
         return (!path.is_empty()).then(|| path.into());
@@ -97,7 +98,8 @@ impl Console {
                     interrupt();
                     continue;
                 }
-                // Only changed modes are set, since setting them stops a process in the background.
+                // Setting the terminal's modes stops a background process, so it is done only if they have
+                // changed.
                 if let (Ok(modes), Ok(now)) = (&modes, tcgetattr(io::stdin()))
                     && now.local_modes != modes.local_modes
                 {
@@ -111,8 +113,8 @@ impl Console {
         Ok(SignalGuard { handle, listener: Some(listener) })
     }
 
-    /// Runs `action` on standard output, and prints its failure on standard error. What comes back is an
-    /// error after which no command should follow.
+    /// Runs `action` on standard output, and prints its failure on standard error. Returns only errors that
+    /// end the console.
     fn on_standard_streams(&mut self, action: impl FnOnce(&mut Console, &mut dyn Write) -> Result) -> Result {
         let result = action(self, &mut io::stdout());
         io::stdout().flush()?;
@@ -129,7 +131,7 @@ impl Console {
 
     /// Carries out `steps` and then, unless it is a batch, the commands on standard input. It ends early with
     /// [`Error::Quit`], or if a stream fails.
-    pub fn converse(&mut self, steps: &[Step], interaction: Interaction) -> Result {
+    pub fn run_on_terminal(&mut self, steps: &[Step], interaction: Interaction) -> Result {
         for step in steps {
             self.on_standard_streams(|console, out| match step {
                 Step::Command(text) => text.lines().try_for_each(|line| console.execute(line, out)),
@@ -148,7 +150,8 @@ impl Console {
         self.on_standard_streams(|console, out| console.execute_typed(line, out))
     }
 
-    /// Shows each line after the prompt, so that the output reads as a session at a terminal does.
+    /// Reads commands from a pipe or file. Each is echoed after the prompt, so that the output looks as it
+    /// would on a terminal.
     fn read_lines(&mut self) -> Result {
         loop {
             let mut line = Vec::new();
@@ -168,7 +171,7 @@ impl Console {
         let config = Config::builder().max_history_size(HISTORY_LINES).map_err(unreadable)?;
         let config = config.completion_type(CompletionType::List).build();
         let mut editor = Editor::<Helper<'_>, FileHistory>::with_config(config).map_err(unreadable)?;
-        // A history that cannot be kept is no reason to refuse a session.
+        // Errors with the history file are ignored, since the console works without it.
         let history = history_file();
         history.as_ref().map(|path| editor.load_history(path));
         editor.set_helper(Some(Helper(RefCell::new(self))));
@@ -176,7 +179,7 @@ impl Console {
             let prompt = console_of(&mut editor).prompt().to_string();
             match spe_abi::calls::with_terminal_input(|| editor.readline(&prompt)) {
                 Ok(text) => {
-                    // Pasted text arrives in one piece.
+                    // Pasted text may hold several lines.
                     for line in text.strip_suffix('\n').unwrap_or(&text).split('\n') {
                         if !line.trim().is_empty() && editor.add_history_entry(line).unwrap_or(false) {
                             history.as_ref().map(|path| editor.append_history(path));

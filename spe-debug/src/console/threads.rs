@@ -1,4 +1,4 @@
-//! SPEs as threads.
+//! The `thread` commands. Each SPE is a thread.
 
 use std::io::Write;
 
@@ -14,11 +14,15 @@ impl Console {
     }
 
     /// Runs `action` with `thread` selected, and then selects the old frame again.
-    fn visit<T>(&mut self, thread: ThreadId, action: impl FnOnce(&mut Console) -> Result<T>) -> Result<T> {
-        let (home, level) = (self.selection.thread, self.selection.level);
+    fn with_thread<T>(
+        &mut self,
+        thread: ThreadId,
+        action: impl FnOnce(&mut Console) -> Result<T>,
+    ) -> Result<T> {
+        let (previous, level) = (self.selection.thread, self.selection.level);
         self.select_thread(Some(thread));
         let result = action(self);
-        self.select_thread(home);
+        self.select_thread(previous);
         self.select_level(level);
         result
     }
@@ -37,7 +41,7 @@ impl Console {
         writeln!(out, "  Id   {:width$} Frame", "Target Id")?;
         for thread in threads {
             let mark = if Some(thread.id) == self.selection.thread { '*' } else { ' ' };
-            let frame = self.visit(thread.id, |console| console.describe_frame(&console.frame()?));
+            let frame = self.with_thread(thread.id, |console| console.describe_frame(&console.frame()?));
             let frame = frame.unwrap_or_else(|error| format!("<{error}>"));
             writeln!(out, "{mark} {:<4} {:width$} {frame}", thread.id.0, thread.to_string())?;
         }
@@ -89,7 +93,7 @@ impl Console {
             if !flags.contains(&"-q") {
                 writeln!(out, "\nThread {}:", self.thread_name(id))?;
             }
-            match self.visit(id, |console| console.run_line(command, out)) {
+            match self.with_thread(id, |console| console.run_line(command, out)) {
                 Err(Error::Failed(_)) if flags.contains(&"-s") => {}
                 Err(Error::Failed(message)) if flags.contains(&"-c") => writeln!(out, "{message}")?,
                 result => result?,

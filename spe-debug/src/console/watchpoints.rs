@@ -12,39 +12,44 @@ use crate::engine::{Access, Cause, PointId, ThreadId, Watch, WatchHit, WatchKind
 use crate::expr::Value;
 
 pub(super) enum Watched {
-    /// It lies in local store, and has this value's type.
+    /// An object in local store, which has this value's type.
     Stored(Value),
-    Computed(Formula),
+    Computed(ComputedWatch),
 }
 
-pub(super) struct Formula {
+pub(super) struct ComputedWatch {
     text: String,
-    /// Tells its two convenience variables from those of others.
+    /// Makes the names of its two convenience variables unique.
     serial: usize,
     thread: ThreadId,
     is_local: bool,
-    /// The user's own.
+    /// The user's condition, without the test for a change.
     pub(super) condition: Option<String>,
 }
 
-impl Formula {
-    /// The variables that hold its previous and its latest value.
+impl ComputedWatch {
+    /// The names of the convenience variables that hold its previous and its latest value.
     fn variables(&self) -> [String; 2] {
         ["old", "new"].map(|age| format!("$_watch{}_{age}", self.serial))
     }
 
-    fn note_value(&self) -> String {
+    fn update_expression(&self) -> String {
         format!("{} = ({})", self.variables()[1], self.text)
     }
 
-    /// What the engine is to test, given the user's `condition`.
+    /// The condition for the engine: it holds if the value has changed and the user's `condition` holds.
     pub(super) fn test(&self, condition: Option<&str>) -> String {
         let [old, new] = self.variables();
-        format!("({old} = {new}, {}, {old} != {new}) && ({})", self.note_value(), condition.unwrap_or("1"))
+        format!(
+            "({old} = {new}, {}, {old} != {new}) && ({})",
+            self.update_expression(),
+            condition.unwrap_or("1")
+        )
     }
 }
 
-/// The address and length of the stretch of local store that holds all of `inputs`.
+/// The address and length of the smallest range of local store that holds all of `inputs`. `None` if any is
+/// in main storage.
 fn span(inputs: &[(Address, u64)]) -> Option<(u32, u32)> {
     let local = inputs.iter().filter_map(|&(address, size)| match address {
         Address::Local(start) => Some((start, start.saturating_add(size.try_into().ok()?))),
@@ -61,7 +66,7 @@ impl Console {
         let parsed = self.with_context(|context| context.parse(text))?;
         let (value, inputs) = self.with_context(|context| Ok(context.watch(&parsed)))?;
         let (value, is_local) = (value?, by_address.is_none() && parsed.uses_frame());
-        // Later, `p->mass` may name other bytes than those that are watched.
+        // An expression such as `p->mass` may later refer to other bytes, so it is listed as `-location`.
         let may_move = value.address().is_some_and(|own| {
             inputs.as_ref().is_none_or(|inputs| inputs.iter().any(|&(address, _)| address != own))
         });
@@ -73,11 +78,11 @@ impl Console {
             (None, Some(inputs)) if inputs.is_empty() => fail!("Cannot watch constant value `{text}'."),
             (None, Some(inputs)) if kind == WatchKind::Write && by_address.is_none() => {
                 let thread = *options.thread.get_or_insert(self.selection.thread.unwrap_or(ThreadId(1)));
-                let (serial, condition) = (self.notes.watched.len(), options.condition.take());
-                let formula = Formula { text: text.into(), serial, thread, is_local, condition };
-                self.value_of(&formula.note_value())?;
-                options.condition = Some(formula.test(formula.condition.as_deref()));
-                (Watched::Computed(formula), span(&inputs))
+                let (serial, condition) = (self.point_state.watched.len(), options.condition.take());
+                let computed_watch = ComputedWatch { text: text.into(), serial, thread, is_local, condition };
+                self.value_of(&computed_watch.update_expression())?;
+                options.condition = Some(computed_watch.test(computed_watch.condition.as_deref()));
+                (Watched::Computed(computed_watch), span(&inputs))
             }
             _ => fail!("Attempt to take address of value not located in memory."),
         };
@@ -89,24 +94,25 @@ impl Console {
             if by_address.is_some() || may_move { format!("-location {text}") } else { text.into() };
         let point = self.debugger.add_watchpoint(Watch { expression, address, len, kind }, frame, options)?;
         self.note_latest(&point);
-        self.notes.watched.insert(point.id, watched);
+        self.point_state.watched.insert(point.id, watched);
         Ok(writeln!(out, "{}", title(&point))?)
     }
 
-    pub(super) fn formula(&self, id: PointId) -> Option<&Formula> {
-        match self.notes.watched.get(&id)? {
-            Watched::Computed(formula) => Some(formula),
+    pub(super) fn computed_watch(&self, id: PointId) -> Option<&ComputedWatch> {
+        match self.point_state.watched.get(&id)? {
+            Watched::Computed(computed_watch) => Some(computed_watch),
             Watched::Stored(_) => None,
         }
     }
 
-    /// The engine searches history out of order, which a condition with a memory cannot follow.
+    /// Refuses to go backward with a computed watchpoint. Its condition remembers the previous value, and the
+    /// engine searches history out of order.
     pub(super) fn check_reversible(&self) -> Result {
         match self
             .debugger
             .points()
             .iter()
-            .find(|point| !point.options.disabled && self.formula(point.id).is_some())
+            .find(|point| !point.options.disabled && self.computed_watch(point.id).is_some())
         {
             Some(point) => fail!(
                 "Watchpoint {} computes its value, so it cannot go backward. Disable it, and watch a variable.",
@@ -116,13 +122,14 @@ impl Console {
         }
     }
 
-    /// A new run or an assignment changes computed values unseen.
-    pub(super) fn refresh_formulas(&mut self) {
-        let formulas = self.notes.watched.keys().filter_map(|&id| self.formula(id));
-        let here =
-            formulas.filter(|formula| !formula.is_local && Some(formula.thread) == self.selection.thread);
-        for assignment in here.map(Formula::note_value).collect::<Vec<_>>() {
-            // One that cannot be evaluated will say so when it is hit.
+    /// Recomputes the values of computed watchpoints, which a new run or an assignment changes without a hit.
+    pub(super) fn refresh_computed_watches(&mut self) {
+        let computed_watches = self.point_state.watched.keys().filter_map(|&id| self.computed_watch(id));
+        let here = computed_watches.filter(|computed_watch| {
+            !computed_watch.is_local && Some(computed_watch.thread) == self.selection.thread
+        });
+        for assignment in here.map(ComputedWatch::update_expression).collect::<Vec<_>>() {
+            // An expression that cannot be evaluated reports that when its watchpoint is hit.
             let _ = self.in_frame(None, |context| context.value_of(&assignment));
         }
     }
@@ -131,14 +138,17 @@ impl Console {
         if let Some(error) = &hit.error {
             writeln!(out, "Error in testing the condition of watchpoint {}:\n{error}", hit.point.id)?;
         }
-        let [old, new] = match self.notes.watched.get(&hit.point.id) {
+        let [old, new] = match self.point_state.watched.get(&hit.point.id) {
             Some(Watched::Stored(value)) => {
-                [&hit.old, &hit.new].map(|bytes| Ok(value.clone().holding(bytes.clone())))
+                [&hit.old, &hit.new].map(|bytes| Ok(value.clone().with_bytes(bytes.clone())))
             }
-            Some(Watched::Computed(formula)) => formula.variables().map(|name| self.value_of(&name)),
+            Some(Watched::Computed(computed_watch)) => {
+                computed_watch.variables().map(|name| self.value_of(&name))
+            }
             None => fail!("Watchpoint {} was not set here.", hit.point.id),
         };
-        let (old, new) = (self.shown(&old?, self.settings.format)?, self.shown(&new?, self.settings.format)?);
+        let (old, new) =
+            (self.show_value(&old?, self.settings.format)?, self.show_value(&new?, self.settings.format)?);
         writeln!(out, "\n{prefix}{}\n", title(&hit.point))?;
         if hit.old == hit.new {
             writeln!(out, "Value = {new}")?;

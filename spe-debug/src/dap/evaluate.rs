@@ -30,7 +30,7 @@ impl Write for Transcript {
 }
 
 impl Session {
-    /// Carries out commands of `spe debug`, and gives what they printed.
+    /// Carries out commands of `spe debug`, and returns what they printed.
     pub(super) fn run_command(&mut self, lines: &str) -> Result<String> {
         let (before, mut transcript) = (self.thread_positions(), Transcript::default());
         let outcome = lines.lines().try_for_each(|line| self.console.execute(line, &mut transcript));

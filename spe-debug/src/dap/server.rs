@@ -12,7 +12,7 @@ use super::protocol::responses::{Body, Capabilities, ExceptionBreakpointsFilter}
 use super::stops::{FINDINGS_FILTER, RunState};
 use super::wire::Client;
 use super::{Failure, Result, Session, refuse};
-use crate::connection::unless_client_left;
+use crate::connection::ignore_disconnect;
 use crate::console::Console;
 use crate::engine::Debugger;
 
@@ -96,7 +96,7 @@ impl<'a> DapServer<'a> {
         input: impl Read + Send + 'static,
         output: impl Write + Send + 'static,
     ) -> io::Result<()> {
-        unless_client_left(self.answer_all(&Inbox::new(input)?, &Client::new(output)))
+        ignore_disconnect(self.answer_all(&Inbox::new(input)?, &Client::new(output)))
     }
 
     fn answer_all(mut self, inbox: &Inbox, client: &Client) -> io::Result<()> {

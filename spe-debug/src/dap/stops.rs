@@ -7,7 +7,7 @@ use super::protocol::requests::SetExceptionBreakpoints;
 use super::protocol::responses::Body;
 use super::{Result, Session, refuse};
 use crate::dwarf::{Frame, FrameId};
-use crate::engine::{self, Ending, HistoryLimit, Reason, ThreadId, Trouble, TroubleKind};
+use crate::engine::{self, Ending, Exception, ExceptionKind, HistoryLimit, Reason, ThreadId};
 use crate::expr::Value;
 
 /// The exception filter with which the user chooses whether to stop at the checker's findings.
@@ -22,7 +22,7 @@ pub(super) struct RunState {
     /// The innermost frame when the program was last resumed.
     pub(super) resumed_from: Option<Frame>,
     /// The fault, deadlock or finding at which the program is stopped.
-    pub(super) trouble: Option<Trouble>,
+    pub(super) exception: Option<Exception>,
     /// What a function has just returned, and in which thread.
     pub(super) returned: Option<(ThreadId, Value)>,
     /// The threads that the editor has been told of.
@@ -42,7 +42,7 @@ impl Session {
     /// Drops what is valid only until the program moves.
     pub(super) fn forget_stop(&mut self) {
         self.handles.clear();
-        (self.run.trouble, self.run.returned) = (None, None);
+        (self.run.exception, self.run.returned) = (None, None);
     }
 
     /// Reports what happens within `time`, and returns whether the program is still running.
@@ -71,7 +71,7 @@ impl Session {
             Reason::Breakpoint { .. }
                 | Reason::Watchpoint(_)
                 | Reason::WatchOutOfScope(_)
-                | Reason::Trouble(_)
+                | Reason::Exception(_)
         );
         let mut is_wanted = !self.run.never_stops;
         let cause = match reason {
@@ -102,18 +102,18 @@ impl Session {
                 HistoryLimit::Memory => "Older history was dropped to save memory",
                 HistoryLimit::OutsideWrite => "History begins here, after a write from outside the SPE",
             }),
-            Reason::Trouble(Trouble { kind: TroubleKind::Trap, .. }) => {
+            Reason::Exception(Exception { kind: ExceptionKind::Trap, .. }) => {
                 StopReason::Breakpoint.described("The program ran a stop instruction")
             }
-            Reason::Trouble(trouble) => {
-                is_wanted &= !(trouble.kind == TroubleKind::Finding && self.run.ignores_findings);
-                self.say_error(&trouble.report);
-                let summary = trouble.report.lines().next().map(String::from);
-                self.run.trouble = Some(trouble);
+            Reason::Exception(exception) => {
+                is_wanted &= !(exception.kind == ExceptionKind::Finding && self.run.ignores_findings);
+                self.say_error(&exception.report);
+                let summary = exception.report.lines().next().map(String::from);
+                self.run.exception = Some(exception);
                 StopCause { description: summary.clone(), text: summary, ..StopReason::Exception.into() }
             }
         };
-        if can_skip && !is_wanted && self.debugger().carry_on(thread).is_ok() {
+        if can_skip && !is_wanted && self.debugger().continue_motion(thread).is_ok() {
             self.forget_stop();
         } else {
             self.report_stop(thread, cause);
@@ -126,12 +126,12 @@ impl Session {
     }
 
     pub(super) fn exception_info(&self) -> Result {
-        let Some(Trouble { kind, report, .. }) = &self.run.trouble else {
+        let Some(Exception { kind, report, .. }) = &self.run.exception else {
             return refuse("Nothing has gone wrong.");
         };
         let exception_id = match kind {
-            TroubleKind::Finding => "finding",
-            TroubleKind::Deadlock => "deadlock",
+            ExceptionKind::Finding => "finding",
+            ExceptionKind::Deadlock => "deadlock",
             _ => "fault",
         };
         Ok(Body::ExceptionInfo { exception_id, description: report.clone(), break_mode: "always" })

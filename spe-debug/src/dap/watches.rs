@@ -112,7 +112,7 @@ impl Session {
         };
         let format = Format { style: Style::Variable, elements: 16, ..Format::default() };
         let [old, new] = [&hit.old, &hit.new].map(|bytes| {
-            let value = value.clone().holding(bytes.clone());
+            let value = value.clone().with_bytes(bytes.clone());
             self.console.evaluate(|context| Ok(context.show(&value, format))).unwrap_or_default()
         });
         let change =

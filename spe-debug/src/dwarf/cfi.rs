@@ -8,7 +8,7 @@ use spe_sim::Image;
 
 use super::unwind::{Cfa, FIRST_PRESERVED, Layout, Rule};
 
-/// The offset of each function's entry, by its addresses. `None` where overlays make that ambiguous.
+/// The offset of each function's FDE, by its address range. `None` where overlays make that ambiguous.
 pub(super) struct CallFrames(FxHashMap<Range<u64>, Option<usize>>);
 
 fn section(image: &Image) -> DebugFrame<gimli::EndianSlice<'_, BigEndian>> {
@@ -36,7 +36,7 @@ impl CallFrames {
         CallFrames(functions)
     }
 
-    /// The frame at `address` of the function at `range`.
+    /// The frame layout at `address`, in the function that occupies `range`.
     pub(super) fn layout(&self, image: &Image, range: &Range<u32>, address: u32) -> Option<Layout> {
         let offset = (*self.0.get(&(range.start.into()..range.end.into()))?)?;
         let (section, bases) = (section(image), BaseAddresses::default());

@@ -1,4 +1,5 @@
-//! The program's instructions as the file has them, and what they tell without debug data.
+//! Reads instructions from the program's file, and finds functions, calls and stubs in them without debug
+//! data.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -8,13 +9,13 @@ use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
 
 use super::{Place, Program};
 
-/// Every address that some instruction calls, and the register that the call links in.
+/// The target of every direct call, with the call's link register.
 pub(super) type Entries = BTreeMap<u32, usize>;
 
-/// The stretch of code that a function lies in.
-pub(super) struct Extent {
+/// The range of code that a function lies in.
+pub(super) struct FunctionBounds {
     pub(super) range: Range<u32>,
-    /// Whether a symbol vouches that this is one function. If not, more may follow the first.
+    /// Whether a symbol's size gives the range. If not, it may hold further functions after the first.
     pub(super) exact: bool,
     pub(super) link_register: usize,
 }
@@ -29,7 +30,8 @@ pub(crate) fn branch_target(instruction: Instruction, address: u32) -> Option<u3
     Some(base.wrapping_add_signed(instruction.i16() * 4) % LS_SIZE)
 }
 
-/// Position-independent code links to the next instruction to learn its own address, which is no call.
+/// Whether it is a call. A link to the next instruction is not: position-independent code reads its own
+/// address so.
 pub(super) fn is_call(instruction: Instruction, address: u32) -> bool {
     matches!(instruction.op(), Op::Brsl | Op::Brasl | Op::Bisl | Op::Bisled)
         && (instruction.rt() == 0 || branch_target(instruction, address) != Some(address + 4))
@@ -44,7 +46,7 @@ fn holds(segment: &Segment, address: u32) -> bool {
 }
 
 impl Program {
-    /// What the file holds from `address` on, in the first segment that is `wanted`.
+    /// The file's bytes from `address` on, in the first segment that is `wanted`.
     pub(super) fn file_bytes(&self, address: u32, wanted: impl Fn(&Segment) -> bool) -> Option<&[u8]> {
         let segment = self.image().segments().iter().find(|each| holds(each, address) && wanted(each))?;
         let bytes = &self.image().bytes()[segment.file_offset as usize..][..segment.file_size as usize];
@@ -61,7 +63,7 @@ impl Program {
         Instruction::decode(self.code_word(place)?, Cpu::Edp)
     }
 
-    /// The overlays that have `address`, or `None` alone if it lies in none.
+    /// The overlays that cover `address`, or just `None` if it is in no overlay.
     pub(super) fn overlays_at(&self, address: u32) -> Vec<Option<u32>> {
         let here =
             self.image().segments().iter().filter(|each| each.overlay.is_some() && holds(each, address));
@@ -88,8 +90,8 @@ impl Program {
         })
     }
 
-    /// `None` if the file has no code at `place`.
-    pub(super) fn extent(&self, place: Place) -> Option<Extent> {
+    /// The bounds of the function that holds `place`, or `None` if the file has no code there.
+    pub(super) fn bounds(&self, place: Place) -> Option<FunctionBounds> {
         let Place { address, overlay } = place;
         let mut segments = self.image().segments().iter();
         let segment =
@@ -106,19 +108,19 @@ impl Program {
             end = self.entries().range(address + 1..).next().map_or(end, |(&entry, _)| entry.min(end));
         }
         let link_register = self.entries().get(&start).filter(|_| overlay.is_none()).copied().unwrap_or(0);
-        Some(Extent { range: start..end, exact: size.is_some(), link_register })
+        Some(FunctionBounds { range: start..end, exact: size.is_some(), link_register })
     }
 
     /// The instructions of the function that holds `place`, with their addresses.
     pub(super) fn listing(&self, place: Place) -> Option<Vec<(u32, Instruction)>> {
         let decoded = |address| Some((address, self.instruction(Place { address, ..place })?));
-        Some(self.extent(place)?.range.step_by(4).filter_map(decoded).collect())
+        Some(self.bounds(place)?.range.step_by(4).filter_map(decoded).collect())
     }
 
     /// The name and the addresses of the function that holds `place`, as `disassemble` shows it.
     pub(crate) fn function_range(&self, place: Place) -> Option<(String, Range<u32>)> {
         let symbol = self.image().function_at(place.address, place.overlay)?;
-        let range = symbol.address..self.extent(place)?.range.end;
+        let range = symbol.address..self.bounds(place)?.range.end;
         Some((self.describe(Place { address: symbol.address, ..place }).function?, range))
     }
 
@@ -150,7 +152,7 @@ impl Program {
             });
             let places = jumpers.flat_map(|symbol| {
                 let start = Place { address: symbol.address, overlay: symbol.overlay };
-                let range = self.extent(start).map_or(0..0, |extent| start.address..extent.range.end);
+                let range = self.bounds(start).map_or(0..0, |bounds| start.address..bounds.range.end);
                 range.step_by(4).map(move |address| Place { address, ..start })
             });
             let jumps = places.filter(|&place| self.instruction(place).is_some_and(|it| it.op() == Op::Bi));
@@ -158,7 +160,7 @@ impl Program {
         })
     }
 
-    /// `main+12`, if a function or variable holds `place`.
+    /// `place` as a symbol and offset such as `main+12`, if a function or variable holds it.
     pub(crate) fn symbolic(&self, place: Place) -> Option<String> {
         let symbols = self.image().symbols();
         let before = &symbols[..symbols.partition_point(|symbol| symbol.address <= place.address)];

@@ -21,7 +21,7 @@ impl Program {
         }
     }
 
-    /// What code in the overlay of `operand` means by its address.
+    /// The name of an address that an instruction refers to. `operand` has the instruction's overlay.
     fn operand_name(&self, target: &dyn Target, operand: Place) -> Option<String> {
         let Place { address, overlay } = operand;
         let callee = self.stub_target(address, overlay).filter(|callee| callee.address != address);

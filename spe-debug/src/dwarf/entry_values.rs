@@ -1,4 +1,4 @@
-//! What a function was passed, as the debug data of its caller tells it.
+//! Evaluates `DW_OP_entry_value`: what a function was passed, according to its caller's call-site entries.
 
 use gimli::{AttributeValue, DW_AT_location, Operation, ValueType};
 use spe_abi::image::lines::code_at;
@@ -6,11 +6,11 @@ use spe_abi::image::lines::code_at;
 use super::location::{Expression, Locator, Source, bits_of, from_bytes, size_of};
 use super::{Entry, Place, Program, branch_target};
 
-/// The most functions that are searched for a circle of tail calls.
+/// The most functions that are searched for a cycle of tail calls.
 const MAX_TAIL_CALLS: usize = 32;
 
 impl Program {
-    /// The entry of the function that holds `place`.
+    /// The debugging entry of the function that holds `place`.
     pub(super) fn function_entry(&self, place: Place) -> Option<Entry> {
         let function = code_at(self.image(), place.address, place.overlay)?.function?;
         self.tree().entry_at(function.own.offset)
@@ -20,7 +20,7 @@ impl Program {
     fn call_sites(&self, place: Place) -> Vec<(Entry, u32)> {
         let entries = self.function_entry(place).map_or_else(Vec::new, |function| function.descendants());
         let sites = entries.into_iter().filter(|entry| entry.tag() == gimli::DW_TAG_GNU_call_site);
-        let with_address = |site: Entry| match site.own(gimli::DW_AT_low_pc)? {
+        let with_address = |site: Entry| match site.own_attribute(gimli::DW_AT_low_pc)? {
             AttributeValue::Addr(after) => Some((site, after as u32)),
             _ => None,
         };
@@ -34,7 +34,8 @@ impl Program {
         Some(self.stub_target(address, overlay).unwrap_or(Place { address, overlay }))
     }
 
-    /// Whether tail calls may lead from `function` back to it, and so give it arguments that no caller knows.
+    /// Whether tail calls may lead from `function` back to itself. Its arguments may then differ from those
+    /// of the call site.
     fn may_tail_call_itself(&self, function: Place) -> bool {
         let mut reached = vec![function];
         for index in 0..MAX_TAIL_CALLS {
@@ -63,8 +64,8 @@ impl Locator<'_> {
             }
             _ => return None,
         };
-        let value = self.passed(|parameter| {
-            let location = parameter.own(DW_AT_location).and_then(|it| it.exprloc_value());
+        let value = self.call_site_value(|parameter| {
+            let location = parameter.own_attribute(DW_AT_location).and_then(|it| it.exprloc_value());
             location.and_then(|it| parameter.only_operation(it)) == Some(Operation::Register { register })
         })?;
         if size_of(ty) > size_of(value.value_type()) {
@@ -73,18 +74,18 @@ impl Locator<'_> {
         from_bytes(ty, &bits_of(value)?.to_be_bytes()[8 - size_of(ty)..])
     }
 
-    /// What the caller says that it passed for a parameter.
-    pub(super) fn passed(&self, is_wanted: impl Fn(&Entry) -> bool) -> Option<gimli::Value> {
+    /// The value that the caller's call-site entry gives for the parameter that `is_wanted` selects.
+    pub(super) fn call_site_value(&self, is_wanted: impl Fn(&Entry) -> bool) -> Option<gimli::Value> {
         let (program, own) = (self.program, self.call?);
         let call = program.calls(self.target).nth(own.depth + 1)?;
-        // After a tail call, the caller called some other function, or this one with other arguments.
+        // After a tail call the call site describes another function's arguments, or an earlier call's.
         let start = Place { address: own.start, ..own.pc };
         if program.callee(call.place())? != start || program.may_tail_call_itself(start) {
             return None;
         }
         let (site, _) = program.call_sites(call.place()).into_iter().find(|it| it.1 == call.pc.address)?;
         let parameter = site.children().find(is_wanted)?;
-        let expression = parameter.own(gimli::DW_AT_GNU_call_site_value)?.exprloc_value()?;
+        let expression = parameter.own_attribute(gimli::DW_AT_GNU_call_site_value)?.exprloc_value()?;
         // GCC gives a constant no type, even if it has more bits than an address.
         match parameter.only_operation(expression.clone()) {
             Some(Operation::UnsignedConstant { value }) => return Some(gimli::Value::U64(value)),

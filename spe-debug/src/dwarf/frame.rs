@@ -8,12 +8,12 @@ use spe_abi::image::lines::code_at;
 use super::lines::line_of;
 use super::{Call, Line, Place, Program, StackError, Target};
 
-/// What stays the same for as long as a frame lives.
+/// Identifies a frame for as long as it lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FrameId {
     pub(crate) cfa: u32,
     pub(crate) start: u32,
-    /// The debug entry of an inlined copy.
+    /// For an inlined call, the offset of its debugging entry.
     pub(crate) inlined: Option<usize>,
 }
 
@@ -22,7 +22,7 @@ pub(crate) struct Frame {
     /// The real call, which the frames inlined in it share.
     pub(crate) call: Arc<Call>,
     pub(crate) function: Option<String>,
-    /// The line in progress, which for a caller is that of its call.
+    /// The current line, which for a caller is that of its call.
     pub(crate) line: Option<Line>,
     /// How many inlined calls deep it is. 0 is the real function.
     pub(crate) inline_depth: usize,
@@ -32,7 +32,7 @@ pub(crate) struct Frame {
     pub(crate) at_inlined_entry: bool,
     /// Whether it was inlined from one of the compiler's headers, or is at a line of one.
     pub(crate) is_intrinsic: bool,
-    /// The place of its function's entry in `.debug_info`.
+    /// The offset of its function's entry in `.debug_info`.
     pub(crate) scope: Option<usize>,
 }
 
@@ -67,7 +67,7 @@ impl Program {
         Backtrace { frames, error: calls.error }
     }
 
-    /// All frames, innermost first, each found only when it is asked for. There is at least one.
+    /// All frames, innermost first, unwound lazily. There is at least one.
     pub(crate) fn frames<'a>(&'a self, target: &'a dyn Target) -> impl Iterator<Item = Frame> + 'a {
         self.calls(target).flat_map(|call| self.frames_of(call))
     }

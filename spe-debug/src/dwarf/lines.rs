@@ -12,9 +12,9 @@ use super::{Place, Program};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct SourceFile {
-    /// As the compiler was given it.
+    /// The path as the compiler was given it.
     pub(crate) name: String,
-    /// Where the compiler ran.
+    /// The compiler's working directory.
     pub(crate) directory: String,
 }
 
@@ -29,7 +29,7 @@ impl SourceFile {
     }
 
     /// Whether the user means this file by `name`: any tail of its path, or another way to the same file.
-    pub(crate) fn is_called(&self, name: &str) -> bool {
+    pub(crate) fn matches_name(&self, name: &str) -> bool {
         let (own, name) = (self.path(), normalised(Path::new(name)));
         let is_same_file =
             || own.canonicalize().is_ok_and(|own| name.canonicalize().is_ok_and(|it| it == own));
@@ -84,21 +84,23 @@ pub(crate) struct LineSpan {
     pub(crate) line: Line,
     /// The instructions around it in which no other line begins.
     pub(crate) range: Range<u32>,
-    /// Whether a statement begins at the instruction. A step ends only at such a one.
+    /// Whether a statement begins at the instruction. A step ends only where one does.
     pub(crate) is_statement: bool,
     /// Whether a row of the line table begins at it.
     pub(crate) starts_row: bool,
 }
 
 impl Program {
-    /// Where several lines share an address, as in optimised code, this is the last statement to begin there.
+    /// The line at `place`. Where several lines share an address, as in optimised code, it is the last
+    /// statement to begin there.
     pub(crate) fn line_at(&self, place: Place) -> Option<LineSpan> {
         let code = code_at(self.image(), place.address, place.overlay)?;
         let address = u64::from(place.address);
         let (before, after) = code.rows.split_at(code.row_at(address)? + 1);
         let last = before.last()?;
         let mut here = before.iter().rev().take_while(|row| row.address == address);
-        // A statement of an intrinsic may begin at an instruction of its caller's, and is then no place to stop.
+        // A statement of an inlined intrinsic may begin at an instruction of its caller. That is no place to
+        // stop.
         let is_in_intrinsic =
             || code.scopes(address).next().is_none_or(|it| self.is_in_header(code.unit, it));
         let statement =
@@ -116,8 +118,8 @@ impl Program {
         })
     }
 
-    /// Which of the statements that begin at `place` a stop there is at: the first of `line`, or else the last.
-    /// The result is an index into the rows of its code, and so puts such stops in the order of the source.
+    /// The line-table row of a stop at `place`: the first statement of `line` that begins there, or else the
+    /// last statement that does. Its index orders such stops as the source does.
     pub(crate) fn statement_row(&self, place: Place, line: Option<&Line>) -> Option<usize> {
         let code = code_at(self.image(), place.address, place.overlay)?;
         let address = u64::from(place.address);
@@ -127,31 +129,31 @@ impl Program {
         statements.clone().find(is_of_line).or(statements.next_back())
     }
 
-    /// GCC's number for that stop: how many rows of the line table at the same address come before it.
+    /// GCC's location view number for that stop: how many line-table rows at the same address come before it.
     pub(super) fn view(&self, place: Place, line: Option<&Line>) -> Option<u64> {
         let rows =
             &code_at(self.image(), place.address, place.overlay)?.rows[..self.statement_row(place, line)?];
         Some(rows.iter().rev().take_while(|row| row.address == u64::from(place.address)).count() as u64)
     }
 
-    /// The line that the instruction was compiled from, which is the one to blame for a fault.
+    /// The line that the instruction was compiled from, which is the one to report for a fault.
     pub(crate) fn instruction_line(&self, place: Place) -> Option<Line> {
         let code = code_at(self.image(), place.address, place.overlay)?;
         line_of(code.unit, code.rows[code.row_at(place.address.into())?].position)
     }
 
-    /// Where the function of `scope` is written.
+    /// The file and line at which the function of `scope` is declared.
     pub(super) fn declaration_of(&self, scope: &Scope) -> Option<Position> {
         let function = self.tree().entry_at(scope.offset)?;
         Some((function.number(gimli::DW_AT_decl_file)?.try_into().ok()?, function.declared_line()?.into()))
     }
 
-    /// Whether that is in one of the compiler's headers.
+    /// Whether the function of `scope` is declared in one of the compiler's headers.
     pub(super) fn is_in_header(&self, unit: &Unit, scope: &Scope) -> bool {
         self.declaration_of(scope).is_some_and(|position| is_header(unit, position))
     }
 
-    /// With its classes and namespaces.
+    /// The function's name, qualified with its classes and namespaces.
     pub(super) fn function_name(&self, scope: &Scope) -> Option<String> {
         self.tree().entry_at(scope.offset).and_then(|entry| entry.full_name()).or_else(|| scope.name.clone())
     }

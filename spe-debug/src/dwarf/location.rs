@@ -1,110 +1,42 @@
-//! Finds where a variable is, by running its DWARF location expression in a frame.
+//! Finds where a variable is, by evaluating its DWARF location expression in a frame.
 
 use std::cell::Cell;
 use std::ops::Range;
 
-use gimli::{
-    AttributeValue, DW_AT_location, DwAt, EvaluationResult as Needs, Location, Operation, ValueType,
-};
+use gimli::{AttributeValue, DW_AT_location, DwAt, EvaluationResult, Location, Operation, ValueType};
 use spe_abi::image::lines::Reader;
 use spe_abi::image::relocations;
 
 use super::types::Kind;
 use super::unwind::FRAME_POINTER;
-use super::{Address, Call, Entry, Frame, Program, Saved, Special, Target};
+use super::{Address, Call, Entry, Frame, Piece, Program, Storage, Target};
 
 pub(super) type Expression = gimli::Expression<Reader>;
 
-/// The most operations in one expression, and expressions in finding one variable.
+/// The most operations in one expression, and the most expressions that are evaluated to find one variable.
 const MAX_OPERATIONS: u32 = 1000;
 const MAX_EXPRESSIONS: u32 = 32;
 
-/// GCC's variable tracking takes the distance from the frame's address to its arguments with the wrong sign.
-/// On the SPU that is 32 bytes, so each stack address that it finds is too high by this much. In a variadic
-/// function, and once an epilogue has restored the frame pointer, the error is another.
+/// GCC's variable tracking uses the wrong sign for the distance from the frame's address to its arguments. On
+/// the SPU that distance is 32 bytes, so each stack address that it gives is too high by this much. The error
+/// is different in a variadic function, and after an epilogue has restored the frame pointer.
 const TRACKING_ERROR: u32 = 64;
 
 /// Which part of GCC wrote an expression.
 #[derive(Clone, Copy)]
 pub(super) enum Source {
-    /// The one that gives a variable a place for all its life.
+    /// The variable's declaration, which gives it one location for all its life.
     Declaration,
     /// Variable tracking, which follows values through optimised code.
     Tracking,
 }
 
-/// Where some bytes of a value are kept.
-#[derive(Clone, Debug)]
-pub(crate) enum Storage {
-    Memory(Address),
-    /// In local store, which the compiler has not kept up to date.
-    Outdated(u32),
-    /// With the offset of the first byte.
-    Register(Saved, u64),
-    Special(Special, u64),
-    Pc,
-    /// A convenience variable of the debugger's.
-    Variable(String, u64),
-    /// Nowhere, but they are known.
-    Constant(Vec<u8>),
-    /// Nowhere. GDB's word for the reason, such as `optimized out`.
-    Missing(&'static str),
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Piece {
-    pub(crate) size: u64,
-    pub(crate) storage: Storage,
-}
-
-impl Piece {
-    pub(crate) fn optimised_out(size: u64) -> Piece {
-        Piece { size, storage: Storage::Missing("optimized out") }
-    }
-
-    /// GDB's word for why its bytes are not known.
-    pub(crate) fn missing(&self) -> Option<&'static str> {
-        match self.storage {
-            Storage::Missing(why) => Some(why),
-            Storage::Outdated(_) => Some("optimized out"),
-            _ => None,
-        }
-    }
-
-    /// `size` bytes from `offset` in one register onward, through as many as that takes.
-    pub(crate) fn in_registers(
-        first: usize,
-        offset: u64,
-        size: u64,
-        find: impl Fn(usize) -> Saved,
-    ) -> Vec<Piece> {
-        let piece = |(number, done): (usize, u64)| Piece {
-            size: (size - done).min(16),
-            storage: match find(number) {
-                Saved::Lost => Storage::Missing("optimized out"),
-                saved => Storage::Register(saved, offset),
-            },
-        };
-        (first..128).zip((0..size).step_by(16)).map(piece).collect()
-    }
-
-    /// A byte or a halfword lies at the end of the preferred word, and anything larger at the start.
-    pub(crate) fn preferred_offset(size: u64) -> u64 {
-        4u64.saturating_sub(size)
-    }
-
-    fn constant(number: i128, size: u64) -> Piece {
-        let size = size.min(16);
-        Piece { size, storage: Storage::Constant(number.to_be_bytes()[16 - size as usize..].to_vec()) }
-    }
-}
-
-/// A frame in which to find variables.
+/// Evaluates location expressions in one frame.
 pub(crate) struct Locator<'a> {
     pub(super) program: &'a Program,
     pub(super) target: &'a dyn Target,
     pub(super) call: Option<&'a Call>,
-    /// Which of the stops at the running instruction this is, if a statement begins there.
+    /// The location view of the stop, if a statement begins at the current instruction.
     pub(super) view: Option<u64>,
     pub(super) expressions_left: Cell<u32>,
 }
@@ -137,7 +69,7 @@ impl<'a> Locator<'a> {
         Locator { program, target, call, view, expressions_left: Cell::new(MAX_EXPRESSIONS) }
     }
 
-    /// The pieces of a variable, function or enumerator of `size` bytes. They may fall short of it.
+    /// The pieces of a variable, function or enumerator of `size` bytes. They may add up to less than that.
     pub(crate) fn locate(&self, entry: &Entry, size: u64) -> Vec<Piece> {
         let in_memory = |address| vec![Piece { size, storage: Storage::Memory(address) }];
         if let Some((_, value)) = entry.attribute(gimli::DW_AT_const_value) {
@@ -150,7 +82,7 @@ impl<'a> Locator<'a> {
             };
             return vec![Piece { size: bytes.len() as u64, storage: Storage::Constant(bytes) }];
         }
-        if let Some(AttributeValue::Addr(address)) = entry.own(gimli::DW_AT_low_pc) {
+        if let Some(AttributeValue::Addr(address)) = entry.own_attribute(gimli::DW_AT_low_pc) {
             return if address == 0 && self.is_discarded(entry) {
                 Vec::new()
             } else {
@@ -194,45 +126,49 @@ impl<'a> Locator<'a> {
         whole_bytes.flat_map(described).collect()
     }
 
-    /// GCC describes a float that is the last lane of a vector just as it does one in the preferred slot.
+    /// Whether the variable may really be the last lane of a vector in `register`. GCC describes that just as
+    /// it does a float in the preferred slot.
     fn may_be_last_lane(&self, variable: &Entry, register: gimli::Register) -> bool {
         let ty = variable.value_type(None);
         let Some(call) = self.call.filter(|_| ty.is_float() || ty.encoding().is_none()) else { return false };
-        let (address, mut own) = (u64::from(call.place().address), variable.stays_in(register, self.program));
-        own.retain(|stay| (stay.start.0..=stay.end.0).contains(&address));
+        let (address, mut own) =
+            (u64::from(call.place().address), variable.ranges_in_register(register, self.program));
+        own.retain(|span| (span.start.0..=span.end.0).contains(&address));
         let is_vector_there = |other: &Entry| {
             let overlaps =
-                |stay: &Range<_>| own.iter().any(|own| own.start < stay.end && stay.start < own.end);
-            other.stays_in(register, self.program).iter().any(overlaps)
-                && matches!(other.value_type(None).plain(), Kind::Array { is_vector: true, .. })
+                |span: &Range<_>| own.iter().any(|own| own.start < span.end && span.start < own.end);
+            other.ranges_in_register(register, self.program).iter().any(overlaps)
+                && matches!(other.value_type(None).underlying(), Kind::Array { is_vector: true, .. })
         };
         self.program
             .function_entry(call.place())
             .is_some_and(|it| it.descendants().iter().any(is_vector_there))
     }
 
-    /// The true pieces of an argument, where they are not those of its debug data.
+    /// The correct pieces of an argument whose debug data is known to be wrong.
     fn misdescribed_argument(&self, entry: &Entry, size: u64) -> Option<Vec<Piece>> {
-        let (call, (register, arrival)) = (self.call?, entry.arrival()?);
-        let is_in_arrival = arrival.contains(&call.pc.address.into()) && call.depth == 0;
+        let (call, (register, entry_range)) = (self.call?, entry.entry_range()?);
+        let is_in_entry_range = entry_range.contains(&call.pc.address.into()) && call.depth == 0;
         let is_addressed =
             self.program.addressed_arguments(call.place()).unbounded_shr(register.into()) & 1 != 0;
-        if is_addressed && !(is_in_arrival && self.program.is_before_second_statement(call.pc)) {
+        if is_addressed && !(is_in_entry_range && self.program.is_before_second_statement(call.pc)) {
             return Some(Vec::new());
         }
-        // A record arrives at the start of its register, even if a scalar of its size would not.
-        let is_record = matches!(entry.value_type(None).plain(), Kind::Record(_));
-        (is_record && is_in_arrival)
+        // A struct is passed at the start of its register, even if a scalar of its size would not be.
+        let is_record = matches!(entry.value_type(None).underlying(), Kind::Record(_));
+        (is_record && is_in_entry_range)
             .then(|| Piece::in_registers(register.into(), 0, size, |it| call.register(it)))
     }
 
-    /// The linker gives address 0 to whatever it drops, so only a symbol can vouch for that address.
+    /// Whether the linker discarded an entry whose address is 0. Only a symbol at 0 shows that the address is
+    /// real.
     fn is_discarded(&self, entry: &Entry) -> bool {
         let symbol = entry.symbol_name().and_then(|name| self.program.image().symbol(&name));
         symbol.is_none_or(|symbol| symbol.address != 0)
     }
 
-    /// An `__ea` variable lies in the file, and its address is left for the loader to fill in.
+    /// The file offset of an `__ea` variable. Its location's address is a relocation that the loader fills
+    /// in.
     fn offset_in_file(&self, expression: &Expression) -> Option<i64> {
         let image = self.program.image();
         let operand = expression.0.bytes().as_ptr().addr().checked_sub(image.bytes().as_ptr().addr())? + 1;
@@ -258,7 +194,7 @@ impl<'a> Locator<'a> {
         vec![Piece { size, storage }]
     }
 
-    /// A number that is worked out when the program runs, such as the bound of a variable array.
+    /// Evaluates an attribute that is computed at run time, such as the bound of a variable-length array.
     pub(super) fn computed(&self, entry: &Entry, name: DwAt) -> Option<i128> {
         let (owner, expression, source) = match entry.reference(name) {
             Some(variable) => {
@@ -285,14 +221,15 @@ impl<'a> Locator<'a> {
             };
             return Some((owner, expression, source));
         }
-        // GCC ends the life of a register that a call destroys one byte before the return address.
+        // In a caller, look up the return address minus 1, where GCC ends the ranges of call-clobbered
+        // registers.
         let call = self.call?;
         let address = u64::from(call.pc.address).wrapping_sub((call.depth != 0).into());
         let view = self.view.filter(|_| call.depth == 0 && name == DW_AT_location);
         let expression = match view.zip(owner.spans(self.program)) {
             Some((view, spans)) => {
                 let (span, expression) = spans.into_iter().find(|span| span.0.contains(&(address, view)))?;
-                // One that ends where paths join may be true only of the path that falls through.
+                // A range that ends where control flow joins may hold only for the path that falls through.
                 (span.end.0 != address || !self.program.is_join(call.pc)).then_some(expression)?
             }
             None => {
@@ -305,7 +242,8 @@ impl<'a> Locator<'a> {
     }
 
     fn register(&self, register: gimli::Register, ty: ValueType) -> Option<gimli::Value> {
-        // GCC describes no epilogue, and so goes on using the frame pointer once that has been restored.
+        // GCC's debug data ignores epilogues, and keeps using the frame pointer after it has been restored.
+        // So compute it from the CFA.
         let call = self.call?;
         if usize::from(register.0) == FRAME_POINTER
             && let Some(offset) = self.program.frame_offset(call.place(), FRAME_POINTER)
@@ -323,7 +261,8 @@ impl<'a> Locator<'a> {
         source: Source,
     ) -> Option<gimli::Value> {
         let pieces = self.run(owner, expression.clone(), source).or_else(|| {
-            // A floating-point result is no address, and so must be marked as a value.
+            // gimli rejects a floating-point result as an address, so retry with `DW_OP_stack_value`
+            // appended.
             let marked = [expression.0.bytes(), &[gimli::DW_OP_stack_value.0]].concat();
             self.run(owner, gimli::Expression(Reader::new(marked.into(), gimli::BigEndian)), source)
         })?;
@@ -354,7 +293,8 @@ impl<'a> Locator<'a> {
             let (function, base, _) = self.expression(&function, gimli::DW_AT_frame_base)?;
             return bits_of(self.value(&function, base, Source::Declaration)?);
         }
-        // GCC's base is the canonical frame address. In DWARF 2 it spells that out, but not for epilogues.
+        // GCC's frame base is the canonical frame address. Its DWARF 2 location list says so too, but is
+        // wrong in epilogues.
         match source {
             Source::Declaration => Some(call.cfa.into()),
             Source::Tracking if function.is_variadic() || self.has_restored_frame_pointer(call) => None,
@@ -380,25 +320,33 @@ impl<'a> Locator<'a> {
         let mut state = evaluation.evaluate();
         loop {
             state = match state.ok()? {
-                Needs::Complete => return Some(evaluation.result()),
-                Needs::RequiresMemory { address, size, base_type, .. } => {
+                EvaluationResult::Complete => return Some(evaluation.result()),
+                EvaluationResult::RequiresMemory { address, size, base_type, .. } => {
                     let mut bytes = vec![0; size.into()];
                     self.program.read(self.target, Address::Local(address as u32), &mut bytes).ok()?;
                     evaluation.resume_with_memory(from_bytes(owner.base_type(base_type)?, &bytes)?)
                 }
-                Needs::RequiresRegister { register, base_type } => {
+                EvaluationResult::RequiresRegister { register, base_type } => {
                     evaluation.resume_with_register(self.register(register, owner.base_type(base_type)?)?)
                 }
-                Needs::RequiresFrameBase => evaluation.resume_with_frame_base(self.frame_base(source)?),
-                Needs::RequiresCallFrameCfa => evaluation.resume_with_call_frame_cfa(self.call?.cfa.into()),
-                Needs::RequiresRelocatedAddress(address) => evaluation.resume_with_relocated_address(address),
-                Needs::RequiresBaseType(offset) => evaluation.resume_with_base_type(owner.base_type(offset)?),
-                Needs::RequiresEntryValue(inner) => {
+                EvaluationResult::RequiresFrameBase => {
+                    evaluation.resume_with_frame_base(self.frame_base(source)?)
+                }
+                EvaluationResult::RequiresCallFrameCfa => {
+                    evaluation.resume_with_call_frame_cfa(self.call?.cfa.into())
+                }
+                EvaluationResult::RequiresRelocatedAddress(address) => {
+                    evaluation.resume_with_relocated_address(address)
+                }
+                EvaluationResult::RequiresBaseType(offset) => {
+                    evaluation.resume_with_base_type(owner.base_type(offset)?)
+                }
+                EvaluationResult::RequiresEntryValue(inner) => {
                     evaluation.resume_with_entry_value(self.entry_value(owner, inner)?)
                 }
-                Needs::RequiresParameterRef(offset) => {
+                EvaluationResult::RequiresParameterRef(offset) => {
                     let parameter = owner.follow(AttributeValue::UnitRef(offset));
-                    let value = self.passed(|it| parameter.is_some() && it.origin() == parameter)?;
+                    let value = self.call_site_value(|it| parameter.is_some() && it.origin() == parameter)?;
                     evaluation.resume_with_parameter_ref(bits_of(value)?)
                 }
                 _ => return None,

@@ -1,4 +1,4 @@
-//! What an entry's location attribute says, without running it in a frame.
+//! Inspects an entry's location attribute statically, without a frame.
 
 use std::ops::Range;
 
@@ -8,36 +8,37 @@ use spe_abi::image::lines::Reader;
 use super::location::Expression;
 use super::{Entry, Program};
 
-/// An entry of a location list, which begins and ends at an address and a view.
+/// An entry of a location list. Each end of its range is an address and a location view.
 type Span = (Range<(u64, u64)>, Expression);
 
 /// The views at which the entries of a location list begin and end.
 const DW_AT_GNU_LOCVIEWS: DwAt = DwAt(0x2137);
 
 impl Entry {
-    /// Whether it stays in one place for the whole of its life.
+    /// Whether the variable has one location for all its life.
     pub(crate) fn has_fixed_location(&self) -> bool {
         !matches!(self.attribute(DW_AT_location), Some((_, AttributeValue::LocationListsRef(_))))
     }
 
-    /// Its offset from the canonical frame address, if it lies on the stack for the whole of its life.
-    pub(super) fn home(&self) -> Option<i64> {
-        match self.only_operation(self.own(DW_AT_location)?.exprloc_value()?)? {
+    /// The variable's offset from the canonical frame address, if it is on the stack for all its life.
+    pub(super) fn stack_offset(&self) -> Option<i64> {
+        match self.only_operation(self.own_attribute(DW_AT_location)?.exprloc_value()?)? {
             Operation::FrameOffset { offset } => Some(offset),
             _ => None,
         }
     }
 
-    pub(super) fn home_range(&self) -> Option<Range<i64>> {
-        let start = self.home()?;
+    pub(super) fn stack_range(&self) -> Option<Range<i64>> {
+        let start = self.stack_offset()?;
         Some(start..start.saturating_add_unsigned(self.value_type(None).size()))
     }
 
-    /// The register in which an argument arrives, and the addresses at which it is still there.
-    pub(super) fn arrival(&self) -> Option<(u16, Range<u64>)> {
-        let list = self.own(DW_AT_location).filter(|_| self.tag() == gimli::DW_TAG_formal_parameter)?;
+    /// The register in which an argument is passed, and the addresses at which it is still there.
+    pub(super) fn entry_range(&self) -> Option<(u16, Range<u64>)> {
+        let list =
+            self.own_attribute(DW_AT_location).filter(|_| self.tag() == gimli::DW_TAG_formal_parameter)?;
         let first = self.unit().attr_locations(list).ok()??.next().ok()??;
-        let start = self.parent().filter(Entry::is_function)?.own(gimli::DW_AT_low_pc)?;
+        let start = self.parent().filter(Entry::is_function)?.own_attribute(gimli::DW_AT_low_pc)?;
         match self.only_operation(first.data)? {
             Operation::Register { register } if start == AttributeValue::Addr(first.range.begin) => {
                 Some((register.0, first.range.begin..first.range.end))
@@ -61,15 +62,17 @@ impl Entry {
         std::iter::from_fn(move || operations.next().ok().flatten())
     }
 
-    /// Its location list, if that has views. An entry that spans no instruction may still span a view.
+    /// The entry's location list, if that has views. A range that covers no instruction may still cover a
+    /// view.
     pub(super) fn spans(&self, program: &Program) -> Option<Vec<Span>> {
         let unit = self.unit();
-        let value = self.own(DW_AT_GNU_LOCVIEWS).filter(|_| unit.encoding().version < 5)?;
+        let value = self.own_attribute(DW_AT_GNU_LOCVIEWS).filter(|_| unit.encoding().version < 5)?;
         let offset = value.offset_value().or(value.udata_value().map(|it| it as usize))?;
         let views = program.image().section_data(".debug_loc")?.get(offset..)?;
         let mut views = gimli::EndianSlice::new(views, gimli::BigEndian);
-        let mut entries =
-            unit.raw_locations(unit.attr_locations_offset(self.own(DW_AT_location)?).ok()??).ok()?;
+        let mut entries = unit
+            .raw_locations(unit.attr_locations_offset(self.own_attribute(DW_AT_location)?).ok()??)
+            .ok()?;
         let (mut base, mut spans) = (unit.low_pc, Vec::new());
         while let Some(entry) = entries.next().ok()? {
             match entry {
@@ -84,10 +87,14 @@ impl Entry {
         Some(spans)
     }
 
-    /// The addresses and views at which some of it is in `register`.
-    pub(super) fn stays_in(&self, register: gimli::Register, program: &Program) -> Vec<Range<(u64, u64)>> {
+    /// The ranges of addresses and views in which part of the variable is in `register`.
+    pub(super) fn ranges_in_register(
+        &self,
+        register: gimli::Register,
+        program: &Program,
+    ) -> Vec<Range<(u64, u64)>> {
         let is_there = |it: &Expression| self.operations(it).any(|it| it == Operation::Register { register });
-        let Some(location) = self.own(DW_AT_location) else { return Vec::new() };
+        let Some(location) = self.own_attribute(DW_AT_location) else { return Vec::new() };
         let without_views = || match location.exprloc_value() {
             Some(expression) => vec![((0, 0)..(u64::MAX, 0), expression)],
             None => {
@@ -100,7 +107,8 @@ impl Entry {
         spans.into_iter().filter(|span| is_there(&span.1)).map(|span| span.0).collect()
     }
 
-    /// Whether `expression` computes in single precision, which it would round otherwise than the SPU does.
+    /// Whether `expression` does single-precision arithmetic, which gimli would round differently from the
+    /// SPU.
     pub(super) fn rounds_floats(&self, expression: &Expression) -> bool {
         let is_single = |operation| match operation {
             Operation::RegisterOffset { base_type, .. }
@@ -123,8 +131,8 @@ impl Entry {
         uses_singles && self.operations(expression).any(rounds)
     }
 
-    /// Whether `expression` uses the result of a comparison, which GCC gives as the SPU's mask of ones even
-    /// where C has 1.
+    /// Whether `expression` uses the result of a comparison. GCC describes that as the SPU's all-ones mask,
+    /// even where C has 1.
     pub(super) fn uses_comparison(&self, expression: &Expression) -> bool {
         use Operation::{Eq, Ge, Gt, Le, Lt, Mul, Ne, SignedConstant};
         let operations = Vec::from_iter(self.operations(expression));
@@ -133,7 +141,8 @@ impl Entry {
             .any(|it| matches!(it, [Eq | Ne | Lt | Le | Gt | Ge, SignedConstant { value: -1 }, Mul]))
     }
 
-    /// Whether `expression` may convert a signed integer to a `double`, for which gimli takes it as unsigned.
+    /// Whether `expression` may convert a signed integer to a `double`, which gimli does as if it were
+    /// unsigned.
     pub(super) fn converts_to_double(&self, expression: &Expression) -> bool {
         let is_of = |base_type, wanted| self.base_type(base_type) == Some(wanted);
         Vec::from_iter(self.operations(expression)).windows(2).any(|pair| match *pair {

@@ -10,8 +10,8 @@ const LINE: u64 = 128;
 const WAYS: u32 = 4;
 
 impl Program {
-    /// The copy in local store of the byte at `ea`. The tags of a set are the low words of its ways'
-    /// addresses, then their high words, then where their lines are.
+    /// The local-store address of the byte at `ea`, if the cache holds it. A set's tags are three rows with a
+    /// word for each way: the low halves of the addresses, the high halves, and pointers to the lines.
     fn cached(&self, target: &dyn Target, ea: u64) -> Option<u32> {
         let tags = self.image().symbol("__cache_tag_array")?.address;
         let set_mask = self.image().symbol("__cache_tag_array_size")?.address.checked_sub(LINE as u32)?;
@@ -62,7 +62,7 @@ impl Program {
         }
     }
 
-    /// Where the file lies in main storage, as the loader told the program in one of its constants.
+    /// The effective address of the program's file, recovered from a relocation that the loader has applied.
     pub(super) fn file_ea(&self, target: &dyn Target) -> Option<u64> {
         let loaded = relocations(self.image()).iter().filter_map(|relocation| {
             let (section, address) = self.image().sections().iter().find_map(|section| {
@@ -78,13 +78,14 @@ impl Program {
     }
 }
 
-/// The chip would wrap a larger address, but to a reader it is a wild pointer.
+/// Refuses a range beyond local store. The chip would wrap it, but it is more useful to show it as a bad
+/// pointer.
 fn within_local_store(address: u32, size: usize) -> Result<u32, AccessError> {
     let fits = u64::from(address) + size as u64 <= LS_SIZE.into();
     fits.then_some(address).ok_or(AccessError::Memory(Address::Local(address.max(LS_SIZE))))
 }
 
-/// Cuts `size` bytes at `ea` at the ends of cache lines.
+/// Splits `size` bytes at `ea` at the boundaries of cache lines.
 fn lines(ea: u64, size: usize) -> impl Iterator<Item = (u64, std::ops::Range<usize>)> {
     let mut done = 0;
     std::iter::from_fn(move || {

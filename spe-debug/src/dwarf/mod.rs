@@ -1,4 +1,4 @@
-//! What the debugger and the checker know about a program: its lines, its stack, its types and variables.
+//! What the debugger knows about a program: its lines, its stack, its types and variables.
 //!
 //! A [`Program`] answers every question, about an SPE that it sees as a [`Target`]:
 //!
@@ -10,22 +10,23 @@
 //! | What is this variable? | [`crate::expr`] |
 
 mod arguments;
-mod breaks;
+mod break_places;
 mod cfi;
 mod code;
 mod disassembly;
 mod entry_values;
-mod flow;
+mod flow_graph;
 mod frame;
-mod graph;
 mod lines;
 mod location;
 mod location_attribute;
 mod memory;
-mod progress;
+mod moved_stores;
+mod piece;
+mod prologue;
 mod read_types;
 mod scope;
-mod stores;
+mod statements;
 mod target;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -35,15 +36,16 @@ mod unwind;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub(crate) use breaks::{BreakPlace, PlaceError};
+pub(crate) use break_places::{BreakPlace, PlaceError};
 pub(crate) use code::{branch_target, word_is_call};
 pub(crate) use frame::{Backtrace, Frame, FrameId};
 pub(crate) use lines::{Line, SourceFile};
-pub(crate) use location::{Locator, Piece, Storage};
+pub(crate) use location::Locator;
+pub(crate) use moved_stores::{Corrections, quadword_used};
+pub(crate) use piece::{Piece, Storage};
 use rustc_hash::FxHashMap;
-pub(crate) use scope::{Scope, Tag};
+pub(crate) use scope::{Scope, TypeTag};
 use spe_sim::{Image, Spe};
-pub(crate) use stores::{Corrections, quadword_used};
 pub(crate) use target::{AccessError, Address, Special, Target};
 pub(crate) use tree::Entry;
 pub(crate) use unwind::{Call, Saved, StackError};
@@ -55,23 +57,23 @@ pub(crate) struct Place {
     pub(crate) overlay: Option<u32>,
 }
 
-/// An image and what has been worked out about it. Each part is read when it is first needed, and clones
-/// share them, so keep one for as long as the image is loaded.
+/// An image and its analyses. Each analysis is made on first use and shared by clones, so keep one for as
+/// long as the image is loaded.
 #[derive(Clone)]
-pub(crate) struct Program(Arc<Knowledge>);
+pub(crate) struct Program(Arc<Analyses>);
 
-/// An instruction, and the row of the statement that is shown as beginning there.
+/// An instruction, and the line-table row of the statement that is shown as beginning there.
 type SourceStop = (Place, Option<usize>);
 
-struct Knowledge {
+struct Analyses {
     image: Image,
     tree: OnceLock<Arc<tree::Tree>>,
     entries: OnceLock<code::Entries>,
     call_frames: OnceLock<cfi::CallFrames>,
-    /// By instruction, and whether that is a call in progress.
-    layouts: Mutex<FxHashMap<(Place, bool), Arc<unwind::Layout>>>,
-    reordered: Mutex<FxHashMap<SourceStop, Arc<stores::Reordered>>>,
-    /// By the offset of the function's entry.
+    /// Frame layouts, by instruction and by whether the frame is a caller's.
+    layouts: Mutex<FxHashMap<(Place, unwind::FrameKind), Arc<unwind::Layout>>>,
+    reordered: Mutex<FxHashMap<SourceStop, Arc<moved_stores::Reordered>>>,
+    /// By the offset of the function's debugging entry.
     addressed_arguments: Mutex<FxHashMap<usize, u128>>,
     scratch_spe: Mutex<Option<Spe>>,
     non_local_jumps: OnceLock<Vec<u32>>,
@@ -79,7 +81,7 @@ struct Knowledge {
 
 impl Program {
     pub(crate) fn new(image: Image) -> Program {
-        Program(Arc::new(Knowledge {
+        Program(Arc::new(Analyses {
             image,
             tree: OnceLock::new(),
             entries: OnceLock::new(),
@@ -100,7 +102,7 @@ impl Program {
         self.0.tree.get_or_init(|| Arc::new(tree::Tree::new(self.image())))
     }
 
-    /// `address`, in whichever overlay `target` has there now.
+    /// `address`, in whichever overlay `target` has mapped there.
     pub(crate) fn place(&self, target: &dyn Target, address: u32) -> Place {
         let overlay = spe_abi::image::resident_overlay(self.image(), |at| target.word(at), address);
         Place { address, overlay }

@@ -1,21 +1,29 @@
-//! Makes types from their debug entries.
+//! Builds types from their debugging entries.
 
 use std::sync::OnceLock;
 
 use gimli::{AttributeValue, DW_AT_byte_size, DW_AT_type};
 
+use super::types::Signedness::{Signed, Unsigned};
 use super::types::{Encoding, Enum, Kind, Member, Pointer, Record, Signature, Type};
 use super::{Entry, Locator};
 
-/// The most entries that one type is made from, members aside. Damaged data could make a circle.
+/// The most entries that one type is built from, without its members. Damaged data could have a cycle.
 const MAX_ENTRIES: u32 = 128;
-/// The class that GCC gives a pointer into main storage.
+/// The address class that GCC gives a pointer into main storage.
 const EA_ADDRESS_CLASS: i128 = 1;
 
 struct TypeReader<'a> {
     entries_left: u32,
-    /// Finds the lengths of variable arrays.
+    /// Evaluates the lengths of variable-length arrays.
     locator: Option<&'a Locator<'a>>,
+}
+
+/// Whether a method's signature includes its implicit `this`.
+#[derive(Clone, Copy, PartialEq)]
+enum ThisParameter {
+    Listed,
+    Omitted,
 }
 
 fn unknown() -> Type {
@@ -41,8 +49,8 @@ impl Entry {
         self.number(DW_AT_byte_size).and_then(|size| size.try_into().ok())
     }
 
-    /// Another file may define what this one only declares.
-    fn completed(&self) -> Entry {
+    /// The definition of a type that this entry may only declare. It can be in another file.
+    fn definition(&self) -> Entry {
         let name = self.full_name().filter(|_| self.is_declaration());
         let definition = name.and_then(|name| {
             self.tree().named(&name).find(|other| other.is_record() && !other.is_declaration())
@@ -51,7 +59,7 @@ impl Entry {
     }
 
     fn access(&self, record: &Record) -> &'static str {
-        match self.own(gimli::DW_AT_accessibility) {
+        match self.own_attribute(gimli::DW_AT_accessibility) {
             Some(AttributeValue::Accessibility(gimli::DW_ACCESS_private)) => "private",
             Some(AttributeValue::Accessibility(gimli::DW_ACCESS_protected)) => "protected",
             None if record.keyword == "class" && self.unit().header.version() > 2 => "private",
@@ -65,13 +73,13 @@ impl TypeReader<'_> {
         entry.reference(DW_AT_type).map_or_else(Type::void, |target| self.read(&target))
     }
 
-    fn spend(&mut self) -> bool {
+    fn count_entry(&mut self) -> bool {
         self.entries_left = self.entries_left.saturating_sub(1);
         self.entries_left != 0
     }
 
     fn read(&mut self, entry: &Entry) -> Type {
-        if !self.spend() {
+        if !self.count_entry() {
             return unknown();
         }
         let kind = match entry.tag() {
@@ -92,7 +100,7 @@ impl TypeReader<'_> {
             gimli::DW_TAG_union_type => record(entry, "union"),
             gimli::DW_TAG_enumeration_type => enumeration(entry),
             gimli::DW_TAG_subroutine_type | gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine => {
-                Kind::Function(self.signature(entry, true))
+                Kind::Function(self.signature(entry, ThisParameter::Listed))
             }
             // The type of `nullptr`.
             gimli::DW_TAG_unspecified_type => return Type::void().pointer(),
@@ -114,7 +122,7 @@ impl TypeReader<'_> {
             let bound = |name| range.number(name).or_else(|| self.locator?.computed(&range, name));
             let last = bound(gimli::DW_AT_upper_bound).map(|last| (last as u32).wrapping_add(1).into());
             let length = bound(gimli::DW_AT_count).map(|count| count as u64).or(last);
-            if !self.spend() {
+            if !self.count_entry() {
                 return unknown();
             }
             ty = Kind::Array { element: ty, length, is_vector }.into();
@@ -122,10 +130,11 @@ impl TypeReader<'_> {
         ty
     }
 
-    fn signature(&mut self, entry: &Entry, with_this: bool) -> Signature {
+    fn signature(&mut self, entry: &Entry, this: ThisParameter) -> Signature {
         let declaration = entry.origin().unwrap_or_else(|| entry.clone());
         let parameters = declaration.children_with(gimli::DW_TAG_formal_parameter);
-        let parameters = parameters.filter(|it| with_this || !it.flag(gimli::DW_AT_artificial));
+        let parameters =
+            parameters.filter(|it| this == ThisParameter::Listed || !it.flag(gimli::DW_AT_artificial));
         let is_prototyped = entry.flag(gimli::DW_AT_prototyped) || entry.is_cpp();
         Signature {
             result: self.target(entry),
@@ -137,7 +146,7 @@ impl TypeReader<'_> {
     }
 }
 
-/// In C the qualifier of an array is that of its elements.
+/// Applies a qualifier. In C, qualifying an array qualifies its elements.
 fn qualified(qualifier: &'static str, target: Type) -> Type {
     match target.kind() {
         Kind::Array { element, length, is_vector: false } => {
@@ -148,8 +157,8 @@ fn qualified(qualifier: &'static str, target: Type) -> Type {
     }
 }
 
-/// GCC's `long unsigned int` is GDB's `unsigned long`.
-fn usual_spelling(name: String) -> String {
+/// Respells a type as GDB does: GCC's `long unsigned int` becomes `unsigned long`.
+fn gdb_spelling(name: String) -> String {
     let words: Vec<&str> = name.split(' ').collect();
     if !matches!(words[..], ["short" | "long", .., "int"]) {
         return name;
@@ -160,31 +169,39 @@ fn usual_spelling(name: String) -> String {
 }
 
 fn base(entry: &Entry) -> Option<Type> {
-    let AttributeValue::Encoding(encoding) = entry.own(gimli::DW_AT_encoding)? else { return None };
+    let AttributeValue::Encoding(encoding) = entry.own_attribute(gimli::DW_AT_encoding)? else { return None };
     let size = entry.size()?;
     let encoding = match (encoding, size) {
         (gimli::DW_ATE_float, 4 | 8) => Encoding::Float,
         (gimli::DW_ATE_complex_float, 8 | 16) => Encoding::Complex,
         (_, 0 | 17..) => return None,
         (gimli::DW_ATE_boolean, _) => Encoding::Boolean,
-        (gimli::DW_ATE_signed_char, 1) => Encoding::Character { signed: true },
-        (gimli::DW_ATE_unsigned_char, 1) => Encoding::Character { signed: false },
-        _ => Encoding::Integer { signed: encoding == gimli::DW_ATE_signed },
+        (gimli::DW_ATE_signed_char, 1) => Encoding::Character(Signed),
+        (gimli::DW_ATE_unsigned_char, 1) => Encoding::Character(Unsigned),
+        (gimli::DW_ATE_signed, _) => Encoding::Integer(Signed),
+        _ => Encoding::Integer(Unsigned),
     };
-    Some(Type::base(&usual_spelling(entry.name().unwrap_or_default()), size, encoding))
+    Some(Type::base(&gdb_spelling(entry.name().unwrap_or_default()), size, encoding))
 }
 
 fn record(entry: &Entry, keyword: &'static str) -> Kind {
-    let entry = entry.completed();
+    let entry = entry.definition();
     let (name, is_cpp, size) = (entry.full_name(), entry.is_cpp(), entry.size());
     Kind::Record(Record { keyword, name, is_cpp, size, entry: Some(entry), members: OnceLock::new() })
 }
 
 fn enumeration(entry: &Entry) -> Kind {
-    let signed =
+    let has_negative =
         entry.children().any(|it| it.number(gimli::DW_AT_const_value).is_some_and(|value| value < 0));
+    let signedness = if has_negative { Signed } else { Unsigned };
     let size = entry.size().filter(|size| (1..=8).contains(size)).unwrap_or(4);
-    Kind::Enum(Enum { name: entry.full_name(), is_cpp: entry.is_cpp(), size, signed, entry: entry.clone() })
+    Kind::Enum(Enum {
+        name: entry.full_name(),
+        is_cpp: entry.is_cpp(),
+        size,
+        signedness,
+        entry: entry.clone(),
+    })
 }
 
 impl Enum {
@@ -193,9 +210,9 @@ impl Enum {
     }
 }
 
-/// DWARF 2 gives it as an expression that adds to the record's address.
+/// A member's offset in bytes. DWARF 2 gives it as an expression that adds to the record's address.
 fn member_offset(entry: &Entry) -> Option<u64> {
-    let Some(value) = entry.own(gimli::DW_AT_data_member_location) else { return Some(0) };
+    let Some(value) = entry.own_attribute(gimli::DW_AT_data_member_location) else { return Some(0) };
     let Some(expression) = value.exprloc_value() else { return value.udata_value() };
     match expression.operations(entry.unit().encoding()).next() {
         Ok(Some(gimli::Operation::PlusConstant { value })) => Some(value),
@@ -232,17 +249,19 @@ impl Record {
     pub(crate) fn methods(&self) -> Vec<(String, &'static str, Signature)> {
         let methods = self.entry.iter().flat_map(|entry| entry.children_with(gimli::DW_TAG_subprogram));
         let describe = |method: Entry| {
-            let signature = TypeReader { entries_left: MAX_ENTRIES, locator: None }.signature(&method, false);
+            let signature = TypeReader { entries_left: MAX_ENTRIES, locator: None }
+                .signature(&method, ThisParameter::Omitted);
             Some((method.name()?, method.access(self), signature))
         };
         methods.filter(|method| !method.flag(gimli::DW_AT_artificial)).filter_map(describe).collect()
     }
 
-    /// C++ passes an object that cannot simply be copied by its address.
+    /// Whether it is trivially copyable. C++ passes and returns any other object by its address.
     pub(crate) fn is_trivial(&self) -> bool {
         let mut methods = self.entry.iter().flat_map(|entry| entry.children_with(gimli::DW_TAG_subprogram));
         !methods.any(|it| {
-            it.own(gimli::DW_AT_virtuality).is_some() || it.name().is_some_and(|it| it.starts_with('~'))
+            it.own_attribute(gimli::DW_AT_virtuality).is_some()
+                || it.name().is_some_and(|it| it.starts_with('~'))
         })
     }
 }

@@ -7,12 +7,12 @@ use spe_abi::image::lines::code_at;
 use super::types::Type;
 use super::{Entry, Frame, Place, Program};
 
-/// The deepest nest of blocks that is entered.
+/// The deepest nesting of lexical blocks that is searched.
 const MAX_BLOCKS: usize = 256;
 
 /// The keyword before the name of a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tag {
+pub(crate) enum TypeTag {
     Struct,
     Union,
     Enum,
@@ -22,14 +22,15 @@ pub(crate) enum Tag {
 #[derive(Clone)]
 pub(crate) struct Scope {
     program: Program,
-    /// The entry of the source file, whose static names come before those of others.
+    /// The compilation unit, whose static names take precedence over those of other units.
     file: Option<Entry>,
     /// What each block declares, innermost first. The last is the function's own.
     blocks: Vec<Vec<Entry>>,
     function: Option<Entry>,
 }
 
-/// What `block` declares. A copy of a function omits what it has no place for, so its original is read too.
+/// The entries that `block` declares. A concrete instance omits variables that have no location, so its
+/// abstract origin is read too.
 fn declarations(block: &Entry) -> Vec<Entry> {
     let own: Vec<Entry> = block.children().collect();
     let Some(original) = block.origin() else { return own };
@@ -68,14 +69,15 @@ impl Program {
             while let Some(block) = next.take().filter(|_| blocks.len() < MAX_BLOCKS) {
                 let mut declared = declarations(&block);
                 let inner = |entry: &&Entry| entry.tag() == DW_TAG_lexical_block;
-                // A block that has no code of its own belongs to the one around it.
+                // A block without an address range is merged into the block around it.
                 let bare = declared.iter().filter(inner).filter(|it| it.covers(place.address).is_none());
                 declared.extend(bare.flat_map(declarations).collect::<Vec<_>>());
                 next =
                     declared.iter().filter(inner).find(|it| it.covers(place.address) == Some(true)).cloned();
                 blocks.insert(0, declared);
             }
-            // A copy may lie in an inner block that the original does not have.
+            // A concrete variable may lie in an inner block that the abstract origin lacks, so drop the
+            // abstract duplicate.
             let copied: FxHashSet<usize> =
                 blocks.iter().flatten().filter_map(|it| Some(it.origin()?.offset())).collect();
             blocks.iter_mut().for_each(|block| block.retain(|entry| !copied.contains(&entry.offset())));
@@ -94,7 +96,7 @@ impl Program {
     /// The scope that `NAME::` opens, where that is a source file or a function.
     pub(crate) fn scope_called(&self, name: &str) -> Option<Scope> {
         let mut units = spe_abi::image::lines::units(self.image()).iter();
-        if let Some(unit) = units.find(|unit| super::SourceFile::of(unit, &unit.name).is_called(name)) {
+        if let Some(unit) = units.find(|unit| super::SourceFile::of(unit, &unit.name).matches_name(name)) {
             return Some(Scope { file: self.tree().entry_at(unit.offset), ..self.global_scope() });
         }
         let found = self.function_places(name).ok()?.into_iter().next()?;
@@ -121,23 +123,23 @@ impl Entry {
             || matches!(self.tag(), gimli::DW_TAG_enumerator | gimli::DW_TAG_member)
     }
 
-    fn is_type(&self, tag: Option<Tag>) -> bool {
+    fn is_type(&self, tag: Option<TypeTag>) -> bool {
         let own = match self.tag() {
-            gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type => Tag::Struct,
-            gimli::DW_TAG_union_type => Tag::Union,
-            gimli::DW_TAG_enumeration_type => Tag::Enum,
+            gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type => TypeTag::Struct,
+            gimli::DW_TAG_union_type => TypeTag::Union,
+            gimli::DW_TAG_enumeration_type => TypeTag::Enum,
             gimli::DW_TAG_typedef | gimli::DW_TAG_base_type => return tag.is_none(),
             _ => return false,
         };
         tag.map_or_else(|| self.is_cpp(), |tag| tag == own)
     }
 
-    /// Whether this is the entry that says where the thing is.
+    /// Whether this entry is a definition, rather than only a declaration.
     fn is_definition(&self) -> bool {
         let places =
             [gimli::DW_AT_location, gimli::DW_AT_const_value, gimli::DW_AT_low_pc, gimli::DW_AT_ranges];
         if self.is_value() {
-            places.iter().any(|&name| self.own(name).is_some())
+            places.iter().any(|&name| self.own_attribute(name).is_some())
         } else {
             !self.is_declaration()
         }
@@ -154,7 +156,7 @@ impl Scope {
         self.blocks.last().into_iter().flatten().filter(|entry| entry.tag() == DW_TAG_formal_parameter)
     }
 
-    /// Innermost first.
+    /// The local variables, innermost block first.
     pub(crate) fn locals(&self) -> impl Iterator<Item = &Entry> {
         self.blocks.iter().flatten().filter(|entry| entry.tag() == DW_TAG_variable && !entry.is_declaration())
     }
@@ -174,7 +176,7 @@ impl Scope {
         declared.into_iter().find(|entry| entry.name().as_deref() == Some(name))
     }
 
-    /// Tries the function's classes and namespaces from the inside out.
+    /// Looks up a name outside the function, in its classes and namespaces from the inside out.
     fn outside(&self, name: &str, wanted: impl Fn(&Entry) -> bool) -> Option<Entry> {
         let prefix = self.function.as_ref().map(Entry::prefix).unwrap_or_default();
         let ends = prefix.rmatch_indices("::").map(|(index, _)| index + 2).chain([0]);
@@ -197,7 +199,7 @@ impl Scope {
         self.outside(name, |entry| entry.is_value() && !is_constructor(entry))
     }
 
-    pub(crate) fn type_called(&self, name: &str, tag: Option<Tag>) -> Option<Type> {
+    pub(crate) fn type_called(&self, name: &str, tag: Option<TypeTag>) -> Option<Type> {
         let mut declared = self.blocks.iter().flatten();
         let local = declared.find(|entry| entry.is_type(tag) && entry.name().as_deref() == Some(name));
         let entry = local.cloned().or_else(|| self.outside(name, |entry| entry.is_type(tag)))?;

@@ -37,7 +37,8 @@ impl fmt::Display for Address {
     }
 }
 
-/// The registers that spu-gdb shows besides the 128, `pc` and `sp`. All but the FPSCR are a preferred word.
+/// The registers that spu-gdb shows besides the 128 general ones, `pc` and `sp`. All but the FPSCR are one
+/// word, in the preferred slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Special {
     Id,
@@ -49,7 +50,7 @@ pub(crate) enum Special {
 }
 
 impl Special {
-    /// Why a [`Target`] may not know it.
+    /// Why a [`Target`] may not have its value.
     pub(crate) fn why_unknown(self) -> &'static str {
         match self {
             Special::Fpscr => {
@@ -81,7 +82,7 @@ pub(crate) trait Target {
     /// `number` is below 128.
     fn register(&self, number: usize) -> Quad;
 
-    /// Addresses wrap.
+    /// Reads local store. Addresses wrap.
     fn read_ls(&self, address: u32, bytes: &mut [u8]);
 
     fn special(&self, _register: Special) -> Option<Quad> {
@@ -158,7 +159,7 @@ impl Target for View<'_> {
     }
 }
 
-/// Before it runs, a program is its own target: memory is what the file holds.
+/// Before it runs, a program serves as its own target: memory is what the file holds.
 impl Target for Program {
     fn pc(&self) -> u32 {
         self.image().entry()

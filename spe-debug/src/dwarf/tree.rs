@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use spe_abi::image::lines::{Budget, Reader, sections, text};
 use spe_sim::Image;
 
-/// The most links that are followed from an entry to its declaration, or outwards to its namespaces.
-/// Damaged data could make a circle.
-const MAX_LINKS: usize = 16;
+/// The most links that are followed from an entry to its declaration, or outwards to its namespaces. Damaged
+/// data could have a cycle.
+const MAX_CHAIN: usize = 16;
 
 struct Node {
     offset: usize,
@@ -33,7 +33,7 @@ pub(super) struct Tree {
 struct Names {
     /// All that is declared outside functions, by its full name.
     declared: BTreeMap<String, Vec<usize>>,
-    /// By the mangled name of its symbol.
+    /// Functions and variables, by mangled name.
     linked: FxHashMap<String, usize>,
 }
 
@@ -175,8 +175,8 @@ impl Entry {
         found
     }
 
-    /// An attribute that the entry has itself.
-    pub(super) fn own(&self, name: DwAt) -> Option<AttributeValue<Reader>> {
+    /// An attribute of this entry itself, without following its origin or specification.
+    pub(super) fn own_attribute(&self, name: DwAt) -> Option<AttributeValue<Reader>> {
         self.node().data.attr_value(name)
     }
 
@@ -191,21 +191,22 @@ impl Entry {
         }
     }
 
-    /// The abstract entry of which this is a copy.
+    /// The abstract origin, of which this entry is a concrete instance.
     pub(super) fn origin(&self) -> Option<Entry> {
-        self.follow(self.own(gimli::DW_AT_abstract_origin)?)
+        self.follow(self.own_attribute(gimli::DW_AT_abstract_origin)?)
     }
 
-    /// This entry, and then those that it completes.
-    fn lineage(&self) -> impl Iterator<Item = Entry> + use<> {
-        let earlier =
-            |entry: &Entry| entry.origin().or_else(|| entry.follow(entry.own(gimli::DW_AT_specification)?));
-        std::iter::successors(Some(self.clone()), earlier).take(MAX_LINKS)
+    /// This entry, and then the chain of its abstract origins and specifications.
+    fn origin_chain(&self) -> impl Iterator<Item = Entry> + use<> {
+        let earlier = |entry: &Entry| {
+            entry.origin().or_else(|| entry.follow(entry.own_attribute(gimli::DW_AT_specification)?))
+        };
+        std::iter::successors(Some(self.clone()), earlier).take(MAX_CHAIN)
     }
 
-    /// An attribute of this entry or of one that it completes, and which entry has it.
+    /// Looks up an attribute along [that chain](Self::origin_chain), and also returns the entry that has it.
     pub(super) fn attribute(&self, name: DwAt) -> Option<(Entry, AttributeValue<Reader>)> {
-        self.lineage().find_map(|entry| entry.own(name).map(|value| (entry, value)))
+        self.origin_chain().find_map(|entry| entry.own_attribute(name).map(|value| (entry, value)))
     }
 
     pub(super) fn reference(&self, name: DwAt) -> Option<Entry> {
@@ -227,7 +228,7 @@ impl Entry {
     }
 
     pub(super) fn is_declaration(&self) -> bool {
-        self.own(gimli::DW_AT_declaration) == Some(AttributeValue::Flag(true))
+        self.own_attribute(gimli::DW_AT_declaration) == Some(AttributeValue::Flag(true))
     }
 
     fn text(&self, name: DwAt) -> Option<String> {
@@ -255,11 +256,11 @@ impl Entry {
     }
 
     pub(super) fn is_variadic(&self) -> bool {
-        self.lineage().any(|it| it.children_with(gimli::DW_TAG_unspecified_parameters).next().is_some())
+        self.origin_chain().any(|it| it.children_with(gimli::DW_TAG_unspecified_parameters).next().is_some())
     }
 
     pub(super) fn is_cpp(&self) -> bool {
-        let language = self.root().and_then(|root| root.own(gimli::DW_AT_language));
+        let language = self.root().and_then(|root| root.own_attribute(gimli::DW_AT_language));
         matches!(
             language,
             Some(AttributeValue::Language(
@@ -279,11 +280,11 @@ impl Entry {
         self.tag() == gimli::DW_TAG_namespace || self.is_record()
     }
 
-    /// `outer::Inner::` for what C++ declares in those, and otherwise nothing.
+    /// The C++ qualifier of its name, such as `outer::Inner::`, or an empty string.
     pub(super) fn prefix(&self) -> String {
-        let declaration = self.lineage().last().filter(Entry::is_cpp);
+        let declaration = self.origin_chain().last().filter(Entry::is_cpp);
         let outwards =
-            std::iter::successors(declaration.and_then(|it| it.parent()), Entry::parent).take(MAX_LINKS);
+            std::iter::successors(declaration.and_then(|it| it.parent()), Entry::parent).take(MAX_CHAIN);
         let is_plain_enum =
             |it: &Entry| it.tag() == gimli::DW_TAG_enumeration_type && !it.flag(gimli::DW_AT_enum_class);
         let holders = outwards.filter(|it| !is_plain_enum(it));
@@ -300,7 +301,7 @@ impl Entry {
 
     /// Whether its code includes `address`, or `None` if it names no code.
     pub(super) fn covers(&self, address: u32) -> Option<bool> {
-        self.own(gimli::DW_AT_low_pc).or_else(|| self.own(gimli::DW_AT_ranges))?;
+        self.own_attribute(gimli::DW_AT_low_pc).or_else(|| self.own_attribute(gimli::DW_AT_ranges))?;
         let mut ranges = self.unit().die_ranges(&self.node().data).ok()?;
         let mut ranges = std::iter::from_fn(|| ranges.next().ok().flatten());
         Some(ranges.any(|range| (range.begin..range.end).contains(&address.into())))

@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
+use self::Signedness::{Signed, Unsigned};
 use super::Entry;
 
-/// Cheap to clone.
+/// A type. It is cheap to clone.
 #[derive(Clone, Debug)]
 pub(crate) struct Type(Arc<Kind>);
 
@@ -39,9 +40,15 @@ pub(crate) enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Signedness {
+    Signed,
+    Unsigned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Encoding {
-    Integer { signed: bool },
-    Character { signed: bool },
+    Integer(Signedness),
+    Character(Signedness),
     Boolean,
     Float,
     Complex,
@@ -52,7 +59,7 @@ pub(crate) struct Enum {
     pub(crate) name: Option<String>,
     pub(crate) is_cpp: bool,
     pub(crate) size: u64,
-    pub(crate) signed: bool,
+    pub(crate) signedness: Signedness,
     pub(super) entry: Entry,
 }
 
@@ -76,7 +83,7 @@ pub(crate) struct Record {
     pub(crate) size: Option<u64>,
     /// `None` for the union that shows a register's lanes.
     pub(super) entry: Option<Entry>,
-    /// Read when they are first needed, since types refer to each other in circles.
+    /// Read on first use, since types refer to each other in cycles.
     pub(super) members: OnceLock<Vec<Member>>,
 }
 
@@ -85,9 +92,9 @@ pub(crate) struct Member {
     /// Empty for an anonymous struct or union.
     pub(crate) name: String,
     pub(crate) ty: Type,
-    /// In bits from the record's start, which is the most significant. `None` for a virtual base.
+    /// The offset in bits from the record's start, most significant bit first. `None` for a virtual base.
     pub(crate) position: Option<u64>,
-    /// That of a bit field.
+    /// The width in bits of a bit field.
     pub(crate) width: Option<u32>,
     pub(crate) is_base: bool,
     /// `public`, `protected` or `private`.
@@ -124,33 +131,34 @@ impl Type {
     }
 
     /// The C type of that size.
-    pub(crate) fn integer(size: u64, signed: bool) -> Type {
+    pub(crate) fn integer(size: u64, signedness: Signedness) -> Type {
         let name = match size {
-            1 if signed => "signed char",
+            1 if signedness == Signed => "signed char",
             1 => "char",
             2 => "short",
             4 => "int",
             8 => "long long",
             _ => "__int128",
         };
-        let encoding = if size == 1 { Encoding::Character { signed } } else { Encoding::Integer { signed } };
-        Type::base(&format!("{}{name}", if signed { "" } else { "unsigned " }), size, encoding)
+        let encoding =
+            if size == 1 { Encoding::Character(signedness) } else { Encoding::Integer(signedness) };
+        Type::base(&format!("{}{name}", if signedness == Signed { "" } else { "unsigned " }), size, encoding)
     }
 
     pub(crate) fn int() -> Type {
-        Type::integer(4, true)
+        Type::integer(4, Signed)
     }
 
     /// Plain `char` is unsigned on the SPU.
     pub(crate) fn char() -> Type {
-        Type::base("char", 1, Encoding::Character { signed: false })
+        Type::base("char", 1, Encoding::Character(Unsigned))
     }
 
     pub(crate) fn float(size: u64) -> Type {
         Type::base(if size == 4 { "float" } else { "double" }, size, Encoding::Float)
     }
 
-    /// A function of which nothing is known.
+    /// The type of a function with no debug data.
     pub(crate) fn code() -> Type {
         let parameters = Vec::new();
         Kind::Function(Signature {
@@ -182,7 +190,7 @@ impl Type {
         Kind::Pointer(Pointer { target: self.clone(), sign: "*", size: 4, is_ea: false }).into()
     }
 
-    /// It is wide enough for either `-mea32` or `-mea64`.
+    /// A pointer to this type in main storage, wide enough for either `-mea32` or `-mea64`.
     pub(crate) fn ea_pointer(&self) -> Type {
         Kind::Pointer(Pointer { target: self.clone(), sign: "*", size: 8, is_ea: true }).into()
     }
@@ -191,25 +199,25 @@ impl Type {
         Kind::Array { element: self.clone(), length, is_vector: false }.into()
     }
 
-    /// As many as fill a quadword.
+    /// A vector of as many elements of this type as fill a quadword.
     pub(crate) fn vector(&self) -> Type {
         Kind::Array { element: self.clone(), length: Some(16 / self.size().max(1)), is_vector: true }.into()
     }
 
-    /// As it was written.
+    /// The type as it was written, with its typedefs and qualifiers.
     pub(crate) fn kind(&self) -> &Kind {
         &self.0
     }
 
     /// Without the typedefs and qualifiers at the top.
-    pub(crate) fn plain(&self) -> &Kind {
+    pub(crate) fn underlying(&self) -> &Kind {
         match self.kind() {
-            Kind::Alias { target, .. } | Kind::Qualified { target, .. } => target.plain(),
+            Kind::Alias { target, .. } | Kind::Qualified { target, .. } => target.underlying(),
             kind => kind,
         }
     }
 
-    /// As GDB has it, `void` and functions take one byte.
+    /// The size in bytes. As in GDB, `void` and functions have size 1.
     pub(crate) fn size(&self) -> u64 {
         match self.kind() {
             Kind::Void | Kind::Function(_) => 1,
@@ -236,19 +244,20 @@ impl Type {
 
     /// How a scalar's bytes are read.
     pub(crate) fn encoding(&self) -> Option<Encoding> {
-        match self.plain() {
+        match self.underlying() {
             Kind::Base { encoding, .. } => Some(*encoding),
-            Kind::Enum(Enum { signed, .. }) => Some(Encoding::Integer { signed: *signed }),
-            Kind::Pointer(_) => Some(Encoding::Integer { signed: false }),
+            Kind::Enum(Enum { signedness, .. }) => Some(Encoding::Integer(*signedness)),
+            Kind::Pointer(_) => Some(Encoding::Integer(Unsigned)),
             _ => None,
         }
     }
 
-    pub(crate) fn is_signed(&self) -> bool {
-        matches!(
-            self.encoding(),
-            Some(Encoding::Integer { signed: true } | Encoding::Character { signed: true })
-        )
+    /// Every type but a signed integer or character counts as unsigned.
+    pub(crate) fn signedness(&self) -> Signedness {
+        match self.encoding() {
+            Some(Encoding::Integer(signedness) | Encoding::Character(signedness)) => signedness,
+            _ => Unsigned,
+        }
     }
 
     pub(crate) fn is_float(&self) -> bool {
@@ -256,16 +265,16 @@ impl Type {
     }
 
     pub(crate) fn is_character(&self) -> bool {
-        matches!(self.encoding(), Some(Encoding::Character { .. })) && self.size() == 1
+        matches!(self.encoding(), Some(Encoding::Character(_))) && self.size() == 1
     }
 
     pub(crate) fn is_register(&self) -> bool {
-        matches!(self.plain(), Kind::Record(record) if record.is_register())
+        matches!(self.underlying(), Kind::Record(record) if record.is_register())
     }
 
     /// A pointer, but not a reference.
     pub(crate) fn as_pointer(&self) -> Option<&Pointer> {
-        if let Kind::Pointer(pointer @ Pointer { sign: "*", .. }) = self.plain() {
+        if let Kind::Pointer(pointer @ Pointer { sign: "*", .. }) = self.underlying() {
             Some(pointer)
         } else {
             None
@@ -274,7 +283,7 @@ impl Type {
 
     /// The type and number of a vector's elements.
     pub(crate) fn as_vector(&self) -> Option<(&Type, u64)> {
-        match self.plain() {
+        match self.underlying() {
             Kind::Array { element, length: Some(length), is_vector: true } => Some((element, *length)),
             _ => None,
         }

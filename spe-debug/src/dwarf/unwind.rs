@@ -1,4 +1,4 @@
-//! Walks the stack, from each function to its caller.
+//! Unwinds the stack, from each function to its caller.
 
 use std::sync::Arc;
 
@@ -6,12 +6,12 @@ use spe_isa::{LS_SIZE, Quad};
 
 use super::cfi::CallFrames;
 use super::code::word_is_call;
-use super::{Place, Program, Target, flow};
+use super::{Place, Program, Target, prologue};
 use crate::lock;
 
 pub(super) const SP: usize = 1;
 pub(super) const FRAME_POINTER: usize = 127;
-/// A function keeps this register and those above it for its caller.
+/// This register and those above it are callee-saved.
 pub(super) const FIRST_PRESERVED: usize = 80;
 /// Where a function saves its link, in its caller's frame.
 const LINK_OFFSET: i32 = 16;
@@ -25,32 +25,41 @@ pub(super) enum Cfa {
     BackChain,
 }
 
-/// Where a function keeps what a register held at its entry.
+/// Where a function has saved the value that a register had at its entry.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Rule {
     Register(usize),
-    /// From the canonical frame address.
+    /// At this offset from the canonical frame address.
     Offset(i32),
     Lost,
 }
 
-/// The shape of a frame at one instruction.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum FrameKind {
+    /// The innermost frame, which may be in its prologue or epilogue.
+    Running,
+    /// A frame that is at a call.
+    Caller,
+}
+
+/// The layout of a frame at one instruction.
 pub(super) struct Layout {
     pub(super) start: u32,
     pub(super) cfa: Cfa,
     pub(super) link: Rule,
-    /// Assembly code that links in another register than 0 has its own rules for what a call keeps.
+    /// Whether the ABI's caller-saved registers apply. Assembly code that links in another register than 0
+    /// has its own convention.
     pub(super) follows_abi: bool,
-    /// The preserved registers that are no longer in their own place.
+    /// The callee-saved registers whose entry values are now elsewhere.
     pub(super) moved: Vec<(usize, Rule)>,
 }
 
-/// Where the value that a frame has in a register is now.
+/// Where a frame's value of a register can be read now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Saved {
     Register(u8),
     Memory(u32),
-    /// The stack pointer of a caller, which is worked out.
+    /// A caller's stack pointer, which is computed rather than saved.
     StackPointer(u32),
     Lost,
 }
@@ -61,7 +70,8 @@ impl Saved {
             Saved::Register(number) => Some(target.register(number.into())),
             Saved::Memory(address) => Some(target.quad(address)),
             Saved::StackPointer(pointer) => {
-                // A function moves every word of the register by as much, and so word 1 is the space left.
+                // A prologue adds the same amount to every word of the register, which keeps the free space
+                // in word 1 right.
                 let live = target.register(SP);
                 let distance = pointer.wrapping_sub(live.preferred());
                 Some(Quad::from_words(live.words().map(|word| word.wrapping_add(distance))))
@@ -118,52 +128,56 @@ pub(crate) struct Calls<'a> {
     program: &'a Program,
     target: &'a dyn Target,
     last: Option<(Call, Arc<Layout>)>,
-    /// The overlays that will have been brought back when the calls so far have returned, latest last.
+    /// The overlays that the overlay manager will reload as the calls unwound so far return, latest last.
     restored: Vec<u32>,
     pub(crate) error: Option<StackError>,
 }
 
 impl Program {
-    /// The calls in progress, down to the start code. This reads no line tables, so it is quick enough to
-    /// record at every transfer: keep each [`Call::place`], and name it later.
+    /// The calls in progress, down to the start code. This reads no line tables, so it is quick.
     pub(crate) fn calls<'a>(&'a self, target: &'a dyn Target) -> Calls<'a> {
         Calls { program: self, target, last: None, restored: Vec::new(), error: None }
     }
 
-    pub(super) fn layout(&self, place: Place, is_caller: bool) -> Arc<Layout> {
+    pub(super) fn layout(&self, place: Place, kind: FrameKind) -> Arc<Layout> {
         let mut layouts = lock(&self.0.layouts);
-        layouts.entry((place, is_caller)).or_insert_with(|| self.find_layout(place, is_caller).into()).clone()
+        layouts.entry((place, kind)).or_insert_with(|| self.find_layout(place, kind).into()).clone()
     }
 
-    fn find_layout(&self, place: Place, is_caller: bool) -> Layout {
-        let by_the_abi = |start| Layout {
+    fn find_layout(&self, place: Place, kind: FrameKind) -> Layout {
+        let abi_layout = |start| Layout {
             start,
             cfa: Cfa::BackChain,
             link: Rule::Offset(LINK_OFFSET),
             follows_abi: true,
             moved: Vec::new(),
         };
-        let Some(extent) = self.extent(place) else {
-            // Code outside the file has just been called: through a wild pointer, or on the stack.
-            let frameless = Layout { cfa: Cfa::Register(SP, 0), link: Rule::Register(0), ..by_the_abi(0) };
-            return if is_caller { by_the_abi(0) } else { frameless };
+        let Some(bounds) = self.bounds(place) else {
+            // Code outside the file is assumed to have just been called, through a wild pointer or on the
+            // stack.
+            let frameless = Layout { cfa: Cfa::Register(SP, 0), link: Rule::Register(0), ..abi_layout(0) };
+            return if kind == FrameKind::Caller { abi_layout(0) } else { frameless };
         };
         let call_frames = self.0.call_frames.get_or_init(|| CallFrames::new(self.image()));
-        let stated = call_frames.layout(self.image(), &extent.range, place.address);
-        let followed = || flow::layout(self, place, &extent);
-        let layout = match stated {
-            Some(stated) if is_caller => Some(stated),
-            // The compiler says nothing of an epilogue, so the code is believed first.
-            Some(stated) => followed().filter(|layout| layout.cfa != Cfa::BackChain).or(Some(stated)),
-            None => followed(),
+        let from_cfi = call_frames.layout(self.image(), &bounds.range, place.address);
+        let from_prologue = || prologue::layout(self, place, &bounds);
+        let layout = match from_cfi {
+            Some(from_cfi) if kind == FrameKind::Caller => Some(from_cfi),
+            // The call frame information is wrong in epilogues, so prologue analysis is preferred for the
+            // running function.
+            Some(from_cfi) => {
+                from_prologue().filter(|layout| layout.cfa != Cfa::BackChain).or(Some(from_cfi))
+            }
+            None => from_prologue(),
         };
-        layout.unwrap_or_else(|| by_the_abi(extent.range.start))
+        layout.unwrap_or_else(|| abi_layout(bounds.range.start))
     }
 }
 
 impl Calls<'_> {
     fn enter(&self, pc: Place, depth: usize, registers: [Saved; 128]) -> (Call, Arc<Layout>) {
-        let layout = self.program.layout(in_progress(pc, depth), depth != 0);
+        let kind = if depth == 0 { FrameKind::Running } else { FrameKind::Caller };
+        let layout = self.program.layout(in_progress(pc, depth), kind);
         let word = |number: usize| registers[number].read(self.target).map(Quad::preferred);
         let back_chain = || self.target.word(word(SP).unwrap_or(0));
         let cfa = match layout.cfa {
@@ -186,8 +200,8 @@ impl Calls<'_> {
         place.address < LS_SIZE && word_is_call(word, call.address)
     }
 
-    /// A call into an overlay returns to the manager; word 1 of its link is the overlay to bring back, and
-    /// word 2 the true return address.
+    /// Whether `link` is that of a call into an overlay. Such a call returns to the manager: word 1 of its
+    /// link is the overlay to reload, and word 2 the true return address.
     fn is_overlay_link(&self, link: Quad) -> bool {
         let [manager, _, address, _] = link.words();
         self.program.image().segments().iter().any(|segment| segment.overlay.is_some())
@@ -212,7 +226,7 @@ impl Calls<'_> {
 
     fn caller(&mut self, callee: &Call, layout: &Layout) -> Result<Option<(Call, Arc<Layout>)>, StackError> {
         let is_start_code =
-            callee.start == self.program.image().entry() && self.program.extent(callee.pc).is_some();
+            callee.start == self.program.image().entry() && self.program.bounds(callee.pc).is_some();
         let link = callee.link.read(self.target).filter(|link| link.preferred() != 0);
         let Some(link) = link.filter(|_| !is_start_code && callee.depth < MAX_CALLS) else { return Ok(None) };
         let pc = self.return_place(link);

@@ -1,4 +1,4 @@
-//! The engine's side of one SPE, which runs on that SPE's thread.
+//! The engine's agent in one SPE: a supervisor that runs on the SPE's own thread, and decides when it stops.
 
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,35 +9,36 @@ use spe_sim::internal::{Processor, Supervisor};
 use spe_sim::{Site, Spe, Stop};
 
 use super::history::Journal;
-use super::lookout::Lookout;
-use super::plan::Arrival;
+use super::inferior::{Guard, Inferior, InferiorState, Mode, RunState, Snapshot, Thread};
+use super::plan::StopInfo;
+use super::point_checker::PointChecker;
 use super::recorder::Recorder;
 use super::state::Focus;
-use super::world::{Guard, Mode, Presence, Shared, Snapshot, Thread, World};
-use super::{Event, Link, Reason, SpeState, ThreadId, Trouble, TroubleKind};
+use super::{Event, Exception, ExceptionKind, Link, Reason, SpeState, ThreadId};
 use crate::dwarf::Program;
 use crate::lock;
 use spe_tools::internal::{Delivery, deliver_findings, take_findings};
 
-/// The codes of a zero word and of a stack overflow, which no host means.
-const FATAL_SIGNALS: [u16; 2] = [0, 0x3FFE];
+/// The stop codes of a zero word and of a stack overflow. No host expects these.
+const FATAL_STOP_CODES: [u16; 2] = [0, 0x3FFE];
 
 struct Agent {
     link: Link,
     id: ThreadId,
     journal: Arc<Mutex<Journal>>,
-    /// Present once it has run a program.
+    /// `None` until the SPE has run a program.
     program: Option<Program>,
-    lookout: Lookout,
+    point_checker: PointChecker,
     breakpoints: Vec<u32>,
-    /// Whether the stop with which the run is ending has been shown.
+    /// Whether the stop that is ending the run has been reported to the front end.
     has_reported: bool,
-    /// The checker's report of a stack overflow. It stops the run for a repeated one too, but in silence.
+    /// The checker's report of a stack overflow. For a repeated overflow, the checker stops the run without a
+    /// new report.
     overflow: Option<String>,
 }
 
 pub(super) fn attach(link: &Link, spe: &mut Spe) {
-    let mut shared = link.world.lock();
+    let mut shared = link.inferior.lock();
     if shared.epoch != link.epoch || shared.mode == Mode::Detached {
         return;
     }
@@ -48,7 +49,7 @@ pub(super) fn attach(link: &Link, spe: &mut Spe) {
         id,
         journal: thread.journal.clone(),
         program: None,
-        lookout: Lookout::new(id, 0),
+        point_checker: PointChecker::new(id, 0),
         breakpoints: Vec::new(),
         has_reported: false,
         overflow: None,
@@ -58,28 +59,34 @@ pub(super) fn attach(link: &Link, spe: &mut Spe) {
 }
 
 impl Agent {
-    /// `None` once the debugger has no more to do with this SPE.
-    fn thread<'a>(&self, shared: &'a mut Shared) -> Option<&'a mut Thread> {
+    /// This SPE's record, or `None` if the debugger has detached or has started the program again.
+    fn thread<'a>(&self, shared: &'a mut InferiorState) -> Option<&'a mut Thread> {
         let is_current = shared.epoch == self.link.epoch && shared.mode != Mode::Detached;
         shared.threads.get_mut(&self.id).filter(|_| is_current && self.program.is_some())
     }
 
-    /// Leaves the registers where the front end can see them.
-    fn publish(&mut self, shared: &mut Shared, spe: &mut Spe, presence: Presence, focus: Focus) {
-        self.take_edits(shared, spe);
+    /// Saves a snapshot of the SPE's state for the front end.
+    fn save_snapshot(
+        &mut self,
+        shared: &mut InferiorState,
+        spe: &mut Spe,
+        run_state: RunState,
+        focus: Focus,
+    ) {
+        self.apply_edits(shared, spe);
         let (Some(thread), Some(program)) = (self.thread(shared), &self.program) else { return };
         let channels = spe.channel_state();
         let decrementer = Some((channels.decrementer, channels.decrementer_running));
         let state = SpeState { decrementer, focus, ..SpeState::of(spe, program) };
         thread.snapshot = Some(Snapshot { state, channels, unedited: None });
-        thread.presence = presence;
+        thread.run_state = run_state;
         if shared.mode != Mode::Running {
-            self.link.world.news.notify_all();
+            self.link.inferior.front_end_wakeup.notify_all();
         }
     }
 
-    /// Makes the changes that the front end has made to the snapshot.
-    fn take_edits(&mut self, shared: &mut Shared, spe: &mut Spe) {
+    /// Applies to the SPE the changes that the user has made to its snapshot.
+    fn apply_edits(&mut self, shared: &mut InferiorState, spe: &mut Spe) {
         let Some(thread) = shared.threads.get_mut(&self.id).filter(|_| shared.epoch == self.link.epoch)
         else {
             return;
@@ -87,45 +94,47 @@ impl Agent {
         let edits = thread.snapshot.as_mut().and_then(|it| Some((it.unedited.take()?, &it.state.processor)));
         let memory_edited = std::mem::take(&mut thread.memory_edited);
         if memory_edited {
-            // No watchpoint is to see the debugger's own writes.
+            // Discard the events of the debugger's own writes, so that they hit no watchpoint.
             spe.report_outside_writes();
-            spe.observer_mut::<Recorder>().into_iter().for_each(|recorder| recorder.touches.clear());
-            self.lookout.forget_values();
+            spe.observer_mut::<Recorder>().into_iter().for_each(|recorder| recorder.accesses.clear());
+            self.point_checker.forget_watched_values();
         }
         if edits.is_some() || memory_edited {
             lock(&self.journal).close(spe);
         }
         if let Some((unedited, edited)) = edits {
-            // A library call that was under way has moved the PC since.
+            // Unless the user set the PC, keep the current one: a library call may have advanced it since the
+            // snapshot.
             let pc = if edited.pc == unedited.pc { spe.view().pc() } else { edited.pc };
             Processor { pc, ..edited.clone() }.install(spe);
         }
     }
 
-    /// Waits for as long as the program is stopped.
-    fn hold<'a>(
+    /// Blocks this thread for as long as the program is stopped.
+    fn wait_while_stopped<'a>(
         &mut self,
-        world: &'a World,
+        inferior: &'a Inferior,
         mut shared: Guard<'a>,
         spe: &mut Spe,
         focus: Focus,
     ) -> Guard<'a> {
         let epoch = self.link.epoch;
-        // A host that is being killed must not see its SPEs stop.
-        let is_held = |shared: &mut Shared| {
-            (shared.mode == Mode::Stopped || shared.mode == Mode::Killing && world.hosted)
+        // While a host process is being killed its SPEs stay blocked, so that it does not act on their stops.
+        let is_stopped = |shared: &mut InferiorState| {
+            (shared.mode == Mode::Stopped || shared.mode == Mode::Killing && inferior.hosted)
                 && shared.epoch == epoch
         };
-        if is_held(&mut shared) {
+        if is_stopped(&mut shared) {
             drop(shared);
             let _ = spe.flush_without_waiting();
-            shared = world.lock();
-            self.publish(&mut shared, spe, Presence::Waiting, focus);
-            shared = world.released.wait_while(shared, is_held).unwrap_or_else(PoisonError::into_inner);
+            shared = inferior.lock();
+            self.save_snapshot(&mut shared, spe, RunState::Waiting, focus);
+            shared =
+                inferior.spe_wakeup.wait_while(shared, is_stopped).unwrap_or_else(PoisonError::into_inner);
         }
-        self.take_edits(&mut shared, spe);
+        self.apply_edits(&mut shared, spe);
         if let Some(thread) = self.thread(&mut shared) {
-            thread.presence = Presence::Executing;
+            thread.run_state = RunState::Executing;
         }
         shared
     }
@@ -133,45 +142,44 @@ impl Agent {
     /// Stops the program, and waits until it is resumed.
     fn report<'a>(
         &mut self,
-        world: &'a World,
+        inferior: &'a Inferior,
         mut shared: Guard<'a>,
         spe: &mut Spe,
-        arrival: Arrival,
+        stop_info: StopInfo,
     ) -> Guard<'a> {
         if shared.mode == Mode::Running {
-            world.stop(&mut shared, self.id, arrival.reason);
+            inferior.stop(&mut shared, self.id, stop_info.reason);
         }
-        self.hold(world, shared, spe, arrival.focus)
+        self.wait_while_stopped(inferior, shared, spe, stop_info.focus)
     }
 
-    /// Says whether the user has made the SPE carry on in spite of it.
-    fn report_trouble(&mut self, spe: &mut Spe, trouble: Trouble, others: &[u32]) -> bool {
-        let world = self.link.world.clone();
-        let mut shared = self.hold(&world, world.lock(), spe, Focus::Natural);
+    /// Stops the program for `exception`, which also involves the SPEs `others`. Returns whether the user has
+    /// changed something, so that the SPE should run on.
+    fn report_exception(&mut self, spe: &mut Spe, exception: Exception, others: &[u32]) -> bool {
+        let inferior = self.link.inferior.clone();
+        let mut shared = self.wait_while_stopped(&inferior, inferior.lock(), spe, Focus::Innermost);
         let Some(thread) = self.thread(&mut shared) else { return false };
-        if thread.carries_on.is_none() {
+        if thread.runs_on.is_none() {
             let own = spe.handle();
             let is_involved = |thread: &&mut Thread| {
                 others.contains(&thread.handle.id()) && thread.handle.is_in_system_of(&own)
             };
-            thread.carries_on = Some(false);
-            shared
-                .threads
-                .values_mut()
-                .filter(is_involved)
-                .for_each(|thread| thread.carries_on = Some(false));
-            let is_previous = (trouble.site.address + 4) % LS_SIZE == spe.view().pc();
-            let focus = if is_previous { Focus::Previous } else { Focus::Natural };
-            shared = self.report(&world, shared, spe, Arrival { reason: Reason::Trouble(trouble), focus });
+            thread.runs_on = Some(false);
+            shared.threads.values_mut().filter(is_involved).for_each(|thread| thread.runs_on = Some(false));
+            let is_previous = (exception.site.address + 4) % LS_SIZE == spe.view().pc();
+            let focus = if is_previous { Focus::Previous } else { Focus::Innermost };
+            shared =
+                self.report(&inferior, shared, spe, StopInfo { reason: Reason::Exception(exception), focus });
         }
-        self.thread(&mut shared).and_then(|thread| thread.carries_on.take()).unwrap_or(false)
+        self.thread(&mut shared).and_then(|thread| thread.runs_on.take()).unwrap_or(false)
     }
 
-    /// Says whether the checker had any.
+    /// Stops the program for each new finding of the checker. Returns whether there were any.
     fn report_findings(&mut self, spe: &mut Spe) -> bool {
         let findings = take_findings(spe);
         for report in findings.iter().map(ToString::to_string) {
-            // One about a channel instruction comes just after it.
+            // A finding about a channel instruction arrives just after it has run, so pick whichever of the
+            // two sites the report names first.
             let [here, previous] =
                 [0, 4].map(|back| spe.view().site(spe.view().pc().wrapping_sub(back) % LS_SIZE));
             let mention = |site: &Site| report.find(&format!("{site} ")).unwrap_or(usize::MAX);
@@ -179,38 +187,40 @@ impl Agent {
             if report.starts_with("stack overflow") {
                 self.overflow = Some(report.clone());
             }
-            self.report_trouble(spe, Trouble { kind: TroubleKind::Finding, report, site }, &[]);
+            self.report_exception(spe, Exception { kind: ExceptionKind::Finding, report, site }, &[]);
         }
         !findings.is_empty()
     }
 
-    fn trouble(&self, spe: &Spe, stop: &Stop) -> Option<Trouble> {
+    fn exception(&self, spe: &Spe, stop: &Stop) -> Option<Exception> {
         let view = spe.view();
         let (here, previous) = (view.pc(), view.pc().wrapping_sub(4) % LS_SIZE);
         let is_expected =
-            |code| code == GROUP_EXIT || self.link.world.hosted && !FATAL_SIGNALS.contains(&code);
+            |code| code == GROUP_EXIT || self.link.inferior.hosted && !FATAL_STOP_CODES.contains(&code);
         let (kind, site) = match stop {
-            Stop::Fault(fault) => (TroubleKind::Fault(fault.kind), fault.site.clone()),
-            Stop::Deadlock(_) => (TroubleKind::Deadlock, view.site(here)),
+            Stop::Fault(fault) => (ExceptionKind::Fault(fault.kind), fault.site.clone()),
+            Stop::Deadlock(_) => (ExceptionKind::Deadlock, view.site(here)),
             Stop::Observer if self.overflow.is_some() => return None,
-            Stop::Observer => (TroubleKind::Finding, view.site(here)),
-            Stop::BudgetSpent => (TroubleKind::BudgetSpent, view.site(here)),
-            Stop::Breakpoint => (TroubleKind::Trap, view.site(previous)),
+            Stop::Observer => (ExceptionKind::Finding, view.site(here)),
+            Stop::BudgetSpent => (ExceptionKind::BudgetSpent, view.site(here)),
+            Stop::Breakpoint => (ExceptionKind::Trap, view.site(previous)),
             Stop::Exit(_) => return None,
-            _ => (TroubleKind::Signal(stop.code().filter(|&code| !is_expected(code))?), view.site(previous)),
+            _ => {
+                (ExceptionKind::Signal(stop.code().filter(|&code| !is_expected(code))?), view.site(previous))
+            }
         };
-        Some(Trouble { kind, report: stop.report(&view).to_string(), site })
+        Some(Exception { kind, report: stop.report(&view).to_string(), site })
     }
 
-    /// Gives the SPE an observer only while it needs one, since any observer slows DMA.
-    fn equip(&mut self, spe: &mut Spe, recording: bool) {
-        let touches = spe.take_observer::<Recorder>().map(|old| old.touches).unwrap_or_default();
-        if recording || !self.lookout.watches.is_empty() {
+    /// Attaches the recorder only while it is needed, since any observer slows DMA.
+    fn update_recorder(&mut self, spe: &mut Spe, journal: Option<Arc<Mutex<Journal>>>) {
+        let accesses = spe.take_observer::<Recorder>().map(|old| old.accesses).unwrap_or_default();
+        if journal.is_some() || !self.point_checker.watches.is_empty() {
             spe.observe(Box::new(Recorder {
                 handle: spe.handle(),
-                journal: recording.then(|| self.journal.clone()),
-                watches: self.lookout.watches.clone(),
-                touches,
+                journal,
+                watches: self.point_checker.watches.clone(),
+                accesses,
                 has_stopped: false,
                 channel_write: None,
             }));
@@ -227,30 +237,30 @@ impl Agent {
 
 impl Supervisor for Agent {
     fn run_starting(&mut self, spe: &mut Spe) {
-        let world = self.link.world.clone();
-        let mut shared = world.lock();
-        let Some(index) = spe.view().image().map(|image| shared.points.admit(image)) else { return };
-        if self.program.is_none() || index != self.lookout.program() {
+        let inferior = self.link.inferior.clone();
+        let mut shared = inferior.lock();
+        let Some(index) = spe.view().image().map(|image| shared.points.add_program(image)) else { return };
+        if self.program.is_none() || index != self.point_checker.program() {
             self.program = Some(shared.points.programs[index].clone());
-            self.lookout = Lookout::new(self.id, index);
+            self.point_checker = PointChecker::new(self.id, index);
             lock(&self.journal).clear();
         }
         self.has_reported = false;
         let Some(thread) = self.thread(&mut shared) else { return };
         deliver_findings(spe, Delivery::HoldAndStop);
-        if thread.presence == Presence::Dormant {
-            self.lookout.forget_values();
-            world.tell(&mut shared, Event::ThreadStarted { thread: self.id, spe: spe.view().id() });
+        if thread.run_state == RunState::NotStarted {
+            self.point_checker.forget_watched_values();
+            inferior.post_event(&mut shared, Event::ThreadStarted { thread: self.id, spe: spe.view().id() });
         }
-        self.publish(&mut shared, spe, Presence::Waiting, Focus::Natural);
+        self.save_snapshot(&mut shared, spe, RunState::Waiting, Focus::Innermost);
         if shared.mode == Mode::Starting {
-            world.stop(&mut shared, self.id, Reason::Entry);
+            inferior.stop(&mut shared, self.id, Reason::Entry);
         }
     }
 
     fn before_instructions(&mut self, spe: &mut Spe) -> ControlFlow<Stop, u64> {
-        let world = self.link.world.clone();
-        let mut shared = self.hold(&world, world.lock(), spe, Focus::Natural);
+        let inferior = self.link.inferior.clone();
+        let mut shared = self.wait_while_stopped(&inferior, inferior.lock(), spe, Focus::Innermost);
         loop {
             if shared.mode == Mode::Killing {
                 return ControlFlow::Break(Stop::Requested);
@@ -262,30 +272,31 @@ impl Supervisor for Agent {
                 return ControlFlow::Continue(u64::MAX);
             };
             let state = SpeState::of(spe, program);
-            let Shared { threads, points, recording, .. } = &mut *shared;
+            let InferiorState { threads, points, recording, .. } = &mut *shared;
             let spes = threads.len();
             let thread = threads.get_mut(&self.id).expect("it was just found");
-            if self.lookout.update(points, &state) {
-                self.equip(spe, *recording);
+            if self.point_checker.update(points, &state) {
+                self.update_recorder(spe, recording.then(|| self.journal.clone()));
             }
             if let Some(recorder) = spe.observer_mut::<Recorder>() {
-                self.lookout.touches.append(&mut recorder.touches);
+                self.point_checker.accesses.append(&mut recorder.accesses);
             }
-            let checkpoint = if *recording { lock(&self.journal).keep_up(spe, spes) } else { u64::MAX };
-            match self.lookout.judge(points, &mut thread.passed, thread.plan.as_mut(), &state) {
-                Some(arrival) => shared = self.report(&world, shared, spe, arrival),
+            let checkpoint =
+                if *recording { lock(&self.journal).checkpoint_if_due(spe, spes) } else { u64::MAX };
+            match self.point_checker.check_stop(points, &mut thread.checked, thread.plan.as_mut(), &state) {
+                Some(stop_info) => shared = self.report(&inferior, shared, spe, stop_info),
                 None => {
-                    self.set_breakpoints(spe, self.lookout.breakpoints(thread.plan.as_ref()));
-                    let appointment = self.lookout.appointment(thread.plan.as_ref(), &state);
-                    return ControlFlow::Continue(appointment.min(checkpoint));
+                    self.set_breakpoints(spe, self.point_checker.breakpoints(thread.plan.as_ref()));
+                    let next_deadline = self.point_checker.next_deadline(thread.plan.as_ref(), &state);
+                    return ControlFlow::Continue(next_deadline.min(checkpoint));
                 }
             }
         }
     }
 
     fn before_wait(&mut self, spe: &mut Spe) {
-        let world = self.link.world.clone();
-        self.publish(&mut world.lock(), spe, Presence::Waiting, Focus::Natural);
+        let inferior = self.link.inferior.clone();
+        self.save_snapshot(&mut inferior.lock(), spe, RunState::Waiting, Focus::Innermost);
     }
 
     fn filter_stop(&mut self, spe: &mut Spe, stop: Stop) -> Option<Stop> {
@@ -293,52 +304,52 @@ impl Supervisor for Agent {
         if (self.report_findings(spe) || is_own) && matches!(stop, Stop::Observer) {
             return None;
         }
-        let Some(trouble) = self.trouble(spe, &stop) else { return Some(stop) };
+        let Some(exception) = self.exception(spe, &stop) else { return Some(stop) };
         let others: Vec<u32> = match &stop {
             Stop::Deadlock(deadlock) => deadlock.waiters.iter().map(|waiter| waiter.spe).collect(),
             _ => Vec::new(),
         };
-        let is_trap = trouble.kind == TroubleKind::Trap;
-        let carries_on = self.report_trouble(spe, trouble, &others);
-        let is_debugged = self.thread(&mut self.link.world.lock()).is_some();
-        self.has_reported = !(carries_on || is_trap && is_debugged);
+        let is_trap = exception.kind == ExceptionKind::Trap;
+        let runs_on = self.report_exception(spe, exception, &others);
+        let is_debugged = self.thread(&mut self.link.inferior.lock()).is_some();
+        self.has_reported = !(runs_on || is_trap && is_debugged);
         self.has_reported.then_some(stop)
     }
 
     fn run_finished(&mut self, spe: &mut Spe, stop: &Stop) {
         self.report_findings(spe);
-        // Commands that were still queued may have failed since.
-        if let Some(trouble) = self.trouble(spe, stop).filter(|_| !self.has_reported) {
-            self.report_trouble(spe, trouble, &[]);
+        // A DMA command that was still queued may have faulted since the stop was filtered.
+        if let Some(exception) = self.exception(spe, stop).filter(|_| !self.has_reported) {
+            self.report_exception(spe, exception, &[]);
         }
-        let world = self.link.world.clone();
-        let mut shared = self.hold(&world, world.lock(), spe, Focus::Natural);
+        let inferior = self.link.inferior.clone();
+        let mut shared = self.wait_while_stopped(&inferior, inferior.lock(), spe, Focus::Innermost);
         if matches!(stop, Stop::Observer) {
             shared.fatal_finding = self.overflow.clone();
         }
         if !matches!(stop, Stop::Exit(_)) {
             lock(&self.journal).close(spe);
-            return self.publish(&mut shared, spe, Presence::WithHost, Focus::Natural);
+            return self.save_snapshot(&mut shared, spe, RunState::ReturnedToHost, Focus::Innermost);
         }
         if let Some(thread) = self.thread(&mut shared) {
             *thread = Thread { journal: self.journal.clone(), ..Thread::new(spe.handle()) };
             lock(&self.journal).clear();
             let exited = Event::ThreadExited { thread: self.id, spe: spe.view().id() };
-            world.tell(&mut shared, exited);
+            inferior.post_event(&mut shared, exited);
         }
     }
 }
 
 impl Drop for Agent {
     fn drop(&mut self) {
-        let mut shared = self.link.world.lock();
+        let mut shared = self.link.inferior.lock();
         if shared.epoch == self.link.epoch
             && let Some(thread) = shared.threads.remove(&self.id)
-            && thread.presence != Presence::Dormant
+            && thread.run_state != RunState::NotStarted
             && matches!(shared.mode, Mode::Running | Mode::Stopped)
         {
             let gone = Event::ThreadExited { thread: self.id, spe: thread.handle.id() };
-            self.link.world.tell(&mut shared, gone);
+            self.link.inferior.post_event(&mut shared, gone);
         }
     }
 }

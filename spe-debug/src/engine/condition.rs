@@ -9,27 +9,27 @@ use crate::dwarf::{Place, Program, Target};
 use crate::expr::{self, Context, Expression, Variables};
 use crate::lock;
 
-/// A condition as it reads in each program, known by the address of its file, and at each place.
+/// A condition parsed for each program and place. A program is keyed by the address of its file's bytes.
 pub(super) type Parsed = FxHashMap<(usize, Option<Place>), Result<Expression, expr::Error>>;
 
 impl Point {
-    /// Refuses a condition that makes sense at none of the point's places.
+    /// Fails if the condition parses at none of the point's places.
     pub(super) fn check_condition(&self, programs: &[Program]) -> Result<(), Error> {
         let Some(text) = &self.options.condition else { return Ok(()) };
-        let mut verdict = Ok(());
+        let mut result = Ok(());
         for (index, program) in programs.iter().enumerate() {
             let watched = self.watch().map(|_| self.scope.map(|scope| scope.place));
             for place in self.places_in(index).map(|at| Some(at.place)).chain(watched) {
                 match Expression::parse(program, place, text) {
                     Ok(_) => return Ok(()),
-                    Err(error) => verdict = Err(Error::Expression(error.to_string())),
+                    Err(error) => result = Err(Error::Expression(error.to_string())),
                 }
             }
         }
-        verdict
+        result
     }
 
-    /// True if there is none.
+    /// Evaluates the condition. A point with none always stops.
     pub(super) fn condition_holds(
         &mut self,
         state: &SpeState,

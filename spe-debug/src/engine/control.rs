@@ -8,29 +8,30 @@ use std::time::{Duration, Instant};
 use spe_sim::Image;
 use spe_sim::internal::Activity;
 
-use super::history::Errand;
+use super::history::ReplayMotion;
 use super::plan::{Plan, Start};
-use super::state::{Focus, Passed};
-use super::world::Snapshot;
-use super::world::{Mode, Presence, Shared, World};
+use super::state::{CheckedBreakpoints, Focus};
+
+use super::inferior::{Inferior, InferiorState, Mode, Origin, RunState, Snapshot};
 use super::{
     Debugger, Direction, Ending, Error, Event, Interrupter, Launcher, Link, Motion, OnDrop, Point, Reason,
     ThreadId,
 };
 use crate::lock;
 
-/// How often a waiting front end looks for an interrupt, which cannot wake it.
+/// How often a waiting front end checks for an interrupt. A signal handler sets that, so it cannot notify a
+/// condition variable.
 const INTERRUPT_POLL: Duration = Duration::from_millis(10);
 
 impl Debugger {
     fn new(launcher: Option<Arc<Launcher>>, on_drop: OnDrop) -> Debugger {
         Debugger {
-            world: World::new(launcher.is_none()),
+            inferior: Inferior::new(if launcher.is_some() { Origin::Launcher } else { Origin::Host }),
             launcher,
             arguments: None,
             launched: None,
             past: None,
-            errand: None,
+            replay_motion: None,
             has_started: false,
             on_drop,
         }
@@ -39,37 +40,37 @@ impl Debugger {
     /// The debugger of a program that `launcher` runs. Nothing runs until it is started.
     pub fn launching(image: &Image, launcher: Arc<Launcher>) -> Debugger {
         let debugger = Debugger::new(Some(launcher), OnDrop::Kill);
-        debugger.world.lock().points.replace_programs(image);
+        debugger.inferior.lock().points.replace_programs(image);
         debugger
     }
 
     /// The debugger of whichever SPEs a host attaches through the link.
     pub(crate) fn hosted(on_drop: OnDrop) -> (Debugger, Link) {
         let debugger = Debugger::new(None, on_drop);
-        let link = Link { world: debugger.world.clone(), epoch: 0 };
+        let link = Link { inferior: debugger.inferior.clone(), epoch: 0 };
         (debugger, link)
     }
 
     /// Whether the SPEs belong to a host program, which cannot be started again from here.
     pub(crate) fn is_hosted(&self) -> bool {
-        self.world.hosted
+        self.inferior.hosted
     }
 
     /// Whether a program is under way, stopped or not.
     pub(crate) fn is_alive(&self) -> bool {
-        matches!(self.world.lock().mode, Mode::Running | Mode::Stopped)
+        matches!(self.inferior.lock().mode, Mode::Running | Mode::Stopped)
     }
 
-    /// Whether [`Self::wait`] has a stop or an exit still to report.
+    /// Whether [`Self::wait`] still has a stop or an exit to report.
     pub(crate) fn is_running(&self) -> bool {
-        let shared = self.world.lock();
+        let shared = self.inferior.lock();
         let is_outcome = |event: &Event| matches!(event, Event::Stopped { .. } | Event::Exited(_));
         self.has_started && (shared.mode == Mode::Running || shared.events.iter().any(is_outcome))
     }
 
     /// A handle with which any thread can stop the program.
     pub(crate) fn interrupter(&self) -> Interrupter {
-        Interrupter(self.world.clone())
+        Interrupter(self.inferior.clone())
     }
 
     /// Replaces the program's arguments from the next start on.
@@ -77,20 +78,21 @@ impl Debugger {
         self.arguments = Some(arguments);
     }
 
-    /// Starts the program afresh, killing it first if it is alive, and gives the first thread. Every SPE is
+    /// Starts the program afresh, killing it first if it is alive, and returns the first thread. Every SPE is
     /// then stopped before its first instruction, as for [`Reason::Entry`], and no event is pending.
     /// Breakpoints remain, with their hit counts cleared, and so do watchpoints unless the file has changed.
     ///
-    /// Inside a host, it waits until an SPE is first run; once that has been resumed it fails.
+    /// Inside a host, it waits until the first SPE starts. It fails once that SPE has been resumed.
     pub(crate) fn start(&mut self) -> Result<ThreadId, Error> {
         if let Some(launcher) = self.launcher.clone() {
             self.launch(launcher)?;
         }
-        let mut shared = self.world.lock();
-        let all_have_entered =
-            |shared: &Shared| self.is_hosted() || shared.listed().count() == shared.threads.len();
+        let mut shared = self.inferior.lock();
+        let all_have_entered = |shared: &InferiorState| {
+            self.is_hosted() || shared.live_threads().count() == shared.threads.len()
+        };
         while shared.mode == Mode::Starting || shared.mode == Mode::Stopped && !all_have_entered(&shared) {
-            shared = self.world.await_news(shared);
+            shared = self.inferior.wait_for_change(shared);
         }
         if shared.mode != Mode::Stopped || shared.last_stopped.is_some() {
             return Err(match shared.events.pop_back_if(|event| matches!(event, Event::Exited(_))) {
@@ -100,14 +102,14 @@ impl Debugger {
         }
         shared.events.clear();
         self.has_started = true;
-        shared.listed().map(|(id, _)| id).next().ok_or(Error::NotStarted)
+        shared.live_threads().map(|(id, _)| id).next().ok_or(Error::NotStarted)
     }
 
     fn launch(&mut self, launcher: Arc<Launcher>) -> Result<(), Error> {
         self.kill();
-        let mut shared = self.world.lock();
+        let mut shared = self.inferior.lock();
         shared.points.clear_hits();
-        let link = Link { world: self.world.clone(), epoch: shared.epoch };
+        let link = Link { inferior: self.inferior.clone(), epoch: shared.epoch };
         let arguments = self.arguments.clone();
         let host = move || link.end(launcher(link.clone(), arguments));
         let thread = std::thread::Builder::new().name("host".into()).spawn(host);
@@ -121,75 +123,81 @@ impl Debugger {
     /// once the debugger is dropped.
     pub(crate) fn kill(&mut self) {
         self.past = None;
-        let mut shared = self.world.lock();
+        let mut shared = self.inferior.lock();
         shared.events.clear();
-        if !matches!(shared.mode, Mode::Absent | Mode::Detached) {
-            self.world.set_mode(&mut shared, Mode::Killing);
+        if !matches!(shared.mode, Mode::NoProgram | Mode::Detached) {
+            self.inferior.set_mode(&mut shared, Mode::Killing);
         }
         let Some(launched) = self.launched.take() else { return };
         shared.threads.values().for_each(|thread| thread.handle.request_stop());
         drop(shared);
         let _ = launched.join();
-        let mut shared = self.world.lock();
+        let mut shared = self.inferior.lock();
         shared.forget_program();
         shared.events.clear();
-        shared.mode = Mode::Absent;
+        shared.mode = Mode::NoProgram;
     }
 
-    /// Lets the program run on with no debugger, for good. It waits for one that it started, and gives its end.
+    /// Lets the program run on without the debugger. If the debugger launched it, waits for it and returns
+    /// how it ended.
     pub(crate) fn detach(&mut self) -> Option<Ending> {
         self.past = None;
-        let mut shared = self.world.lock();
-        if matches!(shared.mode, Mode::Absent | Mode::Killing) {
+        let mut shared = self.inferior.lock();
+        if matches!(shared.mode, Mode::NoProgram | Mode::Killing) {
             return None;
         }
-        self.world.set_mode(&mut shared, Mode::Detached);
+        self.inferior.set_mode(&mut shared, Mode::Detached);
         drop(shared);
         let _ = self.launched.take()?.join();
-        let mut shared = self.world.lock();
-        shared.mode = Mode::Absent;
+        let mut shared = self.inferior.lock();
+        shared.mode = Mode::NoProgram;
         std::mem::take(&mut shared.events).into_iter().find_map(|event| match event {
             Event::Exited(ending) => Some(ending),
             _ => None,
         })
     }
 
-    /// Lets every thread run, and has `thread` make `motion`. [`Self::wait`] gives the outcome.
+    /// Resumes every thread, and has `thread` make `motion`. [`Self::wait`] returns the outcome.
     ///
-    /// A stop in any thread ends the motion. A thread that is in the past moves alone, through its history;
-    /// resuming another returns it to the present first.
+    /// A stop in any thread ends the motion. A thread that is in the past replays its history while the
+    /// others stay stopped. Resuming any other thread first returns it to the present.
     pub(crate) fn resume(&mut self, thread: ThreadId, motion: Motion) -> Result<(), Error> {
-        self.world.interrupt.store(false, Ordering::SeqCst);
+        self.inferior.interrupt.store(false, Ordering::SeqCst);
         let start = match motion {
-            // The thread may be gone, which does not matter to this motion.
+            // `continue` needs no state of the thread, which may have exited.
             Motion::Continue => Start::Run(None),
             _ => Plan::begin(&motion, &self.state(thread)?)?,
         };
         self.past.take_if(|past| past.thread != thread);
         let plan = match start {
-            Start::Run(plan) if self.past.is_some() => return self.run_errand(thread, Errand::Forward(plan)),
+            Start::Run(plan) if self.past.is_some() => {
+                return self.replay(thread, ReplayMotion::Forward(plan));
+            }
             Start::Run(plan) => plan,
             Start::Refocus(focus) if self.past.is_none() && self.has_later_breakpoint(thread)? => {
                 Some(Plan::refocusing(focus, &self.state(thread)?))
             }
             Start::Refocus(focus) => {
                 self.refocus(thread, focus)?;
-                self.world.tell(&mut self.world.lock(), Event::Stopped { thread, reason: Reason::Stepped });
+                self.inferior.post_event(
+                    &mut self.inferior.lock(),
+                    Event::Stopped { thread, reason: Reason::Stepped },
+                );
                 return Ok(());
             }
         };
-        let mut shared = self.world.lock();
+        let mut shared = self.inferior.lock();
         shared.check_stopped()?;
         shared.threads.values_mut().for_each(|record| record.plan = None);
         if let Some(record) = shared.threads.get_mut(&thread).filter(|_| plan.is_some()) {
-            record.passed = record.snapshot.as_ref().map(|Snapshot { state, .. }| Passed {
+            record.checked = record.snapshot.as_ref().map(|Snapshot { state, .. }| CheckedBreakpoints {
                 moment: state.moment(),
                 rank: state.rank(&state.focus),
             });
             record.plan = plan;
         }
-        (shared.last_stopped, self.errand) = (Some(thread), None);
-        self.world.release(&mut shared);
+        (shared.last_stopped, self.replay_motion) = (Some(thread), None);
+        self.inferior.resume_all(&mut shared);
         Ok(())
     }
 
@@ -206,22 +214,23 @@ impl Debugger {
         }
     }
 
-    /// Goes on with the last motion, as if the point or the trouble that `stopped` has just met had not ended it.
-    pub(crate) fn carry_on(&mut self, stopped: ThreadId) -> Result<(), Error> {
-        let mut shared = self.world.lock();
+    /// Continues the last motion, as if the thread `stopped` had not just stopped at a point or an exception.
+    pub(crate) fn continue_motion(&mut self, stopped: ThreadId) -> Result<(), Error> {
+        let mut shared = self.inferior.lock();
         shared.check_stopped()?;
-        if self.world.interrupt.load(Ordering::SeqCst) {
-            self.world.tell(&mut shared, Event::Stopped { thread: stopped, reason: Reason::Interrupted });
-        } else if let Some((thread, errand)) = self.errand.take() {
+        if self.inferior.interrupt.load(Ordering::SeqCst) {
+            self.inferior
+                .post_event(&mut shared, Event::Stopped { thread: stopped, reason: Reason::Interrupted });
+        } else if let Some((thread, replay_motion)) = self.replay_motion.take() {
             drop(shared);
-            self.run_errand(thread, errand)?;
+            self.replay(thread, replay_motion)?;
         } else {
-            self.world.release(&mut shared);
+            self.inferior.resume_all(&mut shared);
         }
         Ok(())
     }
 
-    /// Whether a line with a breakpoint begins at the thread's instruction, after the line that is shown.
+    /// Whether a breakpoint is on a later line that begins at the thread's current instruction.
     fn has_later_breakpoint(&self, thread: ThreadId) -> Result<bool, Error> {
         let (state, points) = (self.state(thread)?, self.points());
         let mut places = points.iter().filter(|point| point.applies_to(thread)).flat_map(Point::places);
@@ -231,7 +240,7 @@ impl Debugger {
     fn refocus(&mut self, thread: ThreadId, focus: Focus) -> Result<(), Error> {
         match &mut self.past {
             Some(past) => past.focus = focus,
-            None => self.world.lock().snapshot(thread)?.state.focus = focus,
+            None => self.inferior.lock().snapshot(thread)?.state.focus = focus,
         }
         Ok(())
     }
@@ -243,20 +252,20 @@ impl Debugger {
         here.map_or(Ok(()), |at| self.refocus(thread, Focus::on(at)))
     }
 
-    /// The next event. It waits for at most `timeout`, and not at all if nothing is running.
+    /// Returns the next event. It waits for at most `timeout`, and not at all if nothing is running.
     pub(crate) fn wait(&mut self, timeout: Option<Duration>) -> Option<Event> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let mut shared = self.world.lock();
+        let mut shared = self.inferior.lock();
         loop {
             if shared.mode == Mode::Running
-                && self.world.interrupt.load(Ordering::SeqCst)
+                && self.inferior.interrupt.load(Ordering::SeqCst)
                 && let Some(thread) = shared.thread_to_interrupt()
             {
-                self.world.stop(&mut shared, thread, Reason::Interrupted);
+                self.inferior.stop(&mut shared, thread, Reason::Interrupted);
             }
             match shared.events.front() {
                 _ if !self.has_started => return None,
-                Some(Event::Stopped { .. }) if !shared.is_at_rest() => {}
+                Some(Event::Stopped { .. }) if !shared.no_thread_is_executing() => {}
                 Some(_) => return shared.events.pop_front(),
                 None if matches!(shared.mode, Mode::Starting | Mode::Running) => {}
                 None => return None,
@@ -265,37 +274,42 @@ impl Debugger {
             if left.is_zero() {
                 return None;
             }
-            let woken = self.world.news.wait_timeout(shared, left.min(INTERRUPT_POLL));
+            let woken = self.inferior.front_end_wakeup.wait_timeout(shared, left.min(INTERRUPT_POLL));
             shared = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 
     /// Whether history is kept for [`Self::reverse`]. It is, unless [`Self::set_recording`] says otherwise.
     pub(crate) fn is_recording(&self) -> bool {
-        self.world.lock().recording
+        self.inferior.lock().recording
     }
 
-    /// Switching it off drops all history, and gives programs that do much DMA their full speed.
+    /// Switches the recording of history. Switching it off drops all history, and lets DMA run at full speed.
     pub(crate) fn set_recording(&mut self, recording: bool) {
-        let mut shared = self.world.lock();
+        let mut shared = self.inferior.lock();
         shared.recording = recording;
         shared.points.generation += 1;
         if !recording {
             self.past = None;
             shared.threads.values().for_each(|thread| lock(&thread.journal).clear());
         }
-        shared.alert_threads();
+        shared.notify_threads();
     }
 }
 
-impl Shared {
-    /// The one last resumed if it is busy, or else any that is.
+impl InferiorState {
+    /// The thread in which to report an interrupt: a running one if possible, and among those the one last
+    /// resumed.
     fn thread_to_interrupt(&self) -> Option<ThreadId> {
-        let interest = |id, presence, activity| {
-            (presence != Presence::WithHost, activity == Activity::Running, Some(id) == self.last_stopped)
+        let priority = |id, run_state, activity| {
+            (
+                run_state != RunState::ReturnedToHost,
+                activity == Activity::Running,
+                Some(id) == self.last_stopped,
+            )
         };
-        let ranked = self.listed().map(|(id, thread)| {
-            (interest(id, thread.presence, thread.handle.activity()), std::cmp::Reverse(id))
+        let ranked = self.live_threads().map(|(id, thread)| {
+            (priority(id, thread.run_state, thread.handle.activity()), std::cmp::Reverse(id))
         });
         ranked.max().map(|(_, id)| id.0)
     }

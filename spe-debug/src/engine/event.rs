@@ -8,13 +8,13 @@ use super::{Point, PointId, ThreadId};
 /// Something that [`Debugger::wait`](super::Debugger::wait) reports.
 #[derive(Clone, Debug)]
 pub(crate) enum Event {
-    /// SPE number `spe` has begun a program. The program keeps running.
+    /// SPE number `spe` has begun a program. The other threads keep running.
     ThreadStarted { thread: ThreadId, spe: u32 },
-    /// It has exited, or was destroyed. The program keeps running.
+    /// It has exited, or was destroyed. The other threads keep running.
     ThreadExited { thread: ThreadId, spe: u32 },
     /// Every thread has stopped, because of `thread`.
     Stopped { thread: ThreadId, reason: Reason },
-    /// The whole program is gone.
+    /// The whole program has ended.
     Exited(Ending),
 }
 
@@ -30,12 +30,14 @@ pub struct Ending {
 /// Why a thread stopped.
 #[derive(Clone, Debug)]
 pub(crate) enum Reason {
-    /// It is about to run the first instruction of the first SPE program. Breakpoints there are yet to be hit.
+    /// It is about to run the first instruction of the first SPE program. Breakpoints there have not been hit
+    /// yet.
     Entry,
     /// It reached these breakpoints, of which the temporary ones have now been deleted. A condition that
     /// cannot be evaluated also stops it, and says why in `error`.
     Breakpoint { points: Vec<Point>, error: Option<String> },
-    /// Watched bytes were used. Going forward the instruction has run; going backward it is the next.
+    /// Watched bytes were accessed. Going forward, the instruction has just run; going backward, it is the
+    /// next to run.
     Watchpoint(Vec<WatchHit>),
     /// The frame to which these watchpoints belonged has returned, and they have been deleted.
     WatchOutOfScope(Vec<PointId>),
@@ -45,38 +47,38 @@ pub(crate) enum Reason {
     Finished,
     /// An [`Interrupter`](super::Interrupter) was used.
     Interrupted,
-    /// Something went wrong.
-    Trouble(Trouble),
-    /// Going backward, it has come to the oldest state that is known.
+    /// It met a fault, a deadlock or a finding.
+    Exception(Exception),
+    /// Going backward, it has reached the oldest recorded state.
     HistoryBegins(HistoryLimit),
-    /// Going forward through its history, it has come to the present. Resuming again runs the program.
+    /// Going forward through its history, it has reached the present. Resuming again runs the program.
     HistoryEnds,
 }
 
 /// A fault, deadlock or finding.
 ///
-/// Resuming passes one that ends the run on to the host, as without a debugger. If registers, memory or
-/// mail were changed meanwhile, the SPE carries on instead.
+/// If it is one that ends a run, resuming passes it on to the host, as without a debugger. But if the user
+/// has changed registers, memory or mailboxes meanwhile, the SPE runs on instead.
 #[derive(Clone, Debug)]
-pub(crate) struct Trouble {
-    /// What sort.
-    pub(crate) kind: TroubleKind,
+pub(crate) struct Exception {
+    pub(crate) kind: ExceptionKind,
     /// The explanation, which `spe run` would print after `error: `.
     pub(crate) report: String,
-    /// The instruction to blame. It is often the one before the PC, and for late DMA an earlier one.
+    /// The instruction that caused it. That is often the one before the PC, and for a delayed DMA an earlier
+    /// one.
     pub(crate) site: Site,
 }
 
-/// The sorts of [`Trouble`].
+/// The kinds of [`Exception`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum TroubleKind {
+pub(crate) enum ExceptionKind {
     /// A rule of the machine was broken.
     Fault(FaultKind),
-    /// Nobody is left to end its wait.
+    /// It is blocked, and no thread is left that could unblock it.
     Deadlock,
     /// The checker or another tool found something.
     Finding,
-    /// It ran `stopd` or `stop 0x3fff`, and the PC is just past that. Resuming always carries on.
+    /// It ran `stopd` or `stop 0x3fff`, and the PC is just past that. Resuming always runs on.
     Trap,
     /// It ran `stop` with this code, which no host expects.
     Signal(u16),
@@ -84,7 +86,7 @@ pub(crate) enum TroubleKind {
     BudgetSpent,
 }
 
-/// The signals with which Linux tells a host of trouble.
+/// The signals by which Linux reports an SPE's exception to its host.
 #[derive(Clone, Copy)]
 pub(crate) enum HostSignal {
     IllegalInstruction,
@@ -93,15 +95,15 @@ pub(crate) enum HostSignal {
     Trap,
 }
 
-impl TroubleKind {
+impl ExceptionKind {
     pub(crate) fn host_signal(self) -> Option<HostSignal> {
         Some(match self {
-            TroubleKind::Fault(FaultKind::InvalidInstruction { .. }) => HostSignal::IllegalInstruction,
-            TroubleKind::Fault(FaultKind::Dma { error, .. } | FaultKind::ProxyDma { error, .. }) => {
+            ExceptionKind::Fault(FaultKind::InvalidInstruction { .. }) => HostSignal::IllegalInstruction,
+            ExceptionKind::Fault(FaultKind::Dma { error, .. } | FaultKind::ProxyDma { error, .. }) => {
                 let is_storage = error.class() == DmaErrorClass::Storage;
                 if is_storage { HostSignal::SegmentationFault } else { HostSignal::BusError }
             }
-            TroubleKind::Trap => HostSignal::Trap,
+            ExceptionKind::Trap => HostSignal::Trap,
             _ => return None,
         })
     }
@@ -114,28 +116,27 @@ pub(crate) enum HistoryLimit {
     Start,
     /// Older history was dropped to keep within the memory allowed for it.
     Memory,
-    /// Just before this, the SPU read local store while something outside wrote it, so what it saw is unknown.
+    /// Just before this, the SPU read local store while something else wrote it, so the replay cannot be
+    /// exact.
     OutsideWrite,
 }
 
-/// One use of watched bytes.
+/// One access to watched bytes.
 #[derive(Clone, Debug)]
 pub(crate) struct WatchHit {
-    /// The watchpoint.
     pub(crate) point: Point,
-    /// What was done.
     pub(crate) access: Access,
-    /// The bytes before this motion passed the access: going backward, those that it wrote.
+    /// The watched bytes before the motion passed the access. Going backward, those are the bytes that it
+    /// wrote.
     pub(crate) old: Vec<u8>,
     /// The bytes now.
     pub(crate) new: Vec<u8>,
-    /// Who did it.
     pub(crate) cause: Cause,
     /// Why its condition could not be evaluated.
     pub(crate) error: Option<String>,
 }
 
-/// What is done to local store.
+/// The kind of an access to local store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
     /// A load, or a `put`.
@@ -144,7 +145,7 @@ pub(crate) enum Access {
     Write,
 }
 
-/// Who used local store.
+/// Who accessed local store.
 #[derive(Clone, Debug)]
 pub(crate) enum Cause {
     /// This load or store.

@@ -5,7 +5,7 @@ use std::fmt;
 use spe_sim::internal::{Activity, ChannelState, Processor};
 use spe_sim::{Ea, SpeHandle};
 
-use super::world::{Guard, Presence};
+use super::inferior::{Guard, RunState};
 use super::{Debugger, Error, SpeState, ThreadId};
 
 /// Problem-state registers.
@@ -34,7 +34,7 @@ impl fmt::Display for ThreadInfo {
                 None => write!(f, " (waits for channel {channel})"),
             },
             ThreadStatus::InLibraryCall => f.write_str(" (in a library call)"),
-            ThreadStatus::WithHost => f.write_str(" (returned to its host)"),
+            ThreadStatus::ReturnedToHost => f.write_str(" (returned to its host)"),
             ThreadStatus::InThePast { instructions } => write!(f, " ({instructions} instructions ago)"),
         }
     }
@@ -50,12 +50,12 @@ pub(crate) enum ThreadStatus {
     /// The host is serving the library call just before its PC.
     InLibraryCall,
     /// It has stopped, and it is for the host to run it again.
-    WithHost,
+    ReturnedToHost,
     /// It is shown as it was this many instructions ago.
     InThePast { instructions: u64 },
 }
 
-/// What lies behind a thread's channels and problem-state registers.
+/// The state of a thread's channels and problem-state registers.
 #[derive(Clone, Debug)]
 pub(crate) struct Channels {
     /// The DMA queue, mailboxes, signals, events and decrementer.
@@ -72,11 +72,11 @@ pub(crate) struct Channels {
 impl Debugger {
     /// The SPEs that have begun a program and not exited from it. This also works while they run.
     pub(crate) fn threads(&self) -> Vec<ThreadInfo> {
-        let shared = self.world.lock();
-        let threads = shared.listed().map(|(id, thread)| {
+        let shared = self.inferior.lock();
+        let threads = shared.live_threads().map(|(id, thread)| {
             let status = match (&self.past, thread.handle.activity()) {
                 (Some(past), _) if past.thread == id => ThreadStatus::InThePast { instructions: past.age() },
-                _ if thread.presence == Presence::WithHost => ThreadStatus::WithHost,
+                _ if thread.run_state == RunState::ReturnedToHost => ThreadStatus::ReturnedToHost,
                 (_, Activity::Blocked { channel }) => ThreadStatus::Blocked { channel },
                 (_, Activity::InHostCall) => ThreadStatus::InLibraryCall,
                 _ => ThreadStatus::Runnable,
@@ -90,20 +90,20 @@ impl Debugger {
     pub(crate) fn state(&self, thread: ThreadId) -> Result<SpeState, Error> {
         match &self.past {
             Some(past) if past.thread == thread => Ok(past.state()),
-            _ => Ok(self.world.lock().snapshot(thread)?.state.clone()),
+            _ => Ok(self.inferior.lock().snapshot(thread)?.state.clone()),
         }
     }
 
-    fn in_the_present(&self, thread: ThreadId) -> Result<Guard<'_>, Error> {
+    fn lock_if_in_present(&self, thread: ThreadId) -> Result<Guard<'_>, Error> {
         match &self.past {
             Some(past) if past.thread == thread => Err(Error::InThePast(thread)),
-            _ => Ok(self.world.lock()),
+            _ => Ok(self.inferior.lock()),
         }
     }
 
     /// Replaces the registers of a thread, but not its count of instructions.
     pub(crate) fn set_processor(&mut self, thread: ThreadId, processor: &Processor) -> Result<(), Error> {
-        let mut shared = self.in_the_present(thread)?;
+        let mut shared = self.lock_if_in_present(thread)?;
         let snapshot = shared.snapshot(thread)?;
         let (instructions, pc) = (snapshot.state.instructions(), processor.pc & (spe_isa::LS_SIZE - 4));
         let old = std::mem::replace(
@@ -114,17 +114,17 @@ impl Debugger {
             snapshot.state.focus = Default::default();
         }
         snapshot.unedited.get_or_insert(old);
-        shared.altered = true;
+        shared.has_user_changes = true;
         Ok(())
     }
 
     /// Copies `bytes` to a thread's local store. Addresses wrap, and no watchpoint is hit.
     pub(crate) fn write_memory(&mut self, thread: ThreadId, address: u32, bytes: &[u8]) -> Result<(), Error> {
-        let mut shared = self.in_the_present(thread)?;
+        let mut shared = self.lock_if_in_present(thread)?;
         let record = shared.stopped_thread(thread)?;
         record.handle.write_ls(address, bytes);
         record.memory_edited = true;
-        shared.altered = true;
+        shared.has_user_changes = true;
         Ok(())
     }
 
@@ -141,7 +141,7 @@ impl Debugger {
 
     /// The data of `info spu`.
     pub(crate) fn channels(&self, thread: ThreadId) -> Result<Channels, Error> {
-        let mut shared = self.in_the_present(thread)?;
+        let mut shared = self.lock_if_in_present(thread)?;
         let snapshot = shared.snapshot(thread)?;
         let (handle, mut state) = (&snapshot.state.handle, snapshot.channels.clone());
         state.refresh_mail(handle);
@@ -153,12 +153,12 @@ impl Debugger {
         })
     }
 
-    /// The host's side of a thread, through which to give it mail and signals. This counts as a change,
-    /// so a deadlocked thread will try again.
+    /// The host's handle of a thread, through which to send it mail and signals. This counts as a change by
+    /// the user, so a deadlocked thread will try again.
     pub(crate) fn act_as_host(&mut self, thread: ThreadId) -> Result<SpeHandle, Error> {
-        let mut shared = self.in_the_present(thread)?;
+        let mut shared = self.lock_if_in_present(thread)?;
         let handle = shared.stopped_thread(thread)?.handle.clone();
-        shared.altered = true;
+        shared.has_user_changes = true;
         Ok(handle)
     }
 }

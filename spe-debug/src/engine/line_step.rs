@@ -1,36 +1,36 @@
-//! `step`, `next` and `until`: whether a thread has come to another line.
+//! `step`, `next` and `until`: decides whether a thread has reached another line.
 
 use std::ops::Range;
 
 use spe_abi::image::is_compilers_header;
 use spe_isa::Class;
 
-use super::plan::{Arrival, Return};
+use super::plan::{Return, StopInfo};
 use super::state::Focus;
 use super::{Motion, Reason, SpeState};
 use crate::dwarf::{Frame, FrameId, Line, Place, Target, branch_target, word_is_call};
 
-/// After this many single steps a line is taken to hold a loop, and runs at full speed to its exits.
-/// Shorter lines are not worth the compiled code that new breakpoints discard.
-const PATIENCE: u32 = 200;
+/// After this many single steps a line is assumed to hold a loop, and runs at full speed to breakpoints on
+/// its exits. New breakpoints discard compiled code, which does not pay for shorter lines.
+const MAX_SINGLE_STEPS: u32 = 200;
 
-pub(super) enum Verdict {
-    Onward,
-    /// Run until this call is over, and then judge again.
-    Skip(Return),
+pub(super) enum StepAction {
+    Continue,
+    /// Run until this call returns, and then decide again.
+    StepOver(Return),
     /// Stop at this place in the function that has just been called.
     Enter(Place, Return),
-    Arrived(Arrival),
+    Stop(StopInfo),
 }
 
 pub(super) struct LineStep {
     enters_calls: bool,
     frame: FrameId,
     line: Option<Line>,
-    /// Instructions at which there is nothing to decide.
+    /// The step range: addresses at which the thread is still in the same line.
     range: Range<u32>,
     steps_in_range: u32,
-    /// Once it runs at full speed: the addresses by which it can leave `range`.
+    /// The addresses by which it can leave `range`. Empty until it runs at full speed.
     pub(super) exits: Vec<u32>,
 }
 
@@ -43,7 +43,7 @@ pub(super) fn has_source(state: &SpeState, place: Place) -> bool {
     })
 }
 
-/// Whether it is between a call or a return and the overlay that that leads to.
+/// Whether the thread is in the overlay manager, on its way between a caller and a callee.
 pub(super) fn is_in_overlay_manager(state: &SpeState) -> bool {
     let Place { address, overlay } = state.place(state.pc());
     let function = state.program.image().function_at(address, overlay);
@@ -90,35 +90,35 @@ impl LineStep {
         self.exits.push(self.range.end);
     }
 
-    /// The thread has just made a call, or jumped to another function.
-    pub(super) fn called(&self, state: &SpeState, exit: Return) -> Verdict {
+    /// Decides what to do when the thread has just made a call, or jumped to another function.
+    pub(super) fn on_call(&self, state: &SpeState, exit: Return) -> StepAction {
         let here = state.place(state.pc());
         let callee = state.program.stub_target(here.address, here.overlay).unwrap_or(here);
         if self.enters_calls && has_source(state, callee) {
-            Verdict::Enter(state.program.after_prologue(callee), exit)
+            StepAction::Enter(state.program.after_prologue(callee), exit)
         } else {
-            Verdict::Skip(exit)
+            StepAction::StepOver(exit)
         }
     }
 
-    pub(super) fn judge(&mut self, state: &SpeState) -> Verdict {
+    pub(super) fn decide(&mut self, state: &SpeState) -> StepAction {
         let frames = match self.range.contains(&state.pc()) {
             true => Vec::new(),
-            false if is_in_overlay_manager(state) => return Verdict::Onward,
+            false if is_in_overlay_manager(state) => return StepAction::Continue,
             false => state.frames_here(),
         };
         let Some(function) = frames.last() else {
             self.steps_in_range = self.steps_in_range.saturating_add(1);
-            if self.steps_in_range == PATIENCE {
+            if self.steps_in_range == MAX_SINGLE_STEPS {
                 self.find_exits(state);
             }
-            return Verdict::Onward;
+            return StepAction::Continue;
         };
-        // A breakpoint outside the range may have been hit by an interrupt's handler.
+        // The exits no longer apply: the thread has left the range, perhaps into an interrupt handler.
         self.exits.clear();
         let (call, place) = (&function.call, function.call.pc);
         let span = state.program.line_at(place);
-        // The frames of assembly code are guesses, so there only a change of line counts.
+        // The frames of assembly code are only inferred, so there nothing but a change of line ends the step.
         let is_assembly = span.is_some() && function.scope.is_none();
         let has_returned = call.cfa > self.frame.cfa && !is_assembly;
         if !has_returned
@@ -127,31 +127,31 @@ impl LineStep {
             && let Some(exit) = Return::from_call(state, 0)
             && (call.start == place.address || span.is_none())
         {
-            return self.called(state, exit);
+            return self.on_call(state, exit);
         }
-        let Some(span) = span else { return Verdict::Arrived(Reason::Stepped.into()) };
+        let Some(span) = span else { return StepAction::Stop(Reason::Stepped.into()) };
 
         let own = frames.iter().position(|frame| frame.id() == self.frame);
-        let natural = Focus::Natural.hidden(&frames);
-        // An inlined frame that has ended gives way to the one around it.
+        let innermost = Focus::Innermost.hidden(&frames);
+        // If the inlined frame that was being stepped has ended, the step goes on in the frame around it.
         let index = match own {
-            Some(own) if !self.enters_calls || own < natural => own,
-            _ => natural,
+            Some(own) if !self.enters_calls || own < innermost => own,
+            _ => innermost,
         };
         let (frame, inner) = (&frames[index], index.checked_sub(1).map(|inner| &frames[inner]));
         let begins_line = inner.map_or(span.is_statement, |inner| inner.at_inlined_entry);
         let is_elsewhere = frame.line != self.line || own.is_none() && !is_assembly;
         if begins_line && is_elsewhere {
-            return Verdict::Arrived(Arrival::stepped(Focus::Depth(frame.inline_depth)));
+            return StepAction::Stop(StopInfo::stepped(Focus::Depth(frame.inline_depth)));
         }
         if self.enters_calls && inner.is_some_and(|inner| inner.at_inlined_entry && !inner.is_intrinsic) {
-            return Verdict::Arrived(Arrival::stepped(Focus::Depth(frame.inline_depth + 1)));
+            return StepAction::Stop(StopInfo::stepped(Focus::Depth(frame.inline_depth + 1)));
         }
-        // Having come into the middle of a line, it goes on to the start of another.
+        // After a jump into the middle of a line, the step goes on to the start of the next, as in GDB.
         if own.is_none() || inner.is_none() && index == own.unwrap_or(index) && !span.starts_row {
             (self.frame, self.line) = (frame.id(), frame.line.clone());
         }
         self.set_range(state, place);
-        Verdict::Onward
+        StepAction::Continue
     }
 }

@@ -1,27 +1,29 @@
-//! The debugger's engine. It prints nothing: a front end calls a [`Debugger`] and is told of [`Event`]s.
+//! The debugger's engine. It prints nothing: a front end calls a [`Debugger`] and receives [`Event`]s.
 //!
-//! Each SPE is a thread, and all stop when one does. The engine owns none of them. An `agent` inside each
-//! run decides on that SPE's own thread whether to stop, and leaves a copy of its registers in the `world`
-//! whenever it stops or waits. The front end works on those copies, and on local store itself.
+//! Each SPE is a thread, and all stop when one does. The engine owns none of them. An `agent` in each SPE
+//! decides on that SPE's own thread whether to stop, and leaves a snapshot of its registers in the shared
+//! `inferior` whenever it stops or waits. The front end works on those snapshots, and on local store itself.
 //!
 //! A front end's loop is [`Debugger::start`], and then [`Debugger::resume`] and [`Debugger::wait`] in turn.
 
+mod access;
 mod agent;
 mod condition;
 mod control;
 mod error;
 mod event;
 mod history;
+mod inferior;
 mod inspect;
 mod line_step;
-mod lookout;
+mod link;
 mod plan;
+mod point_checker;
 mod points;
 mod recorder;
 mod state;
 #[cfg(test)]
 mod tests;
-mod world;
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -31,15 +33,15 @@ use std::thread::JoinHandle;
 pub(crate) use self::error::Error;
 pub use self::event::Ending;
 pub(crate) use self::event::{
-    Access, Cause, Event, HistoryLimit, HostSignal, Reason, Trouble, TroubleKind, WatchHit,
+    Access, Cause, Event, Exception, ExceptionKind, HistoryLimit, HostSignal, Reason, WatchHit,
 };
+use self::inferior::Inferior;
+pub(crate) use self::inferior::ThreadId;
 pub(crate) use self::inspect::{Channels, ThreadInfo, ThreadStatus};
+pub use self::link::Link;
 pub(crate) use self::plan::{Direction, Motion};
 pub(crate) use self::points::{Location, Point, PointId, PointKind, PointOptions, Watch, WatchKind};
 pub(crate) use self::state::SpeState;
-pub use self::world::Link;
-pub(crate) use self::world::ThreadId;
-use self::world::World;
 
 /// Runs a program to its end on the calling thread, with its SPEs attached through the link. It is given
 /// the arguments of `Debugger::set_arguments`, if there were any.
@@ -49,17 +51,18 @@ pub type Launcher = dyn Fn(Link, Option<Vec<OsString>>) -> Ending + Send + Sync;
 ///
 /// Dropping it kills the program, unless that has been detached or is a host to which an editor attached.
 pub struct Debugger {
-    world: Arc<World>,
-    /// Absent inside a host program.
+    inferior: Arc<Inferior>,
+    /// `None` inside a host program.
     launcher: Option<Arc<Launcher>>,
     arguments: Option<Vec<OsString>>,
     /// The thread on which the launcher is running.
     launched: Option<JoinHandle<()>>,
     /// The thread that is being shown at an earlier point of its history.
-    past: Option<history::Past>,
+    past: Option<history::ReplayedThread>,
     /// The last motion, if it was one through history.
-    errand: Option<(ThreadId, history::Errand)>,
-    /// A host's first SPE may arrive before [`Self::start`], which is the one to announce it.
+    replay_motion: Option<(ThreadId, history::ReplayMotion)>,
+    /// Whether [`Self::start`] has returned. Until then [`Self::wait`] reports nothing, though a host's first
+    /// SPE may have arrived.
     has_started: bool,
     on_drop: OnDrop,
 }
@@ -73,11 +76,12 @@ pub(crate) enum OnDrop {
 
 /// Stops the program from any thread, or from a signal handler.
 #[derive(Clone)]
-pub(crate) struct Interrupter(Arc<World>);
+pub(crate) struct Interrupter(Arc<Inferior>);
 
 impl Interrupter {
-    /// Makes [`Debugger::wait`] give [`Reason::Interrupted`] within milliseconds, and cuts a reverse motion
-    /// short. It does nothing while the program is stopped. It only stores to an atomic.
+    /// Makes [`Debugger::wait`] return [`Reason::Interrupted`] within milliseconds, and ends a reverse motion
+    /// early. It does nothing while the program is stopped. It only stores to an atomic, so it is
+    /// async-signal-safe.
     pub(crate) fn interrupt(&self) {
         self.0.interrupt.store(true, Ordering::SeqCst);
     }

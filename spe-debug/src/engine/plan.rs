@@ -1,7 +1,7 @@
-//! Motions going forward: where a thread must come back to the engine, and when it has arrived.
+//! Thread plans: where a thread that is stepping forward needs breakpoints, and when its motion is complete.
 
-use super::line_step::{LineStep, Verdict};
-use super::state::Focus;
+use super::line_step::{LineStep, StepAction};
+use super::state::{Focus, Moment};
 use super::{Error, Location, Reason, SpeState};
 use crate::dwarf::{BreakPlace, Call, Frame, FrameId, Place, Program, Target};
 
@@ -35,25 +35,26 @@ pub(crate) enum Direction {
     Backward,
 }
 
-/// The end of a motion.
-pub(super) struct Arrival {
+/// Why a thread stops, and which frame and line to show.
+pub(super) struct StopInfo {
     pub(super) reason: Reason,
     pub(super) focus: Focus,
 }
 
-impl From<Reason> for Arrival {
-    fn from(reason: Reason) -> Arrival {
-        Arrival { reason, focus: Focus::Natural }
+impl From<Reason> for StopInfo {
+    fn from(reason: Reason) -> StopInfo {
+        StopInfo { reason, focus: Focus::Innermost }
     }
 }
 
-impl Arrival {
-    pub(super) fn stepped(focus: Focus) -> Arrival {
-        Arrival { reason: Reason::Stepped, focus }
+impl StopInfo {
+    pub(super) fn stepped(focus: Focus) -> StopInfo {
+        StopInfo { reason: Reason::Stepped, focus }
     }
 }
 
-/// The end of one call. The stack pointer tells it from the end of a recursive one.
+/// Where one call returns to. The stack pointer tells it from the return of a recursive call to the same
+/// place.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Return {
     pub(super) place: Place,
@@ -63,30 +64,32 @@ pub(super) struct Return {
 }
 
 impl Return {
-    /// That of the call which is `depth` calls out from the running one.
+    /// The return of the call that is `depth` calls out from the running one.
     pub(super) fn from_call(state: &SpeState, depth: usize) -> Option<Return> {
         let mut calls = state.program.calls(state).skip(depth);
         let (callee, caller) = (calls.next()?, calls.next()?);
         Some(Return::to(&caller, caller.pc, callee.cfa))
     }
 
-    /// That of the next instruction, if it is a call.
+    /// The return of the next instruction, if it is a call.
     fn from_next_instruction(state: &SpeState) -> Option<Return> {
         let caller = state.is_at_call().then(|| state.program.calls(state).next())??;
         Some(Return::to(&caller, state.place(state.pc() + 4), state.sp()))
     }
 
-    /// A caller that has no frame cannot recurse, and its callee may be about to build it one.
+    /// The stack pointer is not compared for a caller without a frame. It cannot be recursive, and its callee
+    /// may build it a frame, as newlib's `printf` does.
     fn to(caller: &Call, place: Place, sp: u32) -> Return {
         Return { place, sp: if caller.cfa == sp { 0 } else { sp }, is_abandoned: false }
     }
 
-    /// Where the thread must come back to the engine, for the end of the call to be noticed.
+    /// The breakpoints that are needed to notice the end of the call.
     pub(super) fn breakpoints(&self, program: &Program) -> Vec<u32> {
         [&[self.place.address], program.non_local_jumps()].concat()
     }
 
-    /// If the next instruction jumps out of the call, makes its target the end, and says so.
+    /// If the next instruction is a non-local jump out of the call, makes its target the return. Returns
+    /// whether it did.
     pub(super) fn follow_jump(&mut self, state: &SpeState) -> bool {
         let is_leaving =
             self.sp != 0 && state.sp() >= self.sp && state.program.non_local_jumps().contains(&state.pc());
@@ -106,25 +109,25 @@ enum Goal {
         over_calls: bool,
     },
     Line(LineStep),
-    /// The end of the detour.
+    /// The plan's pending return.
     Return,
     /// The first instruction outside this inlined frame.
     Leave(FrameId),
-    /// Any of these places in a frame at least this far out, or else the end of the detour.
+    /// Any of these places in a frame at least this far out, or else the pending return.
     Reach {
         places: Vec<BreakPlace>,
         cfa: u32,
     },
-    /// The body of a function that `step` has entered, or else the end of the detour.
+    /// The body of a function that `step` has entered, or else the pending return.
     Enter(Place),
     /// Another line or frame at the same instruction.
     Refocus(Focus),
 }
 
-/// An instruction that is being run on its own.
+/// The state before an instruction that is being single-stepped.
 #[derive(Clone, Copy)]
-struct Single {
-    moment: (u64, u32),
+struct SingleStep {
+    moment: Moment,
     interrupts_enabled: bool,
     /// If it is a call, where that returns.
     call: Option<Return>,
@@ -132,9 +135,10 @@ struct Single {
 
 pub(super) struct Plan {
     goal: Goal,
-    /// The thread runs freely until it comes here.
-    detour: Option<Return>,
-    single: Option<Single>,
+    /// While this is set, the thread runs at full speed until it returns here, as with GDB's step-resume
+    /// breakpoint.
+    pending_return: Option<Return>,
+    single_step: Option<SingleStep>,
     program: Program,
 }
 
@@ -142,7 +146,8 @@ pub(super) struct Plan {
 pub(super) enum Start {
     /// The thread runs, with this plan if the motion needs one.
     Run(Option<Plan>),
-    /// It only enters an inlined call, or leaves a line that has no instruction of its own.
+    /// No instruction runs. The motion only enters an inlined call, or leaves a line that has no instruction
+    /// of its own.
     Refocus(Focus),
 }
 
@@ -152,10 +157,10 @@ pub(super) fn frame_at(state: &SpeState, level: usize) -> Result<Frame, Error> {
 
 impl Plan {
     pub(super) fn begin(motion: &Motion, state: &SpeState) -> Result<Start, Error> {
-        // Where the thread is once `frame` is the running one.
+        // The return after which `frame` is the innermost one.
         let back_in = |frame: &Frame| Return::from_call(state, frame.call.depth.checked_sub(1)?);
         let out_of = |frame: &Frame| Return::from_call(state, frame.call.depth);
-        let (goal, detour) = match *motion {
+        let (goal, pending_return) = match *motion {
             Motion::Continue => return Ok(Start::Run(None)),
             Motion::StepInstruction => (Goal::Instruction { over_calls: false }, None),
             Motion::NextInstruction => (Goal::Instruction { over_calls: true }, None),
@@ -176,14 +181,14 @@ impl Plan {
                 if *motion == Motion::Step && here.iter().any(is_next_in) {
                     return Ok(Start::Refocus(Focus::Depth(frame.inline_depth + 1)));
                 }
-                let detour = match (&frame.line, out_of(&frame)) {
+                let pending_return = match (&frame.line, out_of(&frame)) {
                     (Some(_), _) => back_in(&frame),
                     (None, Some(exit)) => Some(exit),
-                    // The start code never returns.
+                    // This is the start code, which never returns, so just run.
                     (None, None) if frame.function.is_some() => return Ok(Start::Run(None)),
                     (None, None) => return Err(Error::NoFunctionHere),
                 };
-                (Goal::Line(LineStep::new(motion, &frame, state)), detour)
+                (Goal::Line(LineStep::new(motion, &frame, state)), pending_return)
             }
             Motion::Finish { frame: level } => {
                 frame_at(state, level + 1).map_err(|_| Error::OutermostFrame)?;
@@ -201,113 +206,129 @@ impl Plan {
                 (Goal::Reach { places: location.places_in(&state.program)?, cfa }, out_of(&frame))
             }
         };
-        let mut plan = Plan { goal, detour, single: None, program: state.program.clone() };
+        let mut plan = Plan { goal, pending_return, single_step: None, program: state.program.clone() };
         plan.prepare(state);
         Ok(Start::Run(Some(plan)))
     }
 
-    /// Runs no instruction, but lets the breakpoints on the way to `focus` be hit.
+    /// A plan that runs no instruction, but lets the breakpoints of the lines up to `focus` be hit.
     pub(super) fn refocusing(focus: Focus, state: &SpeState) -> Plan {
-        Plan { goal: Goal::Refocus(focus), detour: None, single: None, program: state.program.clone() }
+        Plan {
+            goal: Goal::Refocus(focus),
+            pending_return: None,
+            single_step: None,
+            program: state.program.clone(),
+        }
     }
 
-    pub(super) fn steps_singly(&self) -> bool {
-        self.single.is_some() && self.detour.is_none()
+    pub(super) fn is_single_stepping(&self) -> bool {
+        self.single_step.is_some() && self.pending_return.is_none()
     }
 
     pub(super) fn breakpoints(&self) -> Vec<u32> {
         let mut addresses = match &self.goal {
-            Goal::Line(step) if self.detour.is_none() => step.exits.clone(),
+            Goal::Line(step) if self.pending_return.is_none() => step.exits.clone(),
             Goal::Reach { places, .. } => places.iter().map(|at| at.place.address).collect(),
             Goal::Enter(body) => vec![body.address],
             _ => Vec::new(),
         };
-        addresses.extend(self.detour.iter().flat_map(|detour| detour.breakpoints(&self.program)));
+        addresses.extend(
+            self.pending_return.iter().flat_map(|pending_return| pending_return.breakpoints(&self.program)),
+        );
         addresses
     }
 
-    /// Notes the next instruction, if that is to run on its own.
+    /// Sets up a single step of the next instruction, unless the thread can run at full speed.
     fn prepare(&mut self, state: &SpeState) {
         let runs_freely = match &self.goal {
             Goal::Line(step) => step.can_run_freely(state.pc()),
             Goal::Reach { .. } => true,
             _ => false,
         };
-        self.single = (!runs_freely && self.detour.is_none()).then(|| Single {
+        self.single_step = (!runs_freely && self.pending_return.is_none()).then(|| SingleStep {
             moment: state.moment(),
             interrupts_enabled: state.processor.interrupts_enabled,
             call: Return::from_next_instruction(state),
         });
         if let Goal::Reach { .. } = self.goal {
-            // It must leave first, or it would arrive at once.
-            self.single = Some(Single { moment: state.moment(), interrupts_enabled: false, call: None });
+            // Step off the current instruction first, in case that is the location itself.
+            self.single_step =
+                Some(SingleStep { moment: state.moment(), interrupts_enabled: false, call: None });
         }
     }
 
-    /// Is called whenever the thread comes back to the engine.
-    pub(super) fn advance(&mut self, state: &SpeState) -> Option<Arrival> {
-        if self.single.is_some_and(|single| single.moment == state.moment()) {
+    /// Called whenever the thread returns to the agent. Returns the stop once the motion is complete.
+    pub(super) fn advance(&mut self, state: &SpeState) -> Option<StopInfo> {
+        if self.single_step.is_some_and(|single_step| single_step.moment == state.moment()) {
             return None;
         }
-        if let Some(detour) = &mut self.detour
-            && detour.follow_jump(state)
+        if let Some(pending_return) = &mut self.pending_return
+            && pending_return.follow_jump(state)
         {
-            self.single = None;
+            self.single_step = None;
         }
         match &self.goal {
-            Goal::Refocus(focus) => return Some(Arrival::stepped(focus.clone())),
-            Goal::Return if self.detour.is_some_and(|it| it.is_abandoned && it.is_reached(state)) => {
+            Goal::Refocus(focus) => return Some(StopInfo::stepped(focus.clone())),
+            Goal::Return if self.pending_return.is_some_and(|it| it.is_abandoned && it.is_reached(state)) => {
                 return Some(Reason::Stepped.into());
             }
             Goal::Enter(body) if state.is_at(*body) => return Some(Reason::Stepped.into()),
             Goal::Reach { places, cfa } => {
-                self.single = None;
+                self.single_step = None;
                 let is_outer = || state.program.calls(state).next().is_some_and(|call| call.cfa >= *cfa);
                 if let Some(at) = places.iter().find(|at| state.is_at(at.place) && is_outer()) {
-                    return Some(Arrival::stepped(Focus::on(at)));
+                    return Some(StopInfo::stepped(Focus::on(at)));
                 }
-                return self.detour.filter(|exit| exit.is_reached(state)).map(|_| Reason::Stepped.into());
+                return self
+                    .pending_return
+                    .filter(|exit| exit.is_reached(state))
+                    .map(|_| Reason::Stepped.into());
             }
             _ => {}
         }
-        if self.detour.is_some() && self.detour.take_if(|detour| detour.is_reached(state)).is_none() {
+        if self.pending_return.is_some()
+            && self.pending_return.take_if(|pending_return| pending_return.is_reached(state)).is_none()
+        {
             return None;
         }
         let over_calls = !matches!(self.goal, Goal::Instruction { over_calls: false });
-        let was_interrupted = |single: &Single| {
-            single.interrupts_enabled && !state.processor.interrupts_enabled && state.pc() == 0
+        let was_interrupted = |single_step: &SingleStep| {
+            single_step.interrupts_enabled && !state.processor.interrupts_enabled && state.pc() == 0
         };
-        if over_calls && self.single.as_ref().is_some_and(was_interrupted) {
-            self.detour = Some(Return {
+        if over_calls && self.single_step.as_ref().is_some_and(was_interrupted) {
+            self.pending_return = Some(Return {
                 place: state.place(state.processor.srr0),
                 sp: state.sp(),
                 is_abandoned: false,
             });
             return None;
         }
-        let single = self.single.take().filter(|single| over_calls && single.moment.1 != state.pc());
-        let verdict = match single.and_then(|single| single.call) {
+        let single_step =
+            self.single_step.take().filter(|single_step| over_calls && single_step.moment.pc != state.pc());
+        let action = match single_step.and_then(|single_step| single_step.call) {
             Some(exit) if exit.place.address != state.pc() => match &self.goal {
-                Goal::Line(step) => step.called(state, exit),
-                _ => Verdict::Skip(exit),
+                Goal::Line(step) => step.on_call(state, exit),
+                _ => StepAction::StepOver(exit),
             },
-            _ => self.judge(state),
+            _ => self.decide(state),
         };
-        match verdict {
-            Verdict::Arrived(arrival) => return Some(arrival),
-            Verdict::Skip(exit) => self.detour = Some(exit),
-            Verdict::Enter(body, _) if state.is_at(body) => return Some(Reason::Stepped.into()),
-            Verdict::Enter(body, exit) => (self.goal, self.detour) = (Goal::Enter(body), Some(exit)),
-            Verdict::Onward => self.prepare(state),
+        match action {
+            StepAction::Stop(stop_info) => return Some(stop_info),
+            StepAction::StepOver(exit) => self.pending_return = Some(exit),
+            StepAction::Enter(body, _) if state.is_at(body) => return Some(Reason::Stepped.into()),
+            StepAction::Enter(body, exit) => {
+                (self.goal, self.pending_return) = (Goal::Enter(body), Some(exit))
+            }
+            StepAction::Continue => self.prepare(state),
         }
         None
     }
 
-    fn judge(&mut self, state: &SpeState) -> Verdict {
-        Verdict::Arrived(match &mut self.goal {
-            Goal::Line(step) => return step.judge(state),
+    fn decide(&mut self, state: &SpeState) -> StepAction {
+        StepAction::Stop(match &mut self.goal {
+            Goal::Line(step) => return step.decide(state),
             Goal::Leave(id) if state.frames_here().iter().any(|frame| frame.id() == *id) => {
-                return Verdict::Onward;
+                return StepAction::Continue;
             }
             Goal::Return => Reason::Finished.into(),
             _ => Reason::Stepped.into(),

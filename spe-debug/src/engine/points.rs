@@ -1,4 +1,4 @@
-//! Breakpoints and watchpoints, and the programs in which they are placed.
+//! Breakpoints and watchpoints, which are called points when either is meant.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -47,14 +47,14 @@ impl Location {
     }
 }
 
-/// Which uses of its bytes a watchpoint stops at.
+/// Which accesses a watchpoint stops at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WatchKind {
     /// A write that changes them.
     Write,
     /// A load of their quadword, or a `put`.
     Read,
-    /// Either, and a write that leaves them the same.
+    /// Any read or write, even one that leaves the bytes the same.
     Access,
 }
 
@@ -67,14 +67,14 @@ impl WatchKind {
 /// Bytes of local store to watch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Watch {
-    /// What the user called them. The engine only keeps it.
+    /// The expression that the user gave, for display only.
     pub(crate) expression: String,
     pub(crate) address: u32,
     pub(crate) len: u32,
     pub(crate) kind: WatchKind,
 }
 
-/// What may be said of any breakpoint or watchpoint.
+/// The options that breakpoints and watchpoints share.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct PointOptions {
     pub(crate) disabled: bool,
@@ -96,7 +96,7 @@ pub(crate) struct Point {
     pub(crate) options: PointOptions,
     /// How often it has been hit since the program started, ignored hits included.
     pub(crate) hits: u64,
-    /// For each of a breakpoint's places, the program that it is in.
+    /// For each of a breakpoint's places, the index of its program.
     programs: Vec<usize>,
     pub(super) scope: Option<Scope>,
     pub(super) parsed: Parsed,
@@ -106,12 +106,12 @@ pub(crate) struct Point {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Scope {
     pub(super) frame: FrameId,
-    /// Where it was when the watchpoint was set, which decides what names mean.
+    /// The frame's PC when the watchpoint was set. Names in the condition are resolved there.
     pub(super) place: Place,
     pub(super) exit: Return,
 }
 
-/// The two sorts of [`Point`].
+/// The two kinds of [`Point`].
 #[derive(Clone, Debug)]
 pub(crate) enum PointKind {
     /// With no places, it is pending: no program so far has the location.
@@ -127,7 +127,7 @@ impl Point {
         !self.options.disabled && self.options.thread.is_none_or(|only| only == thread)
     }
 
-    /// Those of a breakpoint, in all programs.
+    /// A breakpoint's places in all programs.
     pub(crate) fn places(&self) -> &[BreakPlace] {
         match &self.kind {
             PointKind::Breakpoint { places, .. } => places,
@@ -161,18 +161,19 @@ pub(super) struct Points {
     pub(super) table: BTreeMap<PointId, Point>,
     pub(super) programs: Vec<Program>,
     created: u32,
-    /// Advances whenever threads must look at the table again.
+    /// Incremented at each change, so that threads know to read the table again.
     pub(super) generation: u64,
     pub(super) variables: Arc<Mutex<Variables>>,
 }
 
 impl Points {
-    /// The index of the program of `image`. Breakpoints are looked up in one that is new.
-    pub(super) fn admit(&mut self, image: &Image) -> usize {
+    /// Returns the index of the program of `image`. A new program is added, and every breakpoint is looked up
+    /// in it.
+    pub(super) fn add_program(&mut self, image: &Image) -> usize {
         let is_same = |known: &[u8]| std::ptr::eq(known, image.bytes()) || known == image.bytes();
         self.programs.iter().position(|known| is_same(known.image().bytes())).unwrap_or_else(|| {
             let (index, program) = (self.programs.len(), Program::new(image.clone()));
-            // One that is not there stays as it was.
+            // A breakpoint whose location is not in this program stays as it was.
             self.table.values_mut().for_each(|point| drop(point.look_up(index, &program)));
             self.programs.push(program);
             self.generation += 1;
@@ -180,8 +181,8 @@ impl Points {
         })
     }
 
-    /// Makes `image` the only program, since the file may have been rebuilt. If so, watched addresses mean
-    /// nothing any more.
+    /// Makes `image` the only program, since the file may have been rebuilt. If it has changed, watchpoints
+    /// are deleted, since their addresses no longer apply.
     pub(super) fn replace_programs(&mut self, image: &Image) {
         if !matches!(&self.programs[..], [only] if only.image().bytes() == image.bytes()) {
             self.programs.clear();
@@ -193,7 +194,7 @@ impl Points {
                     places.clear();
                 }
             }
-            self.admit(image);
+            self.add_program(image);
         }
     }
 
@@ -211,7 +212,7 @@ impl Points {
         self.table.remove(&id)
     }
 
-    fn draft(&self, kind: PointKind, options: PointOptions) -> Point {
+    fn new_point(&self, kind: PointKind, options: PointOptions) -> Point {
         Point {
             id: PointId(self.created + 1),
             kind,
@@ -227,18 +228,18 @@ impl Points {
 impl Debugger {
     /// The programs that SPEs have run or are about to, oldest first. A launched debugger always has one.
     pub(crate) fn programs(&self) -> Vec<Program> {
-        self.world.lock().points.programs.clone()
+        self.inferior.lock().points.programs.clone()
     }
 
-    /// The value history and convenience variables, which conditions see too. They must not stay locked while
-    /// a thread is moved.
+    /// The value history and convenience variables. Conditions use them too, so they must not stay locked
+    /// while a thread runs.
     pub(crate) fn variables(&self) -> Arc<Mutex<Variables>> {
-        self.world.lock().points.variables.clone()
+        self.inferior.lock().points.variables.clone()
     }
 
     /// The breakpoints and watchpoints, in order.
     pub(crate) fn points(&self) -> Vec<Point> {
-        self.world.lock().points.table.values().cloned().collect()
+        self.inferior.lock().points.table.values().cloned().collect()
     }
 
     /// Sets a breakpoint, at any time. It fails if no program so far has the location.
@@ -247,26 +248,26 @@ impl Debugger {
         location: Location,
         options: PointOptions,
     ) -> Result<Point, Error> {
-        let (point, failure) = self.draft_breakpoint(location, options);
+        let (point, failure) = self.new_breakpoint(location, options);
         match failure {
             Some(error) if point.programs.is_empty() => Err(error),
             _ => self.insert(point),
         }
     }
 
-    /// Like [`Self::add_breakpoint`], but it may wait for a program that has the location.
+    /// Like [`Self::add_breakpoint`], but an unknown location stays pending until a program has it.
     pub(crate) fn add_pending_breakpoint(
         &mut self,
         location: Location,
         options: PointOptions,
     ) -> Result<Point, Error> {
-        let (point, _) = self.draft_breakpoint(location, options);
+        let (point, _) = self.new_breakpoint(location, options);
         self.insert(point)
     }
 
-    fn draft_breakpoint(&self, location: Location, options: PointOptions) -> (Point, Option<Error>) {
-        let points = &self.world.lock().points;
-        let mut point = points.draft(PointKind::Breakpoint { location, places: Vec::new() }, options);
+    fn new_breakpoint(&self, location: Location, options: PointOptions) -> (Point, Option<Error>) {
+        let points = &self.inferior.lock().points;
+        let mut point = points.new_point(PointKind::Breakpoint { location, places: Vec::new() }, options);
         let programs = points.programs.iter().enumerate();
         let failure = programs.filter_map(|(index, program)| point.look_up(index, program).err()).last();
         (point, failure)
@@ -275,7 +276,7 @@ impl Debugger {
     /// Sets a watchpoint, at any time. Each thread that it applies to has its own local store watched, and
     /// runs in the interpreter meanwhile.
     ///
-    /// For a local variable, give the thread and level of its `frame`: the watchpoint then applies to that
+    /// For a local variable, give the thread and level of its `frame`. The watchpoint then applies to that
     /// thread alone, and ends with [`Reason::WatchOutOfScope`](super::Reason::WatchOutOfScope).
     pub(crate) fn add_watchpoint(
         &mut self,
@@ -286,7 +287,7 @@ impl Debugger {
         if watch.len == 0 || watch.address.saturating_add(watch.len) > LS_SIZE {
             return Err(Error::BadRange);
         }
-        let mut point = self.world.lock().points.draft(PointKind::Watchpoint(watch), options);
+        let mut point = self.inferior.lock().points.new_point(PointKind::Watchpoint(watch), options);
         if let Some((thread, level)) = frame {
             let state = self.state(thread)?;
             let frame = frame_at(&state, level)?;
@@ -301,38 +302,38 @@ impl Debugger {
     }
 
     fn insert(&mut self, point: Point) -> Result<Point, Error> {
-        let mut shared = self.world.lock();
+        let mut shared = self.inferior.lock();
         point.check_condition(&shared.points.programs)?;
         shared.points.created = point.id.0;
-        shared.pass_if_stopped_at(point.places());
+        shared.skip_if_stopped_at(point.places());
         shared.points.table.insert(point.id, point.clone());
         shared.points.generation += 1;
-        shared.alert_threads();
+        shared.notify_threads();
         Ok(point)
     }
 
-    /// Changes the options of a point, at any time. If its new condition is no expression, nothing changes.
+    /// Changes the options of a point, at any time. If its new condition does not parse, nothing changes.
     pub(crate) fn change_point(
         &mut self,
         id: PointId,
         change: impl FnOnce(&mut PointOptions),
     ) -> Result<(), Error> {
-        let mut shared = self.world.lock();
+        let mut shared = self.inferior.lock();
         let mut point = shared.points.table.get(&id).ok_or(Error::NoPoint(id))?.clone();
         change(&mut point.options);
         point.parsed = Parsed::default();
         point.check_condition(&shared.points.programs)?;
         shared.points.table.insert(id, point);
         shared.points.generation += 1;
-        shared.alert_threads();
+        shared.notify_threads();
         Ok(())
     }
 
     /// Deletes a point, at any time.
     pub(crate) fn delete_point(&mut self, id: PointId) -> Result<(), Error> {
-        let mut shared = self.world.lock();
+        let mut shared = self.inferior.lock();
         shared.points.remove(id).ok_or(Error::NoPoint(id))?;
-        shared.alert_threads();
+        shared.notify_threads();
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! One SPE at one moment.
+//! The state of one stopped SPE.
 
 use spe_isa::{Cpu, Instruction, LS_SIZE, Quad};
 use spe_sim::internal::Processor;
@@ -8,16 +8,16 @@ use crate::dwarf::{
     AccessError, Address, Backtrace, BreakPlace, Frame, Line, Place, Program, Special, Target, word_is_call,
 };
 
-/// A stopped thread, for reading: it is a [`Target`]. It holds until the program is next resumed or changed.
+/// A read-only [`Target`] for a stopped thread. It is valid until the program is next resumed or changed.
 #[derive(Clone)]
 pub(crate) struct SpeState {
     pub(super) processor: Processor,
     pub(super) program: Program,
-    /// In the past, that of the private SPE which replays.
+    /// The SPE whose local store is read. During a replay, it is the private SPE.
     pub(super) store: SpeHandle,
-    /// That of the real SPE.
+    /// The real SPE.
     pub(super) handle: SpeHandle,
-    /// Its value and whether it runs; not known in the past.
+    /// The decrementer's value and whether it is running. It is not recorded in the history.
     pub(super) decrementer: Option<(u32, bool)>,
     pub(super) focus: Focus,
     /// Whether it comes from the history.
@@ -27,19 +27,19 @@ pub(crate) struct SpeState {
 /// Which of the frames at the PC is shown as the innermost.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum Focus {
-    /// Any but an intrinsic, or an inlined call that has yet to begin.
+    /// The innermost that is not an intrinsic, or an inlined call that has yet to begin.
     #[default]
-    Natural,
+    Innermost,
     /// The one that is this many inlined calls deep.
     Depth(usize),
-    /// The same, at this one of the lines that begin at the PC. Optimised code may have several.
+    /// The one at this inline depth, shown at this line. In optimised code several lines may begin at the PC.
     Line(usize, Line),
-    /// That of the instruction before the PC, which is to blame.
+    /// The frame of the instruction before the PC, which caused an exception.
     Previous,
 }
 
 impl Focus {
-    /// That of a stop at `place`.
+    /// The focus for a stop at `place`.
     pub(super) fn on(place: &BreakPlace) -> Focus {
         let depth = place.inline_depth;
         place.line.clone().map_or(Focus::Depth(depth), |line| Focus::Line(depth, line))
@@ -52,23 +52,30 @@ impl Focus {
             frames[..inlined].iter().rposition(is_hidden).map_or(0, |index| index + 1)
         };
         match self {
-            Focus::Natural => outermost(&|frame| frame.at_inlined_entry || frame.is_intrinsic),
+            Focus::Innermost => outermost(&|frame| frame.at_inlined_entry || frame.is_intrinsic),
             Focus::Depth(depth) | Focus::Line(depth, _) => outermost(&|frame| frame.inline_depth > *depth),
             Focus::Previous => outermost(&|frame| frame.is_intrinsic),
         }
     }
 }
 
-/// The breakpoints that a thread has been tested for. Several lines may begin at one instruction, and each is a
-/// stop of its own.
+/// Identifies a point in a thread's execution. An interrupt changes the PC without adding an instruction.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Moment {
+    pub(super) instructions: u64,
+    pub(super) pc: u32,
+}
+
+/// How far a thread's breakpoints have been checked at one instruction. Several lines may begin there, and
+/// each is a stop of its own.
 #[derive(Clone, Copy)]
-pub(super) struct Passed {
-    pub(super) moment: (u64, u32),
-    /// The [`SpeState::rank`] of the last.
+pub(super) struct CheckedBreakpoints {
+    pub(super) moment: Moment,
+    /// The [`SpeState::rank`] of the last line that was checked.
     pub(super) rank: usize,
 }
 
-impl Passed {
+impl CheckedBreakpoints {
     pub(super) const ALL: usize = usize::MAX;
 }
 
@@ -80,7 +87,7 @@ impl SpeState {
             store: spe.handle(),
             handle: spe.handle(),
             decrementer: None,
-            focus: Focus::Natural,
+            focus: Focus::Innermost,
             is_past: false,
         }
     }
@@ -105,7 +112,7 @@ impl SpeState {
         self.processor.instructions
     }
 
-    /// `address`, in whichever overlay is there.
+    /// `address`, in whichever overlay is mapped there.
     pub(crate) fn place(&self, address: u32) -> Place {
         self.program.place(self, address % LS_SIZE)
     }
@@ -120,19 +127,19 @@ impl SpeState {
     }
 
     /// The frames to show, whose levels are those that motions and watchpoints take. It leaves out inlined
-    /// intrinsics, and inlined calls that `step` has yet to enter. After a fault, the innermost is at the
-    /// instruction to blame.
+    /// intrinsics, and inlined calls that `step` has yet to enter. After a fault, the innermost frame is at
+    /// the faulting instruction.
     pub(crate) fn backtrace(&self) -> Backtrace {
-        let mut blamed = self.clone();
+        let mut unwound = self.clone();
         if self.focus == Focus::Previous {
-            blamed.processor.pc = self.pc().wrapping_sub(4) % LS_SIZE;
+            unwound.processor.pc = self.pc().wrapping_sub(4) % LS_SIZE;
         }
-        let mut backtrace = self.program.backtrace(&blamed);
+        let mut backtrace = self.program.backtrace(&unwound);
         self.apply_focus(&mut backtrace.frames);
         backtrace
     }
 
-    /// The first frame of [`Self::backtrace`] at a breakpoint, which is found without the callers.
+    /// The first frame of [`Self::backtrace`] at a breakpoint. It is quicker, since it does not unwind.
     pub(super) fn innermost_frame(&self) -> Option<Frame> {
         let mut frames = self.frames_here();
         self.apply_focus(&mut frames);
@@ -152,10 +159,11 @@ impl SpeState {
         }
     }
 
-    /// Puts the stops at this instruction in the order of the source. The last is [`Passed::ALL`].
+    /// Orders the stops at this instruction as their lines are ordered in the source. The last is
+    /// [`CheckedBreakpoints::ALL`].
     pub(super) fn rank(&self, focus: &Focus) -> usize {
-        let Focus::Line(_, line) = focus else { return Passed::ALL };
-        self.program.statement_row(self.place(self.pc()), Some(line)).unwrap_or(Passed::ALL)
+        let Focus::Line(_, line) = focus else { return CheckedBreakpoints::ALL };
+        self.program.statement_row(self.place(self.pc()), Some(line)).unwrap_or(CheckedBreakpoints::ALL)
     }
 
     /// The frames of the running function, innermost first, hidden or not.
@@ -177,9 +185,8 @@ impl SpeState {
         Instruction::decode(self.word(address), Cpu::Edp)
     }
 
-    /// Tells this moment from any other of the same thread.
-    pub(super) fn moment(&self) -> (u64, u32) {
-        (self.instructions(), self.pc())
+    pub(super) fn moment(&self) -> Moment {
+        Moment { instructions: self.instructions(), pc: self.pc() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Finds what there is to look at: a frame's variables, the parts of a value, and names to complete.
+//! Lists what can be inspected: a frame's variables, the children of a value, and completions.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -13,7 +13,7 @@ use crate::dwarf::{Entry, Frame, Locator, Piece, Saved, Scope};
 
 /// Results come back in the registers from 3 to 74, and larger ones in memory that the caller chose.
 const RESULT_REGISTERS: Range<usize> = 3..75;
-/// The most bases and anonymous members whose members are offered.
+/// The most bases and anonymous members whose members are offered as completions.
 const MAX_NESTED_RECORDS: usize = 64;
 
 /// What an editor can expand a value into.
@@ -26,14 +26,14 @@ pub(crate) enum Parts {
 
 impl Value {
     pub(crate) fn parts(&self) -> Parts {
-        match self.ty.plain() {
+        match self.ty.underlying() {
             _ if self.is_all_missing() => Parts::None,
             Kind::Array { length: Some(length @ 1..), .. } => {
                 Parts::Indexed(usize::try_from(*length).unwrap_or(usize::MAX))
             }
             Kind::Record(record) if !record.members().is_empty() => Parts::Named(record.members().len()),
             _ => match self.pointee() {
-                Some(target) if matches!(target.ty.plain(), Kind::Record(_)) => target.parts(),
+                Some(target) if matches!(target.ty.underlying(), Kind::Record(_)) => target.parts(),
                 Some(_) => Parts::Named(1),
                 None => Parts::None,
             },
@@ -42,8 +42,9 @@ impl Value {
 
     /// What a pointer to data points to, unless it is null.
     fn pointee(&self) -> Option<Value> {
-        let Kind::Pointer(pointer) = self.ty.plain() else { return None };
-        let is_data = !matches!(pointer.target.plain(), Kind::Void | Kind::Function(_) | Kind::Opaque(_));
+        let Kind::Pointer(pointer) = self.ty.underlying() else { return None };
+        let is_data =
+            !matches!(pointer.target.underlying(), Kind::Void | Kind::Function(_) | Kind::Opaque(_));
         let address = self.to_address().ok().filter(|address| is_data && address.number() != 0)?;
         Some(Value::at(pointer.target.clone(), address))
     }
@@ -58,7 +59,7 @@ impl Context<'_> {
         Value::located(ty, pieces)
     }
 
-    /// A value that cannot be read is kept, since showing it gives the reason.
+    /// Fetches a value, or returns it unfetched, so that showing it gives the error.
     fn read_if_possible(&self, value: Value) -> Value {
         self.fetch(value.clone()).unwrap_or(value)
     }
@@ -100,18 +101,19 @@ impl Context<'_> {
             .collect()
     }
 
-    /// What the function of `callee`, a frame that has just returned, gave. `None` if it is void or unknown.
+    /// The result of the function of `callee`, a frame that has just returned. `None` if it is void or
+    /// unknown.
     pub(crate) fn return_value(&self, callee: &Frame) -> Option<Value> {
         let scope = self.program.scopes_of(Some(callee)).swap_remove(0);
         let function = scope.function().filter(|_| callee.inline_depth == 0)?.value_type(None);
-        // GCC splits off the rest of a function as `name.part.0`, which has a result only if it needs one.
+        // GCC may split off part of a function as `name.part.0`, which need not return the declared result.
         let place = callee.call.place();
         if self.program.image().function_at(place.address, place.overlay)?.name.contains(".part.") {
             return None;
         }
-        let Kind::Function(signature) = function.plain() else { return None };
+        let Kind::Function(signature) = function.underlying() else { return None };
         let size = signature.result.size();
-        let offset = match signature.result.plain() {
+        let offset = match signature.result.underlying() {
             Kind::Void => return None,
             Kind::Record(record) if !record.is_trivial() || size > 16 * RESULT_REGISTERS.len() as u64 => {
                 return None;
@@ -127,8 +129,8 @@ impl Context<'_> {
     /// The members, elements or target of a value that fall in `range`, as they are now.
     pub(crate) fn children(&self, value: &Value, range: Range<usize>) -> Vec<(String, Value)> {
         let (Parts::Named(count) | Parts::Indexed(count)) = value.parts() else { return Vec::new() };
-        let value = &if value.is_frozen { value.clone() } else { value.clone().stale() };
-        let child = |index: usize| match value.ty.plain() {
+        let value = &if value.is_from_history { value.clone() } else { value.clone().unfetched() };
+        let child = |index: usize| match value.ty.underlying() {
             Kind::Array { element, is_vector, .. } => {
                 let element = if *is_vector { lane_type(element) } else { element.clone() };
                 Some((format!("[{index}]"), value.element(&element, index as u64)))
@@ -143,7 +145,7 @@ impl Context<'_> {
                 Some((name, value.member(member)))
             }
             _ => match self.read_if_possible(value.clone()).pointee()? {
-                target if matches!(target.ty.plain(), Kind::Record(_)) => {
+                target if matches!(target.ty.underlying(), Kind::Record(_)) => {
                     self.children(&target, index..index + 1).pop()
                 }
                 target => Some(("*".into(), target)),
@@ -193,11 +195,12 @@ impl Context<'_> {
 }
 
 fn member_names(ty: Type) -> BTreeSet<String> {
-    let mut pending = vec![if let Kind::Pointer(pointer) = ty.plain() { pointer.target.clone() } else { ty }];
+    let mut pending =
+        vec![if let Kind::Pointer(pointer) = ty.underlying() { pointer.target.clone() } else { ty }];
     let mut names = BTreeSet::new();
     for _ in 0..MAX_NESTED_RECORDS {
         let Some(ty) = pending.pop() else { break };
-        let Kind::Record(record) = ty.plain() else { continue };
+        let Kind::Record(record) = ty.underlying() else { continue };
         let (nested, named): (Vec<_>, Vec<_>) = record.members().iter().partition(|it| it.name.is_empty());
         pending.extend(nested.into_iter().map(|member| member.ty.clone()));
         names.extend(named.into_iter().map(|member| member.name.clone()));

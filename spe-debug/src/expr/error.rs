@@ -40,17 +40,17 @@ pub(crate) enum Error {
     DivisionByZero,
     /// An operator was given something that it does not take.
     #[error("{0}")]
-    Misuse(&'static str),
+    Invalid(&'static str),
     #[error(transparent)]
     Access(#[from] AccessError),
 }
 
 impl Error {
     pub(super) const NOT_A_NUMBER: Error =
-        Error::Misuse("Argument to arithmetic operation not a number or boolean.");
+        Error::Invalid("Argument to arithmetic operation not a number or boolean.");
     pub(super) const NOT_IN_MEMORY: Error =
-        Error::Misuse("Attempt to take address of value not located in memory.");
-    pub(super) const NOT_AN_LVALUE: Error = Error::Misuse("Left operand of assignment is not an lvalue.");
-    pub(super) const INVALID_CAST: Error = Error::Misuse("Invalid cast.");
-    pub(super) const NO_REGISTERS: Error = Error::Misuse("No registers.");
+        Error::Invalid("Attempt to take address of value not located in memory.");
+    pub(super) const NOT_AN_LVALUE: Error = Error::Invalid("Left operand of assignment is not an lvalue.");
+    pub(super) const INVALID_CAST: Error = Error::Invalid("Invalid cast.");
+    pub(super) const NO_REGISTERS: Error = Error::Invalid("No registers.");
 }

@@ -1,22 +1,21 @@
 //! Evaluates a parsed expression against a stopped SPE.
 
 use spe_abi::image::SymbolKind;
-use spe_isa::Quad;
 
 use super::number::{self, Number};
 use super::operators::{self, array_of, convert, decayed, pointer_to};
 use super::syntax::{Binary, Name, Node, Unary};
-use super::value::{member_path, read};
+use super::value::member_path;
 use super::{Context, Error, Value};
 use crate::dwarf::types::{Kind, Type};
-use crate::dwarf::{Address, Entry, Piece, Saved, Storage};
+use crate::dwarf::{Address, Entry, Storage};
 
-type Outcome = Result<Value, Error>;
+pub(super) type Evaluated = Result<Value, Error>;
 
 pub(super) struct Evaluator<'c, 'a> {
-    context: &'c mut Context<'a>,
-    /// For `sizeof` and `whatis`: nothing is changed, and what cannot be read is zero.
-    wants_only_type: bool,
+    pub(super) context: &'c mut Context<'a>,
+    /// Set for `sizeof` and `whatis`: assignments have no effect, and unreadable values are zero.
+    pub(super) wants_only_type: bool,
     /// The memory that has been read, or `None` once the result depends on something else.
     pub(super) inputs: Option<Vec<(Address, u64)>>,
 }
@@ -26,7 +25,7 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         Evaluator { context, wants_only_type: false, inputs: Some(Vec::new()) }
     }
 
-    pub(super) fn fetch(&mut self, value: Value) -> Outcome {
+    pub(super) fn fetch(&mut self, value: Value) -> Evaluated {
         if value.is_fetched() {
             return Ok(value);
         }
@@ -54,9 +53,9 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         Ok(result?.ty)
     }
 
-    /// What a reference refers to, and anything else as it is.
-    fn referent(&mut self, value: Value) -> Outcome {
-        match value.ty.clone().plain() {
+    /// Dereferences a C++ reference. Any other value is returned as it is.
+    fn referent(&mut self, value: Value) -> Evaluated {
+        match value.ty.clone().underlying() {
             Kind::Pointer(reference) if reference.sign != "*" => {
                 Ok(Value::at(reference.target.clone(), self.fetch(value)?.to_address()?))
             }
@@ -64,9 +63,10 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         }
     }
 
-    fn object(&mut self, node: &Node) -> Outcome {
+    /// Evaluates `node` as an lvalue: references are followed, and arrays do not decay.
+    pub(super) fn lvalue(&mut self, node: &Node) -> Evaluated {
         let value = self.evaluate(node)?;
-        match (node, value.ty.plain()) {
+        match (node, value.ty.underlying()) {
             (Node::Name(Name::Symbol(symbol)), Kind::Opaque(_)) => {
                 Err(Error::UnknownType(symbol.name.clone()))
             }
@@ -74,23 +74,24 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         }
     }
 
-    fn operand_of(&mut self, value: Value) -> Outcome {
+    /// Converts an lvalue to an rvalue: arrays and functions decay, and anything else is fetched.
+    pub(super) fn rvalue(&mut self, value: Value) -> Evaluated {
         decayed(&value).map_or_else(|| self.fetch(value), Ok)
     }
 
-    fn operand(&mut self, node: &Node) -> Outcome {
-        let value = self.object(node)?;
-        self.operand_of(value)
+    fn operand(&mut self, node: &Node) -> Evaluated {
+        let value = self.lvalue(node)?;
+        self.rvalue(value)
     }
 
     pub(super) fn truth(&mut self, node: &Node) -> Result<bool, Error> {
         Ok(Number::of(&self.operand(node)?)?.is_true())
     }
 
-    /// The result may not have been fetched yet.
-    pub(super) fn evaluate(&mut self, node: &Node) -> Outcome {
+    /// Evaluates `node`. The result may not have been fetched yet.
+    pub(super) fn evaluate(&mut self, node: &Node) -> Evaluated {
         match node {
-            Node::Literal(value) => Ok(value.clone().literal_if(true)),
+            Node::Literal(value) => Ok(value.clone().with_is_literal(true)),
             Node::Name(name) => self.name(name),
             Node::Register(register) => {
                 Ok(register.value(&self.context.frame.ok_or(Error::NO_REGISTERS)?.call))
@@ -113,12 +114,12 @@ impl<'c, 'a> Evaluator<'c, 'a> {
                 let is_literal = |(node, _): (&Node, _)| {
                     matches!(node, Node::Array(_) | Node::Literal(_) | Node::Unary(Unary::Negate, _))
                 };
-                Ok(self.array(elements)?.literal_if(node.descendants().all(is_literal)))
+                Ok(self.array(elements)?.with_is_literal(node.descendants().all(is_literal)))
             }
         }
     }
 
-    fn name(&mut self, name: &Name) -> Outcome {
+    fn name(&mut self, name: &Name) -> Evaluated {
         let Context { program, frame, .. } = *self.context;
         match name {
             Name::Global(entry) => Ok(self.context.variable(entry, frame)),
@@ -128,7 +129,7 @@ impl<'c, 'a> Evaluator<'c, 'a> {
                 Ok(self.automatic(&entry.ok_or_else(|| Error::NoSymbol(name.clone()))?, frame))
             }
             Name::InFunction(function, name) => {
-                let depth = frame.ok_or(Error::Misuse("No frame selected."))?.call.depth;
+                let depth = frame.ok_or(Error::Invalid("No frame selected."))?.call.depth;
                 let frames = program.frames(self.context.target).filter(|it| it.call.depth >= depth);
                 let found = frames.into_iter().find_map(|frame| {
                     let scope = program.scopes_of(Some(&frame)).swap_remove(0);
@@ -158,16 +159,16 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         self.context.variable(entry, frame)
     }
 
-    fn conditional(&mut self, [condition, then, otherwise]: &[Node; 3]) -> Outcome {
+    fn conditional(&mut self, [condition, then, otherwise]: &[Node; 3]) -> Evaluated {
         let chosen = if self.truth(condition)? { then } else { otherwise };
         self.evaluate(chosen)
     }
 
-    fn unary(&mut self, operator: Unary, operand: &Node) -> Outcome {
+    fn unary(&mut self, operator: Unary, operand: &Node) -> Evaluated {
         match operator {
             Unary::SizeOf => {
                 let ty = self.type_of(operand)?;
-                Ok(Value::size_of(match ty.plain() {
+                Ok(Value::size_of(match ty.underlying() {
                     Kind::Pointer(reference) if reference.sign != "*" => &reference.target,
                     _ => &ty,
                 }))
@@ -181,31 +182,31 @@ impl<'c, 'a> Evaluator<'c, 'a> {
                 ))
             }
             Unary::Dereference => {
-                let value = self.object(operand)?;
+                let value = self.lvalue(operand)?;
                 self.dereference(value)
             }
             _ => operators::unary(operator, &self.operand(operand)?),
         }
     }
 
-    fn dereference(&mut self, value: Value) -> Outcome {
-        if let Kind::Array { element, .. } = value.ty.plain() {
+    fn dereference(&mut self, value: Value) -> Evaluated {
+        if let Kind::Array { element, .. } = value.ty.underlying() {
             return Ok(value.element(element, 0));
         }
-        let pointer = self.operand_of(value)?;
+        let pointer = self.rvalue(value)?;
         let target = match pointer.ty.as_pointer() {
-            Some(to) if matches!(to.target.plain(), Kind::Void) => {
-                return Err(Error::Misuse("Attempt to dereference a generic pointer."));
+            Some(to) if matches!(to.target.underlying(), Kind::Void) => {
+                return Err(Error::Invalid("Attempt to dereference a generic pointer."));
             }
             Some(to) => to.target.clone(),
             // GDB takes a bare number for the address of an `int`.
             None if matches!(Number::of(&pointer), Ok(Number::Integer(_))) => Type::int(),
-            None => return Err(Error::Misuse("Attempt to take contents of a non-pointer value.")),
+            None => return Err(Error::Invalid("Attempt to take contents of a non-pointer value.")),
         };
         Ok(Value::at(target, pointer.to_address()?))
     }
 
-    fn binary(&mut self, operator: Binary, left: &Node, right: &Node) -> Outcome {
+    fn binary(&mut self, operator: Binary, left: &Node, right: &Node) -> Evaluated {
         match operator {
             Binary::Comma => self.evaluate(left).and_then(|_| self.evaluate(right)),
             Binary::And => Ok(Value::int((self.truth(left)? && self.truth(right)?).into())),
@@ -219,7 +220,7 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         }
     }
 
-    fn arithmetic(&self, operator: Binary, left: &Value, right: &Value) -> Outcome {
+    pub(super) fn arithmetic(&self, operator: Binary, left: &Value, right: &Value) -> Evaluated {
         match operators::binary(operator, left, right) {
             Err(Error::DivisionByZero) if self.wants_only_type => {
                 Ok(Value::integer(number::common_type(&left.ty, &right.ty), 0))
@@ -228,9 +229,9 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         }
     }
 
-    fn index(&mut self, array: &Node, index: &Node) -> Outcome {
-        let (array, index) = (self.object(array)?, self.operand(index)?);
-        match array.ty.plain() {
+    fn index(&mut self, array: &Node, index: &Node) -> Evaluated {
+        let (array, index) = (self.lvalue(array)?, self.operand(index)?);
+        match array.ty.underlying() {
             Kind::Array { element, length, is_vector } => {
                 let index = index.to_integer()?;
                 let is_within = u64::try_from(index).is_ok_and(|index| Some(index) < *length);
@@ -240,7 +241,7 @@ impl<'c, 'a> Evaluator<'c, 'a> {
                         element.clone(),
                         address.offset((index as i64).wrapping_mul(element.size() as i64)),
                     )),
-                    _ => Err(Error::Misuse("no such vector element")),
+                    _ => Err(Error::Invalid("no such vector element")),
                 }
             }
             _ if array.ty.as_pointer().is_some() || index.ty.as_pointer().is_some() => {
@@ -251,62 +252,62 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         }
     }
 
-    fn repeat(&mut self, first: &Node, count: &Node) -> Outcome {
-        let (first, count) = (self.object(first)?, self.operand(count)?.to_integer()?);
+    fn repeat(&mut self, first: &Node, count: &Node) -> Evaluated {
+        let (first, count) = (self.lvalue(first)?, self.operand(count)?.to_integer()?);
         let address =
-            first.address().ok_or(Error::Misuse("Only values in memory can be extended with '@'."))?;
+            first.address().ok_or(Error::Invalid("Only values in memory can be extended with '@'."))?;
         let count = u64::try_from(count).ok().filter(|&count| count != 0);
         Ok(Value::at(
-            array_of(&first.ty, count.ok_or(Error::Misuse("Non-positive repeat count."))?)?,
+            array_of(&first.ty, count.ok_or(Error::Invalid("Non-positive repeat count."))?)?,
             address,
         ))
     }
 
-    /// As in GDB, `.` and `->` are the same.
-    fn member(&mut self, record: &Node, name: &str) -> Outcome {
-        let mut value = self.object(record)?;
-        if value.ty.as_pointer().is_some() || matches!(value.ty.plain(), Kind::Array { .. }) {
+    /// Selects a member. As in GDB, `.` and `->` are the same.
+    fn member(&mut self, record: &Node, name: &str) -> Evaluated {
+        let mut value = self.lvalue(record)?;
+        if value.ty.as_pointer().is_some() || matches!(value.ty.underlying(), Kind::Array { .. }) {
             value = self.dereference(value)?;
         }
-        let Kind::Record(record) = value.ty.plain() else {
-            return Err(Error::Misuse("Attempt to extract a component of a value that is not a structure."));
+        let Kind::Record(record) = value.ty.underlying() else {
+            return Err(Error::Invalid("Attempt to extract a component of a value that is not a structure."));
         };
         let path = member_path(record, name).ok_or_else(|| Error::NoMember(name.into()))?;
         Ok(path.iter().fold(value, |value, member| value.member(member)))
     }
 
-    fn cast(&mut self, ty: &Type, operand: &Node) -> Outcome {
+    fn cast(&mut self, ty: &Type, operand: &Node) -> Evaluated {
         let value = self.evaluate(operand)?;
         let value = self.referent(value)?;
-        let is_aggregate = matches!(ty.plain(), Kind::Record(_) | Kind::Array { is_vector: false, .. });
-        match (value.address(), ty.plain()) {
+        let is_aggregate = matches!(ty.underlying(), Kind::Record(_) | Kind::Array { is_vector: false, .. });
+        match (value.address(), ty.underlying()) {
             (Some(address), Kind::Pointer(reference)) if reference.sign != "*" => {
                 Ok(Value::at(reference.target.clone(), address))
             }
-            (Some(address), _) if is_aggregate || matches!(value.ty.plain(), Kind::Opaque(_)) => {
+            (Some(address), _) if is_aggregate || matches!(value.ty.underlying(), Kind::Opaque(_)) => {
                 Ok(Value::at(ty.clone(), address))
             }
             _ => self.converted(value, ty),
         }
     }
 
-    fn converted(&mut self, value: Value, ty: &Type) -> Outcome {
-        let value = if ty.encoding().is_some() { self.operand_of(value)? } else { self.fetch(value)? };
+    pub(super) fn converted(&mut self, value: Value, ty: &Type) -> Evaluated {
+        let value = if ty.encoding().is_some() { self.rvalue(value)? } else { self.fetch(value)? };
         convert(&value, ty)
     }
 
-    fn array(&mut self, nodes: &[Node]) -> Outcome {
+    fn array(&mut self, nodes: &[Node]) -> Evaluated {
         let mut elements: Vec<Value> = Vec::new();
         for node in nodes {
-            let element = self.object(node)?;
+            let element = self.lvalue(node)?;
             let size = element.ty.size().saturating_mul(nodes.len() as u64);
             if size > super::value::MAX_SIZE {
                 return Err(Error::TooLarge(size));
             }
             elements.push(self.fetch(element)?);
         }
-        // Numbers take the widest of their types.
-        let wider = |a: Type, b: Type| match (a.plain(), b.plain()) {
+        // The element type is the common type of the numbers.
+        let wider = |a: Type, b: Type| match (a.underlying(), b.underlying()) {
             (Kind::Base { .. }, Kind::Base { .. })
                 if a.encoding() != b.encoding() || a.size() != b.size() =>
             {
@@ -317,92 +318,4 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         let ty = elements.iter().map(|element| element.ty.clone()).reduce(wider).unwrap_or_else(Type::int);
         operators::joined(array_of(&ty, elements.len() as u64)?, elements.iter().map(|it| convert(it, &ty)))
     }
-
-    /// The old value, if there is an operator, and the new.
-    fn assignment(
-        &mut self,
-        operator: Option<Binary>,
-        left: &Node,
-        right: &Node,
-    ) -> Result<(Value, Value), Error> {
-        let place = self.object(left)?;
-        let mut new = self.object(right)?;
-        let mut old = Value::void();
-        if let Some(operator) = operator {
-            old = self.operand_of(place.clone())?;
-            new = self.operand_of(new)?;
-            new = self.arithmetic(operator, &old, &new)?;
-        }
-        if let Node::Variable(name) = left {
-            let new = self.fetch(new)?;
-            if !self.wants_only_type {
-                self.context.variables.set(name, new.clone());
-            }
-            return Ok((old, new));
-        }
-        Ok((old, self.assign(place, new)?))
-    }
-
-    pub(super) fn assign(&mut self, mut place: Value, new: Value) -> Outcome {
-        if place.is_frozen {
-            return Err(Error::Misuse("Left operand of assignment is not a modifiable lvalue."));
-        }
-        place = place.in_its_place();
-        // A scalar goes to the preferred slot of a register.
-        if place.ty.is_register() && new.ty.encoding().is_some() {
-            place = place.part(0, number::promoted(&new.ty));
-        }
-        let mut bytes = self.converted(new, &place.ty)?.known_bytes()?.to_vec();
-        place.missing().map_or(Ok(()), |_| Err(Error::OptimisedOut))?;
-        let is_fixed = |piece: &Piece| {
-            matches!(piece.storage, Storage::Constant(_) | Storage::Register(Saved::StackPointer(_), _))
-        };
-        if place.pieces.is_empty() || place.pieces.iter().any(is_fixed) {
-            return Err(Error::NOT_AN_LVALUE);
-        }
-        if let Some(bits) = &place.bits {
-            let around = match &place.pieces[..] {
-                [Piece { storage: Storage::Variable(name, offset), size }] => {
-                    let holder = Type::char().array(Some(*size));
-                    self.context.variables.get(name).part(*offset, holder).known_bytes()?.to_vec()
-                }
-                pieces => read(pieces, self.context.program, self.context.target)?,
-            };
-            let shift = 8 * around.len() as u32 - bits.end;
-            let mask = ((1 << bits.len()) - 1) << shift;
-            let merged = number::unsigned(&around) & !mask | number::unsigned(&bytes) << shift & mask;
-            bytes = merged.to_be_bytes()[16 - around.len()..].to_vec();
-        }
-        let mut rest = &bytes[..];
-        for piece in place.pieces.iter().filter(|_| !self.wants_only_type) {
-            let part = rest.split_off(..piece.size as usize).ok_or(Error::INVALID_CAST)?;
-            store(self.context, &piece.storage, part)?;
-        }
-        Ok(place.holding(bytes))
-    }
-}
-
-fn store(context: &mut Context<'_>, storage: &Storage, bytes: &[u8]) -> Result<(), Error> {
-    let target = &mut *context.target;
-    let patched = |old: Quad, offset: u64| {
-        let mut new = old.bytes();
-        new[offset as usize..][..bytes.len()].copy_from_slice(bytes);
-        Quad::from_bytes(new)
-    };
-    let result = match *storage {
-        Storage::Memory(address) => context.program.write(target, address, bytes),
-        Storage::Register(Saved::Register(number), offset) => {
-            target.set_register(number.into(), patched(target.register(number.into()), offset))
-        }
-        Storage::Register(Saved::Memory(slot), offset) => {
-            target.write_ls((slot & !15) + offset as u32, bytes)
-        }
-        Storage::Special(register, offset) => {
-            target.set_special(register, patched(target.special(register).unwrap_or_default(), offset))
-        }
-        Storage::Pc => target.set_pc(number::unsigned(bytes) as u32 & (spe_isa::LS_SIZE - 4)),
-        Storage::Variable(ref name, offset) => return context.variables.patch(name, offset, bytes),
-        _ => return Err(Error::NOT_AN_LVALUE),
-    };
-    Ok(result?)
 }

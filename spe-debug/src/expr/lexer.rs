@@ -1,11 +1,12 @@
-//! Cuts an expression into tokens, and reads its literals.
+//! Splits an expression into tokens, and parses its literals.
 
 use super::syntax::MAX_LENGTH;
 use super::{Error, Value};
+use crate::dwarf::types::Signedness::{Signed, Unsigned};
 use crate::dwarf::types::Type;
 
-/// Longer ones come first.
-const SIGNS: [&str; 48] = [
+/// The operators and punctuation, longest first.
+const PUNCTUATORS: [&str; 48] = [
     "<<=", ">>=", "...", "->", "++", "--", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+=", "-=", "*=",
     "/=", "%=", "&=", "|=", "^=", "::", "+", "-", "*", "/", "%", "&", "|", "^", "~", "!", "<", ">", "=", "?",
     ":", ",", ".", "(", ")", "[", "]", "{", "}", "@", ";",
@@ -13,7 +14,7 @@ const SIGNS: [&str; 48] = [
 
 #[derive(Clone, Debug)]
 pub(super) enum Token<'a> {
-    Sign(&'static str),
+    Punctuator(&'static str),
     /// An identifier or keyword, or any name in single quotes.
     Word(&'a str),
     /// What follows a `$`.
@@ -43,8 +44,9 @@ pub(super) fn tokens(text: &str) -> Result<Vec<(usize, Token<'_>)>, Error> {
             '"' | '\'' => quoted(rest, first)?,
             _ if !word.is_empty() => (Token::Word(word), word.len()),
             _ => {
-                let sign = SIGNS.iter().find(|sign| rest.starts_with(**sign));
-                sign.map(|sign| (Token::Sign(sign), sign.len())).ok_or(Error::InvalidCharacter(first))?
+                let sign = PUNCTUATORS.iter().find(|sign| rest.starts_with(**sign));
+                sign.map(|sign| (Token::Punctuator(sign), sign.len()))
+                    .ok_or(Error::InvalidCharacter(first))?
             }
         };
         tokens.push((text.len() - rest.len(), token));
@@ -72,7 +74,7 @@ fn float(text: &str) -> Option<Value> {
     Some(Value::float(Type::float(if text.ends_with('f') { 4 } else { 8 }), number))
 }
 
-/// Its type is the first that can hold it, as in C, where a `long` of the SPU has 32 bits.
+/// Parses an integer. Its type is the first that can hold it, as in C; a `long` has 32 bits on the SPU.
 fn integer(text: &str) -> Option<Value> {
     let digits = text.trim_end_matches(['u', 'l']);
     let (unsigned, least_size) = match &text[digits.len()..] {
@@ -89,16 +91,17 @@ fn integer(text: &str) -> Option<Value> {
     };
     let number = u128::from_str_radix(digits, radix).ok()?;
     let bits = u64::from(128 - number.leading_zeros());
-    let types = [(4, true), (4, false), (8, true), (8, false), (16, true), (16, false)];
-    let (size, signed) = types.into_iter().find(|&(size, signed)| {
+    let mut types = [4, 8, 16].into_iter().flat_map(|size| [(size, Signed), (size, Unsigned)]);
+    let (size, signedness) = types.find(|&(size, signedness)| {
+        let signed = signedness == Signed;
         let allowed = if signed { !unsigned } else { unsigned || radix != 10 || size > 4 };
         allowed && size >= least_size && bits + u64::from(signed) <= 8 * size
     })?;
-    Some(Value::integer(Type::integer(size, signed), number as i128))
+    Some(Value::integer(Type::integer(size, signedness), number as i128))
 }
 
 fn quoted(text: &str, quote: char) -> Result<(Token<'_>, usize), Error> {
-    let unterminated = Error::Misuse(if quote == '"' {
+    let unterminated = Error::Invalid(if quote == '"' {
         "Unterminated string in expression."
     } else {
         "Unmatched single quote."
@@ -120,14 +123,14 @@ fn quoted(text: &str, quote: char) -> Result<(Token<'_>, usize), Error> {
             bytes.push(0);
             Token::Literal(Value::constant(Type::char().array(Some(bytes.len() as u64)), bytes))
         }
-        [] => return Err(Error::Misuse("Empty character constant.")),
+        [] => return Err(Error::Invalid("Empty character constant.")),
         [_] => Token::Literal(Value::constant(Type::char(), bytes)),
         _ => Token::Word(&text[1..length - 1]),
     };
     Ok((token, length))
 }
 
-/// Takes what follows a backslash.
+/// Consumes the escape sequence after a backslash, and returns its byte.
 pub(crate) fn escape(rest: &mut &[u8]) -> Option<u8> {
     let (radix, skipped, most) = match *rest.first()? {
         b'0'..=b'7' => (8, 0, 3),

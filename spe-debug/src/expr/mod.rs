@@ -3,6 +3,7 @@
 //! Text goes through the `lexer` and the `parser` to an [`Expression`]; a [`Context`] evaluates that to a
 //! [`Value`], and shows it.
 
+mod assign;
 mod browse;
 mod error;
 mod evaluate;
@@ -11,6 +12,7 @@ mod number;
 mod operators;
 mod parse_types;
 mod parser;
+mod pieces;
 mod registers;
 mod show;
 mod syntax;
@@ -44,7 +46,7 @@ pub(crate) struct Expression {
 }
 
 impl Expression {
-    /// Names must be known at `place`, or globally without one.
+    /// Parses `text`. Names are resolved at `place`, or in the global scope without one.
     pub(crate) fn parse(program: &Program, place: Option<Place>, text: &str) -> Result<Expression, Error> {
         let mut scopes = place.map_or_else(Vec::new, |place| program.scopes_at(place));
         if scopes.is_empty() {
@@ -71,8 +73,8 @@ impl Expression {
 /// The address and size of each stretch of memory that a value depends on.
 pub(crate) type Inputs = Vec<(Address, u64)>;
 
-/// Where expressions are evaluated. Before the program runs, `target` is a clone of the program and there
-/// is no frame. After an assignment, frames must be found again.
+/// The environment in which expressions are evaluated. Before the program runs, `target` is a clone of the
+/// program and there is no frame. After an assignment, the stack must be unwound again.
 pub(crate) struct Context<'a> {
     pub(crate) program: &'a Program,
     pub(crate) target: &'a mut dyn Target,
@@ -97,7 +99,7 @@ impl Context<'_> {
         self.evaluate(&expression)
     }
 
-    /// Reads a value as the source has it at the frame's line, unless it has been read.
+    /// Reads a value as the source would have it at the frame's line, unless it has been read.
     fn fetch(&self, value: Value) -> Result<Value, Error> {
         self.printer(Format::default()).fetch(value)
     }
@@ -111,12 +113,12 @@ impl Context<'_> {
         Evaluator::new(self).truth(&expression.root)
     }
 
-    /// Evaluates for a watchpoint, and also gives all memory that the value depends on, or `None` if it
+    /// Evaluates for a watchpoint, and also returns all memory that the value depends on, or `None` if it
     /// depends on a register or on a variable that moves.
     pub(crate) fn watch(&mut self, expression: &Expression) -> (Result<Value, Error>, Option<Inputs>) {
         let mut evaluator = Evaluator::new(self);
         let value = evaluator.evaluate(&expression.root).and_then(|value| {
-            match (&expression.root, value.ty.plain()) {
+            match (&expression.root, value.ty.underlying()) {
                 (Node::Name(Name::Symbol(symbol)), Kind::Opaque(_)) => {
                     Err(Error::UnknownType(symbol.name.clone()))
                 }
@@ -126,13 +128,13 @@ impl Context<'_> {
         (value, evaluator.inputs)
     }
 
-    /// Gives `place` the value of the expression `text`, and returns what it then holds.
+    /// Assigns the value of the expression `text` to `place`, and returns what it then holds.
     pub(crate) fn assign(&mut self, place: &Value, text: &str) -> Result<Value, Error> {
         let new = self.value_of(text)?;
         Evaluator::new(self).assign(place.clone(), new)
     }
 
-    /// What cannot be read is shown as `<optimized out>` or `<error: ...>`.
+    /// Formats a value. What cannot be read is shown as `<optimized out>` or `<error: ...>`.
     pub(crate) fn show(&self, value: &Value, format: Format) -> String {
         self.printer(format).whole(value)
     }
@@ -144,7 +146,7 @@ impl Context<'_> {
 
     /// What `%s` prints: the characters of an array, or those that a pointer points to.
     pub(crate) fn string(&self, value: &Value) -> Result<Vec<u8>, Error> {
-        if matches!(value.ty.plain(), Kind::Array { length: Some(1..), .. }) {
+        if matches!(value.ty.underlying(), Kind::Array { length: Some(1..), .. }) {
             return Ok(value.known_bytes()?.iter().copied().take_while(|&byte| byte != 0).collect());
         }
         let address = value.to_address()?;
@@ -173,7 +175,7 @@ impl Context<'_> {
         })
     }
 
-    /// The type that `text` names or that its value has, and whether it named one.
+    /// The type that `text` names or that its value has, and whether `text` is a type's name.
     fn type_of(&mut self, text: &str) -> Result<(Type, bool), Error> {
         let scopes = self.program.scopes_of(self.frame);
         let mut parser = Parser::new(self.program, &scopes[..1], text)?;
@@ -183,7 +185,7 @@ impl Context<'_> {
         }
     }
 
-    /// What follows `type = `, for an expression or the name of a type. A typedef is unrolled once.
+    /// The text of `whatis`, for an expression or a type's name. A typedef's name is resolved by one level.
     pub(crate) fn whatis(&mut self, text: &str) -> Result<String, Error> {
         let (ty, is_name) = self.type_of(text)?;
         Ok(type_names::name(match ty.kind() {
@@ -192,7 +194,7 @@ impl Context<'_> {
         }))
     }
 
-    /// The same with typedefs resolved and the members listed.
+    /// The text of `ptype`, which resolves typedefs and lists members.
     pub(crate) fn ptype(&mut self, text: &str) -> Result<String, Error> {
         Ok(type_names::definition(&self.type_of(text)?.0))
     }

@@ -7,16 +7,17 @@ use spe_isa::internal::{Fpscr, double, single};
 
 use super::syntax::Binary;
 use super::{Error, Value};
+use crate::dwarf::types::Signedness::{self, Signed};
 use crate::dwarf::types::{Encoding, Kind, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Number {
-    /// An unsigned one of 128 bits keeps its bits.
+    /// An unsigned 128-bit integer is stored with the same bits.
     Integer(i128),
     Float(f64),
 }
 
-const INTEGERS_ONLY: Error = Error::Misuse("Integer-only operation on floating point number.");
+const INTEGERS_ONLY: Error = Error::Invalid("Integer-only operation on floating point number.");
 /// The exponent field of a single-precision number.
 const EXPONENT: u32 = 0xff << 23;
 
@@ -24,13 +25,13 @@ pub(super) fn unsigned(bytes: &[u8]) -> u128 {
     bytes.iter().fold(0, |number, &byte| number << 8 | u128::from(byte))
 }
 
-/// The low `bits` of `number`.
-pub(super) fn narrowed(number: i128, bits: u32, signed: bool) -> i128 {
+/// The low `bits` of `number`, extended with its sign or with zeroes.
+pub(super) fn narrowed(number: i128, bits: u32, signedness: Signedness) -> i128 {
     let spare = 128 - bits.clamp(1, 128);
-    if signed { number << spare >> spare } else { ((number as u128) << spare >> spare) as i128 }
+    if signedness == Signed { number << spare >> spare } else { ((number as u128) << spare >> spare) as i128 }
 }
 
-/// The SPU has no single-precision infinity or NaN: the top exponent is one like any other.
+/// Converts the bits of an SPU `float`. It has no infinity or NaN: the top exponent is an ordinary one.
 fn from_single(bits: u32) -> f64 {
     match bits & EXPONENT {
         EXPONENT => 2.0 * f64::from(f32::from_bits(bits - (1 << 23))),
@@ -38,7 +39,8 @@ fn from_single(bits: u32) -> f64 {
     }
 }
 
-/// Rounds towards zero and saturates, as the SPU's arithmetic does, and as its compiler does with constants.
+/// Converts to the bits of an SPU `float`. It rounds towards zero and saturates, as the SPU's arithmetic
+/// does, and as its compiler does with constants.
 pub(super) fn to_single(number: f64) -> u32 {
     let sign = u32::from(number.is_sign_negative()) << 31;
     let truncated = |magnitude: f64| {
@@ -57,20 +59,20 @@ fn computed(instruction: impl FnOnce(&mut Fpscr) -> Quad) -> u32 {
     instruction(&mut Fpscr::default()).preferred()
 }
 
-/// A `double` as a `float`. Unlike every other operation with such a result, this rounds to the nearest.
+/// Converts a `double` as `frds` does. Unlike every other single-precision operation, that rounds to nearest.
 pub(super) fn rounded_to_single(number: f64) -> u32 {
     let bits = number.to_bits();
     let operand = Quad::from_words([(bits >> 32) as u32, bits as u32, 0, 0]);
     computed(|fpscr| double::round_to_single(operand, fpscr))
 }
 
-/// An integer with only the leading bits that a `float` has room for.
+/// An integer truncated to the 24 significant bits of a `float`.
 fn truncated_to_single(number: i128) -> f64 {
     let spare = (128 - number.unsigned_abs().leading_zeros()).saturating_sub(f32::MANTISSA_DIGITS);
     (number.signum() as f64) * (number.unsigned_abs() >> spare << spare) as f64
 }
 
-/// The SPU's single-precision instructions take a denormal number for zero.
+/// Flushes a denormal number to zero, as the SPU's single-precision instructions do.
 fn flushed(single: f64) -> f64 {
     if single.abs() < f32::MIN_POSITIVE.into() { 0.0 } else { single }
 }
@@ -81,7 +83,7 @@ pub(super) fn float(bytes: &[u8]) -> f64 {
 }
 
 impl Number {
-    /// `value` has been fetched.
+    /// The number that a fetched value holds.
     pub(super) fn of(value: &Value) -> Result<Number, Error> {
         if value.ty.is_register() {
             return Number::of(&value.part(0, Type::int()));
@@ -94,7 +96,7 @@ impl Number {
             _ => Number::Integer(narrowed(
                 unsigned(bytes) as i128,
                 8 * bytes.len() as u32,
-                value.ty.is_signed(),
+                value.ty.signedness(),
             )),
         })
     }
@@ -127,8 +129,11 @@ impl Number {
             Some(Encoding::Boolean) => Value::integer(ty, self.is_true().into()),
             // `cflts` and `cfltu` saturate.
             _ if matches!(self, Number::Float(_)) && ty.size() == 4 => {
-                let (least, most) =
-                    if ty.is_signed() { (i32::MIN.into(), i32::MAX.into()) } else { (0, u32::MAX.into()) };
+                let (least, most) = if ty.signedness() == Signed {
+                    (i32::MIN.into(), i32::MAX.into())
+                } else {
+                    (0, u32::MAX.into())
+                };
                 Value::integer(ty, self.integer().clamp(least, most))
             }
             _ => Value::integer(ty, self.integer()),
@@ -136,18 +141,18 @@ impl Number {
     }
 }
 
-/// The type in which arithmetic on one of `ty` is done.
+/// C's integer promotion of `ty`.
 pub(super) fn promoted(ty: &Type) -> Type {
-    match ty.plain() {
+    match ty.underlying() {
         Kind::Base { name, size: size @ 4.., encoding } => Type::base(name, *size, *encoding),
-        Kind::Enum(_) | Kind::Pointer(_) if ty.size() >= 4 => Type::integer(ty.size(), ty.is_signed()),
+        Kind::Enum(_) | Kind::Pointer(_) if ty.size() >= 4 => Type::integer(ty.size(), ty.signedness()),
         _ => Type::int(),
     }
 }
 
 /// C's usual arithmetic conversions.
 pub(super) fn common_type(a: &Type, b: &Type) -> Type {
-    let rank = |ty: &Type| (ty.is_float(), ty.size(), !ty.is_signed());
+    let rank = |ty: &Type| (ty.is_float(), ty.size(), ty.signedness() != Signed);
     std::cmp::max_by_key(promoted(b), promoted(a), rank)
 }
 
@@ -166,7 +171,7 @@ impl Binary {
     }
 }
 
-/// `a` and `b` under `operator`, worked out in `ty`. A comparison gives an `int`.
+/// Applies `operator` to `a` and `b`, in the type `ty`. A comparison gives an `int`.
 pub(super) fn apply(operator: Binary, a: Number, b: Number, ty: Type) -> Result<Value, Error> {
     let shifts = matches!(operator, Binary::ShiftLeft | Binary::ShiftRight);
     if shifts && matches!(b, Number::Float(_)) {
@@ -175,7 +180,7 @@ pub(super) fn apply(operator: Binary, a: Number, b: Number, ty: Type) -> Result<
     let converted = |number: Number| Number::of(&number.to_value(ty.clone()));
     let (a, b) = (converted(a)?, if shifts { b } else { converted(b)? });
     let ordering = match (a, b) {
-        (Number::Integer(a), Number::Integer(b)) if ty.is_signed() => Some(a.cmp(&b)),
+        (Number::Integer(a), Number::Integer(b)) if ty.signedness() == Signed => Some(a.cmp(&b)),
         (Number::Integer(a), Number::Integer(b)) => Some((a as u128).cmp(&(b as u128))),
         _ if ty.size() == 4 => flushed(a.real()).partial_cmp(&flushed(b.real())),
         _ => a.real().partial_cmp(&b.real()),
@@ -189,11 +194,11 @@ pub(super) fn apply(operator: Binary, a: Number, b: Number, ty: Type) -> Result<
     if ty.is_float() {
         return Ok(Value::float(ty, on_floats(operator, a.real(), b.real())?));
     }
-    let result = on_integers(operator, a.integer(), b.integer(), ty.is_signed())?;
+    let result = on_integers(operator, a.integer(), b.integer(), ty.signedness())?;
     Ok(Value::integer(ty, result))
 }
 
-/// The bits of the result.
+/// Single-precision arithmetic as the SPU does it. Returns the bits of the result.
 fn on_singles(operator: Binary, a: f64, b: f64) -> Result<u32, Error> {
     let [x, y] = [a, b].map(|number| Quad::from_preferred(to_single(number)));
     Ok(match operator {
@@ -216,7 +221,8 @@ fn on_floats(operator: Binary, a: f64, b: f64) -> Result<f64, Error> {
     })
 }
 
-fn on_integers(operator: Binary, a: i128, b: i128, signed: bool) -> Result<i128, Error> {
+fn on_integers(operator: Binary, a: i128, b: i128, signedness: Signedness) -> Result<i128, Error> {
+    let signed = signedness == Signed;
     let count = u32::try_from(b).unwrap_or(u32::MAX);
     Ok(match operator {
         Binary::Divide | Binary::Remainder if b == 0 => return Err(Error::DivisionByZero),

@@ -5,6 +5,7 @@ use super::syntax::{Binary, MAX_NESTING, Unary};
 use super::value::MAX_SIZE;
 use super::{Error, Value};
 use crate::dwarf::Address;
+use crate::dwarf::types::Signedness::Signed;
 use crate::dwarf::types::{Kind, Type};
 
 /// The most elements that an operator works on. The SPU's vectors have at most 16.
@@ -15,16 +16,17 @@ pub(super) fn pointer_to(ty: &Type, address: Address) -> Value {
     Value::integer(pointer, address.number().into())
 }
 
-/// An array or function in memory stands for its address.
+/// The pointer that an array or function in memory decays to.
 pub(super) fn decayed(value: &Value) -> Option<Value> {
-    match value.ty.plain() {
+    match value.ty.underlying() {
         Kind::Array { element, is_vector: false, .. } => Some(pointer_to(element, value.address()?)),
         Kind::Function(_) => Some(pointer_to(&value.ty, value.address()?)),
         _ => None,
     }
 }
 
-/// The history lets one expression build on another without end.
+/// An array type, with a limit on its depth: through the history, expressions could otherwise nest arrays
+/// without end.
 pub(super) fn array_of(element: &Type, length: u64) -> Result<Type, Error> {
     if element.depth() > MAX_NESTING { Err(Error::TooDeep) } else { Ok(element.array(Some(length))) }
 }
@@ -41,7 +43,7 @@ pub(super) fn joined(ty: Type, parts: impl Iterator<Item = Result<Value, Error>>
     Ok(Value::constant(ty, bytes))
 }
 
-/// What a vector holds in a lane. A scalar is the same in all.
+/// One lane of a vector. A scalar is broadcast to all lanes.
 fn lane(value: &Value, index: u64) -> Value {
     value.ty.as_vector().map_or_else(|| value.clone(), |(element, _)| value.element(element, index))
 }
@@ -64,7 +66,7 @@ pub(super) fn unary(operator: Unary, value: &Value) -> Result<Value, Error> {
         Some((element, length)) => {
             joined(value.ty.clone(), (0..length).map(|index| apply(&lane(value, index), element.clone())))
         }
-        None => Ok(apply(value, number::promoted(&value.ty))?.literal_if(value.is_literal)),
+        None => Ok(apply(value, number::promoted(&value.ty))?.with_is_literal(value.is_literal)),
     }
 }
 
@@ -73,7 +75,7 @@ pub(super) fn binary(operator: Binary, a: &Value, b: &Value) -> Result<Value, Er
         return on_vectors(operator, a, b, &vector.ty);
     }
     let is_equality = matches!(operator, Binary::Equal | Binary::NotEqual);
-    if is_equality && [a, b].iter().all(|it| matches!(it.ty.plain(), Kind::Record(_))) {
+    if is_equality && [a, b].iter().all(|it| matches!(it.ty.underlying(), Kind::Record(_))) {
         let is_same = a.known_bytes()? == b.known_bytes()?;
         return Ok(Value::int((is_same == (operator == Binary::Equal)).into()));
     }
@@ -87,7 +89,7 @@ pub(super) fn binary(operator: Binary, a: &Value, b: &Value) -> Result<Value, Er
     };
     match (operator, a.ty.as_pointer(), b.ty.as_pointer(), x, y) {
         (Binary::Subtract, Some(left), Some(right), ..) if stride(&left.target) == stride(&right.target) => {
-            let ty = Type::integer(a.ty.size(), true);
+            let ty = Type::integer(a.ty.size(), Signed);
             Ok(Value::integer(ty, (x.integer() - y.integer()) / stride(&left.target)))
         }
         (Binary::Add, Some(to), None, _, Number::Integer(count)) => moved(a, &to.target, count),
@@ -96,7 +98,7 @@ pub(super) fn binary(operator: Binary, a: &Value, b: &Value) -> Result<Value, Er
         }
         (Binary::Add, None, Some(to), Number::Integer(count), _) => moved(b, &to.target, count),
         (Binary::Add | Binary::Subtract, Some(_), ..) | (Binary::Add | Binary::Subtract, _, Some(_), ..) => {
-            Err(Error::Misuse(
+            Err(Error::Invalid(
                 "A pointer takes only an integer, or in a subtraction a pointer to the same type.",
             ))
         }
@@ -104,16 +106,17 @@ pub(super) fn binary(operator: Binary, a: &Value, b: &Value) -> Result<Value, Er
             number::apply(operator, x, y, number::promoted(&a.ty))
         }
         _ => number::apply(operator, x, y, number::common_type(&a.ty, &b.ty))
-            .map(|result| result.literal_if(a.is_literal && b.is_literal)),
+            .map(|result| result.with_is_literal(a.is_literal && b.is_literal)),
     }
 }
 
-/// Vectors are equal if all their elements are, as in IBM's language extensions.
+/// Applies an operator lane by lane. A comparison holds if it holds in all lanes, as in IBM's language
+/// extensions.
 fn on_vectors(operator: Binary, a: &Value, b: &Value, vector: &Type) -> Result<Value, Error> {
     let (element, length) = lanes(vector).ok_or(Error::NOT_A_NUMBER)?;
     let fits = |(other, count): (&Type, u64)| count == length && other.is_float() == element.is_float();
     if ![a, b].iter().all(|value| value.ty.as_vector().is_none_or(fits)) {
-        return Err(Error::Misuse("Cannot perform operation on vectors with different types"));
+        return Err(Error::Invalid("Cannot perform operation on vectors with different types"));
     }
     let each = |operator| {
         (0..length).map(move |index| {
@@ -137,7 +140,7 @@ fn on_vectors(operator: Binary, a: &Value, b: &Value, vector: &Type) -> Result<V
 /// Converts as an assignment or a cast does.
 pub(super) fn convert(value: &Value, ty: &Type) -> Result<Value, Error> {
     let is_quadword = value.ty.is_register() || value.ty.as_vector().is_some();
-    match (ty.plain(), value.ty.plain()) {
+    match (ty.underlying(), value.ty.underlying()) {
         (Kind::Void, _) => Ok(Value::void()),
         // The preferred slot of a register.
         _ if ty.encoding().is_some() && value.ty.is_register() => {
@@ -155,7 +158,7 @@ pub(super) fn convert(value: &Value, ty: &Type) -> Result<Value, Error> {
             {
                 Ok(Value::integer(ty.clone(), number::rounded_to_single(number).into()))
             }
-            number => Ok(number?.to_value(ty.clone()).literal_if(value.is_literal)),
+            number => Ok(number?.to_value(ty.clone()).with_is_literal(value.is_literal)),
         },
         // A list in braces, or a string.
         (
@@ -164,13 +167,14 @@ pub(super) fn convert(value: &Value, ty: &Type) -> Result<Value, Error> {
         ) => {
             let ends_string = given.is_character() && length.checked_sub(1) == Some(*room);
             if length > room && !ends_string {
-                return Err(Error::Misuse("Too many array elements"));
+                return Err(Error::Invalid("Too many array elements"));
             }
             let count = *length.min(room).min(&MAX_SIZE);
             joined(
                 ty.clone(),
-                (0..count)
-                    .map(|index| convert(&value.element(given, index).literal_if(value.is_literal), element)),
+                (0..count).map(|index| {
+                    convert(&value.element(given, index).with_is_literal(value.is_literal), element)
+                }),
             )
         }
         (Kind::Array { element, length: Some(length), is_vector: true }, Kind::Base { .. })
@@ -182,7 +186,7 @@ pub(super) fn convert(value: &Value, ty: &Type) -> Result<Value, Error> {
             Ok(value.part(0, ty.clone()))
         }
         _ if is_quadword && ty.size() == value.ty.size() => Ok(value.part(0, ty.clone())),
-        (Kind::Pointer(_), Kind::Array { .. }) => Err(Error::Misuse(
+        (Kind::Pointer(_), Kind::Array { .. }) => Err(Error::Invalid(
             "The debugger does not allocate memory in the program, so it has no address for this.",
         )),
         _ => Err(Error::INVALID_CAST),

@@ -3,13 +3,14 @@
 use super::Error;
 use super::lexer::Token;
 use super::parser::Parser;
-use crate::dwarf::Tag;
+use crate::dwarf::TypeTag;
+use crate::dwarf::types::Signedness::{Signed, Unsigned};
 use crate::dwarf::types::{Encoding, Kind, Pointer, Signature, Type};
 
 const BASIC_WORDS: [&str; 11] =
     ["void", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "_Bool", "__int128"];
 
-/// What a declarator makes of the type before it.
+/// One step of a declarator, which derives a type from the one before it.
 enum Derivation {
     Pointer(&'static str),
     Array(Option<u64>),
@@ -18,19 +19,23 @@ enum Derivation {
 
 fn basic(words: &[&str]) -> Type {
     let has = |word| words.contains(&word);
-    let signed = !has("unsigned");
+    let signedness = if has("unsigned") { Unsigned } else { Signed };
     match words.iter().filter(|word| **word == "long").count() {
         _ if has("void") => Type::void(),
         _ if has("_Bool") => Type::base("_Bool", 1, Encoding::Boolean),
         _ if has("float") => Type::float(4),
         _ if has("double") => Type::float(8),
         _ if words == ["char"] => Type::char(),
-        _ if has("char") => Type::integer(1, signed),
-        _ if has("short") => Type::integer(2, signed),
-        _ if has("__int128") => Type::integer(16, signed),
-        0 => Type::integer(4, signed),
-        1 => Type::base(if signed { "long" } else { "unsigned long" }, 4, Encoding::Integer { signed }),
-        _ => Type::integer(8, signed),
+        _ if has("char") => Type::integer(1, signedness),
+        _ if has("short") => Type::integer(2, signedness),
+        _ if has("__int128") => Type::integer(16, signedness),
+        0 => Type::integer(4, signedness),
+        1 => Type::base(
+            if signedness == Signed { "long" } else { "unsigned long" },
+            4,
+            Encoding::Integer(signedness),
+        ),
+        _ => Type::integer(8, signedness),
     }
 }
 
@@ -38,17 +43,17 @@ fn basic(words: &[&str]) -> Type {
 fn standard(name: &str) -> Option<Type> {
     if let Some(bits) = name.strip_prefix('u').unwrap_or(name).strip_prefix("int") {
         let size = ["8_t", "16_t", "32_t", "64_t"].iter().position(|suffix| *suffix == bits)?;
-        return Some(Type::integer(1 << size, !name.starts_with('u')));
+        return Some(Type::integer(1 << size, if name.starts_with('u') { Unsigned } else { Signed }));
     }
     let element = match name {
-        "qword" | "vec_char16" => Type::integer(1, true),
-        "vec_uchar16" => Type::integer(1, false),
-        "vec_short8" => Type::integer(2, true),
-        "vec_ushort8" => Type::integer(2, false),
+        "qword" | "vec_char16" => Type::integer(1, Signed),
+        "vec_uchar16" => Type::integer(1, Unsigned),
+        "vec_short8" => Type::integer(2, Signed),
+        "vec_ushort8" => Type::integer(2, Unsigned),
         "vec_int4" => Type::int(),
-        "vec_uint4" => Type::integer(4, false),
-        "vec_llong2" => Type::integer(8, true),
-        "vec_ullong2" => Type::integer(8, false),
+        "vec_uint4" => Type::integer(4, Unsigned),
+        "vec_llong2" => Type::integer(8, Signed),
+        "vec_ullong2" => Type::integer(8, Unsigned),
         "vec_float4" => Type::float(4),
         "vec_double2" => Type::float(8),
         _ => return None,
@@ -57,7 +62,7 @@ fn standard(name: &str) -> Option<Type> {
 }
 
 impl Parser<'_> {
-    /// Takes nothing and gives `None` if no type comes next.
+    /// Parses a type's name. If none comes next, consumes nothing and returns `None`.
     pub(super) fn type_name(&mut self) -> Result<Option<Type>, Error> {
         self.nested(|parser| {
             let Some((mut ty, mut is_ea)) = parser.specifiers()? else { return Ok(None) };
@@ -100,7 +105,7 @@ impl Parser<'_> {
                 },
             }
             self.next += 1;
-            self.deepen()?;
+            self.enter_level()?;
         }
         let Some(ty) = named.or_else(|| (!words.is_empty()).then(|| basic(&words))) else {
             self.next = start;
@@ -112,8 +117,12 @@ impl Parser<'_> {
     }
 
     fn named_type(&mut self, word: &str) -> Result<Option<Type>, Error> {
-        let tagged =
-            [("struct", Tag::Struct), ("class", Tag::Struct), ("union", Tag::Union), ("enum", Tag::Enum)];
+        let tagged = [
+            ("struct", TypeTag::Struct),
+            ("class", TypeTag::Struct),
+            ("union", TypeTag::Union),
+            ("enum", TypeTag::Enum),
+        ];
         if let Some((keyword, tag)) = tagged.into_iter().find(|(keyword, _)| *keyword == word) {
             self.next += 1;
             let name = self.path()?;
@@ -133,27 +142,27 @@ impl Parser<'_> {
         Ok(found)
     }
 
-    /// In the order in which they apply.
+    /// Parses an abstract declarator. Returns its derivations in the order in which they apply.
     fn declarator(&mut self) -> Result<Vec<Derivation>, Error> {
         let mut derivations = Vec::new();
-        while let sign @ ("*" | "&") = self.sign() {
+        while let sign @ ("*" | "&") = self.punctuator() {
             self.next += 1;
-            self.deepen()?;
+            self.enter_level()?;
             derivations.push(Derivation::Pointer(sign));
             while self.eat("const") || self.eat("volatile") || self.eat("restrict") {}
         }
         let start = self.next;
         let mut inner = Vec::new();
-        if self.eat("(") && matches!(self.sign(), "*" | "&") {
+        if self.eat("(") && matches!(self.punctuator(), "*" | "&") {
             inner = self.declarator()?;
             self.expect(")")?;
         } else {
             self.next = start;
         }
         let pointers = derivations.len();
-        while let sign @ ("[" | "(") = self.sign() {
+        while let sign @ ("[" | "(") = self.punctuator() {
             self.next += 1;
-            self.deepen()?;
+            self.enter_level()?;
             derivations.insert(pointers, if sign == "[" { self.length()? } else { self.parameters()? });
         }
         derivations.extend(inner);

@@ -1,4 +1,4 @@
-//! Parses an expression by C's grammar, and settles what its names mean.
+//! Parses an expression by C's grammar, and resolves its names.
 
 use super::lexer::{Token, tokens};
 use super::registers::Register;
@@ -29,8 +29,8 @@ impl<'a> Parser<'a> {
         &self.tokens[self.next].1
     }
 
-    pub(super) fn sign(&self) -> &'static str {
-        if let Token::Sign(sign) = self.peek() { sign } else { "" }
+    pub(super) fn punctuator(&self) -> &'static str {
+        if let Token::Punctuator(sign) = self.peek() { sign } else { "" }
     }
 
     pub(super) fn word(&self) -> Option<&'a str> {
@@ -41,9 +41,9 @@ impl<'a> Parser<'a> {
         Error::Syntax(self.text[self.tokens[self.next].0..].into())
     }
 
-    /// Takes the next token if it is this sign or keyword.
+    /// Consumes the next token if it is this punctuator or keyword.
     pub(super) fn eat(&mut self, spelling: &str) -> bool {
-        let found = self.sign() == spelling || self.word() == Some(spelling);
+        let found = self.punctuator() == spelling || self.word() == Some(spelling);
         self.next += usize::from(found);
         found
     }
@@ -62,7 +62,7 @@ impl<'a> Parser<'a> {
         Ok(word)
     }
 
-    /// `a::b::c`.
+    /// Parses a qualified name such as `a::b::c`.
     pub(super) fn path(&mut self) -> Result<String, Error> {
         let mut path = String::from(self.expect_word()?);
         while self.eat("::") {
@@ -73,7 +73,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Counts a level of nesting, until the [`Self::nested`] around it ends.
-    pub(super) fn deepen(&mut self) -> Result<(), Error> {
+    pub(super) fn enter_level(&mut self) -> Result<(), Error> {
         self.depth += 1;
         if self.depth > MAX_NESTING { Err(Error::TooDeep) } else { Ok(()) }
     }
@@ -83,16 +83,17 @@ impl<'a> Parser<'a> {
         parse: impl FnOnce(&mut Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let depth = self.depth;
-        let result = self.deepen().and_then(|()| parse(self));
+        let result = self.enter_level().and_then(|()| parse(self));
         self.depth = depth;
         result
     }
 
-    /// The whole text.
+    /// Parses the whole text as one expression.
     pub(super) fn whole(&mut self) -> Parsed {
         let node = self.expression()?;
         self.expect_end()?;
-        // A chain in brackets that begins another chain is deeper than either.
+        // The limit is checked again on the tree: a bracketed chain of operators at the start of another
+        // chain is deeper than either.
         if node.descendants().any(|(_, depth)| depth > MAX_NESTING) { Err(Error::TooDeep) } else { Ok(node) }
     }
 
@@ -100,7 +101,7 @@ impl<'a> Parser<'a> {
         let depth = self.depth;
         let mut node = self.assignment()?;
         while self.eat(",") {
-            self.deepen()?;
+            self.enter_level()?;
             node = Node::Binary(Binary::Comma, [node, self.assignment()?].into());
         }
         self.depth = depth;
@@ -114,27 +115,27 @@ impl<'a> Parser<'a> {
             self.expect(":")?;
             return Ok(Node::Conditional([left, then, self.nested(Self::assignment)?].into()));
         }
-        // The comparisons that end in `=` have been taken already.
-        let Some(operator) = self.sign().strip_suffix('=') else { return Ok(left) };
+        // Any punctuator that ends in `=` is an assignment here, since `binary` has consumed the comparisons.
+        let Some(operator) = self.punctuator().strip_suffix('=') else { return Ok(left) };
         self.next += 1;
         let operator = Binary::of(operator).map(|(operator, _)| operator);
         Ok(Node::Assign(operator, [left, self.nested(Self::assignment)?].into()))
     }
 
-    /// Operators that bind more tightly than `least`.
+    /// Parses the binary operators whose precedence is above `least`.
     fn binary(&mut self, least: u8) -> Parsed {
         let depth = self.depth;
         let mut node = self.unary()?;
-        while let Some((operator, precedence)) = Binary::of(self.sign()).filter(|&(_, it)| it > least) {
+        while let Some((operator, precedence)) = Binary::of(self.punctuator()).filter(|&(_, it)| it > least) {
             self.next += 1;
-            self.deepen()?;
+            self.enter_level()?;
             node = Node::Binary(operator, [node, self.binary(precedence)?].into());
         }
         self.depth = depth;
         Ok(node)
     }
 
-    /// A type between two signs, if that is what comes next.
+    /// Parses a type between `open` and `close`, if that comes next.
     fn enclosed_type(&mut self, open: &str, close: &str) -> Result<Option<Type>, Error> {
         let start = self.next;
         if self.eat(open)
@@ -147,7 +148,7 @@ impl<'a> Parser<'a> {
     }
 
     fn unary(&mut self) -> Parsed {
-        let operator = match (self.sign(), self.word()) {
+        let operator = match (self.punctuator(), self.word()) {
             ("+", _) => Unary::Plus,
             ("-", _) => Unary::Negate,
             ("!", _) => Unary::Not,
@@ -202,12 +203,12 @@ impl<'a> Parser<'a> {
                 Node::Member(node.into(), self.expect_word()?.into())
             } else if let Some(step) = self.step() {
                 Node::Postfix(step, node.into())
-            } else if self.sign() == "(" {
-                return Err(Error::Misuse("The debugger does not call the program's functions."));
+            } else if self.punctuator() == "(" {
+                return Err(Error::Invalid("The debugger does not call the program's functions."));
             } else {
                 return Ok(node);
             };
-            self.deepen()?;
+            self.enter_level()?;
         }
     }
 
@@ -215,13 +216,13 @@ impl<'a> Parser<'a> {
         let node = match self.peek().clone() {
             Token::Literal(value) => Node::Literal(value),
             Token::Dollar(name) => dollar(name),
-            Token::Word(_) | Token::Sign("::") => return self.name(),
-            Token::Sign("(") => {
+            Token::Word(_) | Token::Punctuator("::") => return self.name(),
+            Token::Punctuator("(") => {
                 self.next += 1;
                 let inner = self.nested(Self::expression)?;
                 return self.expect(")").map(|()| inner);
             }
-            Token::Sign("{") => return self.nested(Self::array),
+            Token::Punctuator("{") => return self.nested(Self::array),
             _ => return Err(self.unexpected()),
         };
         self.next += 1;
@@ -255,7 +256,7 @@ impl<'a> Parser<'a> {
                 }));
             }
             let this = scope.local("this").map(|this| this.value_type(None));
-            let class = this.as_ref().and_then(Type::as_pointer).map(|this| this.target.plain());
+            let class = this.as_ref().and_then(Type::as_pointer).map(|this| this.target.underlying());
             if matches!(class, Some(Kind::Record(class)) if super::value::member_path(class, &name).is_some())
             {
                 self.uses_frame = true;
@@ -272,7 +273,7 @@ impl<'a> Parser<'a> {
             "true" => truth(1),
             "NULL" | "nullptr" => Value::integer(Type::void().pointer(), 0),
             _ if self.scopes[0].type_called(&name, None).is_some() => {
-                return Err(Error::Misuse("Attempt to use a type name as an expression"));
+                return Err(Error::Invalid("Attempt to use a type name as an expression"));
             }
             _ => return Err(Error::NoSymbol(name)),
         }))

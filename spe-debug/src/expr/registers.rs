@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::Value;
+use crate::dwarf::types::Signedness::{Signed, Unsigned};
 use crate::dwarf::types::{Encoding, Type};
 use crate::dwarf::{Call, Piece, Saved, Special, Storage};
 
@@ -29,9 +30,7 @@ const NAMED: [(&str, Register); 9] = [
 ];
 
 static LANES: LazyLock<Type> = LazyLock::new(|| {
-    let lanes = |bits: u64| {
-        Type::base(&format!("int{bits}_t"), bits / 8, Encoding::Integer { signed: true }).vector()
-    };
+    let lanes = |bits: u64| Type::base(&format!("int{bits}_t"), bits / 8, Encoding::Integer(Signed)).vector();
     let members = [
         ("uint128", quadword()),
         ("v2_int64", lanes(64)),
@@ -45,7 +44,7 @@ static LANES: LazyLock<Type> = LazyLock::new(|| {
 });
 
 fn quadword() -> Type {
-    Type::base("uint128_t", 16, Encoding::Integer { signed: false })
+    Type::base("uint128_t", 16, Encoding::Integer(Unsigned))
 }
 
 /// The names without their `$`: first those that are not numbered.
@@ -61,7 +60,7 @@ impl Register {
         number.map(Register::General).or_else(|| NAMED.iter().find(|(own, _)| *own == name).map(|it| it.1))
     }
 
-    /// As the function of `call` sees it.
+    /// The register's value in the frame of `call`.
     pub(super) fn value(self, call: &Call) -> Value {
         let general = |number| match call.register(number) {
             Saved::Lost => Storage::Missing("not saved"),
@@ -74,7 +73,7 @@ impl Register {
             Register::Sp => (Type::void().pointer(), general(1)),
             Register::Link => (Type::code().pointer(), general(0)),
             Register::Special(special @ Special::Fpscr) => (quadword(), Storage::Special(special, 0)),
-            Register::Special(special) => (Type::integer(4, false), Storage::Special(special, 0)),
+            Register::Special(special) => (Type::integer(4, Unsigned), Storage::Special(special, 0)),
         };
         let size = ty.size();
         Value::located(ty, vec![Piece { size, storage }])

@@ -4,14 +4,17 @@ use std::cell::OnceCell;
 use std::fmt::Write;
 
 use super::number::{self, Number};
+use super::text::Completeness;
 use super::value::MAX_SIZE;
 use super::{Error, Value, text, type_names};
+use crate::dwarf::types::Signedness::Signed;
 use crate::dwarf::types::{Encoding, Enum, Kind, Pointer, Record, Type};
 use crate::dwarf::{Address, Corrections, Frame, Program, Target};
 
-/// Deeper structures are `{...}`.
+/// Structures nested deeper than this are shown as `{...}`.
 const MAX_DEPTH: usize = 20;
-/// Longer output ends in `...`. The members of unions overlap, so a value's size is no bound on it.
+/// Output longer than this ends in `...`. A value's size does not bound its text, since the members of unions
+/// overlap.
 const MAX_OUTPUT: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,13 +22,13 @@ pub(crate) enum Style {
     /// As `print`, `finish` and watchpoints show a value: a pointer has its type, `(int *) 0x1f00 <table>`.
     #[default]
     Print,
-    /// As `info locals` does.
+    /// As `info locals` shows a value: a pointer has no type.
     Variable,
-    /// As a backtrace does: anything but a scalar is `...`.
+    /// As a backtrace shows a value: anything but a scalar is `...`.
     Argument,
 }
 
-/// The default is that of GDB's `print`.
+/// How to format a value. The default is that of GDB's `print`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Format {
     pub(crate) style: Style,
@@ -35,7 +38,7 @@ pub(crate) struct Format {
     pub(crate) pretty: bool,
     /// `set print elements`, and `usize::MAX` for unlimited.
     pub(crate) elements: usize,
-    /// `set print repeats`, likewise.
+    /// `set print repeats`, and `usize::MAX` for unlimited.
     pub(crate) repeats: usize,
 }
 
@@ -48,7 +51,7 @@ impl Default for Format {
 pub(super) struct Printer<'a> {
     program: &'a Program,
     target: &'a dyn Target,
-    /// With one, memory is read as the source has it at the frame's line.
+    /// If there is a frame, memory is read as the source would have it at the frame's line.
     frame: Option<&'a Frame>,
     corrections: OnceCell<Corrections>,
     format: Format,
@@ -84,7 +87,7 @@ impl<'a> Printer<'a> {
     }
 
     pub(super) fn whole(mut self, value: &Value) -> String {
-        if let Kind::Pointer(pointer) = value.ty.plain()
+        if let Kind::Pointer(pointer) = value.ty.underlying()
             && self.format.style == Style::Print
             && self.format.letter.is_none()
             && value.missing().is_none()
@@ -107,13 +110,13 @@ impl<'a> Printer<'a> {
     }
 
     fn try_value(&mut self, value: &Value) -> Result<(), Error> {
-        let is_aggregate = matches!(value.ty.plain(), Kind::Array { .. } | Kind::Record(_));
+        let is_aggregate = matches!(value.ty.underlying(), Kind::Array { .. } | Kind::Record(_));
         if is_aggregate && self.format.style == Style::Argument {
             self.out += "...";
             return Ok(());
         }
         let missing = |value: &Value| value.missing().filter(|_| !is_aggregate || value.is_all_missing());
-        // Of an array too large to read, the elements that are shown are read one by one.
+        // An array too large to read whole is read one element at a time.
         let is_huge = is_aggregate && value.ty.size() > MAX_SIZE;
         let value =
             &if is_huge || missing(value).is_some() { value.clone() } else { self.fetch(value.clone())? };
@@ -121,10 +124,10 @@ impl<'a> Printer<'a> {
             let _ = write!(self.out, "<{why}>");
             return Ok(());
         }
-        let text = match value.ty.plain() {
+        let text = match value.ty.underlying() {
             _ if self.depth >= MAX_DEPTH => "{...}".into(),
-            Kind::Array { element, length: Some(length @ 1..), is_vector } if element.size() != 0 => {
-                self.array(value, element, *length, *is_vector);
+            Kind::Array { element, length: Some(length @ 1..), .. } if element.size() != 0 => {
+                self.array(value, element, *length);
                 return Ok(());
             }
             Kind::Array { element, .. } => {
@@ -137,7 +140,7 @@ impl<'a> Printer<'a> {
             Kind::Pointer(reference) if reference.sign != "*" => {
                 let address = value.to_address()?;
                 let _ = write!(self.out, "@{address}: ");
-                self.within(&Value::at(reference.target.clone(), address));
+                self.nested_value(&Value::at(reference.target.clone(), address));
                 return Ok(());
             }
             Kind::Function(_) => {
@@ -155,7 +158,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn within(&mut self, value: &Value) {
+    fn nested_value(&mut self, value: &Value) {
         self.depth += 1;
         self.value(value);
         self.depth -= 1;
@@ -168,7 +171,7 @@ impl<'a> Printer<'a> {
             return Ok(format!("{} + {}i", text::float(real), text::float(imaginary)));
         }
         let number = Number::of(value)?.integer();
-        Ok(match (self.format.letter, value.ty.plain()) {
+        Ok(match (self.format.letter, value.ty.underlying()) {
             (Some('c'), _) => {
                 text::character(if value.ty.is_character() { number } else { (number as i8).into() })
             }
@@ -179,13 +182,13 @@ impl<'a> Printer<'a> {
             (_, Kind::Enum(enumeration)) => enumerator(enumeration, number),
             (_, Kind::Base { encoding: Encoding::Float, .. }) => text::float(bytes),
             (_, Kind::Base { encoding: Encoding::Boolean, .. }) if number < 2 => (number == 1).to_string(),
-            (None, Kind::Base { encoding: Encoding::Character { .. }, .. }) => text::character(number),
+            (None, Kind::Base { encoding: Encoding::Character(_), .. }) => text::character(number),
             (_, Kind::Base { name, .. }) if name == "uint128_t" => self.formatted(bytes, 'z'),
-            _ => self.formatted(bytes, if value.ty.is_signed() { 'd' } else { 'u' }),
+            _ => self.formatted(bytes, if value.ty.signedness() == Signed { 'd' } else { 'u' }),
         })
     }
 
-    /// At most 16 bytes in the format of `letter`.
+    /// Formats at most 16 bytes as the format `letter` says.
     pub(super) fn formatted(&self, bytes: &[u8], letter: char) -> String {
         let bits = number::unsigned(bytes);
         match letter {
@@ -197,11 +200,11 @@ impl<'a> Printer<'a> {
             'c' => text::character((bits as i8).into()),
             'a' => u32::try_from(bits).map_or(format!("{bits:#x}"), |it| self.symbolic(Address::Local(it))),
             'f' if matches!(bytes.len(), 4 | 8) => text::float(bytes),
-            _ => number::narrowed(bits as i128, 8 * bytes.len() as u32, true).to_string(),
+            _ => number::narrowed(bits as i128, 8 * bytes.len() as u32, Signed).to_string(),
         }
     }
 
-    /// `0x1f00 <table+4>`.
+    /// An address with its symbol, such as `0x1f00 <table+4>`.
     fn symbolic(&self, address: Address) -> String {
         let symbol = match address {
             Address::Local(address @ 1..) => self.program.symbolic(self.program.place(self.target, address)),
@@ -222,7 +225,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// With the number of bytes that it took.
+    /// Formats the string at `address`. Also returns how many bytes it took.
     pub(super) fn string_at(&self, address: Address) -> Result<(String, u64), Error> {
         let mut bytes = Vec::new();
         loop {
@@ -230,14 +233,15 @@ impl<'a> Printer<'a> {
                 Err(error) if bytes.is_empty() => return Err(error),
                 Err(error) => {
                     return Ok((
-                        format!("{}<error: {error}>", text::string(&bytes, false, self.format)),
+                        format!("{}<error: {error}>", text::string(&bytes, Completeness::Whole, self.format)),
                         bytes.len() as u64,
                     ));
                 }
                 Ok(byte) if byte == 0 || bytes.len() >= self.format.elements.min(MAX_SIZE as usize) => {
                     let is_whole = byte == 0;
+                    let completeness = if is_whole { Completeness::Whole } else { Completeness::Truncated };
                     return Ok((
-                        text::string(&bytes, !is_whole, self.format),
+                        text::string(&bytes, completeness, self.format),
                         bytes.len() as u64 + u64::from(is_whole),
                     ));
                 }
@@ -246,13 +250,15 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn array(&mut self, array: &Value, element: &Type, length: u64, is_vector: bool) {
+    fn array(&mut self, array: &Value, element: &Type, length: u64) {
+        let is_vector = array.ty.as_vector().is_some();
         if element.is_character()
             && !is_vector
             && self.format.letter.is_none()
             && let Some(bytes) = array.bytes()
         {
-            self.out += &text::string(bytes.strip_suffix(&[0]).unwrap_or(bytes), false, self.format);
+            self.out +=
+                &text::string(bytes.strip_suffix(&[0]).unwrap_or(bytes), Completeness::Whole, self.format);
             return;
         }
         let element = &if is_vector { lane_type(element) } else { element.clone() };
@@ -262,7 +268,7 @@ impl<'a> Printer<'a> {
         };
         self.out.push('{');
         let (mut index, mut shown) = (0, 0usize);
-        // A run that is too short to fold is measured only once.
+        // Where the current run of equal elements ends, so that a run too short to fold is scanned only once.
         let mut run_end = 0;
         while index < length && shown < self.format.elements && !self.is_full() {
             self.out += if index == 0 { "" } else { ", " };
@@ -273,7 +279,7 @@ impl<'a> Printer<'a> {
                     + 1
                     + later.take_while(|&it| is_same(&value, &array.element(element, it))).count() as u64;
             }
-            self.within(&value);
+            self.nested_value(&value);
             if run_end - index > self.format.repeats as u64 {
                 let _ = write!(self.out, " <repeats {} times>", run_end - index);
                 (index, shown) = (run_end, shown.saturating_add(self.format.repeats));
@@ -309,20 +315,20 @@ impl<'a> Printer<'a> {
             } else if !member.name.is_empty() {
                 let _ = write!(self.out, "{} = ", member.name);
             }
-            self.within(&value.member(member));
+            self.nested_value(&value.member(member));
         }
         self.new_line(self.depth);
         self.out.push('}');
     }
 }
 
-/// The bytes of a vector are numbers, not text.
+/// The type in which a vector's elements are shown: its bytes are numbers, not characters.
 pub(super) fn lane_type(element: &Type) -> Type {
-    let numeric = Encoding::Integer { signed: element.is_signed() };
+    let numeric = Encoding::Integer(element.signedness());
     if element.is_character() { Type::base(&type_names::name(element), 1, numeric) } else { element.clone() }
 }
 
-/// A `char *` needs no type before it, since its string shows what it is.
+/// Whether it is a `char *`, whose type `print` leaves out since the string shows it.
 fn is_plain_string(ty: &Type, pointer: &Pointer) -> bool {
     fn unqualified(ty: &Type) -> &Kind {
         if let Kind::Qualified { target, .. } = ty.kind() { unqualified(target) } else { ty.kind() }
@@ -331,7 +337,7 @@ fn is_plain_string(ty: &Type, pointer: &Pointer) -> bool {
         && matches!(unqualified(&pointer.target), Kind::Base { name, .. } if name == "char")
 }
 
-/// An enumeration whose values are all single bits is a set of flags.
+/// Formats an enum's value. An enum whose values are all single bits is shown as a set of flags.
 fn enumerator(enumeration: &Enum, number: i128) -> String {
     let all: Vec<_> = enumeration.enumerators().collect();
     if let Some((name, _)) = all.iter().find(|(_, value)| *value == number) {

@@ -55,7 +55,7 @@ impl Node {
 
 #[derive(Clone, Debug)]
 pub(super) enum Name {
-    /// It is looked up when it is evaluated, since each inlined copy of a function has its own variables.
+    /// A local variable. It is looked up at evaluation, since each inlined copy of a function has its own.
     Local(String),
     /// `function::variable`.
     InFunction(Entry, String),
@@ -104,27 +104,26 @@ pub(super) enum Binary {
 impl Binary {
     /// The operator that `sign` spells, and its precedence.
     pub(super) fn of(sign: &str) -> Option<(Binary, u8)> {
-        use Binary::*;
         Some(match sign {
-            "||" => (Or, 1),
-            "&&" => (And, 2),
-            "|" => (BitOr, 3),
-            "^" => (BitXor, 4),
-            "&" => (BitAnd, 5),
-            "==" => (Equal, 6),
-            "!=" => (NotEqual, 6),
-            "<" => (Less, 7),
-            ">" => (Greater, 7),
-            "<=" => (AtMost, 7),
-            ">=" => (AtLeast, 7),
-            "<<" => (ShiftLeft, 8),
-            ">>" => (ShiftRight, 8),
-            "@" => (Repeat, 9),
-            "+" => (Add, 10),
-            "-" => (Subtract, 10),
-            "*" => (Multiply, 11),
-            "/" => (Divide, 11),
-            "%" => (Remainder, 11),
+            "||" => (Binary::Or, 1),
+            "&&" => (Binary::And, 2),
+            "|" => (Binary::BitOr, 3),
+            "^" => (Binary::BitXor, 4),
+            "&" => (Binary::BitAnd, 5),
+            "==" => (Binary::Equal, 6),
+            "!=" => (Binary::NotEqual, 6),
+            "<" => (Binary::Less, 7),
+            ">" => (Binary::Greater, 7),
+            "<=" => (Binary::AtMost, 7),
+            ">=" => (Binary::AtLeast, 7),
+            "<<" => (Binary::ShiftLeft, 8),
+            ">>" => (Binary::ShiftRight, 8),
+            "@" => (Binary::Repeat, 9),
+            "+" => (Binary::Add, 10),
+            "-" => (Binary::Subtract, 10),
+            "*" => (Binary::Multiply, 11),
+            "/" => (Binary::Divide, 11),
+            "%" => (Binary::Remainder, 11),
             _ => return None,
         })
     }

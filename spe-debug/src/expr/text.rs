@@ -8,7 +8,7 @@ use super::{Format, number};
 pub(super) const ESCAPES: [(u8, char); 7] =
     [(7, 'a'), (8, 'b'), (9, 't'), (10, 'n'), (11, 'v'), (12, 'f'), (13, 'r')];
 
-/// With as many digits as tell it from any other number of its size.
+/// Formats a float with enough digits to tell it from any other of its size.
 pub(super) fn float(bytes: &[u8]) -> String {
     let value = number::float(bytes);
     if value.is_nan() {
@@ -41,46 +41,53 @@ fn escaped(byte: u8, quote: char) -> String {
     }
 }
 
-/// `65 'A'`.
+/// Formats a character as `65 'A'`.
 pub(super) fn character(number: i128) -> String {
     format!("{number} '{}'", escaped(number as u8, '\''))
 }
 
-/// A character of a string, or a byte that is none.
+/// A printable non-ASCII character of a string, or any other byte.
 #[derive(Clone, Copy, PartialEq)]
-enum Letter {
+enum StringChar {
     Byte(u8),
     Wide(char),
 }
 
-impl Letter {
-    fn within(self, quote: char) -> String {
+impl StringChar {
+    fn escaped_in(self, quote: char) -> String {
         match self {
-            Letter::Byte(byte) => escaped(byte, quote),
-            Letter::Wide(character) => character.into(),
+            StringChar::Byte(byte) => escaped(byte, quote),
+            StringChar::Wide(character) => character.into(),
         }
     }
 }
 
-fn letters(bytes: &[u8]) -> Vec<Letter> {
-    let mut letters = Vec::new();
+fn string_chars(bytes: &[u8]) -> Vec<StringChar> {
+    let mut string_chars = Vec::new();
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {
             if character.is_ascii() || character.is_control() {
-                letters.extend(character.to_string().bytes().map(Letter::Byte));
+                string_chars.extend(character.to_string().bytes().map(StringChar::Byte));
             } else {
-                letters.push(Letter::Wide(character));
+                string_chars.push(StringChar::Wide(character));
             }
         }
-        letters.extend(chunk.invalid().iter().copied().map(Letter::Byte));
+        string_chars.extend(chunk.invalid().iter().copied().map(StringChar::Byte));
     }
-    letters
+    string_chars
 }
 
-/// `"abc", '\000' <repeats 12 times>`, and `...` if it was cut short here or before.
-pub(super) fn string(bytes: &[u8], was_cut: bool, format: Format) -> String {
-    let letters = letters(bytes);
-    let mut runs = letters.chunk_by(|a, b| a == b).peekable();
+/// Whether the bytes of a string are all of it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Completeness {
+    Whole,
+    Truncated,
+}
+
+/// Formats a string as `"abc", '\000' <repeats 12 times>`, with `...` if it is truncated or exceeds the limit on elements.
+pub(super) fn string(bytes: &[u8], completeness: Completeness, format: Format) -> String {
+    let string_chars = string_chars(bytes);
+    let mut runs = string_chars.chunk_by(|a, b| a == b).peekable();
     let (mut text, mut shown, mut is_open) = (String::new(), 0, false);
     while let Some(run) = runs.next_if(|_| shown < format.elements) {
         let is_folded = run.len() > format.repeats;
@@ -91,10 +98,10 @@ pub(super) fn string(bytes: &[u8], was_cut: bool, format: Format) -> String {
             text += ", ";
         }
         if is_folded {
-            let _ = write!(text, "'{}' <repeats {} times>", run[0].within('\''), run.len());
+            let _ = write!(text, "'{}' <repeats {} times>", run[0].escaped_in('\''), run.len());
         } else {
             text += if is_open { "" } else { "\"" };
-            text += &run[0].within('"').repeat(run.len());
+            text += &run[0].escaped_in('"').repeat(run.len());
         }
         is_open = !is_folded;
         shown += run.len();
@@ -106,5 +113,5 @@ pub(super) fn string(bytes: &[u8], was_cut: bool, format: Format) -> String {
     } else {
         ""
     };
-    if was_cut || runs.peek().is_some() { text + "..." } else { text }
+    if completeness == Completeness::Truncated || runs.peek().is_some() { text + "..." } else { text }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use crate::dwarf::types::{Enum, Kind, Record, Signature, Type};
 
-/// The most members that one definition lists. Damaged data could make an anonymous struct hold itself.
+/// The most members that one definition lists. Damaged data could make an anonymous struct contain itself.
 const MAX_MEMBERS: usize = 10_000;
 const MAX_INDENT: usize = 20;
 
@@ -13,7 +13,7 @@ const MAX_INDENT: usize = 20;
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
     Name,
-    /// The members of what has no name.
+    /// The members are listed only for a type that has no name.
     Member,
     /// Typedefs are resolved, and the members are listed.
     Definition,
@@ -67,7 +67,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Declares `inner`, which is what stands to the right of the type's name so far.
+    /// Writes the declaration of `inner`, which is the declarator built so far.
     fn declare(self, ty: &Type, inner: String) -> String {
         match self.resolved(ty) {
             Kind::Pointer(pointer) => {
@@ -101,18 +101,20 @@ impl Writer<'_> {
         }
     }
 
-    /// The short form of a tagged type, unless its body is to be listed.
-    fn short(self, keyword: &str, name: Option<&String>, is_cpp: bool) -> Option<String> {
+    /// The short form of a struct, union or enum, or `None` if its body is to be listed.
+    /// A name is written after `prefix`, which is the keyword in C and empty in C++.
+    fn short(self, keyword: &str, prefix: &str, name: Option<&String>) -> Option<String> {
         match (self.detail, name) {
             (Detail::Definition, _) => None,
-            (_, Some(name)) => Some(spaced(if is_cpp { "" } else { keyword }, name)),
+            (_, Some(name)) => Some(spaced(prefix, name)),
             (Detail::Member, None) if self.indent < MAX_INDENT => None,
             (_, None) => Some(format!("{keyword} {{...}}")),
         }
     }
 
     fn enumeration(self, enumeration: &Enum) -> String {
-        self.short("enum", enumeration.name.as_ref(), enumeration.is_cpp).unwrap_or_else(|| {
+        let prefix = if enumeration.is_cpp { "" } else { "enum" };
+        self.short("enum", prefix, enumeration.name.as_ref()).unwrap_or_else(|| {
             let mut expected = 0;
             let listed = enumeration.enumerators().map(|(name, value)| {
                 if std::mem::replace(&mut expected, value + 1) == value {
@@ -127,7 +129,8 @@ impl Writer<'_> {
     }
 
     fn record(self, record: &Record) -> String {
-        if let Some(short) = self.short(record.keyword, record.name.as_ref(), record.is_cpp) {
+        let prefix = if record.is_cpp { "" } else { record.keyword };
+        if let Some(short) = self.short(record.keyword, prefix, record.name.as_ref()) {
             return short;
         }
         let (bases, fields): (Vec<_>, Vec<_>) = record.members().iter().partition(|member| member.is_base);

@@ -1,12 +1,13 @@
 //! A typed value: where it is kept, and the bytes that it had.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::pieces::{read, rejoin, slice, split};
 use super::{Error, number};
+use crate::dwarf::types::Signedness::Unsigned;
 use crate::dwarf::types::{Encoding, Kind, Member, Record, Type};
-use crate::dwarf::{AccessError, Address, Corrections, Piece, Program, Storage, Target};
+use crate::dwarf::{Address, Corrections, Piece, Program, Storage, Target};
 
 /// The largest value that is read whole. It is the size of local store.
 pub(super) const MAX_SIZE: u64 = spe_isa::LS_SIZE as u64;
@@ -23,119 +24,20 @@ pub(crate) struct Value {
     /// Values are read only when they are needed, so that `&array[n]` reads nothing.
     contents: Option<Contents>,
     /// Whether it comes from the history, which cannot be assigned to.
-    pub(super) is_frozen: bool,
-    /// Whether it is made of literals alone, so that the compiler would have worked it out.
+    pub(super) is_from_history: bool,
+    /// Whether it is made of literals alone. The compiler would fold it, and so round it differently from the
+    /// SPU.
     pub(super) is_literal: bool,
 }
 
-/// A window on bytes that the parts of a value share.
+/// A range of a buffer that a value shares with its members and elements.
 #[derive(Clone, Debug)]
 struct Contents {
     all: Arc<[u8]>,
     window: Range<usize>,
 }
 
-/// The part of `pieces` that is `size` bytes from `offset`, made up to that size.
-fn slice(pieces: &[Piece], mut offset: u64, mut size: u64) -> Vec<Piece> {
-    // An index may run past an array in memory, as in C.
-    if let [Piece { storage: Storage::Memory(address), size: own }] = pieces
-        && (size == 0 || offset >= *own || *own - offset >= size)
-    {
-        return vec![Piece { size, storage: Storage::Memory(address.offset(offset as i64)) }];
-    }
-    let mut result = Vec::new();
-    for piece in pieces {
-        let taken = piece.size.saturating_sub(offset).min(size);
-        if taken != 0 {
-            let storage = match &piece.storage {
-                Storage::Memory(address) => Storage::Memory(address.offset(offset as i64)),
-                Storage::Outdated(address) => Storage::Outdated(address + offset as u32),
-                Storage::Register(saved, start) => Storage::Register(*saved, start + offset),
-                Storage::Special(register, start) => Storage::Special(*register, start + offset),
-                Storage::Variable(name, start) => Storage::Variable(name.clone(), start + offset),
-                Storage::Constant(bytes) => {
-                    let range = usize::try_from(offset).ok().zip(usize::try_from(offset + taken).ok());
-                    let part = range.and_then(|(start, end)| bytes.get(start..end));
-                    part.map_or(Piece::optimised_out(taken).storage, |part| Storage::Constant(part.to_vec()))
-                }
-                other => other.clone(),
-            };
-            result.push(Piece { size: taken, storage });
-        }
-        (offset, size) = (offset.saturating_sub(piece.size), size - taken);
-    }
-    result.extend((size != 0).then(|| Piece::optimised_out(size)));
-    result
-}
-
-/// The pieces of `range` in local store, cut where it enters or leaves any of `outdated`.
-fn split(range: Range<u32>, outdated: &[Range<u32>]) -> Vec<Piece> {
-    let ends = outdated.iter().flat_map(|it| [it.start, it.end]).filter(|it| range.contains(it));
-    let mut cuts = Vec::from_iter(ends.filter(|&it| it != range.start).collect::<BTreeSet<_>>());
-    cuts.insert(0, range.start);
-    cuts.push(range.end);
-    let piece = |ends: &[u32]| Piece {
-        size: (ends[1] - ends[0]).into(),
-        storage: match outdated.iter().any(|it| it.contains(&ends[0])) {
-            true => Storage::Outdated(ends[0]),
-            false => Storage::Memory(Address::Local(ends[0])),
-        },
-    };
-    cuts.windows(2).map(piece).collect()
-}
-
-/// Undoes [`split`].
-fn placed(pieces: &[Piece]) -> Vec<Piece> {
-    let mut joined: Vec<Piece> = Vec::new();
-    for mut piece in pieces.iter().cloned() {
-        if let Storage::Outdated(address) = piece.storage {
-            piece.storage = Storage::Memory(Address::Local(address));
-        }
-        match (joined.last_mut(), &piece.storage) {
-            (Some(Piece { size, storage: Storage::Memory(start) }), Storage::Memory(next))
-                if start.offset(*size as i64) == *next =>
-            {
-                *size += piece.size;
-            }
-            _ => joined.push(piece),
-        }
-    }
-    joined
-}
-
-/// The bytes of `pieces`, with zeroes for any that are missing.
-pub(super) fn read(pieces: &[Piece], program: &Program, target: &dyn Target) -> Result<Vec<u8>, Error> {
-    let size = pieces.iter().fold(0u64, |size, piece| size.saturating_add(piece.size));
-    if size > MAX_SIZE {
-        return Err(Error::TooLarge(size));
-    }
-    let mut bytes = vec![0; size as usize];
-    let mut rest = &mut bytes[..];
-    for piece in pieces {
-        let part = rest.split_off_mut(..piece.size as usize).unwrap_or_default();
-        let (quad, offset) = match &piece.storage {
-            Storage::Register(saved, offset) => (saved.read(target), *offset),
-            Storage::Special(register, offset) => {
-                (Some(target.special(*register).ok_or(AccessError::UnknownRegister(*register))?), *offset)
-            }
-            Storage::Pc => (Some(spe_isa::Quad::from_preferred(target.pc())), 0),
-            Storage::Memory(address) => {
-                program.read(target, *address, part)?;
-                continue;
-            }
-            Storage::Constant(constant) => {
-                part.copy_from_slice(constant);
-                continue;
-            }
-            Storage::Missing(_) | Storage::Outdated(_) | Storage::Variable(..) => continue,
-        };
-        let quad = quad.ok_or(Error::Misuse("The register's value is not available."))?;
-        part.copy_from_slice(&quad.bytes()[offset as usize..][..part.len()]);
-    }
-    Ok(bytes)
-}
-
-/// The bases and anonymous members that lead to the member `name`, and then that member.
+/// The path to the member `name`: the bases and anonymous members that lead to it, and then the member.
 pub(super) fn member_path(record: &Record, name: &str) -> Option<Vec<Member>> {
     let mut pending = std::collections::VecDeque::from([(Vec::new(), record.members().to_vec())]);
     for _ in 0..MAX_SEARCHED {
@@ -145,7 +47,7 @@ pub(super) fn member_path(record: &Record, name: &str) -> Option<Vec<Member>> {
             return Some(extended(member));
         }
         for member in members.iter().filter(|member| member.name.is_empty()) {
-            if let Kind::Record(inner) = member.ty.plain()
+            if let Kind::Record(inner) = member.ty.underlying()
                 && pending.len() < MAX_SEARCHED
             {
                 pending.push_back((extended(member), inner.members().to_vec()));
@@ -162,7 +64,7 @@ impl Value {
             ty,
             bits: None,
             contents: None,
-            is_frozen: false,
+            is_from_history: false,
             is_literal: false,
         }
     }
@@ -172,13 +74,13 @@ impl Value {
         Value::located(ty, vec![piece])
     }
 
-    /// `bytes` has the size of `ty`.
+    /// A value that is stored nowhere. `bytes` has the size of `ty`.
     pub(super) fn constant(ty: Type, bytes: Vec<u8>) -> Value {
         let contents = Some(Contents { window: 0..bytes.len(), all: bytes.into() });
-        Value { ty, pieces: Vec::new(), bits: None, contents, is_frozen: false, is_literal: false }
+        Value { ty, pieces: Vec::new(), bits: None, contents, is_from_history: false, is_literal: false }
     }
 
-    /// `ty` is a scalar, and keeps as much of `number` as it has room for.
+    /// A constant of the scalar type `ty`, to which `number` is truncated.
     pub(super) fn integer(ty: Type, number: i128) -> Value {
         let bytes = number.to_be_bytes()[16 - ty.size().min(16) as usize..].to_vec();
         Value::constant(ty, bytes)
@@ -195,10 +97,10 @@ impl Value {
     }
 
     pub(super) fn size_of(ty: &Type) -> Value {
-        Value::integer(Type::base("unsigned long", 4, Encoding::Integer { signed: false }), ty.size().into())
+        Value::integer(Type::base("unsigned long", 4, Encoding::Integer(Unsigned)), ty.size().into())
     }
 
-    pub(super) fn literal_if(mut self, is_literal: bool) -> Value {
+    pub(super) fn with_is_literal(mut self, is_literal: bool) -> Value {
         self.is_literal = is_literal;
         self
     }
@@ -207,9 +109,9 @@ impl Value {
         Value::constant(Type::void(), vec![0])
     }
 
-    /// Where it lies, if in memory.
+    /// Its address, if it is in memory.
     pub(crate) fn address(&self) -> Option<Address> {
-        match placed(&self.pieces)[..] {
+        match rejoin(&self.pieces)[..] {
             [Piece { storage: Storage::Memory(address), .. }] => Some(address),
             _ => None,
         }
@@ -219,9 +121,9 @@ impl Value {
         self.pieces.iter().any(|piece| matches!(piece.storage, Storage::Memory(Address::Local(_))))
     }
 
-    /// The same, with nothing to say which of its bytes are outdated.
-    pub(super) fn in_its_place(self) -> Value {
-        Value { pieces: placed(&self.pieces), ..self }
+    /// The same value, with no bytes marked as outdated.
+    pub(super) fn without_outdated(self) -> Value {
+        Value { pieces: rejoin(&self.pieces), ..self }
     }
 
     /// The bytes that it takes in memory.
@@ -230,7 +132,7 @@ impl Value {
     }
 
     pub(crate) fn is_void(&self) -> bool {
-        matches!(self.ty.plain(), Kind::Void)
+        matches!(self.ty.underlying(), Kind::Void)
     }
 
     pub(crate) fn is_pointer(&self) -> bool {
@@ -247,7 +149,7 @@ impl Value {
         super::type_names::name(&self.ty)
     }
 
-    /// GDB's word for why some of it is not there.
+    /// GDB's text for why part of it is not available, if so.
     pub(super) fn missing(&self) -> Option<&'static str> {
         self.pieces.iter().find_map(Piece::missing)
     }
@@ -276,10 +178,10 @@ impl Value {
             return Ok(self);
         }
         let stored = read(&self.pieces, program, target)?;
-        Ok(self.holding(stored))
+        Ok(self.with_bytes(stored))
     }
 
-    /// Reads it from a local store to which `corrections` have been made.
+    /// Reads it from local store, and applies `corrections`.
     pub(super) fn corrected(
         self,
         program: &Program,
@@ -300,35 +202,35 @@ impl Value {
             }
             offset += piece.size as usize;
         }
-        Ok(Value { pieces, ..self.holding(stored) })
+        Ok(Value { pieces, ..self.with_bytes(stored) })
     }
 
-    /// The same place, whose pieces hold `stored`.
-    pub(crate) fn holding(self, stored: Vec<u8>) -> Value {
+    /// A value at the same location, whose contents are `stored`.
+    pub(crate) fn with_bytes(self, stored: Vec<u8>) -> Value {
         let read = match &self.bits {
             Some(bits) => {
                 let field = number::unsigned(&stored) >> (8 * stored.len() as u32 - bits.end);
                 Value::integer(
                     self.ty.clone(),
-                    number::narrowed(field as i128, bits.len() as u32, self.ty.is_signed()),
+                    number::narrowed(field as i128, bits.len() as u32, self.ty.signedness()),
                 )
             }
             None => Value::constant(self.ty.clone(), stored),
         };
-        Value { contents: read.contents, ..self.in_its_place() }
+        Value { contents: read.contents, ..self.without_outdated() }
     }
 
-    /// The same place, to be read again.
-    pub(super) fn stale(self) -> Value {
+    /// A value at the same location, which will be read again.
+    pub(super) fn unfetched(self) -> Value {
         let is_kept = |piece: &Piece| !matches!(piece.storage, Storage::Variable(..));
         if !self.pieces.is_empty() && self.pieces.iter().all(is_kept) {
-            Value { contents: None, ..self.in_its_place() }
+            Value { contents: None, ..self.without_outdated() }
         } else {
             self
         }
     }
 
-    /// What lies `offset` bytes into it, which must not be a bit field.
+    /// The value of type `ty` that lies `offset` bytes into this one, which must not be a bit field.
     pub(super) fn part(&self, offset: u64, ty: Type) -> Value {
         let size = ty.size();
         let contents = self.contents.as_ref().and_then(|Contents { all, window }| {
@@ -338,7 +240,7 @@ impl Value {
         });
         let is_constant = self.pieces.is_empty() && contents.is_some();
         let pieces = if is_constant { Vec::new() } else { slice(&self.pieces, offset, size) };
-        Value { ty, pieces, bits: None, contents, is_frozen: self.is_frozen, is_literal: false }
+        Value { ty, pieces, bits: None, contents, is_from_history: self.is_from_history, is_literal: false }
     }
 
     pub(super) fn member(&self, member: &Member) -> Value {
@@ -351,7 +253,7 @@ impl Value {
         let stored = holder.contents.as_ref().map(|it| it.all[it.window.clone()].to_vec());
         let field = Value { ty: member.ty.clone(), bits: Some(bits), contents: None, ..holder };
         match stored {
-            Some(stored) => Value { pieces: field.pieces.clone(), ..field.holding(stored) },
+            Some(stored) => Value { pieces: field.pieces.clone(), ..field.with_bytes(stored) },
             None => field,
         }
     }
@@ -365,16 +267,16 @@ impl Value {
         Ok(number::Number::of(self)?.integer())
     }
 
-    /// What `x`, `break *` and `disassemble` make of it: a pointer's or integer's value, or the address of
-    /// an array or function. A number too large for local store is taken as an effective address.
+    /// The address that `x`, `break *` and `disassemble` take it for: a pointer's or integer's value, or the
+    /// address of an array or function. A number too large for local store is an effective address.
     pub(crate) fn to_address(&self) -> Result<Address, Error> {
-        let number = match self.ty.plain() {
+        let number = match self.ty.underlying() {
             Kind::Array { .. } | Kind::Function(_) | Kind::Opaque(_) => {
                 return self.address().ok_or(Error::NOT_IN_MEMORY);
             }
-            _ => number::narrowed(self.to_integer()?, 8 * self.ty.size().clamp(4, 8) as u32, false) as u64,
+            _ => number::narrowed(self.to_integer()?, 8 * self.ty.size().clamp(4, 8) as u32, Unsigned) as u64,
         };
-        let is_ea = match self.ty.plain() {
+        let is_ea = match self.ty.underlying() {
             Kind::Pointer(pointer) => pointer.is_ea,
             _ => number >= MAX_SIZE,
         };

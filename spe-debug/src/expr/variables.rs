@@ -13,9 +13,9 @@ pub(crate) struct Variables {
 }
 
 impl Variables {
-    /// Adds to the history, and gives the number of `$N`.
+    /// Adds a value to the history, and returns its `N` in `$N`.
     pub(crate) fn record(&mut self, mut value: Value) -> usize {
-        value.is_frozen = true;
+        value.is_from_history = true;
         self.history.push(value);
         self.history.len()
     }
@@ -29,24 +29,24 @@ impl Variables {
         found.or_else(|| (back == 0).then(Value::void)).ok_or(Error::PastHistory(back))
     }
 
-    /// `name` has no `$`.
+    /// Sets a convenience variable. `name` has no `$`.
     pub(crate) fn set(&mut self, name: &str, value: Value) {
         let kept = match value.bytes() {
             Some(bytes) => {
                 let piece = Piece { size: value.ty.size(), storage: Storage::Variable(name.into(), 0) };
-                Value::located(value.ty.clone(), vec![piece]).holding(bytes.to_vec())
+                Value::located(value.ty.clone(), vec![piece]).with_bytes(bytes.to_vec())
             }
             None => Value::located(value.ty, Vec::new()),
         };
         self.named.insert(name.into(), kept);
     }
 
-    /// One that has not been set is void.
+    /// A convenience variable, which is void if it has not been set.
     pub(super) fn get(&self, name: &str) -> Value {
         self.named.get(name).cloned().unwrap_or_else(Value::void)
     }
 
-    /// Changes a member or element of one.
+    /// Changes the bytes of a convenience variable from `offset` on.
     pub(super) fn patch(&mut self, name: &str, offset: u64, part: &[u8]) -> Result<(), Error> {
         let old = self.get(name);
         let mut bytes = old.known_bytes()?.to_vec();

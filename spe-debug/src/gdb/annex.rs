@@ -47,7 +47,7 @@ fn read(debugger: &Debugger, thread: ThreadId, name: &str) -> Option<Vec<u8>> {
         "lslr" => return Some(text(LS_SIZE - 1)),
         "fpcr" => {
             let fpscr = spe.special(Special::Fpscr);
-            // GDB would not tell its user of the refusal.
+            // GDB does not show a failed read to its user, so warn here.
             if fpscr.is_none() {
                 let _ = writeln!(
                     std::io::stderr(),
@@ -116,7 +116,7 @@ fn queue_info(header: &[u32], entries: impl Iterator<Item = [u64; 4]>, depth: us
 
 /// A command as the MFC's context-save registers hold it.
 fn queue_entry(command: &DmaCommand) -> [u64; 4] {
-    // Bits are numbered from the top.
+    // Bits are numbered from the most significant, as in IBM's manuals.
     let field = |first: u32, last: u32, value: u64| (value & ((1 << (last - first + 1)) - 1)) << (63 - last);
     let (ea, size) = (command.ea.0, u64::from(command.size));
     let name = field(27, 34, command.opcode.0.into()) | field(35, 39, command.tag.0.into());

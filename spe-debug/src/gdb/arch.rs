@@ -39,7 +39,7 @@ impl RegisterFile {
         RegisterFile(general.chain(id.to_be_bytes()).chain(pc.to_be_bytes()).collect())
     }
 
-    /// `id` cannot be changed.
+    /// Writes the registers to `processor`. The SPE's id is read-only.
     pub(super) fn apply_to(&self, processor: &mut Processor) {
         for (register, bytes) in processor.registers.iter_mut().zip(self.0.as_chunks().0) {
             *register = Quad::from_bytes(*bytes);

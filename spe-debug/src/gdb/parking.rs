@@ -1,6 +1,8 @@
-//! Keeps the other threads in place while GDB steps one past a breakpoint, which it has removed meanwhile.
+//! Scheduler locking: keeps the other threads in place while GDB steps one past a breakpoint that it has
+//! removed.
 //!
-//! Under a seed, a thread that did not run at all would keep its turn for ever. So each runs a branch to itself.
+//! Under a seed, a suspended thread would keep its turn for ever. So each parked thread runs a branch to
+//! itself.
 
 use spe_isa::LS_SIZE;
 
@@ -17,17 +19,17 @@ pub(super) struct Parked {
     /// The instructions that have been replaced: thread, address and word.
     replaced: Vec<(ThreadId, u32, u32)>,
     /// The thread that runs, if any other is parked.
-    alone: Option<ThreadId>,
+    running: Option<ThreadId>,
 }
 
 impl Parked {
     pub(super) fn waits_for(&self, thread: ThreadId) -> bool {
-        self.alone == Some(thread)
+        self.running == Some(thread)
     }
 
-    pub(super) fn park_all_but(&mut self, debugger: &mut Debugger, alone: ThreadId) -> Result<(), Error> {
-        debugger.state(alone)?;
-        for thread in debugger.threads().into_iter().filter(|thread| thread.id != alone) {
+    pub(super) fn park_all_but(&mut self, debugger: &mut Debugger, running: ThreadId) -> Result<(), Error> {
+        debugger.state(running)?;
+        for thread in debugger.threads().into_iter().filter(|thread| thread.id != running) {
             let state = debugger.state(thread.id)?;
             // A library call resumes after its operand.
             let is_in_call = state.word(state.pc().wrapping_sub(4) % LS_SIZE) & !0xFF == LIBRARY_CALL;
@@ -37,14 +39,14 @@ impl Parked {
             self.replaced.push((thread.id, address, word));
         }
         if !self.replaced.is_empty() {
-            self.alone = Some(alone);
-            restrict_points(debugger, self.alone);
+            self.running = Some(running);
+            restrict_points(debugger, self.running);
         }
         Ok(())
     }
 
     pub(super) fn release(&mut self, debugger: &mut Debugger) {
-        if self.alone.take().is_some() {
+        if self.running.take().is_some() {
             restrict_points(debugger, None);
         }
         for (thread, address, word) in self.replaced.drain(..) {

@@ -19,23 +19,24 @@ use super::parking::Parked;
 use super::wire::{self, Replies};
 use crate::dwarf::{Place, Special, Target as _};
 use crate::engine::{
-    Cause, Debugger, Ending, Error, Event, HostSignal, Location, Motion, PointId, Reason, ThreadId,
-    TroubleKind, Watch, WatchHit, WatchKind,
+    Cause, Debugger, Direction, Ending, Error, Event, ExceptionKind, HostSignal, Location, Motion, PointId,
+    Reason, ThreadId, Watch, WatchHit, WatchKind,
 };
 
 pub(super) type StopReason = MultiThreadStopReason<u64>;
 
-/// There cannot be more breakpoints than instructions. Watchpoints need a limit.
+/// The most watchpoints that a client may set. Breakpoints need no limit, since there is at most one for each
+/// address.
 const MAX_WATCHPOINTS: usize = 256;
 
 struct Breakpoint {
     id: PointId,
-    /// GDB removes every breakpoint at each stop and inserts it again. Deleting one, which costs
-    /// compiled code, waits for the resume.
+    /// Whether GDB has it inserted. GDB removes every breakpoint at each stop and inserts it again, and a
+    /// change discards compiled code, so deletion waits until the next resume.
     is_inserted: bool,
 }
 
-pub(super) struct Spus {
+pub(super) struct GdbTarget {
     pub(super) debugger: Debugger,
     pub(super) replies: Replies,
     /// The thread that stopped last, or that GDB has chosen since.
@@ -44,14 +45,15 @@ pub(super) struct Spus {
     pub(super) messages: Vec<String>,
     pub(super) ending: Option<Ending>,
     breakpoints: BTreeMap<u32, Breakpoint>,
-    /// A thread whose PC is shown 4 too high, since GDB takes a breakpoint to be an instruction that has run.
+    /// A thread that stopped at a breakpoint. Its PC is reported 4 too high, since GDB expects a trap
+    /// instruction to have run.
     trapped: Option<ThreadId>,
     /// The thread that GDB has named for the next resume, and its motion.
     action: Option<(ThreadId, Motion)>,
     /// Whether GDB wants that thread alone to run.
     is_locked: bool,
     parked: Parked,
-    is_reversing: bool,
+    direction: Direction,
 }
 
 impl From<Error> for TargetError<Error> {
@@ -72,21 +74,21 @@ fn local(address: u64) -> u32 {
     address as u32 % LS_SIZE
 }
 
-fn signal_for(kind: TroubleKind) -> Signal {
+fn signal_for(kind: ExceptionKind) -> Signal {
     match (kind.host_signal(), kind) {
         (Some(HostSignal::Trap), _) => Signal::SIGTRAP,
         (Some(HostSignal::SegmentationFault), _) => Signal::SIGSEGV,
         (Some(HostSignal::BusError), _) => Signal::SIGBUS,
-        (Some(HostSignal::IllegalInstruction), _) | (_, TroubleKind::Signal(_)) => Signal::SIGILL,
-        (_, TroubleKind::Fault(_)) => Signal::SIGABRT,
-        // After SIGTRAP, GDB would move the PC back if there were a breakpoint before it.
+        (Some(HostSignal::IllegalInstruction), _) | (_, ExceptionKind::Signal(_)) => Signal::SIGILL,
+        (_, ExceptionKind::Fault(_)) => Signal::SIGABRT,
+        // Not SIGTRAP: after that, GDB would move the PC back if there were a breakpoint before it.
         _ => Signal::SIGSTOP,
     }
 }
 
-impl Spus {
-    pub(super) fn new(debugger: Debugger, current: ThreadId) -> Spus {
-        Spus {
+impl GdbTarget {
+    pub(super) fn new(debugger: Debugger, current: ThreadId) -> GdbTarget {
+        GdbTarget {
             debugger,
             replies: Replies::default(),
             current,
@@ -97,7 +99,7 @@ impl Spus {
             action: None,
             is_locked: false,
             parked: Parked::default(),
-            is_reversing: false,
+            direction: Direction::Forward,
         }
     }
 
@@ -108,16 +110,16 @@ impl Spus {
         self.current = thread.map_or(self.current, |thread| thread.id);
     }
 
-    /// Waits a little for the program to stop.
+    /// Waits up to `timeout` for the program to stop.
     pub(super) fn poll(&mut self, timeout: Duration) -> Option<StopReason> {
         match self.debugger.wait(Some(timeout)) {
             Some(Event::Stopped { thread, reason }) => {
                 self.parked.release(&mut self.debugger);
                 self.current = thread;
-                Some(self.explain(reason))
+                Some(self.stop_reason(reason))
             }
-            // GDB would wait for ever for a lone thread that is gone. Another's exit, which began before the
-            // last stop, changes nothing.
+            // If the only thread that may run has exited, GDB would wait for ever, so interrupt the others.
+            // Any other thread's exit began before the last stop, and is ignored.
             Some(Event::ThreadExited { thread, .. }) if self.parked.waits_for(thread) => {
                 self.debugger.interrupter().interrupt();
                 None
@@ -131,33 +133,38 @@ impl Spus {
         }
     }
 
-    fn explain(&mut self, reason: Reason) -> StopReason {
+    fn stop_reason(&mut self, reason: Reason) -> StopReason {
         let tid = tid_of(self.current);
         let signal = match reason {
-            Reason::Breakpoint { .. } if !self.is_reversing => {
+            Reason::Breakpoint { .. } if self.direction == Direction::Forward => {
                 self.trapped = Some(self.current);
                 Signal::SIGTRAP
             }
-            Reason::Watchpoint(hits) => return self.explain_watch(tid, &hits),
+            Reason::Watchpoint(hits) => return self.watch_stop_reason(tid, &hits),
             Reason::HistoryBegins(_) | Reason::HistoryEnds => {
-                let pos = if self.is_reversing { ReplayLogPosition::Begin } else { ReplayLogPosition::End };
+                let pos = if self.direction == Direction::Backward {
+                    ReplayLogPosition::Begin
+                } else {
+                    ReplayLogPosition::End
+                };
                 return StopReason::ReplayLog { tid: Some(tid), pos };
             }
             Reason::Interrupted => Signal::SIGINT,
-            Reason::Trouble(trouble) => {
-                if trouble.kind != TroubleKind::Trap {
-                    self.messages.push(format!("error: {}", trouble.report));
+            Reason::Exception(exception) => {
+                if exception.kind != ExceptionKind::Trap {
+                    self.messages.push(format!("error: {}", exception.report));
                 }
-                signal_for(trouble.kind)
+                signal_for(exception.kind)
             }
             _ => Signal::SIGTRAP,
         };
         StopReason::SignalWithThread { tid, signal }
     }
 
-    fn explain_watch(&mut self, tid: Tid, hits: &[WatchHit]) -> StopReason {
-        let unseen = hits.iter().filter(|hit| !matches!(hit.cause, Cause::Instruction(_)));
-        self.messages.extend(unseen.map(|hit| format!("The watchpoint was hit by: {}", hit.cause)));
+    fn watch_stop_reason(&mut self, tid: Tid, hits: &[WatchHit]) -> StopReason {
+        let not_by_instructions = hits.iter().filter(|hit| !matches!(hit.cause, Cause::Instruction(_)));
+        self.messages
+            .extend(not_by_instructions.map(|hit| format!("The watchpoint was hit by: {}", hit.cause)));
         let Some(watch) = hits.first().and_then(|hit| hit.point.watch()) else {
             return StopReason::SignalWithThread { tid, signal: Signal::SIGTRAP };
         };
@@ -169,15 +176,15 @@ impl Spus {
         StopReason::Watch { tid, kind, addr: watch.address.into() }
     }
 
-    fn prepare_motion(&mut self, is_reversing: bool) {
-        (self.trapped, self.is_reversing) = (None, is_reversing);
+    fn prepare_motion(&mut self, direction: Direction) {
+        (self.trapped, self.direction) = (None, direction);
         for (_, removed) in self.breakpoints.extract_if(.., |_, point| !point.is_inserted) {
             let _ = self.debugger.delete_point(removed.id);
         }
     }
 
     fn reverse(&mut self, motion: Motion) -> Result<(), Error> {
-        self.prepare_motion(true);
+        self.prepare_motion(Direction::Backward);
         self.debugger.reverse(self.current, motion)
     }
 
@@ -198,7 +205,7 @@ impl Spus {
         if self.trapped.take_if(|trapped| *trapped == thread).is_some() && new.pc == (old.pc + 4) % LS_SIZE {
             (self.trapped, new.pc) = (Some(thread), old.pc);
         }
-        // Moving the PC back to a breakpoint is no change, and must not cost the history.
+        // GDB moves the PC back after a breakpoint. That is no real change, and must not disturb the history.
         if RegisterFile::of(&new, 0) == RegisterFile::of(&old, 0) {
             Ok(())
         } else {
@@ -229,7 +236,7 @@ macro_rules! supports {
     )*};
 }
 
-impl Target for Spus {
+impl Target for GdbTarget {
     type Arch = Spu;
     type Error = Error;
 
@@ -241,7 +248,7 @@ impl Target for Spus {
         false
     }
 
-    /// Plain replies suit every client.
+    /// Not every client decodes run-length encoding.
     fn use_rle(&self) -> bool {
         false
     }
@@ -249,7 +256,7 @@ impl Target for Spus {
     supports! { support_breakpoints: BreakpointsOps<'_, Self>, }
 }
 
-impl MultiThreadBase for Spus {
+impl MultiThreadBase for GdbTarget {
     fn read_registers(&mut self, file: &mut RegisterFile, tid: Tid) -> TargetResult<(), Self> {
         *file = self.register_file(thread_of(tid))?;
         Ok(())
@@ -265,7 +272,7 @@ impl MultiThreadBase for Spus {
     }
 
     fn write_addrs(&mut self, address: u64, bytes: &[u8], tid: Tid) -> TargetResult<(), Self> {
-        // An empty write only asks whether the packet is known.
+        // GDB sends an empty write only to probe whether the packet is supported.
         if !bytes.is_empty() {
             self.debugger.write_memory(thread_of(tid), local(address), bytes)?;
         }
@@ -284,7 +291,7 @@ impl MultiThreadBase for Spus {
     }
 }
 
-impl SingleRegisterAccess<Tid> for Spus {
+impl SingleRegisterAccess<Tid> for GdbTarget {
     fn read_register(
         &mut self,
         tid: Tid,
@@ -311,7 +318,7 @@ impl SingleRegisterAccess<Tid> for Spus {
     }
 }
 
-impl ThreadExtraInfo for Spus {
+impl ThreadExtraInfo for GdbTarget {
     fn thread_extra_info(&self, tid: Tid, mut buffer: &mut [u8]) -> Result<usize, Error> {
         let threads = self.debugger.threads();
         let thread = threads.iter().find(|thread| thread.id == thread_of(tid));
@@ -321,7 +328,7 @@ impl ThreadExtraInfo for Spus {
 }
 
 /// An SPU takes no signals, so those that GDB passes on are dropped.
-impl MultiThreadResume for Spus {
+impl MultiThreadResume for GdbTarget {
     fn clear_resume_actions(&mut self) -> Result<(), Error> {
         (self.action, self.is_locked) = (None, false);
         Ok(())
@@ -333,7 +340,7 @@ impl MultiThreadResume for Spus {
     }
 
     fn resume(&mut self) -> Result<(), Error> {
-        self.prepare_motion(false);
+        self.prepare_motion(Direction::Forward);
         let (thread, motion) = self.action.clone().unwrap_or((self.current, Motion::Continue));
         let resumed =
             if self.is_locked { self.parked.park_all_but(&mut self.debugger, thread) } else { Ok(()) };
@@ -349,40 +356,40 @@ impl MultiThreadResume for Spus {
     }
 }
 
-impl MultiThreadSingleStep for Spus {
+impl MultiThreadSingleStep for GdbTarget {
     fn set_resume_action_step(&mut self, tid: Tid, _: Option<Signal>) -> Result<(), Error> {
         self.action = Some((thread_of(tid), Motion::StepInstruction));
         Ok(())
     }
 }
 
-impl MultiThreadSchedulerLocking for Spus {
+impl MultiThreadSchedulerLocking for GdbTarget {
     fn set_resume_action_scheduler_lock(&mut self) -> Result<(), Error> {
         self.is_locked = true;
         Ok(())
     }
 }
 
-impl ReverseStep<Tid> for Spus {
+impl ReverseStep<Tid> for GdbTarget {
     fn reverse_step(&mut self, _: Tid) -> Result<(), Error> {
         self.reverse(Motion::StepInstruction)
     }
 }
 
-impl ReverseCont<Tid> for Spus {
+impl ReverseCont<Tid> for GdbTarget {
     fn reverse_cont(&mut self) -> Result<(), Error> {
         self.reverse(Motion::Continue)
     }
 }
 
-impl Breakpoints for Spus {
+impl Breakpoints for GdbTarget {
     supports! {
         support_sw_breakpoint: SwBreakpointOps<'_, Self>,
         support_hw_watchpoint: HwWatchpointOps<'_, Self>,
     }
 }
 
-impl SwBreakpoint for Spus {
+impl SwBreakpoint for GdbTarget {
     fn add_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
         let address = local(address);
         let id = match self.breakpoints.get(&address) {
@@ -401,7 +408,7 @@ impl SwBreakpoint for Spus {
     }
 }
 
-impl HwWatchpoint for Spus {
+impl HwWatchpoint for GdbTarget {
     fn add_hw_watchpoint(
         &mut self,
         address: u64,

@@ -11,12 +11,12 @@ pub(super) const MAX_PACKET: usize = 0x4000;
 const CTRL_C: u8 = 3;
 const ESCAPE: u8 = b'}';
 /// The most text in one packet for GDB's console.
-const PRINTED: usize = 128;
+const MAX_CONSOLE_BYTES: usize = 128;
 
 pub(super) enum Incoming {
     Packet(Vec<u8>),
     /// A packet that is too long, or whose checksum is wrong.
-    Damaged,
+    Corrupt,
     Resend,
     Interrupt,
 }
@@ -73,9 +73,9 @@ fn next_incoming(bytes: &mut impl Iterator<Item = u8>) -> Option<Incoming> {
             _ => {}
         }
     }
-    let is_whole =
+    let is_valid =
         hex(&[bytes.next()?, bytes.next()?]) == Some(checksum(&body).into()) && body.len() <= MAX_PACKET;
-    Some(if is_whole { Incoming::Packet(body) } else { Incoming::Damaged })
+    Some(if is_valid { Incoming::Packet(body) } else { Incoming::Corrupt })
 }
 
 /// Reads `input` on another thread. The channel closes when the stream ends or fails.
@@ -98,8 +98,13 @@ impl<W: Write> Sender<W> {
         Sender { output, last: Vec::new() }
     }
 
-    pub(super) fn acknowledge(&mut self, is_whole: bool) -> io::Result<()> {
-        self.output.write_all(if is_whole { b"+" } else { b"-" })?;
+    pub(super) fn acknowledge(&mut self) -> io::Result<()> {
+        self.output.write_all(b"+")?;
+        self.output.flush()
+    }
+
+    pub(super) fn request_resend(&mut self) -> io::Result<()> {
+        self.output.write_all(b"-")?;
         self.output.flush()
     }
 
@@ -119,7 +124,7 @@ impl<W: Write> Sender<W> {
 
     /// Shows a line on GDB's console, which is possible only while the program is taken to be running.
     pub(super) fn print(&mut self, line: &str) -> io::Result<()> {
-        format!("{line}\n").as_bytes().chunks(PRINTED).try_for_each(|text| {
+        format!("{line}\n").as_bytes().chunks(MAX_CONSOLE_BYTES).try_for_each(|text| {
             let digits: String = text.iter().map(|byte| format!("{byte:02x}")).collect();
             self.send(format!("O{digits}").as_bytes())
         })
@@ -131,7 +136,7 @@ impl<W: Write> Sender<W> {
 pub(super) struct Replies(Rc<RefCell<Vec<u8>>>);
 
 impl Replies {
-    /// What has been written, without the acknowledgement, which has been sent already.
+    /// Takes what has been written, without the acknowledgement, which has been sent already.
     pub(super) fn take(&self) -> Vec<u8> {
         self.0.take().into_iter().skip_while(|&byte| byte == b'+').collect()
     }

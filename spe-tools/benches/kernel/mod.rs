@@ -10,7 +10,7 @@ pub(crate) fn open(name: &str) -> Image {
     Image::open(format!("{FOLDER}/{name}.elf")).unwrap()
 }
 
-/// Gives `work` an SPE of `session` that is about to run this many rounds of a kernel.
+/// Returns `work` an SPE of `session` that is about to run this many rounds of a kernel.
 pub(crate) fn with_spe<T>(
     session: &Session,
     image: &Image,
@@ -26,7 +26,7 @@ pub(crate) fn with_spe<T>(
     work(&mut spe)
 }
 
-/// The processor time of all threads. Unlike the time of day, it leaves out other processes' turns.
+/// The processor time that `work` takes in all threads. Unlike wall time, it leaves out other processes.
 pub(crate) fn seconds(work: impl FnOnce()) -> f64 {
     let start = clock_gettime(ClockId::ProcessCPUTime);
     work();

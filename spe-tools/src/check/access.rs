@@ -1,18 +1,21 @@
-//! Checks the SPU's stores and fetches against unfinished transfers, and its fetches against its stores.
+//! Checks the SPU's stores and instruction fetches against unfinished transfers, and its fetches against
+//! earlier stores.
 
-use spe_isa::{Instruction, LS_SIZE, Op, Quad};
+use spe_isa::{Instruction, LS_SIZE, LsAddr, Op, Quad};
 use spe_sim::View;
 
 use super::Checker;
-use super::finding::{Finding, Kind, Place, local_range};
+use super::backtrace::Place;
+use super::finding::{Finding, Kind, local_quad, local_range};
+use super::queue::TagWait;
 use super::shadow::{DMA_READS, DMA_WRITES};
 use super::transfer::Origin;
 
 pub(super) const WHOLE_QUAD: u16 = u16::MAX;
 
-/// The quadword that a load or store is about to use.
+/// The address of the quadword that a load or store is about to access.
 #[inline(always)]
-pub(super) fn accessed_quad(spe: &View<'_>, instruction: Instruction) -> u32 {
+pub(super) fn accessed_quad(spe: &View<'_>, instruction: Instruction) -> LsAddr {
     let base = spe.registers()[instruction.ra()].preferred();
     let address = match instruction.op() {
         Op::Lqd | Op::Stqd => base.wrapping_add_signed(instruction.i10() << 4),
@@ -20,10 +23,10 @@ pub(super) fn accessed_quad(spe: &View<'_>, instruction: Instruction) -> u32 {
         Op::Lqa | Op::Stqa => (instruction.i16() << 2) as u32,
         _ => spe.pc().wrapping_add_signed(instruction.i16() << 2),
     };
-    address & (LS_SIZE - 16)
+    LsAddr(address & (LS_SIZE - 16))
 }
 
-/// A bit for each lane that differs; bit 0 is the first lane's.
+/// A mask with a bit for each lane that differs. Bit 0 stands for the first lane.
 #[inline(always)]
 fn differences<T: PartialEq>(old: &[T], new: &[T]) -> u16 {
     old.iter().zip(new).rev().fold(0, |bits, (old, new)| bits << 1 | u16::from(old != new))
@@ -37,18 +40,19 @@ impl Checker {
             self.check_racing_store(spe, quad, *value);
         }
         if instruction.ra() == 1 && instruction.op() == Op::Stqd && instruction.i10() < 0 {
-            self.check_stack_reach(spe, instruction.i10() << 4);
+            self.check_stack_growth(spe, instruction.i10() << 4);
         }
-        if self.shadow.store(quad, spe.pc(), differences(&spe.load(quad).words(), &value.words()) as u8) {
-            self.set_wary(true);
+        let changed_words = differences(&spe.load(quad.0).words(), &value.words()) as u8;
+        if self.shadow.store(quad, LsAddr(spe.pc()), changed_words) {
+            self.check_every_instruction();
         }
     }
 
     #[cold]
-    fn check_racing_store(&mut self, spe: &View<'_>, quad: u32, value: Quad) {
-        self.accept_unseen_reply();
-        let changed = differences(&spe.load(quad).bytes(), &value.bytes());
-        // Storing to a neighbour puts the same bytes back, which harms nothing that only reads them.
+    fn check_racing_store(&mut self, spe: &View<'_>, quad: LsAddr, value: Quad) {
+        self.retire_silently_acknowledged();
+        let changed = differences(&spe.load(quad.0).bytes(), &value.bytes());
+        // A store to another scalar in the quadword rewrites these bytes unchanged, which cannot harm a put.
         let disturbs = |bytes: u16| bytes == WHOLE_QUAD || bytes & changed != 0;
         for index in 0..self.queue.transfers.len() {
             let transfer = &self.queue.transfers[index];
@@ -62,13 +66,13 @@ impl Checker {
                 _ => continue,
             };
             let origin = transfer.origin.clone();
-            self.report((kind, spe.pc(), origin.command.pc.0), |checker| {
-                let action = format!("writes {}", local_range(spe, quad..quad + 16));
+            self.report((kind, LsAddr(spe.pc()), Some(origin.command.pc)), |checker| {
+                let action = format!("writes {}", local_quad(spe, quad));
                 let finding = Finding::new(kind, checker.here(spe, action)).and(origin.side(remark));
                 if kind != Kind::Store || !is_get || data == WHOLE_QUAD {
                     return checker.advise_wait(spe, finding, &origin);
                 }
-                let bytes = quad + data.trailing_zeros()..quad + 16 - data.leading_zeros();
+                let bytes = quad.0 + data.trailing_zeros()..quad.0 + 16 - data.leading_zeros();
                 let wait = origin.wait();
                 finding
                     .note(format!("the get writes only {}", local_range(spe, bytes)))
@@ -79,20 +83,20 @@ impl Checker {
     }
 
     pub(super) fn check_fetch(&mut self, spe: &View<'_>) {
-        let pc = spe.pc();
+        let pc = LsAddr(spe.pc());
         if let Some(store) = self.shadow.fetch(pc) {
-            self.report((Kind::MissingSync, pc, store), |checker| {
-                let store = Place::new(spe.id(), spe.site(store), [].into_iter());
+            self.report((Kind::MissingSync, pc, Some(store)), |checker| {
+                let store = Place::new(spe.id(), spe.site(store.0), [].into_iter());
                 Finding::new(Kind::MissingSync, checker.here(spe, format!("runs the instruction at {pc:#x}")))
-                    .and(store.doing("stored it, and no `sync` has run since".into()))
+                    .and(store.with_action("stored it, and no `sync` has run since".into()))
                     .note("the SPU may have fetched the old instruction already")
                     .help("run `sync` (spu_sync) after the store; if no code was meant to change, look for a wild pointer")
             });
         }
         if self.shadow.has(pc, DMA_WRITES)
-            && let Some((get, _)) = self.get_into(pc & !15, 0xF << (pc % 16))
+            && let Some((get, _)) = self.get_into(LsAddr(pc.0 & !15), 0xF << (pc.0 % 16))
         {
-            self.report((Kind::Fetch, pc, get.command.pc.0), |checker| {
+            self.report((Kind::Fetch, pc, Some(get.command.pc)), |checker| {
                 let finding =
                     Finding::new(Kind::Fetch, checker.here(spe, format!("runs the instruction at {pc:#x}")));
                 checker.advise_wait(spe, finding.and(get.side(" may still be writing it")), &get)
@@ -100,20 +104,22 @@ impl Checker {
         }
     }
 
-    /// The latest unfinished get that writes any of these bytes of a quadword, and all those that it writes.
-    pub(super) fn get_into(&self, quad: u32, bytes: u16) -> Option<(std::sync::Arc<Origin>, u16)> {
+    /// Finds the latest unfinished get that writes any of `bytes`, a byte mask of the quadword at `quad`.
+    /// Returns it with the mask of all the bytes that it writes there.
+    pub(super) fn get_into(&self, quad: LsAddr, bytes: u16) -> Option<(std::sync::Arc<Origin>, u16)> {
         let gets = self.queue.transfers.iter().rev().filter(|transfer| transfer.origin.is_get());
         let (get, written) = gets.map(|get| (get, get.data_bytes(quad))).find(|(_, all)| all & bytes != 0)?;
         Some((get.origin.clone(), written))
     }
 
-    /// Tells the program to wait for `awaited`, and why a wait that it did make was not enough.
+    /// Adds advice to wait for `awaited`. If the program has read a tag status since, says why that was not
+    /// enough.
     pub(super) fn advise_wait(&self, spe: &View<'_>, finding: Finding, awaited: &Origin) -> Finding {
         let (command, help) = (&awaited.command, format!("{} first", awaited.wait()));
         let wait =
-            self.queue.last_wait.filter(|&(.., next)| command.id < next && !command.opcode.is_immediate());
-        let Some((pc, mask, _)) = wait else { return finding.help(help) };
-        let (site, tag) = (spe.site(pc), command.tag);
+            self.queue.last_wait.filter(|wait| command.id < wait.next_id && !command.opcode.is_immediate());
+        let Some(TagWait { pc, mask, .. }) = wait else { return finding.help(help) };
+        let (site, tag) = (spe.site(pc.0), command.tag);
         if mask & tag.mask() != 0 {
             return finding.note(format!("the status read at {site} did not vouch for tag {tag}")).help(help);
         }

@@ -1,68 +1,25 @@
-//! Checks a new MFC command against the unfinished ones, its own SPE's and the others'.
+//! Keeps track of the memory that MFC commands use, as they are issued and as lists proceed.
 
-use spe_isa::LS_SIZE;
-use spe_isa::mfc::DmaOrder;
-use spe_sim::internal::Area;
+use spe_isa::LsAddr;
 use spe_sim::{DmaCommand, Ea, View};
 
 use super::Checker;
-use super::finding::{Finding, Kind, local_range};
-use super::queue::mark;
-use super::spans::{Span, Spans, local};
-use super::transfer::{Footprint, LINE, Origin, Transfer};
-
-/// How two commands of one SPE collide.
-fn collision(new: &Transfer, part: &Footprint, old: &Transfer, spe: &View<'_>) -> Option<(Kind, Span)> {
-    let (new_gets, old_gets, theirs) = (new.origin.is_get(), old.origin.is_get(), &old.footprint);
-    let overlap = |applies: bool, kind, a: &Spans, b| Some((kind, applies.then(|| a.overlap(b))??));
-    let shares_main = !(new_gets && old_gets || new.origin.is_atomic() || old.origin.is_atomic());
-    overlap(new_gets || old_gets, Kind::LocalOverlap, &part.data, &theirs.data)
-        .or_else(|| overlap(new_gets, Kind::ListChanged, &part.data, &theirs.list))
-        .or_else(|| overlap(old_gets, Kind::ListChanged, &part.list, &theirs.data))
-        .or_else(|| {
-            let shared = overlap(shares_main, Kind::MainOverlap, &part.main, &theirs.main);
-            shared.filter(|(_, span)| !is_register(spe, Ea(span.start)))
-        })
-}
-
-fn is_register(spe: &View<'_>, ea: Ea) -> bool {
-    matches!(spe.spe_at(ea), Some((_, Area::ProblemState)))
-}
-
-/// Why the order of two commands is open, and how to settle it.
-fn advise(finding: Finding, new: &Transfer, old: &Transfer, between: Option<&Transfer>) -> Finding {
-    let (wait, tag) = (old.origin.wait(), old.command().tag);
-    if new.tag_bit == 0 || old.tag_bit == 0 {
-        return finding
-            .note("atomic commands bypass the queue, so no fence orders them")
-            .help(format!("{wait} first"));
-    }
-    let finding = match between {
-        _ if new.tag_bit != old.tag_bit && new.command().opcode.order() != DmaOrder::Unordered => {
-            finding.note("a fence or barrier orders only commands with the same tag")
-        }
-        Some(fenced) => finding.note(format!(
-            "the {} between them waits for the earlier one, but a fence holds back no later command",
-            fenced.command().opcode
-        )),
-        None if new.tag_bit == old.tag_bit => {
-            finding.note("commands may run in any order, even with the same tag")
-        }
-        None => finding,
-    };
-    finding.help(format!("{wait} first, or issue the later command with tag {tag} and a fence or barrier"))
-}
+use super::finding::{Finding, Kind};
+use super::happens_before::GetPurpose;
+use super::queue::mark_in_shadow;
+use super::spans::local;
+use super::transfer::{Footprint, Origin, Transfer, unread_elements};
 
 impl Checker {
     pub(super) fn issue(&mut self, spe: &View<'_>, command: DmaCommand) {
-        self.make_room();
-        let origin = Origin::new(command, self.place(spe, command.pc.0));
+        self.evict_if_full();
+        let origin = Origin::new(command, self.place(spe, command.pc));
         self.check_parameters(spe, &origin);
-        let transfer = self.queue.admit(origin);
-        if !transfer.origin.is_get() && transfer.after_in_tag | transfer.after_in_queue != 0 {
-            // Whoever sees this put has seen all that it waits for.
+        let transfer = self.queue.new_transfer(origin);
+        if !transfer.origin.is_get() && transfer.is_ordered() {
+            // This put is fenced, so an SPE that sees its data may rely on every command that it waits for.
             let earlier = self.queue.transfers.iter().filter(|earlier| transfer.follows(earlier));
-            earlier.for_each(|earlier| self.traffic.vouch_for(&earlier.origin));
+            earlier.for_each(|earlier| self.happens_before.release(&earlier.origin));
         }
         if command.opcode.is_list() {
             return self.read_list(spe, transfer);
@@ -72,7 +29,7 @@ impl Checker {
     }
 
     pub(super) fn resume_list(&mut self, spe: &View<'_>, command: DmaCommand) {
-        self.learn_of_stalls(command.tag.mask());
+        self.retire_until_stalls(command.tag.mask());
         if let Some(index) = self.queue.position(&command) {
             let list = self.queue.transfers.remove(index);
             let origin = Origin::new(command, list.origin.place.clone());
@@ -80,23 +37,23 @@ impl Checker {
         }
     }
 
-    /// Begins the elements of a list up to its next stall.
+    /// Reads a list's elements up to its next stall, and starts to track their memory.
     fn read_list(&mut self, spe: &View<'_>, mut list: Transfer) {
         let command = *list.command();
         let mut footprint = Footprint::default();
         if let Some(mut cursor) = list.cursor {
-            let remainder = cursor.remainder(&command);
-            let is_on_its_way = self.queue.transfers.iter().any(|get| {
+            let remainder = unread_elements(&cursor, &command);
+            let list_is_being_fetched = self.queue.transfers.iter().any(|get| {
                 get.origin.is_get()
                     && !get.has_completed
                     && list.follows(get)
                     && get.footprint.data.within(remainder.clone()).next().is_some()
             });
-            if !is_on_its_way {
+            if !list_is_being_fetched {
                 let overwritten;
-                (footprint, overwritten) = cursor.advance(spe, &command);
+                (footprint, overwritten) = Footprint::of_list(spe, &command, &mut cursor);
                 if let Some(address) = overwritten {
-                    self.report((Kind::ListChanged, command.pc.0, command.pc.0), |_| {
+                    self.report((Kind::ListChanged, command.pc, Some(command.pc)), |_| {
                         Finding::new(Kind::ListChanged, list.origin.side(""))
                             .note(format!(
                                 "its own data overwrites the element at {address:#x} before that is read"
@@ -105,20 +62,21 @@ impl Checker {
                     });
                 }
             }
-            list.cursor = (!is_on_its_way).then_some(cursor);
+            list.cursor = (!list_is_being_fetched).then_some(cursor);
         }
         self.begin(spe, list, footprint);
     }
 
-    pub(super) fn moved(&mut self, spe: &View<'_>, command: DmaCommand, ls: u32, ea: Ea, size: u32) {
+    pub(super) fn moved(&mut self, spe: &View<'_>, command: DmaCommand, ls: LsAddr, ea: Ea, size: u32) {
         let Some(index) = self.queue.position(&command) else { return };
         let transfer = &self.queue.transfers[index];
         if transfer.origin.is_get() && !command.opcode.is_list() {
             let repeats = self.queue.last_get.replace(ea) == Some(ea);
-            let is_flag = transfer.origin.is_flag();
-            self.traffic.look_at(self.id, ea, size, is_flag || repeats);
+            let purpose =
+                if repeats || transfer.origin.is_flag() { GetPurpose::Poll } else { GetPurpose::Data };
+            self.happens_before.acquire_flags(self.id, ea, size, purpose);
             if repeats || transfer.origin.is_atomic() {
-                self.accept_reply();
+                self.retire_acknowledged();
             }
         } else if transfer.cursor.is_none() {
             let mut element = Footprint::default();
@@ -128,14 +86,16 @@ impl Checker {
         }
     }
 
-    /// Checks `part` of a transfer that is out of the queue, and puts it in.
+    /// Checks `part`, the memory that `transfer` uses from now on, and inserts the transfer into the queue.
     fn begin(&mut self, spe: &View<'_>, mut transfer: Transfer, part: Footprint) {
         self.check_order(spe, &transfer, &part);
-        self.check_others(spe, &transfer, &part);
+        self.check_other_spes(spe, &transfer, &part);
         for span in part.data.iter() {
             if transfer.origin.is_get() {
-                self.shadow.expect_get(local(span));
-                self.set_wary(!self.shadow.is_trusted(spe.pc()) || self.is_wary);
+                self.shadow.begin_get(local(span));
+                if !self.shadow.is_clean_code(LsAddr(spe.pc())) {
+                    self.check_every_instruction();
+                }
             } else if !transfer.origin.is_atomic() {
                 self.check_initialised(spe, &transfer.origin, span);
             }
@@ -146,87 +106,10 @@ impl Checker {
             part.data.iter().for_each(|span| transfer.footprint.data.insert(span.clone()));
             part.main.iter().for_each(|span| transfer.footprint.main.insert(span.clone()));
         }
-        transfer.extent = transfer.footprint.extent();
-        mark(&mut self.shadow, &transfer);
+        transfer.bounds = transfer.footprint.bounds();
+        mark_in_shadow(&mut self.shadow, &transfer);
         let id = transfer.command().id;
         let index = self.queue.transfers.partition_point(|other| other.command().id < id);
         self.queue.transfers.insert(index, transfer);
-    }
-
-    fn check_order(&mut self, spe: &View<'_>, new: &Transfer, part: &Footprint) {
-        let extent = part.extent();
-        let find = |checker: &Checker| -> Vec<_> {
-            let unordered = checker.queue.transfers.iter().enumerate();
-            let unordered = unordered
-                .filter(|(_, old)| old.extent.meets(&extent) && !new.follows(old) && !old.follows(new));
-            unordered.filter_map(|(index, old)| Some((index, collision(new, part, old, spe)?))).collect()
-        };
-        if find(self).is_empty() {
-            return;
-        }
-        self.accept_unseen_reply();
-        for (index, (kind, span)) in find(self) {
-            let key = (kind, new.command().pc.0, self.queue.transfers[index].command().pc.0);
-            self.report(key, |checker| {
-                let (old, later) = (&checker.queue.transfers[index], &checker.queue.transfers[index + 1..]);
-                let shared = match kind {
-                    Kind::MainOverlap => format!("EA {:#x}..{:#x}", span.start, span.end),
-                    _ => local_range(spe, local(&span)),
-                };
-                let finding = Finding::new(kind, new.origin.side(""))
-                    .and(old.origin.side(" may be unfinished"))
-                    .note(format!("both use {shared}"));
-                let fenced = later.iter().find(|other| other.follows(old) && other.tag_bit == new.tag_bit);
-                advise(finding, new, old, fenced)
-            });
-        }
-    }
-
-    fn check_others(&mut self, spe: &View<'_>, new: &Transfer, part: &Footprint) {
-        for (other, span) in self.traffic.record(spe, &new.origin, &part.main) {
-            let pcs = [new.command().pc, other.command.pc];
-            self.report((Kind::SpeOverlap, pcs[0].0, pcs[1].0), |_| {
-                Finding::new(Kind::SpeOverlap, new.origin.side(""))
-                    .and(other.side(&format!(" on SPE {}", other.place.spe)))
-                    .note(format!("both use EA {:#x}..{:#x}", span.start, span.end))
-                    .note("no mailbox, signal, flag or atomic command has passed between them since the earlier one was known to be over")
-                    .help("give each SPE its own part, or have the first wait for its tag and then tell the second")
-            });
-        }
-    }
-
-    /// Padding is left unwritten in correct programs, so less than a line of it is let pass.
-    fn check_initialised(&mut self, spe: &View<'_>, put: &Origin, span: &Span) {
-        let is_notable = |run: &std::ops::Range<u32>| {
-            run.len() >= LINE as usize || (*run == local(span) && !put.command.opcode.is_list())
-        };
-        if let Some(run) = self.shadow.longest_unwritten(local(span)).filter(is_notable)
-            && !self.traffic.is_shared_with_host(self.id)
-        {
-            self.report((Kind::Uninitialised, put.command.pc.0, 0), |_| {
-                Finding::new(Kind::Uninitialised, put.side(""))
-                    .note(format!("nothing has written {}", local_range(spe, run)))
-                    .help("fill the buffer first, or check the address and the size")
-            });
-        }
-    }
-
-    pub(super) fn check_exit(&mut self, spe: &View<'_>) {
-        self.accept_unseen_reply();
-        let is_open_put = |put: &&Transfer| {
-            put.tag_bit != 0 && !put.origin.is_get() && put.footprint.main.iter().next().is_some()
-        };
-        let puts: Vec<_> =
-            self.queue.transfers.iter().filter(is_open_put).map(|put| put.origin.clone()).collect();
-        for put in puts {
-            self.report((Kind::PutAtExit, put.command.pc.0, 0), |checker| {
-                let exit = checker.place(spe, spe.pc().wrapping_sub(4) % LS_SIZE);
-                let finding = Finding::new(Kind::PutAtExit, put.side(" may be unfinished"))
-                    .and(exit.doing("the program exits".into()))
-                    .note("the host may read the buffer, or destroy the context, before the data is there");
-                checker.advise_wait(spe, finding, &put)
-            });
-        }
-        self.forget_transfers();
     }
 }

@@ -1,12 +1,15 @@
-//! Picks out the instructions that the checker has to look at, and follows calls.
+//! Dispatches each instruction to its checks, and follows calls and returns.
 //!
-//! Usually those are loads, stores, calls, returns and changes of the stack pointer. The checker is *wary*,
-//! and sees them all, only while a fetch could be wrong or a loaded value is being followed.
+//! Normally a filter passes only loads, stores, calls, returns and changes of the stack pointer. The checker
+//! sees every instruction only while code may have been modified, or while it is tracking a loaded value.
 
 use std::ops::ControlFlow;
 
-use spe_isa::Op::{self, *};
-use spe_isa::{Instruction, LS_SIZE};
+use spe_isa::Op::{
+    self, A, Ai, Bi, Bihnz, Bihz, Binz, Bisl, Bisled, Biz, Brasl, Brsl, Lqa, Lqd, Lqr, Lqx, Ori, Sf, Stqa,
+    Stqd, Stqr, Stqx, Sync,
+};
+use spe_isa::{Instruction, LS_SIZE, LsAddr};
 use spe_sim::View;
 use spe_sim::internal::InstructionFilter;
 
@@ -17,76 +20,80 @@ const ALWAYS: [Op; 18] =
     [Lqd, Lqx, Lqa, Lqr, Stqd, Stqx, Stqa, Stqr, Brsl, Brasl, Bisl, Bisled, Bi, Biz, Binz, Bihz, Bihnz, Sync];
 const ON_STACK_POINTER: [Op; 4] = [Ai, A, Sf, Ori];
 
-pub(super) fn interest() -> InstructionFilter {
-    let interest = InstructionFilter::new(&ALWAYS, &ON_STACK_POINTER);
-    interest.set_passes_all(true);
-    interest
+pub(super) fn filter() -> InstructionFilter {
+    let filter = InstructionFilter::new(&ALWAYS, &ON_STACK_POINTER);
+    filter.set_passes_all(true);
+    filter
 }
 
-/// Position-independent code does that with a call of the next instruction.
-pub(super) fn finds_own_address(instruction: Instruction) -> bool {
+/// Whether it is a `brsl` to the next instruction, by which position-independent code reads its own address.
+pub(super) fn reads_own_address(instruction: Instruction) -> bool {
     instruction.op() == Brsl && instruction.i16() == 1
 }
 
 impl Checker {
-    pub(super) fn set_wary(&mut self, is_wary: bool) {
-        self.is_wary = is_wary;
-        self.interest.set_passes_all(is_wary);
+    /// Has every instruction checked, until the code is known to be unmodified and no load is being tracked.
+    pub(super) fn check_every_instruction(&mut self) {
+        self.checks_every_instruction = true;
+        self.filter.set_passes_all(true);
     }
 
     #[inline(always)]
-    pub(super) fn examine(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
-        if self.is_wary {
-            self.examine_warily(spe, instruction);
+    pub(super) fn check_instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
+        if self.checks_every_instruction {
+            self.check_fetch_and_tracked_loads(spe, instruction);
         }
-        // Most are loads and stores, for which a test is quicker than a jump table.
+        // Loads and stores are by far the most frequent, so the other cases are kept out of line.
         match instruction.op() {
             Lqd | Lqx | Lqa | Lqr => self.check_load(spe, instruction),
             Stqd | Stqx | Stqa | Stqr => self.check_store(spe, instruction),
-            _ => self.examine_control(spe, instruction),
+            _ => self.check_control_flow(spe, instruction),
         }
-        self.flow()
+        self.take_stop_request()
     }
 
     #[cold]
-    fn examine_warily(&mut self, spe: &View<'_>, instruction: Instruction) {
+    fn check_fetch_and_tracked_loads(&mut self, spe: &View<'_>, instruction: Instruction) {
         self.check_fetch(spe);
-        self.follow_loads(spe, instruction);
-        self.set_wary(self.loads.is_following() || !self.shadow.is_trusted(spe.pc()));
+        self.track_loads(spe, instruction);
+        if !self.loads.is_tracking() && self.shadow.is_clean_code(LsAddr(spe.pc())) {
+            self.checks_every_instruction = false;
+            self.filter.set_passes_all(false);
+        }
     }
 
     #[inline(never)]
-    fn examine_control(&mut self, spe: &View<'_>, instruction: Instruction) {
+    fn check_control_flow(&mut self, spe: &View<'_>, instruction: Instruction) {
         let (op, registers) = (instruction.op(), spe.registers());
-        let stack_pointer = registers[1].preferred();
-        let target = registers[instruction.ra()].preferred() & (LS_SIZE - 4);
+        let stack_pointer = LsAddr(registers[1].preferred());
+        let target = LsAddr(registers[instruction.ra()].preferred() & (LS_SIZE - 4));
         match op {
             Ai | A | Sf | Ori if instruction.rt() == 1 => return self.check_stack_pointer(spe, instruction),
             Sync => return self.synchronise(),
-            Brsl if finds_own_address(instruction) => return,
+            Brsl if reads_own_address(instruction) => return,
             Brsl | Brasl | Bisl => {
                 self.loads.leave_function();
-                self.calls.call(0, spe.pc() + 4, stack_pointer);
+                self.calls.call((), LsAddr(spe.pc() + 4), stack_pointer);
             }
             Bi | Biz | Binz | Bihz | Bihnz => {
                 let tested = registers[instruction.rt()].preferred();
                 let is_zero = if matches!(op, Bihz | Bihnz) { tested as u16 == 0 } else { tested == 0 };
                 if op == Bi || is_zero == matches!(op, Biz | Bihz) {
-                    // `longjmp` also leaves the call that the function of its `setjmp` has made.
-                    let is_long = instruction.ra() == 0
-                        && !self.calls.return_addresses().take(4).any(|to| to == target);
-                    self.calls.branch(target, stack_pointer.saturating_add(is_long.into()));
+                    // A return to no recent caller is a `longjmp`. It also ends the call that was made from
+                    // the frame of the `setjmp`, which has the same stack pointer: hence the 1 added below.
+                    let is_longjmp = instruction.ra() == 0 && self.calls.frames_popped_by(target).is_none();
+                    self.calls.branch(target, LsAddr(stack_pointer.0.saturating_add(is_longjmp.into())));
                 }
             }
             Bisled => {}
             _ => return,
         }
-        if !matches!(op, Brsl | Brasl) && !self.shadow.is_trusted(target) {
-            self.set_wary(true);
+        if !matches!(op, Brsl | Brasl) && !self.shadow.is_clean_code(target) {
+            self.check_every_instruction();
         }
     }
 
-    /// The SPU drops the instructions that it has fetched ahead.
+    /// Models `sync`: the SPU discards the instructions that it has prefetched.
     pub(super) fn synchronise(&mut self) {
         let gets = self.queue.transfers.iter().filter(|transfer| transfer.origin.is_get());
         self.shadow.synchronise(gets.flat_map(|get| get.footprint.data.iter().map(local)));

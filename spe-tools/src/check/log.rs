@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use spe_sim::Report;
 
-use super::finding::{Finding, Likeness};
+use super::finding::{DedupKey, Finding};
 use crate::{lock, say};
 
-/// Any more are counted as repeats of the last.
+/// The most distinct findings that are kept. Any more are counted as repeats of the last.
 pub(super) const MAX_FINDINGS: usize = 1000;
 const MAX_OTHER_LOCATIONS: usize = 16;
 
@@ -26,7 +26,7 @@ pub struct FindingCounts {
 struct Entry {
     finding: Finding,
     count: u64,
-    /// Where the repeats were, if not where the first was.
+    /// The other source locations at which it was repeated.
     also_at: Vec<String>,
     is_printed: bool,
 }
@@ -34,7 +34,7 @@ struct Entry {
 #[derive(Default)]
 struct State {
     entries: Vec<Entry>,
-    indices: FxHashMap<Likeness, usize>,
+    indices: FxHashMap<DedupKey, usize>,
     counts_were_taken: bool,
 }
 
@@ -42,13 +42,13 @@ struct State {
 pub(crate) struct Log(Mutex<State>);
 
 impl Log {
-    /// Gives its index, or that of the finding which it repeats.
+    /// Returns the index of the new entry, or of the entry that `finding` repeats.
     pub(super) fn add(&self, finding: Finding) -> usize {
         let State { entries, indices, .. } = &mut *lock(&self.0);
-        let likeness = finding.likeness();
+        let dedup_key = finding.dedup_key();
         let last = (entries.len() == MAX_FINDINGS).then_some(MAX_FINDINGS - 1);
-        let Some(index) = indices.get(&likeness).copied().or(last) else {
-            indices.insert(likeness, entries.len());
+        let Some(index) = indices.get(&dedup_key).copied().or(last) else {
+            indices.insert(dedup_key, entries.len());
             entries.push(Entry { finding, count: 1, also_at: Vec::new(), is_printed: false });
             return entries.len() - 1;
         };
@@ -66,7 +66,7 @@ impl Log {
         lock(&self.0).entries[index].count += 1;
     }
 
-    /// Prints a finding unless its like has been printed.
+    /// Prints `report` unless entry `index` has been printed already.
     pub(super) fn print(&self, index: usize, report: &Report) {
         if !std::mem::replace(&mut lock(&self.0).entries[index].is_printed, true) {
             say(format_args!("error: {report}"));

@@ -1,20 +1,26 @@
-//! The checker: an observer that finds DMA races, stack overflows and other mistakes that the chip lets pass.
+//! The checker: an observer that finds DMA races, stack overflows and other mistakes that the chip ignores.
 //!
-//! A transfer counts as unfinished until the program has *learnt* that it is over, whenever its data really
-//! moved. So what one SPE's program is told does not depend on luck.
+//! A transfer counts as unfinished until the program has *observed* its completion, for example by reading a
+//! tag status, no matter when its data really moved. So the findings for one SPE do not depend on timing.
+//!
+//! Each rule is a method of [`Checker`] that calls [`Checker::report`], in the file for what it inspects:
+//! `loads`, `access` (stores and fetches), `stack`, `channels`, or `rules` (MFC commands). `finding` lists
+//! the kinds of finding.
 
 mod access;
+mod backtrace;
 mod channels;
 mod commands;
 mod finding;
+mod happens_before;
 mod instructions;
 mod loads;
 mod log;
 mod queue;
+mod rules;
 mod shadow;
 mod spans;
 mod stack;
-mod traffic;
 mod transfer;
 
 use std::ops::ControlFlow;
@@ -22,26 +28,28 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use spe_abi::calls::LibraryCall;
-use spe_isa::Instruction;
+use spe_isa::{Instruction, LsAddr};
 use spe_sim::internal::InstructionFilter;
 use spe_sim::{DmaCommand, Event, Observer, Spe, Stop, View};
 
-use self::finding::{Finding, Place, Side};
-pub use self::finding::{FindingSite, FindingSummary, Kind};
+pub use self::backtrace::FindingSite;
+use self::backtrace::{Place, Side};
+use self::finding::Finding;
+pub use self::finding::{FindingSummary, Kind};
+pub(crate) use self::happens_before::HappensBefore;
 use self::loads::Loads;
 pub use self::log::FindingCounts;
 pub(crate) use self::log::Log;
 use self::queue::Queue;
 use self::shadow::Shadow;
 use self::stack::Stack;
-pub(crate) use self::traffic::Traffic;
-use crate::profile::calls;
+use crate::call_stack::CallStack;
 
-/// How many instructions a transfer takes if nothing else decides. Were it none, a test of "any" or of the
-/// immediate status would vouch for every tag.
-const TRANSFER_TIME: u64 = 200;
-/// That is slow, so it stops for a program that has issued this many commands since it last made such a test.
-const TIMED_TRANSFERS: u64 = 256;
+/// How many instructions a transfer is delayed by, if no option decides. With no delay, a tag status of kind
+/// "any" or "immediate" would show every tag complete, and hide a missing wait.
+const TRANSFER_DELAY: u64 = 200;
+/// Delaying is slow, so it stops once a program has issued this many commands without polling such a status.
+const MAX_DELAYED_TRANSFERS: u64 = 256;
 
 /// What becomes of an SPE's findings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,27 +70,28 @@ pub fn deliver_findings(spe: &mut Spe, delivery: Delivery) {
     }
 }
 
-/// The findings held since the last call. Once taken, a mistake that is made again is held again, except
-/// under [`Delivery::HoldAndStop`].
+/// Takes the findings held since the last call. A mistake that is then made again is held again, except under
+/// [`Delivery::HoldAndStop`].
 pub fn take_findings(spe: &mut Spe) -> Vec<FindingSummary> {
     let Some(checker) = spe.observer_mut::<Checker>() else { return Vec::new() };
     if checker.delivery == Delivery::Hold {
-        checker.seen.clear();
+        checker.reported.clear();
     }
     checker.held.drain(..).map(|(_, summary)| summary).collect()
 }
 
-/// Says that the host starts `spe` now, though its run may begin later: whatever other SPEs do meanwhile does
-/// not come before it.
+/// Records that the host starts `spe` now, though its run may begin later. What other SPEs do in between does
+/// not happen before that run.
 pub fn note_start(spe: &mut Spe) {
     if let Some(checker) = spe.observer_mut::<Checker>() {
-        checker.traffic.hear_host(checker.id);
+        checker.happens_before.acquire_from_host(checker.id);
         checker.start_is_noted = true;
     }
 }
 
-/// A kind of mistake, with the addresses of its two instructions.
-type Key = (Kind, u32, u32);
+/// Identifies a mistake cheaply: its kind, the address of its instruction, and that of the other one if it
+/// has two.
+type FindingKey = (Kind, LsAddr, Option<LsAddr>);
 
 pub(crate) struct Checker {
     id: u32,
@@ -90,88 +99,92 @@ pub(crate) struct Checker {
     queue: Queue,
     loads: Loads,
     stack: Stack,
-    calls: calls::Stack,
-    traffic: Arc<Traffic>,
+    calls: CallStack,
+    happens_before: Arc<HappensBefore>,
     log: Arc<Log>,
     delivery: Delivery,
-    /// Whether it chooses when transfers finish.
+    /// Whether the checker chooses when transfers complete; see [`TRANSFER_DELAY`].
     pub(crate) delays_transfers: bool,
-    /// Whether every instruction needs examining.
-    is_wary: bool,
-    interest: InstructionFilter,
+    /// Whether `filter` passes every instruction at the moment.
+    checks_every_instruction: bool,
+    filter: InstructionFilter,
     start_is_noted: bool,
-    /// Whether the library call under way can bring news of other SPEs.
-    is_in_informative_call: bool,
-    /// The place in the log of each mistake so far.
-    seen: FxHashMap<Key, usize>,
+    /// Whether the current library call could tell the program what other SPEs have done.
+    call_may_synchronise: bool,
+    /// The index in the log of each mistake so far.
+    reported: FxHashMap<FindingKey, usize>,
     held: Vec<(usize, FindingSummary)>,
-    must_stop: bool,
+    stop_requested: bool,
 }
 
 impl Checker {
-    pub(crate) fn new(id: u32, traffic: Arc<Traffic>, log: Arc<Log>) -> Checker {
-        traffic.join(id);
+    pub(crate) fn new(id: u32, happens_before: Arc<HappensBefore>, log: Arc<Log>) -> Checker {
+        happens_before.add_spe(id);
         Checker {
             id,
             shadow: Shadow::new(),
             queue: Queue::default(),
             loads: Loads::default(),
             stack: Stack::default(),
-            calls: calls::Stack::default(),
-            traffic,
+            calls: CallStack::default(),
+            happens_before,
             log,
             delivery: Delivery::Print,
             delays_transfers: false,
-            is_wary: true,
-            interest: instructions::interest(),
+            checks_every_instruction: true,
+            filter: instructions::filter(),
             start_is_noted: false,
-            is_in_informative_call: false,
-            seen: FxHashMap::default(),
+            call_may_synchronise: false,
+            reported: FxHashMap::default(),
             held: Vec::new(),
-            must_stop: false,
+            stop_requested: false,
         }
     }
 
-    /// The instruction at `pc`, in the calls that are under way.
-    fn place(&self, spe: &View<'_>, pc: u32) -> Place {
-        Place::new(spe.id(), spe.site(pc), self.calls.return_addresses())
+    /// The instruction at `pc`, with the current call stack.
+    fn place(&self, spe: &View<'_>, pc: LsAddr) -> Place {
+        Place::new(spe.id(), spe.site(pc.0), self.calls.return_addresses())
     }
 
     /// The current instruction as one side of a finding.
     fn here(&self, spe: &View<'_>, action: String) -> Side {
-        self.place(spe, spe.pc()).doing(action)
+        self.place(spe, LsAddr(spe.pc())).with_action(action)
     }
 
-    /// Counts a mistake, and has it described if it is new.
+    /// Reports a mistake. `describe` is called only the first time; repeats are just counted.
     #[cold]
-    fn report(&mut self, key: Key, describe: impl FnOnce(&Checker) -> Finding) {
-        if let Some(&index) = self.seen.get(&key) {
+    fn report(&mut self, key: FindingKey, describe: impl FnOnce(&Checker) -> Finding) {
+        if let Some(&index) = self.reported.get(&key) {
             return self.log.repeat(index);
         }
         let finding = describe(self);
         let summary = finding.summary();
         let index = self.log.add(finding);
-        let is_new = self.seen.values().all(|&known| known != index);
-        if self.seen.len() < log::MAX_FINDINGS * 16 {
-            self.seen.insert(key, index);
+        let is_new = self.reported.values().all(|&known| known != index);
+        if self.reported.len() < log::MAX_FINDINGS * 16 {
+            self.reported.insert(key, index);
         }
         match self.delivery {
             Delivery::Print => self.log.print(index, &summary.report),
             _ if is_new && self.held.len() < log::MAX_FINDINGS => {
                 self.held.push((index, summary));
-                self.must_stop |= self.delivery == Delivery::HoldAndStop;
+                self.stop_requested |= self.delivery == Delivery::HoldAndStop;
             }
             _ => {}
         }
     }
 
-    fn flow(&mut self) -> ControlFlow<()> {
-        if std::mem::take(&mut self.must_stop) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    fn take_stop_request(&mut self) -> ControlFlow<()> {
+        if std::mem::take(&mut self.stop_requested) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }
 
-/// Whether the library call `stop code`, which has just run, only writes to a file.
-fn only_prints(spe: &View<'_>, code: u16) -> bool {
+/// Whether the library call that has just been made with `stop code` only writes to a file.
+fn only_writes_file(spe: &View<'_>, code: u16) -> bool {
     LibraryCall::decode(code, spe.word(spe.pc())).is_some_and(LibraryCall::only_writes_file)
 }
 
@@ -181,11 +194,11 @@ impl Observer for Checker {
     }
 
     fn instruction_filter(&self) -> Option<InstructionFilter> {
-        Some(self.interest.clone())
+        Some(self.filter.clone())
     }
 
     fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
-        self.examine(spe, instruction)
+        self.check_instruction(spe, instruction)
     }
 
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
@@ -195,68 +208,68 @@ impl Observer for Checker {
                 self.shadow.load(image);
                 (self.stack, self.calls, self.loads) =
                     (Stack::new(image), Default::default(), Loads::default());
-                self.seen.clear();
+                self.reported.clear();
             }
             Event::Started => {
-                self.set_wary(true);
+                self.check_every_instruction();
                 if spe.image().is_some_and(|image| image.entry() == spe.pc()) {
-                    self.calls = calls::Stack::default();
+                    self.calls = CallStack::default();
                 }
                 if !std::mem::take(&mut self.start_is_noted) {
-                    self.traffic.hear_host(self.id);
+                    self.happens_before.acquire_from_host(self.id);
                 }
             }
             Event::Stopped(Stop::Exit(_)) => {
                 self.check_exit(spe);
                 self.synchronise();
             }
-            // The host gets its turn, and the SPU fetches afresh when it goes on.
+            // The host runs now and may reply to the SPE. The SPU refetches its instructions when it resumes.
             Event::Stopped(stop) if stop.code().is_some() => {
                 self.synchronise();
-                self.accept_reply();
+                self.retire_acknowledged();
             }
-            Event::CallStarted { code } => self.is_in_informative_call = !only_prints(spe, code),
+            Event::CallStarted { code } => self.call_may_synchronise = !only_writes_file(spe, code),
             Event::WrittenByCall { ls, size } => {
-                self.shadow.set_written(ls.0..ls.0.saturating_add(size), true)
+                self.shadow.mark_initialised(ls.0..ls.0.saturating_add(size))
             }
             Event::CallFinished => {
                 self.synchronise();
-                if std::mem::take(&mut self.is_in_informative_call) {
-                    self.traffic.hear_everything(self.id);
+                if std::mem::take(&mut self.call_may_synchronise) {
+                    self.happens_before.acquire_all(self.id);
                 }
             }
             Event::Interrupted { .. } => {
                 self.stack.was_interrupted = true;
-                self.set_wary(true);
+                self.check_every_instruction();
             }
             Event::WrittenFromOutside { ls, size } => {
-                self.shadow.set_written(ls.0..ls.0 + size, true);
-                self.traffic.hear_host(self.id);
-                self.accept_reply();
+                self.shadow.mark_initialised(ls.0..ls.0 + size);
+                self.happens_before.acquire_from_host(self.id);
+                self.retire_acknowledged();
             }
             Event::ChannelRead { channel, value } => self.read_channel(spe, channel, value),
             Event::ChannelCounted { channel, count } => self.count_channel(spe, channel, count),
             Event::ChannelWritten { channel, value } => self.write_channel(spe, channel, value),
             Event::DmaIssued(command) => self.issue(spe, command),
-            Event::DmaMoved { command, ls, ea, size } => self.moved(spe, command, ls.0, ea, size),
+            Event::DmaMoved { command, ls, ea, size } => self.moved(spe, command, ls, ea, size),
             Event::ListStalled(command) => self.queue.note_stall(&command),
             Event::ListResumed(command) => self.resume_list(spe, command),
             Event::DmaCompleted(command) => self.queue.note_completion(&command),
             _ => {}
         }
-        self.flow()
+        self.take_stop_request()
     }
 
     fn completion_time(&mut self, spe: &View<'_>, command: &DmaCommand) -> Option<u64> {
-        (self.delays_transfers && command.id < self.queue.last_test + TIMED_TRANSFERS)
-            .then(|| spe.instructions() + TRANSFER_TIME)
+        (self.delays_transfers && command.id < self.queue.last_poll + MAX_DELAYED_TRANSFERS)
+            .then(|| spe.instructions() + TRANSFER_DELAY)
     }
 }
 
 impl Drop for Checker {
     fn drop(&mut self) {
         self.forget_transfers();
-        self.traffic.leave(self.id);
+        self.happens_before.remove_spe(self.id);
         self.held.iter().for_each(|(index, summary)| self.log.print(*index, &summary.report));
     }
 }

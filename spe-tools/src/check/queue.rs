@@ -1,23 +1,35 @@
-//! The commands that an SPE's program must take to be unfinished, and the ways in which it learns better.
+//! The commands whose completion the program has not observed, and how they are retired once it has.
 
 use std::sync::Arc;
 
-use spe_isa::mfc::{DmaOrder, TagRequest};
+use spe_isa::LsAddr;
+use spe_isa::mfc::{CommandKind, DmaOrder, Tag, TagRequest};
 use spe_sim::{DmaCommand, Ea};
 
 use super::Checker;
 use super::shadow::{DMA_READS, DMA_WRITES, Shadow};
 use super::spans::{Spans, local};
-use super::transfer::{Cursor, Extent, Footprint, Origin, Transfer};
+use super::transfer::{Bounds, Footprint, Origin, Transfer};
+use crate::dma_list::ListCursor;
 
-/// A program need never wait for a tag. Beyond this many, the oldest commands are taken to be over.
+/// A program need never wait for a tag. Beyond this many transfers, the oldest are assumed to be complete.
 const MAX_TRANSFERS: usize = 64;
-const SNDSIG: std::ops::RangeInclusive<u16> = 0xA0..=0xA2;
+/// A set of transfers, with a bit for each index in the queue.
+type TransferSet = u128;
 
-/// A write to `MFC_WrTagUpdate` whose answer has not been read.
+/// A read of `MFC_RdTagStat`.
+#[derive(Clone, Copy)]
+pub(super) struct TagWait {
+    pub(super) pc: LsAddr,
+    pub(super) mask: u32,
+    /// The id of the first command after it.
+    pub(super) next_id: u64,
+}
+
+/// A write to `MFC_WrTagUpdate` whose status has not been read.
 #[derive(Clone, Copy)]
 pub(super) struct Request {
-    /// The answer may date from this moment, so it covers only the commands whose ids are below this.
+    /// The status may be computed at once, so it covers only the commands whose ids are below this.
     pub(super) before: u64,
     pub(super) is_for_all: bool,
 }
@@ -27,21 +39,21 @@ pub(super) struct Queue {
     /// Oldest first.
     pub(super) transfers: Vec<Transfer>,
     pub(super) next_id: u64,
-    tag_barriers: [u64; 32],
+    tag_barriers: [u64; Tag::COUNT],
     queue_barrier: u64,
     pub(super) tag_mask: u32,
     pub(super) request: Option<Request>,
-    /// The id of the next command when the program last asked which were over, rather than wait for all.
-    pub(super) last_test: u64,
-    /// The last read of `MFC_RdTagStat`: its address, the mask, and the id of the next command.
-    pub(super) last_wait: Option<(u32, u32, u64)>,
-    /// Where the last get came from. One that repeats it is polling.
+    /// The id of the next command when the program last polled for completion, rather than waiting for all
+    /// tags.
+    pub(super) last_poll: u64,
+    pub(super) last_wait: Option<TagWait>,
+    /// The source of the last get. A get from the same address again is taken to be polling.
     pub(super) last_get: Option<Ea>,
 }
 
 impl Queue {
-    /// Gives a new command its place in the order.
-    pub(super) fn admit(&mut self, origin: Arc<Origin>) -> Transfer {
+    /// Makes the record of a new command, with the fences and barriers that order it.
+    pub(super) fn new_transfer(&mut self, origin: Arc<Origin>) -> Transfer {
         let DmaCommand { id, opcode, tag, .. } = origin.command;
         self.next_id = id + 1;
         let (mut after_in_tag, mut after_in_queue) = (0, 0);
@@ -56,10 +68,10 @@ impl Queue {
             after_in_queue = self.queue_barrier;
         }
         Transfer {
-            cursor: Some(Cursor::new(&origin.command)),
+            cursor: Some(ListCursor::new(&origin.command)),
             origin,
             footprint: Footprint::default(),
-            extent: Extent::default(),
+            bounds: Bounds::default(),
             tag_bit: if opcode.is_immediate() { 0 } else { tag.mask() },
             after_in_tag,
             after_in_queue,
@@ -71,9 +83,10 @@ impl Queue {
     pub(super) fn note_request(&mut self, condition: TagRequest) {
         let is_for_all = condition == TagRequest::All;
         if !is_for_all {
-            self.last_test = self.next_id;
+            self.last_poll = self.next_id;
         }
-        // An unread answer stays, so the next read may give that one. An immediate answer replaces it.
+        // An unread status stays in the channel, so the next read may return it. Only an immediate request
+        // replaces it.
         let unread = self.request.filter(|_| condition != TagRequest::Immediate);
         self.request = Some(unread.unwrap_or(Request { before: self.next_id, is_for_all }));
     }
@@ -95,95 +108,100 @@ impl Queue {
     }
 }
 
-/// Whether it is a put that tells its receiver something, so that a reply may vouch for it.
-fn is_notice(transfer: &Transfer) -> bool {
+/// Whether it is a signal or a small ordered put. A reply from its receiver shows that such a put is
+/// complete.
+fn is_notification(transfer: &Transfer) -> bool {
     let opcode = transfer.command().opcode;
     transfer.tag_bit != 0
         && transfer.origin.is_flag()
         && !transfer.origin.is_get()
-        && (SNDSIG.contains(&opcode.0) || opcode.order() != DmaOrder::Unordered)
+        && (opcode.kind() == Some(CommandKind::Signal) || opcode.order() != DmaOrder::Unordered)
 }
 
-pub(super) fn mark(shadow: &mut Shadow, transfer: &Transfer) {
+pub(super) fn mark_in_shadow(shadow: &mut Shadow, transfer: &Transfer) {
     let flag = if transfer.origin.is_get() { DMA_WRITES } else { DMA_READS };
     transfer.footprint.data.iter().for_each(|span| shadow.change(local(span), 0, flag));
     transfer.footprint.list.iter().for_each(|span| shadow.change(local(span), 0, DMA_READS));
 }
 
 impl Checker {
-    /// Takes the footprints of these transfers out of the shadow, and lets other SPEs rely on them.
-    fn release(&mut self, is_chosen: u128) {
+    /// Clears the shadow marks of the transfers in `chosen`, and releases them to other
+    /// SPEs.
+    fn clear_footprints(&mut self, chosen: TransferSet) {
         let mut cleared = Spans::default();
         for (index, transfer) in self.queue.transfers.iter_mut().enumerate() {
-            if is_chosen >> index & 1 != 0 {
+            if chosen >> index & 1 != 0 {
                 let footprint = std::mem::take(&mut transfer.footprint);
                 for span in footprint.data.iter().chain(footprint.list.iter()) {
                     cleared.insert(span.start & !15..span.end.next_multiple_of(16));
                 }
-                transfer.extent = Extent::default();
-                self.traffic.vouch_for(&transfer.origin);
+                transfer.bounds = Bounds::default();
+                self.happens_before.release(&transfer.origin);
             }
         }
         cleared.iter().for_each(|span| self.shadow.change(local(span), DMA_READS | DMA_WRITES, 0));
-        // Others may share those quadwords.
+        // Other transfers may use the quadwords that were just cleared, so their marks are set again.
         for transfer in &self.queue.transfers {
-            let Extent { data, list, .. } = &transfer.extent;
+            let Bounds { data, list, .. } = &transfer.bounds;
             if [data, list].into_iter().any(|bounds| cleared.within(bounds.clone()).next().is_some()) {
-                mark(&mut self.shadow, transfer);
+                mark_in_shadow(&mut self.shadow, transfer);
             }
         }
     }
 
-    /// A bit for each transfer that `is_known` names, and one for each that any of those had to wait for.
-    fn with_predecessors(&self, is_known: impl Fn(&Transfer) -> bool) -> (u128, u128) {
-        let (mut known, mut before, mut has_order) = (0u128, 0, false);
+    /// Returns two sets: the transfers for which `is_known` holds, and those that any of them
+    /// is ordered after.
+    fn with_predecessors(&self, is_known: impl Fn(&Transfer) -> bool) -> (TransferSet, TransferSet) {
+        let (mut known, mut before) = (0, 0);
         let transfers = &self.queue.transfers;
         for (index, transfer) in transfers.iter().enumerate().filter(|(_, transfer)| is_known(transfer)) {
             known |= 1 << index;
-            has_order |= transfer.after_in_tag | transfer.after_in_queue != 0;
-        }
-        let is_known = |index: &usize| known >> index & 1 != 0;
-        for index in (0..transfers.len()).filter(|_| has_order) {
-            let mut later = (index + 1..transfers.len()).filter(is_known);
-            before |= u128::from(later.any(|later| transfers[later].follows(&transfers[index]))) << index;
+            if transfer.is_ordered() {
+                for earlier in (0..index).filter(|&earlier| transfer.follows(&transfers[earlier])) {
+                    before |= 1 << earlier;
+                }
+            }
         }
         (known, before)
     }
 
-    fn remove(&mut self, is_chosen: u128) {
-        if is_chosen != 0 {
-            self.release(is_chosen);
-            let mut bits = (0..).map(|index| is_chosen >> index & 1);
+    fn remove(&mut self, chosen: TransferSet) {
+        if chosen != 0 {
+            self.clear_footprints(chosen);
+            let mut bits = (0..).map(|index| chosen >> index & 1);
             self.queue.transfers.retain(|_| bits.next() == Some(0));
         }
     }
 
-    /// The program has learnt that these commands are over, and so are all that they waited for.
+    /// Retires the transfers whose completion the program has observed, and all that they were ordered after.
     pub(super) fn retire(&mut self, is_known: impl Fn(&Transfer) -> bool) {
         let (known, before) = self.with_predecessors(is_known);
         self.remove(known | before);
     }
 
-    /// It has learnt that the lists of these tags have done every element up to their stalls.
-    pub(super) fn learn_of_stalls(&mut self, tags: u32) {
+    /// The program has seen the lists of `tags` stall, so every element up to each stall is complete.
+    pub(super) fn retire_until_stalls(&mut self, tags: u32) {
         let (stalled, before) = self.with_predecessors(|list| list.has_stalled && list.tag_bit & tags != 0);
-        self.release(stalled);
+        self.clear_footprints(stalled);
         self.remove(before);
     }
 
-    /// It has heard from outside, which may be the answer to any notice that has arrived.
-    pub(super) fn accept_reply(&mut self) {
-        self.retire(|transfer| transfer.has_completed && is_notice(transfer));
+    /// Retires the [notifications](is_notification) that have arrived, since the SPE has received what may be
+    /// a reply.
+    pub(super) fn retire_acknowledged(&mut self) {
+        self.retire(|transfer| transfer.has_completed && is_notification(transfer));
     }
 
-    /// [`Self::accept_reply`], if a reply can come into local store with no event to tell of it.
-    pub(super) fn accept_unseen_reply(&mut self) {
-        if self.queue.transfers.iter().any(is_notice) && self.traffic.is_written_unseen(self.id) {
-            self.accept_reply();
+    /// [`Self::retire_acknowledged`], if a reply could have been written to local store without an event.
+    pub(super) fn retire_silently_acknowledged(&mut self) {
+        if self.queue.transfers.iter().any(is_notification)
+            && self.happens_before.may_be_written_silently(self.id)
+        {
+            self.retire_acknowledged();
         }
     }
 
-    pub(super) fn make_room(&mut self) {
+    pub(super) fn evict_if_full(&mut self) {
         if self.queue.transfers.len() >= MAX_TRANSFERS {
             let oldest = self.queue.transfers.iter().position(|transfer| transfer.has_completed);
             self.remove(1 << oldest.unwrap_or(0));
@@ -193,6 +211,6 @@ impl Checker {
     pub(super) fn forget_transfers(&mut self) {
         self.retire(|_| true);
         let next_id = self.queue.next_id;
-        self.queue = Queue { next_id, last_test: next_id, ..Queue::default() };
+        self.queue = Queue { next_id, last_poll: next_id, ..Queue::default() };
     }
 }

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
+use spe_isa::LsAddr;
 
 pub(super) type Span = Range<u64>;
 
-/// Ranges in rising order, with gaps between them.
+/// Disjoint, non-adjacent ranges in rising order.
 #[derive(Clone, Default)]
 pub(super) struct Spans(SmallVec<[Span; 1]>);
 
@@ -14,7 +15,7 @@ pub(super) fn span(start: u64, size: u32) -> Span {
     start..start.saturating_add(size.into())
 }
 
-/// A span of local store, in the type of its addresses.
+/// Converts a span of local store to 32-bit addresses.
 pub(super) fn local(span: &Span) -> Range<u32> {
     span.start as u32..span.end as u32
 }
@@ -41,7 +42,7 @@ impl Spans {
         self.0.insert(first, new);
     }
 
-    /// From the lowest address to the highest.
+    /// The smallest range that contains the whole set.
     pub(super) fn bounds(&self) -> Span {
         self.0.first().zip(self.0.last()).map_or(0..0, |(first, last)| first.start..last.end)
     }
@@ -61,8 +62,8 @@ impl Spans {
         self.within(other.bounds()).find_map(|span| other.within(span).next())
     }
 
-    /// A bit for each byte of the quadword at `address` that is in the set; bit 0 is the first byte's.
-    pub(super) fn bytes_of_quad(&self, address: u32) -> u16 {
+    /// A mask of the bytes of the quadword at `address` that are in the set. Bit 0 stands for the first byte.
+    pub(super) fn bytes_of_quad(&self, LsAddr(address): LsAddr) -> u16 {
         let bits = |part: Span| (((1u32 << (part.end - part.start)) - 1) << (part.start % 16)) as u16;
         self.within(span(address.into(), 16)).map(bits).fold(0, |all, bits| all | bits)
     }

@@ -1,6 +1,6 @@
 //! Checks that the stack stays clear of the program and its heap.
 
-use spe_isa::{Instruction, LS_SIZE, Op};
+use spe_isa::{Instruction, LS_SIZE, LsAddr, Op};
 use spe_sim::{Image, View};
 
 use super::Checker;
@@ -10,7 +10,8 @@ use super::finding::{Finding, Kind, name_at};
 pub(super) struct Stack {
     /// The first address past the program's code and data.
     program_end: u32,
-    /// An interrupt handler's frame covers the red zone of what it interrupted, which outlives it.
+    /// Whether an interrupt has been taken. A handler's frame overlaps the live red zone of the interrupted
+    /// code, so from then on popped frames are not marked uninitialised.
     pub(super) was_interrupted: bool,
 }
 
@@ -20,12 +21,13 @@ impl Stack {
         Stack { program_end: ends.max().unwrap_or(0), was_interrupted: false }
     }
 
-    /// The end of the heap. The second word of register 1 counts the bytes down to it, if the start code and
-    /// `sbrk` keep it; in assembly code it is seldom kept, and then is no such count.
+    /// The end of the heap, if it is known. The start code and `sbrk` keep the free bytes below the stack
+    /// pointer in the second word of register 1. Assembly code seldom does, so an implausible count is
+    /// ignored.
     #[inline(always)]
     fn heap_end(&self, spe: &View<'_>) -> Option<u32> {
         let [pointer, room, ..] = spe.registers()[1].words();
-        // The program's last segment is rounded up, and the start code's count is not.
+        // The slack allows for the last segment's size being rounded up, while the start code's count is not.
         pointer.checked_sub(room).filter(|&end| room != 0 && end.saturating_add(128) >= self.program_end)
     }
 
@@ -36,7 +38,7 @@ impl Stack {
 }
 
 impl Checker {
-    /// Comes before an addition, a subtraction or a move whose result goes to register 1.
+    /// Checks an addition, a subtraction or a move that is about to write register 1.
     #[inline(always)]
     pub(super) fn check_stack_pointer(&mut self, spe: &View<'_>, instruction: Instruction) {
         let value = |register: usize| spe.registers()[register].preferred() as i32;
@@ -44,20 +46,20 @@ impl Checker {
             (Op::Ai, 1, _) => instruction.i10(),
             (Op::A, 1, other) | (Op::A, other, 1) => value(other),
             (Op::Sf, other, 1) => value(other).wrapping_neg(),
-            _ => return self.check_allocation(spe, instruction),
+            _ => return self.check_alloca(spe, instruction),
         };
         let pointer = value(1) as u32;
         if step < 0 {
-            self.check_stack_reach(spe, step);
+            self.check_stack_growth(spe, step);
         } else if step % 16 == 0 && pointer >= self.stack.limit(spe) && !self.stack.was_interrupted {
-            self.shadow.set_written(pointer..pointer.saturating_add_signed(step), false);
+            self.shadow.mark_uninitialised(pointer..pointer.saturating_add_signed(step));
         }
     }
 
-    /// `alloca` works on a copy of register 1. It lowers the pointer and the room alike, which a change to
-    /// another stack does not.
+    /// Checks `alloca`, which computes the new stack pointer in another register. It is told from a switch of
+    /// stacks by lowering the pointer and the count of free bytes by the same amount.
     #[cold]
-    fn check_allocation(&mut self, spe: &View<'_>, instruction: Instruction) {
+    fn check_alloca(&mut self, spe: &View<'_>, instruction: Instruction) {
         let [pointer_step, room_step] = [0, 1].map(|word| {
             let value = |register: usize| spe.registers()[register].words()[word] as i32;
             let new = match instruction.op() {
@@ -69,18 +71,19 @@ impl Checker {
             new.wrapping_sub(value(1))
         });
         if pointer_step < 0 && pointer_step == room_step && self.stack.heap_end(spe).is_some() {
-            self.check_stack_reach(spe, pointer_step);
+            self.check_stack_growth(spe, pointer_step);
         }
     }
 
-    /// Comes before the stack reaches `offset`, which is negative, from its pointer.
+    /// Checks that the stack may extend to `offset`, which is negative, from the stack pointer.
     #[inline(always)]
-    pub(super) fn check_stack_reach(&mut self, spe: &View<'_>, offset: i32) {
+    pub(super) fn check_stack_growth(&mut self, spe: &View<'_>, offset: i32) {
         let (pointer, limit) = (spe.registers()[1].preferred(), self.stack.limit(spe));
         let reached = i64::from(pointer) + i64::from(offset);
-        // A stack that was already below the limit is one of the program's own making.
+        // A stack pointer that was already below the limit belongs to a stack that the program set up in its
+        // data.
         let is_too_low = reached < 0 || (pointer >= limit && reached < limit.into());
-        // Assembly code may use the register for anything.
+        // Assembly code may keep anything in register 1, so only a plausible stack pointer is reported.
         if is_too_low && pointer <= LS_SIZE && pointer != 0 && (pointer | offset as u32).is_multiple_of(16) {
             self.report_overflow(spe, pointer, limit, reached);
         }
@@ -88,8 +91,8 @@ impl Checker {
 
     #[cold]
     fn report_overflow(&mut self, spe: &View<'_>, pointer: u32, limit: u32, reached: i64) {
-        self.must_stop = true;
-        self.report((Kind::StackOverflow, spe.pc(), 0), |checker| {
+        self.stop_requested = true;
+        self.report((Kind::StackOverflow, LsAddr(spe.pc()), None), |checker| {
             let victim = match u32::try_from(reached) {
                 Err(_) => "wraps round local store".into(),
                 Ok(address) if address >= checker.stack.program_end => format!("runs into the heap at {address:#x}"),
@@ -99,13 +102,13 @@ impl Checker {
                     let is_code =
                         code.any(|code| code.address.is_some_and(|start| address.wrapping_sub(start) < code.size));
                     let what = if is_code { "code" } else { "data" };
-                    format!("runs into {what} at {address:#x}{}", name_at(spe, address))
+                    format!("runs into {what} at {address:#x}{}", name_at(spe, LsAddr(address)))
                 }
             };
             let (needed, left) = (i64::from(pointer) - reached, pointer.saturating_sub(limit));
             Finding::new(Kind::StackOverflow, checker.here(spe, format!("the stack {victim}")))
                 .note(format!("it needs {needed} more bytes, and {left} are left above {limit:#x}"))
-                .note(format!("the depth of calls is {}", checker.calls.return_addresses().count()))
+                .note(format!("the depth of calls is {}", checker.calls.depth()))
                 .help("look for runaway recursion or a large local array, or make the code, data and heap smaller")
         });
     }

@@ -1,4 +1,4 @@
-//! Where cycles went, for an instruction or any sum of them.
+//! Counts of instructions, operations and stalls, for one instruction or summed over many.
 
 use std::ops::AddAssign;
 
@@ -10,7 +10,7 @@ use crate::timing::Stall;
 #[repr(C)]
 pub(crate) struct Counts {
     pub(crate) instructions: u64,
-    /// Those that issued as the second of a pair.
+    /// The instructions that issued as the second of a pair.
     pub(crate) dual: u64,
     pub(crate) flops: u64,
     pub(crate) stalls: [u64; Stall::ALL.len()],
@@ -48,7 +48,7 @@ impl AddAssign<&Counts> for Counts {
     }
 }
 
-/// The additions and multiplications in all lanes, as the chip's peak rates count them.
+/// The floating-point operations of an instruction in all lanes, as the chip's peak rates count them.
 pub(super) fn flops(op: Op) -> u8 {
     match op {
         Op::Fma | Op::Fms | Op::Fnms => 8,

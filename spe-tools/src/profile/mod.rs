@@ -1,13 +1,13 @@
-//! Adds up the timing model's ledger by instruction, call stack, SPE and time. Its size does not grow with
-//! the length of a run.
+//! The profile: the timing model's cycles by instruction, call stack, SPE and time. Its size does not grow
+//! with the length of a run.
 
-pub(crate) mod calls;
+mod call_tree;
 mod counts;
 mod overlays;
 mod program;
 mod recorder;
 pub(crate) mod report;
-mod strip;
+mod timeline;
 
 use spe_isa::Cpu;
 use spe_sim::Image;
@@ -15,27 +15,27 @@ use spe_sim::Image;
 use self::counts::Counts;
 use self::program::Program;
 pub(crate) use self::recorder::Recorder;
-use self::strip::Strip;
+use self::timeline::Timeline;
 
-/// Further SPEs share the last row, and further programs are counted as code with no file.
+/// SPEs beyond the limit share the last row. Programs beyond the limit are counted as code with no file.
 const MAX_SPES: usize = 257;
 const MAX_PROGRAMS: usize = 64;
 
 /// What one SPE did, whichever programs it ran.
 #[derive(Default)]
-struct Row {
+struct SpeProfile {
     name: String,
     counts: Counts,
     /// Its clock when it last ran.
     end: u64,
     dma_commands: u64,
     dma_bytes: u64,
-    strip: Strip,
+    timeline: Timeline,
 }
 
 #[derive(Default)]
 pub(crate) struct Profile {
-    rows: Vec<Row>,
+    rows: Vec<SpeProfile>,
     programs: Vec<Program>,
 }
 
@@ -43,7 +43,7 @@ impl Profile {
     fn add_row(&mut self, name: &str) -> usize {
         if self.rows.len() < MAX_SPES {
             let name = if self.rows.len() + 1 == MAX_SPES { "others" } else { name };
-            self.rows.push(Row { name: name.into(), ..Row::default() });
+            self.rows.push(SpeProfile { name: name.into(), ..SpeProfile::default() });
         }
         self.rows.len() - 1
     }

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use spe_isa::LS_SIZE;
+use spe_isa::{LS_SIZE, LsAddr};
 use spe_sim::{Image, View};
 
 #[derive(Default)]
 pub(super) struct Overlays {
     /// Covers every overlay region.
     span: Range<u32>,
-    /// Addresses whose overlay has been found since code was last loaded.
+    /// The regions whose overlay has been identified since code was last loaded.
     known: Vec<(Range<u32>, u32)>,
 }
 
@@ -22,8 +22,8 @@ impl Overlays {
         Overlays { span: span.unwrap_or_default(), known: Vec::new() }
     }
 
-    pub(super) fn overlap(&self, address: u32, size: u32) -> bool {
-        let address = address % LS_SIZE;
+    pub(super) fn overlap(&self, address: LsAddr, size: u32) -> bool {
+        let address = address.wrapped().0;
         address < self.span.end && self.span.start < address + size.min(LS_SIZE)
     }
 
@@ -31,7 +31,7 @@ impl Overlays {
         self.known.clear();
     }
 
-    /// Looks at local store, so it must be asked before the code is replaced.
+    /// The overlay at `address`. It reads local store, so it must be called before the code is replaced.
     #[inline]
     pub(super) fn at(&mut self, spe: &View<'_>, address: u32) -> Option<u32> {
         if !self.span.contains(&address) {

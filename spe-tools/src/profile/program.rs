@@ -5,21 +5,23 @@ use std::collections::HashMap;
 use spe_isa::{Class, Cpu, Instruction, LS_SIZE, Op};
 use spe_sim::Image;
 
-use super::calls::Tree;
+use super::call_tree::CallTree;
 use super::counts::{Counts, flops};
 
-/// Beyond this many, an instruction that replaces another is counted with it.
+/// Beyond this many slots, an instruction that replaces another at its address is counted with that one.
 const MAX_SLOTS: usize = 1 << 18;
 
 /// What a branch does to the call stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Link {
+pub(super) enum BranchKind {
     None,
     Call,
     Indirect,
 }
 
-/// An instruction that ran. The fields that every run touches are kept in one cache line.
+/// The counts of one instruction that ran. Modified code and overlays give an address several slots.
+///
+/// The layout keeps the fields that are updated at every execution in one cache line.
 #[repr(C, align(64))]
 pub(crate) struct Slot {
     pub(crate) word: u32,
@@ -27,11 +29,11 @@ pub(crate) struct Slot {
     /// An index of [`Program::functions`].
     pub(crate) function: u32,
     pub(crate) address: u32,
-    pub(super) link: Link,
+    pub(super) branch_kind: BranchKind,
     pub(super) flops: u8,
-    /// How often only its address kept it from issuing with the instruction before.
+    /// How often its alignment alone kept it from issuing with the previous instruction.
     pub(crate) misaligned: u64,
-    /// When it last issued, in cycles since the last taken branch's target did.
+    /// The cycle in which it last issued, counted from the issue of the last taken branch's target.
     pub(crate) issue_cycle: u64,
     pub(crate) counts: Counts,
 }
@@ -47,7 +49,7 @@ pub(crate) struct Program {
     pub(crate) cpu: Cpu,
     pub(crate) slots: Vec<Slot>,
     pub(crate) functions: Vec<Function>,
-    pub(crate) tree: Tree,
+    pub(crate) tree: CallTree,
     /// The slot last used for each word of local store.
     recent: Vec<u32>,
     slot_numbers: HashMap<(u32, Option<u32>, u32), u32>,
@@ -61,7 +63,7 @@ impl Program {
             cpu,
             slots: Vec::new(),
             functions: Vec::new(),
-            tree: Tree::default(),
+            tree: CallTree::default(),
             recent: vec![u32::MAX; LS_SIZE as usize / 4],
             slot_numbers: HashMap::new(),
             function_numbers: HashMap::new(),
@@ -98,13 +100,14 @@ impl Program {
             self.functions.len() as u32 - 1
         });
         let instruction = Instruction::decode(word, self.cpu);
-        let link = match instruction.filter(|instruction| instruction.op().spec().class == Class::Branch) {
-            Some(branch) if branch.writes().is_some() => Link::Call,
-            Some(branch) if matches!(branch.op(), Op::Bi | Op::Biz | Op::Binz | Op::Bihz | Op::Bihnz) => {
-                Link::Indirect
-            }
-            _ => Link::None,
-        };
+        let branch_kind =
+            match instruction.filter(|instruction| instruction.op().spec().class == Class::Branch) {
+                Some(branch) if branch.writes().is_some() => BranchKind::Call,
+                Some(branch) if matches!(branch.op(), Op::Bi | Op::Biz | Op::Binz | Op::Bihz | Op::Bihnz) => {
+                    BranchKind::Indirect
+                }
+                _ => BranchKind::None,
+            };
         let flops = instruction.map_or(0, |instruction| flops(instruction.op()));
         let number = self.slots.len() as u32;
         let counts = Counts::default();
@@ -113,7 +116,7 @@ impl Program {
             overlay,
             word,
             function,
-            link,
+            branch_kind,
             flops,
             counts,
             misaligned: 0,

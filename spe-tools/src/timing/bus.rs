@@ -7,17 +7,20 @@ use spe_sim::Direction;
 
 /// The cycles for which a 128-byte request holds an SPE's port in one direction: 25.6 GB/s.
 const PORT_CYCLES: u64 = 16;
-/// The same for main memory, in both directions together: the 22.8 GB/s measured on a PS3.
+/// The cycles for which a request holds main memory, whose two directions share the 22.8 GB/s that has been
+/// published for a PS3.
 const MEMORY_CYCLES: u64 = 18;
-/// The busy periods that are remembered. SPEs keep close in time, so older ones are past for all of them.
-const REMEMBERED: usize = 256;
+/// How many busy periods are kept. The SPEs' clocks stay close together, so older periods are past for all of
+/// them.
+const MAX_PERIODS: usize = 256;
 
-/// When something is busy, in order. A transfer is many small requests, so it can use any gap.
+/// The periods in which a resource is busy, in order. A transfer is many small requests, so it can fill any
+/// gap.
 #[derive(Default)]
-struct Calendar(Vec<Range<u64>>);
+struct BusyPeriods(Vec<Range<u64>>);
 
-impl Calendar {
-    /// Takes the first `cycles` free cycles from `start` on, and gives the end of the last.
+impl BusyPeriods {
+    /// Reserves the first `cycles` free cycles from `start` on, and returns the cycle after the last.
     fn reserve(&mut self, start: u64, cycles: u64) -> u64 {
         let first = self.0.partition_point(|busy| busy.end < start);
         let (mut merged, mut next) = (start..start + cycles, first);
@@ -27,37 +30,49 @@ impl Calendar {
         }
         let end = merged.end;
         self.0.splice(first..next, [merged]);
-        if self.0.len() == 2 * REMEMBERED {
-            self.0.drain(..REMEMBERED);
+        if self.0.len() == 2 * MAX_PERIODS {
+            self.0.drain(..MAX_PERIODS);
         }
         end
     }
 }
 
 #[derive(Default)]
+struct Ports {
+    inbound: BusyPeriods,
+    outbound: BusyPeriods,
+}
+
+#[derive(Default)]
 pub(crate) struct Bus {
-    memory: Calendar,
-    /// The way into and the way out of each SPE.
-    ports: BTreeMap<u32, [Calendar; 2]>,
+    memory: BusyPeriods,
+    /// By the SPE's id.
+    ports: BTreeMap<u32, Ports>,
 }
 
 impl Bus {
-    /// Books `requests` between SPE `own` and SPE `other`, or else main memory. Gives the end of the last.
-    pub(super) fn carry(
+    /// Reserves `requests` bus requests between SPE `own` and SPE `other`, or main memory for `None`. Returns
+    /// the cycle at which the last ends.
+    pub(super) fn transfer(
         &mut self,
         own: u32,
         other: Option<u32>,
-        way: Direction,
+        direction: Direction,
         start: u64,
         requests: u64,
     ) -> u64 {
-        let outward = way == Direction::Put;
-        let mut through = |spe: u32, outward: bool| {
-            self.ports.entry(spe).or_default()[usize::from(outward)].reserve(start, requests * PORT_CYCLES)
+        let mut reserve_port = |spe: u32, direction: Direction| {
+            let ports = self.ports.entry(spe).or_default();
+            let port = match direction {
+                Direction::Get => &mut ports.inbound,
+                Direction::Put => &mut ports.outbound,
+            };
+            port.reserve(start, requests * PORT_CYCLES)
         };
-        let near_end = through(own, outward);
+        let opposite = if direction == Direction::Get { Direction::Put } else { Direction::Get };
+        let near_end = reserve_port(own, direction);
         near_end.max(match other {
-            Some(spe) => through(spe, !outward),
+            Some(spe) => reserve_port(spe, opposite),
             None => self.memory.reserve(start, requests * MEMORY_CYCLES),
         })
     }
@@ -69,24 +84,24 @@ impl Bus {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{BusyPeriods, MAX_PERIODS};
 
     #[test]
     fn a_reservation_fills_the_gaps_between_earlier_ones() {
-        let mut calendar = Calendar::default();
-        assert_eq!(calendar.reserve(100, 10), 110);
-        assert_eq!(calendar.reserve(120, 10), 130);
-        assert_eq!(calendar.reserve(90, 10), 100);
-        assert_eq!(calendar.reserve(105, 15), 135);
-        assert_eq!(calendar.reserve(0, 91), 136);
+        let mut periods = BusyPeriods::default();
+        assert_eq!(periods.reserve(100, 10), 110);
+        assert_eq!(periods.reserve(120, 10), 130);
+        assert_eq!(periods.reserve(90, 10), 100);
+        assert_eq!(periods.reserve(105, 15), 135);
+        assert_eq!(periods.reserve(0, 91), 136);
     }
 
     #[test]
     fn old_periods_are_forgotten() {
-        let mut calendar = Calendar::default();
+        let mut periods = BusyPeriods::default();
         for n in 0..10_000 {
-            assert_eq!(calendar.reserve(n * 10, 5), n * 10 + 5);
+            assert_eq!(periods.reserve(n * 10, 5), n * 10 + 5);
         }
-        assert!(calendar.0.len() < 2 * REMEMBERED);
+        assert!(periods.0.len() < 2 * MAX_PERIODS);
     }
 }

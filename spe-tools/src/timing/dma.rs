@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use spe_isa::mfc::DmaOrder;
+use spe_isa::LsAddr;
+use spe_isa::mfc::{DmaOrder, Tag};
 use spe_sim::{Direction, DmaCommand, Ea, View};
 
 use super::bus::Bus;
+use crate::dma_list::{ELEMENT_BYTES, ListCursor};
 use crate::lock;
 
 /// The cycles to issue a command, reach the bus and run the coherence protocol.
@@ -16,116 +18,113 @@ const DATA_LATENCY: u64 = 140;
 const LIST_LATENCY: u64 = 10;
 const REQUEST_BYTES: u64 = 128;
 
-const STALL_AND_NOTIFY: u32 = 0x8000_0000;
-const ELEMENT_SIZE: u32 = 0x7FFF;
-
 pub(super) struct Mfc {
     spe: u32,
     bus: Arc<Mutex<Bus>>,
-    /// When the commands so far finish, by tag.
-    finished: [u64; 32],
-    /// When barriers let later commands start, by tag.
-    released: [u64; 32],
-    /// The id of each list that is to stall, and where it then goes on.
-    cursors: Vec<(u64, Cursor)>,
+    /// For each tag, the cycle at which its commands so far finish.
+    finish_times: [u64; Tag::COUNT],
+    /// For each tag, the cycle from which barriers let a new command start.
+    barrier_ends: [u64; Tag::COUNT],
+    /// The id of each list that will stall, and where it then resumes.
+    cursors: Vec<(u64, ListCursor)>,
 }
 
-/// The next element of a list, and the local-store address of its data.
-#[derive(Clone, Copy)]
-struct Cursor {
-    element: u32,
-    ls: u32,
-}
-
-/// The bus requests of a transfer. One moves bytes that lie in a single 128-byte line on both sides, and costs
-/// the same however few they are. So if the addresses differ within their lines, each line takes two.
-fn requests(ls: u32, ea: Ea, size: u32) -> u64 {
-    let [near, far] = [ls.into(), ea.0].map(|address: u64| address % REQUEST_BYTES);
+/// How many bus requests a transfer takes. A request moves bytes that lie in one 128-byte line at both ends,
+/// and costs the same however few they are. So if the two addresses have different offsets in their lines,
+/// each line takes two.
+fn requests(ls: LsAddr, ea: Ea, size: u32) -> u64 {
+    let [near, far] = [ls.0.into(), ea.0].map(|address: u64| address % REQUEST_BYTES);
     let lines = |offset: u64| (offset + u64::from(size)).div_ceil(REQUEST_BYTES);
     if near == far { lines(far) } else { lines(near) + lines(far) - 1 }
 }
 
 impl Mfc {
     pub(super) fn new(spe: u32, bus: Arc<Mutex<Bus>>) -> Mfc {
-        Mfc { spe, bus, finished: [0; 32], released: [0; 32], cursors: Vec::new() }
+        Mfc { spe, bus, finish_times: [0; Tag::COUNT], barrier_ends: [0; Tag::COUNT], cursors: Vec::new() }
     }
 
     /// Forgets the queue, as loading a program does.
     pub(super) fn reset(&mut self) {
-        (self.finished, self.released) = ([0; 32], [0; 32]);
+        (self.finish_times, self.barrier_ends) = ([0; Tag::COUNT], [0; Tag::COUNT]);
         self.cursors.clear();
     }
 
-    /// When an atomic command issued at `now` has its status. Only `getllar` waits for data.
+    /// The cycle at which an atomic command issued at `now` has its status. Only `getllar` waits for data.
     pub(super) fn atomic(command: &DmaCommand, now: u64) -> u64 {
         now + COMMAND_LATENCY
             + if command.opcode.direction() == Some(Direction::Get) { DATA_LATENCY } else { 0 }
     }
 
-    /// When a command that is queued at `now` finishes, or a list reaches its next stall.
+    /// Schedules a command that is queued at `now`. Returns the cycle at which it finishes, or at which a
+    /// list reaches its next stall.
     pub(super) fn schedule(&mut self, spe: &View<'_>, command: &DmaCommand, now: u64) -> u64 {
         let tag = command.tag.index();
         let resumed = self.cursors.iter().position(|&(id, _)| id == command.id);
         let resumed = resumed.map(|index| self.cursors.swap_remove(index).1);
         let start = match command.opcode.order_on_chip() {
             _ if resumed.is_some() => now,
-            DmaOrder::Fence => now.max(self.finished[tag]).max(self.released[tag]),
+            DmaOrder::Fence => now.max(self.finish_times[tag]).max(self.barrier_ends[tag]),
             DmaOrder::TagBarrier => {
-                self.released[tag] = self.released[tag].max(self.finished[tag]);
-                now.max(self.released[tag])
+                self.barrier_ends[tag] = self.barrier_ends[tag].max(self.finish_times[tag]);
+                now.max(self.barrier_ends[tag])
             }
             DmaOrder::QueueBarrier => {
-                self.released = [self.finished.into_iter().fold(now, u64::max); 32];
-                self.released[tag]
+                self.barrier_ends = [self.finish_times.into_iter().fold(now, u64::max); Tag::COUNT];
+                self.barrier_ends[tag]
             }
-            _ => now.max(self.released[tag]),
+            _ => now.max(self.barrier_ends[tag]),
         };
         let end = match command.opcode.direction() {
             None => start,
-            Some(way) if command.opcode.is_list() => {
-                let first = resumed.unwrap_or(Cursor { element: 0, ls: command.ls.0 });
-                self.carry_list(spe, command, first, way, start + LIST_LATENCY) + DATA_LATENCY
+            Some(direction) if command.opcode.is_list() => {
+                let first = resumed.unwrap_or(ListCursor::new(command));
+                self.transfer_list(spe, command, first, direction, start + LIST_LATENCY) + DATA_LATENCY
             }
-            Some(way) => self.carry(spe, way, command.ls.0, command.ea, command.size, start) + DATA_LATENCY,
+            Some(direction) => {
+                self.transfer(spe, direction, command.ls, command.ea, command.size, start) + DATA_LATENCY
+            }
         } + COMMAND_LATENCY;
-        self.finished[tag] = self.finished[tag].max(end);
+        self.finish_times[tag] = self.finish_times[tag].max(end);
         end
     }
 
-    fn carry(&self, spe: &View<'_>, way: Direction, ls: u32, ea: Ea, size: u32, start: u64) -> u64 {
+    fn transfer(
+        &self,
+        spe: &View<'_>,
+        direction: Direction,
+        ls: LsAddr,
+        ea: Ea,
+        size: u32,
+        start: u64,
+    ) -> u64 {
         if size == 0 {
             return start;
         }
         let other = spe.spe_at(ea).map(|(other, _)| other);
-        lock(&self.bus).carry(self.spe, other, way, start, requests(ls, ea, size))
+        lock(&self.bus).transfer(self.spe, other, direction, start, requests(ls, ea, size))
     }
 
-    fn carry_list(
+    fn transfer_list(
         &mut self,
         spe: &View<'_>,
         list: &DmaCommand,
-        first: Cursor,
-        way: Direction,
+        mut cursor: ListCursor,
+        direction: Direction,
         start: u64,
     ) -> u64 {
-        let (count, mut end, mut ls) = (list.size / 8, start, first.ls & !15);
-        for index in first.element..count {
-            let address = (list.ea.0 as u32).wrapping_add(index * 8);
-            let (head, low) = (spe.word(address), spe.word(address.wrapping_add(4)));
-            let ea = Ea(list.ea.0 & !0xFFFF_FFFF | u64::from(low));
-            let size = head & ELEMENT_SIZE;
-            // Each element has quadwords of its own, in which a small one lies as it does in main storage.
-            end = self.carry(spe, way, ls | low & 15, ea, size, end);
-            ls = ls.wrapping_add(size.next_multiple_of(16));
-            if head & STALL_AND_NOTIFY != 0 && index + 1 < count {
-                self.cursors.push((list.id, Cursor { element: index + 1, ls }));
+        let mut end = start;
+        while cursor.bytes_left(list) >= ELEMENT_BYTES {
+            let element = cursor.read(spe, list);
+            end = self.transfer(spe, direction, element.ls, element.ea, element.size, end);
+            if element.stalls && cursor.bytes_left(list) >= ELEMENT_BYTES {
+                self.cursors.push((list.id, cursor));
                 break;
             }
         }
         end
     }
 
-    /// A list may have been changed so that it never reached its stall.
+    /// Drops a list's cursor, which is left over if the program removed the stall from the list.
     pub(super) fn completed(&mut self, command: &DmaCommand) {
         self.cursors.retain(|&(id, _)| id != command.id);
     }

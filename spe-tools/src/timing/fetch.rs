@@ -1,21 +1,24 @@
 //! Sequential instruction fetch, which gets the local store's one port only when no load or store wants it.
 
+use spe_isa::LsAddr;
+
 const LINE: u32 = 128;
 /// The cycles from reading a line until its instructions can issue.
 const REFILL: u64 = 15;
 
-/// Two lines are buffered. Instructions leave a buffer half a line at a time, so it is free for the line
-/// after next once issue is half-way through it. A branch finds both full.
+/// Two line buffers. Instructions leave a buffer half a line at a time, so its refill can start once issue
+/// reaches the middle of its line. After a branch both count as full.
 #[derive(Default)]
 pub(super) struct Fetch {
-    /// The cycle after the one in which each buffer gets the port, or 0 if it is full.
+    /// For each buffer, the cycle in which it reads local store, plus 1; or 0 if it is full.
     read_by: [u64; 2],
 }
 
 impl Fetch {
-    /// Issue has reached `pc` at cycle `now`. Gives the cycle from which that instruction is there.
+    /// Records that issue has reached `pc` in cycle `now`. Returns the first cycle in which that instruction
+    /// is available.
     #[inline]
-    pub(super) fn reach(&mut self, pc: u32, now: u64) -> u64 {
+    pub(super) fn available_at(&mut self, LsAddr(pc): LsAddr, now: u64) -> u64 {
         if !pc.is_multiple_of(LINE / 2) {
             return 0;
         }
@@ -27,7 +30,7 @@ impl Fetch {
         0
     }
 
-    /// A load or store has the port in `cycle`.
+    /// A load or store uses the port in `cycle`, which delays any refill that was due then.
     #[inline]
     pub(super) fn yield_port(&mut self, cycle: u64) {
         for read_by in &mut self.read_by {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use spe_sim::{Event, View};
 
-use super::ledger::Entry;
+use super::cycle_log::Entry;
 
 /// What an SPE has done since the previous batch.
 pub(crate) struct Batch<'a> {

@@ -2,46 +2,46 @@
 
 mod bus;
 mod counter;
+mod cycle_log;
 mod dma;
 mod fetch;
-mod ledger;
 mod listener;
 mod pipeline;
 
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
-use spe_isa::Instruction;
 use spe_isa::channel::{
     MFC_CMD, MFC_RD_ATOMIC_STAT, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ,
     SPU_WR_OUT_INTR_MBOX, SPU_WR_OUT_MBOX,
 };
+use spe_isa::{Instruction, LsAddr};
 use spe_sim::internal::StartBarrier;
 use spe_sim::{DmaCommand, Event, Observer, View};
 
 pub(crate) use self::bus::Bus;
 pub use self::counter::CycleCounter;
+use self::cycle_log::CycleLog;
+pub(crate) use self::cycle_log::{Entry, Pairing, Stall};
 use self::dma::Mfc;
-use self::ledger::Ledger;
-pub(crate) use self::ledger::{Entry, Pairing, Stall};
 pub(crate) use self::listener::{Batch, EventTiming, Listener};
 use self::pipeline::Pipeline;
 
 /// The clock rate of the PS3 and the blades.
 pub(crate) const CYCLES_PER_SECOND: f64 = 3.2e9;
-/// The instructions between reports to the counter and the profile.
+/// The most instructions between updates of the counter and the listeners.
 const BATCH: u64 = 1024;
 
 pub(crate) struct Model {
     pipeline: Pipeline,
     mfc: Mfc,
-    ledger: Ledger,
+    cycle_log: CycleLog,
     listeners: Vec<Box<dyn Listener>>,
     start_barrier: Option<Arc<StartBarrier>>,
     pub(crate) counter: CycleCounter,
-    /// What time that passes now is put down to. `None` while the SPE is stopped.
+    /// The kind of stall that idle time is attributed to, or `None` while the SPE is stopped.
     waiting_for: Option<Stall>,
-    /// When the last atomic command has its status.
+    /// The cycle at which the last atomic command has its status.
     atomic_status: u64,
     /// The cycles for which the SPE was stopped.
     stopped: u64,
@@ -57,10 +57,10 @@ impl Model {
         Model {
             pipeline: Pipeline::new(spe.cpu()),
             mfc: Mfc::new(spe.id(), bus),
-            ledger: if listeners.iter().any(|listener| listener.needs_entries()) {
-                Ledger::enabled()
+            cycle_log: if listeners.iter().any(|listener| listener.needs_entries()) {
+                CycleLog::enabled()
             } else {
-                Ledger::default()
+                CycleLog::default()
             },
             listeners,
             start_barrier,
@@ -72,37 +72,38 @@ impl Model {
     }
 
     #[inline(never)]
-    fn publish(&mut self, spe: &View<'_>) {
+    fn flush_batch(&mut self, spe: &View<'_>) {
         let (now, instructions) = (self.pipeline.now(), self.pipeline.instructions());
         let batch = Batch {
-            entries: &self.ledger.entries,
+            entries: &self.cycle_log.entries,
             instructions: instructions - self.counter.instructions(),
             now,
         };
         self.counter.set(now - self.stopped, instructions);
         self.listeners.iter_mut().for_each(|listener| listener.batch(spe, &batch));
-        self.ledger.entries.clear();
+        self.cycle_log.entries.clear();
     }
 
     fn wait_until(&mut self, cycle: u64, stall: Option<Stall>) {
         let wait = self.pipeline.block_until(cycle);
         match stall {
             _ if wait == 0 => {}
-            Some(stall) => self.ledger.push(Entry::After(stall, wait)),
+            Some(stall) => self.cycle_log.push(Entry::After(stall, wait)),
             None => {
                 self.stopped += wait;
-                self.ledger.push(Entry::Skip { to: cycle });
+                self.cycle_log.push(Entry::Skip { to: cycle });
             }
         }
     }
 
-    fn follow(&mut self, event: &Event<'_>) {
+    fn apply_event(&mut self, event: &Event<'_>) {
         match *event {
             Event::Loaded(_) => {
                 self.pipeline.restart();
                 self.mfc.reset();
             }
-            // With no other cause, a running SPE waits only for its queue to drain before a library call.
+            // A running SPE that is not blocked on a channel can only be waiting for its DMA queue to drain
+            // before a library call.
             Event::Started | Event::Unblocked | Event::CallFinished => self.waiting_for = Some(Stall::Dma),
             Event::Stopped(_) => self.waiting_for = None,
             Event::Blocked { channel } => {
@@ -132,30 +133,30 @@ impl Observer for Model {
     }
 
     fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
-        self.pipeline.issue(spe.pc(), instruction, spe.registers(), &mut self.ledger);
+        self.pipeline.issue(LsAddr(spe.pc()), instruction, spe.registers(), &mut self.cycle_log);
         if self.pipeline.instructions().is_multiple_of(BATCH) {
-            self.publish(spe);
+            self.flush_batch(spe);
         }
         ControlFlow::Continue(())
     }
 
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
         let before = self.pipeline.now();
-        self.follow(event);
+        self.apply_event(event);
         let sends_mail =
             matches!(event, Event::ChannelWritten { channel: SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX, .. });
-        // After these the thread may not come back, or the host may look.
+        // The host may read the counts after these events, and this thread may never run again.
         let yields_to_host = sends_mail || matches!(event, Event::Stopped(_) | Event::CallStarted { .. });
         let is_needed = self.listeners.iter().any(|listener| listener.needs_batch_before(event));
-        // A long sleep is made of many short waits.
-        let is_long = self.ledger.entries.len() > 4 * BATCH as usize;
+        // A long sleep logs many short waits and no instruction, so the log's length is bounded here too.
+        let is_long = self.cycle_log.entries.len() > 4 * BATCH as usize;
         if yields_to_host || is_needed || is_long || matches!(event, Event::Blocked { .. } | Event::Unblocked)
         {
-            self.publish(spe);
+            self.flush_batch(spe);
         }
 
         if let (Event::Started, true, Some(start_barrier)) =
-            (event, self.pipeline.is_fresh(), &self.start_barrier)
+            (event, self.pipeline.is_at_start(), &self.start_barrier)
         {
             start_barrier.begin_program(before);
         }

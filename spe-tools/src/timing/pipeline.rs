@@ -1,11 +1,10 @@
 //! When each instruction issues: the two pipes, operand latencies, branches and hints.
 
-use spe_isa::{Class, Cpu, Instruction, LS_SIZE, Op, Operand, Pipe, Quad};
+use spe_isa::{Class, Cpu, Instruction, LS_SIZE, LsAddr, Op, Operand, Pipe, Quad};
 
+use super::cycle_log::{CycleLog, Entry, Pairing, Stall};
 use super::fetch::Fetch;
-use super::ledger::{Entry, Ledger, Pairing, Stall};
 
-const PC_MASK: u32 = LS_SIZE - 4;
 /// The cycles lost when the instruction that runs next is not the one that was fetched.
 const REFETCH: u64 = 18;
 /// The cycles after a double-precision instruction in which the Cell BE issues nothing.
@@ -13,29 +12,31 @@ const DOUBLE_STALL: u64 = 6;
 /// A hint has no effect on a branch that follows it by fewer instructions than this.
 const HINT_DISTANCE: u64 = 8;
 
-/// Added to a register's number, these give places in [`Pipeline::ready`] that are always 0, and never read.
+/// Added to a register's number, these give an index into [`Pipeline::ready`] for a field that is no operand.
+/// An [`UNREAD`] entry is always 0, and an [`UNWRITTEN`] entry is never read. So issue needs no branch on the
+/// instruction's format.
 const UNREAD: u16 = 128;
 const UNWRITTEN: u16 = 256;
-const PLACES: usize = 512;
+const READY_ENTRIES: usize = 512;
 
-/// What timing needs of an operation, in a form that takes no branch to apply.
+/// The timing of one operation, precomputed from the instruction table.
 #[derive(Clone, Copy)]
-struct Row {
+struct OpTiming {
     class: Class,
     even: bool,
     latency: u8,
-    /// 0 or [`UNREAD`] for RA, RB and the field that is RC or RT.
+    /// For RA, RB, and the field that is RC or RT: 0 if it is read, or else [`UNREAD`].
     reads: [u16; 3],
-    /// 0 or [`UNWRITTEN`].
+    /// 0 if RT is written, or else [`UNWRITTEN`].
     writes: u16,
 }
 
-impl Row {
-    fn of(op: Op, cpu: Cpu) -> Row {
-        use Operand::*;
+impl OpTiming {
+    fn of(op: Op, cpu: Cpu) -> OpTiming {
+        use Operand::{ByteOffset, QuadOffset, Ra, Rb, Rc, Rt, RtIn, RtInOut};
         let spec = op.spec();
         let has = |wanted: &[Operand]| spec.operands.iter().any(|operand| wanted.contains(operand));
-        Row {
+        OpTiming {
             class: spec.class,
             even: spec.class.pipe() == Pipe::Even,
             latency: spec.class.latency(cpu) as u8,
@@ -46,52 +47,62 @@ impl Row {
     }
 }
 
+/// The instruction that `address` refers to: the chip ignores its low two bits, and those above local store.
+fn instruction_address(address: u32) -> LsAddr {
+    LsAddr(address & (LS_SIZE - 4))
+}
+
 struct Hint {
-    branch: u32,
-    target: u32,
-    /// The count of instructions when it issued.
+    branch: LsAddr,
+    target: LsAddr,
+    /// The instruction count when the hint issued.
     instruction: u64,
     /// The cycle from which its branch can issue.
     ready: u64,
 }
 
 pub(crate) struct Pipeline {
-    rows: [Row; 256],
+    timings: [OpTiming; 256],
     stalls_on_double: bool,
     /// The cycle from which each register can be read.
-    ready: [u64; PLACES],
+    ready: [u64; READY_ENTRIES],
     /// The cycle after the last issue.
     now: u64,
     /// The cycle at which the last double-precision stall ends.
     double_until: u64,
     instructions: u64,
-    /// The last instruction's address and destination.
-    last: (u32, usize),
-    /// Whether that went to the even pipe and left the odd one free.
+    last_pc: LsAddr,
+    /// The index in `ready` of the last instruction's result.
+    last_result: usize,
+    /// Whether the last instruction went to the even pipe, so that the next may pair with it.
     odd_pipe_free: bool,
-    /// The address that was fetched to run next, if any, and what is to blame if that is wrong.
-    predicted: (Option<u32>, Stall),
+    /// The address that was fetched to run next, if any.
+    predicted: Option<LsAddr>,
+    /// The kind of stall if that turns out to be wrong.
+    misprediction: Stall,
     hint: Option<Hint>,
     fetch: Fetch,
     /// Whether nothing has issued since [`Self::restart`].
-    fresh: bool,
+    is_at_start: bool,
 }
 
 impl Pipeline {
     pub(crate) fn new(cpu: Cpu) -> Pipeline {
         Pipeline {
-            rows: std::array::from_fn(|index| Row::of(*Op::ALL.get(index).unwrap_or(&Op::Nop), cpu)),
+            timings: std::array::from_fn(|index| OpTiming::of(*Op::ALL.get(index).unwrap_or(&Op::Nop), cpu)),
             stalls_on_double: cpu == Cpu::Cell,
-            ready: [0; PLACES],
+            ready: [0; READY_ENTRIES],
             now: 0,
             double_until: 0,
             instructions: 0,
-            last: (0, UNWRITTEN.into()),
+            last_pc: LsAddr(0),
+            last_result: UNWRITTEN.into(),
             odd_pipe_free: false,
-            predicted: (None, Stall::Refetch),
+            predicted: None,
+            misprediction: Stall::Refetch,
             hint: None,
             fetch: Fetch::default(),
-            fresh: true,
+            is_at_start: true,
         }
     }
 
@@ -103,77 +114,81 @@ impl Pipeline {
         self.instructions
     }
 
-    pub(crate) fn is_fresh(&self) -> bool {
-        self.fresh
+    pub(crate) fn is_at_start(&self) -> bool {
+        self.is_at_start
     }
 
-    /// Prepares for a new program, whose first instruction is at hand.
+    /// Prepares for a new program, whose first instruction costs no refetch.
     pub(crate) fn restart(&mut self) {
-        (self.hint, self.predicted.0, self.fresh) = (None, None, true);
+        (self.hint, self.predicted, self.is_at_start) = (None, None, true);
     }
 
-    /// The last instruction waits until `cycle`, and its result is late by as much. Gives the wait.
+    /// Blocks the last instruction until `cycle`, which delays its result as well. Returns the cycles waited.
     pub(crate) fn block_until(&mut self, cycle: u64) -> u64 {
         let wait = cycle.saturating_sub(self.now);
         if wait != 0 {
-            self.ready[self.last.1] += wait;
+            self.ready[self.last_result] += wait;
             (self.now, self.odd_pipe_free) = (cycle, false);
         }
         wait
     }
 
-    /// Issues the instruction at `pc`, which has yet to change `registers`.
+    /// Issues the instruction at `pc`. `registers` are as they were before it ran.
     #[inline]
     pub(crate) fn issue(
         &mut self,
-        pc: u32,
+        pc: LsAddr,
         instruction: Instruction,
         registers: &[Quad; 128],
-        ledger: &mut Ledger,
+        cycle_log: &mut CycleLog,
     ) {
-        let row = self.rows[instruction.op() as usize];
-        if pc != self.last.0 + 4 || self.predicted.0 != Some(pc) {
-            self.change_course(pc, registers, ledger);
+        let timing = self.timings[instruction.op() as usize];
+        if pc != self.last_pc.offset(4) || self.predicted != Some(pc) {
+            self.redirect_fetch(pc, registers, cycle_log);
         }
-        self.predicted = (Some((pc + 4) & PC_MASK), Stall::Refetch);
-        let hinted = if row.class == Class::Branch { self.predict(pc, instruction.op()) } else { 0 };
-        let fetched = self.fetch.reach(pc, self.now);
-        let place = |register: usize, offset: u16| (register + usize::from(offset)) % PLACES;
-        let operands = self.ready[place(instruction.ra(), row.reads[0])]
-            .max(self.ready[place(instruction.rb(), row.reads[1])])
-            .max(self.ready[place(instruction.rc(), row.reads[2])]);
+        (self.predicted, self.misprediction) = (Some(pc.offset(4).wrapped()), Stall::Refetch);
+        let hinted = if timing.class == Class::Branch { self.predict(pc, instruction.op()) } else { 0 };
+        let fetched = self.fetch.available_at(pc, self.now);
+        let ready_index = |register: usize, offset: u16| (register + usize::from(offset)) % READY_ENTRIES;
+        let operands = self.ready[ready_index(instruction.ra(), timing.reads[0])]
+            .max(self.ready[ready_index(instruction.rb(), timing.reads[1])])
+            .max(self.ready[ready_index(instruction.rc(), timing.reads[2])]);
         let earliest = operands.max(hinted.max(fetched).max(self.double_until));
-        let follows_even = self.odd_pipe_free & !row.even;
-        let cycle = earliest.max(self.now - u64::from(follows_even & (pc & 4 != 0)));
+        let follows_even = self.odd_pipe_free && !timing.even;
+        // The second word of an aligned pair can issue in the cycle of the first, which is `now - 1`.
+        let can_pair = follows_even && pc.0 % 8 == 4;
+        let cycle = earliest.max(self.now - u64::from(can_pair));
 
-        if ledger.is_enabled() {
+        if cycle_log.is_enabled() {
             let pairing = match cycle < self.now {
                 true => Pairing::Dual,
-                false if follows_even & (earliest < self.now) => Pairing::Misaligned,
+                false if follows_even && earliest < self.now => Pairing::Misaligned,
                 false => Pairing::Alone,
             };
-            ledger.push(Entry::Instruction { pc, word: instruction.word(), pairing });
+            cycle_log.push(Entry::Instruction { pc, word: instruction.word(), pairing });
             if cycle > self.now {
-                self.explain_wait(fetched, operands, hinted, ledger);
+                self.log_stalls(fetched, operands, hinted, cycle_log);
             }
         }
 
-        let written = place(instruction.rt(), row.writes);
-        self.ready[written] = cycle + u64::from(row.latency);
-        (self.now, self.last, self.odd_pipe_free) = (cycle + 1, (pc, written), row.even);
+        let written = ready_index(instruction.rt(), timing.writes);
+        self.ready[written] = cycle + u64::from(timing.latency);
+        (self.last_pc, self.last_result) = (pc, written);
+        (self.now, self.odd_pipe_free) = (cycle + 1, timing.even);
         self.instructions += 1;
-        if row.class == Class::LoadStore {
+        if timing.class == Class::LoadStore {
             self.fetch.yield_port(cycle);
-        } else if row.class == Class::Hint {
-            self.take_hint(pc, instruction, registers, cycle + u64::from(row.latency));
-        } else if row.class == Class::Double && self.stalls_on_double {
+        } else if timing.class == Class::Hint {
+            self.set_hint(pc, instruction, registers, cycle + u64::from(timing.latency));
+        } else if timing.class == Class::Double && self.stalls_on_double {
             self.double_until = self.now + DOUBLE_STALL;
         }
     }
 
-    /// Each cycle of a wait goes to the first of these causes that still holds in it.
+    /// Logs the cycles before an issue. Each is attributed to the first of these causes that still holds in
+    /// it.
     #[inline(never)]
-    fn explain_wait(&self, fetched: u64, operands: u64, hinted: u64, ledger: &mut Ledger) {
+    fn log_stalls(&self, fetched: u64, operands: u64, hinted: u64, cycle_log: &mut CycleLog) {
         let mut explained = self.now;
         let causes = [
             (Stall::Double, self.double_until),
@@ -183,40 +198,40 @@ impl Pipeline {
         ];
         for (stall, until) in causes {
             if until > explained {
-                ledger.push(Entry::Before(stall, (until - explained) as u32));
+                cycle_log.push(Entry::Before(stall, (until - explained) as u32));
                 explained = until;
             }
         }
     }
 
-    /// The instruction at `pc` does not follow the last one, or was not expected to.
+    /// Handles an instruction at `pc` that is not the next in sequence, or is not the predicted one.
     #[inline(never)]
-    fn change_course(&mut self, pc: u32, registers: &[Quad; 128], ledger: &mut Ledger) {
-        let (predicted, stall) = self.predicted;
-        if !std::mem::take(&mut self.fresh) && predicted != Some(pc) {
-            ledger.push(Entry::After(stall, REFETCH));
+    fn redirect_fetch(&mut self, pc: LsAddr, registers: &[Quad; 128], cycle_log: &mut CycleLog) {
+        if !std::mem::take(&mut self.is_at_start) && self.predicted != Some(pc) {
+            cycle_log.push(Entry::After(self.misprediction, REFETCH));
             self.now += REFETCH;
         }
-        if pc != self.last.0 + 4 {
-            ledger.push(Entry::Jump { to: pc, stack: registers[1].preferred() });
+        if pc != self.last_pc.offset(4) {
+            cycle_log.push(Entry::Jump { to: pc, stack: LsAddr(registers[1].preferred()) });
         }
         self.odd_pipe_free = false;
         self.fetch = Fetch::default();
     }
 
-    /// Guesses what follows the branch at `pc`, and gives the first cycle in which it can issue.
+    /// Predicts the instruction after the branch at `pc`. Returns the first cycle in which the branch can
+    /// issue.
     #[inline(never)]
-    fn predict(&mut self, pc: u32, op: Op) -> u64 {
+    fn predict(&mut self, pc: LsAddr, op: Op) -> u64 {
         match (op, self.hint.as_ref().filter(|hint| hint.branch == pc)) {
-            (Op::Sync, _) => (self.hint, self.predicted.0) = (None, None),
-            (Op::Stop | Op::Stopd, _) => self.predicted.0 = None,
+            (Op::Sync, _) => (self.hint, self.predicted) = (None, None),
+            (Op::Stop | Op::Stopd, _) => self.predicted = None,
             (Op::Dsync, _) => {}
-            (_, None) => self.predicted.1 = Stall::NoHint,
+            (_, None) => self.misprediction = Stall::NoHint,
             (_, Some(hint)) if self.instructions + 1 - hint.instruction < HINT_DISTANCE => {
-                self.predicted.1 = Stall::LateHint;
+                self.misprediction = Stall::LateHint;
             }
             (_, Some(hint)) => {
-                self.predicted = (Some(hint.target), Stall::WrongHint);
+                (self.predicted, self.misprediction) = (Some(hint.target), Stall::WrongHint);
                 return hint.ready;
             }
         }
@@ -224,15 +239,16 @@ impl Pipeline {
     }
 
     #[inline(never)]
-    fn take_hint(&mut self, pc: u32, instruction: Instruction, registers: &[Quad; 128], ready: u64) {
+    fn set_hint(&mut self, pc: LsAddr, instruction: Instruction, registers: &[Quad; 128], ready: u64) {
         let target = match instruction.op() {
-            // `hbrp` only leaves the local store's port free for a cycle.
+            // `hbrp` hints no branch. It only leaves the local store's port free for a cycle.
             Op::Hbr if instruction.feature_bit() => return,
             Op::Hbr => registers[instruction.ra()].preferred(),
             Op::Hbra => (instruction.i16() * 4) as u32,
-            _ => pc.wrapping_add_signed(instruction.i16() * 4),
+            _ => pc.0.wrapping_add_signed(instruction.i16() * 4),
         };
-        let branch = pc.wrapping_add_signed(instruction.hinted_branch_offset()) & PC_MASK;
-        self.hint = Some(Hint { branch, target: target & PC_MASK, instruction: self.instructions, ready });
+        let branch = instruction_address(pc.0.wrapping_add_signed(instruction.hinted_branch_offset()));
+        self.hint =
+            Some(Hint { branch, target: instruction_address(target), instruction: self.instructions, ready });
     }
 }

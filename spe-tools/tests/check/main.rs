@@ -12,13 +12,13 @@ use spe_isa::Quad;
 use spe_sim::{Image, Spe, Start, Stop, System};
 use spe_tools::internal::{Delivery, deliver_findings, take_findings};
 
-/// No verdict on one SPE may depend on when its transfers really finish.
+/// The findings for one SPE must not depend on when its transfers really finish.
 const TIMINGS: [&str; 5] = ["", "--dma immediate", "--dma late", "--seed 1", "--timing"];
 
 /// Every program may use these macros, and exits at its end. `a` and `b` are adjacent buffers of 512 bytes.
 fn image(source: &str) -> Image {
     let macros = include_str!("../../../spe-sim/tests/machine/macros.s").replace('\n', ";");
-    // On one line and without their opening comment, so that the source keeps its line numbers.
+    // The macros go on one line, without their opening comment, so that the source keeps its line numbers.
     let macros = &macros[macros.find(".set").unwrap()..];
     let data = ".data; .balign 128; a: .space 512; b: .space 512";
     Image::from_assembly(&format!("{macros}; _start: {source}\n.text; stop 0x2000; {data}")).unwrap()

@@ -23,7 +23,8 @@ pub(super) fn compile(words: &str) -> Image {
     Image::from_bytes(build.compile().unwrap().bytes()).unwrap()
 }
 
-/// Keeps a stack of its own from the calls and returns that run, and compares at every instruction.
+/// Keeps a shadow stack from the calls and returns that run, and compares the unwinder's with it at every
+/// instruction.
 fn assert_unwinds_everywhere(words: &str) {
     let mut machine = Machine::new(compile(words));
     let mut callers: Vec<(Place, u32, Vec<Quad>)> = Vec::new();
@@ -31,7 +32,7 @@ fn assert_unwinds_everywhere(words: &str) {
     loop {
         let (pc, sp) = (machine.pc(), machine.register(1).preferred());
         callers.pop_if(|(place, own_sp, _)| (place.address, *own_sp) == (pc, sp));
-        // Beyond `main`, `_exit` destroys its own link.
+        // The test ends when `main` returns, since `_exit` overwrites its own link register.
         if callers.is_empty() && deepest > 8 {
             return;
         }

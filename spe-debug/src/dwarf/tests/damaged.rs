@@ -1,4 +1,4 @@
-//! Debug data with bytes changed at random must cost only answers.
+//! Debug data with random bytes changed may give wrong answers, but must cause no panic or hang.
 
 use spe_sim::Image;
 

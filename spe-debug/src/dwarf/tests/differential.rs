@@ -14,7 +14,7 @@ use crate::expr::{Context, Format, Parts, Value};
 type Key = (String, String, u32);
 
 /// One scalar as it was shown at one stop.
-struct Sighting {
+struct Observation {
     key: Key,
     shown: String,
     /// Whether the stop was at the start of a statement, where the value must be one that it has at that line.
@@ -53,7 +53,7 @@ fn stops(machine: &Machine) -> Vec<(Frame, bool)> {
     let Some(code) = code_at(program.image(), pc, None) else { return stops };
     for row in code.rows.iter().filter(|row| row.address == u64::from(pc) && row.is_statement) {
         let scopes: Vec<_> = code.scopes(pc.into()).collect();
-        let frame = &frames[program.writer_of(row.position, &scopes).unwrap_or(0)];
+        let frame = &frames[program.declaring_scope(row.position, &scopes).unwrap_or(0)];
         stops.push((Frame { line: line_of(code.unit, row.position), ..frame.clone() }, true));
     }
     let shows_callers =
@@ -63,7 +63,7 @@ fn stops(machine: &Machine) -> Vec<(Frame, bool)> {
     stops
 }
 
-fn sightings(words: &str, mut see: impl FnMut(Sighting)) {
+fn observe(words: &str, mut see: impl FnMut(Observation)) {
     let mut machine = Machine::new(compile(words));
     while machine.step() {
         for (frame, is_exact) in stops(&machine) {
@@ -87,17 +87,22 @@ fn sightings(words: &str, mut see: impl FnMut(Sighting)) {
                 }
             });
             for (name, shown) in found {
-                see(Sighting { key: (function.clone(), name, line.number), shown, is_exact, pc: frame.pc() });
+                see(Observation {
+                    key: (function.clone(), name, line.number),
+                    shown,
+                    is_exact,
+                    pc: frame.pc(),
+                });
             }
         }
     }
 }
 
-/// Also checks that hiding values is not how they come to be right.
+/// Checks that each value is right or shown as unavailable, and that most are available.
 fn assert_right_or_hidden(file: &str) {
     let mut at_line = BTreeMap::<Key, BTreeSet<String>>::new();
     let mut ever = BTreeSet::new();
-    sightings(&format!("{file} -O0"), |Sighting { key, shown, is_exact, .. }| {
+    observe(&format!("{file} -O0"), |Observation { key, shown, is_exact, .. }| {
         if is_exact {
             ever.insert((key.0.clone(), key.1.clone(), shown.clone()));
             at_line.entry(key).or_default().insert(shown);
@@ -106,7 +111,7 @@ fn assert_right_or_hidden(file: &str) {
     let mut wrong = BTreeMap::new();
     for flags in ["-O0", "-O0 -gdwarf-2 -gstrict-dwarf", "-O1", "-O2", "-Os", "-O3"] {
         let (mut right, mut hidden) = (0, 0);
-        sightings(&format!("{file} {flags}"), |Sighting { key, shown, is_exact, pc }| {
+        observe(&format!("{file} {flags}"), |Observation { key, shown, is_exact, pc }| {
             let is_right = match at_line.get(&key) {
                 Some(values) if is_exact => values.contains(&shown),
                 _ => ever.contains(&(key.0.clone(), key.1.clone(), shown.clone())),

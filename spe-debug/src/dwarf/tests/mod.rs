@@ -37,7 +37,7 @@ impl Machine {
         Machine::new(Image::from_assembly(source).unwrap())
     }
 
-    /// Runs one instruction, and tells whether there are more.
+    /// Runs one instruction, and returns whether there are more.
     pub(crate) fn step(&mut self) -> bool {
         self.spe.set_budget(Some(1));
         match self.spe.run() {

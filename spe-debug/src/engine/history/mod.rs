@@ -1,94 +1,96 @@
-//! Reverse execution. The real SPE stays in the present, and a private one replays its journal.
+//! Reverse execution, by record and replay. The real SPE stays in the present, and a private one replays its
+//! journal.
 //!
-//! A point in history is a count of instructions. No chapter of the journal is shown until a replay of it
-//! has ended with the registers that the real SPE had, so history may end early but is never made up.
+//! A point in history is an instruction count. An interval of the journal is shown only after a replay of it
+//! has ended with the registers that the real SPE had, so history may end early but is never wrong.
 
 mod journal;
-mod player;
+mod replayer;
 mod rewind;
 mod timeline;
 
 pub(super) use self::journal::{Input, Journal};
-use self::player::Player;
+use self::replayer::Replayer;
 use self::timeline::Timeline;
-use super::plan::{Arrival, Plan};
+use super::plan::{Plan, StopInfo};
 use super::state::Focus;
 use super::{Debugger, Error, Event, Motion, SpeState, ThreadId};
 use crate::lock;
 
-/// A thread that is shown as it once was.
-pub(super) struct Past {
+/// A thread that is shown at an earlier point of its history.
+pub(super) struct ReplayedThread {
     pub(super) thread: ThreadId,
-    player: Player,
+    replayer: Replayer,
     pub(super) focus: Focus,
 }
 
-impl Past {
+impl ReplayedThread {
     pub(super) fn state(&self) -> SpeState {
-        SpeState { focus: self.focus.clone(), ..self.player.state() }
+        SpeState { focus: self.focus.clone(), ..self.replayer.state() }
     }
 
-    /// Instructions from here to the present.
+    /// How many instructions it is behind the present.
     pub(super) fn age(&self) -> u64 {
-        self.player.present.instructions() - self.player.now()
+        self.replayer.present.instructions() - self.replayer.now()
     }
 }
 
 /// A motion through history.
-pub(super) enum Errand {
+pub(super) enum ReplayMotion {
     Forward(Option<Plan>),
-    /// To this count, or to the beginning.
+    /// To this instruction count, or for `None` to the beginning.
     Backward(Option<(u64, Focus)>),
 }
 
 impl Debugger {
-    /// Takes `thread` backward, while all others stay as they are. [`Self::wait`] then gives the outcome
-    /// at once. `Until`, `UntilLocation` and `Advance` have no reverse, and `Finish` goes to the call.
+    /// Runs `thread` backward, while all others stay as they are. [`Self::wait`] then returns the outcome at
+    /// once. `Until`, `UntilLocation` and `Advance` have no reverse, and `Finish` goes to the call.
     ///
-    /// Breakpoints and watchpoints stop it, if their conditions hold, but count no hits.
+    /// Breakpoints and watchpoints stop it if their conditions hold, but count no hits.
     pub(crate) fn reverse(&mut self, thread: ThreadId, motion: Motion) -> Result<(), Error> {
-        self.world.interrupt.store(false, std::sync::atomic::Ordering::SeqCst);
+        self.inferior.interrupt.store(false, std::sync::atomic::Ordering::SeqCst);
         if !self.is_recording() {
             return Err(Error::NotRecording);
         }
         let from = self.state(thread)?;
-        let course = rewind::Course::new(&motion, &from)?;
-        self.travel(thread, |timeline| Errand::Backward(timeline.goal(&course, &from)))
+        let reverse_goal = rewind::ReverseGoal::new(&motion, &from)?;
+        self.move_in_history(thread, |timeline| ReplayMotion::Backward(timeline.goal(&reverse_goal, &from)))
     }
 
-    pub(super) fn run_errand(&mut self, thread: ThreadId, errand: Errand) -> Result<(), Error> {
-        self.travel(thread, |_| errand)
+    pub(super) fn replay(&mut self, thread: ThreadId, replay_motion: ReplayMotion) -> Result<(), Error> {
+        self.move_in_history(thread, |_| replay_motion)
     }
 
-    /// Moves `thread` through its history, which may have to be searched to work out the errand.
-    fn travel(
+    /// Moves `thread` through its history. `replay_motion` works out where to, for which it may search the
+    /// history.
+    fn move_in_history(
         &mut self,
         thread: ThreadId,
-        errand: impl FnOnce(&mut Timeline<'_>) -> Errand,
+        replay_motion: impl FnOnce(&mut Timeline<'_>) -> ReplayMotion,
     ) -> Result<(), Error> {
         let from = self.state(thread)?;
-        let mut shared = self.world.lock();
-        let mut player = match self.past.take().filter(|past| past.thread == thread) {
-            Some(past) => past.player,
+        let mut shared = self.inferior.lock();
+        let mut replayer = match self.past.take().filter(|past| past.thread == thread) {
+            Some(past) => past.replayer,
             None => {
                 let snapshot = shared.snapshot(thread)?;
                 let processor = snapshot.unedited.as_ref().unwrap_or(&snapshot.state.processor).clone();
-                Player::new(SpeState { processor, ..snapshot.state.clone() })?
+                Replayer::new(SpeState { processor, ..snapshot.state.clone() })?
             }
         };
         let journal = shared.stopped_thread(thread)?.journal.clone();
-        let (mut journal, interrupt) = (lock(&journal), &self.world.interrupt);
-        let mut timeline = Timeline::new(thread, &mut player, &mut journal, &mut shared.points, interrupt);
-        let mut errand = errand(&mut timeline);
-        let (count, Arrival { reason, focus }) = match &mut errand {
-            Errand::Forward(plan) => timeline.play(plan.as_mut(), &from),
-            Errand::Backward(goal) => timeline.rewind(goal.clone(), from.instructions()),
+        let (mut journal, interrupt) = (lock(&journal), &self.inferior.interrupt);
+        let mut timeline = Timeline::new(thread, &mut replayer, &mut journal, &mut shared.points, interrupt);
+        let mut replay_motion = replay_motion(&mut timeline);
+        let (count, StopInfo { reason, focus }) = match &mut replay_motion {
+            ReplayMotion::Forward(plan) => timeline.play(plan.as_mut(), &from),
+            ReplayMotion::Backward(goal) => timeline.rewind(goal.clone(), from.instructions()),
         };
-        self.errand = Some((thread, errand));
+        self.replay_motion = Some((thread, replay_motion));
         if count < timeline.present() && timeline.seek(count) {
-            self.past = Some(Past { thread, player, focus });
+            self.past = Some(ReplayedThread { thread, replayer, focus });
         }
-        self.world.tell(&mut shared, Event::Stopped { thread, reason });
+        self.inferior.post_event(&mut shared, Event::Stopped { thread, reason });
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Motions going backward: each finds the count that it leads to, unless a breakpoint comes first.
+//! Reverse stepping: finds the instruction count that a backward motion leads to.
 
 use std::rc::Rc;
 
@@ -6,44 +6,46 @@ use rustc_hash::FxHashMap;
 use spe_isa::{Class, LS_SIZE};
 
 use super::super::line_step::{has_source, is_in_overlay_manager};
-use super::super::plan::{Arrival, Return, frame_at};
+use super::super::plan::{Return, StopInfo, frame_at};
 use super::super::state::Focus;
 use super::super::{Error, Motion, Reason, SpeState};
-use super::player::Footprint;
+use super::replayer::InstructionRecord;
 use super::timeline::Timeline;
 use crate::dwarf::{Frame, Line, Target, word_is_call};
 
-pub(super) enum Course {
+pub(super) enum ReverseGoal {
     Continue,
     Instruction {
         over_calls: bool,
     },
-    /// To the start of this line, or from there to the start of the one before.
+    /// To the start of the current line, or if it is there already, to the start of the previous line.
     Line {
         enters_calls: bool,
         frame: Frame,
     },
-    /// To the call that this is the end of.
+    /// To the call instruction of the call that ends with this return.
     Call(Return),
     /// To the last instruction outside this inlined frame.
     BeforeInlined(Frame),
 }
 
-impl Course {
-    pub(super) fn new(motion: &Motion, state: &SpeState) -> Result<Course, Error> {
+impl ReverseGoal {
+    pub(super) fn new(motion: &Motion, state: &SpeState) -> Result<ReverseGoal, Error> {
         Ok(match *motion {
-            Motion::Continue => Course::Continue,
-            Motion::StepInstruction => Course::Instruction { over_calls: false },
-            Motion::NextInstruction => Course::Instruction { over_calls: true },
-            Motion::Step => Course::Line { enters_calls: true, frame: frame_at(state, 0)? },
-            Motion::Next { frame } => Course::Line { enters_calls: false, frame: frame_at(state, frame)? },
+            Motion::Continue => ReverseGoal::Continue,
+            Motion::StepInstruction => ReverseGoal::Instruction { over_calls: false },
+            Motion::NextInstruction => ReverseGoal::Instruction { over_calls: true },
+            Motion::Step => ReverseGoal::Line { enters_calls: true, frame: frame_at(state, 0)? },
+            Motion::Next { frame } => {
+                ReverseGoal::Line { enters_calls: false, frame: frame_at(state, frame)? }
+            }
             Motion::Finish { frame: level } => {
                 frame_at(state, level + 1).map_err(|_| Error::OutermostFrame)?;
                 match frame_at(state, level)? {
-                    frame if frame.inline_depth != 0 => Course::BeforeInlined(frame),
-                    frame => {
-                        Course::Call(Return::from_call(state, frame.call.depth).ok_or(Error::OutermostFrame)?)
-                    }
+                    frame if frame.inline_depth != 0 => ReverseGoal::BeforeInlined(frame),
+                    frame => ReverseGoal::Call(
+                        Return::from_call(state, frame.call.depth).ok_or(Error::OutermostFrame)?,
+                    ),
                 }
             }
             _ => return Err(Error::NotReversible),
@@ -53,31 +55,32 @@ impl Course {
 
 /// A point in history.
 #[derive(Clone, Copy)]
-struct Spot {
+struct HistoryPoint {
     count: u64,
-    at: Footprint,
+    at: InstructionRecord,
 }
 
-/// What a walk needs to know of one instruction.
-struct Facts {
+/// What reverse stepping needs to know of the code at one address.
+struct CodeInfo {
     frames: Vec<Frame>,
-    /// Whether a return may end with it.
+    /// Whether the instruction may be the last of a return.
     may_return: bool,
-    /// Whether `reverse-step` goes back through it. Beyond the overlay manager, a function may have source.
-    is_open: bool,
+    /// Whether `reverse-step` may enter it. That includes the overlay manager, since the function behind it
+    /// may have source.
+    can_step_into: bool,
     begins_function: bool,
     is_statement: bool,
 }
 
-impl Facts {
-    fn of(state: &SpeState) -> Facts {
+impl CodeInfo {
+    fn of(state: &SpeState) -> CodeInfo {
         let (frames, place) = (state.frames_here(), state.place(state.pc()));
         let uses_link = state.instruction_at(state.pc()).is_some_and(|branch| {
             branch.op().spec().class == Class::Branch && branch.reads().any(|register| register == 0)
         });
-        Facts {
+        CodeInfo {
             may_return: uses_link || is_in_overlay_manager(state),
-            is_open: has_source(state, place) || is_in_overlay_manager(state),
+            can_step_into: has_source(state, place) || is_in_overlay_manager(state),
             begins_function: frames
                 .last()
                 .is_some_and(|it| it.scope.is_some() && it.call.start == state.pc()),
@@ -86,13 +89,14 @@ impl Facts {
         }
     }
 
-    /// The index of `own` if the instruction lies in that, and otherwise of the innermost frame to show.
+    /// The index in `frames` of the frame `own` if the instruction is in it, or else of the innermost frame
+    /// to show.
     fn frame(&self, own: Option<&Frame>) -> usize {
         let own = self.frames.iter().position(|frame| own.is_some_and(|own| own.scope == frame.scope));
         own.unwrap_or_else(|| Focus::Previous.hidden(&self.frames))
     }
 
-    /// That frame's line and depth.
+    /// The line and inline depth of [that frame](Self::frame).
     fn line(&self, own: Option<&Frame>) -> (Option<&Line>, usize) {
         self.frames.get(self.frame(own)).map_or((None, 0), |frame| (frame.line.as_ref(), frame.inline_depth))
     }
@@ -102,18 +106,19 @@ impl Facts {
     }
 }
 
-/// Which calls a walk goes back into.
+/// Which calls a backward step enters.
 #[derive(Clone, Copy, PartialEq)]
-enum Entering {
+enum StepInto {
     All,
-    ThoseWithSource,
+    WithSource,
     None,
 }
 
-struct Walk<'a, 'b> {
+struct ReverseStepper<'a, 'b> {
     timeline: &'a mut Timeline<'b>,
-    /// By address and word, which tells overlays apart. Finding any takes a replay.
-    facts: FxHashMap<(u32, u32), Rc<Facts>>,
+    /// A cache, since each entry takes a replay to compute. The key is the address and the instruction word,
+    /// which tells overlays apart.
+    code_info: FxHashMap<(u32, u32), Rc<CodeInfo>>,
 }
 
 fn before(address: u32) -> u32 {
@@ -121,109 +126,115 @@ fn before(address: u32) -> u32 {
 }
 
 impl Timeline<'_> {
-    /// Where `course` leads. `None` if that is before the beginning of history.
-    pub(super) fn goal(&mut self, course: &Course, from: &SpeState) -> Option<(u64, Focus)> {
-        Walk { timeline: self, facts: FxHashMap::default() }.goal(course, from)
+    /// The instruction count and focus that `reverse_goal` leads to, or `None` if that is before the
+    /// beginning of history.
+    pub(super) fn goal(&mut self, reverse_goal: &ReverseGoal, from: &SpeState) -> Option<(u64, Focus)> {
+        ReverseStepper { timeline: self, code_info: FxHashMap::default() }.goal(reverse_goal, from)
     }
 
-    pub(super) fn rewind(&mut self, goal: Option<(u64, Focus)>, from: u64) -> (u64, Arrival) {
+    pub(super) fn rewind(&mut self, goal: Option<(u64, Focus)>, from: u64) -> (u64, StopInfo) {
         let stop = self.last_stop(goal.as_ref().map_or(0, |&(count, _)| count)..from);
         stop.unwrap_or_else(|| match (goal, self.beginning()) {
             _ if self.is_interrupted() => (from, Reason::Interrupted.into()),
-            (Some((count, focus)), _) => (count, Arrival::stepped(focus)),
+            (Some((count, focus)), _) => (count, StopInfo::stepped(focus)),
             (None, (count, limit)) => (count, Reason::HistoryBegins(limit).into()),
         })
     }
 }
 
-impl Walk<'_, '_> {
-    fn goal(&mut self, course: &Course, from: &SpeState) -> Option<(u64, Focus)> {
+impl ReverseStepper<'_, '_> {
+    fn goal(&mut self, reverse_goal: &ReverseGoal, from: &SpeState) -> Option<(u64, Focus)> {
         let (pc, sp) = (from.pc(), from.sp());
-        let at = Footprint { pc, sp, word: from.word(pc), word_before: from.word(before(pc)) };
-        let mut start = Spot { count: from.instructions(), at };
-        if let Course::Line { frame, .. } | Course::BeforeInlined(frame) = course
+        let at = InstructionRecord { pc, sp, word: from.word(pc), word_before: from.word(before(pc)) };
+        let mut start = HistoryPoint { count: from.instructions(), at };
+        if let ReverseGoal::Line { frame, .. } | ReverseGoal::BeforeInlined(frame) = reverse_goal
             && let Some(inner) = frame.call.depth.checked_sub(1)
         {
             start = self.call_of(Return::from_call(from, inner)?, from)?;
         }
-        let spot = match course {
-            Course::Continue => None,
-            Course::Instruction { over_calls: true } => self.step_back(start, Entering::None),
-            Course::Instruction { over_calls: false } => self.step_back(start, Entering::All),
-            Course::Line { enters_calls: true, .. } => {
-                return self.line_back(start, Entering::ThoseWithSource, None);
+        let point = match reverse_goal {
+            ReverseGoal::Continue => None,
+            ReverseGoal::Instruction { over_calls: true } => self.step_back(start, StepInto::None),
+            ReverseGoal::Instruction { over_calls: false } => self.step_back(start, StepInto::All),
+            ReverseGoal::Line { enters_calls: true, .. } => {
+                return self.line_back(start, StepInto::WithSource, None);
             }
-            Course::Line { frame, .. } => return self.line_back(start, Entering::None, Some(frame)),
-            Course::Call(exit) => self.call_of(*exit, from),
-            Course::BeforeInlined(frame) => return self.inlined_entry(start, frame),
+            ReverseGoal::Line { frame, .. } => return self.line_back(start, StepInto::None, Some(frame)),
+            ReverseGoal::Call(exit) => self.call_of(*exit, from),
+            ReverseGoal::BeforeInlined(frame) => return self.inlined_entry(start, frame),
         };
-        spot.map(|spot| (spot.count, Focus::Natural))
+        point.map(|point| (point.count, Focus::Innermost))
     }
 
-    fn spot(&mut self, count: u64) -> Option<Spot> {
-        self.timeline.footprint(count).map(|at| Spot { count, at })
+    fn point(&mut self, count: u64) -> Option<HistoryPoint> {
+        self.timeline.record(count).map(|at| HistoryPoint { count, at })
     }
 
-    fn facts(&mut self, Spot { count, at }: Spot) -> Option<Rc<Facts>> {
-        if let Some(known) = self.facts.get(&(at.pc, at.word)) {
+    fn code_info(&mut self, HistoryPoint { count, at }: HistoryPoint) -> Option<Rc<CodeInfo>> {
+        if let Some(known) = self.code_info.get(&(at.pc, at.word)) {
             return Some(known.clone());
         }
-        let facts = Rc::new(Facts::of(&self.timeline.state_at(count)?));
-        self.facts.insert((at.pc, at.word), facts.clone());
-        Some(facts)
+        let code_info = Rc::new(CodeInfo::of(&self.timeline.state_at(count)?));
+        self.code_info.insert((at.pc, at.word), code_info.clone());
+        Some(code_info)
     }
 
-    /// When the call that is to end with `exit` was made.
-    fn call_of(&mut self, exit: Return, from: &SpeState) -> Option<Spot> {
-        let is_call = |at: &Footprint| at.sp >= exit.sp && word_is_call(at.word, at.pc);
+    /// The point at which the call that will end with `exit` was made.
+    fn call_of(&mut self, exit: Return, from: &SpeState) -> Option<HistoryPoint> {
+        let is_call = |at: &InstructionRecord| at.sp >= exit.sp && word_is_call(at.word, at.pc);
         let count = self.timeline.last_visit(before(exit.place.address), from.instructions(), is_call)?;
-        self.spot(count)
+        self.point(count)
     }
 
-    /// One instruction back, or one whole call that has just returned.
-    fn step_back(&mut self, from: Spot, entering: Entering) -> Option<Spot> {
-        let previous = self.spot(from.count.checked_sub(1)?).filter(|_| !self.timeline.is_interrupted())?;
+    /// Goes back one instruction, or over a whole call that has just returned.
+    fn step_back(&mut self, from: HistoryPoint, step_into: StepInto) -> Option<HistoryPoint> {
+        let previous = self.point(from.count.checked_sub(1)?).filter(|_| !self.timeline.is_interrupted())?;
         let follows_call = word_is_call(from.at.word_before, before(from.at.pc));
-        if entering == Entering::All || previous.at.pc == before(from.at.pc) || !follows_call {
+        if step_into == StepInto::All || previous.at.pc == before(from.at.pc) || !follows_call {
             return Some(previous);
         }
-        let facts = self.facts(previous)?;
-        if !facts.may_return || entering == Entering::ThoseWithSource && facts.is_open {
+        let code_info = self.code_info(previous)?;
+        if !code_info.may_return || step_into == StepInto::WithSource && code_info.can_step_into {
             return Some(previous);
         }
-        let is_call = |at: &Footprint| at.sp >= from.at.sp && at.word == from.at.word_before;
+        let is_call = |at: &InstructionRecord| at.sp >= from.at.sp && at.word == from.at.word_before;
         let count = self.timeline.last_visit(before(from.at.pc), from.count, is_call)?;
-        self.spot(count)
+        self.point(count)
     }
 
-    /// Finds the latest statement, and then the first of those that follow each other in its line.
-    fn line_back(&mut self, mut spot: Spot, entering: Entering, own: Option<&Frame>) -> Option<(u64, Focus)> {
-        let mut found: Option<(u64, Rc<Facts>)> = None;
-        while let Some(previous) = self.step_back(spot, entering) {
-            let facts = self.facts(previous)?;
-            let is_entry = facts.begins_function;
-            // Optimised code mixes in instructions of other lines, which do not count.
-            if facts.begins_statement(own) {
-                if found.as_ref().is_some_and(|(_, known)| known.line(own) != facts.line(own)) {
+    /// Goes back to the latest statement, and on to the first of the consecutive statements of its line.
+    fn line_back(
+        &mut self,
+        mut point: HistoryPoint,
+        step_into: StepInto,
+        own: Option<&Frame>,
+    ) -> Option<(u64, Focus)> {
+        let mut found: Option<(u64, Rc<CodeInfo>)> = None;
+        while let Some(previous) = self.step_back(point, step_into) {
+            let code_info = self.code_info(previous)?;
+            let is_entry = code_info.begins_function;
+            // Only the starts of statements count, since optimised code mixes in instructions of other lines.
+            if code_info.begins_statement(own) {
+                if found.as_ref().is_some_and(|(_, known)| known.line(own) != code_info.line(own)) {
                     break;
                 }
-                found = Some((previous.count, facts));
+                found = Some((previous.count, code_info));
             }
             if is_entry && found.is_some() {
                 break;
             }
-            spot = previous;
+            point = previous;
         }
-        found.map(|(count, facts)| (count, Focus::Depth(facts.line(own).1)))
+        found.map(|(count, code_info)| (count, Focus::Depth(code_info.line(own).1)))
     }
 
-    fn inlined_entry(&mut self, mut spot: Spot, frame: &Frame) -> Option<(u64, Focus)> {
+    fn inlined_entry(&mut self, mut point: HistoryPoint, frame: &Frame) -> Option<(u64, Focus)> {
         loop {
-            let previous = self.step_back(spot, Entering::None)?;
-            if self.facts(previous)?.frames.iter().all(|it| it.scope != frame.scope) {
-                return Some((spot.count, Focus::Depth(frame.inline_depth - 1)));
+            let previous = self.step_back(point, StepInto::None)?;
+            if self.code_info(previous)?.frames.iter().all(|it| it.scope != frame.scope) {
+                return Some((point.count, Focus::Depth(frame.inline_depth - 1)));
             }
-            spot = previous;
+            point = previous;
         }
     }
 }

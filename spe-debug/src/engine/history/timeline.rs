@@ -1,105 +1,118 @@
-//! Moves about in one thread's history, and searches it.
+//! Seeks in one thread's history, and searches it.
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::super::lookout::{Counting, Lookout};
-use super::super::plan::{Arrival, Plan};
+use super::super::plan::{Plan, StopInfo};
+use super::super::point_checker::{HitCounting, PointChecker};
 use super::super::points::Points;
-use super::super::state::Passed;
+use super::super::state::CheckedBreakpoints;
 use super::super::{HistoryLimit, Reason, SpeState, ThreadId};
 use super::journal::Journal;
-use super::player::{Footprint, Player};
+use super::replayer::{InstructionRecord, Replayer};
 
-/// How many instructions are replayed one by one at a time, for a walk backward. It grows as the walk goes on.
-const TRAIL: RangeInclusive<u64> = 2048..=1 << 20;
+/// How many instructions are single-stepped into the trace cache at a time. It grows while a backward step
+/// keeps going.
+const TRACE_CACHE_LENGTH: RangeInclusive<u64> = 2048..=1 << 20;
 
 pub(super) struct Timeline<'a> {
-    player: &'a mut Player,
+    replayer: &'a mut Replayer,
     journal: &'a mut Journal,
     points: &'a mut Points,
-    lookout: Lookout,
+    point_checker: PointChecker,
     interrupt: &'a AtomicBool,
-    /// Whether the chapter that is still being written has been verified.
+    /// Whether the interval that is still being recorded has been verified.
     latest_verified: bool,
-    /// A count, and the footprints from there on.
-    trail: (u64, Vec<Footprint>),
+    /// An instruction count, and a record of each instruction from there on.
+    trace_cache: (u64, Vec<InstructionRecord>),
 }
 
 impl<'a> Timeline<'a> {
     pub(super) fn new(
         thread: ThreadId,
-        player: &'a mut Player,
+        replayer: &'a mut Replayer,
         journal: &'a mut Journal,
         points: &'a mut Points,
         interrupt: &'a AtomicBool,
     ) -> Timeline<'a> {
-        let lookout = Lookout::new(thread, points.admit(player.present.program.image()));
-        // A player that has run is in the past already, which it reached through that chapter.
-        let latest_verified = player.now() != 0;
-        Timeline { player, journal, points, lookout, interrupt, latest_verified, trail: (0, Vec::new()) }
+        let point_checker = PointChecker::new(thread, points.add_program(replayer.present.program.image()));
+        // A replayer that has run has come back from the present, so it has verified the latest interval.
+        let latest_verified = replayer.now() != 0;
+        Timeline {
+            replayer,
+            journal,
+            points,
+            point_checker,
+            interrupt,
+            latest_verified,
+            trace_cache: (0, Vec::new()),
+        }
     }
 
     pub(super) fn present(&self) -> u64 {
-        self.player.present.instructions()
+        self.replayer.present.instructions()
     }
 
     pub(super) fn is_interrupted(&self) -> bool {
         self.interrupt.load(Ordering::Relaxed)
     }
 
-    /// The oldest count that is known, and why.
+    /// The oldest recorded instruction count, and why history begins there.
     pub(super) fn beginning(&self) -> (u64, HistoryLimit) {
-        let first = self.journal.chapters.front();
-        (first.map_or(self.present(), |chapter| chapter.start.instructions), self.journal.limit)
+        let first = self.journal.intervals.front();
+        (first.map_or(self.present(), |interval| interval.start.instructions), self.journal.limit)
     }
 
-    /// The index and the counts of the chapter in which instruction `count` ran, once that is verified.
-    fn chapter_of(&mut self, count: u64) -> Option<(usize, Range<u64>)> {
-        let chapters = &mut self.journal.chapters;
-        let index = chapters.partition_point(|chapter| chapter.start.instructions <= count).checked_sub(1)?;
-        let chapter = &chapters[index];
-        let end = chapter.end.clone().unwrap_or_else(|| self.player.present.processor.clone());
-        let counts = chapter.start.instructions..end.instructions;
-        let is_verified = if chapter.end.is_some() { chapter.verified } else { self.latest_verified };
-        if !(is_verified || self.player.seek(chapter, counts.end) && self.player.has_registers_of(&end)) {
+    /// The index and the range of counts of the interval in which instruction `count` ran. It is verified
+    /// first; if that fails, it and all older intervals are dropped.
+    fn interval_of(&mut self, count: u64) -> Option<(usize, Range<u64>)> {
+        let intervals = &mut self.journal.intervals;
+        let index =
+            intervals.partition_point(|interval| interval.start.instructions <= count).checked_sub(1)?;
+        let interval = &intervals[index];
+        let end = interval.end.clone().unwrap_or_else(|| self.replayer.present.processor.clone());
+        let counts = interval.start.instructions..end.instructions;
+        let is_verified = if interval.end.is_some() { interval.verified } else { self.latest_verified };
+        if !(is_verified || self.replayer.seek(interval, counts.end) && self.replayer.has_registers_of(&end))
+        {
             (0..=index).for_each(|_| drop(self.journal.drop_oldest(HistoryLimit::OutsideWrite)));
             return None;
         }
-        self.latest_verified |= chapter.end.is_none();
-        chapters[index].verified = chapters[index].end.is_some();
+        self.latest_verified |= interval.end.is_none();
+        intervals[index].verified = intervals[index].end.is_some();
         counts.contains(&count).then_some((index, counts))
     }
 
-    /// Says `false` if `count` is outside history.
+    /// Replays up to instruction `count`. Returns `false` if that is outside the history.
     pub(super) fn seek(&mut self, count: u64) -> bool {
-        self.chapter_of(count)
-            .is_some_and(|(index, _)| self.player.seek(&self.journal.chapters[index], count))
+        self.interval_of(count)
+            .is_some_and(|(index, _)| self.replayer.seek(&self.journal.intervals[index], count))
     }
 
     pub(super) fn state_at(&mut self, count: u64) -> Option<SpeState> {
-        self.seek(count).then(|| self.player.state())
+        self.seek(count).then(|| self.replayer.state())
     }
 
-    /// It is quick for a walk backward.
-    pub(super) fn footprint(&mut self, count: u64) -> Option<Footprint> {
-        let (start, known) = (self.trail.0, self.trail.1.len() as u64);
+    /// The record of instruction `count`. Earlier ones are cached with it, so a walk backward is quick.
+    pub(super) fn record(&mut self, count: u64) -> Option<InstructionRecord> {
+        let (start, known) = (self.trace_cache.0, self.trace_cache.1.len() as u64);
         if !(start..start + known).contains(&count) {
-            let (index, counts) = self.chapter_of(count)?;
-            let length = if count + 1 == start { known * 4 } else { 0 }.clamp(*TRAIL.start(), *TRAIL.end());
+            let (index, counts) = self.interval_of(count)?;
+            let length = if count + 1 == start { known * 4 } else { 0 }
+                .clamp(*TRACE_CACHE_LENGTH.start(), *TRACE_CACHE_LENGTH.end());
             let first = counts.start.max(count.saturating_sub(length));
-            let chapter = &self.journal.chapters[index];
-            self.player.seek(chapter, first);
-            self.player.set_bookmark();
-            let footprints =
-                (first..=count).map(|at| self.player.seek(chapter, at).then(|| self.player.footprint()));
-            self.trail = (first, footprints.collect::<Option<_>>()?);
+            let interval = &self.journal.intervals[index];
+            self.replayer.seek(interval, first);
+            self.replayer.save_checkpoint();
+            let records =
+                (first..=count).map(|at| self.replayer.seek(interval, at).then(|| self.replayer.record()));
+            self.trace_cache = (first, records.collect::<Option<_>>()?);
         }
-        Some(self.trail.1[(count - self.trail.0) as usize])
+        Some(self.trace_cache.1[(count - self.trace_cache.0) as usize])
     }
 
-    /// The latest finding among `counts`. `search` is given the part of them in each chapter, latest first,
-    /// with the player at its start.
+    /// Returns the latest result of `search` among `counts`. It is called for each interval, latest first,
+    /// with the interval's index, the count to stop at, and the replayer at the count to start from.
     fn search_back<T>(
         &mut self,
         counts: Range<u64>,
@@ -107,9 +120,9 @@ impl<'a> Timeline<'a> {
     ) -> Option<T> {
         let mut end = counts.end;
         while end > counts.start && !self.is_interrupted() {
-            let (index, chapter) = self.chapter_of(end - 1)?;
-            let start = chapter.start.max(counts.start);
-            self.player.seek(&self.journal.chapters[index], start);
+            let (index, interval) = self.interval_of(end - 1)?;
+            let start = interval.start.max(counts.start);
+            self.replayer.seek(&self.journal.intervals[index], start);
             if let Some(found) = search(self, index, end) {
                 return Some(found);
             }
@@ -123,12 +136,12 @@ impl<'a> Timeline<'a> {
         &mut self,
         address: u32,
         mut before: u64,
-        is_wanted: impl Fn(&Footprint) -> bool,
+        is_wanted: impl Fn(&InstructionRecord) -> bool,
     ) -> Option<u64> {
-        let is_wanted = |footprint: &Footprint| footprint.pc == address && is_wanted(footprint);
-        let (start, trail) = &self.trail;
+        let is_wanted = |record: &InstructionRecord| record.pc == address && is_wanted(record);
+        let (start, trace_cache) = &self.trace_cache;
         if let Some(near) =
-            before.checked_sub(*start).and_then(|length| trail.get(..usize::try_from(length).ok()?))
+            before.checked_sub(*start).and_then(|length| trace_cache.get(..usize::try_from(length).ok()?))
         {
             if let Some(index) = near.iter().rposition(is_wanted) {
                 return Some(start + index as u64);
@@ -137,12 +150,12 @@ impl<'a> Timeline<'a> {
         }
         self.search_back(0..before, |this, index, end| {
             let mut found = None;
-            this.player.set_breakpoints(vec![address]);
-            while this.player.now() < end {
-                if is_wanted(&this.player.footprint()) {
-                    found = Some(this.player.now());
+            this.replayer.set_breakpoints(vec![address]);
+            while this.replayer.now() < end {
+                if is_wanted(&this.replayer.record()) {
+                    found = Some(this.replayer.now());
                 }
-                if !this.player.advance(&this.journal.chapters[index], end, &[], &mut |_| {}) {
+                if !this.replayer.advance(&this.journal.intervals[index], end, &[], &mut |_| {}) {
                     break;
                 }
             }
@@ -150,62 +163,70 @@ impl<'a> Timeline<'a> {
         })
     }
 
-    /// Runs towards `end` until the lookout or the plan has something to judge.
+    /// Replays towards `end` until a point or the plan may have to stop it.
     fn advance(&mut self, index: usize, end: u64, plan: Option<&Plan>, state: &SpeState) -> bool {
-        let limit = self.lookout.appointment(plan, state).min(end);
-        self.player.set_breakpoints(self.lookout.breakpoints(plan));
-        let Lookout { watches, touches, .. } = &mut self.lookout;
-        self.player.advance(&self.journal.chapters[index], limit, watches, &mut |touch| touches.push(touch))
+        let limit = self.point_checker.next_deadline(plan, state).min(end);
+        self.replayer.set_breakpoints(self.point_checker.breakpoints(plan));
+        let PointChecker { watches, accesses, .. } = &mut self.point_checker;
+        self.replayer
+            .advance(&self.journal.intervals[index], limit, watches, &mut |access| accesses.push(access))
     }
 
-    fn look_afresh(&mut self) -> SpeState {
-        let state = self.player.state();
-        self.lookout.forget_values();
-        self.lookout.update(self.points, &state);
+    fn reset_point_checker(&mut self) -> SpeState {
+        let state = self.replayer.state();
+        self.point_checker.forget_watched_values();
+        self.point_checker.update(self.points, &state);
         state
     }
 
     /// The last of `counts` at which a breakpoint or watchpoint stops a thread that is going backward.
-    pub(super) fn last_stop(&mut self, counts: Range<u64>) -> Option<(u64, Arrival)> {
+    pub(super) fn last_stop(&mut self, counts: Range<u64>) -> Option<(u64, StopInfo)> {
         self.search_back(counts, |this, index, end| {
-            let (mut found, mut state) = (None, this.look_afresh());
+            let (mut found, mut state) = (None, this.reset_point_checker());
             while state.instructions() < end && !this.is_interrupted() {
-                if let Some(arrival) = this.lookout.breakpoint_hits(this.points, &state, None, Counting::No) {
-                    found = Some((state.instructions(), arrival));
+                if let Some(stop_info) =
+                    this.point_checker.breakpoint_hits(this.points, &state, None, HitCounting::Skip)
+                {
+                    found = Some((state.instructions(), stop_info));
                 }
                 if !this.advance(index, end, None, &state) {
                     break;
                 }
-                state = this.player.state();
-                if let Some(mut arrival) = this.lookout.watch_hits(this.points, &state, Counting::No) {
-                    if let Reason::Watchpoint(hits) = &mut arrival.reason {
+                state = this.replayer.state();
+                if let Some(mut stop_info) =
+                    this.point_checker.watch_hits(this.points, &state, HitCounting::Skip)
+                {
+                    if let Reason::Watchpoint(hits) = &mut stop_info.reason {
                         hits.iter_mut().for_each(|hit| std::mem::swap(&mut hit.old, &mut hit.new));
                     }
-                    found = Some((state.instructions() - 1, arrival));
+                    found = Some((state.instructions() - 1, stop_info));
                 }
             }
             found.filter(|_| !this.is_interrupted())
         })
     }
 
-    /// Goes forward as the real thread would, as far as the present.
-    pub(super) fn play(&mut self, mut plan: Option<&mut Plan>, from: &SpeState) -> (u64, Arrival) {
-        let (mut now, mut passed) =
-            (from.instructions(), Some(Passed { moment: from.moment(), rank: from.rank(&from.focus) }));
-        if let Some(arrival) = plan.as_mut().and_then(|plan| plan.advance(from)) {
-            return (now, arrival);
+    /// Replays forward with the same stops as the real thread would have, at most to the present.
+    pub(super) fn play(&mut self, mut plan: Option<&mut Plan>, from: &SpeState) -> (u64, StopInfo) {
+        let (mut now, mut checked) = (
+            from.instructions(),
+            Some(CheckedBreakpoints { moment: from.moment(), rank: from.rank(&from.focus) }),
+        );
+        if let Some(stop_info) = plan.as_mut().and_then(|plan| plan.advance(from)) {
+            return (now, stop_info);
         }
-        while let Some((index, counts)) = self.chapter_of(now) {
-            self.player.seek(&self.journal.chapters[index], now);
-            let mut state = self.look_afresh();
+        while let Some((index, counts)) = self.interval_of(now) {
+            self.replayer.seek(&self.journal.intervals[index], now);
+            let mut state = self.reset_point_checker();
             while now < counts.end && self.advance(index, counts.end, plan.as_deref(), &state) {
-                state = self.player.state();
+                state = self.replayer.state();
                 now = state.instructions();
-                let arrival = self.lookout.judge(self.points, &mut passed, plan.as_deref_mut(), &state);
-                if let Some(arrival) =
-                    arrival.or_else(|| self.is_interrupted().then(|| Reason::Interrupted.into()))
+                let stop_info =
+                    self.point_checker.check_stop(self.points, &mut checked, plan.as_deref_mut(), &state);
+                if let Some(stop_info) =
+                    stop_info.or_else(|| self.is_interrupted().then(|| Reason::Interrupted.into()))
                 {
-                    return (now, arrival);
+                    return (now, stop_info);
                 }
             }
             now = counts.end;

@@ -1,9 +1,11 @@
 //! Going backward.
 
-use super::*;
+use super::{FACTORIAL, FIRST, Rig, debug, watch_hit};
+use crate::dwarf::Target;
+use crate::engine::{Cause, Error, HistoryLimit, Motion, PointOptions, Reason, WatchKind};
 
-/// Everything that a thread shows of itself.
-fn picture(rig: &Rig) -> (spe_sim::internal::Processor, Vec<u8>) {
+/// The thread's registers, and the memory that the tests use.
+fn registers_and_memory(rig: &Rig) -> (spe_sim::internal::Processor, Vec<u8>) {
     let mut memory = vec![0; 64];
     rig.state().read_ls(0x8000, &mut memory);
     (rig.state().processor().clone(), memory)
@@ -28,20 +30,20 @@ fn stepping_back_retraces_channels_dma_and_library_calls_without_repeating_them(
     debug(source, |rig| {
         let host = rig.debugger.act_as_host(FIRST).unwrap();
         assert!(host.write_inbound(21));
-        let mut pictures = vec![picture(rig)];
+        let mut states = vec![registers_and_memory(rig)];
         while rig.state().pc() != rig.address("done") {
             rig.go(Motion::StepInstruction);
-            pictures.push(picture(rig));
+            states.push(registers_and_memory(rig));
         }
         assert_eq!(host.read_outbound(), Some(b'x'.into()));
-        for expected in pictures.iter().rev().skip(1) {
+        for expected in states.iter().rev().skip(1) {
             assert!(matches!(rig.back(Motion::StepInstruction), Reason::Stepped));
-            assert_eq!(picture(rig), *expected);
+            assert_eq!(registers_and_memory(rig), *expected);
         }
         assert!(matches!(rig.back(Motion::StepInstruction), Reason::HistoryBegins(HistoryLimit::Start)));
         assert_eq!(rig.debugger.write_memory(FIRST, 0, &[0]), Err(Error::InThePast(FIRST)));
         assert!(matches!(rig.go(Motion::Continue), Reason::HistoryEnds));
-        assert_eq!((Some(picture(rig)), host.read_outbound()), (pictures.pop(), None));
+        assert_eq!((Some(registers_and_memory(rig)), host.read_outbound()), (states.pop(), None));
         assert_eq!(rig.run_to_exit(), 0);
     });
 }

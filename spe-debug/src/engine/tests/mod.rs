@@ -11,7 +11,10 @@ use std::time::Duration;
 use ppu_host::session::Session;
 use spe_sim::{Image, Spe, StandardHost, StandardStreams, Start, Stop, System};
 
-use super::*;
+use super::{
+    Debugger, Ending, Event, Exception, Link, Location, Motion, PointId, PointOptions, Reason, SpeState,
+    ThreadId, Watch, WatchHit, WatchKind,
+};
 
 use crate::dwarf::{Place, Target};
 
@@ -161,9 +164,9 @@ impl Rig {
 }
 
 #[track_caller]
-fn trouble(reason: Reason) -> Trouble {
+fn exception(reason: Reason) -> Exception {
     match reason {
-        Reason::Trouble(trouble) => trouble,
+        Reason::Exception(exception) => exception,
         other => panic!("{other:?}"),
     }
 }

@@ -1,8 +1,12 @@
-//! Breakpoints, steps, changes and trouble in one thread.
+//! Breakpoints, steps, changes and exceptions in one thread.
+
+use std::time::Duration;
 
 use spe_sim::FaultKind;
 
-use super::*;
+use super::{COUNTER, FACTORIAL, FIRST, debug, debug_with, exception};
+use crate::dwarf::Place;
+use crate::engine::{Error, Exception, ExceptionKind, Location, Motion, PointId, PointOptions, Reason};
 
 const NEXT: Motion = Motion::Next { frame: 0 };
 
@@ -160,9 +164,9 @@ fn a_breakpoint_can_be_set_while_the_program_runs() {
 #[test]
 fn a_fault_stops_at_its_line_and_then_ends_the_program() {
     debug("il $10, 9\n transfer GET, 24\n stop 0x2000", |rig| {
-        let Trouble { kind, report, site } = trouble(rig.go(Motion::Continue));
+        let Exception { kind, report, site } = exception(rig.go(Motion::Continue));
         assert!(
-            matches!(kind, TroubleKind::Fault(FaultKind::Dma { .. })) && report.contains("24"),
+            matches!(kind, ExceptionKind::Fault(FaultKind::Dma { .. })) && report.contains("24"),
             "{report}"
         );
         assert_eq!((rig.text_at(&site), rig.register(10)), ("transfer GET, 24", 9));
@@ -174,8 +178,8 @@ fn a_fault_stops_at_its_line_and_then_ends_the_program() {
 #[test]
 fn a_program_goes_on_after_its_own_trap_and_after_a_mended_fault() {
     debug("stopd 0, 0, 0\n bad: .long 0x00800000\n stop 0x2003", |rig| {
-        assert_eq!(trouble(rig.go(Motion::Continue)).kind, TroubleKind::Trap);
-        assert_eq!(trouble(rig.go(Motion::Continue)).site.address, rig.address("bad"));
+        assert_eq!(exception(rig.go(Motion::Continue)).kind, ExceptionKind::Trap);
+        assert_eq!(exception(rig.go(Motion::Continue)).site.address, rig.address("bad"));
         let nop = spe_isa::assemble("nop").unwrap();
         rig.debugger.write_memory(FIRST, rig.address("bad"), &nop.memory()[..4]).unwrap();
         assert_eq!(rig.run_to_exit(), 3);
@@ -185,8 +189,8 @@ fn a_program_goes_on_after_its_own_trap_and_after_a_mended_fault() {
 #[test]
 fn a_finding_stops_before_the_racing_store_and_the_program_goes_on() {
     debug_with("--check", 1, "transfer GET, 16\n racing: stqa $3, 0x8000\n await\n stop 0x2004", |rig| {
-        let Trouble { kind, report, .. } = trouble(rig.go(Motion::Continue));
-        assert!(kind == TroubleKind::Finding && report.contains("DMA race"), "{report}");
+        let Exception { kind, report, .. } = exception(rig.go(Motion::Continue));
+        assert!(kind == ExceptionKind::Finding && report.contains("DMA race"), "{report}");
         rig.assert_at("racing");
         assert_eq!(rig.run_to_exit(), 4);
     });
@@ -235,7 +239,7 @@ fn an_interrupt_is_not_lost_at_a_stop_that_is_passed_over() {
         rig.break_at("test");
         rig.go(Motion::Continue);
         rig.debugger.interrupter().interrupt();
-        rig.debugger.carry_on(FIRST).unwrap();
+        rig.debugger.continue_motion(FIRST).unwrap();
         assert!(matches!(rig.stop().1, Reason::Interrupted));
     });
 }

@@ -2,7 +2,9 @@
 
 use spe_isa::channel::SPU_RD_IN_MBOX;
 
-use super::*;
+use super::{COUNTER, FIRST, Rig, debug_with, exception};
+use crate::dwarf::Target;
+use crate::engine::{ExceptionKind, Motion, PointOptions, ThreadId, ThreadStatus};
 
 #[test]
 fn every_thread_reports_its_own_hit_of_a_breakpoint() {
@@ -54,12 +56,12 @@ fn a_blocked_thread_can_be_examined_changed_and_stepped() {
 fn a_deadlock_is_reported_once_and_mail_ends_it() {
     for options in ["", "--seed 1"] {
         debug_with(options, 3, "rdch $9, $SPU_RdInMbox\n rdch $9, $SPU_RdInMbox\n stop 0x2000", |rig| {
-            let deadlock = trouble(rig.go(Motion::Continue));
-            assert!(deadlock.kind == TroubleKind::Deadlock && deadlock.report.contains("of 3 SPEs"));
+            let deadlock = exception(rig.go(Motion::Continue));
+            assert!(deadlock.kind == ExceptionKind::Deadlock && deadlock.report.contains("of 3 SPEs"));
             for thread in rig.debugger.threads() {
                 assert!(rig.debugger.act_as_host(thread.id).unwrap().write_inbound(1));
             }
-            assert_eq!(trouble(rig.go(Motion::Continue)).site.address, rig.image.entry() + 4);
+            assert_eq!(exception(rig.go(Motion::Continue)).site.address, rig.image.entry() + 4);
             assert_eq!(rig.run_to_exit(), 125);
         });
     }
@@ -83,14 +85,14 @@ fn stopping_and_stepping_leave_a_seeds_schedule_as_it_was() {
     done:   stop 0x2000";
     let sums = |rig: &mut Rig, stops: usize| {
         rig.debugger.start().unwrap();
-        let meddling = rig.break_at("add");
+        let breakpoint = rig.break_at("add");
         for _ in 0..stops {
             rig.debugger.resume(FIRST, Motion::Continue).unwrap();
             let (thread, _) = rig.stop();
             rig.debugger.resume(thread, Motion::Next { frame: 0 }).unwrap();
             rig.stop();
         }
-        rig.debugger.delete_point(meddling).unwrap();
+        rig.debugger.delete_point(breakpoint).unwrap();
         rig.break_with("done", PointOptions { temporary: true, ..Default::default() });
         rig.go(Motion::Continue);
         let states = (1..=3).map(|id| rig.debugger.state(ThreadId(id)).unwrap());

@@ -1,6 +1,7 @@
 //! Watchpoints.
 
-use super::*;
+use super::{FACTORIAL, FIRST, debug, debug_with, watch_hit};
+use crate::engine::{Access, Cause, Motion, PointOptions, Reason, Watch, WatchKind};
 
 #[test]
 fn a_watched_word_stops_for_a_store_and_for_a_get_which_is_named() {

@@ -1,4 +1,4 @@
-//! Losses whose cause is certain, and what to do about each.
+//! Finds lost cycles whose cause is certain, and says what to do about each.
 
 use std::cmp::Reverse;
 
@@ -8,11 +8,11 @@ use super::{FunctionReport, Located, grouped};
 use crate::profile::program::Slot;
 use crate::timing::Stall;
 
-/// A loss is worth a remark from one part in this many of all cycles.
-const WORTHWHILE: u64 = 100;
-/// What happens fewer times than this is not hot, however short the program.
-const HOT: u64 = 16;
-const MOST: usize = 10;
+/// A loss gets advice if it is at least one part in this many of all cycles.
+const MIN_LOSS_DIVISOR: u64 = 100;
+/// An instruction that ran fewer times than this gets no advice, however short the program.
+const MIN_EXECUTIONS: u64 = 16;
+const MAX_ADVICE: usize = 10;
 
 pub(super) struct Advice {
     /// Its name in JSON.
@@ -28,7 +28,7 @@ pub(super) fn find(functions: &[FunctionReport<'_>], total: u64) -> Vec<Advice> 
     let mut all = Vec::new();
     for function in functions {
         let mut add = |at: &Located<'_>, kind, cycles: u64, finding: String, remedy| {
-            if cycles != 0 && cycles >= total / WORTHWHILE {
+            if cycles != 0 && cycles >= total / MIN_LOSS_DIVISOR {
                 let (address, name) = (at.slot.address, &function.name);
                 let place = match &at.line {
                     Some(line) => format!("{}:{} in {name}, at {address:#07x}", line.file, line.line),
@@ -42,7 +42,7 @@ pub(super) fn find(functions: &[FunctionReport<'_>], total: u64) -> Vec<Advice> 
             let finding = "the SPU waits here for DMA to finish".into();
             let remedy = "start the transfer earlier and compute on another buffer meanwhile";
             add(at, "dma_wait", counts.stall(Stall::Dma), finding, remedy);
-            if counts.instructions < HOT {
+            if counts.instructions < MIN_EXECUTIONS {
                 continue;
             }
             let runs = grouped(counts.instructions);
@@ -62,14 +62,17 @@ pub(super) fn find(functions: &[FunctionReport<'_>], total: u64) -> Vec<Advice> 
             );
         }
 
-        // Moving code mends all the pairs of a loop at once, so they make one remark.
-        let is_work = |slot: &Slot| {
+        // Moving the code fixes all misaligned pairs of a loop at once, so a function gets one piece of
+        // advice for them.
+        let is_not_padding = |slot: &Slot| {
             let op = Instruction::decode(slot.word, function.program.cpu).map(Instruction::op);
             !matches!(op, Some(Op::Nop | Op::Lnop))
         };
         let pairs = function.code.iter().zip(function.code.iter().skip(1));
         let split: Vec<_> = pairs
-            .filter(|(even, odd)| odd.slot.misaligned >= HOT && is_work(even.slot) && is_work(odd.slot))
+            .filter(|(even, odd)| {
+                odd.slot.misaligned >= MIN_EXECUTIONS && is_not_padding(even.slot) && is_not_padding(odd.slot)
+            })
             .map(|(even, odd)| (even, odd.slot.misaligned))
             .collect();
         if let Some(&(worst, _)) = split.iter().min_by_key(|&&(_, misses)| Reverse(misses)) {
@@ -85,6 +88,6 @@ pub(super) fn find(functions: &[FunctionReport<'_>], total: u64) -> Vec<Advice> 
         }
     }
     all.sort_by_key(|advice| Reverse(advice.cycles));
-    all.truncate(MOST);
+    all.truncate(MAX_ADVICE);
     all
 }

@@ -4,14 +4,15 @@ use std::fmt::{self, Display, Result, Write};
 
 use super::listing::{self, CodeRow, ListingRow};
 use super::{FunctionReport, Report, duration, grouped, ratio};
-use crate::profile::strip::{Activity, Strip};
+use crate::profile::timeline::{Activity, Timeline};
 
-/// The rows of each table.
+/// How many rows each table has.
 const HOTTEST: usize = 10;
-/// The percentage of all cycles from which a function's listing starts open, and an instruction is marked.
+/// The percentages of all cycles from which a function's listing starts open, and from which an instruction
+/// is highlighted.
 const OPEN_SHARE: f64 = 10.0;
 const HOT_SHARE: f64 = 2.0;
-/// The class and the name of each [`Activity`].
+/// The CSS class and the name of each [`Activity`].
 const ACTIVITIES: [(&str, &str); 4] = [
     ("issuing", "issuing"),
     ("stalled", "pipeline stall"),
@@ -19,15 +20,15 @@ const ACTIVITIES: [(&str, &str); 4] = [
     ("channel", "waiting for mail or an event"),
 ];
 
-/// Everything that comes from the program or its sources is written through this.
+/// Escapes text for HTML. Everything that comes from the program or its sources is written through this.
 struct Text<'a>(&'a str);
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> Result {
-        self.0.chars().try_for_each(|letter| match letter {
-            '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(letter)),
-            _ if letter.is_control() => f.write_char(' '),
-            _ => f.write_char(letter),
+        self.0.chars().try_for_each(|character| match character {
+            '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(character)),
+            _ if character.is_control() => f.write_char(' '),
+            _ => f.write_char(character),
         })
     }
 }
@@ -87,7 +88,7 @@ fn write_timeline(out: &mut String, report: &Report<'_>) -> Result {
 <title>{name}: {} cycles, issuing in {busy:.1}% of them</title>"#,
             grouped(spe.counts.cycles())
         )?;
-        write_strip(out, &spe.strip, report.elapsed)?;
+        write_area_chart(out, &spe.timeline, report.elapsed)?;
         writeln!(out, "</svg>")?;
     }
     write!(out, r#"<tr><td><td><div class="axis faint"><span>0</span>"#)?;
@@ -97,13 +98,14 @@ fn write_timeline(out: &mut String, report: &Report<'_>) -> Result {
     writeln!(out, "</div></table></section>")
 }
 
-/// Each activity is an outline from the floor up to its share and that of those before it; the tallest first.
-fn write_strip(out: &mut String, strip: &Strip, elapsed: u64) -> Result {
+/// Draws a stacked area chart. Each activity's path covers its own share and the shares below it, so the
+/// tallest is drawn first.
+fn write_area_chart(out: &mut String, timeline: &Timeline, elapsed: u64) -> Result {
     for activity in Activity::ALL.into_iter().rev() {
         write!(out, r#"<path class="{}" d="M0 100"#, ACTIVITIES[activity as usize].0)?;
         let mut top = 100;
-        for (bucket, start) in strip.buckets.iter().zip((0..).map(|index: u64| index << strip.shift)) {
-            let width = elapsed.saturating_sub(start).min(1 << strip.shift);
+        for (bucket, start) in timeline.buckets.iter().zip((0..).map(|index: u64| index << timeline.shift)) {
+            let width = elapsed.saturating_sub(start).min(1 << timeline.shift);
             let share = ratio(bucket[..=activity as usize].iter().sum(), width).min(1.0);
             let height = 100 - (100.0 * share).round() as u32;
             if width != 0 && std::mem::replace(&mut top, height) != height {
@@ -191,7 +193,7 @@ fn write_listing(
 ) -> Result {
     let (name, share) = (Text(&function.name), report.share(function.counts.cycles()));
     let open = if share >= OPEN_SHARE { " open" } else { "" };
-    // A link to something inside a closed element opens it.
+    // The table has the id, since a link to something inside a closed `details` opens it.
     writeln!(
         out,
         r#"<details{open}><summary><code>{name}</code> {share:.1}%</summary><table class="listing" id="f{index}">

@@ -14,7 +14,7 @@ use crate::profile::program::Program;
 
 #[derive(Default)]
 struct FileCoverage {
-    /// How often each line's busiest instruction ran.
+    /// For each line, how often its most frequent instruction ran.
     lines: BTreeMap<u32, u64>,
     /// The first line of each function, and how often its first instruction ran.
     functions: BTreeMap<String, (u32, u64)>,
@@ -50,7 +50,7 @@ fn cover(files: &mut BTreeMap<PathBuf, FileCoverage>, program: &Program, image: 
         let (words, _) =
             image.bytes()[segment.file_offset as usize..][..segment.file_size as usize].as_chunks();
         for (word, address) in words.iter().zip((segment.address..).step_by(4)) {
-            // Padding and hints belong to whichever line they happen to be near.
+            // Padding and hints are skipped, since they get the line of whatever code is near them.
             let op = Instruction::decode(u32::from_be_bytes(*word), program.cpu).map(Instruction::op);
             if matches!(op, None | Some(Op::Nop | Op::Lnop | Op::Hbr | Op::Hbra | Op::Hbrr)) {
                 continue;

@@ -6,7 +6,7 @@ use super::{FunctionReport, Located, Report, ratio};
 use crate::profile::program::Slot;
 
 pub(super) enum ListingRow<'a> {
-    /// The instructions before and after are not neighbours.
+    /// The rows before and after are not adjacent in memory.
     Gap,
     /// The file and line of the instructions that follow, and its text.
     Source(String, String),
@@ -18,7 +18,7 @@ pub(super) struct CodeRow<'a> {
     /// `even` or `odd`, with a `+` if it mostly issued in a pair.
     pub(super) pipe: String,
     pub(super) text: String,
-    /// Each reason for waiting, with its cycles for one execution on average.
+    /// Each kind of stall, with its average cycles for one execution.
     pub(super) waits: String,
 }
 

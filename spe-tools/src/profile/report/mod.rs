@@ -1,4 +1,4 @@
-//! The profile as people and other tools read it. This file sorts the counts; the others only format.
+//! Renders the profile. This file sums and sorts the counts; its submodules only format them.
 
 mod advice;
 mod folded;
@@ -19,7 +19,7 @@ use self::advice::Advice;
 use self::sources::Sources;
 use super::counts::Counts;
 use super::program::{Program, Slot};
-use super::{Profile, Row};
+use super::{Profile, SpeProfile};
 use crate::timing::CYCLES_PER_SECOND;
 
 /// A form in which a profile can be written.
@@ -36,15 +36,15 @@ pub enum Format {
     Html,
     /// Call stacks with their cycles, for a flame graph.
     Folded,
-    /// Line coverage, as lcov has it.
+    /// Line coverage, as an lcov tracefile.
     Lcov,
 }
 
 pub(crate) fn render(profile: &Profile, format: Format) -> String {
     let mut out = String::new();
     let written = match format {
-        Format::Text => text::write(&mut out, &Report::new(profile), false),
-        Format::Listing => text::write(&mut out, &Report::new(profile), true),
+        Format::Text => text::write(&mut out, &Report::new(profile)),
+        Format::Listing => text::write_with_listing(&mut out, &Report::new(profile)),
         Format::Json => json::write(&mut out, &Report::new(profile)),
         Format::Html => html::write(&mut out, &Report::new(profile)),
         Format::Folded => folded::write(&mut out, profile),
@@ -76,12 +76,12 @@ struct LineReport {
 
 struct Report<'a> {
     cpu: Cpu,
-    /// From the first SPE's start to the last one's end.
+    /// The cycles from the first SPE's start to the last one's end.
     elapsed: u64,
     /// Over all SPEs.
     total: Counts,
-    spes: &'a [Row],
-    /// The costliest first, like `lines` and `advice`.
+    spes: &'a [SpeProfile],
+    /// Sorted by cycles, highest first, as are `lines` and `advice`.
     functions: Vec<FunctionReport<'a>>,
     lines: Vec<LineReport>,
     advice: Vec<Advice>,
@@ -127,7 +127,7 @@ impl Report<'_> {
         ratio(self.total.cycles(), self.total.instructions)
     }
 
-    /// The share of issuing cycles in which both pipes did.
+    /// The share of issuing cycles in which both pipes issued.
     fn dual_issue_rate(&self) -> f64 {
         ratio(self.total.dual, self.total.issuing())
     }
@@ -140,7 +140,7 @@ impl Report<'_> {
         self.spes.iter().map(|spe| spe.dma_bytes).sum()
     }
 
-    /// As a percentage of the cycles of all SPEs.
+    /// `cycles` as a percentage of the cycles of all SPEs.
     fn share(&self, cycles: u64) -> f64 {
         100.0 * ratio(cycles, self.total.cycles())
     }
@@ -169,7 +169,7 @@ impl Report<'_> {
     }
 }
 
-/// What tells a program's functions from another's of the same name, if there are several.
+/// A label that tells apart functions of the same name, if there are several programs.
 fn program_label(profile: &Profile, index: usize) -> Option<String> {
     (profile.programs.len() > 1).then(|| format!("program {}", index + 1))
 }
@@ -209,7 +209,8 @@ fn duration(cycles: u64) -> String {
     format!("{:.2} {name}", seconds / unit)
 }
 
-/// Names and source text come from files, and must neither break a line nor command a terminal.
+/// Replaces control characters, since names and source text from files must not break a line or send terminal
+/// escapes.
 fn printable(text: &str) -> String {
-    text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+    text.chars().map(|character| if character.is_control() { ' ' } else { character }).collect()
 }

@@ -1,4 +1,4 @@
-//! The text of source lines, where their files are still there.
+//! Reads and caches the text of source lines.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -9,7 +9,7 @@ use spe_sim::SourceLine;
 use super::printable;
 use crate::source_text::read_source_lines;
 
-const MAX_LINE_LETTERS: usize = 160;
+const MAX_LINE_CHARS: usize = 160;
 
 #[derive(Default)]
 pub(super) struct Sources(RefCell<HashMap<PathBuf, Vec<String>>>);
@@ -19,7 +19,7 @@ pub(super) fn path(line: &SourceLine) -> PathBuf {
 }
 
 impl Sources {
-    /// Without its indentation. Empty if the file cannot be read.
+    /// The text of `line` without its indentation, or an empty string if the file cannot be read.
     pub(super) fn text(&self, line: &SourceLine) -> String {
         let mut files = self.0.borrow_mut();
         let lines = files.entry(path(line)).or_insert_with_key(|path| read(path).unwrap_or_default());
@@ -28,6 +28,6 @@ impl Sources {
 }
 
 fn read(path: &Path) -> Option<Vec<String>> {
-    let shown = |line: &String| printable(&line.trim().chars().take(MAX_LINE_LETTERS).collect::<String>());
+    let shown = |line: &String| printable(&line.trim().chars().take(MAX_LINE_CHARS).collect::<String>());
     Some(read_source_lines(path)?.iter().map(shown).collect())
 }

@@ -5,10 +5,10 @@ use std::fmt::{Result, Write};
 use super::listing::{self, CodeRow, ListingRow};
 use super::{FunctionReport, Report, grouped, printable, ratio};
 
-/// The rows of each table.
+/// How many rows each table has.
 const HOTTEST: usize = 10;
 
-pub(super) fn write(out: &mut String, report: &Report<'_>, with_listing: bool) -> Result {
+pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
     writeln!(out, "{}", report.title())?;
     for (name, figure) in report.summary() {
         writeln!(out, "  {name:<16}{figure:>16}")?;
@@ -61,11 +61,12 @@ pub(super) fn write(out: &mut String, report: &Report<'_>, with_listing: bool) -
         writeln!(out, "         --> {}\n         help: {}", printable(&advice.place), advice.remedy)?;
     }
 
-    report
-        .functions
-        .iter()
-        .filter(|_| with_listing)
-        .try_for_each(|function| write_listing(out, report, function))
+    Ok(())
+}
+
+pub(super) fn write_with_listing(out: &mut String, report: &Report<'_>) -> Result {
+    write(out, report)?;
+    report.functions.iter().try_for_each(|function| write_listing(out, report, function))
 }
 
 fn write_listing(out: &mut String, report: &Report<'_>, function: &FunctionReport<'_>) -> Result {

@@ -2,81 +2,34 @@
 
 use std::collections::BTreeMap;
 
-use spe_isa::{Instruction, LS_SIZE, Quad};
-use spe_sim::{DmaCommand, Ea};
-
-use super::plan::{Arrival, Plan};
+use super::access::MemoryAccess;
+use super::plan::{Plan, StopInfo};
 use super::points::Points;
-use super::state::{Focus, Passed};
+use super::state::{CheckedBreakpoints, Focus};
 use super::{Access, Cause, Point, PointId, Reason, SpeState, ThreadId, Watch, WatchHit, WatchKind};
-use crate::dwarf::{Target, quadword_used};
+use crate::dwarf::Target;
 
-/// One use of local store.
-#[derive(Clone, Copy)]
-pub(super) struct Touch {
-    pub(super) access: Access,
-    pub(super) ls: u32,
-    pub(super) size: u32,
-    pub(super) by: Toucher,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Toucher {
-    Instruction(u32),
-    Dma(DmaCommand, Ea),
-    LibraryCall,
-    Outside,
-}
-
-impl Touch {
-    /// What `instruction` is about to do, if it is a load or a store.
-    pub(super) fn of(instruction: Instruction, pc: u32, registers: &[Quad; 128]) -> Option<Touch> {
-        let ls = quadword_used(instruction, pc, |number| registers[number])?;
-        let access = if instruction.writes().is_some() { Access::Read } else { Access::Write };
-        Some(Touch { access, ls, size: 16, by: Toucher::Instruction(pc) })
-    }
-
-    /// Either may wrap at the end of local store.
-    pub(super) fn concerns(&self, watch: &Watch) -> bool {
-        let starts_within = |start: u32, other: u32, len: u32| start.wrapping_sub(other) % LS_SIZE < len;
-        watch.kind.covers(self.access)
-            && (starts_within(self.ls, watch.address, watch.len)
-                || starts_within(watch.address, self.ls, self.size))
-    }
-
-    fn cause(&self, state: &SpeState) -> Cause {
-        match self.by {
-            Toucher::Instruction(pc) => Cause::Instruction(state.site(pc)),
-            Toucher::Dma(command, ea) => {
-                Cause::Dma { command, site: state.site(command.pc.0), ls: self.ls, ea, size: self.size }
-            }
-            Toucher::LibraryCall => Cause::LibraryCall,
-            Toucher::Outside => Cause::Outside,
-        }
-    }
-}
-
-/// Whether passing a point counts as a hit. Searching history does not.
+/// Whether reaching a point adds to its hit count. It does not while history is searched.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Counting {
-    Yes,
-    No,
+pub(super) enum HitCounting {
+    Count,
+    Skip,
 }
 
-pub(super) struct Lookout {
+pub(super) struct PointChecker {
     thread: ThreadId,
     /// An index into [`Points::programs`].
     program: usize,
-    /// That of the points from which the rest was worked out.
+    /// The [`Points::generation`] from which `addresses` and `watches` were computed.
     generation: Option<u64>,
     addresses: Vec<u32>,
     pub(super) watches: Vec<Watch>,
-    /// The watched bytes as they last were.
+    /// The watched bytes when they were last checked.
     values: BTreeMap<PointId, Vec<u8>>,
-    /// Uses of watched bytes that have not been judged.
-    pub(super) touches: Vec<Touch>,
-    /// What the next instruction will do to watched bytes, and the count before it.
-    coming: Option<(u64, Touch)>,
+    /// Accesses to watched bytes that have not been checked yet.
+    pub(super) accesses: Vec<MemoryAccess>,
+    /// The access that the next instruction will make to watched bytes, and the instruction count before it.
+    pending_access: Option<(u64, MemoryAccess)>,
 }
 
 fn watched_bytes(state: &SpeState, watch: &Watch) -> Vec<u8> {
@@ -85,24 +38,33 @@ fn watched_bytes(state: &SpeState, watch: &Watch) -> Vec<u8> {
     bytes
 }
 
-impl Lookout {
-    pub(super) fn new(thread: ThreadId, program: usize) -> Lookout {
-        let (addresses, watches, values, touches) = Default::default();
-        Lookout { thread, program, generation: None, addresses, watches, values, touches, coming: None }
+impl PointChecker {
+    pub(super) fn new(thread: ThreadId, program: usize) -> PointChecker {
+        let (addresses, watches, values, accesses) = Default::default();
+        PointChecker {
+            thread,
+            program,
+            generation: None,
+            addresses,
+            watches,
+            values,
+            accesses,
+            pending_access: None,
+        }
     }
 
     pub(super) fn program(&self) -> usize {
         self.program
     }
 
-    /// Takes watched bytes as they now are, whatever has changed them.
-    pub(super) fn forget_values(&mut self) {
-        (self.generation, self.coming) = (None, None);
+    /// Forgets the watched bytes, so that changes up to now hit no watchpoint.
+    pub(super) fn forget_watched_values(&mut self) {
+        (self.generation, self.pending_access) = (None, None);
         self.values.clear();
-        self.touches.clear();
+        self.accesses.clear();
     }
 
-    /// Catches up with changes to the points, and says whether there were any.
+    /// Catches up with changes to the points. Returns whether there were any.
     pub(super) fn update(&mut self, points: &Points, state: &SpeState) -> bool {
         if self.generation.replace(points.generation) == Some(points.generation) {
             return false;
@@ -122,42 +84,45 @@ impl Lookout {
         true
     }
 
-    /// The addresses before which the SPE must come back.
+    /// The addresses at which the SPE must return to the agent.
     pub(super) fn breakpoints(&self, plan: Option<&Plan>) -> Vec<u32> {
         self.addresses.iter().copied().chain(plan.into_iter().flat_map(Plan::breakpoints)).collect()
     }
 
-    /// The count by which it must come back.
-    pub(super) fn appointment(&mut self, plan: Option<&Plan>, state: &SpeState) -> u64 {
+    /// The instruction count by which the SPE must return to the agent.
+    pub(super) fn next_deadline(&mut self, plan: Option<&Plan>, state: &SpeState) -> u64 {
         let next = state.instruction_at(state.pc()).filter(|_| !self.watches.is_empty());
-        let touch = next.and_then(|next| Touch::of(next, state.pc(), &state.processor.registers));
-        let touch = touch.filter(|touch| self.watches.iter().any(|watch| touch.concerns(watch)));
-        self.coming = touch.map(|touch| (state.instructions(), touch));
-        if touch.is_some() || plan.is_some_and(Plan::steps_singly) {
+        let access = next.and_then(|next| MemoryAccess::of(next, state.pc(), &state.processor.registers));
+        let access = access.filter(|access| self.watches.iter().any(|watch| access.triggers(watch)));
+        self.pending_access = access.map(|access| (state.instructions(), access));
+        if access.is_some() || plan.is_some_and(Plan::is_single_stepping) {
             state.instructions() + 1
         } else {
             u64::MAX
         }
     }
 
-    /// Going forward: watchpoints, then breakpoints that have not been `passed`, then the plan.
-    pub(super) fn judge(
+    /// Decides whether a thread that is going forward stops here. It checks watchpoints, then breakpoints
+    /// that are not yet `checked`, and then the plan.
+    pub(super) fn check_stop(
         &mut self,
         points: &mut Points,
-        passed: &mut Option<Passed>,
+        checked: &mut Option<CheckedBreakpoints>,
         plan: Option<&mut Plan>,
         state: &SpeState,
-    ) -> Option<Arrival> {
-        let watched = self.watch_hits(points, state, Counting::Yes);
-        // A breakpoint at the same moment is reported next.
-        if let Some(arrival) = watched.or_else(|| self.ended_scopes(points, state)) {
-            return Some(arrival);
+    ) -> Option<StopInfo> {
+        let watched = self.watch_hits(points, state, HitCounting::Count);
+        // A breakpoint at the same instruction is reported by the next call.
+        if let Some(stop_info) = watched.or_else(|| self.ended_scopes(points, state)) {
+            return Some(stop_info);
         }
         let moment = state.moment();
-        let rank = passed.filter(|passed| passed.moment == moment).map(|passed| passed.rank);
-        let hit = self.breakpoint_hits(points, state, rank, Counting::Yes);
-        *passed =
-            Some(Passed { moment, rank: hit.as_ref().map_or(Passed::ALL, |hit| state.rank(&hit.focus)) });
+        let rank = checked.filter(|checked| checked.moment == moment).map(|checked| checked.rank);
+        let hit = self.breakpoint_hits(points, state, rank, HitCounting::Count);
+        *checked = Some(CheckedBreakpoints {
+            moment,
+            rank: hit.as_ref().map_or(CheckedBreakpoints::ALL, |hit| state.rank(&hit.focus)),
+        });
         hit.or_else(|| plan?.advance(state))
     }
 
@@ -165,22 +130,26 @@ impl Lookout {
         &mut self,
         points: &mut Points,
         state: &SpeState,
-        counting: Counting,
-    ) -> Option<Arrival> {
-        let done = self.coming.take_if(|(before, _)| *before < state.instructions()).map(|(_, touch)| touch);
-        let touches: Vec<Touch> = done.into_iter().chain(self.touches.drain(..)).collect();
+        counting: HitCounting,
+    ) -> Option<StopInfo> {
+        let done = self
+            .pending_access
+            .take_if(|(before, _)| *before < state.instructions())
+            .map(|(_, access)| access);
+        let accesses: Vec<MemoryAccess> = done.into_iter().chain(self.accesses.drain(..)).collect();
         let mut hits = Vec::new();
         for (id, value) in &mut self.values {
             let Some(watch) = points.table.get(id).and_then(Point::watch) else { continue };
             let old = std::mem::replace(value, watched_bytes(state, watch));
             let changed = old != *value && watch.kind != WatchKind::Read;
-            let mut own = touches.iter().filter(|touch| touch.concerns(watch));
+            let mut own = accesses.iter().filter(|access| access.triggers(watch));
             let (access, cause) = if changed {
-                // A host may write through a pointer, which leaves no trace.
-                let write = own.rfind(|touch| touch.access == Access::Write);
-                (Access::Write, write.map_or(Cause::Outside, |touch| touch.cause(state)))
-            } else if let Some(touch) = own.next().filter(|_| watch.kind != WatchKind::Write) {
-                (touch.access, touch.cause(state))
+                // A host's write through a pointer causes no event, so a change with no known write came from
+                // outside.
+                let write = own.rfind(|access| access.access == Access::Write);
+                (Access::Write, write.map_or(Cause::Outside, |access| access.cause(state)))
+            } else if let Some(access) = own.next().filter(|_| watch.kind != WatchKind::Write) {
+                (access.access, access.cause(state))
             } else {
                 continue;
             };
@@ -191,7 +160,7 @@ impl Lookout {
         (!hits.is_empty()).then(|| Reason::Watchpoint(hits).into())
     }
 
-    fn ended_scopes(&mut self, points: &mut Points, state: &SpeState) -> Option<Arrival> {
+    fn ended_scopes(&mut self, points: &mut Points, state: &SpeState) -> Option<StopInfo> {
         let own = points.table.values_mut().filter(|point| point.applies_to(self.thread));
         for exit in own.filter_map(|point| Some(&mut point.scope.as_mut()?.exit)) {
             if exit.follow_jump(state) {
@@ -206,14 +175,15 @@ impl Lookout {
         (!ended.is_empty()).then(|| Reason::WatchOutOfScope(ended).into())
     }
 
-    /// The breakpoints of the first line that stops here, of those whose rank is above `passed`.
+    /// Finds the breakpoints that stop the thread here. Several lines may begin at one instruction: this
+    /// takes the first that stops and whose [rank](SpeState::rank) is above `checked`.
     pub(super) fn breakpoint_hits(
         &self,
         points: &mut Points,
         state: &SpeState,
-        passed: Option<usize>,
-        counting: Counting,
-    ) -> Option<Arrival> {
+        checked: Option<usize>,
+        counting: HitCounting,
+    ) -> Option<StopInfo> {
         if !self.addresses.contains(&state.pc()) {
             return None;
         }
@@ -222,7 +192,7 @@ impl Lookout {
             let focus = Focus::on(point.places_in(self.program).find(|at| state.is_at(at.place))?);
             Some((state.rank(&focus), point.id, focus))
         });
-        let mut here: Vec<_> = here.filter(|&(rank, ..)| Some(rank) > passed).collect();
+        let mut here: Vec<_> = here.filter(|&(rank, ..)| Some(rank) > checked).collect();
         here.sort_by_key(|&(rank, ..)| rank);
         here.chunk_by(|a, b| a.0 == b.0).find_map(|same_line| {
             let (mut stopping, mut error, mut shown) = (Vec::new(), None, None);
@@ -233,24 +203,25 @@ impl Lookout {
                     (error, shown) = (error.or(failure), shown.or(Some(focused.focus)));
                 }
             }
-            Some(Arrival { focus: shown?, reason: Reason::Breakpoint { points: stopping, error } })
+            Some(StopInfo { focus: shown?, reason: Reason::Breakpoint { points: stopping, error } })
         })
     }
 }
 
-/// Gives the point if it stops the program, with the reason why its condition could not be evaluated.
+/// Applies a point's condition and ignore count. If it stops the program, returns the point and any error
+/// from its condition.
 fn hit(
     points: &mut Points,
     id: PointId,
     state: &SpeState,
-    counting: Counting,
+    counting: HitCounting,
 ) -> Option<(Point, Option<String>)> {
     let point = points.table.get_mut(&id)?;
     let error = match point.condition_holds(state, &points.variables) {
         Ok(false) => return None,
-        verdict => verdict.err(),
+        result => result.err(),
     };
-    if counting == Counting::No {
+    if counting == HitCounting::Skip {
         return Some((point.clone(), error));
     }
     point.hits += 1;

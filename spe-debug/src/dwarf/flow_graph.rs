@@ -5,17 +5,18 @@ use spe_isa::{Instruction, Op};
 use super::code::{branch_target, is_call};
 use super::{Place, Program};
 
-/// Instructions are known by their indices, and the first is the entry.
-pub(super) struct Graph {
+/// The nodes are the indices of instructions, and node 0 is the entry.
+pub(super) struct FlowGraph {
     successors: Vec<Vec<usize>>,
     predecessors: Vec<Vec<usize>>,
 }
 
-/// Which instructions `edges` lead to from `starts`, those included, without entering any that is `barred`.
-fn reach(edges: &[Vec<usize>], starts: &[usize], barred: impl Fn(usize) -> bool) -> Vec<bool> {
+/// Which nodes can be reached from `starts`, those included, without entering one for which `is_blocked`
+/// holds.
+fn reach(edges: &[Vec<usize>], starts: &[usize], is_blocked: impl Fn(usize) -> bool) -> Vec<bool> {
     let (mut reached, mut pending) = (vec![false; edges.len()], starts.to_vec());
     while let Some(index) = pending.pop() {
-        if !barred(index) && !std::mem::replace(&mut reached[index], true) {
+        if !is_blocked(index) && !std::mem::replace(&mut reached[index], true) {
             pending.extend(&edges[index]);
         }
     }
@@ -26,25 +27,25 @@ fn falls_through(instruction: Instruction) -> bool {
     !matches!(instruction.op(), Op::Br | Op::Bra | Op::Bi | Op::Iret)
 }
 
-impl Graph {
-    pub(super) fn new(code: &[(u32, Instruction)]) -> Graph {
+impl FlowGraph {
+    pub(super) fn new(code: &[(u32, Instruction)]) -> FlowGraph {
         let index_of = |address| code.binary_search_by_key(&address, |it| it.0).ok();
         let (mut successors, mut predecessors) = (Vec::new(), vec![Vec::new(); code.len()]);
         for (index, &(address, instruction)) in code.iter().enumerate() {
             let next = index_of(address + 4).filter(|_| falls_through(instruction));
             let target = branch_target(instruction, address).filter(|_| !is_call(instruction, address));
             let mut all = Vec::from_iter(next.into_iter().chain(target.and_then(index_of)));
-            // A switch may lead to any instruction that the one before does not.
+            // A switch may jump to any instruction that the previous one does not fall through to.
             if instruction.op() == Op::Bi && instruction.ra() != 0 {
                 all.extend((1..code.len()).filter(|&case| !falls_through(code[case - 1].1)));
             }
             all.iter().for_each(|&successor| predecessors[successor].push(index));
             successors.push(all);
         }
-        Graph { successors, predecessors }
+        FlowGraph { successors, predecessors }
     }
 
-    /// For each loop that holds the instruction `within`, which instructions it has.
+    /// The body of each natural loop that contains the instruction `within`, as a flag for each instruction.
     pub(super) fn loops_around(&self, within: usize) -> Vec<Vec<bool>> {
         let ahead = reach(&self.successors, &self.successors[within], |_| false);
         let behind = reach(&self.predecessors, &[within], |_| false);
@@ -75,10 +76,10 @@ impl Graph {
 }
 
 impl Program {
-    /// Whether several instructions lead to the one at `place`.
+    /// Whether the instruction at `place` has several predecessors.
     pub(super) fn is_join(&self, place: Place) -> bool {
         let code = self.listing(place).unwrap_or_default();
         let index = code.binary_search_by_key(&place.address, |it| it.0);
-        index.is_ok_and(|index| Graph::new(&code).predecessors[index].len() > 1)
+        index.is_ok_and(|index| FlowGraph::new(&code).predecessors[index].len() > 1)
     }
 }

@@ -1,12 +1,10 @@
-//! A timeline in the Trace Event format, which Perfetto opens. It goes to disk as the run goes on.
+//! Turns the events of one SPE into spans and marks of the trace.
 
 use std::fmt::{self, Arguments, Display};
-use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
-
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde_json::Value;
+use spe_isa::LsAddr;
 use spe_isa::channel::{
     MFC_CMD, MFC_RD_ATOMIC_STAT, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ,
     SPU_RD_EVENT_STAT, SPU_RD_IN_MBOX, SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2, SPU_WR_OUT_INTR_MBOX,
@@ -15,86 +13,10 @@ use spe_isa::channel::{
 use spe_sim::internal::Area;
 use spe_sim::{Direction, DmaCommand, Event, View};
 
-use crate::output_file::{OutputFile, WriteError};
+use super::Trace;
 use crate::timing::{CYCLES_PER_SECOND, EventTiming, Listener};
-use crate::{lock, say};
 
-pub(crate) struct Trace(Mutex<Option<Writer>>);
-
-struct Writer {
-    destination: OutputFile,
-    events: BufWriter<Scratch>,
-    text: Vec<u8>,
-    bytes: u64,
-    limit: u64,
-    tracks: u32,
-    failure: Option<io::Error>,
-}
-
-/// A file with no name, so that a process which is killed leaves nothing behind.
-struct Scratch {
-    file: File,
-    /// A child of `fork` shares the file, and must keep its events out of its parent's.
-    process: u32,
-}
-
-impl Write for Scratch {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.process == std::process::id() { self.file.write(bytes) } else { Ok(bytes.len()) }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
-}
-
-impl Trace {
-    /// Events beyond `limit` bytes are left out.
-    pub(crate) fn create(destination: OutputFile, limit: u64) -> Result<Trace, WriteError> {
-        let scratch = Scratch { file: destination.scratch()?, process: std::process::id() };
-        let events = BufWriter::with_capacity(1 << 16, scratch);
-        let writer =
-            Writer { destination, events, text: Vec::new(), bytes: 0, limit, tracks: 0, failure: None };
-        Ok(Trace(Mutex::new(Some(writer))))
-    }
-
-    fn write(&self, event: Arguments<'_>) {
-        let mut writer = lock(&self.0);
-        let Some(writer) =
-            writer.as_mut().filter(|writer| writer.bytes < writer.limit && writer.failure.is_none())
-        else {
-            return;
-        };
-        writer.text.clear();
-        let separator = if writer.bytes == 0 { "" } else { ",\n" };
-        let written = write!(writer.text, "{separator}{{{event}}}")
-            .and_then(|()| writer.events.write_all(&writer.text));
-        writer.bytes += writer.text.len() as u64;
-        writer.failure = written.err();
-    }
-
-    pub(crate) fn finish(&self) -> Result<(), WriteError> {
-        let Some(Writer { destination, events, bytes, limit, failure, .. }) = lock(&self.0).take() else {
-            return Ok(());
-        };
-        if bytes >= limit {
-            say(format_args!(
-                "warning: the trace ends early, at its limit of {} MiB\n  help: raise that with --trace-limit",
-                limit >> 20
-            ));
-        }
-        destination.finish_with(|file| {
-            failure.map_or(Ok(()), Err)?;
-            let mut events = events.into_inner().map_err(io::IntoInnerError::into_error)?.file;
-            events.rewind()?;
-            file.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;
-            io::copy(&mut events, file)?;
-            file.write_all(b"\n]}\n")
-        })
-    }
-}
-
-/// A cycle as the format has times: in microseconds, to the nanosecond.
+/// A cycle, displayed as the format's timestamp: microseconds with three decimals.
 struct Time(u64);
 
 impl Display for Time {
@@ -104,7 +26,7 @@ impl Display for Time {
     }
 }
 
-/// The rows of one SPE, which the format calls a process.
+/// The trace of one SPE, which the format calls a process.
 pub(crate) struct Track {
     trace: Arc<Trace>,
     process: u32,
@@ -115,10 +37,7 @@ pub(crate) struct Track {
 
 impl Track {
     pub(crate) fn new(trace: &Arc<Trace>, name: &str) -> Track {
-        let process = lock(&trace.0).as_mut().map_or(0, |writer| {
-            writer.tracks += 1;
-            writer.tracks
-        });
+        let process = trace.add_track();
         let track = Track { trace: trace.clone(), process, in_span: false, moved: Vec::new() };
         for (kind, name) in [("process_name", name), ("thread_name", "SPU")] {
             track.write('M', kind, 0, format_args!(r#""args":{{"name":{}}}"#, Value::from(name)));
@@ -126,7 +45,7 @@ impl Track {
         track
     }
 
-    /// `name` must need no escapes.
+    /// Writes one event. `name` must need no JSON escapes.
     fn write(&self, phase: char, name: impl Display, cycle: u64, rest: Arguments<'_>) {
         let (process, time) = (self.process, Time(cycle));
         self.trace.write(format_args!(
@@ -134,8 +53,8 @@ impl Track {
         ));
     }
 
-    /// Ends the SPU's span, and begins the next if it has a name.
-    fn switch(&mut self, name: Option<&str>, cycle: u64, pc: u32) {
+    /// Ends the SPU's current span, and begins a new one if `name` is given.
+    fn switch_span(&mut self, name: Option<&str>, cycle: u64, pc: LsAddr) {
         if std::mem::replace(&mut self.in_span, name.is_some()) {
             let (process, time) = (self.process, Time(cycle));
             self.trace.write(format_args!(r#""ph":"E","pid":{process},"tid":{process},"ts":{time}"#));
@@ -159,7 +78,8 @@ impl Track {
         );
     }
 
-    /// Spans with one name share rows, so the name is the tag.
+    /// Writes the beginning or end of a command. Perfetto puts spans of one name in one row, so they are
+    /// named by tag.
     fn transfer(&self, phase: char, command: &DmaCommand, cycle: u64, arguments: Arguments<'_>) {
         let rest =
             format_args!(r#""cat":"dma","id2":{{"local":"{:#x}"}},"args":{{{arguments}}}"#, command.id);
@@ -178,19 +98,19 @@ impl Listener for Track {
         event: &Event<'_>,
         EventTiming { cycles: during, atomic_end, .. }: &EventTiming,
     ) {
-        let (now, pc) = (during.end, spe.pc());
+        let (now, pc) = (during.end, LsAddr(spe.pc()));
         match *event {
-            Event::Started | Event::Unblocked => self.switch(Some("running"), now, pc),
-            Event::Blocked { channel } => self.switch(Some(awaited(channel)), now, pc),
+            Event::Started | Event::Unblocked => self.switch_span(Some("running"), now, pc),
+            Event::Blocked { channel } => self.switch_span(Some(blocked_span_name(channel)), now, pc),
             Event::Stopped(stop) => {
-                self.switch(None, now, pc);
+                self.switch_span(None, now, pc);
                 stop.code().inspect(|&code| self.mark("stop", "host", now, code.into()));
             }
             Event::CallStarted { code } => self.mark("library call", "host", now, code.into()),
             Event::Interrupted { from } => self.mark("interrupt", "spu", now, from.0),
             Event::ChannelRead { channel: MFC_RD_ATOMIC_STAT, .. } if !during.is_empty() => {
-                self.switch(Some(awaited(MFC_RD_ATOMIC_STAT)), during.start, pc);
-                self.switch(Some("running"), now, pc);
+                self.switch_span(Some(blocked_span_name(MFC_RD_ATOMIC_STAT)), during.start, pc);
+                self.switch_span(Some("running"), now, pc);
             }
             Event::ChannelRead { channel, value } => match channel {
                 SPU_RD_IN_MBOX => self.mark("read mailbox", "mail", now, value),
@@ -231,7 +151,8 @@ impl Listener for Track {
     }
 }
 
-fn awaited(channel: u8) -> &'static str {
+/// The name of the span in which the SPU is blocked on `channel`.
+fn blocked_span_name(channel: u8) -> &'static str {
     match channel {
         MFC_RD_TAG_STAT | MFC_RD_LIST_STALL_STAT | MFC_WR_MS_SYNC_REQ => "waiting for DMA",
         MFC_CMD => "waiting for room in the DMA queue",

@@ -22,19 +22,19 @@ use spe_sim::internal::Processor;
 use spe_sim::{Engine, Options, Spe, Stop, System};
 
 use super::code::is_call;
-use super::graph::Graph;
-use super::progress::{Progress, Stage};
+use super::flow_graph::FlowGraph;
+use super::statements::{Stage, StatementOrder};
 use super::unwind::{FIRST_PRESERVED, SP};
 use super::{Entry, Frame, Place, Program, Special, Target};
 use crate::lock;
 
-/// The most instructions on each side of the stop that are looked at.
+/// The most instructions on each side of the stop that are analysed.
 const MAX_DISTANCE: usize = 1024;
 
 /// How the source's view of local store differs from what is there.
 #[derive(Default)]
 pub(crate) struct Corrections {
-    /// The bytes of late stores, by address.
+    /// The bytes that finished statements have yet to store, by address.
     pub(crate) bytes: BTreeMap<u32, u8>,
     pub(crate) unknown: Vec<Range<u32>>,
 }
@@ -42,11 +42,11 @@ pub(crate) struct Corrections {
 /// The stores around one stop that are out of order, by the addresses of their instructions.
 #[derive(Default)]
 pub(super) struct Reordered {
-    /// Those ahead that belong to finished statements.
+    /// Stores after the stop that belong to finished statements.
     late: Vec<u32>,
-    /// Those ahead that may also stand for a store of a finished statement.
+    /// Stores after the stop that may also carry a finished statement's value.
     merged: Vec<u32>,
-    /// Those whose quadword is unknown. Their address registers are the same at the stop.
+    /// Stores that make their quadword unknown. Their address registers have the same values at the stop.
     misplaced: Vec<(u32, Instruction)>,
     has_misplaced_call: bool,
 }
@@ -83,14 +83,15 @@ pub(crate) fn quadword_used(
     Some(terms.fold(constant, u32::wrapping_add) & (LS_SIZE - 16))
 }
 
-/// Whether the instruction can do nothing but change registers and local store.
-fn is_plain(instruction: Instruction) -> bool {
+/// Whether the instruction can only change registers and local store: it is no branch, halt or channel
+/// instruction.
+fn is_straight_line(instruction: Instruction) -> bool {
     let is_halt = instruction.op().spec().class == Class::Fixed && instruction.writes().is_none();
     !is_halt && !matches!(instruction.op().spec().class, Class::Branch | Class::Channel)
 }
 
-/// Whether `others` leave the address of `store` as it is.
-fn keep_address(others: &Listing, (pc, store): (u32, Instruction)) -> bool {
+/// Whether none of `others` changes a register that the address of `store` is computed from.
+fn preserve_address(others: &Listing, (pc, store): (u32, Instruction)) -> bool {
     let registers = address_terms(store, pc).map_or([None; 2], |terms| terms.0);
     others.iter().all(|&(address, other)| {
         let is_lost =
@@ -99,7 +100,8 @@ fn keep_address(others: &Listing, (pc, store): (u32, Instruction)) -> bool {
     })
 }
 
-/// Whether the load that begins `code` is for its value. Storing a scalar loads its neighbours, only to merge them.
+/// Whether the value of the load that begins `code` is used. A scalar store also loads its quadword, but only
+/// to merge into it.
 fn is_for_value(code: &Listing) -> bool {
     let register = code[0].1.rt();
     for &(_, user) in &code[1..] {
@@ -114,26 +116,26 @@ fn is_for_value(code: &Listing) -> bool {
 }
 
 impl Reordered {
-    /// Looks at `block`, which has no branch but calls. Statements on `declarations` store nothing.
-    fn search_block(&mut self, block: &Listing, pc: u32, progress: &Progress<'_>, declarations: &[u32]) {
+    /// Finds the reordered stores in `block`, which has no branch but calls. `declarations` are the lines
+    /// that declare register variables, and so store nothing.
+    fn search_block(&mut self, block: &Listing, pc: u32, order: &StatementOrder<'_>, declarations: &[u32]) {
         let has_effect = |&&(address, it): &&(u32, Instruction)| is_store(it) || is_call(it, address);
         let effective: Vec<_> =
-            block.iter().filter(has_effect).filter_map(|it| progress.statement_at(it.0)).collect();
-        let may_have_lost_store = progress.marks_statements
-            && progress
-                .begun()
-                .any(|it| !effective.contains(&it) && !declarations.contains(&(it.0.1 as u32)));
+            block.iter().filter(has_effect).filter_map(|it| order.statement_at(it.0)).collect();
+        let may_have_lost_store = order.marks_statements
+            && order.begun().any(|it| !effective.contains(&it) && !declarations.contains(&(it.0.1 as u32)));
 
         let stop = block.partition_point(|&(address, _)| address < pc);
         let next_call = block[stop..].iter().find(|&&(address, it)| is_call(it, address)).map(|it| it.0);
         let mut writers = [None; 128];
-        // The stages of the loads from each quadword since it was last stored, and whether each is for its value.
+        // For each quadword, the loads since it was last stored: the stage of each, and whether its value is
+        // used.
         let mut loads = BTreeMap::<SymbolicAddress, Vec<(Stage, bool)>>::new();
         for (index, &(address, instruction)) in block.iter().enumerate() {
-            let stage = progress.stage(address);
-            let is_misplaced = stage == if address < pc { Stage::Coming } else { Stage::Finished };
+            let stage = order.stage(address);
+            let is_misplaced = stage == if address < pc { Stage::NotStarted } else { Stage::Finished };
             if is_call(instruction, address) {
-                self.has_misplaced_call |= is_misplaced && progress.marks_statements;
+                self.has_misplaced_call |= is_misplaced && order.marks_statements;
                 loads.clear();
             } else if let Some((registers, constant)) = address_terms(instruction, address) {
                 let key = (registers.map(|it| it.map(|number| (number, writers[number]))), constant);
@@ -143,12 +145,12 @@ impl Reordered {
                         || may_have_lost_store && loads.iter().all(|load| !load.1);
                     if address < pc || next_call.is_some_and(|call| call < address) {
                         let between = &block[stop.min(index)..stop.max(index)];
-                        if is_misplaced && keep_address(between, (address, instruction)) {
+                        if is_misplaced && preserve_address(between, (address, instruction)) {
                             self.misplaced.push((address, instruction));
                         }
                     } else if is_misplaced {
                         self.late.push(address);
-                    } else if is_merged && progress.marks_statements {
+                    } else if is_merged && order.marks_statements {
                         self.merged.push(address);
                     }
                 } else {
@@ -161,23 +163,23 @@ impl Reordered {
         }
     }
 
-    /// Looks after each loop around the instruction `stop` for stores that belong to its lines.
-    fn search_loops(&mut self, function: &Listing, stop: usize, progress: &Progress<'_>) {
-        let graph = Graph::new(function);
+    /// Finds the stores that were sunk out of a loop around the instruction `stop`.
+    fn search_loops(&mut self, function: &Listing, stop: usize, order: &StatementOrder<'_>) {
+        let graph = FlowGraph::new(function);
         let chosen = |is_chosen: &dyn Fn(usize) -> bool| {
             Vec::from_iter((0..function.len()).filter(|&index| is_chosen(index)).map(|index| function[index]))
         };
         for body in graph.loops_around(stop) {
             let own = chosen(&|index| body[index]);
-            let lines: BTreeSet<_> =
-                own.iter().flat_map(|it| progress.lines_begun_in(it.0..it.0 + 4)).collect();
+            let lines: BTreeSet<_> = own.iter().flat_map(|it| order.lines_begun_in(it.0..it.0 + 4)).collect();
             let after = graph.after(&body);
             for (index, &store) in
                 function.iter().enumerate().filter(|&(index, it)| after[index] && is_store(it.1))
             {
-                if progress.statement_at(store.0).is_some_and(|it| lines.contains(&it.0)) {
+                if order.statement_at(store.0).is_some_and(|it| lines.contains(&it.0)) {
                     let before = graph.before(index, &body);
-                    if keep_address(&chosen(&|index| body[index] || after[index] && before[index]), store) {
+                    if preserve_address(&chosen(&|index| body[index] || after[index] && before[index]), store)
+                    {
                         self.misplaced.push(store);
                     }
                 }
@@ -191,24 +193,25 @@ impl Program {
         let (code, pc) = (code_at(self.image(), place.address, place.overlay)?, place.address);
         let function = self.listing(place)?;
         let stop = function.binary_search_by_key(&pc, |it| it.0).ok()?;
-        let goes_on = |&&(address, it): &&(u32, Instruction)| is_plain(it) || is_call(it, address);
-        let before = function[..stop].iter().rev().take(MAX_DISTANCE).take_while(goes_on).count();
-        let after = function[stop..].iter().take(MAX_DISTANCE).take_while(goes_on).count();
-        let progress = Progress::new(code, pc - 4 * before as u32..pc + 4 * after as u32, pc, row)?;
+        let is_in_block =
+            |&&(address, it): &&(u32, Instruction)| is_straight_line(it) || is_call(it, address);
+        let before = function[..stop].iter().rev().take(MAX_DISTANCE).take_while(is_in_block).count();
+        let after = function[stop..].iter().take(MAX_DISTANCE).take_while(is_in_block).count();
+        let order = StatementOrder::new(code, pc - 4 * before as u32..pc + 4 * after as u32, pc, row)?;
         let variables = self.function_entry(place)?.descendants();
         let in_registers =
-            variables.iter().filter(|it| it.tag() == gimli::DW_TAG_variable && it.home().is_none());
+            variables.iter().filter(|it| it.tag() == gimli::DW_TAG_variable && it.stack_offset().is_none());
         let declarations: Vec<_> = in_registers.filter_map(Entry::declared_line).collect();
 
         let mut found = Reordered::default();
-        found.search_block(&function[stop - before..stop + after], pc, &progress, &declarations);
-        if progress.marks_statements {
-            found.search_loops(&function, stop, &progress);
+        found.search_block(&function[stop - before..stop + after], pc, &order, &declarations);
+        if order.marks_statements {
+            found.search_loops(&function, stop, &order);
         }
         Some(found)
     }
 
-    /// What to change in local store, so that it is what the source has when `frame` is at its line.
+    /// The changes that make local store match the source's state, when `frame` is at its line.
     pub(crate) fn corrections(&self, target: &dyn Target, frame: &Frame) -> Corrections {
         let place = frame.call.pc;
         if frame.call.depth != 0 || place.address != target.pc() {
@@ -234,7 +237,7 @@ impl Program {
         corrections
     }
 
-    /// Runs a copy of `target` through the late and merged stores. Fails if the host has no room for one.
+    /// Runs a copy of `target` through the late and merged stores. Fails if no scratch SPE can be created.
     fn run_ahead(
         &self,
         target: &dyn Target,

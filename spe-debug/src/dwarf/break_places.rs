@@ -31,7 +31,7 @@ pub(crate) enum PlaceError {
     WithoutDebugData,
 }
 
-/// A function that the linker kept, or a stretch of assembly code.
+/// A function that the linker kept, or a sequence of assembly code.
 #[derive(Clone, Copy)]
 struct Body<'a> {
     code: Code<'a>,
@@ -48,11 +48,11 @@ impl<'a> Body<'a> {
         within.filter(|row| row.is_statement)
     }
 
-    /// GCC begins a second row where the arguments have reached the places that the debug data gives them.
-    /// With location lists there is nothing to wait for.
+    /// The address after the prologue. In unoptimised code, GCC begins a second line-table row once the
+    /// arguments are in their stack slots. With location lists they are valid from the entry.
     fn after_prologue(self, entry: u64) -> u64 {
-        let is_plain = !self.code.unit.assembled && !self.code.unit.tracks_variables;
-        self.statements().nth(1).filter(|_| is_plain).map_or(entry, |row| row.address)
+        let is_unoptimised = !self.code.unit.assembled && !self.code.unit.tracks_variables;
+        self.statements().nth(1).filter(|_| is_unoptimised).map_or(entry, |row| row.address)
     }
 
     fn place(self, address: u64) -> Place {
@@ -64,8 +64,8 @@ fn entry(scope: &Scope) -> u64 {
     scope.ranges[0].start
 }
 
-/// `Shape::area` is called `area` too, and `larger<int>` is called `larger`.
-fn is_called(full_name: &str, name: &str) -> bool {
+/// Whether `name` matches a function: `area` matches `Shape::area`, and `larger` matches `larger<int>`.
+fn matches_name(full_name: &str, name: &str) -> bool {
     let plain = if full_name.ends_with('>') { full_name.split('<').next() } else { None };
     let ends_with_name =
         |own: &str| own.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"));
@@ -92,7 +92,7 @@ impl Program {
         bodies
     }
 
-    /// Names an instruction, as for `break *ADDRESS`.
+    /// The function and line of an instruction, as `break *ADDRESS` reports them.
     pub(crate) fn describe(&self, place: Place) -> BreakPlace {
         let code = code_at(self.image(), place.address, place.overlay);
         let scopes: Vec<_> = code.iter().flat_map(|code| code.scopes(place.address.into())).collect();
@@ -119,14 +119,14 @@ impl Program {
         body.map_or(place, |body| body.place(body.after_prologue(address)))
     }
 
-    /// `break FUNCTION`: past the prologue of each function of that name, and at each inlined copy. A label
-    /// will do too. Never empty.
+    /// Resolves `break FUNCTION`: past the prologue of each function of that name, and at each inlined copy,
+    /// or else at a label. The result is never empty.
     pub(crate) fn function_places(&self, name: &str) -> Result<Vec<BreakPlace>, PlaceError> {
         let mut found = BTreeMap::new();
         for body in self.bodies() {
             let Some(function) = body.code.function else { continue };
             for scope in std::iter::once(&function.own).chain(&function.inlined) {
-                let Some(full_name) = self.function_name(scope).filter(|own| is_called(own, name)) else {
+                let Some(full_name) = self.function_name(scope).filter(|own| matches_name(own, name)) else {
                     continue;
                 };
                 let is_own = std::ptr::eq(scope, &function.own);
@@ -162,14 +162,14 @@ impl Program {
         }
     }
 
-    /// `break FILE:LINE`: the first statement of that line in each function and inlined copy that has one.
-    /// A line without code stands for the next that has some. Never empty.
+    /// Resolves `break FILE:LINE`: the first statement of that line in each function and inlined copy that
+    /// has one. A line without code stands for the next that has some. The result is never empty.
     pub(crate) fn line_places(&self, file: &str, line: u32) -> Result<Vec<BreakPlace>, PlaceError> {
         let files = self.source_files();
         if files.is_empty() {
             return Err(PlaceError::WithoutDebugData);
         }
-        let files: BTreeSet<SourceFile> = files.into_iter().filter(|it| it.is_called(file)).collect();
+        let files: BTreeSet<SourceFile> = files.into_iter().filter(|it| it.matches_name(file)).collect();
         if files.is_empty() {
             return Err(PlaceError::NoFile(file.into()));
         }
@@ -190,7 +190,7 @@ impl Program {
                 it.position == row.position && Some(it.offset) != scopes.last().map(|own| own.offset)
             });
             let scopes = &scopes[called_here.map_or(0, |index| index + 1)..];
-            let scopes = &scopes[self.writer_of(row.position, scopes).unwrap_or(0)..];
+            let scopes = &scopes[self.declaring_scope(row.position, scopes).unwrap_or(0)..];
             // Each use of a macro in assembly code is a place of its own.
             if scopes.first().is_some_and(|scope| !seen.insert(scope.offset)) {
                 continue;
@@ -216,9 +216,9 @@ impl Program {
         Ok(found.into_values().collect())
     }
 
-    /// Which of `scopes` is of the function that a line is written in: the last to be declared above it.
-    /// The line's first instruction may well be one of another function that was inlined nearby.
-    pub(super) fn writer_of(&self, (file, line): Position, scopes: &[&Scope]) -> Option<usize> {
+    /// The index in `scopes` of the function whose source contains a line: the last one declared above it.
+    /// The line's first instruction may belong to another function that was inlined nearby.
+    pub(super) fn declaring_scope(&self, (file, line): Position, scopes: &[&Scope]) -> Option<usize> {
         let distances = scopes.iter().enumerate().filter_map(|(index, scope)| {
             let (_, first_line) = self.declaration_of(scope).filter(|&(own, _)| own == file)?;
             Some((line.checked_sub(first_line)?, index))

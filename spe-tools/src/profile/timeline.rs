@@ -26,21 +26,22 @@ impl Activity {
     }
 }
 
-/// The cycles of each activity in buckets of `1 << shift` cycles, which widen as time runs past the last.
+/// A histogram of the cycles of each activity, in buckets of `1 << shift` cycles. The buckets double in width
+/// whenever time runs past the last.
 #[derive(Clone)]
-pub(crate) struct Strip {
+pub(crate) struct Timeline {
     pub(crate) shift: u32,
     pub(crate) buckets: Box<[[u64; 4]; BUCKETS]>,
 }
 
-impl Default for Strip {
-    fn default() -> Strip {
-        Strip { shift: 0, buckets: Box::new([[0; 4]; BUCKETS]) }
+impl Default for Timeline {
+    fn default() -> Timeline {
+        Timeline { shift: 0, buckets: Box::new([[0; 4]; BUCKETS]) }
     }
 }
 
-impl Strip {
-    /// The first cycle after the bucket that holds `cycle`.
+impl Timeline {
+    /// Widens the buckets until one holds `cycle`, and returns the first cycle after that bucket.
     fn bucket_end(&mut self, cycle: u64) -> u64 {
         while cycle >> self.shift >= BUCKETS as u64 {
             for index in 0..BUCKETS {

@@ -1,4 +1,6 @@
-//! The model's account of every cycle, which a profile adds up.
+//! The timing model's log of what each cycle was spent on, which the profile adds up.
+
+use spe_isa::LsAddr;
 
 /// Why nothing issued in a cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,12 +19,21 @@ pub(crate) enum Stall {
 }
 
 impl Stall {
-    pub(crate) const ALL: [Stall; 11] = {
-        use Stall::*;
-        [Dependency, Double, NoHint, LateHint, WrongHint, HintWait, Fetch, Refetch, Dma, Atomic, Channel]
-    };
+    pub(crate) const ALL: [Stall; 11] = [
+        Stall::Dependency,
+        Stall::Double,
+        Stall::NoHint,
+        Stall::LateHint,
+        Stall::WrongHint,
+        Stall::HintWait,
+        Stall::Fetch,
+        Stall::Refetch,
+        Stall::Dma,
+        Stall::Atomic,
+        Stall::Channel,
+    ];
 
-    /// Its key in JSON, and its name for people.
+    /// Its key in JSON, and its name in reports.
     pub(crate) fn names(self) -> (&'static str, &'static str) {
         match self {
             Stall::Dependency => ("dependency", "operand not ready"),
@@ -45,35 +56,36 @@ pub(crate) enum Pairing {
     Alone,
     /// It issued in the same cycle as the instruction before it.
     Dual,
-    /// It would have, had that one been at a multiple of 8.
+    /// It would have issued with the instruction before it, had that one been at a multiple of 8.
     Misaligned,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Entry {
-    /// Takes a cycle unless it is the second of a pair.
-    Instruction { pc: u32, word: u32, pairing: Pairing },
+    /// An instruction issued. It takes a cycle unless it is the second of a pair.
+    Instruction { pc: LsAddr, word: u32, pairing: Pairing },
     /// Cycles that the last instruction waited before it issued.
     Before(Stall, u32),
-    /// Cycles that it cost afterwards.
+    /// Cycles that the last instruction cost after it issued.
     After(Stall, u64),
-    /// The next instruction is not the one that follows it in local store.
-    Jump { to: u32, stack: u32 },
-    /// Time went by for which the SPE was not running.
+    /// A branch was taken, or an interrupt. `stack` is the stack pointer.
+    Jump { to: LsAddr, stack: LsAddr },
+    /// The clock advanced to cycle `to` while the SPE was stopped.
     Skip { to: u64 },
 }
 
 /// Entries are handed over in batches, so that a report can be made at any time from another thread.
-/// The default ledger is disabled, and stays empty.
+///
+/// The default log is disabled, and stays empty.
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct CycleLog {
     pub(crate) entries: Vec<Entry>,
     is_enabled: bool,
 }
 
-impl Ledger {
-    pub(crate) fn enabled() -> Ledger {
-        Ledger { entries: Vec::new(), is_enabled: true }
+impl CycleLog {
+    pub(crate) fn enabled() -> CycleLog {
+        CycleLog { entries: Vec::new(), is_enabled: true }
     }
 
     #[inline]

@@ -4,25 +4,25 @@ use spe_isa::{Instruction, LS_SIZE, Quad};
 use spe_sim::internal::{Processor, Recording};
 use spe_sim::{Spe, System};
 
-use super::super::lookout::Touch;
+use super::super::access::MemoryAccess;
 use super::super::{Access, Error, SpeState, Watch};
-use super::journal::{Chapter, Effect, Input, PAGE};
+use super::journal::{Effect, Input, Interval, PAGE};
 
-pub(super) struct Player {
+pub(super) struct Replayer {
     spe: Spe,
     /// The real thread as it is now.
     pub(super) present: SpeState,
     cursor: Cursor,
-    bookmark: Option<Bookmark>,
+    checkpoint: Option<SeekCheckpoint>,
     breakpoints: Vec<u32>,
 }
 
-/// A place in the journal.
+/// A position in the journal.
 #[derive(Clone, Copy)]
 struct Cursor {
-    /// The count at which its chapter starts.
-    chapter: Option<u64>,
-    /// How much of that chapter's inputs, effects and data has been used.
+    /// The instruction count at which its interval starts.
+    interval: Option<u64>,
+    /// How much of that interval's inputs, effects and data has been replayed.
     inputs: usize,
     effects: usize,
     data: usize,
@@ -30,34 +30,34 @@ struct Cursor {
 }
 
 impl Cursor {
-    const NOWHERE: Cursor = Cursor { chapter: None, inputs: 0, effects: 0, data: 0, answers: [0; 256] };
+    const UNSET: Cursor = Cursor { interval: None, inputs: 0, effects: 0, data: 0, answers: [0; 256] };
 }
 
-/// A checkpoint in the middle of a chapter.
-struct Bookmark {
+/// A checkpoint that the replay makes within an interval, to shorten repeated seeks.
+struct SeekCheckpoint {
     processor: Processor,
     store: Vec<u8>,
     cursor: Cursor,
 }
 
-/// What a walk backward needs to know of one moment.
+/// What reverse stepping needs to know of one executed instruction.
 #[derive(Clone, Copy)]
-pub(super) struct Footprint {
+pub(super) struct InstructionRecord {
     pub(super) pc: u32,
     pub(super) sp: u32,
-    /// The instruction at the PC, and the one at the address before.
+    /// The instruction word at the PC, and the one at the address before.
     pub(super) word: u32,
     pub(super) word_before: u32,
 }
 
-struct Cues<'a> {
+struct RecordedInputs<'a> {
     inputs: &'a [Input],
     next: &'a mut usize,
     answers: &'a mut [u32; 256],
     watches: &'a [Watch],
 }
 
-impl Cues<'_> {
+impl RecordedInputs<'_> {
     fn answer(&mut self, now: u64, source: u8) -> u32 {
         while let Some(input) = self.inputs.get(*self.next).filter(|input| input.at <= now) {
             self.answers[usize::from(input.source)] = input.value;
@@ -67,7 +67,7 @@ impl Cues<'_> {
     }
 }
 
-impl Recording for Cues<'_> {
+impl Recording for RecordedInputs<'_> {
     fn read(&mut self, instructions: u64, channel: u8) -> u32 {
         self.answer(instructions, Input::read(channel))
     }
@@ -81,22 +81,22 @@ impl Recording for Cues<'_> {
     }
 
     fn stops_before(&mut self, instruction: Instruction, pc: u32, registers: &[Quad; 128]) -> bool {
-        Touch::of(instruction, pc, registers)
-            .is_some_and(|touch| self.watches.iter().any(|it| touch.concerns(it)))
+        MemoryAccess::of(instruction, pc, registers)
+            .is_some_and(|access| self.watches.iter().any(|it| access.triggers(it)))
     }
 }
 
-impl Player {
-    pub(super) fn new(present: SpeState) -> Result<Player, Error> {
+impl Replayer {
+    pub(super) fn new(present: SpeState) -> Result<Replayer, Error> {
         let system = System::new(present.handle.options().clone());
         let mut spe =
             system.create_spe().map_err(|error| Error::System(format!("Cannot replay: {error}")))?;
         spe.prepare_replay(present.program.image());
         spe.set_breakpoints(&[]);
-        Ok(Player { spe, present, cursor: Cursor::NOWHERE, bookmark: None, breakpoints: Vec::new() })
+        Ok(Replayer { spe, present, cursor: Cursor::UNSET, checkpoint: None, breakpoints: Vec::new() })
     }
 
-    /// Instructions completed.
+    /// The instruction count that the replay has reached.
     pub(super) fn now(&self) -> u64 {
         self.spe.view().instructions()
     }
@@ -109,17 +109,18 @@ impl Player {
         }
     }
 
-    pub(super) fn footprint(&self) -> Footprint {
+    pub(super) fn record(&self) -> InstructionRecord {
         let view = self.spe.view();
         let (pc, sp) = (view.pc(), view.registers()[1].preferred());
-        Footprint { pc, sp, word: view.word(pc), word_before: view.word(pc.wrapping_sub(4)) }
+        InstructionRecord { pc, sp, word: view.word(pc), word_before: view.word(pc.wrapping_sub(4)) }
     }
 
-    /// Makes this the place from which [`Self::seek`] starts again, where it can.
-    pub(super) fn set_bookmark(&mut self) {
+    /// Makes a checkpoint here, from which [`Self::seek`] replays when it can.
+    pub(super) fn save_checkpoint(&mut self) {
         let mut store = vec![0; LS_SIZE as usize];
         self.spe.view().read_ls(0, &mut store);
-        self.bookmark = Some(Bookmark { processor: Processor::of(&self.spe), store, cursor: self.cursor });
+        self.checkpoint =
+            Some(SeekCheckpoint { processor: Processor::of(&self.spe), store, cursor: self.cursor });
     }
 
     pub(super) fn has_registers_of(&self, processor: &Processor) -> bool {
@@ -133,64 +134,65 @@ impl Player {
         }
     }
 
-    /// Goes to `count`, which lies in `chapter`. Says `false` if the replay cannot get there.
-    pub(super) fn seek(&mut self, chapter: &Chapter, count: u64) -> bool {
-        let wanted = Some(chapter.start.instructions);
-        if self.cursor.chapter != wanted || self.now() > count {
+    /// Replays up to instruction `count`, which lies in `interval`. Returns `false` if the replay cannot get
+    /// there.
+    pub(super) fn seek(&mut self, interval: &Interval, count: u64) -> bool {
+        let wanted = Some(interval.start.instructions);
+        if self.cursor.interval != wanted || self.now() > count {
             let handle = self.spe.handle();
-            match &self.bookmark {
-                Some(mark) if mark.cursor.chapter == wanted && mark.processor.instructions <= count => {
+            match &self.checkpoint {
+                Some(mark) if mark.cursor.interval == wanted && mark.processor.instructions <= count => {
                     handle.write_ls(0, &mark.store);
                     mark.processor.install(&mut self.spe);
                     self.cursor = mark.cursor;
                 }
                 _ => {
-                    (0..).step_by(PAGE).zip(&chapter.pages).for_each(|(at, page)| handle.write_ls(at, page));
-                    chapter.start.install(&mut self.spe);
-                    self.cursor = Cursor { chapter: wanted, ..Cursor::NOWHERE };
-                    self.apply_effects(chapter, &mut |_| {});
+                    (0..).step_by(PAGE).zip(&interval.pages).for_each(|(at, page)| handle.write_ls(at, page));
+                    interval.start.install(&mut self.spe);
+                    self.cursor = Cursor { interval: wanted, ..Cursor::UNSET };
+                    self.apply_effects(interval, &mut |_| {});
                 }
             }
         }
         self.set_breakpoints(Vec::new());
-        while self.now() < count && self.advance(chapter, count, &[], &mut |_| {}) {}
+        while self.now() < count && self.advance(interval, count, &[], &mut |_| {}) {}
         self.now() == count
     }
 
-    /// Runs towards `limit`, and returns early at a breakpoint, before a load or store that concerns
-    /// `watches`, and after whatever came from outside. Says whether it got anywhere.
+    /// Replays towards instruction `limit`. It returns early at a breakpoint, before a load or store that
+    /// triggers one of `watches`, and after each recorded effect. Returns whether it made progress.
     pub(super) fn advance(
         &mut self,
-        chapter: &Chapter,
+        interval: &Interval,
         limit: u64,
         watches: &[Watch],
-        touched: &mut dyn FnMut(Touch),
+        on_access: &mut dyn FnMut(MemoryAccess),
     ) -> bool {
-        let next_effect = chapter.effects.get(self.cursor.effects).map_or(u64::MAX, |&(at, _)| at);
-        let mut cues = Cues {
-            inputs: &chapter.inputs,
+        let next_effect = interval.effects.get(self.cursor.effects).map_or(u64::MAX, |&(at, _)| at);
+        let mut inputs = RecordedInputs {
+            inputs: &interval.inputs,
             next: &mut self.cursor.inputs,
             answers: &mut self.cursor.answers,
             watches,
         };
         let before = self.spe.view().instructions();
-        let is_valid = self.spe.replay(&mut cues, limit.min(next_effect));
-        self.apply_effects(chapter, touched);
+        let is_valid = self.spe.replay(&mut inputs, limit.min(next_effect));
+        self.apply_effects(interval, on_access);
         is_valid || self.now() != before
     }
 
-    fn apply_effects(&mut self, chapter: &Chapter, touched: &mut dyn FnMut(Touch)) {
+    fn apply_effects(&mut self, interval: &Interval, on_access: &mut dyn FnMut(MemoryAccess)) {
         while let Some((_, effect)) =
-            chapter.effects.get(self.cursor.effects).filter(|&&(at, _)| at <= self.now())
+            interval.effects.get(self.cursor.effects).filter(|&&(at, _)| at <= self.now())
         {
             match *effect {
-                Effect::Touch(touch) => {
-                    if touch.access == Access::Write {
-                        let bytes = &chapter.data[self.cursor.data..][..touch.size as usize];
-                        self.spe.handle().write_ls(touch.ls, bytes);
+                Effect::MemoryAccess(access) => {
+                    if access.access == Access::Write {
+                        let bytes = &interval.data[self.cursor.data..][..access.size as usize];
+                        self.spe.handle().write_ls(access.ls, bytes);
                         self.cursor.data += bytes.len();
                     }
-                    touched(touch);
+                    on_access(access);
                 }
                 Effect::Jump { pc, srr0, interrupts_enabled } => {
                     Processor { pc, srr0, interrupts_enabled, ..Processor::of(&self.spe) }

@@ -1,0 +1,53 @@
+//! Accesses to local store, as watchpoints and the history see them.
+
+use spe_isa::{Instruction, LS_SIZE, Quad};
+use spe_sim::{DmaCommand, Ea};
+
+use super::{Access, Cause, SpeState, Watch};
+use crate::dwarf::quadword_used;
+
+/// One access to local store.
+#[derive(Clone, Copy)]
+pub(super) struct MemoryAccess {
+    pub(super) access: Access,
+    pub(super) ls: u32,
+    pub(super) size: u32,
+    pub(super) accessor: Accessor,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Accessor {
+    Instruction(u32),
+    Dma(DmaCommand, Ea),
+    LibraryCall,
+    Outside,
+}
+
+impl MemoryAccess {
+    /// The access that `instruction` is about to make, if it is a load or a store.
+    pub(super) fn of(instruction: Instruction, pc: u32, registers: &[Quad; 128]) -> Option<MemoryAccess> {
+        let ls = quadword_used(instruction, pc, |number| registers[number])?;
+        let access = if instruction.writes().is_some() { Access::Read } else { Access::Write };
+        Some(MemoryAccess { access, ls, size: 16, accessor: Accessor::Instruction(pc) })
+    }
+
+    /// Whether it is of a kind that `watch` stops at, and overlaps its bytes. Either range may wrap at the
+    /// end of local store.
+    pub(super) fn triggers(&self, watch: &Watch) -> bool {
+        let starts_within = |start: u32, other: u32, len: u32| start.wrapping_sub(other) % LS_SIZE < len;
+        watch.kind.covers(self.access)
+            && (starts_within(self.ls, watch.address, watch.len)
+                || starts_within(watch.address, self.ls, self.size))
+    }
+
+    pub(super) fn cause(&self, state: &SpeState) -> Cause {
+        match self.accessor {
+            Accessor::Instruction(pc) => Cause::Instruction(state.site(pc)),
+            Accessor::Dma(command, ea) => {
+                Cause::Dma { command, site: state.site(command.pc.0), ls: self.ls, ea, size: self.size }
+            }
+            Accessor::LibraryCall => Cause::LibraryCall,
+            Accessor::Outside => Cause::Outside,
+        }
+    }
+}

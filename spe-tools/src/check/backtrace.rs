@@ -1,0 +1,125 @@
+//! The instructions that a finding names, with their backtraces.
+
+use serde_json::{Value, json};
+use smallvec::SmallVec;
+use spe_isa::LsAddr;
+use spe_sim::Site;
+
+/// The most callers that a backtrace shows.
+const MAX_CALLERS: usize = 12;
+
+/// An instruction, and the call stack that led to it.
+#[derive(Clone)]
+pub(super) struct Place {
+    pub(super) spe: u32,
+    site: Site,
+    /// Innermost first.
+    return_addresses: SmallVec<[LsAddr; MAX_CALLERS]>,
+}
+
+/// One line of a backtrace.
+struct Frame {
+    address: u32,
+    function: Option<String>,
+    line: Option<(String, u32)>,
+    text: String,
+}
+
+impl Place {
+    pub(super) fn new(spe: u32, site: Site, return_addresses: impl Iterator<Item = LsAddr>) -> Place {
+        Place { spe, site, return_addresses: return_addresses.take(MAX_CALLERS).collect() }
+    }
+
+    pub(super) fn with_action(self, action: String) -> Side {
+        Side { spe: self.spe, frames: self.frames(), action }
+    }
+
+    /// The backtrace, innermost first, with inlined calls and without the start code.
+    fn frames(&self) -> Vec<Frame> {
+        let mut frames = frames_at(&self.site);
+        let Some(image) = &self.site.image else { return frames };
+        for call in self.return_addresses.iter().map(|address| address.0 - 4) {
+            // Only the innermost frame's overlay is known.
+            let overlay = self.site.overlay.filter(|_| image.function_at(call, None).is_none());
+            frames.extend(frames_at(&image.site(call, overlay)));
+        }
+        if let Some(main) = frames.iter().rposition(|frame| frame.function.as_deref() == Some("main")) {
+            frames.truncate(main + 1);
+        }
+        frames
+    }
+}
+
+/// The frame of the source line that `site` is attributed to, and then those of the calls that it was inlined
+/// into.
+fn frames_at(site: &Site) -> Vec<Frame> {
+    let (address, attributed) = (site.address, site.line());
+    let symbol = site.image.as_ref().and_then(|image| image.function_at(address, site.overlay));
+    let function = attributed
+        .as_ref()
+        .and_then(|line| line.function.clone())
+        .or(symbol.map(|symbol| symbol.name.clone()));
+    let line = attributed.as_ref().map(|line| (line.file.clone(), line.line));
+    let own = Frame { address, function, line, text: site.to_string() };
+    let all = site.image.iter().flat_map(|image| image.source_frames(address, site.overlay));
+    let callers = all.skip_while(|line| Some(line) != attributed.as_ref()).skip(1).map(|line| {
+        let within = line.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+        let text = format!("{}:{}{within}", line.file, line.line);
+        Frame { address, function: line.function, line: Some((line.file, line.line)), text }
+    });
+    [own].into_iter().chain(callers).collect()
+}
+
+/// One of the two instructions of a finding: where it was, and what it did.
+pub(super) struct Side {
+    pub(super) spe: u32,
+    /// Its backtrace, which is never empty.
+    frames: Vec<Frame>,
+    action: String,
+}
+
+impl Side {
+    /// Its source line, or its address.
+    pub(super) fn location(&self) -> &str {
+        &self.frames[0].text
+    }
+
+    pub(super) fn site(&self) -> FindingSite {
+        let Frame { address, function, line, .. } = &self.frames[0];
+        FindingSite { spe: self.spe, address: *address, function: function.clone(), line: line.clone() }
+    }
+
+    pub(super) fn function(&self) -> Option<&str> {
+        self.frames[0].function.as_deref()
+    }
+
+    pub(super) fn text(&self) -> String {
+        let mut text = format!("{}  {}", self.location(), self.action);
+        for same in self.frames[1..].chunk_by(|a, b| a.text == b.text) {
+            let times = if same.len() > 1 { format!(" ({} times)", same.len()) } else { String::new() };
+            text += &format!("\n        called from {}{times}", same[0].text);
+        }
+        text
+    }
+
+    pub(super) fn json(&self) -> Value {
+        let frames = self.frames.iter().map(|Frame { address, function, line, .. }| {
+            let (file, line) = line.clone().unzip();
+            json!({ "address": address, "function": function, "file": file, "line": line })
+        });
+        json!({ "spe": self.spe, "action": self.action, "backtrace": frames.collect::<Value>() })
+    }
+}
+
+/// One instruction of a [`FindingSummary`](super::FindingSummary).
+#[derive(Clone, Debug)]
+pub struct FindingSite {
+    /// The SPE that executed it.
+    pub spe: u32,
+    /// Its address in local store.
+    pub address: u32,
+    /// The function that holds it.
+    pub function: Option<String>,
+    /// Its source file and line.
+    pub line: Option<(String, u32)>,
+}
