@@ -103,7 +103,7 @@ impl Spe {
         }
     }
 
-    /// Runs the engine up to the next deadline and handles its exit. At the end of a turn, it passes the turn instead.
+    /// Runs the engine up to the next deadline and handles its exit, or else ends a turn that is over.
     #[inline(always)]
     fn run_slice(
         &mut self,

@@ -254,7 +254,7 @@ impl ThreadScheduler {
             thread.status = Status::Deadlocked(deadlock.clone());
             thread.condvar.notify_one();
         }
-        // A waiter holds its image, but no SPE, so keeping the last_deadlock makes no cycle.
+        // A waiter holds its image, but no SPE, so keeping the report makes no cycle of references.
         state.last_deadlock = Some((state.host_wakeups, deadlock));
         state.assign_turn();
         self.notify_hosts(state);

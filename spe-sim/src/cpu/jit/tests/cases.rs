@@ -29,7 +29,8 @@ fn check_every_vector(off: &[Pass]) {
         let off = [off, speculative_off].concat();
         let (mut machine, mut jit) = (Machine::new(&[], &Spu::new(Cpu::Cell)), Jit::new(&eager(&off)));
         for vector in vectors::all() {
-            machine.spu = vector.spu();
+            // With the flags already lost, no vector starts a flag log, which would copy all of local store.
+            machine.spu = Spu { lacks_flags: true, ..vector.spu() };
             machine.ls.write(0, &vector.instruction.word().to_be_bytes());
             assert_eq!(machine.run(Some(&mut jit), u64::MAX), Exit::Stop { code: 0 });
             assert!(jit.has_entry(0) || speculative_off.is_empty());
