@@ -21,7 +21,8 @@ void find_real_path(const char *path, char real[PATH_MAX]) {
 }
 
 /* Makes `/` and `/proc` name the host's folders. QEMU looks for each absolute path in the root folder of
-   src/bridge/root.rs first, and caches the answer. So these paths are opened once while that folder is renamed. */
+   src/bridge/root.rs first, and caches the answer. So this renames that folder, opens each of these paths once, and
+   renames it back. */
 static void cache_host_folders(void) {
     static const char *const folders[] = {"/", "//", "/.", "/./", "/..", "/../", "/proc", "/proc/", "/proc/.", "//proc"};
     char root[PATH_MAX], moved[PATH_MAX];

@@ -52,10 +52,8 @@ impl Claim {
                 state::SERVER if futex::spin(|| slot.state.get() != state::SERVER) => {}
                 state::SERVER => {
                     slot.client_asleep.replace(1);
-                    if cancellation
-                        .allow_asynchronously(|| slot.state.sleep_while(state::SERVER, None))
-                        .is_err()
-                    {
+                    let sleep = || slot.state.sleep_while(state::SERVER, None);
+                    if cancellation.allow_asynchronously(sleep).is_err() {
                         self.interrupt();
                     }
                 }

@@ -95,7 +95,7 @@ fn attempt(call: &mut Call) -> Result<Returned, Wait> {
     LIBRARY.attempt(call, &CURRENT)
 }
 
-/// Carries out the function `function` for the program. A failure's value is all ones.
+/// Carries out `function` for the program. A failure's value is all ones.
 fn enter(function: Function, given: &[u64]) -> u64 {
     let arguments = std::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     // SAFETY: it is this thread's variable.

@@ -13,7 +13,7 @@ static void note(int number __attribute__((unused)), siginfo_t *info, void *cont
     catches++;
 }
 
-static void mend(int number, siginfo_t *info, void *context)
+static void repair_fault(int number, siginfo_t *info, void *context)
 {
     note(number, info, context);
     mprotect(info->si_addr, 4096, PROT_READ | PROT_WRITE);
@@ -61,7 +61,7 @@ void with_events_a_fault_is_only_an_error(void)
 void dma_is_tried_again_after_a_handler_has_mapped_its_page(void)
 {
     void *target = page(PROT_NONE);
-    catch(SIGSEGV, mend, SA_RESTART);
+    catch(SIGSEGV, repair_fault, SA_RESTART);
     CHECK(run(loaded(0), PUT, target) == 0 && catches == 1 && was_put(target));
 }
 
@@ -70,40 +70,40 @@ void the_faults_of_the_host_still_reach_its_handler(void)
     volatile int *target = page(PROT_NONE);
     struct sigaction shown;
     CHECK(run(loaded(SPE_MAP_PS), EXIT_WITH, NULL) == 0);
-    catch(SIGSEGV, mend, SA_RESETHAND);
-    CHECK(sigaction(SIGSEGV, NULL, &shown) == 0 && shown.sa_sigaction == mend);
+    catch(SIGSEGV, repair_fault, SA_RESETHAND);
+    CHECK(sigaction(SIGSEGV, NULL, &shown) == 0 && shown.sa_sigaction == repair_fault);
     *target = 5;
     CHECK(catches == 1 && sigaction(SIGSEGV, NULL, &shown) == 0 && shown.sa_handler == SIG_DFL);
 }
 
 static pthread_t victim;
 static spe_context_ptr_t spinning;
-static volatile int pestering;
+static volatile int signalling;
 
 /* A signal that comes just before a call interrupts nothing, so it sends them until told to stop, or 20 times. */
-static void *pester(void *limit)
+static void *send_signals(void *limit)
 {
     unsigned word = 1;
     while (spinning && !spe_out_intr_mbox_status(spinning))
         continue;
-    for (int sent = 0; pestering && (!limit || sent < 20); sent++)
+    for (int sent = 0; signalling && (!limit || sent < 20); sent++)
         pthread_kill(victim, SIGUSR1), usleep(2000);
     if (limit)
         spe_in_mbox_write(spinning, &word, 1, SPE_MBOX_ALL_BLOCKING);
     return NULL;
 }
 
-static pthread_t start_pestering(spe_context_ptr_t spe, int limited)
+static pthread_t start_signalling(spe_context_ptr_t spe, int limited)
 {
     pthread_t thread;
-    victim = pthread_self(), spinning = spe, pestering = 1;
-    CHECK(pthread_create(&thread, NULL, pester, limited ? &victim : NULL) == 0);
+    victim = pthread_self(), spinning = spe, signalling = 1;
+    CHECK(pthread_create(&thread, NULL, send_signals, limited ? &victim : NULL) == 0);
     return thread;
 }
 
-static void stop_pestering(pthread_t thread)
+static void stop_signalling(pthread_t thread)
 {
-    pestering = 0;
+    signalling = 0;
     pthread_join(thread, NULL);
 }
 
@@ -111,9 +111,9 @@ void a_caught_signal_interrupts_a_run_which_can_resume(void)
 {
     unsigned entry = SPE_DEFAULT_ENTRY;
     catch(SIGUSR1, note, 0);
-    pthread_t thread = start_pestering(loaded(0), 0);
+    pthread_t thread = start_signalling(loaded(0), 0);
     CHECK(was_interrupted(spe_context_run(spinning, &entry, 0, NULL, (void *)SPIN, &stop)));
-    stop_pestering(thread);
+    stop_signalling(thread);
     CHECK(spe_in_mbox_write(spinning, &entry, 1, SPE_MBOX_ALL_BLOCKING) == 1);
     CHECK(spe_context_run(spinning, &entry, 0, NULL, NULL, &stop) == 0 && stop.result.spe_exit_code == 7);
 }
@@ -121,7 +121,7 @@ void a_caught_signal_interrupts_a_run_which_can_resume(void)
 void a_signal_with_sa_restart_does_not_interrupt_a_run(void)
 {
     catch(SIGUSR1, note, SA_RESTART);
-    start_pestering(loaded(0), 1);
+    start_signalling(loaded(0), 1);
     CHECK(run(spinning, SPIN, NULL) == 0 && stop.result.spe_exit_code == 7 && catches > 0);
 }
 
@@ -130,10 +130,10 @@ void a_signal_interrupts_waits_for_mail_and_timed_waits_for_events(void)
     spe_event_unit_t unit;
     unsigned word;
     catch(SIGUSR1, note, 0);
-    pthread_t thread = start_pestering(NULL, 0);
+    pthread_t thread = start_signalling(NULL, 0);
     FAILS(spe_out_intr_mbox_read(loaded(0), &word, 1, SPE_MBOX_ALL_BLOCKING), EIO);
     CHECK(spe_event_wait(spe_event_handler_create(), &unit, 1, 1000000) == 0);
-    stop_pestering(thread);
+    stop_signalling(thread);
 }
 
 void a_handler_can_jump_out_of_a_run(void)
