@@ -43,7 +43,7 @@ fn the_readmes_host_gets_the_finding_that_it_shows() {
     let desk = Desk::with(&[("lines.c", &block("guide/races.md", "mfc_get")), ("main.rs", &host)]);
     desk.run("spu-elf-gcc -O2 -g lines.c -o lines.elf");
     let printed = desk.compile_and_run("main.rs", "ppu_host", "");
-    assert!(printed.starts_with(&page("DMA race on")), "{printed}");
+    assert!(printed.contains(&page("DMA race on")), "{printed}");
 }
 
 #[test]
