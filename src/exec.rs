@@ -34,7 +34,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         spes: args.spes.and_then(|spes| std::num::NonZeroU32::new(spes.into())),
         session: ppu_host::session::Session::new(&args.simulator)?,
     };
-    exec.session.spare(exec.program)?;
+    exec.session.check_not_overwritten(exec.program)?;
     exec.run().map(ExitCode::from).map_err(|error| match error {
         ExecError::Report(error) => error.into(),
         ExecError::Variable(_) => Failure::usage(error),

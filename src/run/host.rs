@@ -127,7 +127,7 @@ impl Launch {
         session: &Session,
     ) -> Result<(Launch, Vec<Spe>), Failure> {
         let image = open_image(&args.program, session.options().cpu)?;
-        args.argp.iter().chain([&args.program]).try_for_each(|input| session.spare(input))?;
+        args.argp.iter().chain([&args.program]).try_for_each(|input| session.check_not_overwritten(input))?;
         session.announce(&image);
         let thread = args.gameos.then(|| ThreadArguments::parse(&args.args)).transpose()?;
         let takes_argv = thread.is_none() && args.takes_argv(&image)?;

@@ -121,7 +121,7 @@ impl Supervisor {
                 let delay = arrival.max(since).elapsed();
                 // An interrupt from before the shutdown may be one that the program handled, so it is not
                 // compared with this one.
-                Termination(if arrival < since { signal } else { first }).is_cut_short_by(signal, delay)
+                Termination(if arrival < since { signal } else { first }).is_escalated_by(signal, delay)
             }
             None => {
                 if INTERRUPTS.contains(&signal) {

@@ -142,7 +142,7 @@ pub(super) fn on_fatal_signal(signal: c_int, thread: InterruptedThread) -> bool 
     }
     if let Err(first) = begin(signal, thread) {
         let age = SHUTDOWN_START.get().map(Instant::elapsed).unwrap_or_default();
-        if Termination(first).is_cut_short_by(signal, age) {
+        if Termination(first).is_escalated_by(signal, age) {
             return true;
         }
         if stays {

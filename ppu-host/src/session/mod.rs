@@ -175,7 +175,6 @@ impl Session {
     }
 
     /// The barrier at which this system's SPEs wait to begin together.
-    #[doc(hidden)]
     pub fn start_barrier(&self) -> &StartBarrier {
         self.tools.start_barrier()
     }
@@ -185,7 +184,7 @@ impl Session {
         self.args.timeout().filter(|_| !self.is_debugged())
     }
 
-    /// Whether its SPEs are a debugger's, which then has a use of its own for signals.
+    /// Whether a debugger is attached. The front end must then leave signals to it.
     pub fn is_debugged(&self) -> bool {
         #[cfg(feature = "debugger")]
         return self.debugger.is_some();
@@ -199,7 +198,7 @@ impl Session {
     }
 
     /// Fails if a report would replace `input`.
-    pub fn spare(&self, input: &Path) -> Result<(), Error> {
+    pub fn check_not_overwritten(&self, input: &Path) -> Result<(), Error> {
         Ok(self
             .args
             .report_files()
@@ -250,5 +249,19 @@ impl Session {
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Session").field(&self.args).finish()
+    }
+}
+
+#[cfg(all(test, not(feature = "debugger")))]
+mod tests {
+    use super::Session;
+
+    #[test]
+    fn asking_for_a_debugger_that_was_left_out_names_the_feature() {
+        for options in ["--debug", "--debug-ex run", "--debug-batch", "--gdbserver 0", "--dap 0"] {
+            let error = Session::new(&options.parse().unwrap()).unwrap_err();
+            assert!(error.to_string().contains("the feature `debugger`"), "{options}: {error}");
+        }
+        assert!(!Session::new(&"--check".parse().unwrap()).unwrap().is_debugged());
     }
 }

@@ -73,7 +73,7 @@ impl Termination {
 
     /// Whether `signal`, which comes `delay` after this one, is a second request, and so must end the process
     /// at once.
-    pub fn is_cut_short_by(self, signal: c_int, delay: Duration) -> bool {
+    pub fn is_escalated_by(self, signal: c_int, delay: Duration) -> bool {
         INTERRUPTS.contains(&signal) && (signal != self.0 || delay > SAME_REQUEST)
     }
 }
@@ -115,7 +115,7 @@ extern "C" fn on_signal(signal: c_int) {
         Ok(_) => true,
         Err(first) => {
             let delay = Duration::from_millis(RECEIVED_AT.load(SeqCst).abs_diff(now).into());
-            !Termination(first).is_cut_short_by(signal, delay)
+            !Termination(first).is_escalated_by(signal, delay)
         }
     };
     if !is_first || GUARDS.load(SeqCst) == 0 || PROCESS.load(SeqCst) != std::process::id() {

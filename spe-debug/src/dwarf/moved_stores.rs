@@ -1,16 +1,16 @@
-//! Memory as the source has it at a stop, where the compiler has moved stores from one statement to another.
+//! Corrects memory for stores that the compiler has moved across a stop, so that variables match the source.
 //!
 //! Debug data says where a variable in memory lies, but not when it is written. The line table does tell which
 //! statement each store and call belongs to, so in the code around the stop:
 //!
-//! | A store that | Gives |
+//! | Store | Correction |
 //! |---|---|
-//! | A finished statement has yet to make, such as one that copies an argument to the stack | Bytes, which a scratch SPE runs ahead to learn |
-//! | A coming statement has made already | An unknown quadword |
-//! | A coming statement will make, perhaps in place of one by a finished statement | Unknown bytes, those that it changes |
-//! | A loop has put off until its end | An unknown quadword |
+//! | Of a finished statement, but not made yet, such as the copy of an argument to the stack | Its bytes, found by running ahead on a scratch SPE |
+//! | Of a later statement, but made already | Its quadword is unknown |
+//! | Of a later statement, and perhaps merged with a finished statement's store | The bytes that it changes are unknown |
+//! | Sunk out of the current loop | Its quadword is unknown |
 //!
-//! A call that has changed places with the stop leaves unknown all that it could write.
+//! If a call has been moved across the stop, all memory that it could write is unknown.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

@@ -9,7 +9,7 @@ use crate::dwarf::quadword_used;
 /// One access to local store.
 #[derive(Clone, Copy)]
 pub(super) struct MemoryAccess {
-    pub(super) access: Access,
+    pub(super) kind: Access,
     pub(super) ls: u32,
     pub(super) size: u32,
     pub(super) accessor: Accessor,
@@ -27,15 +27,15 @@ impl MemoryAccess {
     /// The access that `instruction` is about to make, if it is a load or a store.
     pub(super) fn of(instruction: Instruction, pc: u32, registers: &[Quad; 128]) -> Option<MemoryAccess> {
         let ls = quadword_used(instruction, pc, |number| registers[number])?;
-        let access = if instruction.writes().is_some() { Access::Read } else { Access::Write };
-        Some(MemoryAccess { access, ls, size: 16, accessor: Accessor::Instruction(pc) })
+        let kind = if instruction.writes().is_some() { Access::Read } else { Access::Write };
+        Some(MemoryAccess { kind, ls, size: 16, accessor: Accessor::Instruction(pc) })
     }
 
     /// Whether it is of a kind that `watch` stops at, and overlaps its bytes. Either range may wrap at the
     /// end of local store.
     pub(super) fn triggers(&self, watch: &Watch) -> bool {
         let starts_within = |start: u32, other: u32, len: u32| start.wrapping_sub(other) % LS_SIZE < len;
-        watch.kind.covers(self.access)
+        watch.kind.covers(self.kind)
             && (starts_within(self.ls, watch.address, watch.len)
                 || starts_within(watch.address, self.ls, self.size))
     }

@@ -17,7 +17,7 @@ use super::state::Focus;
 use super::{Event, Exception, ExceptionKind, Link, Reason, SpeState, ThreadId};
 use crate::dwarf::Program;
 use crate::lock;
-use spe_tools::internal::{Delivery, deliver_findings, take_findings};
+use spe_tools::internal::{Delivery, FindingKind, deliver_findings, take_findings};
 
 /// The stop codes of a zero word and of a stack overflow. No host expects these.
 const FATAL_STOP_CODES: [u16; 2] = [0, 0x3FFE];
@@ -177,14 +177,15 @@ impl Agent {
     /// Stops the program for each new finding of the checker. Returns whether there were any.
     fn report_findings(&mut self, spe: &mut Spe) -> bool {
         let findings = take_findings(spe);
-        for report in findings.iter().map(ToString::to_string) {
+        for finding in &findings {
+            let report = finding.to_string();
             // A finding about a channel instruction arrives just after it has run, so pick whichever of the
             // two sites the report names first.
             let [here, previous] =
                 [0, 4].map(|back| spe.view().site(spe.view().pc().wrapping_sub(back) % LS_SIZE));
             let mention = |site: &Site| report.find(&format!("{site} ")).unwrap_or(usize::MAX);
             let site = if mention(&previous) < mention(&here) { previous } else { here };
-            if report.starts_with("stack overflow") {
+            if finding.kind == FindingKind::StackOverflow {
                 self.overflow = Some(report.clone());
             }
             self.report_exception(spe, Exception { kind: ExceptionKind::Finding, report, site }, &[]);

@@ -146,10 +146,10 @@ impl PointChecker {
             let (access, cause) = if changed {
                 // A host's write through a pointer causes no event, so a change with no known write came from
                 // outside.
-                let write = own.rfind(|access| access.access == Access::Write);
+                let write = own.rfind(|access| access.kind == Access::Write);
                 (Access::Write, write.map_or(Cause::Outside, |access| access.cause(state)))
             } else if let Some(access) = own.next().filter(|_| watch.kind != WatchKind::Write) {
-                (access.access, access.cause(state))
+                (access.kind, access.cause(state))
             } else {
                 continue;
             };

@@ -63,7 +63,7 @@ impl Observer for Recorder {
 
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
         let at = spe.instructions();
-        let write = |ls, size, accessor| MemoryAccess { access: Access::Write, ls, size, accessor };
+        let write = |ls, size, accessor| MemoryAccess { kind: Access::Write, ls, size, accessor };
         match *event {
             Event::ChannelRead { channel, value } => {
                 self.record(|journal| {
@@ -83,7 +83,7 @@ impl Observer for Recorder {
                 match command.opcode.direction() {
                     Some(Direction::Get) => self.on_access(spe, write(ls.0, size, accessor)),
                     Some(_) => {
-                        self.on_access(spe, MemoryAccess { access: Access::Read, ls: ls.0, size, accessor })
+                        self.on_access(spe, MemoryAccess { kind: Access::Read, ls: ls.0, size, accessor })
                     }
                     None => {}
                 }

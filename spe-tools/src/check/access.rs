@@ -121,7 +121,7 @@ impl Checker {
         let Some(TagWait { pc, mask, .. }) = wait else { return finding.help(help) };
         let (site, tag) = (spe.site(pc.0), command.tag);
         if mask & tag.mask() != 0 {
-            return finding.note(format!("the status read at {site} did not vouch for tag {tag}")).help(help);
+            return finding.note(format!("the status read at {site} did not include tag {tag}")).help(help);
         }
         let finding =
             finding.note(format!("the wait at {site} had the mask {mask:#x}, which leaves out tag {tag}"));

@@ -134,8 +134,11 @@ impl State {
             page.accesses.remove(index);
         } else if page.accesses.len() < ACCESSES_PER_PAGE {
             self.accesses += 1;
-        } else if let Some(put) = Some(page.accesses.remove(0)).filter(|old| !old.origin.is_get()) {
-            page.evicted_at = put.time;
+        } else {
+            let oldest = page.accesses.remove(0);
+            if !oldest.origin.is_get() {
+                page.evicted_at = oldest.time;
+            }
         }
         page.accesses.push(new);
     }
@@ -149,7 +152,8 @@ impl HappensBefore {
     pub(super) fn add_spe(&self, id: u32) {
         let mut state = lock(&self.state);
         state.spe_state(id);
-        self.has_several_spes.store(std::mem::replace(&mut state.has_had_spe, true), Ordering::Release);
+        self.has_several_spes.store(state.has_had_spe, Ordering::Release);
+        state.has_had_spe = true;
     }
 
     pub(super) fn remove_spe(&self, id: u32) {
@@ -189,6 +193,7 @@ impl HappensBefore {
         }
     }
 
+    /// Acquires the current time, since the SPE may have synchronised with anything.
     pub(super) fn acquire_all(&self, id: u32) {
         if let Some(mut state) = self.state() {
             let now = state.now;

@@ -16,8 +16,10 @@ use spe_sim::internal::InstructionFilter;
 use super::Checker;
 use super::spans::local;
 
+/// The operations that the filter always passes.
 const ALWAYS: [Op; 18] =
     [Lqd, Lqx, Lqa, Lqr, Stqd, Stqx, Stqa, Stqr, Brsl, Brasl, Bisl, Bisled, Bi, Biz, Binz, Bihz, Bihnz, Sync];
+/// The operations that it passes when they write register 1.
 const ON_STACK_POINTER: [Op; 4] = [Ai, A, Sf, Ori];
 
 pub(super) fn filter() -> InstructionFilter {

@@ -1,4 +1,4 @@
-//! Sets of addresses, such as those that one transfer touches.
+//! Sets of addresses, such as those that one transfer accesses.
 
 use std::ops::Range;
 

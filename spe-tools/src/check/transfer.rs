@@ -1,4 +1,4 @@
-//! One MFC command that may be unfinished: what it touches, and what it waits for.
+//! One MFC command that may be unfinished: what it accesses, and what it waits for.
 
 use std::sync::{Arc, OnceLock};
 

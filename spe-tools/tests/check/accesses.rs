@@ -49,12 +49,12 @@ fn a_status_covers_only_the_commands_before_its_request() {
 }
 
 #[test]
-fn any_and_immediate_vouch_only_for_the_tags_that_they_give() {
+fn any_and_immediate_retire_only_the_tags_that_they_give() {
     for request in [0, 1] {
         let status =
             format!("set $MFC_WrTagMask, 3; set $MFC_WrTagUpdate, {request}; rdch $9, $MFC_RdTagStat");
         let gets = "dma GET, a, 0, 16, 0; dma GET, b, 0, 16, 1";
-        assert_one(&findings("", &format!("{gets}; {status}; lqa $8, b")), &["did not vouch for tag 1"]);
+        assert_one(&findings("", &format!("{gets}; {status}; lqa $8, b")), &["did not include tag 1"]);
         assert_clean(&format!("{gets}; 1: {status}; ceqi $9, $9, 3; brz $9, 1b; lqa $8, a; lqa $8, b"));
     }
 }

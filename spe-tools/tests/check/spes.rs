@@ -31,7 +31,7 @@ fn assert_races(sources: &[&str]) {
 }
 
 #[test]
-fn spes_that_never_speak_may_share_only_what_both_read() {
+fn spes_that_never_synchronise_may_share_only_what_both_read() {
     let put = &format!("{PUT}; wait");
     assert_races(&[put, put]);
     assert_races(&[put, GET]);
@@ -40,7 +40,7 @@ fn spes_that_never_speak_may_share_only_what_both_read() {
 }
 
 #[test]
-fn a_signal_vouches_for_what_was_awaited_or_fenced_before_it() {
+fn a_signal_orders_what_was_awaited_or_fenced_before_it() {
     let reader = &format!("{AWAIT_SIGNAL}; {GET}");
     assert_ordered(&[&format!("{PUT}; wait; {}; wait", signal("0")), reader]);
     assert_ordered(&[&format!("{PUT}; {}; wait", signal("FENCE")), reader]);
@@ -48,7 +48,7 @@ fn a_signal_vouches_for_what_was_awaited_or_fenced_before_it() {
 }
 
 #[test]
-fn news_passes_through_a_third_spe_and_through_a_mailbox() {
+fn happens_before_passes_through_a_third_spe_and_through_a_mailbox() {
     let middle = format!("{AWAIT_SIGNAL}; dma PUT, b + 12, 0x400c, 4, 0, $5; wait");
     let last = format!("rdch $9, $SPU_RdInMbox; {GET}");
     assert_ordered(&[&format!("{PUT}; {}; wait", signal("FENCE")), &middle, &last]);
@@ -83,7 +83,7 @@ fn a_lock_orders_what_is_awaited_inside_it() {
 }
 
 #[test]
-fn a_reply_vouches_for_the_put_that_it_answers() {
+fn a_reply_retires_the_put_that_it_answers() {
     let receiver = &format!("{AWAIT_SIGNAL}; {}; wait", signal("0"));
     assert_ordered(&[&format!("{PUT}; {}; {AWAIT_SIGNAL}; stqa $3, a", signal("FENCE")), receiver]);
     let unfenced = format!("{PUT}; {}; {AWAIT_SIGNAL}; stqa $3, a; wait", signal("0"));

@@ -29,6 +29,7 @@ pub(super) const PAGE: usize = 4096;
 #[derive(Clone, Copy)]
 pub(in super::super) struct Input {
     pub(in super::super) at: u64,
+    /// The channel and the operation, from [`Input::read`] or [`Input::count`].
     pub(in super::super) source: u8,
     pub(in super::super) value: u32,
 }
@@ -218,12 +219,12 @@ impl Journal {
     /// Records an access, which takes effect once `at` instructions are complete.
     pub(in super::super) fn record_access(&mut self, spe: &View<'_>, at: u64, access: MemoryAccess) {
         if let Accessor::Outside = access.accessor {
-            let (interval, instructions) = AFTER_OUTSIDE_WRITE;
-            self.due = self.due.min(if self.begun.elapsed() >= interval { at } else { at + instructions });
+            let (age, instructions) = AFTER_OUTSIDE_WRITE;
+            self.due = self.due.min(if self.begun.elapsed() >= age { at } else { at + instructions });
         }
         let Some(interval) = self.open_interval() else { return };
         interval.effects.push((at, Effect::MemoryAccess(access)));
-        if access.access == Access::Write {
+        if access.kind == Access::Write {
             let start = interval.data.len();
             interval.data.resize(start + access.size as usize, 0);
             spe.read_ls(access.ls, &mut interval.data[start..]);

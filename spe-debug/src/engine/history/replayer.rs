@@ -187,7 +187,7 @@ impl Replayer {
         {
             match *effect {
                 Effect::MemoryAccess(access) => {
-                    if access.access == Access::Write {
+                    if access.kind == Access::Write {
                         let bytes = &interval.data[self.cursor.data..][..access.size as usize];
                         self.spe.handle().write_ls(access.ls, bytes);
                         self.cursor.data += bytes.len();

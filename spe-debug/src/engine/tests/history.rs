@@ -49,7 +49,7 @@ fn stepping_back_retraces_channels_dma_and_library_calls_without_repeating_them(
 }
 
 #[test]
-fn reverse_continue_finds_a_breakpoint_in_an_earlier_chapter() {
+fn reverse_continue_finds_a_breakpoint_in_an_earlier_interval() {
     let source = "
     outer:  ai $20, $20, 1
     mark:   ilhu $11, 0x11
