@@ -29,9 +29,16 @@ pub(super) struct RunState {
     pub(super) threads: Vec<ThreadId>,
 }
 
-/// Each thread's instruction count, frame and PC. Comparing two shows whether a command has moved the program.
 #[derive(PartialEq)]
-pub(super) struct ThreadPositions(Vec<(ThreadId, Option<(u64, FrameId, u32)>)>);
+struct Position {
+    instructions: u64,
+    frame: FrameId,
+    pc: u32,
+}
+
+/// Where each thread is. Comparing two of these shows whether a command has moved the program.
+#[derive(PartialEq)]
+pub(super) struct ThreadPositions(Vec<(ThreadId, Option<Position>)>);
 
 impl Session {
     pub(super) fn set_exception_breakpoints(&mut self, arguments: SetExceptionBreakpoints) -> Body {
@@ -173,7 +180,7 @@ impl Session {
         let position = |thread| {
             let state = debugger.state(thread).ok()?;
             let frame = state.backtrace().frames.swap_remove(0);
-            Some((state.instructions(), frame.id(), frame.pc()))
+            Some(Position { instructions: state.instructions(), frame: frame.id(), pc: frame.pc() })
         };
         ThreadPositions(debugger.threads().iter().map(|thread| (thread.id, position(thread.id))).collect())
     }
