@@ -3,9 +3,9 @@
 
 #![no_main]
 
+use spe_debug::internal::DapServer;
 use spe_fuzz::debugged::{Discard, debugger, framed_lines, program};
 use spe_fuzz::{begin_input, word};
-use spe_debug::internal::{DapServer};
 
 const TO_MAIN: &[u8] = br#"initialize {}
 launch {"program": "program"}

@@ -5,12 +5,15 @@
 use std::sync::{Arc, LazyLock};
 
 use arbitrary::Arbitrary;
-use spe_fuzz::{begin_input, compile_eagerly, pick, word};
+use ppu_host::session::{Session, SimulatorArgs};
 use spe_fuzz::guard::{GuardedSpace, assert_no_canary};
 use spe_fuzz::program::{Program, local_store};
-use spe_isa::channel::{MFC_LSA, MFC_WR_TAG_MASK, MFC_WR_TAG_UPDATE, MFC_RD_TAG_STAT, MFC_RD_LIST_STALL_STAT, MFC_WR_LIST_STALL_ACK};
+use spe_fuzz::{begin_input, compile_eagerly, pick, word};
+use spe_isa::channel::{
+    MFC_LSA, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_LIST_STALL_ACK, MFC_WR_TAG_MASK,
+    MFC_WR_TAG_UPDATE,
+};
 use spe_sim::{Completion, Ea, Engine, Options, SpeHandle, Stop, System};
-use ppu_host::session::{Session, SimulatorArgs};
 
 const LISTS: u32 = 0x8000;
 const LIST_SPACING: u32 = 0x800;

@@ -5,12 +5,12 @@
 use std::hint::black_box;
 use std::sync::LazyLock;
 
-use spe_abi::image::SymbolKind;
-use spe_fuzz::{begin_input, word};
-use spe_fuzz::debugged::{converse, debugger};
-use spe_sim::{Image, Start, System};
 use ppu_host::session::{Session, SimulatorArgs};
-use spe_tools::internal::{Format};
+use spe_abi::image::SymbolKind;
+use spe_fuzz::debugged::{converse, debugger};
+use spe_fuzz::{begin_input, word};
+use spe_sim::{Image, Start, System};
+use spe_tools::internal::Format;
 
 const LOOK_AROUND: &str = "backtrace full 5\ninfo frame\nstep\nnext\ninfo locals\ninfo line\nup\ninfo args\n";
 

@@ -2,9 +2,9 @@
 
 #![no_main]
 
+use spe_debug::internal::GdbServer;
 use spe_fuzz::begin_input;
 use spe_fuzz::debugged::{Discard, debugger, framed_lines, program};
-use spe_debug::internal::{GdbServer};
 
 fn frame(packet: &[u8]) -> Vec<u8> {
     let checksum = packet.iter().fold(0u8, |sum, &byte| sum.wrapping_add(byte));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spe_sim::{Buffer, FileAccess, Options, Spe, SpeHandle, StandardHost, StandardStreams, System, LsAddr};
+use spe_sim::{Buffer, FileAccess, LsAddr, Options, Spe, SpeHandle, StandardHost, StandardStreams, System};
 
 use crate::guard::{GuardedSpace, assert_no_canary};
 use crate::program::local_store;

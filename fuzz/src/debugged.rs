@@ -6,9 +6,9 @@ use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
-use spe_sim::{FileAccess, Image, StandardHost, StandardStreams, Start, Stop, System};
-use spe_debug::internal::{Console, ConsoleError, Debugger, Ending, Link};
 use ppu_host::session::{Session, SimulatorArgs};
+use spe_debug::internal::{Console, ConsoleError, Debugger, Ending, Link};
+use spe_sim::{FileAccess, Image, StandardHost, StandardStreams, Start, Stop, System};
 
 /// Where the programs and their sources are.
 pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/debug");
