@@ -55,7 +55,8 @@ impl Program {
 
     fn new(image: Result<Image, ImageError>) -> Result<Program> {
         let image = image.map_err(Error::program)?;
-        if let Some(host) = image.toe().iter().find_map(|entry| entry.host_symbol.as_ref()) {
+        let mut host_symbols = image.symbols().iter().filter_map(|symbol| symbol.name.strip_prefix("_EAR_"));
+        if let Some(host) = host_symbols.find(|host| !host.is_empty()) {
             return Err(Error::program(format!(
                 "it expects a linker to give it the address of the host's `{host}`\n  \
                  help: keep that data in a buffer, and pass its address as an argument"

@@ -43,7 +43,8 @@ impl Context {
         Outbound(self, OutboundMailbox::Interrupt)
     }
 
-    /// Writes a signal-notification register. It never waits.
+    /// Writes a signal-notification register, whether or not the last word has been read. The simulator first
+    /// gives the SPU the moment that it would have on a Cell to read that word.
     pub fn signal(&self, signal: Signal, word: u32) -> Result<()> {
         self.core.device.signal(signal, word)
     }
@@ -87,7 +88,8 @@ impl Context {
 pub struct Inbound<'a>(&'a Context);
 
 impl Inbound<'_> {
-    /// Waits for room, and writes `word`. If the run ends instead, it fails with the reason.
+    /// Writes `word`, whether or not a run is under way. If the mailbox is full it waits for room, and fails with
+    /// the reason if the run ends instead.
     pub fn send(self, word: u32) -> Result<()> {
         self.send_within(word, None)
     }

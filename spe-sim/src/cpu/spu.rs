@@ -1,9 +1,10 @@
 //! The processor's state, and the contract between the two engines and the SPE around them.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::atomic::AtomicBool;
 
 use spe_abi::image::Image;
+use spe_isa::channel::{MFC_CMD, MFC_WR_TAG_UPDATE};
 use spe_isa::internal::Fpscr;
 use spe_isa::{Cpu, Instruction, Quad};
 
@@ -24,6 +25,7 @@ pub(crate) const FIRST_MFC_PARAMETER: u8 = 16;
 pub(crate) struct Spu {
     pub(crate) regs: [Quad; 128],
     /// The last words written to `MFC_LSA`, `MFC_EAH`, `MFC_EAL`, `MFC_Size` and `MFC_TagID`.
+    /// Each command resets `MFC_EAH` to 0.
     /// Compiled code stores them here without calling [`Bus::write`].
     pub(crate) mfc_parameters: [u32; 5],
     /// The next instruction; during a call to the [`Bus`], the instruction that makes the call.
@@ -63,7 +65,8 @@ impl Spu {
     }
 }
 
-/// The processor's interface to the rest of the SPE. No method blocks.
+/// The processor's interface to the rest of the SPE. No method waits for a channel. All but [`Self::try_fast`]
+/// may run DMA, which can wait for another SPE.
 ///
 /// When compiled code calls, `spu.regs` is not up to date.
 pub(crate) trait Bus {
@@ -73,9 +76,9 @@ pub(crate) trait Bus {
     /// `wrch`. `false` means that the channel is full and nothing has changed.
     fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool;
 
-    /// The fast path for the channel instructions that issue a plain DMA transfer or wait for its tag.
-    /// Returns the word that the instruction reads. `None` means that nothing has changed, and that the
-    /// caller must fall back to `read` or `write`.
+    /// The fast case of the instructions that issue a plain DMA transfer and wait for it: a write to one of
+    /// [`FAST_WRITES`], or a read of `MFC_RdTagStat` or `SPU_RdMachStat`. Returns the word read, or 0 for a write.
+    /// After `None` the caller must use `read` or `write`, which copies again any bytes that have moved.
     ///
     /// Compiled code calls this with the guest's floating-point mode set and with exclusive access to local
     /// store. So it must not compute floats, call an observer or wait for another SPE.
@@ -99,16 +102,19 @@ pub(crate) trait Bus {
     fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()>;
 }
 
+/// The channels that [`Bus::try_fast`] writes. It reads any other that it is given.
+pub(crate) const FAST_WRITES: RangeInclusive<u8> = MFC_CMD..=MFC_WR_TAG_UPDATE;
+
 /// Whether [`Bus::try_fast`] may be able to run the instruction.
 #[cfg(target_arch = "x86_64")]
 pub(crate) fn has_fast_case(instruction: Instruction) -> bool {
     use spe_isa::Op::{Rdch, Wrch};
-
-    use spe_isa::channel::{MFC_CMD, MFC_RD_TAG_STAT, MFC_WR_TAG_UPDATE, SPU_RD_MACH_STAT};
-    matches!(
-        (instruction.op(), instruction.ra() as u8),
-        (Wrch, MFC_CMD..=MFC_WR_TAG_UPDATE) | (Rdch, MFC_RD_TAG_STAT | SPU_RD_MACH_STAT)
-    )
+    use spe_isa::channel::{MFC_RD_TAG_STAT, SPU_RD_MACH_STAT};
+    match (instruction.op(), instruction.ra() as u8) {
+        (Wrch, channel) => FAST_WRITES.contains(&channel),
+        (Rdch, MFC_RD_TAG_STAT | SPU_RD_MACH_STAT) => true,
+        _ => false,
+    }
 }
 
 /// The outcome of recomputing the FPSCR flags that compiled code left out. See [`Spu::lacks_flags`].

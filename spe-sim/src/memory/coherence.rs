@@ -109,7 +109,9 @@ impl Stripe {
         }
         let result = read();
         fence(Ordering::Acquire);
-        (self.sequence.load(Ordering::Relaxed) ^ before <= LOCKED).then_some(result)
+        // The lock bit alone may differ, since a holder that sets only that bit writes nothing.
+        let changed_bits = self.sequence.load(Ordering::Relaxed) ^ before;
+        (changed_bits & !LOCKED == 0).then_some(result)
     }
 
     /// [`Self::read_optimistically`], which also gives `None` if what was read has to be compared with reservations.
@@ -230,7 +232,8 @@ impl Drop for GranuleLock {
 }
 
 /// Moves `len` bytes, which is not 0, if that takes no waiting and they lie in at most two granules, or
-/// with a guarded copy in one. Otherwise the transfer must be repeated.
+/// with a guarded copy in one. `remote` is the side in main storage. If this gives `false`, some bytes may
+/// have moved, and the caller must do the whole transfer.
 ///
 /// # Safety
 /// The ranges do not overlap. Both are ordinary memory, or else `guarded_copy` can take them.
@@ -238,26 +241,26 @@ impl Drop for GranuleLock {
 pub(crate) unsafe fn try_fast_transfer(
     direction: Direction,
     local: *mut u8,
-    shared: *mut u8,
+    remote: *mut u8,
     len: usize,
     guarded_copy: Option<GuardedCopy>,
 ) -> bool {
-    if shared.addr() % GRANULE + len > GRANULE {
+    if remote.addr() % GRANULE + len > GRANULE {
         let is_short_and_ordinary = len <= GRANULE && guarded_copy.is_none();
         // SAFETY: the caller vouches for the ranges.
-        return is_short_and_ordinary && unsafe { try_fast_transfer_across(direction, local, shared, len) };
+        return is_short_and_ordinary && unsafe { try_fast_transfer_across(direction, local, remote, len) };
     }
-    let stripe = Stripe::of(shared.addr());
+    let stripe = Stripe::of(remote.addr());
     if let Some(copy) = guarded_copy {
         // SAFETY: the caller vouches for the ranges.
         let copy = |to, from| unsafe { copy(to, from, len) }.is_ok();
         if direction == Direction::Get {
-            return stripe.read_optimistically_if_unreserved(|| copy(local, shared)) == Some(true);
+            return stripe.read_optimistically_if_unreserved(|| copy(local, remote)) == Some(true);
         }
         let Some(mut granule) = stripe.try_lock(WRITING) else { return false };
-        let stored = copy(shared, local);
+        let stored = copy(remote, local);
         if stored {
-            granule.stored(shared.addr(), len);
+            granule.stored(remote.addr(), len);
         }
         // Such memory is a C host's, which reads it without looking at the sequence number.
         fence(Ordering::SeqCst);
@@ -268,14 +271,14 @@ pub(crate) unsafe fn try_fast_transfer(
         return stripe
             .read_optimistically(
                 #[inline(always)]
-                || unsafe { copy_nonoverlapping(local, shared, len) },
+                || unsafe { copy_nonoverlapping(local, remote, len) },
             )
             .is_some();
     }
     let Some(mut granule) = stripe.try_lock(WRITING) else { return false };
     // SAFETY: as above.
-    unsafe { copy_nonoverlapping(shared, local, len) };
-    granule.stored(shared.addr(), len);
+    unsafe { copy_nonoverlapping(remote, local, len) };
+    granule.stored(remote.addr(), len);
     true
 }
 
@@ -287,21 +290,21 @@ pub(crate) unsafe fn try_fast_transfer(
 unsafe fn try_fast_transfer_across(
     direction: Direction,
     local: *mut u8,
-    shared: *mut u8,
+    remote: *mut u8,
     len: usize,
 ) -> bool {
-    let (first, second) = (Stripe::of(shared.addr()), Stripe::of(shared.addr() + len - 1));
+    let (first, second) = (Stripe::of(remote.addr()), Stripe::of(remote.addr() + len - 1));
     if direction == Direction::Get {
         // SAFETY: the caller vouches for the ranges.
-        let copy = || unsafe { local.copy_from_nonoverlapping(shared, len) };
+        let copy = || unsafe { local.copy_from_nonoverlapping(remote, len) };
         return first.read_optimistically(|| second.read_optimistically(copy)).flatten().is_some();
     }
     let Some(mut first) = first.try_lock(WRITING) else { return false };
     let Some(mut second) = second.try_lock(WRITING) else { return false };
     // SAFETY: as above.
-    unsafe { shared.copy_from_nonoverlapping(local, len) };
-    first.stored(shared.addr(), len);
-    second.stored(shared.addr(), len);
+    unsafe { remote.copy_from_nonoverlapping(local, len) };
+    first.stored(remote.addr(), len);
+    second.stored(remote.addr(), len);
     true
 }
 
@@ -350,11 +353,11 @@ fn pieces(address: usize, len: usize) -> impl Iterator<Item = (usize, usize)> {
 pub(crate) unsafe fn read(
     space: &dyn AddressSpace,
     to: *mut u8,
-    shared: *const u8,
+    remote: *const u8,
     len: usize,
 ) -> Result<(), Inaccessible> {
-    for (offset, len) in pieces(shared.addr(), len) {
-        let from = shared.wrapping_add(offset);
+    for (offset, len) in pieces(remote.addr(), len) {
+        let from = remote.wrapping_add(offset);
         let to = to.wrapping_add(offset);
         // SAFETY: the piece lies within the caller's ranges.
         unsafe {
@@ -392,12 +395,12 @@ pub(crate) unsafe fn poll_line(
 #[inline]
 pub(crate) unsafe fn write(
     space: &dyn AddressSpace,
-    shared: *mut u8,
+    remote: *mut u8,
     from: *const u8,
     len: usize,
 ) -> Result<(), Inaccessible> {
-    for (offset, len) in pieces(shared.addr(), len) {
-        let to = shared.wrapping_add(offset);
+    for (offset, len) in pieces(remote.addr(), len) {
+        let to = remote.wrapping_add(offset);
         let mut granule = GranuleLock::for_writing(to.addr());
         // SAFETY: the piece lies within the caller's ranges.
         unsafe { space.copy(to, from.wrapping_add(offset), len) }?;

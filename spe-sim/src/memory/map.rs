@@ -173,7 +173,7 @@ impl Region {
 
     /// Runs `access` on `len` bytes at `ea`, if the memory there allows it.
     #[inline]
-    fn guard<T>(
+    fn if_permitted<T>(
         &self,
         direction: Direction,
         ea: Ea,
@@ -208,7 +208,8 @@ impl Region {
     }
 }
 
-/// The addresses `start..start + len`, which lie at `host`. With no guarded copy, they are ordinary memory.
+/// A [`Region`] of writable main storage, flattened for [`Mmu::try_fast_transfer`]. Its bytes lie at `host`, and
+/// must be copied with `guarded_copy` if there is one.
 struct Window {
     start: u64,
     len: u64,
@@ -301,8 +302,8 @@ impl Mmu {
             && GENERATION.load(Ordering::Acquire) == self.generation
             // SAFETY: the bytes lie in the window, whose region keeps them alive and is no local store.
             && unsafe {
-                let shared = window.host.wrapping_add(offset as usize);
-                coherence::try_fast_transfer(direction, local, shared, len, window.guarded_copy)
+                let remote = window.host.wrapping_add(offset as usize);
+                coherence::try_fast_transfer(direction, local, remote, len, window.guarded_copy)
             }
     }
 
@@ -322,12 +323,12 @@ impl Mmu {
             let (region, space) = self.region(ea)?;
             let part = (region.len - (ea.0 - region.start)).min(len as u64) as usize;
             // SAFETY: `part` bytes remain at `local` and in the region, which keeps its memory alive.
-            region.guard(direction, ea, part, || unsafe {
+            region.if_permitted(direction, ea, part, || unsafe {
                 match (region.host(ea), direction) {
-                    (Some(shared), Direction::Get) => coherence::read(space, local, shared, part),
-                    (Some(shared), Direction::Put) => {
+                    (Some(remote), Direction::Get) => coherence::read(space, local, remote, part),
+                    (Some(remote), Direction::Put) => {
                         region.before_write();
-                        coherence::write(space, shared, local, part)
+                        coherence::write(space, remote, local, part)
                             .inspect(|()| region.after_write(ea, part))
                     }
                     (None, _) => transfer_registers(region, direction, local, ea, part),
@@ -359,7 +360,7 @@ impl Mmu {
         let whole = region.holds(ea.offset(super::LINE_SIZE as u64 - 1));
         let line = region.host(ea).filter(|_| whole).ok_or(DmaError::Protected { ea })?;
         region.before_write();
-        let stored = region.guard(direction, ea, super::LINE_SIZE, || access(space, line))?;
+        let stored = region.if_permitted(direction, ea, super::LINE_SIZE, || access(space, line))?;
         if stored {
             region.after_write(ea, super::LINE_SIZE);
         }

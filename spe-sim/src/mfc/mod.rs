@@ -1,8 +1,12 @@
 //! The memory flow controller: the SPU's command queue, its ordering rules and its tag groups.
 //!
-//! A command takes one route. [`Mfc::issue`] checks it and queues it; [`Mfc::run_due`] takes it from the queue
-//! when its time and order allow; `execute` does what it says, through the [`Dmac`]. The one fast case,
-//! [`Mfc::try_fast_transfer`], comes before all that, for a plain transfer that nothing could delay or observe.
+//! [`Mfc::issue`] checks a command and queues it. [`Mfc::run_due`] runs it when its time and order allow, or
+//! [`Mfc::run_next_while_idle`] does if the SPU blocks first. Both call `execute`, which moves the data through
+//! the [`Dmac`]. Before all that comes one fast case, [`Mfc::try_fast_transfer`], for a plain transfer that
+//! nothing could delay or observe.
+//!
+//! As on the chip, `getllar`, `putllc` and `putlluc` skip the queue, and a host's proxy commands have a way of
+//! their own, in `spe/problem_state.rs`, to a [`Dmac`].
 
 pub(crate) mod dmac;
 mod execute;
@@ -33,7 +37,7 @@ const RANDOM_DELAY_BITS: u64 = 14;
 pub enum Completion {
     /// As it is issued.
     Immediate,
-    /// When the SPU waits for it, or else tens of thousands of instructions later.
+    /// When the SPU waits for its tag, blocks on another channel or stops, or else 50,000 instructions later.
     Late,
     /// After a delay that the seed chooses.
     Random,
@@ -257,9 +261,11 @@ impl Mfc {
         }
     }
 
-    /// Runs one command before its time because the SPU waits, and says whether there was one. Commands
-    /// outside the mask `awaited_tags` go last, so that a program which waits for the wrong tag fails.
-    pub(crate) fn complete_awaited(
+    /// Runs one queued command while the SPU is blocked or stopped, and says whether there was one.
+    ///
+    /// Under an observer's clock, time moves on to the earliest command. Otherwise a command runs before its time,
+    /// and those in the mask `awaited_tags` go first, so that a wait for the wrong tag leaves the data unmoved.
+    pub(crate) fn run_next_while_idle(
         &mut self,
         spu: &Spu,
         context: &mut impl MfcContext,

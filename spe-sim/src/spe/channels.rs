@@ -1,4 +1,5 @@
-//! What each channel does.
+//! What each channel does: the [`Bus`] that both engines call. If a channel is not ready, the engine returns
+//! `Exit::Blocked`, and [`Channels::block`] waits.
 //!
 //! As on Cell, reading a write channel gives 0 and writing a read channel does nothing.
 
@@ -26,6 +27,7 @@ use crate::mfc::Mfc;
 use crate::observe::event::Event;
 use crate::observe::filter::InstructionFilter;
 use crate::random::Random;
+use crate::sync::lock;
 
 /// After this many `rchcnt`s and no other channel instruction, the run loop tests for an idle loop.
 pub(super) const POLLS_BEFORE_IDLE_TEST: u32 = 2048;
@@ -58,7 +60,7 @@ impl Channels {
         }
     }
 
-    /// Forgets what an earlier program left behind, except mail.
+    /// Forgets what an earlier program left behind, except mail and the events that announce it.
     pub(super) fn reset(&mut self) {
         let shared = &self.context.shared;
         let (issued, bytes_moved) = (self.mfc.issued, self.mfc.bytes_moved);
@@ -66,6 +68,7 @@ impl Channels {
         (self.mfc.issued, self.mfc.bytes_moved) = (issued, bytes_moved);
         (self.events, self.decrementer) = Default::default();
         shared.event_mask.store(0, Ordering::SeqCst);
+        shared.raised.fetch_and(event::INBOUND_MAILBOX | event::SIGNAL_1 | event::SIGNAL_2, Ordering::SeqCst);
         self.context.take_stop();
     }
 
@@ -98,6 +101,9 @@ impl Channels {
         }
         let mut raised = std::mem::take(&mut self.mfc.raised);
         if self.context.shared.raised.load(Ordering::SeqCst) != 0 {
+            // A mailbox raises its event just before it publishes its count, both under this lock. Waiting
+            // for the lock ensures that a program which has seen the event also finds the word.
+            let _mail = lock(&self.context.shared.mailboxes.mail);
             raised |= self.context.shared.raised.swap(0, Ordering::SeqCst);
         }
         if self.decrementer.next_event.is_some() && self.decrementer.expired(self.ticks(spu)) {
@@ -127,17 +133,17 @@ impl Channels {
                 self.collect_events(spu);
                 self.events.ready.into()
             }
-            SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2 | SPU_WR_OUT_MBOX..=SPU_WR_OUT_INTR_MBOX => {
-                self.context.shared.count(channel)
-            }
+            SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2 | SPU_RD_IN_MBOX | SPU_WR_OUT_MBOX
+            | SPU_WR_OUT_INTR_MBOX => self.context.shared.count(channel),
             MFC_WR_MS_SYNC_REQ => self.mfc.sync_before.is_none().into(),
             MFC_CMD => self.mfc.free_slots(),
             MFC_RD_TAG_STAT => self.mfc.tag_status.is_some().into(),
             MFC_RD_LIST_STALL_STAT => (self.mfc.stalled_tags != 0).into(),
             MFC_RD_ATOMIC_STAT => self.mfc.atomic_status.is_some().into(),
-            // 69 to 71 belong to the performance monitor.
             SPU_WR_EVENT_MASK | SPU_WR_EVENT_ACK | SPU_WR_DEC | SPU_RD_DEC => 1,
-            SPU_RD_EVENT_MASK..=MFC_WR_LIST_STALL_ACK | 69..=71 => 1,
+            SPU_RD_EVENT_MASK..=MFC_WR_LIST_STALL_ACK => 1,
+            // These belong to the performance monitor.
+            69..=71 => 1,
             _ => 0,
         }
     }
@@ -185,7 +191,7 @@ fn new_mfc(shared: &Arc<Shared>) -> Mfc {
     Mfc::new(shared.new_dmac(), options.completion(), random)
 }
 
-/// Follows every command. The other parameters keep their values.
+/// `MFC_EAH` is optional, so a command that does not write it gets 0. The other parameters keep their values.
 #[inline(always)]
 fn clear_high_address(spu: &mut Spu) {
     spu.mfc_parameters[usize::from(MFC_EAH - MFC_LSA)] = 0;
@@ -205,6 +211,7 @@ impl Bus for Channels {
                 }
                 clear_high_address(spu);
             }
+            // Only compiled code comes here for these, to save the full call. `has_fast_case` lists them.
             MFC_WR_TAG_MASK => self.mfc.set_tag_mask(written),
             MFC_WR_TAG_UPDATE => self.mfc.request_tag_status(written),
             MFC_RD_TAG_STAT => read = self.mfc.tag_status.take()?,
@@ -251,6 +258,7 @@ impl Bus for Channels {
                 spu.mfc_parameters[usize::from(channel - MFC_LSA)] = value;
                 return true;
             }
+            // This is the interpreter's way into the fast case. Compiled code has tried it already.
             MFC_CMD if self.try_fast(spu, channel, value).is_some() => return true,
             _ => {}
         }

@@ -144,6 +144,7 @@ impl Context {
     }
 }
 
+// The methods that seem to call themselves call the inherent ones of the same names, above and in `time.rs`.
 impl MfcContext for Context {
     #[inline]
     fn is_observed(&self) -> bool {

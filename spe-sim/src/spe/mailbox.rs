@@ -161,6 +161,7 @@ impl Shared {
     /// The host's read of the outbound mailbox that the SPU writes through `channel`.
     pub(super) fn host_read(&self, channel: u8) -> Option<u32> {
         match channel {
+            // A write channel counts free slots, so this mailbox is empty.
             _ if self.count(channel) != 0 => None,
             SPU_WR_OUT_MBOX => {
                 self.update(Some((channel, event::OUTBOUND_MAILBOX_FREE)), |mail| mail.outbound.take())

@@ -84,6 +84,11 @@ pub(super) fn try_after_reaction<T>(shared: &Shared, mut attempt: impl FnMut() -
             return outcome;
         }
     }
-    shared.reacted.store(version, Release);
+    // Gives up on this version, so that the next call does not wait for it again. If the SPE's thread has just
+    // published a later one, that stays.
+    let reacted = shared.reacted.load(Acquire);
+    if !has_reacted(shared, version) {
+        let _ = shared.reacted.compare_exchange(reacted, version, SeqCst, Acquire);
+    }
     attempt()
 }

@@ -246,7 +246,7 @@ impl Spe {
     /// Lets the MFC finish what it can, as it does while the SPU is stopped.
     pub(super) fn drain_queue(&mut self) -> Option<Stop> {
         let Spe { spu, channels, .. } = self;
-        while channels.mfc.complete_awaited(spu, &mut channels.context, 0) {}
+        while channels.mfc.run_next_while_idle(spu, &mut channels.context, 0) {}
         channels.context.take_fault()
     }
 

@@ -178,6 +178,8 @@ impl Shared {
 
     /// Makes the SPE, and host threads that wait, test their conditions again.
     pub(super) fn wake(&self) {
+        // `Scheduler::sleep` sets `asleep` and then reads `version`, and this does the reverse. So at least one
+        // of the two sees the other's write, and no wake-up is lost.
         self.version.fetch_add(1, SeqCst);
         if self.asleep.load(SeqCst) {
             self.environment.scheduler.wake_spe(self.id);

@@ -4,7 +4,9 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use spe_isa::channel::{MFC_CMD, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ, SPU_RD_EVENT_STAT};
+use spe_isa::channel::{
+    MFC_CMD, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ, SPU_RD_EVENT_STAT,
+};
 use spe_isa::{CYCLES_PER_TICK, Instruction, Op, TIME_BASE, event};
 
 use super::channels::Channels;
@@ -20,6 +22,14 @@ const RESERVATION_POLL: Duration = Duration::from_micros(200);
 /// The length of a turn under a clock, and what passes for a waiting SPE while the others take one.
 pub(super) const CYCLES_PER_TURN: u64 = 2000;
 
+/// How late an SPE may notice mail that it waits for while its own DMA is under way.
+const CYCLES_PER_STEP: u64 = 200;
+
+/// Whether a wait for `channel` can be ended by something other than the SPE's own MFC.
+fn awaits_others(channel: u8) -> bool {
+    !matches!(channel, MFC_CMD | MFC_RD_TAG_STAT | MFC_RD_LIST_STALL_STAT | MFC_WR_MS_SYNC_REQ)
+}
+
 /// How an SPU waits for a channel.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum WaitKind {
@@ -30,17 +40,29 @@ enum WaitKind {
 }
 
 impl Channels {
-    /// Waits until `channel` is ready, an interrupt is due or the SPE must stop.
+    /// Waits until `channel` is ready, an interrupt is due or the SPE must stop. The engine then tries the
+    /// instruction again.
+    ///
+    /// The MFC has no thread of its own, so this runs its queued commands, which is how a tag wait ends. It sleeps
+    /// only when none can run.
     pub(super) fn block(&mut self, spu: &Spu, channel: u8) -> Result<(), Deadlock> {
         self.context.emit(spu, || Event::Blocked { channel });
         self.blocked_at = Some(spu.retired);
         let result = loop {
+            // Read before the test, so that any change after the test ends the sleep.
             let seen = self.context.shared.version.load(Ordering::SeqCst);
             if self.available(spu, channel) != 0 || self.must_leave_wait(spu) {
                 break Ok(());
             }
+            if let Some(due) =
+                self.mfc.next_due().filter(|_| self.context.has_clock() && awaits_others(channel))
+            {
+                self.context.shared.set_activity(Activity::Blocked { channel });
+                self.step_towards(spu, seen, due);
+                continue;
+            }
             let awaited_tags = if channel == MFC_RD_TAG_STAT { self.mfc.tag_mask } else { 0 };
-            if !self.mfc.complete_awaited(spu, &mut self.context, awaited_tags) {
+            if !self.mfc.run_next_while_idle(spu, &mut self.context, awaited_tags) {
                 self.context.shared.set_activity(Activity::Blocked { channel });
                 if let Err(deadlock) = self.sleep(spu, seen, channel, WaitKind::Blocked) {
                     break Err(deadlock);
@@ -50,6 +72,17 @@ impl Channels {
         self.context.shared.set_activity(Activity::Running);
         self.context.emit(spu, || Event::Unblocked);
         result
+    }
+
+    /// Moves an observer's clock on towards the command that is `due`, in steps between which the other SPEs
+    /// run, since one of them may end the wait first.
+    fn step_towards(&mut self, spu: &Spu, seen: u32, due: u64) {
+        let others_ran = self.context.pass_turn();
+        if self.context.shared.version.load(Ordering::SeqCst) == seen {
+            let limit = if others_ran { self.context.now(spu) + CYCLES_PER_STEP } else { u64::MAX };
+            self.context.idle_until(spu, due.min(limit));
+            self.run_due_commands(spu);
+        }
     }
 
     /// Called when the program polls a great deal. If the loop provably does nothing until a count

@@ -339,6 +339,7 @@ impl Scheduler for ThreadScheduler {
         waiter: Waiter,
     ) -> Result<(), Deadlock> {
         let mut state = lock(&self.state);
+        // The order matters: see `Shared::wake`.
         spe.asleep.store(true, SeqCst);
         if spe.version.load(SeqCst) == seen {
             let thread = state.thread(spe.id);

@@ -1,12 +1,13 @@
 //! Mailboxes, signals, events, interrupts and the decrementer.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use spe_isa::channel;
-use spe_sim::{Ea, Signal, SignalMode, SpeHandle, System};
+use spe_sim::{Ea, Options, Signal, SignalMode, SpeHandle, System};
 
 use crate::rig::{
-    Rig, always_shows, await_block, exits, late, on_both_engines, seeded, spawn, started, under_every_policy,
+    Rig, always_shows, await_block, exits, late, on_both_engines, program, seeded, spawn, started,
+    under_every_policy,
 };
 
 #[test]
@@ -229,4 +230,32 @@ fn the_decrementer_stops_when_its_masked_event_is_acknowledged() {
          rdch $7, $ch8; sf $6, $7, $6; out $6",
         &[0, 0],
     );
+}
+
+#[test]
+fn a_handler_that_has_seen_the_mailbox_event_finds_the_word() {
+    // Polling the event's count, rather than blocking, puts the SPU close behind the host's write.
+    let source = "set $SPU_WrEventMask, 0x10; il $6, 20000
+        1: rchcnt $5, $SPU_RdEventStat; brz $5, 1b
+           rdch $5, $SPU_RdEventStat; wrch $SPU_WrEventAck, $5
+           rchcnt $5, $SPU_RdInMbox; heqi $5, 0
+           rdch $5, $SPU_RdInMbox; wrch $SPU_WrOutIntrMbox, $5
+           ai $6, $6, -1; brnz $6, 1b";
+    let mut rig = Rig::new(Options::default(), source);
+    let system = rig.system.clone();
+    rig.finish_beside(|spe, _| {
+        for word in 0..20000 {
+            assert!(spe.write_inbound(word));
+            assert_eq!(system.wait_until(Some(Duration::from_secs(60)), || spe.read_interrupt()), Some(word));
+        }
+    });
+}
+
+#[test]
+fn the_next_program_does_not_inherit_a_lost_reservation() {
+    let mut rig = Rig::new(Options::default(), "dma GETLLAR, 0x4000, 0; rdch $5, $MFC_RdAtomicStat");
+    rig.finish();
+    rig.buffer.write(0, &[1]).unwrap();
+    rig.spe.load(&program("set $SPU_WrEventMask, 0x400; count $SPU_RdEventStat")).unwrap();
+    assert_eq!(rig.finish(), [0]);
 }

@@ -1,11 +1,13 @@
 //! The observer hook.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use spe_isa::Instruction;
-use spe_sim::{DmaCommand, Event, Observer, Stop, View};
+use spe_sim::{DmaCommand, Event, Observer, Signal, Stop, System, View};
 
-use crate::rig::{Rig, await_block, late, on_both_engines, under_every_policy};
+use crate::rig::{Rig, await_block, late, on_both_engines, spawn, started, under_every_policy};
 
 fn stop_if(condition: bool) -> ControlFlow<()> {
     if condition { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -56,6 +58,7 @@ struct Tracer {
     addresses: Vec<u32>,
     breakpoint: Option<u32>,
     cycle: u64,
+    unblocked_at: Arc<AtomicU64>,
 }
 
 impl Observer for Tracer {
@@ -70,8 +73,10 @@ impl Observer for Tracer {
     }
 
     fn event(&mut self, _: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
-        if let Event::IdleUntil { cycle } = event {
-            self.cycle = *cycle;
+        match event {
+            Event::IdleUntil { cycle } => self.cycle = *cycle,
+            Event::Unblocked => self.unblocked_at.store(self.cycle, Ordering::Relaxed),
+            _ => {}
         }
         ControlFlow::Continue(())
     }
@@ -129,5 +134,28 @@ fn a_breakpoint_in_a_hot_loop_stops_each_pass_and_leaves_local_store_alone() {
         assert_eq!(rig.ls_word(12), word);
         rig.spe.set_breakpoints(&[]);
         rig.pause();
+    });
+}
+
+#[test]
+fn under_a_clock_a_wait_for_a_signal_does_not_last_until_unrelated_dma_ends() {
+    on_both_engines(|options| {
+        let system = System::new(options);
+        let buffer = system.allocate(128).unwrap();
+        // The get is due 40,000 cycles after it is issued.
+        let mut waiter =
+            started(&system, "dma GET, 0x4000, 0; rdch $5, $SPU_RdSigNotify1; stop 1", [buffer.ea(); 2]);
+        let mut sender = started(&system, ".rept 30; nop; .endr; out $5", [buffer.ea(); 2]);
+        let (handle, signalled_at) = (waiter.handle(), Arc::new(AtomicU64::new(0)));
+        assert!(sender.handle().listen(move |_, _| handle.signal(Signal::One, 1)));
+        waiter.observe(Box::new(Tracer { unblocked_at: signalled_at.clone(), ..Tracer::default() }));
+        sender.observe(Box::new(Tracer::default()));
+        waiter.enlist();
+        sender.enlist();
+        let runs = [waiter, sender].map(spawn).map(|run| run.join().unwrap());
+        assert!(matches!(runs, [Stop::Signal(1), Stop::Exit(0)]), "{runs:?}");
+        // The sender's 31st instruction comes at 12,400 cycles, and a turn is 2,000.
+        let cycle = signalled_at.load(Ordering::Relaxed);
+        assert!((10_000..15_000).contains(&cycle), "the wait ended at cycle {cycle}");
     });
 }

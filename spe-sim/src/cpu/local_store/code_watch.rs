@@ -78,7 +78,7 @@ impl LocalStore {
         self.code_lines.iter().for_each(|word| word.store(0, Ordering::Relaxed));
     }
 
-    /// Set when watched code has been written to. The JIT clears it.
+    /// Set when watched code has been written to, or local store becomes shared. The JIT clears it.
     #[inline(always)]
     pub(crate) fn code_written(&self) -> &AtomicBool {
         &self.code_written

@@ -25,7 +25,7 @@ pub(crate) struct LocalStore {
     block: Block,
     /// One bit for each line from which code was compiled.
     code_lines: [AtomicU32; SIZE / WORD_SPAN],
-    /// Set when one of those lines is written.
+    /// Makes compiled code exit. It is set when one of those lines is written, and by [`Self::share`].
     code_written: AtomicBool,
     /// A range of lines that covers those writes: its start in the upper 16 bits, its end in the lower.
     written_lines: AtomicU32,

@@ -9,13 +9,13 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use spe_isa::channel::{MFC_CMD, MFC_WR_TAG_UPDATE, SPU_WR_SRR0};
+use spe_isa::channel::SPU_WR_SRR0;
 use spe_isa::internal::Fpscr;
 use spe_isa::{Instruction, LS_SIZE, Quad};
 
 use crate::cpu::interp;
 use crate::cpu::local_store::LocalStore;
-use crate::cpu::spu::{Bus, Exit, PC_MASK, Recovery, Spu};
+use crate::cpu::spu::{Bus, Exit, FAST_WRITES, PC_MASK, Recovery, Spu};
 
 /// The most bytes that a log takes.
 const CAPACITY: usize = 16 << 20;
@@ -208,7 +208,7 @@ impl Bus for LoggingBus<'_> {
 
     fn try_fast(&mut self, spu: &mut Spu, channel: u8, written: u32) -> Option<u32> {
         let word = self.bus.try_fast(spu, channel, written)?;
-        let is_read = !(MFC_CMD..=MFC_WR_TAG_UPDATE).contains(&channel);
+        let is_read = !FAST_WRITES.contains(&channel);
         self.record(spu.retired + 1, is_read.then_some(word));
         Some(word)
     }

@@ -20,12 +20,12 @@ impl Emitter<'_> {
             self.asm.vector(STORE, &[field!(operands, 16 * n), operand]);
         }
         self.evict_all();
-        self.call_rust(word, field!(routines.call_rust));
+        self.call_routine(word, field!(routines.call_helper));
         let result = self.result(value);
         self.asm.vector(LOAD, &[result, field!(operands)]);
     }
 
-    fn call_rust(&mut self, word: u32, routine: Arg) {
+    fn call_routine(&mut self, word: u32, routine: Arg) {
         self.asm.emit(Mov_r32_imm32, &[Reg(ESI), Imm32(word)]);
         self.asm.emit(Call_rm64, &[routine]);
         self.allocation.precision = Precision::Single;
@@ -42,9 +42,9 @@ impl Emitter<'_> {
         self.asm.emit(Mov_r32_imm32, &[Reg(R8D), Imm32(at.uncounted as u32)]);
         if Instruction::decode(word, Cpu::Cell).is_some_and(has_fast_case) {
             self.set_precision(Precision::Single);
-            self.call_rust(word, field!(routines.call_fast));
+            self.call_routine(word, field!(routines.call_fast_helper));
         } else {
-            self.call_rust(word, field!(routines.call_rust));
+            self.call_routine(word, field!(routines.call_helper));
         }
         self.asm.emit(Test_rm64_r64, &[Reg(RAX), Reg(RAX)]);
         self.exit_if(ConditionCode::s, exit);

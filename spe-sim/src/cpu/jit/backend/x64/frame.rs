@@ -50,8 +50,8 @@ pub(super) struct Routines {
     pub(super) leave: usize,
     pub(super) side_exit: usize,
     pub(super) refuel: usize,
-    pub(super) call_rust: usize,
-    pub(super) call_fast: usize,
+    pub(super) call_helper: usize,
+    pub(super) call_fast_helper: usize,
     pub(super) load_wrapping: usize,
     pub(super) exact_float: [usize; EXACT_FLOATS.len()],
 }

@@ -296,6 +296,8 @@ extern "sysv64" fn helper(context: *mut c_void, word: u32, written: u32, pc: u32
         Op::Rchcnt => Some(bus.count(spu, channel)),
         _ => bus.write(spu, channel, written).then_some(0),
     });
+    // The bus panicked, or the channel is not ready. In the second case the interpreter tries the instruction
+    // again, and returns `Exit::Blocked`.
     let Some(Some(read)) = outcome else { return TAKE_EXIT };
     if context.access == Access::Exclusive && !sharing.try_acquire() {
         return context.exit_after_channel(word, read);

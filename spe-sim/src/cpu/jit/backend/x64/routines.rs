@@ -53,9 +53,9 @@ pub(super) fn assemble(isa: HostIsa) -> (Vec<u8>, usize, impl Fn(usize) -> Routi
         }
         asm.end_with(Tail::Jump(finish.into()));
     });
-    let [refuel, call_rust, load_wrapping] =
-        [refuel, call_rust, load_wrapping].map(|write: fn(&mut Asm)| routine(&write));
-    let call_fast = routine(&|asm| call_fast(asm, call_rust));
+    let [refuel, call_helper, load_wrapping] =
+        [refuel, call_helper, load_wrapping].map(|write: fn(&mut Asm)| routine(&write));
+    let call_fast_helper = routine(&|asm| call_fast_helper(asm, call_helper));
     let exact_float = EXACT_FLOATS.map(|kind| routine(&|asm| exact_float(asm, kind, isa)));
     let mut linked = asm.link();
     (std::mem::take(&mut linked.bytes), linked.offset(enter), move |base| {
@@ -65,8 +65,8 @@ pub(super) fn assemble(isa: HostIsa) -> (Vec<u8>, usize, impl Fn(usize) -> Routi
             leave: at(leave),
             side_exit: at(side_exit),
             refuel: at(refuel),
-            call_rust: at(call_rust),
-            call_fast: at(call_fast),
+            call_helper: at(call_helper),
+            call_fast_helper: at(call_fast_helper),
             load_wrapping: at(load_wrapping),
             exact_float: exact_float.map(at),
         }
@@ -147,7 +147,7 @@ fn refuel(asm: &mut Asm) {
 }
 
 /// Calls the frame's helper with its context and ESI, EDX, ECX and R8D. Clobbers every allocatable register.
-fn call_rust(asm: &mut Asm) {
+fn call_helper(asm: &mut Asm) {
     asm.emit(Mov_rm64_r64, &[field!(fuel), Reg(FUEL)]);
     asm.emit(Mov_r64_rm64, &[Reg(RBX), Reg(RSP)]);
     asm.emit(And_rm64_imm32, &[Reg(RSP), Signed32(-16)]);
@@ -160,8 +160,8 @@ fn call_rust(asm: &mut Asm) {
     asm.emit(Retnq, &[]);
 }
 
-/// Like `call_rust`, but first tries the fast helper, which needs no change of the MXCSR.
-fn call_fast(asm: &mut Asm, call_rust: ChunkId) {
+/// Like `call_helper`, but first tries the fast helper, which needs no change of the MXCSR.
+fn call_fast_helper(asm: &mut Asm, call_helper: ChunkId) {
     const ARGUMENTS: [Register; 4] = [RSI, RDX, RCX, R8];
     asm.emit(Mov_rm64_r64, &[field!(fuel), Reg(FUEL)]);
     ARGUMENTS.iter().for_each(|&reg| asm.emit(Push_r64, &[Reg(reg)]));
@@ -173,7 +173,7 @@ fn call_fast(asm: &mut Asm, call_rust: ChunkId) {
     asm.emit(Mov_r64_rm64, &[Reg(RSP), Reg(RBX)]);
     ARGUMENTS.iter().rev().for_each(|&reg| asm.emit(Pop_r64, &[Reg(reg)]));
     asm.emit(Cmp_rm64_imm32, &[Reg(RAX), Signed32(NOT_FAST as i32)]);
-    asm.branch(Some(ConditionCode::e), call_rust.into());
+    asm.branch(Some(ConditionCode::e), call_helper.into());
     asm.emit(Retnq, &[]);
 }
 
