@@ -94,7 +94,9 @@ impl Emitter<'_> {
                     (Some(base), _) => (Cmp_rm32_imm32, Imm32(base.wrapping_add(offset) & QUAD_MASK)),
                     (None, Op::WrapAddress { .. }) if offset == 0 => (Cmp_rm32_r32, self.in_reg(a)),
                     (None, _) => {
-                        self.address_in_eax(a, offset, QUAD_MASK);
+                        if !self.follows_store_to(a, offset) {
+                            self.address_in_eax(a, offset, QUAD_MASK);
+                        }
                         (Cmp_rm32_r32, Reg(EAX))
                     }
                 };
@@ -132,6 +134,16 @@ impl Emitter<'_> {
     pub(super) fn define(&mut self, value: Value, code: iced_x86::Code, source: Arg) {
         let result = self.result(value);
         self.asm.emit(code, &[result, source]);
+    }
+
+    /// Whether the previous instruction stored to `base + offset`, and so has left the wrapped address in EAX.
+    fn follows_store_to(&self, base: Value, offset: u32) -> bool {
+        let index = (self.position - self.liveness.starts[self.block]) as usize;
+        let Some(before) = index.checked_sub(1) else { return false };
+        let previous = self.func[self.func.blocks[self.block].insts[before]];
+        matches!(previous.op, Op::Store { offset: at } | Op::StoreElement { offset: at, .. } if at == offset)
+            && previous.args[0] == base
+            && !matches!(self.func[base].op, Op::WrapAddress { .. })
     }
 
     fn address_in_eax(&mut self, base: Value, offset: u32, mask: u32) {

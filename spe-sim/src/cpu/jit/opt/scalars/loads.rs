@@ -99,6 +99,25 @@ impl Scalariser<'_> {
         }
     }
 
+    /// Gives the guard that follows each narrowed store that store's own address, which then serves both.
+    pub(super) fn guard_element_stores(&mut self) {
+        for id in 0..self.func.blocks.len() {
+            let mut last_store = None;
+            for value in self.func.blocks[id].insts.clone() {
+                let Inst { op, args: [address, ..] } = self.func[value];
+                match (op, last_store) {
+                    (Op::StoreElement { offset, .. }, _) => last_store = Some((address, offset)),
+                    (Op::GuardStore { exit, .. }, Some((address, offset))) => {
+                        self.func[value] = Inst::new(Op::GuardStore { offset, exit }, &[address]);
+                        last_store = None;
+                    }
+                    (Op::Store { .. }, _) => last_store = None,
+                    _ => {}
+                }
+            }
+        }
+    }
+
     fn sees_same_memory(&self, one: Value, other: Value) -> bool {
         self.memory_versions[one.index()] == self.memory_versions[other.index()]
     }

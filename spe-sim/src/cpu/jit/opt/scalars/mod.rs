@@ -98,6 +98,7 @@ impl Scalariser<'_> {
         }
         self.func.resolve_aliases();
         self.keep_wide_stores();
+        self.guard_element_stores();
         words::fold_offsets(self.func);
         for id in 0..self.func.blocks.len() {
             if let Terminator::Branch { condition, taken, next } = self.func.blocks[id].end {
