@@ -10,19 +10,19 @@ use spe_sim::Engine;
 
 use crate::failure::Failure;
 
-/// What was found, or else what is wrong and its cure.
-type Finding = Result<String, (String, String)>;
+/// What was found, or else what is wrong and how to fix it.
+type CheckResult = Result<String, (String, String)>;
 
-fn lacks(problem: impl Display, cure: impl Display) -> Finding {
+fn missing(problem: impl Display, cure: impl Display) -> CheckResult {
     Err((problem.to_string(), cure.to_string()))
 }
 
-/// A lack is no failure: no machine needs all of these.
+/// Succeeds even if something is missing, since no machine needs all of these.
 pub(crate) fn run() -> Result<ExitCode, Failure> {
     let obstacles = libspe2_sys::diagnose();
     let unless =
         |causes: &[Obstacle], found: &str| match obstacles.iter().find(|found| causes.contains(found)) {
-            Some(obstacle) => lacks(obstacle, obstacle.cure()),
+            Some(obstacle) => missing(obstacle, obstacle.cure()),
             None => Ok(found.into()),
         };
     let groups = [
@@ -54,10 +54,10 @@ pub(crate) fn run() -> Result<ExitCode, Failure> {
         ),
     ];
     let mut text = String::new();
-    for (purpose, findings) in groups {
+    for (purpose, results) in groups {
         text += &format!("{purpose}:\n");
-        for (name, finding) in findings {
-            text += &match finding {
+        for (name, result) in results {
+            text += &match result {
                 Ok(found) => format!("  ok       {name:<14}{found}\n"),
                 Err((problem, cure)) => format!("  missing  {name:<14}{problem}\n{:25}help: {cure}\n", ""),
             };
@@ -67,29 +67,29 @@ pub(crate) fn run() -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn jit() -> Finding {
+fn jit() -> CheckResult {
     if Engine::Jit.is_available() {
         Ok("x86-64 with AVX2 and FMA".into())
     } else {
-        lacks(
+        missing(
             "the interpreter runs instead: same results, slower",
             "use an x86-64 processor with AVX2 and FMA",
         )
     }
 }
 
-fn spu_compiler() -> Vec<(&'static str, Finding)> {
+fn spu_compiler() -> Vec<(&'static str, CheckResult)> {
     const CURE: &str = "run toolchain/build-compiler in cell-spe's source, or name yours in SPU_CC";
     let compiler = match spe_build::Compiler::find() {
         Ok(compiler) => compiler,
         Err(error) => {
-            return vec![("compiler", lacks(error.to_string().lines().next().unwrap_or_default(), CURE))];
+            return vec![("compiler", missing(error.to_string().lines().next().unwrap_or_default(), CURE))];
         }
     };
     let repairs = if compiler.is_repaired() {
         Ok("this GCC is repaired".into())
     } else {
-        lacks(
+        missing(
             "this GCC is unrepaired: unless spe-build or spe sdk runs it, it can give wrong code",
             "run toolchain/build-compiler in cell-spe's source; it replaces an earlier build of its own",
         )
@@ -99,47 +99,50 @@ fn spu_compiler() -> Vec<(&'static str, Finding)> {
 }
 
 /// The first line that a program prints.
-fn ask(program: &str, question: &str) -> Option<String> {
-    let output = Command::new(program).arg(question).stdin(Stdio::null()).output().ok()?;
-    let answer = String::from_utf8_lossy(&output.stdout);
-    answer.lines().next().filter(|_| output.status.success()).map(String::from)
+fn first_output_line(program: &str, flag: &str) -> Option<String> {
+    let output = Command::new(program).arg(flag).stdin(Stdio::null()).output().ok()?;
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    stdout.lines().next().filter(|_| output.status.success()).map(String::from)
 }
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
-fn qemu(program: &str) -> Finding {
+fn qemu(program: &str) -> CheckResult {
     match spe2::internal::qemu(program) {
         Ok((_, version)) => Ok(format!("{program} {version}")),
-        Err(spe2::internal::ExecError::Missing { what, cure }) => lacks(what, cure),
-        Err(error) => lacks(error, "install qemu-user again"),
+        Err(spe2::internal::ExecError::Missing { what, cure }) => missing(what, cure),
+        Err(error) => missing(error, "install qemu-user again"),
     }
 }
 
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu")))]
-fn qemu(_: &str) -> Finding {
-    lacks("spe exec does not work on this kind of machine", "use x86-64 Linux with glibc")
+fn qemu(_: &str) -> CheckResult {
+    missing("spe exec does not work on this kind of machine", "use x86-64 Linux with glibc")
 }
 
-fn runtime(architecture: &str, package: &str) -> Finding {
+fn runtime(architecture: &str, package: &str) -> CheckResult {
     let folder = format!("/usr/{architecture}-linux-gnu/lib");
     if Path::new(&folder).join("libc.so.6").exists() {
         Ok(folder)
     } else {
-        lacks(format_args!("there is no libc.so.6 in {folder}"), format_args!("apt-get install {package}"))
+        missing(format_args!("there is no libc.so.6 in {folder}"), format_args!("apt-get install {package}"))
     }
 }
 
-fn cross_compiler(architecture: &str, library_package: &str) -> Finding {
+fn cross_compiler(architecture: &str, library_package: &str) -> CheckResult {
     let program = format!("{architecture}-linux-gnu-gcc");
     let cure = format!("apt-get install gcc-{architecture}-linux-gnu {library_package}");
     // GCC gives back the bare name of a file that it cannot find.
-    match (ask(&program, "-dumpfullversion"), ask(&program, "-print-file-name=libc.so")) {
+    match (
+        first_output_line(&program, "-dumpfullversion"),
+        first_output_line(&program, "-print-file-name=libc.so"),
+    ) {
         (Some(version), Some(library)) if library.starts_with('/') => Ok(format!("{program} {version}")),
-        (Some(_), _) => lacks(format_args!("{program} has no C library to link with"), cure),
-        (None, _) => lacks(format_args!("there is no {program} on PATH"), cure),
+        (Some(_), _) => missing(format_args!("{program} has no C library to link with"), cure),
+        (None, _) => missing(format_args!("there is no {program} on PATH"), cure),
     }
 }
 
-fn libspe2() -> Finding {
+fn libspe2() -> CheckResult {
     // SAFETY: a library of this name on the user's own library path is taken to be libspe2.
     match unsafe { libspe2_sys::open() } {
         Ok(library) => {
@@ -152,8 +155,8 @@ fn libspe2() -> Finding {
                 own @ (Obstacle::NoLibrary { .. }
                 | Obstacle::MissingFunction { .. }
                 | Obstacle::Refused { .. }),
-            ) => lacks(own, own.cure()),
-            _ => lacks("it loads, but cannot create a context", "see the lines above"),
+            ) => missing(own, own.cure()),
+            _ => missing("it loads, but cannot create a context", "see the lines above"),
         },
     }
 }

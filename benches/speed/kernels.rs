@@ -11,7 +11,7 @@ pub(crate) struct Kernel {
     pub(crate) name: &'static str,
     /// The C file's name, without `.c`.
     source: &'static str,
-    /// What the source's `spu-image` line defines.
+    /// The `-D` flags on the source's `spu-image` line.
     pub(crate) defines: &'static [&'static str],
     /// Enough for about 450 million SPU instructions.
     rounds: u32,
@@ -21,7 +21,7 @@ pub(crate) struct Kernel {
     tolerance: f64,
     /// Whether it takes main memory through `argp`.
     pub(crate) uses_memory: bool,
-    /// Hand-scheduled code is left out of the means.
+    /// Whether it is compiled from C. Hand-scheduled code is left out of the means.
     pub(crate) compiled: bool,
 }
 
@@ -82,7 +82,7 @@ impl Kernel {
         file(self.name).with_extension("elf")
     }
 
-    /// The rounds in this multiple of the usual work; at least one.
+    /// The usual number of rounds times `scale`, rounded up.
     pub(crate) fn rounds(&self, scale: f64) -> u32 {
         (f64::from(self.rounds) * scale).ceil() as u32
     }

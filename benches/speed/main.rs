@@ -15,7 +15,7 @@ use crate::kernels::{KERNELS, Kernel};
 use crate::measure::Bench;
 use crate::table::Table;
 
-/// The part of the work that is done under `cargo test`, which only checks the results.
+/// The fraction of each kernel's work that `cargo test` does, since it only checks the results.
 const TEST_SCALE: f64 = 0.002;
 
 /// Times `spe run` on kernels, beside the same C built for the host by $CC or cc

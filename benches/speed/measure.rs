@@ -11,7 +11,7 @@ use crate::Options;
 use crate::kernels::{self, Kernel, MEMORY_BYTES};
 use crate::process::{self, Finished};
 
-/// The part of the work that the interpreter and the peer do.
+/// The fraction of each kernel's work that the interpreter and the peer do.
 const SLOW_SHARE: f64 = 0.1;
 const SPE_HERTZ: f64 = 3.2e9;
 const HELLO_RUNS: u32 = 20;
@@ -58,7 +58,7 @@ pub(crate) struct Measurement {
     pub(crate) native_seconds: f64,
     /// The timing model's cycles for the same work, at 3.2 GHz.
     pub(crate) spe_seconds: f64,
-    /// For each instruction that the JIT compiled.
+    /// The JIT's compile time per SPU instruction.
     pub(crate) compile_microseconds: f64,
     pub(crate) interpreter: Option<Timing>,
     pub(crate) peer: Option<Result<Timing, Failure>>,
@@ -69,21 +69,21 @@ pub(crate) struct Bench<'a> {
     scratch: TempDir,
 }
 
-/// An amount of a kernel's work, with the right answer to it.
+/// A number of rounds of a kernel, and the result that the native build gave for them.
 #[derive(Clone, Copy)]
 struct Job<'a> {
     kernel: &'a Kernel,
     rounds: u32,
-    answer: u32,
+    expected_result: u32,
 }
 
 impl Job<'_> {
     fn check(self, output: &str) -> Result<(), Failure> {
         let result = result_in(output)?;
-        if self.kernel.accepts(result, self.answer) {
+        if self.kernel.accepts(result, self.expected_result) {
             Ok(())
         } else {
-            Err(Failure::Wrong { result, native: self.answer })
+            Err(Failure::Wrong { result, native: self.expected_result })
         }
     }
 }
@@ -95,7 +95,7 @@ impl Bench<'_> {
         Ok(bench)
     }
 
-    /// The best seconds and the most bytes of memory that a program takes to print one line.
+    /// The shortest time in seconds, and the peak memory in bytes, of a program that prints one line.
     pub(crate) fn hello(&self) -> Result<(f64, f64), String> {
         let (mut seconds, mut bytes) = (f64::INFINITY, 0f64);
         for _ in 0..HELLO_RUNS {
@@ -110,7 +110,8 @@ impl Bench<'_> {
         Ok((seconds, bytes))
     }
 
-    /// The least microseconds that compiling all of an assembly program takes. Both engines must agree on it.
+    /// The shortest time, in microseconds, in which the JIT compiles a whole assembly program. Fails unless
+    /// both engines give the same result.
     pub(crate) fn compile_time(&self, source: &str) -> Result<f64, String> {
         let path = self.scratch.path().join("function.s");
         std::fs::write(&path, source).map_err(|error| format!("{}: {error}", path.display()))?;
@@ -129,20 +130,20 @@ impl Bench<'_> {
         })
     }
 
-    /// A failure of the peer is part of the measurement; any other spoils it.
+    /// A failure of the peer emulator is recorded in the measurement. Any other failure is an error.
     pub(crate) fn measure(&self, kernel: &'static Kernel) -> Result<Measurement, String> {
         let program = self.compile(kernel)?;
         let native = |scale| {
             let rounds = kernel.rounds(scale);
             let finished = self.run(Command::new(&program).arg(rounds.to_string()))?;
-            let job = Job { kernel, rounds, answer: result_in(&finished.stdout)? };
+            let job = Job { kernel, rounds, expected_result: result_in(&finished.stdout)? };
             Ok::<_, String>((job, self.seconds(&finished)))
         };
         let simulate = |job, engine| {
             self.simulate(job, engine).map_err(|failure| format!("--engine {engine}: {failure}"))
         };
 
-        // The two take turns, so that a busy spell of the machine slows both.
+        // Native and JIT runs alternate, so that other load on the machine slows both alike.
         let (mut native_seconds, mut compile_microseconds) = (f64::INFINITY, f64::INFINITY);
         let jit = best_of(self.options.runs, || {
             let (job, seconds) = native(self.options.scale)?;
@@ -172,7 +173,7 @@ impl Bench<'_> {
             let interpreter = best_of(runs, || simulate(job, "interp").map(|(timing, _)| timing))?;
             measurement.interpreter = Some(interpreter);
             measurement.peer = self.options.peer.as_deref().map(|peer| {
-                best_of(runs, || Ok(Timing { seconds: self.emulate(peer, job)?, ..interpreter }))
+                best_of(runs, || Ok(Timing { seconds: self.run_peer(peer, job)?, ..interpreter }))
             });
         }
         Ok(measurement)
@@ -187,7 +188,7 @@ impl Bench<'_> {
         Ok(program)
     }
 
-    fn on_kernel(&self, subcommand: &str, kernel: &Kernel, rounds: u32) -> Command {
+    fn spe_command(&self, subcommand: &str, kernel: &Kernel, rounds: u32) -> Command {
         let mut command = Command::new(&self.options.spe);
         command.arg(subcommand).arg(kernel.image()).args(["--mbox", &rounds.to_string()]);
         if kernel.uses_memory {
@@ -196,9 +197,9 @@ impl Bench<'_> {
         command
     }
 
-    /// Also gives what the run printed.
+    /// Runs `job` on `engine`. Gives its timing, and what it printed on standard error.
     fn simulate(&self, job: Job, engine: &str) -> Result<(Timing, String), Failure> {
-        let mut command = self.on_kernel("run", job.kernel, job.rounds);
+        let mut command = self.spe_command("run", job.kernel, job.rounds);
         command.env("SPE_JIT", env::var("SPE_JIT").unwrap_or_default() + ",stats");
         let finished = self.run(command.args(["--stats", "--engine", engine]))?;
         job.check(finished.stderr.split_once("mailbox:").map_or("", |(_, word)| word))?;
@@ -206,11 +207,11 @@ impl Bench<'_> {
         Ok((Timing { instructions, seconds: self.seconds(&finished) }, finished.stderr))
     }
 
-    /// The model is far slower than the JIT, so it times two short runs, and the cycles that the second
-    /// adds are taken as those of all further rounds.
+    /// Estimates the SPE cycles of `rounds` rounds. The timing model is far slower than the JIT, so this
+    /// extrapolates linearly from two short runs.
     fn cycles(&self, kernel: &Kernel, rounds: u32) -> Result<f64, String> {
         let modelled = |rounds: u32| {
-            let report = self.run(self.on_kernel("profile", kernel, rounds).arg("--json"))?.stdout;
+            let report = self.run(self.spe_command("profile", kernel, rounds).arg("--json"))?.stdout;
             let cycles = serde_json::from_str(&report).ok().and_then(|json: Value| json["cycles"].as_f64());
             cycles.ok_or_else(|| format!("there is no count of cycles in {report:?}"))
         };
@@ -219,7 +220,7 @@ impl Bench<'_> {
         Ok(first + (second - first) * f64::from(rounds - few) / f64::from(few))
     }
 
-    fn emulate(&self, peer: &Path, job: Job) -> Result<f64, Failure> {
+    fn run_peer(&self, peer: &Path, job: Job) -> Result<f64, Failure> {
         let mut command = Command::new(peer);
         command.arg(job.kernel.image()).arg(job.rounds.to_string());
         command.args(job.kernel.uses_memory.then(|| self.memory()));

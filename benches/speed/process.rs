@@ -1,4 +1,4 @@
-//! Runs a process to its end, and says what it took.
+//! Runs a process to its end, and measures its time and memory.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -22,11 +22,11 @@ pub(crate) struct Finished {
     pub(crate) peak_bytes: f64,
 }
 
-pub(crate) fn run(command: &mut Command, patience: Duration) -> Result<Finished, String> {
-    attempt(command, patience).map_err(|error| format!("{}: {error}", command.get_program().display()))
+pub(crate) fn run(command: &mut Command, timeout: Duration) -> Result<Finished, String> {
+    spawn_and_wait(command, timeout).map_err(|error| format!("{}: {error}", command.get_program().display()))
 }
 
-fn attempt(command: &mut Command, patience: Duration) -> io::Result<Finished> {
+fn spawn_and_wait(command: &mut Command, timeout: Duration) -> io::Result<Finished> {
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let started = Instant::now();
@@ -34,9 +34,9 @@ fn attempt(command: &mut Command, patience: Duration) -> io::Result<Finished> {
     let id = child.id();
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send((wait(id), started.elapsed())).is_ok());
-    let Ok((ended, elapsed)) = receiver.recv_timeout(patience) else {
+    let Ok((ended, elapsed)) = receiver.recv_timeout(timeout) else {
         child.kill()?;
-        return Err(io::Error::other(format!("still running after {patience:?}")));
+        return Err(io::Error::other(format!("still running after {timeout:?}")));
     };
     let (status, usage) = ended?;
     let (stdout, stderr) = (contents(stdout)?, contents(stderr)?);

@@ -11,7 +11,7 @@ type Cell = Result<f64, &'static str>;
 struct Column {
     title: &'static str,
     decimals: usize,
-    /// Whether a geometric mean of it says anything.
+    /// Whether the last row shows the column's geometric mean.
     averaged: bool,
     shown: fn(&Options) -> bool,
     cell: fn(&Measurement) -> Cell,
@@ -93,7 +93,7 @@ impl Table {
         self.line(name, |_| "FAILED".into());
     }
 
-    /// Over the kernels that were compiled from C.
+    /// Prints the geometric means over the kernels that were compiled from C.
     pub(crate) fn means(&self, measurements: &[Measurement]) {
         let compiled: Vec<_> = measurements.iter().filter(|m| m.kernel.compiled).collect();
         if compiled.len() > 1 {

@@ -15,7 +15,7 @@ const OPERAND: u32 = 0x100;
 
 /// A stopped SPE, and the host that serves it.
 pub struct Caller {
-    /// The way to its local store.
+    /// The handle through which its local store is read and written.
     pub spe: SpeHandle,
     /// A page of main storage.
     pub buffer: Buffer,
@@ -24,7 +24,7 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// One that reads `stdin`, and can reach `files`.
+    /// A caller whose host gives it `stdin` as standard input, and access to `files`.
     pub fn new(stdin: &[u8], files: FileAccess) -> Caller {
         let mut options = Options::default();
         options.heap_limit = 1 << 20;
@@ -57,7 +57,7 @@ impl Caller {
         u64::from_be_bytes(result)
     }
 
-    /// Checks that nothing from a guard is in what the program can see or has said.
+    /// Checks that the canary has not leaked into local store, the buffer or the output.
     pub fn finish(self) {
         let parts =
             [local_store(&self.spe), self.buffer.to_vec(), self.host.take_stdout(), self.host.take_stderr()];
@@ -65,7 +65,7 @@ impl Caller {
     }
 }
 
-/// A word as an argument.
+/// Puts a 32-bit argument in the preferred slot, the upper half of a doubleword.
 pub fn in_preferred_slot(word: u32) -> u64 {
     u64::from(word) << 32
 }

@@ -1,4 +1,5 @@
-//! Has the kernel keep inputs from files, ports and programs, whatever the code under test allows.
+//! A Landlock sandbox that denies inputs access to files, ports and programs, whatever the code under test
+//! allows.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;

@@ -13,7 +13,7 @@ use spe_sim::{FileAccess, Image, StandardHost, StandardStreams, Start, Stop, Sys
 /// Where the programs and their sources are.
 pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/debug");
 const BUDGET: u64 = 5000;
-/// How long a command may go on before it gets a Ctrl-C, which it must heed.
+/// How long a command may run before it is interrupted, as by Ctrl-C. It must then return.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 /// One of the debugger's test programs, with the number of SPEs that it is meant for.

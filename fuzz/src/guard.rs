@@ -1,4 +1,5 @@
-//! Main storage in which every block, local stores included, lies between guards.
+//! Main storage in which every block, local stores included, lies between two guards: red zones that are
+//! filled with a canary.
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::hash::{BuildHasher, RandomState};
@@ -14,7 +15,8 @@ const PAGE: usize = 0x1000;
 
 static CANARY: AtomicU64 = AtomicU64::new(0);
 
-/// The fuzzer learns values from the comparisons that it sees, so each input needs another.
+/// Picks a new canary. Each input needs its own, since the fuzzer learns values from the comparisons that it
+/// sees.
 pub(crate) fn renew_canary() {
     CANARY.store(RandomState::new().hash_one(0), Ordering::Relaxed);
 }
@@ -80,7 +82,7 @@ impl Drop for Guarded {
     }
 }
 
-/// An address space of guarded blocks. Addresses are given in order, and never again.
+/// An address space of guarded blocks. Addresses are allocated in rising order, and never reused.
 #[derive(Default)]
 pub struct GuardedSpace(Mutex<Blocks>);
 

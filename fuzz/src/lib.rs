@@ -12,7 +12,7 @@ use std::ptr::null_mut;
 
 pub use confine::SCRATCH;
 
-/// The processor time that one input may take. libFuzzer's own limit is on the clock, which a busy
+/// The processor time that one input may take. libFuzzer's own limit is on wall-clock time, which a busy
 /// machine exceeds with any input.
 const SECONDS_PER_INPUT: libc::time_t = 10;
 
@@ -33,23 +33,23 @@ pub fn begin_input() {
     }
 }
 
-/// Makes the JIT compile all that it meets, unless `SPE_JIT` already says something.
+/// Makes the JIT compile all code on its first execution, unless `SPE_JIT` is already set.
 ///
 /// # Safety
 /// No other thread may be using the environment.
 pub unsafe fn compile_eagerly() {
     if std::env::var_os("SPE_JIT").is_none() {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller guarantees that no other thread uses the environment.
         unsafe { std::env::set_var("SPE_JIT", "eager") };
     }
 }
 
-/// The choice that any byte makes.
+/// The element of `choices` at `index` modulo their number.
 pub fn pick<T: Copy>(choices: &[T], index: u8) -> T {
     choices[usize::from(index) % choices.len()]
 }
 
-/// Words a message, since that is code too.
+/// Formats a message and discards it, so that its `Display` code is fuzzed too.
 pub fn word(message: impl Display) {
     black_box(message.to_string());
 }

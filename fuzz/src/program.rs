@@ -1,4 +1,4 @@
-//! Puts programs together from instruction words, and looks at what they leave.
+//! Builds programs from instruction words, and reads local store after they have run.
 
 use std::sync::LazyLock;
 
@@ -35,7 +35,7 @@ impl Program {
         self.add(Op::Rdch, &[SCRATCH, channel.into()]);
     }
 
-    /// The executable. Zeroes follow the code, and stop it.
+    /// The executable. Zeroes follow the code, and decode as `stop`.
     pub fn image(&self) -> Image {
         static BLANK: LazyLock<Image> =
             LazyLock::new(|| Image::from_assembly(&format!(".fill {CAPACITY} + 1, 4, 0")).unwrap());

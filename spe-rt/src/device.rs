@@ -1,4 +1,4 @@
-//! Some SPEs, and the threads that serve their queues.
+//! A device: a set of SPEs, and the host threads that serve its queues.
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::kernel::dispatcher;
 use crate::kernel::launch::Launch;
-use crate::lane::Lane;
+use crate::lane::ServiceThread;
 use crate::queue::transfer::{self, Transfer};
 use crate::{Event, Machine, Queue, QueueBuilder, Result, UserEvent, resident};
 
@@ -15,25 +15,26 @@ use crate::{Event, Machine, Queue, QueueBuilder, Result, UserEvent, resident};
 /// An SPE is taken when a launch first needs it, and then sleeps between launches. Dropping the last clone
 /// stops them all, and fails what has yet to run with [`Error::Abandoned`](crate::Error::Abandoned).
 #[derive(Clone)]
-pub struct Device(Arc<Owner>);
+pub struct Device(Arc<Inner>);
 
-struct Owner {
+struct Inner {
     machine: Machine,
     spe_count: usize,
-    lanes: Arc<Lanes>,
+    threads: Arc<DeviceThreads>,
 }
 
-/// Where work goes once it is ready. Launches, transfers and callbacks overlap, since each has a thread.
-pub(crate) struct Lanes {
-    pub(crate) launches: Lane<(Event, Box<Launch>)>,
-    pub(crate) transfers: Lane<(Event, Transfer)>,
-    callbacks: Lane<Box<dyn FnOnce() + Send>>,
+/// The threads that execute ready work. Launches, transfers and callbacks have one each, so they overlap.
+pub(crate) struct DeviceThreads {
+    pub(crate) launches: ServiceThread<(Event, Box<Launch>)>,
+    pub(crate) transfers: ServiceThread<(Event, Transfer)>,
+    callbacks: ServiceThread<Box<dyn FnOnce() + Send>>,
 }
 
-impl Lanes {
-    /// Has `callback` called soon; on this thread if the device is gone.
+impl DeviceThreads {
+    /// Runs `callback` on the callback thread, or on this thread if the device has been dropped.
     pub(crate) fn call(&self, callback: impl FnOnce() + Send + 'static) {
-        // The panic hook has reported a panic, and later callbacks must still be called.
+        // A panic is discarded: the panic hook has already reported it, and later callbacks must still be
+        // called.
         let guarded = Box::new(|| _ = catch_unwind(AssertUnwindSafe(callback)));
         self.callbacks.send(guarded).unwrap_or_else(|guarded| guarded());
     }
@@ -45,21 +46,23 @@ impl Device {
         Device::with_spes(machine, machine.spe_count()?)
     }
 
-    /// `count` SPEs of `machine`, from 1 to 256. More than it has take turns.
+    /// `count` SPEs of `machine`, from 1 to 256. If the machine has fewer, they are time-shared.
     pub fn with_spes(machine: &Machine, count: usize) -> Result<Device> {
         resident::check_count(count)?;
-        let cell = machine.clone();
-        let lanes = Arc::new(Lanes {
-            launches: Lane::spawn("SPE launches", move |launches| dispatcher::serve(cell, count, &launches))?,
-            transfers: Lane::spawn("SPE transfers", transfer::serve)?,
-            callbacks: Lane::spawn("SPE callbacks", |callbacks| {
+        let own_machine = machine.clone();
+        let threads = Arc::new(DeviceThreads {
+            launches: ServiceThread::spawn("SPE launches", move |launches| {
+                dispatcher::serve(own_machine, count, &launches)
+            })?,
+            transfers: ServiceThread::spawn("SPE transfers", transfer::serve)?,
+            callbacks: ServiceThread::spawn("SPE callbacks", |callbacks| {
                 callbacks.into_iter().for_each(|callback: Box<dyn FnOnce() + Send>| callback());
             })?,
         });
-        Ok(Device(Arc::new(Owner { machine: machine.clone(), spe_count: count, lanes })))
+        Ok(Device(Arc::new(Inner { machine: machine.clone(), spe_count: count, threads })))
     }
 
-    /// The machine, which makes its buffers.
+    /// The machine that the SPEs belong to. Allocate buffers from it.
     pub fn machine(&self) -> &Machine {
         &self.0.machine
     }
@@ -74,26 +77,26 @@ impl Device {
         self.queue_builder().build()
     }
 
-    /// Begins a queue with other settings.
+    /// A builder for a queue with other settings.
     pub fn queue_builder(&self) -> QueueBuilder {
         QueueBuilder::new(self.clone())
     }
 
-    /// A new event that the host ends, for commands to wait for.
+    /// A new event that the host completes or fails, for commands to wait for.
     pub fn user_event(&self) -> UserEvent {
         UserEvent::new(self)
     }
 
-    pub(crate) fn lanes(&self) -> &Arc<Lanes> {
-        &self.0.lanes
+    pub(crate) fn threads(&self) -> &Arc<DeviceThreads> {
+        &self.0.threads
     }
 }
 
-impl Drop for Owner {
+impl Drop for Inner {
     fn drop(&mut self) {
-        self.lanes.launches.close();
-        self.lanes.transfers.close();
-        self.lanes.callbacks.close();
+        self.threads.launches.close();
+        self.threads.transfers.close();
+        self.threads.callbacks.close();
     }
 }
 

@@ -6,7 +6,7 @@ use std::{fmt, io};
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure, with its cause and usually its cure.
+/// A failure, with its cause and usually a hint at how to fix it.
 ///
 /// `Debug` prints the same text as `Display`, so `?` and `unwrap` in a test give a readable message.
 #[derive(Clone, thiserror::Error)]
@@ -65,11 +65,12 @@ pub enum Error {
 }
 
 impl Error {
-    /// The image is in a format that is not `known`. It must be built with `cure`.
-    pub(crate) fn format(found: u32, known: u32, cure: &str) -> Error {
+    /// The error for an image in format `found`, when this release reads `known`. `rebuild_with` names the
+    /// tool or header to use.
+    pub(crate) fn format(found: u32, known: u32, rebuild_with: &str) -> Error {
         Error::Program(format!(
             "it is in format {found}, and this release of `spe-rt` reads format {known}\n  \
-             help: build it again with {cure}"
+             help: build it again with {rebuild_with}"
         ))
     }
 
@@ -83,12 +84,12 @@ pub(crate) fn plural(count: usize) -> &'static str {
     if count == 1 { "" } else { "s" }
 }
 
-/// Lists the few names that begin most like `wanted`.
+/// Lists the few `known` names that share the longest prefix with `wanted`.
 fn nearest(wanted: &str, known: &[String]) -> String {
     const SHOWN: usize = 8;
-    let likeness = |name: &str| name.chars().zip(wanted.chars()).take_while(|(a, b)| a == b).count();
+    let common_prefix = |name: &str| name.chars().zip(wanted.chars()).take_while(|(a, b)| a == b).count();
     let mut names: Vec<_> = known.iter().collect();
-    names.sort_by_key(|name| std::cmp::Reverse(likeness(name)));
+    names.sort_by_key(|name| std::cmp::Reverse(common_prefix(name)));
     let shown: Vec<_> = names.iter().take(SHOWN).map(|name| format!("`{name}`")).collect();
     match known.len() {
         0 => "it has none".into(),

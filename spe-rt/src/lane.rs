@@ -8,19 +8,23 @@ use ppu_host::internal::{join, lock};
 
 use crate::{Error, Result};
 
-/// Anybody may keep one: its thread ends on [`close`](Self::close), however many do.
-pub(crate) struct Lane<T>(Mutex<Option<(Sender<T>, JoinHandle<()>)>>);
+/// A thread and the channel that feeds it. The thread ends on [`close`](Self::close), even while references
+/// to this remain.
+pub(crate) struct ServiceThread<T>(Mutex<Option<(Sender<T>, JoinHandle<()>)>>);
 
-impl<T: Send + 'static> Lane<T> {
+impl<T: Send + 'static> ServiceThread<T> {
     /// `serve` must return soon after its channel has closed.
-    pub(crate) fn spawn(name: &str, serve: impl FnOnce(Receiver<T>) + Send + 'static) -> Result<Lane<T>> {
+    pub(crate) fn spawn(
+        name: &str,
+        serve: impl FnOnce(Receiver<T>) + Send + 'static,
+    ) -> Result<ServiceThread<T>> {
         let (sender, receiver) = crossbeam_channel::unbounded();
         let thread = thread::Builder::new().name(name.into()).spawn(move || serve(receiver));
         let thread = thread.map_err(|cause| Error::Thread(cause.into()))?;
-        Ok(Lane(Mutex::new(Some((sender, thread)))))
+        Ok(ServiceThread(Mutex::new(Some((sender, thread)))))
     }
 
-    /// Gives `work` back if the lane is closed.
+    /// Gives `work` back if the thread has been closed.
     pub(crate) fn send(&self, work: T) -> Result<(), T> {
         match &*lock(&self.0) {
             Some((sender, _)) => sender.send(work).map_err(|refused| refused.0),

@@ -225,7 +225,11 @@ impl fmt::Display for Profile {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use super::{Profile, Span};
+    use crate::CommandType;
 
     /// Commands of one queue, each with its start and end in milliseconds.
     fn profile(commands: &[(&str, u64, u64)]) -> Profile {

@@ -25,7 +25,8 @@ impl Resident {
 
     fn begin(&self, args: impl Into<Args>) -> Result<()> {
         self.context.start(args)?;
-        // A simulator whose SPEs take turns holds them back until the host waits, and it cannot see a channel.
+        // A simulator that interleaves its SPEs starts them only when the host waits, and it cannot see a
+        // wait on a Rust channel. This empty wait starts them.
         let _ = self.context.wait_timeout(Duration::ZERO);
         Ok(())
     }
@@ -38,7 +39,7 @@ impl Resident {
         self.context.inbound().send(word)
     }
 
-    /// Has the program, which must be idle, exit, and waits for that.
+    /// Tells the program to exit, and waits until it has. It must be idle.
     pub(crate) fn quit(&self) -> Result<()> {
         self.send(QUIT)?;
         self.context.wait()?.success()
@@ -53,7 +54,7 @@ impl Resident {
         self.begin(())
     }
 
-    /// Takes its answer, or why it will never give one, if either is there.
+    /// Without blocking, takes the word from its interrupt mailbox, or the reason why it has stopped.
     pub(crate) fn try_answer(&self) -> Option<Result<u32>> {
         self.events.try_iter().find_map(|event| match event {
             Event::Interrupt(word) => Some(Ok(word)),

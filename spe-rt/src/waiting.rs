@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Select;
 
-/// About what it costs to fall asleep and be woken.
+/// About what it costs to put a thread to sleep and wake it.
 const POLLING: Duration = Duration::from_micros(50);
 
 /// When a wait that begins now must end, if ever.
@@ -13,7 +13,7 @@ pub(crate) fn deadline(timeout: Duration) -> Option<Instant> {
     Instant::now().checked_add(timeout)
 }
 
-/// Asks `ready` for a short while, offering the core to whoever must act first.
+/// Polls `ready` for up to [`POLLING`], and yields the host thread between polls.
 pub(crate) fn poll<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
     let began = Instant::now();
     loop {

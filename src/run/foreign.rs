@@ -1,4 +1,5 @@
-//! `spe debug` on a host program: has it run with the options that attach the debugger from inside.
+//! `spe debug` on a host program: executes it with the options that make its own simulator start the
+//! debugger.
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -50,8 +51,8 @@ impl clap::FromArgMatches for SimulatorWords {
     }
 }
 
-/// Returns if the program is not a host's. If it is, this process becomes that program, with a console that
-/// first executes `commands`.
+/// If the program is a host executable, replaces this process with it, under a debugger console that first
+/// executes `commands`. Otherwise it does nothing.
 pub(crate) fn debug_if_host(
     args: &Args,
     commands: impl Iterator<Item = String>,
@@ -63,7 +64,7 @@ pub(crate) fn debug_if_host(
         Some(Err(ImageError::WrongKind(kind @ (FileKind::PowerPc | FileKind::X86)))) => kind,
         _ => return Ok(()),
     };
-    if let Some(option) = args.program.option_for_spu_alone() {
+    if let Some(option) = args.program.spu_only_option() {
         return Err(Failure::usage(format_args!(
             "{} is a host program, which starts its SPEs itself, so it cannot take {option}",
             program.display()

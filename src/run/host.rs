@@ -1,4 +1,4 @@
-//! Plays the host program: passes arguments and a buffer, and serves the mailboxes and signals.
+//! Stands in for the host program: passes arguments and a buffer, and serves the mailboxes and signals.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -65,7 +65,7 @@ enum ConventionName {
     Argp,
 }
 
-/// In decimal or with `0x`.
+/// Parses a number, in decimal or with `0x`.
 pub(super) fn number(text: &str) -> Option<i128> {
     match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
         Some(digits) => u64::from_str_radix(digits, 16).ok().map(i128::from),
@@ -79,8 +79,8 @@ fn word(text: &str) -> Result<u32, &'static str> {
 }
 
 impl ProgramArgs {
-    /// One of the options that make `spe` play the host, if any is given.
-    pub(super) fn option_for_spu_alone(&self) -> Option<&'static str> {
+    /// The first option given that applies only to an SPU program, for which `spe` acts as the host.
+    pub(super) fn spu_only_option(&self) -> Option<&'static str> {
         let options = [
             ("--spes", self.spes != 1),
             ("--start", self.start.is_some()),
@@ -120,7 +120,7 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    /// Also gives the SPEs, loaded and enlisted.
+    /// Sets up the buffer, and gives the SPEs too, loaded and ready to run.
     pub(crate) fn prepare(
         args: &ProgramArgs,
         system: &System,
@@ -138,9 +138,10 @@ impl Launch {
         let buffer = buffer.transpose()?;
         let output = args.argp_out.as_deref().map(|name| OutputFile::create(name)?.made_from(&args.program));
         let output = output.transpose()?;
-        let unable = |error| Failure::fault(format_args!("cannot set up the simulator: {error}"));
-        let library =
-            Arc::new(StandardHost::new(StandardStreams::Inherit, session.file_access()).map_err(unable)?);
+        let setup_failure = |error| Failure::fault(format_args!("cannot set up the simulator: {error}"));
+        let library = Arc::new(
+            StandardHost::new(StandardStreams::Inherit, session.file_access()).map_err(setup_failure)?,
+        );
 
         let arguments =
             [args.program.as_os_str()].into_iter().chain(args.args.iter().map(OsString::as_os_str));
@@ -148,7 +149,7 @@ impl Launch {
         let argp = buffer.as_ref().map_or(0, |buffer| buffer.ea().0);
         let mut spes = Vec::new();
         for id in 0..args.spes.into() {
-            let mut spe = system.create_spe().map_err(unable)?;
+            let mut spe = system.create_spe().map_err(setup_failure)?;
             session.attach(&mut spe);
             let start = if takes_argv { Start::Argv(&arguments) } else { Start::Argp { id, argp, envp: 0 } };
             let started = spe.load(&image).and_then(|()| match &thread {
@@ -164,7 +165,7 @@ impl Launch {
             spes.push(spe);
         }
         let all: Arc<[SpeHandle]> = spes.iter().map(Spe::handle).collect();
-        all.iter().for_each(|spe| attend(spe, args, all.clone()));
+        all.iter().for_each(|spe| serve_mailboxes(spe, args, all.clone()));
         Ok((Launch { buffer, output }, spes))
     }
 
@@ -186,10 +187,12 @@ fn read_buffer(system: &System, path: &Path) -> io::Result<Buffer> {
     Ok(buffer)
 }
 
-/// Acts on the SPE's own thread. So a seed reproduces the host too, and a blocked SPE has no host to hope for.
-fn attend(spe: &SpeHandle, args: &ProgramArgs, all: Arc<[SpeHandle]>) {
+/// Feeds an SPE's inbound mailbox and signals, prints its outbound words, and stops `all` if it fails. The
+/// listener runs on the SPE's own thread, so a seed reproduces the host's actions too, and a blocked SPE is
+/// never waiting for a host thread.
+fn serve_mailboxes(spe: &SpeHandle, args: &ProgramArgs, all: Arc<[SpeHandle]>) {
     let unsent = Mutex::new(VecDeque::from(args.mbox.clone()));
-    // A thread's outbound mailboxes belong to its operating system.
+    // Under GameOS, the outbound mailboxes carry requests to the operating system.
     let shown = !args.gameos;
     let feed = move |spe: &SpeHandle| {
         let Ok(mut unsent) = unsent.lock() else { return };

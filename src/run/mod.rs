@@ -38,15 +38,16 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     Ok(run_alone(&Session::new(&args.simulator)?, args, || Ok(())))
 }
 
-/// [`run_in`] as all that the process does. A signal to end the process first stops the SPEs, and takes
-/// effect once everything has been written and said.
+/// [`run_in`] as the process's only work. A termination signal first stops the SPEs, and takes effect once
+/// all files and reports have been written.
 pub(crate) fn run_alone(
     session: &Session,
     args: &Args,
     report: impl FnOnce() -> Result<(), Failure>,
 ) -> ExitCode {
     let mut guard = None;
-    // Until the SPEs start there is nothing to save, and an input may be a pipe that never ends.
+    // Signals are deferred only once the SPEs start. Until then there is nothing to save, and an input may be
+    // a pipe that never ends.
     let starting = || guard = (!session.is_debugged()).then(TerminationGuard::install);
     run_in(session, args, starting, report).map_or_else(Failure::report, ExitCode::from)
 }
@@ -60,7 +61,7 @@ fn run_in(
 ) -> Result<u8, Failure> {
     let system = System::new(session.options());
     session.assume_passive_host();
-    // Every SPE is enlisted before any runs, so none has to wait for the others.
+    // Every SPE is registered with the system before any runs, so none has to wait for the others.
     session.start_barrier().close();
     let (launch, spes) = Launch::prepare(&args.program, &system, session)?;
     session.start_barrier().open();

@@ -26,7 +26,7 @@ const SOURCE: Option<&str> = cfg_select! {
 };
 
 const FILE_NAME: &str = "libspe2.so";
-const LARGEST: u64 = 1 << 30;
+const MAX_LIBRARY_BYTES: u64 = 1 << 30;
 
 /// The library for this machine: the one `given`, or one that came with `spe`, or a new one.
 pub(super) fn obtain(given: Option<&Path>, spe: &Path) -> Result<Vec<u8>, Failure> {
@@ -37,7 +37,7 @@ pub(super) fn obtain(given: Option<&Path>, spe: &Path) -> Result<Vec<u8>, Failur
 
 fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(LARGEST).read_to_end(&mut bytes));
+    let read = File::open(path).and_then(|file| file.take(MAX_LIBRARY_BYTES).read_to_end(&mut bytes));
     read.map_err(|error| Failure::file(path, error))?;
     if Elf::parse(&bytes).is_ok_and(|elf| elf.soname == Some(SONAME)) {
         Ok(bytes)
@@ -60,7 +60,7 @@ fn build() -> Result<Vec<u8>, Failure> {
         return Err(failure(format!("its source is no longer in {source}")));
     }
     say(format_args!("no {FILE_NAME} lies beside spe; building it from {source}"));
-    let project = project::around(Path::new(source)).map_err(|error| failure(error.to_string()))?;
+    let project = project::create_for(Path::new(source)).map_err(|error| failure(error.to_string()))?;
     let target = project.path().join("target");
     // Cargo's configuration is that of the source's folder, which may name vendored dependencies.
     let status = Command::new("cargo")

@@ -54,7 +54,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let existed = sdk.0.exists();
     let laid_out = sdk.fill(&spe, native?.as_deref());
     if laid_out.is_err() && !occupied {
-        sdk.clear(existed);
+        sdk.clear(if existed { Folder::Keep } else { Folder::Remove });
     }
     interrupt.heed();
     laid_out?;
@@ -63,6 +63,13 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
 }
 
 struct Layout(PathBuf);
+
+/// Whether [`Layout::clear`] removes the folder as well as its contents.
+#[derive(Clone, Copy, PartialEq)]
+enum Folder {
+    Keep,
+    Remove,
+}
 
 impl Layout {
     fn fill(&self, spe: &Path, native: Option<&[u8]>) -> Result<(), Failure> {
@@ -76,18 +83,18 @@ impl Layout {
         self.environment()
     }
 
-    /// Takes back an unfinished layout, from a folder that held nothing else.
-    fn clear(&self, keep_folder: bool) {
+    /// Removes an unfinished layout from a folder that held nothing else.
+    fn clear(&self, folder: Folder) {
         for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
             let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
         }
-        if !keep_folder {
+        if folder == Folder::Remove {
             let _ = fs::remove_dir(&self.0);
         }
     }
 
     fn tools(&self, spe: &Path) -> Result<(), Failure> {
-        OutputFile::create(&self.place(TOOL)?)?.executable().finish(SDK_TOOL.as_bytes())?;
+        OutputFile::create(&self.prepare_path(TOOL)?)?.executable().finish(SDK_TOOL.as_bytes())?;
         self.link("libexec/spe", spe)?;
         for (name, text) in GUARD_FILES {
             self.write(&format!("libexec/{name}"), text.as_bytes())?;
@@ -156,17 +163,17 @@ impl Layout {
     }
 
     fn write(&self, name: &str, contents: &[u8]) -> Result<(), Failure> {
-        Ok(OutputFile::create(&self.place(name)?)?.finish(contents)?)
+        Ok(OutputFile::create(&self.prepare_path(name)?)?.finish(contents)?)
     }
 
     fn link(&self, name: &str, target: impl AsRef<Path>) -> Result<(), Failure> {
-        let path = self.place(name)?;
+        let path = self.prepare_path(name)?;
         let cleared = if path.symlink_metadata().is_ok() { fs::remove_file(&path) } else { Ok(()) };
         cleared.and_then(|()| symlink(target, &path)).map_err(|error| Failure::file(&path, error))
     }
 
-    /// The path of `name`, in a folder that exists.
-    fn place(&self, name: &str) -> Result<PathBuf, Failure> {
+    /// The path of `name`, after creating the folder that it is in.
+    fn prepare_path(&self, name: &str) -> Result<PathBuf, Failure> {
         let path = self.0.join(name);
         let folder = path.parent().unwrap_or(&self.0);
         fs::create_dir_all(folder).map_err(|error| Failure::file(folder, error))?;

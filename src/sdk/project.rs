@@ -11,7 +11,7 @@ use tempfile::TempDir;
 const SIBLINGS: [&str; 7] =
     ["libspe2-sys", "ppu-host", "spe-abi", "spe-debug", "spe-isa", "spe-sim", "spe-tools"];
 
-pub(super) fn around(source: &Path) -> io::Result<TempDir> {
+pub(super) fn create_for(source: &Path) -> io::Result<TempDir> {
     let project = tempfile::tempdir()?;
     fs::write(project.path().join("Cargo.toml"), manifest(source))?;
     fs::write(project.path().join("lib.rs"), "")?;
@@ -63,7 +63,7 @@ mod tests {
                 format!("[package]\nname = '{name}'\nversion = '{version}'\n[dependencies]\n{needs}");
             fs::write(package.join("Cargo.toml"), manifest).unwrap();
         }
-        let project = super::around(&folder.path().join(format!("libspe2-sim-{version}"))).unwrap();
+        let project = super::create_for(&folder.path().join(format!("libspe2-sim-{version}"))).unwrap();
         let mut cargo = Command::new(env!("CARGO"));
         let output =
             cargo.current_dir(&project).args(["tree", "--offline", "-p", "libspe2-sim"]).output().unwrap();

@@ -28,15 +28,15 @@ impl Build {
         Build { name: name.into(), folder: ".".into(), files: Vec::new(), flags: Vec::new() }
     }
 
-    /// Sets the folder from which files and `-I` flags count, and to which debug data refers.
-    /// The default is the current one, which Cargo sets to the package's.
+    /// Sets the folder to which files and `-I` flags are relative, and to which debug data refers. The
+    /// default is the current one, which Cargo sets to the package's.
     pub fn folder(&mut self, folder: impl Into<PathBuf>) -> &mut Build {
         self.folder = folder.into();
         self
     }
 
-    /// Adds C (`.c`), C++ (`.cc`, `.cpp`, `.cxx`), assembly (`.s`, `.S`), an object or library
-    /// (`.o`, `.a`), or a linker script (`.ld`), which knows `x.c` as `x.o`.
+    /// Adds C (`.c`), C++ (`.cc`, `.cpp`, `.cxx`), assembly (`.s`, `.S`), an object or library (`.o`, `.a`),
+    /// or a linker script (`.ld`), in which the object of `x.c` is called `x.o`.
     ///
     /// With a file of OpenCL C (`.cl`), the image is a program of kernels for `spe-rt`, and has its own `main`.
     pub fn file(&mut self, path: impl Into<PathBuf>) -> &mut Build {
@@ -77,14 +77,14 @@ impl Build {
         match &self.files[..] {
             [] => return Err(Error::NoSource(image.name)),
             [file] if extension(file) == "s" && self.flags.is_empty() => {
-                take(self.assemble(file, &folder)?, &mut image)
+                store_assembly(self.assemble(file, &folder)?, &mut image)
             }
             [file] if extension(file) == "S" && self.flags.is_empty() => {
                 let assembled = self.assemble(file, &folder);
                 let is_whole = assembled.as_ref().is_ok_and(|program| !program.has_start_code());
                 match Compiler::find() {
                     Ok(compiler) if !is_whole => self.run_compiler(&compiler, &folder, &mut image)?,
-                    Ok(_) | Err(Error::NoCompiler) => take(assembled?, &mut image),
+                    Ok(_) | Err(Error::NoCompiler) => store_assembly(assembled?, &mut image),
                     Err(error) => return Err(error),
                 }
             }
@@ -115,7 +115,7 @@ impl Build {
             (!kernel_files.is_empty()).then(|| Kernels::compile(&mut tools, &kernel_files)).transpose()?;
         link.args(kernels.iter().flat_map(|kernels| &kernels.inputs));
 
-        let mut taken = HashSet::from([PathBuf::from(&self.name)]);
+        let mut used_names = HashSet::from([PathBuf::from(&self.name)]);
         for file in &self.files {
             match extension(file) {
                 "cl" => continue,
@@ -123,12 +123,12 @@ impl Build {
                 "ld" => link.arg("-T").arg(folder.join(file)),
                 _ => {
                     let mut object = Path::new(file.file_name().unwrap_or_default()).with_extension("o");
-                    while !taken.insert(object.clone()) {
+                    while !used_names.insert(object.clone()) {
                         object.add_extension("o");
                     }
                     let mut compile = tools.gcc_for_user(if kernels.is_some() { &HELPER_FLAGS } else { &[] });
                     compile.arg("-c").arg(file).arg("-o").arg(tools.scratch().join(&object));
-                    tools.run_noting_headers(&mut compile)?;
+                    tools.run_tracking_inputs(&mut compile)?;
                     link.arg(object)
                 }
             };
@@ -155,7 +155,7 @@ fn extension(file: &Path) -> &str {
     file.extension().and_then(|extension| extension.to_str()).unwrap_or_default()
 }
 
-fn take(program: Assembly, image: &mut Image) {
+fn store_assembly(program: Assembly, image: &mut Image) {
     image.bytes = program.elf();
     image.inputs.extend_from_slice(program.headers());
 }

@@ -40,16 +40,16 @@ impl Compiler {
         // Builds run in other folders.
         let path = std::path::absolute(path).map_err(Error::io(path))?;
         let compiler = Compiler { path, version: String::new(), is_repaired: false };
-        let target = compiler.ask(&["-dumpmachine"])?;
+        let target = compiler.query(&["-dumpmachine"])?;
         if !target.starts_with("spu") {
             return Err(Error::WrongTarget { compiler: compiler.path, target });
         }
-        let is_repaired = compiler.ask(&["-E", "-dM", "-xc", "-"])?.contains("__SPU_REPAIRED__");
-        Ok(Compiler { version: compiler.ask(&["-dumpversion"])?, is_repaired, ..compiler })
+        let is_repaired = compiler.query(&["-E", "-dM", "-xc", "-"])?.contains("__SPU_REPAIRED__");
+        Ok(Compiler { version: compiler.query(&["-dumpversion"])?, is_repaired, ..compiler })
     }
 
     /// What it prints when it is given `flags` and no input.
-    pub(crate) fn ask(&self, flags: &[&str]) -> Result<String, Error> {
+    pub(crate) fn query(&self, flags: &[&str]) -> Result<String, Error> {
         let output = Command::new(&self.path).args(flags).output().map_err(Error::io(&self.path))?;
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }

@@ -4,10 +4,10 @@ macro_rules! files {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../", $name)))),*] };
 }
 
-/// The script's place among [`GUARD_FILES`]. Its arguments are a compiler's command line.
+/// The script's path among [`GUARD_FILES`]. Its arguments are a compiler's command line.
 pub(crate) const SCRIPT: &str = "guard/gcc";
 
-/// Each file's place, and its text.
+/// Each file's relative path, and its text.
 pub const GUARD_FILES: &[(&str, &str)] = files![
     "guard/find-ea-aggregate.awk",
     "guard/gcc",

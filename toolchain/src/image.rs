@@ -61,10 +61,10 @@ impl Image {
     }
 }
 
-/// Gives the file at `path` these contents in one step.
+/// Gives the file at `path` these contents atomically.
 pub fn replace_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
     let replace = || {
-        // Made as any other file is, not as a private one.
+        // Created with the usual permissions, not the owner-only ones of a temporary file.
         let create = |path: &Path| fs::File::create_new(path);
         let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), create)?;
         file.write_all(contents)?;

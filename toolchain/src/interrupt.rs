@@ -1,4 +1,4 @@
-//! Puts off Ctrl-C until a command has removed its temporary files.
+//! Defers Ctrl-C until a command has removed its temporary files.
 
 use std::io;
 use std::sync::Arc;
@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use signal_hook::consts::SIGINT;
 
-/// From its making to the end of the process, Ctrl-C takes effect only in [`Self::heed`]. The terminal
-/// interrupts a running compiler by itself, so that is soon.
+/// From its creation until the process ends, Ctrl-C takes effect only in [`Self::heed`]. The terminal
+/// interrupts a running compiler by itself, so the delay is short.
 pub struct DeferredInterrupt(Arc<AtomicBool>);
 
 impl DeferredInterrupt {

@@ -4,7 +4,7 @@ macro_rules! files {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../sdk/", $name)))),*] };
 }
 
-/// Each file's place in the layout, and its text.
+/// Each file's path in the layout, and its text.
 pub const SDK_FILES: &[(&str, &str)] = files![
     "buildutils/make.footer",
     "buildutils/make.header",

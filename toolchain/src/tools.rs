@@ -1,4 +1,4 @@
-//! Running the compiler for one image, and keeping what it says.
+//! Running the compiler for one image, and collecting its diagnostics.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -45,7 +45,8 @@ impl<'a> Tools<'a> {
         self.scratch.path()
     }
 
-    /// The compiler, with the default flags, to be run in `folder`. An unrepaired one runs behind the guard.
+    /// The compiler, with the default flags, to be run in `folder`. An unrepaired one runs through the
+    /// wrapper script [`guard::SCRIPT`], which works round its bugs.
     pub(crate) fn gcc(&self, folder: &Path) -> Command {
         if self.compiler.is_repaired() {
             return self.gcc_unguarded(folder);
@@ -62,7 +63,7 @@ impl<'a> Tools<'a> {
 
     fn with_defaults(&self, mut command: Command, folder: &Path) -> Command {
         command.current_dir(folder).env("PWD", folder).args(["-O2", "-g"]);
-        // Fixes `__DATE__` and `__TIME__`.
+        // Makes `__DATE__` and `__TIME__` reproducible.
         command.env("SOURCE_DATE_EPOCH", env::var_os("SOURCE_DATE_EPOCH").unwrap_or("0".into()));
         command.args(self.compiler.path_hiding_flags(self.folder, self.scratch()));
         command
@@ -75,7 +76,7 @@ impl<'a> Tools<'a> {
         command
     }
 
-    /// [`Self::gcc_for_user`], without the guard.
+    /// [`Self::gcc_for_user`], without the wrapper script.
     pub(crate) fn gcc_for_kernels(&self, defaults: &[&str]) -> Command {
         let mut command = self.gcc_unguarded(self.folder);
         command.args(defaults).args(self.flags);
@@ -87,28 +88,28 @@ impl<'a> Tools<'a> {
         self.run_ignoring(command, None).map(drop)
     }
 
-    /// [`Self::run`], but drops any line that has the words `noise`, and gives the others.
+    /// [`Self::run`], but drops the diagnostic lines that contain `noise`, and gives the others.
     pub(crate) fn run_ignoring(
         &mut self,
         command: &mut Command,
         noise: Option<&str>,
     ) -> Result<String, Error> {
         let output = command.output().map_err(Error::io(command.get_program().as_ref()))?;
-        let is_news = |line: &&str| noise.is_none_or(|noise| !line.contains(noise));
-        let said: String =
-            String::from_utf8_lossy(&output.stderr).split_inclusive('\n').filter(is_news).collect();
+        let is_kept = |line: &&str| noise.is_none_or(|noise| !line.contains(noise));
+        let stderr: String =
+            String::from_utf8_lossy(&output.stderr).split_inclusive('\n').filter(is_kept).collect();
         if !output.status.success() {
             let diagnostics =
-                if said.is_empty() { output.status.to_string() } else { said.trim_end().into() };
+                if stderr.is_empty() { output.status.to_string() } else { stderr.trim_end().into() };
             return Err(self.rejected(diagnostics));
         }
-        self.image.warnings += &said;
-        Ok(said)
+        self.image.warnings += &stderr;
+        Ok(stderr)
     }
 
     /// Runs the compiler on one source, and adds to the image's inputs the user's headers that it read, and the
     /// files that the assembler took in with `.include` or `.incbin`.
-    pub(crate) fn run_noting_headers(&mut self, command: &mut Command) -> Result<(), Error> {
+    pub(crate) fn run_tracking_inputs(&mut self, command: &mut Command) -> Result<(), Error> {
         let rules = ["headers.d", "assembler.d"].map(|name| self.scratch().join(name));
         command.args(["-MMD", "-MT", "object", "-MF"]).arg(&rules[0]);
         self.run(command.args(["-Xassembler", "--MD", "-Xassembler"]).arg(&rules[1]))?;
@@ -125,7 +126,7 @@ impl<'a> Tools<'a> {
 
     /// Where the compiler has the library file `name`.
     pub(crate) fn library(&self, name: &str) -> Result<PathBuf, Error> {
-        self.compiler.ask(&[&format!("-print-file-name={name}")]).map(PathBuf::from)
+        self.compiler.query(&[&format!("-print-file-name={name}")]).map(PathBuf::from)
     }
 
     pub(crate) fn rejected(&self, diagnostics: String) -> Error {

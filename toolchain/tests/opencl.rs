@@ -1,4 +1,5 @@
-//! Building OpenCL C: what is refused, and where the blame goes. `spe-rt` has the tests that run kernels.
+//! Building OpenCL C: what is refused, and which line each error names. `spe-rt` has the tests that run
+//! kernels.
 
 #[allow(dead_code, reason = "other tests use the rest")]
 mod support;
@@ -143,7 +144,7 @@ fn an_image_is_the_same_from_any_folder_and_with_any_line_ends() {
     assert!(clean.bytes() == saved_on_windows.bytes());
 }
 
-/// It is under the GPL, and ours has the same names, so the linker would take it without a word.
+/// libgcc's cache is under the GPL and has the same symbols as ours, so the linker could take it silently.
 #[test]
 fn libgccs_cache_is_not_linked() {
     let image = build(&[("k.cl", SUM)]).unwrap();

@@ -91,7 +91,7 @@ fn files_that_the_assembler_takes_in_are_inputs() {
     assert_eq!(names, ["a.c", "my table.bin", "table.inc"]);
 }
 
-/// The installed compiler plays an unrepaired one by hiding the macro that marks it.
+/// A wrapper makes the installed compiler look unrepaired, by undefining `__SPU_REPAIRED__`.
 #[cfg(unix)]
 #[test]
 fn an_unrepaired_compiler_is_guarded_but_still_builds_kernels() {

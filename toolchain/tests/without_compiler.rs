@@ -101,7 +101,7 @@ fn a_new_compiler_replaces_an_earlier_build_but_never_the_users_files() {
 fn a_full_disk_or_ctrl_c_leaves_no_file_behind() {
     use std::os::unix::process::{CommandExt, ExitStatusExt};
 
-    // This compiler presses Ctrl-C for the process group.
+    // This fake compiler sends SIGINT to the process group, as Ctrl-C does.
     let compiler = "#!/bin/sh\ncase $1 in -dump* | -E) echo spu ;; *) kill -INT 0 ;; esac";
     let root = tree(&[
         ("s/stop.s", ASSEMBLY),

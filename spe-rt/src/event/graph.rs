@@ -1,4 +1,4 @@
-//! How events wait for each other, pass on failures, and hand their work to the device.
+//! The dependency graph of events: it propagates failures, and submits each command once it is ready.
 
 use std::mem;
 use std::sync::atomic::Ordering;
@@ -9,7 +9,7 @@ use ppu_host::internal::lock;
 
 use super::{Inner, Origin, State};
 use crate::kernel::launch::Launch;
-use crate::queue::Place;
+use crate::queue::Permit;
 use crate::queue::transfer::Transfer;
 use crate::{CommandType, Error, Event, Result, Status, Times};
 
@@ -22,18 +22,19 @@ pub(crate) enum Work {
 
 /// Why one event waits for another.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reason {
-    /// The user said so. Any failure passes.
+pub(crate) enum DependencyKind {
+    /// The earlier event is in the command's wait list. Its failure always propagates.
     WaitList,
-    /// The queue's order. A failure passes unless the user had heard of it, and enqueued the command anyway.
+    /// The queue orders them. A failure propagates unless it was reported to the user before the command was
+    /// enqueued.
     Order,
 }
 
-/// An error, shared by the event that met it and all to which it has passed.
+/// An error, shared by the event that failed and by all to which the failure has propagated.
 pub(crate) struct Failure {
     cause: Error,
     pub(super) name: Arc<Mutex<String>>,
-    /// The ordinal of the moment when the user first heard of it.
+    /// When it was first reported to the user, as an ordinal that can be compared with those of events.
     reported: OnceLock<u64>,
 }
 
@@ -47,12 +48,13 @@ impl Failure {
         self.reported.get().is_some()
     }
 
-    fn passes_to(&self, dependent: &Event, reason: Reason) -> bool {
-        reason == Reason::WaitList || self.reported.get().is_none_or(|&when| dependent.0.ordinal < when)
+    fn propagates_to(&self, dependent: &Event, kind: DependencyKind) -> bool {
+        kind == DependencyKind::WaitList || self.reported.get().is_none_or(|&when| dependent.0.ordinal < when)
     }
 }
 
-/// Under a lock, since 32-bit PowerPC has no 64-bit atomics.
+/// The next number in the process-wide sequence of enqueues and failure reports. The counter is under a lock,
+/// since 32-bit PowerPC has no 64-bit atomics.
 fn next_ordinal() -> u64 {
     static LAST: Mutex<u64> = Mutex::new(0);
     let mut last = lock(&LAST);
@@ -63,18 +65,18 @@ fn next_ordinal() -> u64 {
 /// An unfinished event's part of the graph.
 #[derive(Default)]
 pub(super) struct Links {
-    /// The events that it still waits for, and 1 more until it is [released](Event::release).
+    /// The number of events that it still waits for, plus 1 until it is [released](Event::release).
     awaited: usize,
-    /// The first failure that has passed to it.
+    /// The first failure that has propagated to it.
     inherited: Option<Arc<Failure>>,
     work: Option<Work>,
-    place: Option<Place>,
-    dependents: Vec<(Event, Reason)>,
+    permit: Option<Permit>,
+    dependents: Vec<(Event, DependencyKind)>,
 }
 
-/// Events that have one thing less to wait for, each with any failure that passes to it. Chains are as long as
-/// queues, so they are followed with this list and not by recursion.
-type Agenda = Vec<(Event, Option<Arc<Failure>>)>;
+/// Events of which one dependency has just ended, each with the failure that propagates to it, if any. A
+/// chain can be as long as a queue, so it is walked with this list and not by recursion.
+type Worklist = Vec<(Event, Option<Arc<Failure>>)>;
 
 impl Event {
     /// An event that stays queued until it is [released](Self::release) or [ended](Self::end).
@@ -82,7 +84,7 @@ impl Event {
         origin: Origin,
         command_type: CommandType,
         work: Work,
-        place: Option<Place>,
+        permit: Option<Permit>,
         batch: Option<Event>,
     ) -> Event {
         let name = match &work {
@@ -94,8 +96,8 @@ impl Event {
             times: Times { queued: Instant::now(), submitted: None, started: None, ended: None },
             failure: None,
             callbacks: Vec::new(),
-            sleepers: 0,
-            links: Links { awaited: 1, work: Some(work), place, ..Links::default() },
+            waiters: 0,
+            links: Links { awaited: 1, work: Some(work), permit, ..Links::default() },
         };
         Self(Arc::new(Inner {
             command_type,
@@ -109,29 +111,30 @@ impl Event {
         }))
     }
 
-    /// Makes it, which has not been released, wait for an `earlier` event.
-    pub(crate) fn depend_on(&self, earlier: &Event, reason: Reason) {
-        // A wait for this event flushes only its own batch.
-        if earlier.0.batch != self.0.batch && reason == Reason::WaitList {
+    /// Makes this event wait for an `earlier` one. It must not have been released yet.
+    pub(crate) fn depend_on(&self, earlier: &Event, kind: DependencyKind) {
+        // A wait for this event flushes only its own batch, so the earlier event's batch is flushed now.
+        if earlier.0.batch != self.0.batch && kind == DependencyKind::WaitList {
             earlier.flush();
         }
         // Two locks are only ever held here, the earlier event's first.
-        let mut theirs = lock(&earlier.0.state);
+        let mut earlier_state = lock(&earlier.0.state);
         let links = &mut lock(&self.0.state).links;
-        if theirs.status < Status::Complete {
-            theirs.links.dependents.push((self.clone(), reason));
+        if earlier_state.status < Status::Complete {
+            earlier_state.links.dependents.push((self.clone(), kind));
             links.awaited += 1;
         } else if links.inherited.is_none() {
-            links.inherited = theirs.failure.clone().filter(|failure| failure.passes_to(self, reason));
+            links.inherited =
+                earlier_state.failure.clone().filter(|failure| failure.propagates_to(self, kind));
         }
     }
 
-    /// Lets it go to the device once all that it waits for has ended.
+    /// Says that all its dependencies have been added. It is submitted once they have ended.
     pub(crate) fn release(&self) {
-        follow(vec![(self.clone(), None)]);
+        propagate(vec![(self.clone(), None)]);
     }
 
-    /// Lets go of the batch that it is in.
+    /// Flushes the batch that it is in, if any.
     pub(crate) fn flush(&self) {
         if let Some(batch) = &self.0.batch {
             batch.end(Ok(()));
@@ -141,15 +144,15 @@ impl Event {
     /// Moves it on to `Submitted` or `Running`.
     pub(crate) fn advance(&self, status: Status) {
         let mut state = lock(&self.0.state);
-        state.reach(status);
-        self.call_back(state);
+        state.set_status(status);
+        self.dispatch_callbacks(state);
     }
 
     /// Ends it, unless it has ended already.
     pub(crate) fn end(&self, outcome: Result<()>) {
-        let mut agenda = Agenda::new();
-        self.conclude(outcome.err().map(|cause| self.own_failure(cause)), &mut agenda);
-        follow(agenda);
+        let mut worklist = Worklist::new();
+        self.set_outcome(outcome.err().map(|cause| self.own_failure(cause)), &mut worklist);
+        propagate(worklist);
     }
 
     pub(crate) fn failure(&self) -> Option<Arc<Failure>> {
@@ -160,33 +163,33 @@ impl Event {
         Arc::new(Failure { cause, name: self.0.name.clone(), reported: OnceLock::new() })
     }
 
-    fn conclude(&self, failure: Option<Arc<Failure>>, agenda: &mut Agenda) {
+    fn set_outcome(&self, failure: Option<Arc<Failure>>, worklist: &mut Worklist) {
         let mut state = lock(&self.0.state);
         if state.status >= Status::Complete {
             return;
         }
-        // Whoever sees that it has ended finds room in its queue.
-        let Links { dependents, place, .. } = mem::take(&mut state.links);
-        drop(place);
-        state.reach(if failure.is_some() { Status::Failed } else { Status::Complete });
+        // The permit is returned first, so that a thread which sees the event end finds room in its queue.
+        let Links { dependents, permit, .. } = mem::take(&mut state.links);
+        drop(permit);
+        state.set_status(if failure.is_some() { Status::Failed } else { Status::Complete });
         state.failure.clone_from(&failure);
         self.0.has_ended.store(true, Ordering::Release);
-        if state.sleepers != 0 {
+        if state.waiters != 0 {
             self.0.ended.notify_all();
         }
-        self.call_back(state);
-        // The agenda is taken from its end, and commands should start in the order in which they came.
-        agenda.extend(dependents.into_iter().rev().map(|(dependent, reason)| {
-            let passed = failure.clone().filter(|failure| failure.passes_to(&dependent, reason));
-            (dependent, passed)
+        self.dispatch_callbacks(state);
+        // Reversed, since the worklist is a stack and commands should start in the order of their enqueues.
+        worklist.extend(dependents.into_iter().rev().map(|(dependent, kind)| {
+            let propagated = failure.clone().filter(|failure| failure.propagates_to(&dependent, kind));
+            (dependent, propagated)
         }));
     }
 
-    /// Notes that one thing that it waits for has ended, and acts if that was the last.
-    fn satisfy(&self, passed: Option<Arc<Failure>>, agenda: &mut Agenda) {
+    /// Records that one dependency has ended. After the last, it submits the command or propagates a failure.
+    fn resolve_dependency(&self, propagated: Option<Arc<Failure>>, worklist: &mut Worklist) {
         let (inherited, work) = {
             let links = &mut lock(&self.0.state).links;
-            links.inherited = links.inherited.take().or(passed);
+            links.inherited = links.inherited.take().or(propagated);
             links.awaited -= 1;
             if links.awaited != 0 {
                 return;
@@ -194,30 +197,30 @@ impl Event {
             (links.inherited.take(), links.work.take())
         };
         if inherited.is_some() {
-            return self.conclude(inherited, agenda);
+            return self.set_outcome(inherited, worklist);
         }
         self.advance(Status::Submitted);
-        let lanes = &self.0.origin.lanes;
+        let threads = &self.0.origin.threads;
         let accepted = match work {
-            Some(Work::Transfer(transfer)) => lanes.transfers.send((self.clone(), transfer)).is_ok(),
-            Some(Work::Launch(launch)) => lanes.launches.send((self.clone(), launch)).is_ok(),
-            Some(Work::Nothing) | None => return self.conclude(None, agenda),
+            Some(Work::Transfer(transfer)) => threads.transfers.send((self.clone(), transfer)).is_ok(),
+            Some(Work::Launch(launch)) => threads.launches.send((self.clone(), launch)).is_ok(),
+            Some(Work::Nothing) | None => return self.set_outcome(None, worklist),
         };
         if !accepted {
-            self.conclude(Some(self.own_failure(Error::Abandoned)), agenda);
+            self.set_outcome(Some(self.own_failure(Error::Abandoned)), worklist);
         }
     }
 
-    /// Sends off the callbacks that are due, and forgets those that never will be.
-    pub(super) fn call_back(&self, mut state: MutexGuard<'_, State>) {
+    /// Sends the callbacks that are due to the callback thread, and discards those that never will be.
+    pub(super) fn dispatch_callbacks(&self, mut state: MutexGuard<'_, State>) {
         let status = state.status;
-        let is_settled = |(wanted, _): &mut (Status, _)| *wanted <= status || status >= Status::Complete;
-        let settled: Vec<_> = state.callbacks.extract_if(.., is_settled).collect();
+        let is_decided = |(wanted, _): &mut (Status, _)| *wanted <= status || status >= Status::Complete;
+        let decided: Vec<_> = state.callbacks.extract_if(.., is_decided).collect();
         drop(state);
-        for (wanted, callback) in settled {
+        for (wanted, callback) in decided {
             let event = self.clone();
-            // Even one that is not called is dropped there, since it may own the device.
-            self.0.origin.lanes.call(move || {
+            // A discarded callback is dropped on that thread too, since it may own the device.
+            self.0.origin.threads.call(move || {
                 if wanted <= status {
                     callback(&event);
                 }
@@ -226,15 +229,15 @@ impl Event {
     }
 }
 
-fn follow(mut agenda: Agenda) {
-    while let Some((event, passed)) = agenda.pop() {
-        event.satisfy(passed, &mut agenda);
+fn propagate(mut worklist: Worklist) {
+    while let Some((event, propagated)) = worklist.pop() {
+        event.resolve_dependency(propagated, &mut worklist);
     }
 }
 
 impl State {
     /// A command with nothing to do goes straight to `Complete`, and has then started too.
-    fn reach(&mut self, status: Status) {
+    fn set_status(&mut self, status: Status) {
         let now = Some(Instant::now());
         self.status = status;
         match status {

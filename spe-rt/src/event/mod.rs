@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use ppu_host::internal::lock;
 
 use self::graph::{Failure, Links};
-use crate::device::Lanes;
+use crate::device::DeviceThreads;
 use crate::{Error, Result, waiting};
 
 /// What a command does.
@@ -62,7 +62,7 @@ pub enum Status {
     Submitted,
     /// It is being done.
     Running,
-    /// It has ended well.
+    /// It has ended without an error.
     Complete,
     /// It has ended with an [error](Event::error).
     Failed,
@@ -96,7 +96,7 @@ pub struct Event(Arc<Inner>);
 /// Where a command comes from.
 #[derive(Clone)]
 pub(crate) struct Origin {
-    pub(crate) lanes: Arc<Lanes>,
+    pub(crate) threads: Arc<DeviceThreads>,
     /// The queue's name. Its address tells queues of one name apart.
     pub(crate) queue: Arc<str>,
 }
@@ -106,12 +106,12 @@ struct Inner {
     origin: Origin,
     /// Shared with its failure, which may come before the user has named it.
     name: Arc<Mutex<String>>,
-    /// Its place among all enqueues and reports of failures.
+    /// Its number in the process-wide sequence of enqueues and failure reports.
     ordinal: u64,
     /// In a batched queue, the event that a flush completes.
     batch: Option<Event>,
     state: Mutex<State>,
-    /// Repeats the state, for those who poll.
+    /// Whether the status is `Complete` or `Failed`, for polling without the lock.
     has_ended: AtomicBool,
     ended: Condvar,
 }
@@ -123,7 +123,7 @@ struct State {
     times: Times,
     failure: Option<Arc<Failure>>,
     callbacks: Vec<(Status, Callback)>,
-    sleepers: usize,
+    waiters: usize,
     links: Links,
 }
 
@@ -154,7 +154,7 @@ impl Event {
         lock(&self.0.state).times
     }
 
-    /// Why it failed, if it has. Like [`wait`](Self::wait), this counts as hearing of the failure.
+    /// Why it failed, if it has. Like [`wait`](Self::wait), this marks the failure as reported to the host.
     pub fn error(&self) -> Option<Error> {
         let failure = self.failure()?;
         let cause = failure.report();
@@ -180,18 +180,18 @@ impl Event {
         }
     }
 
-    /// Has `callback` called once, when the command is at `status` or past it, as it may be already.
-    /// So one for [`Status::Complete`] hears of a failure too, and one for [`Status::Failed`] only of that.
+    /// Has `callback` called once, when the command is at `status` or past it, as it may be already. So one
+    /// for [`Status::Complete`] is called on a failure too, and one for [`Status::Failed`] only then.
     ///
     /// A device's callbacks are called one at a time, on a thread that does nothing else. They may enqueue
     /// and wait. A wait for the event does not wait for them.
     pub fn on(&self, status: Status, callback: impl FnOnce(&Event) + Send + 'static) {
         let mut state = lock(&self.0.state);
         state.callbacks.push((status, Box::new(callback)));
-        self.call_back(state);
+        self.dispatch_callbacks(state);
     }
 
-    /// Says whether it ended in time.
+    /// Flushes its batch and waits for it to end. Gives `false` if `deadline` came first.
     pub(crate) fn await_end(&self, deadline: Option<Instant>) -> bool {
         self.flush();
         if waiting::poll(|| self.has_ended().then_some(())).is_some() {
@@ -199,10 +199,10 @@ impl Event {
         }
         let left = deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
         let mut state = lock(&self.0.state);
-        state.sleepers += 1;
+        state.waiters += 1;
         let woken = self.0.ended.wait_timeout_while(state, left, |state| state.status < Status::Complete);
         let (mut state, _) = woken.unwrap_or_else(PoisonError::into_inner);
-        state.sleepers -= 1;
+        state.waiters -= 1;
         state.status >= Status::Complete
     }
 

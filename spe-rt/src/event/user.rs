@@ -1,10 +1,10 @@
-//! Events that the host ends.
+//! Events that the host completes or fails.
 
 use super::Origin;
 use super::graph::Work;
 use crate::{CommandType, Device, Error, Event, Status};
 
-/// The right to end an event, which [`Device::user_event`] gives.
+/// A handle that completes or fails an event. [`Device::user_event`] creates one.
 ///
 /// Dropping it fails the event with [`Error::Abandoned`], so that nothing waits for ever.
 #[derive(Debug)]
@@ -13,7 +13,7 @@ pub struct UserEvent(Event);
 
 impl UserEvent {
     pub(crate) fn new(device: &Device) -> UserEvent {
-        let origin = Origin { lanes: device.lanes().clone(), queue: "host".into() };
+        let origin = Origin { threads: device.threads().clone(), queue: "host".into() };
         let event = Event::new(origin, CommandType::User, Work::Nothing, None, None);
         event.advance(Status::Submitted);
         UserEvent(event)

@@ -30,7 +30,7 @@ pub(crate) enum Content {
     Local(usize),
 }
 
-/// Room in local store for each work-group, as the argument of a `__local T *`. It starts with any contents.
+/// Room in local store for each work-group, as the argument of a `__local T *`. It is uninitialised.
 #[derive(Clone, Copy, Debug)]
 pub struct Local<T> {
     len: usize,
@@ -83,7 +83,7 @@ macro_rules! native_numbers {
 
 native_numbers!(i16 => Short, u16 => Ushort, i32 => Int, u32 => Uint, i64 => Long, u64 => Ulong, f32 => Float, f64 => Double);
 
-/// Completes "but was given".
+/// Prints a phrase such as "a buffer of `int`", which error messages put after "but was given".
 impl fmt::Debug for Arg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let of = &self.of;

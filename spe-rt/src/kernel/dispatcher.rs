@@ -13,7 +13,8 @@ use super::launch::Launch;
 use crate::resident::{self, Resident};
 use crate::{Buffer, Error, Event, Machine, Program, Result, Status, waiting};
 
-/// Set in the address of a block, it asks for the answer in the interrupt mailbox.
+/// A flag in the low bit of a launch block's address. It asks the SPE to answer through the interrupt
+/// mailbox.
 const ANSWER_BY_INTERRUPT: u32 = 1;
 
 /// A launch that SPEs have begun.
@@ -23,29 +24,29 @@ struct Job {
     block: Buffer<u8>,
     address: u32,
     /// How many more SPEs could find a group to run.
-    vacancies: usize,
+    spes_wanted: usize,
 }
 
 #[derive(Default)]
 struct Spe {
     /// None until it is needed, and again after a fault.
     resident: Option<Resident>,
-    /// The key of the job that it has yet to answer for.
+    /// The key of the job that it is running.
     job: Option<u64>,
 }
 
 struct Dispatcher {
     machine: Machine,
-    /// Declared first, so that the SPEs go before the memory that they use.
+    /// Declared first, so that the SPEs are dropped before the memory that they use.
     spes: Vec<Spe>,
-    /// By the ordinal of their events.
+    /// The running launches, keyed by the ordinals of their events.
     jobs: BTreeMap<u64, Job>,
     waiting: VecDeque<(Event, Box<Launch>)>,
-    /// Mapping a block would take longer than a small launch does.
+    /// Launch blocks kept for reuse, since mapping a new one takes longer than a small launch.
     spare_blocks: Vec<Buffer<u8>>,
 }
 
-enum News {
+enum Message {
     Launch((Event, Box<Launch>)),
     Answer(usize, ppu_host::Result<u32>),
     Closed,
@@ -61,17 +62,17 @@ pub(crate) fn serve(machine: Machine, spe_count: usize, launches: &Receiver<(Eve
         spare_blocks: Vec::new(),
     };
     loop {
-        match dispatcher.next_news(launches) {
-            Some(News::Launch(launch)) => dispatcher.waiting.push_back(launch),
-            Some(News::Answer(spe, answer)) => dispatcher.take_answer(spe, answer),
-            Some(News::Closed) | None => return dispatcher.abandon(),
+        match dispatcher.next_message(launches) {
+            Some(Message::Launch(launch)) => dispatcher.waiting.push_back(launch),
+            Some(Message::Answer(spe, answer)) => dispatcher.handle_answer(spe, answer),
+            Some(Message::Closed) | None => return dispatcher.abandon(),
         }
-        dispatcher.employ_idle_spes();
+        dispatcher.schedule();
     }
 }
 
 impl Dispatcher {
-    fn next_news(&self, launches: &Receiver<(Event, Box<Launch>)>) -> Option<News> {
+    fn next_message(&self, launches: &Receiver<(Event, Box<Launch>)>) -> Option<Message> {
         let channels = || {
             let mut channels = resident::channels(self.spes.iter().flat_map(|spe| &spe.resident));
             channels.recv(launches);
@@ -79,19 +80,19 @@ impl Dispatcher {
         };
         waiting::receive(channels, None, || {
             let answer =
-                |(index, spe): (_, &Spe)| Some(News::Answer(index, spe.resident.as_ref()?.try_answer()?));
+                |(index, spe): (_, &Spe)| Some(Message::Answer(index, spe.resident.as_ref()?.try_answer()?));
             self.spes.iter().enumerate().find_map(answer).or_else(|| match launches.try_recv() {
-                Ok(launch) => Some(News::Launch(launch)),
-                Err(TryRecvError::Disconnected) => Some(News::Closed),
+                Ok(launch) => Some(Message::Launch(launch)),
+                Err(TryRecvError::Disconnected) => Some(Message::Closed),
                 Err(TryRecvError::Empty) => None,
             })
         })
     }
 
-    fn employ_idle_spes(&mut self) {
+    fn schedule(&mut self) {
         while self.spes.iter().any(|spe| spe.job.is_none()) {
-            if let Some((&key, _)) = self.jobs.iter().find(|(_, job)| job.vacancies != 0) {
-                self.employ(key).unwrap_or_else(|error| self.fail(key, error.into()));
+            if let Some((&key, _)) = self.jobs.iter().find(|(_, job)| job.spes_wanted != 0) {
+                self.assign_spe(key).unwrap_or_else(|error| self.fail(key, error.into()));
             } else if let Some((event, launch)) = self.waiting.pop_front() {
                 event.advance(Status::Running);
                 self.begin(&event, launch).unwrap_or_else(|error| event.end(Err(error)));
@@ -102,8 +103,8 @@ impl Dispatcher {
     }
 
     fn begin(&mut self, event: &Event, launch: Box<Launch>) -> Result<()> {
-        let vacancies = self.spes.len().min(launch.grid.group_count() as usize);
-        if vacancies == 0 {
+        let spes_wanted = self.spes.len().min(launch.grid.group_count() as usize);
+        if spes_wanted == 0 {
             event.end(Ok(()));
             return Ok(());
         }
@@ -112,13 +113,14 @@ impl Dispatcher {
             None => self.machine.buffer(launch.block_len().next_multiple_of(4096))?,
         };
         let address = address(&self.machine, &block)?.low();
-        launch.write_block(&block, address, vacancies)?;
-        self.jobs.insert(event.ordinal(), Job { event: event.clone(), launch, block, address, vacancies });
+        launch.write_block(&block, address, spes_wanted)?;
+        self.jobs.insert(event.ordinal(), Job { event: event.clone(), launch, block, address, spes_wanted });
         Ok(())
     }
 
-    /// Puts one idle SPE on a job: one that has its program if possible, or else one that has none.
-    fn employ(&mut self, key: u64) -> ppu_host::Result<()> {
+    /// Assigns one idle SPE to a job. It prefers one that has the job's program loaded, and then one with no
+    /// program.
+    fn assign_spe(&mut self, key: u64) -> ppu_host::Result<()> {
         let Some(job) = self.jobs.get_mut(&key) else { return Ok(()) };
         let program = &job.launch.kernel.program;
         let cost = |spe: &&mut Spe| {
@@ -127,12 +129,12 @@ impl Dispatcher {
         let Some(spe) = self.spes.iter_mut().filter(|spe| spe.job.is_none()).min_by_key(cost) else {
             return Ok(());
         };
-        job.vacancies -= 1;
+        job.spes_wanted -= 1;
         spe.job = Some(key);
         spe.prepare(&self.machine, program)?.send(job.address | ANSWER_BY_INTERRUPT)
     }
 
-    fn take_answer(&mut self, index: usize, answer: ppu_host::Result<u32>) {
+    fn handle_answer(&mut self, index: usize, answer: ppu_host::Result<u32>) {
         let spe = &mut self.spes[index];
         let (Some(key), Some(resident)) = (spe.job, &spe.resident) else {
             // Something has ended an idle SPE's run, such as the simulator's time-out.
@@ -145,13 +147,13 @@ impl Dispatcher {
             return self.fail(key, error);
         }
         spe.job = None;
-        job.vacancies = 0;
+        job.spes_wanted = 0;
         if self.spes.iter().all(|spe| spe.job != Some(key)) {
             self.end(key, Ok(()));
         }
     }
 
-    /// Stops every SPE of a job first, since the others may be waiting for the one that failed.
+    /// Fails a job. All its SPEs are stopped first, since they may be waiting for the one that failed.
     fn fail(&mut self, key: u64, error: Error) {
         self.spes.iter_mut().filter(|spe| spe.job == Some(key)).for_each(|spe| *spe = Spe::default());
         self.end(key, Err(error));

@@ -6,18 +6,18 @@ use super::launch::Launch;
 use super::registry::Space;
 use crate::Error;
 
-/// With this status the SPU's runtime says that it found a mistake, and has described it at [`SYMBOL`].
-const MISTAKE: u8 = 86;
-const SYMBOL: &str = "spe_kernel_fault";
+/// The exit status of an SPE whose runtime has detected a fault, and written its record at [`RECORD_SYMBOL`].
+const FAULT_STATUS: u8 = 86;
+const RECORD_SYMBOL: &str = "spe_kernel_fault";
 
 pub(super) fn explain(launch: &Launch, spe: &Context, cause: &ppu_host::Error) -> Error {
-    let is_mistake = matches!(cause, ppu_host::Error::Stopped(Stop::Exit(MISTAKE)));
-    let report = is_mistake.then(|| describe_mistake(launch, spe)).flatten();
+    let has_record = matches!(cause, ppu_host::Error::Stopped(Stop::Exit(FAULT_STATUS)));
+    let report = has_record.then(|| describe_fault(launch, spe)).flatten();
     Error::fault(launch.kernel.name(), report.unwrap_or_else(|| cause.to_string()))
 }
 
-fn describe_mistake(launch: &Launch, spe: &Context) -> Option<String> {
-    let record = spe.local_store().get::<[[be::U32; 4]; 3]>(SYMBOL).ok()?;
+fn describe_fault(launch: &Launch, spe: &Context) -> Option<String> {
+    let record = spe.local_store().get::<[[be::U32; 4]; 3]>(RECORD_SYMBOL).ok()?;
     let [[code, pc, address, size], item, group] = record.map(|quad| quad.map(be::U32::get));
     let (title, detail) = match code {
         1 => ("access outside every buffer", describe_access(launch, address.into(), size)),
@@ -39,7 +39,7 @@ fn describe_mistake(launch: &Launch, spe: &Context) -> Option<String> {
     ))
 }
 
-/// Places an address by the buffer argument that is nearest to it.
+/// Describes an out-of-bounds access relative to the nearest buffer argument.
 fn describe_access(launch: &Launch, address: u64, size: u32) -> String {
     let what = if size == 0 {
         format!("reaches {address:#x}")

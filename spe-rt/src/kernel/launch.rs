@@ -19,18 +19,18 @@ type Quad = [be::U32; 4];
 #[derive(FromZeros, IntoBytes, Immutable)]
 #[repr(C)]
 struct Header {
-    /// The line from which SPEs claim groups.
+    /// The shared counter from which SPEs claim work-groups, in a cache line of its own.
     next_group: [u8; 128],
     /// Entry, bytes of `__local` variables, bytes of stack, and flags.
     kernel: Quad,
-    /// Dimensions, arguments, SPEs, and groups.
+    /// The numbers of dimensions, arguments, SPEs and work-groups.
     counts: Quad,
     size: Quad,
     group: Quad,
     offset: Quad,
     groups: Quad,
     unused: [Quad; 2],
-    /// The space, bytes and address of each.
+    /// The address space, size and address of each argument.
     arguments: [Quad; MAX_ARGS],
 }
 
@@ -80,7 +80,7 @@ impl Launch {
             slots.push(slot);
         }
         let budget = Budget::new(record, &slots);
-        let grid = range.resolve(record, device.spe_count(), budget.most_stacks())?;
+        let grid = range.resolve(record, device.spe_count(), budget.max_stacks())?;
         budget.check(grid.group_items())?;
         Ok(Launch { kernel: kernel.clone(), grid, slots, values, _buffers: buffers })
     }
@@ -112,7 +112,8 @@ impl Launch {
     }
 }
 
-/// The slot of `arg`, or else what completes "argument 2 of the kernel".
+/// Checks `arg` against `parameter`, and gives its slot. An error is a phrase to follow "argument 2 of the
+/// kernel".
 fn bind(machine: &Machine, parameter: &Parameter, arg: &Arg) -> Result<Slot, String> {
     let mismatch = || format!("is `{parameter}`, but was given {arg:?}");
     let (bytes, address) = match (parameter.space, &arg.content) {
@@ -166,19 +167,19 @@ impl<'a> Budget<'a> {
         self.arguments.saturating_add(u64::from(self.kernel.reserved) + u64::from(self.kernel.locals))
     }
 
-    /// A stack has a line more, for the state of its work-item.
+    /// The bytes of one work-item's stack, plus one line for its state.
     fn stack(&self) -> u64 {
         u64::from(self.kernel.stack) + LINE
     }
 
-    fn most_stacks(&self) -> u64 {
+    fn max_stacks(&self) -> u64 {
         u64::from(LOCAL_STORE_SIZE).saturating_sub(self.without_stacks()) / self.stack()
     }
 
     fn check(&self, group_items: u64) -> Result<()> {
         let Record { name, reserved, locals, .. } = self.kernel;
         let stacks = if self.kernel.has_barriers() { group_items } else { 1 };
-        let help = match self.most_stacks() {
+        let help = match self.max_stacks() {
             most if stacks <= most => return Ok(()),
             0 => {
                 "use less `__local` or private memory, or make large `__constant` arguments `__global`".into()

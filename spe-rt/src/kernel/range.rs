@@ -3,7 +3,8 @@
 use super::registry::Record;
 use crate::{Error, Result};
 
-/// SPEs count groups in a word, which must not wrap when several claim the last.
+/// The SPEs' shared group counter has 32 bits, and must not wrap when several increment it past the last
+/// group.
 const MAX_GROUPS: u128 = i32::MAX as u128;
 
 /// A size or an offset in `D` dimensions: a `usize`, or an array of one to three.
@@ -104,8 +105,8 @@ fn volume(sizes: [u32; 3]) -> u128 {
 }
 
 impl Request {
-    /// Checks it. A group whose size is left open has at most `most_items`.
-    pub(super) fn resolve(&self, kernel: &Record, spes: usize, most_items: u64) -> Result<Grid> {
+    /// Validates the range. If it gives no work-group size, one of at most `max_items` is chosen.
+    pub(super) fn resolve(&self, kernel: &Record, spes: usize, max_items: u64) -> Result<Grid> {
         let invalid = |problem: String| Error::Invalid(format!("cannot launch `{}`: {problem}", kernel.name));
         for (axis, (&size, &offset)) in self.size.iter().zip(&self.offset).enumerate() {
             if size.saturating_add(offset) > u32::MAX.into() {
@@ -129,7 +130,7 @@ impl Request {
                 )));
             }
             (Some(group), _) | (_, Some(group)) => group,
-            (None, None) => self.choose_group(kernel, spes, volume(size), most_items),
+            (None, None) => self.choose_group(kernel, spes, volume(size), max_items),
         };
         if !(1..=u32::MAX.into()).contains(&group.into_iter().fold(1, u64::saturating_mul)) {
             return Err(invalid(format!(
@@ -149,12 +150,13 @@ impl Request {
         Ok(Grid { dimensions: self.dimensions, size, offset, group, groups })
     }
 
-    /// With barriers, each item has a stack and neighbours cooperate, so groups are small and square. Without,
-    /// they are long rows, which use the cache best, but enough of them for SPEs to even out their loads.
-    fn choose_group(&self, kernel: &Record, spes: usize, items: u128, most_items: u64) -> [u64; 3] {
+    /// Chooses a work-group size. With barriers, each item has a stack and neighbours cooperate, so groups
+    /// are small and square. Without barriers, groups are long rows, which use the cache best, but short
+    /// enough that there are several for each SPE, to balance the load.
+    fn choose_group(&self, kernel: &Record, spes: usize, items: u128, max_items: u64) -> [u64; 3] {
         const GROUPS_PER_SPE: u128 = 8;
         let (wanted, longest_side) = if kernel.has_barriers() {
-            (most_items.min(64), [64, 8, 4][self.dimensions - 1])
+            (max_items.min(64), [64, 8, 4][self.dimensions - 1])
         } else {
             ((items / (GROUPS_PER_SPE * spes as u128)).min(1024) as u64, 1024)
         };

@@ -1,4 +1,5 @@
-//! Reads the names, signatures and needs of a program's kernels, which `spe-build` puts in its image.
+//! Reads the names, signatures and memory requirements of a program's kernels, which `spe-build` puts in its
+//! image.
 
 use std::ffi::CStr;
 use std::fmt;
@@ -9,8 +10,9 @@ use crate::types::layout::{Field, Shape, Type};
 use crate::{Error, Program, Result};
 
 const SECTION: &str = ".spe_kernels";
-/// It covers the records, the launch's block, the mailbox words and the fault's record. Users store images, so
-/// a release that changes any of those takes a new number, here and in `spe-build`.
+/// The version of the image format. It covers the records, the launch's block, the mailbox words and the
+/// fault's record. Users store images, so a release that changes any of those takes a new number, here and in
+/// `spe-build`.
 const VERSION: u32 = 1;
 pub(super) const MAX_ARGS: usize = 16;
 /// How deep structs and arrays may be nested.
@@ -40,7 +42,7 @@ pub(super) struct Parameter {
     pub(super) of: Type,
 }
 
-/// Where an argument lies, numbered as the SPU numbers it.
+/// An argument's address space, numbered as in the SPU's runtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Space {
     Value = 0,
@@ -112,10 +114,10 @@ impl Reader<'_> {
     fn parameter(&mut self) -> Option<Parameter> {
         let name = self.text()?;
         let space = *[Space::Value, Space::Global, Space::Constant, Space::Local].get(self.size()?)?;
-        Some(Parameter { name, space, of: self.described(0)? })
+        Some(Parameter { name, space, of: self.read_type(0)? })
     }
 
-    fn described(&mut self, depth: usize) -> Option<Type> {
+    fn read_type(&mut self, depth: usize) -> Option<Type> {
         let (kind, size, align, name) = (self.word()?, self.size()?, self.size()?, self.text()?);
         let shape = match kind {
             _ if depth > MAX_DEPTH || !align.is_power_of_two() => return None,
@@ -125,7 +127,7 @@ impl Reader<'_> {
             3 => self.fields(depth + 1).map(|_| Shape::Union(name))?,
             4 => {
                 let len = self.size()?;
-                Shape::Array(Box::new(self.described(depth + 1)?), len)
+                Shape::Array(Box::new(self.read_type(depth + 1)?), len)
             }
             _ => return None,
         };
@@ -134,7 +136,7 @@ impl Reader<'_> {
 
     fn fields(&mut self, depth: usize) -> Option<Vec<Field>> {
         (0..self.word()?)
-            .map(|_| Some(Field { name: self.text()?, offset: self.size()?, of: self.described(depth)? }))
+            .map(|_| Some(Field { name: self.text()?, offset: self.size()?, of: self.read_type(depth)? }))
             .collect()
     }
 }

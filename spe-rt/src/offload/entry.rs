@@ -16,7 +16,7 @@ const WRITTEN: u32 = 2;
 /// DMA needs both ends aligned to a quadword, and is fastest between lines.
 const QUADWORD: u64 = 16;
 const LINE: u64 = 128;
-/// The most that one command moves. A larger tile would only make the first one arrive later.
+/// The most bytes that one DMA command moves. A larger tile would only make the first one arrive later.
 const MAX_TRANSFER: u64 = 0x4000;
 
 ppu_host::plain! {
@@ -34,7 +34,7 @@ ppu_host::plain! {
         streams: [Stream; MAX_STREAMS],
     }
 
-    /// `struct spe__order`.
+    /// `struct spe__order`: how a run is divided among the workers, and the address of each stream.
     #[derive(Default)]
     pub(super) struct Order {
         workers: be::U32,
@@ -53,7 +53,7 @@ pub(super) struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    /// `spe` has `program` loaded.
+    /// Reads the record of the function `name` from `spe`, which must have `program` loaded.
     pub(super) fn find(program: &Program, spe: &Context, name: &'a str) -> Result<Entry<'a>> {
         let symbol = program.symbol(&format!("spe_offload_{name}")).map_err(|_| {
             Error::Invalid(format!(
@@ -96,17 +96,17 @@ impl<'a> Entry<'a> {
             return Err(Error::ArgumentCount { signature: self.to_string(), expected, given: args.len() });
         }
         let mut order = Order { workers: (workers as u32).into(), ..Order::default() };
-        let mut places = Vec::new();
+        let mut ranges = Vec::new();
         for (index, arg) in args.iter().enumerate() {
-            let place = self.place(machine, arg, &places).map_err(|problem| Error::Argument {
+            let range = self.stream_range(machine, arg, &ranges).map_err(|problem| Error::Argument {
                 signature: self.to_string(),
                 index,
                 problem,
             })?;
-            order.addresses[index].set(place.start as u32);
-            places.push(place);
+            order.addresses[index].set(range.start as u32);
+            ranges.push(range);
         }
-        if let Some(first) = places.first() {
+        if let Some(first) = ranges.first() {
             let length = (first.end - first.start) / args[0].of.size as u64;
             let slice = length.div_ceil(workers as u64).next_multiple_of(self.step(LINE));
             [order.length, order.slice, order.tile] =
@@ -115,8 +115,14 @@ impl<'a> Entry<'a> {
         Ok(order)
     }
 
-    /// The addresses of the next stream after the `earlier` ones, or else what completes "argument 2 of the loop".
-    fn place(&self, machine: &Machine, arg: &Arg, earlier: &[Range<u64>]) -> Result<Range<u64>, String> {
+    /// Checks `arg` as the stream that follows the `earlier` ones, and gives its address range. An error is a
+    /// phrase to follow "argument 2 of the loop".
+    fn stream_range(
+        &self,
+        machine: &Machine,
+        arg: &Arg,
+        earlier: &[Range<u64>],
+    ) -> Result<Range<u64>, String> {
         let Stream { element_bytes, access } = self.record.streams[earlier.len()];
         let buffer = match &arg.content {
             Content::Buffer(buffer) if arg.of.size == element_bytes.get() as usize && arg.of.size != 0 => {
@@ -130,7 +136,7 @@ impl<'a> Entry<'a> {
             }
         };
         let start = address(machine, buffer).map_err(|error| format!("cannot be used: {error}"))?.get();
-        let (place, length) = (start..start + buffer.len() as u64, (buffer.len() / arg.of.size) as u64);
+        let (range, length) = (start..start + buffer.len() as u64, (buffer.len() / arg.of.size) as u64);
         if !start.is_multiple_of(QUADWORD) {
             return Err(format!(
                 "must be aligned to 16 bytes, but the slice starts {} past such a boundary",
@@ -140,17 +146,17 @@ impl<'a> Entry<'a> {
         for (index, (other, stream)) in earlier.iter().zip(self.streams()).enumerate() {
             let other_length = (other.end - other.start) / u64::from(stream.element_bytes.get());
             let writes = [access, stream.access].map(|access| access & WRITTEN != 0);
-            let overlaps = place.start < other.end && other.start < place.end;
+            let overlaps = range.start < other.end && other.start < range.end;
             if length != other_length {
                 return Err(format!("has {length} elements, but argument {index} has {other_length}"));
-            } else if overlaps && (writes == [true; 2] || (writes.contains(&true) && place != *other)) {
+            } else if overlaps && (writes == [true; 2] || (writes.contains(&true) && range != *other)) {
                 return Err(format!(
                     "overlaps argument {index}, so tiles would race\n  \
                      help: a buffer that is written may be given again only whole, and to be read"
                 ));
             }
         }
-        Ok(place)
+        Ok(range)
     }
 
     /// The fewest elements that make a multiple of `bytes`, a power of two, in every stream.

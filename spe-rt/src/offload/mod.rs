@@ -14,7 +14,8 @@ use self::entry::Entry;
 use crate::resident::{self, Resident};
 use crate::{Args, Buffer, Ea, Error, Machine, Plain, Program, Result, waiting};
 
-/// The block that the workers share is a line to synchronise on, a line with their order, and the parameters.
+/// The block that the workers share holds a 128-byte line for synchronisation, a line for the `Order`, and
+/// then the parameters.
 const ORDER_OFFSET: usize = 128;
 const PARAMS_OFFSET: usize = 256;
 /// The exit status of a worker that waits at a barrier for one that has returned.
@@ -41,7 +42,7 @@ const UNMATCHED_BARRIER: u8 = 87;
 ///
 /// If a run fails or is dropped, all the workers are stopped, and the next run loads the program afresh.
 pub struct Workers {
-    /// Declared first, so that the SPEs go before the memory that they use. Empty after a failure.
+    /// Declared first, so that the SPEs are dropped before the memory that they use. Empty after a failure.
     residents: Vec<Resident>,
     machine: Machine,
     program: Program,
@@ -71,7 +72,7 @@ impl Workers {
             running: None,
             shared: HashMap::new(),
         };
-        workers.revive().map(|()| workers)
+        workers.ensure_loaded().map(|()| workers)
     }
 
     /// How many there are.
@@ -128,7 +129,7 @@ impl Workers {
 
     fn begin(&mut self, name: &str, params: &[u8], buffers: Args) -> Result<Run<'_>> {
         self.abandon_run();
-        self.revive()?;
+        self.ensure_loaded()?;
         let entry = Entry::find(&self.program, &self.residents[0].context, name)?;
         let order = entry.order(&self.machine, self.count, params.len(), &buffers.0)?;
         self.block.write(ORDER_OFFSET, order.as_bytes())?;
@@ -141,7 +142,7 @@ impl Workers {
     }
 
     /// Loads the program on all the SPEs, unless they have it.
-    fn revive(&mut self) -> Result<()> {
+    fn ensure_loaded(&mut self) -> Result<()> {
         if !self.residents.is_empty() {
             return Ok(());
         }
@@ -159,7 +160,7 @@ impl Workers {
         }
     }
 
-    /// The count that the last worker to flush its output raises.
+    /// The number of completed runs. The last worker to flush its output increments it.
     fn completed_runs(&self) -> u32 {
         let word = self.block.cast::<be::U32>().and_then(|words| words.atomic(0));
         word.expect("the block begins with an aligned word").load()

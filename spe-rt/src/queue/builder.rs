@@ -2,7 +2,7 @@
 
 use crate::{Device, Queue};
 
-/// The settings of a [`Queue`] to be. [`Device::queue_builder`] begins one.
+/// The settings for a new [`Queue`]. [`Device::queue_builder`] creates one.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct QueueBuilder {
@@ -38,15 +38,15 @@ impl QueueBuilder {
         self
     }
 
-    /// Sets how many commands may be unfinished before an enqueue waits; 1,024 by default.
-    /// It is brought within 1 to 1,048,576.
+    /// Sets how many commands may be unfinished before an enqueue waits; 1,024 by default. It is clamped to
+    /// the range 1 to 1,048,576.
     pub fn capacity(mut self, commands: usize) -> Self {
         self.capacity = commands.clamp(1, 1 << 20);
         self
     }
 
-    /// Holds commands back until [`Queue::flush`]. They also go when the queue is full or dropped, and when the
-    /// host or another queue waits for one of them.
+    /// Holds commands back until [`Queue::flush`]. They are also flushed when the queue is full or dropped,
+    /// and when the host or another queue waits for one of them.
     pub fn batched(mut self) -> Self {
         self.batched = true;
         self

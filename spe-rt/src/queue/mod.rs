@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, Sender};
 use ppu_host::internal::lock;
 
 use crate::event::Origin;
-use crate::event::graph::{Reason, Work};
+use crate::event::graph::{DependencyKind, Work};
 use crate::kernel::launch::Launch;
 use crate::{Args, CommandType, Device, Event, Kernel, NdRange, QueueBuilder, Result, WaitList};
 
@@ -24,9 +24,9 @@ const REFLUSH: Duration = Duration::from_millis(50);
 /// Each command is checked, takes a copy of its values, keeps its buffers alive, and gives an [`Event`] at
 /// once. Only when the queue is [full](Self::room) does it first wait for another to end.
 ///
-/// A failure passes to the commands that wait for it, which then do not run. In an in-order queue those are all
-/// that follow, until the host has heard of the failure from [`Event::wait`], [`Event::error`] or
-/// [`finish`](Self::finish). What is enqueued after that runs as usual.
+/// A failure propagates to the commands that wait for it, which then do not run. In an in-order queue those
+/// are all that follow, until the failure has been reported to the host by [`Event::wait`], [`Event::error`]
+/// or [`finish`](Self::finish). What is enqueued after that runs as usual.
 #[derive(Clone)]
 pub struct Queue {
     shared: Arc<Shared>,
@@ -35,8 +35,8 @@ pub struct Queue {
 
 struct Shared {
     origin: Origin,
-    /// Holds one message for each unfinished command.
-    places: (Sender<()>, Receiver<()>),
+    /// A bounded channel used as a counting semaphore. It holds one message for each unfinished command.
+    permits: (Sender<()>, Receiver<()>),
     state: Mutex<State>,
     settings: QueueBuilder,
 }
@@ -47,7 +47,7 @@ struct State {
     fence: Option<Event>,
     /// The last marker or barrier that waits for all the commands before it.
     checkpoint: Option<Event>,
-    /// Every command that is unfinished or has a failure yet to be reported, among some that no longer do.
+    /// Every command that is unfinished or has an unreported failure. Others remain until the list is pruned.
     open: Vec<Event>,
     /// The length at which `open` is next pruned.
     prune_at: usize,
@@ -56,9 +56,9 @@ struct State {
 }
 
 /// One command's share of its queue's capacity.
-pub(crate) struct Place(Receiver<()>);
+pub(crate) struct Permit(Receiver<()>);
 
-impl Drop for Place {
+impl Drop for Permit {
     fn drop(&mut self) {
         let _ = self.0.try_recv();
     }
@@ -66,9 +66,10 @@ impl Drop for Place {
 
 impl Queue {
     fn new(settings: QueueBuilder) -> Queue {
-        let origin = Origin { lanes: settings.device.lanes().clone(), queue: settings.name.as_str().into() };
-        let places = crossbeam_channel::bounded(settings.capacity);
-        let shared = Arc::new(Shared { origin, places, state: Mutex::default(), settings });
+        let origin =
+            Origin { threads: settings.device.threads().clone(), queue: settings.name.as_str().into() };
+        let permits = crossbeam_channel::bounded(settings.capacity);
+        let shared = Arc::new(Shared { origin, permits, state: Mutex::default(), settings });
         Queue { shared, awaited: WaitList::new() }
     }
 
@@ -110,29 +111,31 @@ impl Queue {
         self.enqueue(CommandType::Barrier, Work::Nothing)
     }
 
-    /// Lets go of the commands that a [batched](QueueBuilder::batched) queue holds. Any other holds none.
-    /// It never waits.
+    /// Submits the commands that a [batched](QueueBuilder::batched) queue holds back; on other queues it does
+    /// nothing. It never waits.
     pub fn flush(&self) {
         self.shared.flush();
     }
 
-    /// Flushes, and waits until all the commands enqueued so far have ended.
-    /// It gives the first failure among them that the host had not heard of, and counts as hearing of them all.
+    /// Flushes, and waits until all the commands enqueued so far have ended. It gives the first failure among
+    /// them that had not been reported to the host, and marks them all as reported.
     pub fn finish(&self) -> Result<()> {
         let open = {
             let mut state = lock(&self.shared.state);
             state.prune();
             state.open.clone()
         };
-        // The last is likely to end last, so this thread sleeps only once.
+        // The newest command is likely to end last, so waiting for it first makes this thread sleep only
+        // once.
         open.iter().rev().for_each(|event| _ = event.await_end(None));
-        let news = open.iter().filter(|event| event.failure().is_some_and(|failure| !failure.is_reported()));
-        news.map(Event::wait).fold(Ok(()), Result::and)
+        let unreported =
+            open.iter().filter(|event| event.failure().is_some_and(|failure| !failure.is_reported()));
+        unreported.map(Event::wait).fold(Ok(()), Result::and)
     }
 
     /// How many more commands it would take without waiting.
     pub fn room(&self) -> usize {
-        self.shared.settings.capacity - self.shared.places.0.len()
+        self.shared.settings.capacity - self.shared.permits.0.len()
     }
 
     /// The events of its commands since the last call, if it [records](QueueBuilder::record) them.
@@ -142,11 +145,11 @@ impl Queue {
 
     fn enqueue(&self, command_type: CommandType, work: Work) -> Event {
         let Shared { origin, settings, state, .. } = &*self.shared;
-        let place = self.shared.take_place();
+        let permit = self.shared.acquire_permit();
         let mut state = lock(state);
         let batch = settings.batched.then(|| state.current_batch(origin));
-        let event = Event::new(origin.clone(), command_type, work, Some(place), batch.clone());
-        batch.iter().chain(&state.fence).for_each(|earlier| event.depend_on(earlier, Reason::Order));
+        let event = Event::new(origin.clone(), command_type, work, Some(permit), batch.clone());
+        batch.iter().chain(&state.fence).for_each(|earlier| event.depend_on(earlier, DependencyKind::Order));
         let is_barrier = command_type == CommandType::Barrier;
         let waits_for_all = (is_barrier || command_type == CommandType::Marker) && self.awaited.is_empty();
         if waits_for_all && !settings.in_order {
@@ -163,21 +166,21 @@ impl Queue {
             state.recorded.push(&event);
         }
         drop(state);
-        self.awaited.iter().for_each(|earlier| event.depend_on(earlier, Reason::WaitList));
+        self.awaited.iter().for_each(|earlier| event.depend_on(earlier, DependencyKind::WaitList));
         event.release();
         event
     }
 }
 
 impl Shared {
-    fn take_place(&self) -> Place {
-        let (take, give_back) = &self.places;
+    fn acquire_permit(&self) -> Permit {
+        let (take, give_back) = &self.permits;
         let mut taken = take.try_send(()).is_ok();
         while !taken {
             self.flush();
             taken = take.send_timeout((), REFLUSH).is_ok();
         }
-        Place(give_back.clone())
+        Permit(give_back.clone())
     }
 
     fn flush(&self) {
@@ -198,10 +201,10 @@ impl State {
     fn make_checkpoint(&mut self, event: &Event) {
         let covered = self.checkpoint.replace(event.clone()).map_or(0, |last| last.ordinal());
         let uncovered = self.open.iter().filter(|open| open.ordinal() >= covered || open.has_ended());
-        uncovered.for_each(|earlier| event.depend_on(earlier, Reason::Order));
+        uncovered.for_each(|earlier| event.depend_on(earlier, DependencyKind::Order));
     }
 
-    /// Keeps the unfinished commands, and the first that has each unreported failure.
+    /// Keeps the unfinished commands, and for each unreported failure the first command that has it.
     fn prune(&mut self) {
         let mut failures = HashSet::new();
         self.open.retain(|event| {

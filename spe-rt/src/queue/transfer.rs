@@ -9,7 +9,7 @@ use crate::event::graph::Work;
 use crate::{Buffer, CommandType, Error, Event, Plain, Queue, Result, Status};
 
 /// The bytes that a copy or a fill moves at a time: few enough to stay in the host's cache.
-const PIECE: usize = 1 << 16;
+const CHUNK: usize = 1 << 16;
 
 pub(crate) type Transfer = Box<dyn FnOnce() -> ppu_host::Result<()> + Send>;
 
@@ -61,17 +61,17 @@ impl Queue {
         buffer: &Buffer<T>,
         values: impl IntoIterator<Item: Into<T>>,
     ) -> Result<Event> {
-        let (buffer, len) = (self.keep(buffer)?, buffer.len());
+        let (buffer, len) = (self.retain(buffer)?, buffer.len());
         let mut source = values.into_iter();
-        let promised = source.size_hint();
+        let size_hint = source.size_hint();
         let values: Vec<T> = source.by_ref().take(len).map(Into::into).collect();
         if values.len() < len {
-            return Err(unequal("write", values.len(), len));
+            return Err(length_mismatch("write", values.len(), len));
         } else if source.next().is_some() {
             // The values may never end, so they cannot be counted.
-            return Err(match promised {
-                (least, Some(most)) if least == most => unequal("write", most, len),
-                _ => unequal("write", format_args!("more than {len}"), len),
+            return Err(match size_hint {
+                (least, Some(most)) if least == most => length_mismatch("write", most, len),
+                _ => length_mismatch("write", format_args!("more than {len}"), len),
             });
         }
         Ok(self.transfer(CommandType::Write, move || buffer.write(0, &values)))
@@ -79,7 +79,7 @@ impl Queue {
 
     /// Takes a copy of the elements of `buffer`.
     pub fn read<T: Plain>(&self, buffer: &Buffer<T>) -> Result<Readback<T>> {
-        let buffer = self.keep(buffer)?;
+        let buffer = self.retain(buffer)?;
         let (sender, elements) = crossbeam_channel::bounded(1);
         let event = self.transfer(CommandType::Read, move || {
             let _ = sender.send(buffer.to_vec());
@@ -93,33 +93,33 @@ impl Queue {
         let machine = self.device().machine();
         let backwards = address(machine, source)? < address(machine, target)?;
         if source.len() != target.len() {
-            return Err(unequal("copy", source.len(), target.len()));
+            return Err(length_mismatch("copy", source.len(), target.len()));
         }
         let (source, target) = (source.cast::<u8>()?, target.cast::<u8>()?);
         Ok(self.transfer(CommandType::Copy, move || {
-            let (len, pieces) = (source.len(), source.len().div_ceil(PIECE));
-            let mut bytes = vec![0; PIECE.min(len)];
-            (0..pieces).try_for_each(|done| {
-                let start = PIECE * if backwards { pieces - 1 - done } else { done };
-                let piece = &mut bytes[..PIECE.min(len - start)];
-                source.read(start, piece)?;
-                target.write(start, piece)
+            let (len, chunks) = (source.len(), source.len().div_ceil(CHUNK));
+            let mut bytes = vec![0; CHUNK.min(len)];
+            (0..chunks).try_for_each(|done| {
+                let start = CHUNK * if backwards { chunks - 1 - done } else { done };
+                let chunk = &mut bytes[..CHUNK.min(len - start)];
+                source.read(start, chunk)?;
+                target.write(start, chunk)
             })
         }))
     }
 
     /// Sets every element of `buffer` to `value`.
     pub fn fill<T: Plain>(&self, buffer: &Buffer<T>, value: impl Into<T>) -> Result<Event> {
-        let (buffer, value) = (self.keep(buffer)?, value.into());
+        let (buffer, value) = (self.retain(buffer)?, value.into());
         Ok(self.transfer(CommandType::Fill, move || {
-            let (len, step) = (buffer.len(), PIECE.div_ceil(size_of::<T>().max(1)));
-            let piece = vec![value; step.min(len)];
-            (0..len).step_by(step).try_for_each(|start| buffer.write(start, &piece[..step.min(len - start)]))
+            let (len, step) = (buffer.len(), CHUNK.div_ceil(size_of::<T>().max(1)));
+            let chunk = vec![value; step.min(len)];
+            (0..len).step_by(step).try_for_each(|start| buffer.write(start, &chunk[..step.min(len - start)]))
         }))
     }
 
-    /// A handle to `buffer`, which must be of this queue's machine.
-    fn keep<T: Plain>(&self, buffer: &Buffer<T>) -> Result<Buffer<T>> {
+    /// Clones the handle to `buffer`, or fails if it belongs to another machine.
+    fn retain<T: Plain>(&self, buffer: &Buffer<T>) -> Result<Buffer<T>> {
         address(self.device().machine(), buffer)?;
         Ok(buffer.clone())
     }
@@ -133,7 +133,7 @@ impl Queue {
     }
 }
 
-fn unequal(verb: &str, given: impl fmt::Display, len: usize) -> Error {
+fn length_mismatch(verb: &str, given: impl fmt::Display, len: usize) -> Error {
     Error::Invalid(format!(
         "cannot {verb} {given} elements to a buffer of {len}\n  help: `slice` gives a part of a buffer"
     ))

@@ -21,7 +21,7 @@ fn collect(described: &Type, declarations: &mut Vec<String>) {
         text += &format!("    {} {}{lengths};\n", spelling(element), field.name);
     }
     text += &format!("}} {name};\n#endif\n");
-    // Outside the guard, so that two different structs of one name are noticed.
+    // The assertion is outside the include guard, so that two different structs of one name are noticed.
     text += &format!("_Static_assert(sizeof({name}) == {}", described.size);
     for Field { name: field, offset, .. } in fields {
         text += &format!("\n    && __builtin_offsetof({name}, {field}) == {offset}");

@@ -50,16 +50,16 @@ impl Type {
     /// Says how the host's type `given` differs from this one, if it does. The names of structs do not count,
     /// and any type of the right size stands for a union.
     pub(crate) fn difference(&self, given: &Type) -> Option<String> {
-        let unlike = || format!("the kernel has `{self}` where the host has `{given}`");
+        let mismatch = || format!("the kernel has `{self}` where the host has `{given}`");
         let by_shape = match (&self.shape, &given.shape) {
             (Shape::Void, _) => return None,
             (Shape::Union(_), _) => None,
-            (Shape::Number(ours), Shape::Number(theirs)) => (ours != theirs).then(unlike),
+            (Shape::Number(ours), Shape::Number(theirs)) => (ours != theirs).then(mismatch),
             (Shape::Array(ours, len), Shape::Array(theirs, given_len)) if len == given_len => {
                 ours.difference(theirs)
             }
             (Shape::Struct(_, ours), Shape::Struct(_, theirs)) => fields_difference(ours, theirs),
-            _ => Some(unlike()),
+            _ => Some(mismatch()),
         };
         by_shape.or_else(|| {
             (self.size != given.size).then(|| {
@@ -69,23 +69,24 @@ impl Type {
     }
 }
 
-/// C pads by itself, and the host with fields whose names begin with an underscore, so those need no partner.
+/// Compares two structs' fields by offset. A field whose name begins with an underscore is explicit padding,
+/// and needs no counterpart.
 fn fields_difference(kernel: &[Field], host: &[Field]) -> Option<String> {
     let at = |fields: &[Field], offset| fields.iter().position(|field| field.offset == offset);
     let is_data = |field: &&Field| !field.name.starts_with('_');
-    let missing_or_unlike = kernel.iter().filter(is_data).find_map(|Field { name, offset, of }| {
+    let missing_or_different = kernel.iter().filter(is_data).find_map(|Field { name, offset, of }| {
         if let Some(moved) = host.iter().find(|field| field.name == *name && field.offset != *offset) {
             return Some(format!(
                 "the field `{name}` is at byte {offset} in the kernel, and at {} on the host",
                 moved.offset
             ));
         }
-        let Some(partner) = at(host, *offset) else {
+        let Some(counterpart) = at(host, *offset) else {
             return Some(format!("the host has no field at byte {offset}, where the kernel has `{name}`"));
         };
-        of.difference(&host[partner].of).map(|difference| format!("in the field `{name}`, {difference}"))
+        of.difference(&host[counterpart].of).map(|difference| format!("in the field `{name}`, {difference}"))
     });
-    missing_or_unlike.or_else(|| {
+    missing_or_different.or_else(|| {
         let Field { name, offset, .. } =
             host.iter().filter(is_data).find(|field| at(kernel, field.offset).is_none())?;
         Some(format!("the kernel has no field at byte {offset}, where the host has `{name}`"))

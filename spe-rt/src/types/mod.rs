@@ -32,7 +32,7 @@ pub trait ClType: Plain {
     }
 }
 
-/// One of the ten numbers of which there are vectors.
+/// One of the ten scalar types that can be a vector's element.
 pub trait Scalar: ClType + sealed::Sealed {
     /// The same number in the host's byte order, such as `f32`.
     type Native: Copy + From<Self> + Into<Self> + PartialEq + std::fmt::Debug;

@@ -3,7 +3,11 @@
 use std::fmt::Write;
 use std::fs;
 
-use spe_rt::*;
+use spe_rt::{
+    Arg, Char, ClType, Device, Double, Float, Float3, Int, Kernel, Long, Program, Queue, Result, Scalar,
+    Short, Simulator, Uchar, Uint, Uint4, Ulong, Ushort, Vector2, Vector3, Vector4, Vector8, Vector16,
+    Workers, cl_struct,
+};
 
 /// Builds one source file, which may include `spe_offload.h`.
 fn build(name: &str, source: &str) -> Result<Program, spe_build::Error> {
@@ -18,7 +22,7 @@ fn queue() -> Result<Queue> {
     Ok(Device::with_spes(&Simulator::new()?.into(), 1)?.queue())
 }
 
-/// What the host says of a type, and a value whose bytes count up from 1.
+/// A type's name, size and alignment on the host, and a value whose bytes count up from 1.
 struct Sample {
     name: String,
     layout: [usize; 2],

@@ -12,12 +12,12 @@ use rustix::time::{ClockId, clock_gettime};
 use spe_rt::{Arg, Buffer, ClType, Kernel, Local, NdRange, Program, Queue};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// Two floats agree if they differ by no more than this times the larger of 1 and PoCL's.
-/// The SPU rounds toward zero, so the errors of a long sum all lean one way.
+/// Two floats agree if they differ by no more than this times the larger of 1 and PoCL's. The SPU rounds
+/// toward zero, so the errors of a long sum all have the same sign.
 const TOLERANCE: f64 = 1e-4;
 const DOUBLE_TOLERANCE: f64 = 1e-13;
 
-/// A number as the host has it.
+/// A scalar in the host's byte order.
 pub(crate) trait Lane: FromBytes + IntoBytes + Immutable + Copy + std::fmt::Debug + PartialEq {
     fn agrees(self, reference: Self) -> bool {
         self == reference
@@ -95,12 +95,12 @@ pub(crate) fn local<T: ClType>(len: usize) -> Param {
 /// Repeatable numbers that look random.
 pub(crate) fn noise(seed: u64, count: usize) -> impl Iterator<Item = u64> {
     (0..count as u64).map(move |index| {
-        let stir = |bits: u64| (bits ^ bits >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        stir(stir(stir(index + (seed << 32)))).rotate_left(32)
+        let mix = |bits: u64| (bits ^ bits >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        mix(mix(mix(index + (seed << 32)))).rotate_left(32)
     })
 }
 
-/// The same, from 0 up to 1.
+/// Repeatable floats that look random, from 0 up to 1.
 pub(crate) fn fractions(seed: u64, count: usize) -> impl Iterator<Item = f32> {
     noise(seed, count).map(|bits| f32::from(bits as u16) / 65536.0)
 }
@@ -119,7 +119,8 @@ pub(crate) struct Outcome {
     pub(crate) time: Duration,
 }
 
-/// Repeats the launch until that has taken `timing`, which must be long beside a tick of the system's clock.
+/// Launches once for the results, and then repeatedly for `timing`, which must be much longer than a tick of
+/// the system's clock.
 fn measure(timing: Duration, launch: impl Fn(), read: impl Fn() -> Vec<Vec<u8>>) -> Outcome {
     let now = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap();
     launch();

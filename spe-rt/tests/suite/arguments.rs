@@ -1,6 +1,9 @@
 //! Arguments: their capture, and their checks.
 
-use spe_rt::*;
+use spe_rt::{
+    Arg, Args, Buffer, ClType, Double, Double16, Error, Event, Float, Float3, Int, Int4, Local, Long,
+    NdRange, Queue, Result, Short, Uchar, Ulong, cl_struct,
+};
 
 use crate::types::Body;
 use crate::{assert_fails, device, ints, kernel, machine};

@@ -9,7 +9,7 @@ use crate::{LONG, SHORT, assert_fails, device, ints, kernel};
 
 #[test]
 fn every_command_has_a_type_a_name_and_four_times_in_order() -> Result<()> {
-    use CommandType::*;
+    use CommandType::{Barrier, Copy, Fill, Launch, Marker, Read, Write};
     let queue = device()?.queue_builder().record().build();
     let buffer = ints(&queue, [0; 4])?;
     queue.write(&buffer, 0..4)?;
@@ -115,7 +115,7 @@ fn callbacks_are_called_once_for_each_status_that_is_reached() -> Result<()> {
 }
 
 #[test]
-fn a_callback_hears_of_a_failure_and_may_enqueue_wait_and_drop_the_device() -> Result<()> {
+fn a_callback_sees_a_failure_and_may_enqueue_wait_and_drop_the_device() -> Result<()> {
     let device = device()?;
     let (queue, gate) = (device.queue(), device.user_event());
     let buffer = ints(&queue, [1])?;

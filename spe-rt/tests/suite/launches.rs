@@ -6,7 +6,8 @@ use spe_rt::{Device, Float, Int, Kernel, Local, NdRange, Program, Queue, Result,
 
 use crate::{KERNELS, LONG, assert_fails, device, ints, kernel, machine};
 
-/// Launches `survey`, checks that each of the `items` ran once, and gives what they noted.
+/// Launches the kernel `survey`, checks that each of the `items` ran once, and gives the ids and sizes that
+/// each recorded.
 fn survey<const D: usize>(queue: &Queue, range: NdRange<D>, items: usize) -> Result<Vec<[usize; 16]>> {
     let cell = queue.device().machine();
     let (visits, places) = (cell.buffer::<Uint>(items)?, cell.buffer::<Uint16>(items)?);

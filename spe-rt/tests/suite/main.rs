@@ -20,9 +20,9 @@ use std::time::Duration;
 
 use spe_rt::{Buffer, Device, Int, Kernel, Machine, Program, Queue, Result};
 
-/// For something that must happen, however slow the machine is.
+/// The time-out for something that must happen, however slow the machine is.
 const LONG: Duration = Duration::from_secs(120);
-/// For something that must not happen.
+/// How long to wait for something that must not happen.
 const SHORT: Duration = Duration::from_millis(20);
 
 static KERNELS: LazyLock<Program> =

@@ -38,13 +38,13 @@ fn a_marker_waits_for_earlier_commands_and_a_barrier_also_holds_later_ones() -> 
 }
 
 #[test]
-fn a_failure_passes_down_a_queue_until_the_host_has_heard_of_it() -> Result<()> {
+fn a_failure_propagates_down_a_queue_until_it_is_reported_to_the_host() -> Result<()> {
     let device = device()?;
     for queue in [device.queue(), device.queue_builder().out_of_order().build()] {
         let (gate, buffer) = (device.user_event(), ints(&queue, [0])?);
         queue.after([&gate]).fill(&buffer, 1)?;
         gate.fail("broken");
-        // Enough for the queue to forget what has ended.
+        // Enough commands for the queue to prune those that have ended.
         let skipped: Vec<_> = (0..100).map(|_| queue.barrier()).collect();
         queue.fill(&buffer, 2)?;
         assert_fails(queue.finish(), &["broken"]);

@@ -1,6 +1,9 @@
 //! The host's types.
 
-use spe_rt::*;
+use spe_rt::{
+    Char, Char3, ClType, Double16, Float2, Float3, Float4, Int3, Int4, Long, Plain, Result, Uchar, Uchar3,
+    Ulong, Ulong16, Ushort3, cl_struct,
+};
 
 cl_struct! {
     /// `Body` of `kernels.cl`.

@@ -23,7 +23,7 @@ const NOTICES: &str = include_str!("../../SPU-RUNTIME-NOTICES");
 
 type Failure = Box<dyn std::error::Error>;
 
-/// What is said is only news of the work, so a reader that has left is no reason to stop.
+/// Prints a line and ignores write errors, since a closed pipe is no reason to stop the build.
 macro_rules! say {
     ($stream:ident, $($text:tt)*) => {{
         let _ = writeln!($stream(), $($text)*);
@@ -145,7 +145,7 @@ impl Tree {
         Ok(())
     }
 
-    /// Makes sure, or checks, that `path` holds `contents`.
+    /// Writes `contents` to `path` if they differ. For `check`, a difference is an error instead.
     fn file(&self, path: &Path, contents: &[u8]) -> Result<(), Failure> {
         if fs::read(path).is_ok_and(|present| present == contents) {
             return Ok(());

@@ -12,7 +12,8 @@ const MAX_ARGUMENTS: usize = 16;
 /// The most members that the types of one kernel may have, counting those of nested structs.
 const MAX_MEMBERS: usize = 2048;
 
-/// The C that follows the user's own, all of it on the line of the kernel's name.
+/// Generates a kernel's entry and record, as C to follow the user's own. It is all attributed to the line of
+/// the kernel's name.
 pub(super) fn write<'a>(
     tokens: &Tokens<'a>,
     outline: &Outline<'a>,
@@ -99,8 +100,8 @@ pub(super) fn write<'a>(
 
 /// The arguments of `reqd_work_group_size`, or zeros.
 fn required_size(tokens: &Tokens<'_>, kernel: &Function<'_>) -> Result<Vec<String>, Diagnostic> {
-    let is_it = |&at: &usize| tokens.text(at) == "reqd_work_group_size" && tokens.text(at + 1) == "(";
-    let Some(at) = kernel.head.clone().find(is_it) else { return Ok(vec!["0".into(); 3]) };
+    let is_attribute = |&at: &usize| tokens.text(at) == "reqd_work_group_size" && tokens.text(at + 1) == "(";
+    let Some(at) = kernel.head.clone().find(is_attribute) else { return Ok(vec!["0".into(); 3]) };
     let sizes = tokens.list(at + 1);
     if sizes.len() != 3 {
         return Err(tokens.error(at, "reqd_work_group_size needs three sizes"));
@@ -128,7 +129,7 @@ impl<'a> Record<'_, 'a> {
         self.items.push((format!("char _{}[sizeof \"{text}\"]; ", self.items.len()), format!("\"{text}\"")));
     }
 
-    fn heading(&mut self, kind: u32, place: &str, name: &str) {
+    fn type_header(&mut self, kind: u32, place: &str, name: &str) {
         self.word(kind);
         self.word(format!("sizeof {place}"));
         self.word(format!("__alignof__(__typeof__({place}))"));
@@ -141,14 +142,14 @@ impl<'a> Record<'_, 'a> {
         let cannot = |what: &str| Err(format!("cannot be or contain {what}, which the host has no type for"));
         match kind {
             _ if self.members > MAX_MEMBERS => return Err(format!("has more than {MAX_MEMBERS} members")),
-            Kind::Void => self.heading(0, "(char){0}", ""),
-            Kind::Number(name) => self.heading(1, place, name),
+            Kind::Void => self.type_header(0, "(char){0}", ""),
+            Kind::Number(name) => self.type_header(1, place, name),
             Kind::Record(index) => {
                 let record = &self.outline.records[*index];
                 if record.fields.is_empty() {
                     return cannot(&format!("the empty or undefined struct '{}'", record.name));
                 }
-                self.heading(2 + u32::from(record.is_union), place, record.name);
+                self.type_header(2 + u32::from(record.is_union), place, record.name);
                 self.word(record.fields.len());
                 for (field, kind) in &record.fields {
                     self.text(field);
@@ -160,7 +161,7 @@ impl<'a> Record<'_, 'a> {
                 }
             }
             Kind::Array(element) => {
-                self.heading(4, place, "");
+                self.type_header(4, place, "");
                 self.word(format!("sizeof {place} / sizeof {place}[0]"));
                 self.describe(element, &format!("{place}[0]"))?;
             }

@@ -1,16 +1,16 @@
-//! Steers GCC round its faults with `__ea`, the address space behind `__global`.
+//! Works round GCC's bugs with `__ea`, the address space behind `__global`.
 //!
 //! GCC treats a unit that is wider than its alignment as a bit-field. It then reads local store in place of
 //! main storage, and writes by rewriting whole quadwords, which can undo another SPE's stores. That happens to
 //! a struct that goes to or from registers, to a packed member, and to narrower accesses that it has merged.
 //!
 //! It also leaves the address space out of some types: the members of a struct literal, arrays, and lanes. A
-//! pointer that is made from one of those leads to local store. `dialect::members` mends the last two.
+//! pointer that is made from one of those points into local store. `dialect::members` fixes the last two.
 
 use super::outline::{Kind, Outline};
 use super::tokens::{Diagnostic, Tokens};
 
-/// They follow the user's flags.
+/// The flags that turn off the passes with these bugs. They follow the user's flags, and so override them.
 pub(super) const FLAGS: [&str; 8] = [
     // These merge accesses, or make a struct argument out of a pointer.
     "-fdisable-tree-bswap",
@@ -20,20 +20,21 @@ pub(super) const FLAGS: [&str; 8] = [
     "-fno-ipa-sra",
     // This loses the address space of `p[i] = (struct s){...}` in a loop, and so stores to local store.
     "-fno-ivopts",
-    // This puts off a load until a call's registers are being filled, and a miss then overwrites them. Dividing
-    // or multiplying `long`s is such a call.
+    // This delays a load until a call's argument registers are being filled, and a software cache miss then
+    // overwrites them. Dividing or multiplying `long`s is such a call.
     "-fno-tree-ter",
     // -Ofast would store a value back unchanged, over another SPE's.
     "--param=allow-store-data-races=0",
 ];
-/// What GCC says of the first flag.
-pub(super) const ACKNOWLEDGEMENT: &str = "disable pass tree-bswap";
-/// Followed by `=` and a path, this has GCC list its instructions before it optimises them.
+/// The note that GCC prints for `-fdisable-tree-bswap`, which is kept from the user.
+pub(super) const DISABLED_PASS_NOTE: &str = "disable pass tree-bswap";
+/// Followed by `=` and a path, this has GCC dump its RTL before optimising it.
 pub(super) const LISTING_FLAG: &str = "-fdump-rtl-vregs";
-/// An access that GCC moves, as out of the loop over work-items, loses its line. These leave it in place.
+/// An access that GCC moves, such as out of the loop over work-items, loses its source line. These flags turn
+/// that code motion off, so that a diagnostic can give the line.
 pub(super) const LOCATING_FLAGS: [&str; 3] = ["-fno-tree-loop-im", "-fno-tree-pre", "-fno-tree-cselim"];
 
-/// Passes each struct that a call takes or gives through a private variable.
+/// Passes each struct that a call takes or returns through a private variable.
 pub(super) fn stage_structs(tokens: &mut Tokens<'_>, outline: &Outline<'_>) {
     for name in outline.bodies() {
         let Some(signature) = outline.signatures.get(tokens.text(name)) else { continue };
@@ -50,9 +51,9 @@ pub(super) fn stage_structs(tokens: &mut Tokens<'_>, outline: &Outline<'_>) {
                 tokens.prepend(argument.end, ")");
             }
         }
-        if signature.gives_struct {
+        if signature.returns_struct {
             tokens.prepend(name, "__CL_PRIVATE_RESULT(");
-            tokens.append(tokens.partner(open), ")");
+            tokens.append(tokens.matching_bracket(open), ")");
         }
     }
 }
@@ -64,7 +65,7 @@ pub(super) fn stage_literals(tokens: &mut Tokens<'_>, outline: &Outline<'_>) {
         if tokens.text(brace) != "{" || tokens.previous(brace) != ")" {
             continue;
         }
-        let (open, end) = (tokens.partner(brace - 1), tokens.skip(brace));
+        let (open, end) = (tokens.matching_bracket(brace - 1), tokens.skip(brace));
         let mut words = (open + 1..brace - 1).map(|at| tokens.text(at));
         let names_struct = |word| {
             matches!(word, "struct" | "union") || matches!(outline.typedef(word, open), Some(Kind::Record(_)))
@@ -86,7 +87,7 @@ pub(super) fn refuse_packed(place: &str, field: &str) -> String {
     )
 }
 
-/// Refuses what is left of these faults, as far as GCC's `listing` and its `warnings` show them.
+/// Rejects code that still triggers these bugs, as far as GCC's RTL `listing` and its `warnings` show.
 pub(super) fn check(listing: &str, warnings: &str) -> Result<(), Diagnostic> {
     // GCC makes the result of such a cast a null pointer.
     if let Some(line) = warnings.lines().find(|line| line.contains("address space pointer from disjoint")) {
@@ -96,18 +97,19 @@ pub(super) fn check(listing: &str, warnings: &str) -> Result<(), Diagnostic> {
     let is_instruction = |text: &&str| text.starts_with("insn") || text.starts_with("call_insn");
     let mut inserts_bits = false;
     for instruction in listing.split("\n(").filter(is_instruction) {
-        // A proper access reaches the cache, so none of its operands is in `__ea`'s address space.
+        // A correctly compiled access goes through the software cache, so none of its operands is in `__ea`'s
+        // address space.
         if let Some((_, rest)) = instruction.split_once(" AS1]") {
             return Err(format!(
                 "{}error: GCC cannot read __global memory that may be misaligned, such as a packed member\n\
                  help: read it byte by byte, or copy the whole struct to a private variable first",
-                place_in(rest)
+                location_in(rest)
             ));
         } else if inserts_bits && instruction.contains("\"__cache_") {
             return Err(format!(
                 "{}error: GCC would store this with its neighbours in __global memory, which other SPEs may own\n\
                  help: assign a whole struct from a private variable, and avoid bit-fields",
-                place_in(instruction)
+                location_in(instruction)
             ));
         }
         // To store a bit-field, GCC shifts a mask with this pattern, and then loads the quadword.
@@ -118,7 +120,7 @@ pub(super) fn check(listing: &str, warnings: &str) -> Result<(), Diagnostic> {
 }
 
 /// The start of a diagnostic, from the `"file":line:column` that follows an instruction's operands.
-fn place_in(instruction: &str) -> String {
+fn location_in(instruction: &str) -> String {
     let place = instruction.split_once(" \"").and_then(|(_, rest)| rest.split_once("\":"));
     place.map_or(String::new(), |(file, rest)| {
         format!("{file}:{}: ", rest.split([':', ' ']).next().unwrap_or(""))

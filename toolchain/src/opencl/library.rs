@@ -1,4 +1,4 @@
-//! The names that the C library defines, which a kernel's own functions must not take from it.
+//! The names that the C library defines, which a kernel's own functions must not override.
 
 use std::collections::HashSet;
 use std::fs;

@@ -59,18 +59,19 @@ const KERNEL_FLAGS: [&str; 15] = [
     "-fmax-errors=5",
 ];
 
-/// For the runtime too.
+/// The flags for both the kernels and the runtime.
 const SHARED_FLAGS: [&str; 7] = [
     // In an unrepaired GCC, this pass merges stores of one constant to variables of different widths.
     "-fno-gcse",
-    // A barrier does not keep the frame pointer.
+    // A barrier does not preserve the frame pointer.
     "-ffixed-127",
     "-fomit-frame-pointer",
-    // Or the linker would prefer the variables of libgcc's cache to ours.
+    // Without this, the linker would prefer the variables of libgcc's cache to ours.
     "-fno-common",
     "-mea32",
     "-mno-address-space-conversion",
-    // A binary translator must compute every temporary that a call on a miss could see, so fewer is faster.
+    // A binary translator must compute every temporary that is visible to the call on a cache miss, so fewer
+    // is faster.
     "-fno-rename-registers",
 ];
 
@@ -80,7 +81,7 @@ pub(crate) const HELPER_FLAGS: [&str; 3] = ["-fstack-check", "-ffixed-125", "-ff
 /// The OpenCL C part of a program.
 pub(crate) struct Kernels {
     translation: Translation,
-    /// For the linker.
+    /// The objects and the script to pass to the linker.
     pub(crate) inputs: Vec<PathBuf>,
 }
 
@@ -100,7 +101,7 @@ impl Kernels {
             let mut gcc = tools.gcc_for_kernels(&KERNEL_FLAGS);
             gcc.args(["-E", "-fno-working-directory", "-imacros"]);
             gcc.arg(folder.join("constants.h")).args(["-x", "c"]).arg(file).arg("-o").arg(&output);
-            tools.run_noting_headers(&mut gcc)?;
+            tools.run_tracking_inputs(&mut gcc)?;
             sources
                 .push(String::from_utf8_lossy(&fs::read(&output).map_err(Error::io(&output))?).into_owned());
         }
@@ -125,8 +126,8 @@ impl Kernels {
             gcc.args(global::FLAGS).arg(format!("{}={}", global::LISTING_FLAG, listing.display()));
             gcc.arg("-c").arg(&source).arg("-o").arg(source.with_extension("o"));
             let mut examine = |gcc: &mut _| -> Result<_, Error> {
-                let warnings = tools.run_ignoring(gcc, Some(global::ACKNOWLEDGEMENT))?;
-                // A file with no function leaves none.
+                let warnings = tools.run_ignoring(gcc, Some(global::DISABLED_PASS_NOTE))?;
+                // A file with no function leaves no listing.
                 let listing = fs::read(&listing).unwrap_or_default();
                 Ok(global::check(&String::from_utf8_lossy(&listing), &warnings).err())
             };
@@ -157,7 +158,7 @@ impl Kernels {
         }
         // GCC adds a suffix to the copies that it makes of a function.
         let mut recursive = graph.recursive.iter().filter_map(|name| name.split('.').next());
-        match recursive.find_map(|name| self.translation.if_recursive.get(name)) {
+        match recursive.find_map(|name| self.translation.recursion_errors.get(name)) {
             Some(diagnostic) => Err(tools.rejected(diagnostic.clone())),
             None => self.write_script(tools, &stacks),
         }

@@ -25,7 +25,7 @@ pub(super) struct Translation {
     pub(super) units: Vec<String>,
     pub(super) kernels: Vec<Kernel>,
     /// For every function, the error to give if it turns out to be recursive.
-    pub(super) if_recursive: HashMap<String, Diagnostic>,
+    pub(super) recursion_errors: HashMap<String, Diagnostic>,
 }
 
 pub(super) struct Kernel {
@@ -33,14 +33,15 @@ pub(super) struct Kernel {
     pub(super) has_barriers: bool,
 }
 
-/// A function that has one of the `library`'s names is given another, or the library would call it too.
+/// Translates each source to C. A function whose name is also in the C `library` is renamed, or the library's
+/// own calls would reach it.
 pub(super) fn translate(sources: &[String], library: &HashSet<String>) -> Result<Translation, Diagnostic> {
     let mut units = Vec::new();
     for source in sources {
         let tokens = Tokens::new(source)?;
         units.push((Outline::of(&tokens)?, tokens));
     }
-    let waiting = functions_that_wait(&units);
+    let with_barriers = functions_with_barriers(&units);
     let defined: HashSet<_> = units
         .iter()
         .flat_map(|(outline, tokens)| outline.functions.iter().map(|function| tokens.text(function.name)))
@@ -60,12 +61,12 @@ pub(super) fn translate(sources: &[String], library: &HashSet<String>) -> Result
         for function in &outline.functions {
             let name = tokens.text(function.name);
             let recursive = format!("'{name}' calls itself, and OpenCL C has no recursion");
-            translation.if_recursive.insert(symbol(name), tokens.error(function.name, recursive));
+            translation.recursion_errors.insert(symbol(name), tokens.error(function.name, recursive));
             for &at in &function.local_variables {
                 tokens.prepend(at, &format!("__CL_LOCAL_VARIABLE(\"{name}\") "));
             }
             function.constants.iter().for_each(|&at| tokens.prepend(at, "static "));
-            let has_barriers = waiting.contains(name);
+            let has_barriers = with_barriers.contains(name);
             if function.is_kernel {
                 if translation.kernels.iter().any(|other| other.name == name) {
                     return Err(tokens.error(function.name, format!("there is already a kernel '{name}'")));
@@ -83,7 +84,7 @@ pub(super) fn translate(sources: &[String], library: &HashSet<String>) -> Result
 }
 
 /// The names of the functions that can reach a barrier.
-fn functions_that_wait<'a>(units: &[(Outline<'a>, Tokens<'a>)]) -> HashSet<&'a str> {
+fn functions_with_barriers<'a>(units: &[(Outline<'a>, Tokens<'a>)]) -> HashSet<&'a str> {
     let mut callers = HashMap::<_, Vec<_>>::new();
     for (outline, tokens) in units {
         for function in &outline.functions {
@@ -92,12 +93,12 @@ fn functions_that_wait<'a>(units: &[(Outline<'a>, Tokens<'a>)]) -> HashSet<&'a s
             }
         }
     }
-    let (mut waiting, mut unvisited) = (HashSet::new(), BARRIERS.to_vec());
+    let (mut with_barriers, mut unvisited) = (HashSet::new(), BARRIERS.to_vec());
     while let Some(callee) = unvisited.pop() {
         unvisited.extend(callers.remove(callee).unwrap_or_default());
-        waiting.insert(callee);
+        with_barriers.insert(callee);
     }
-    waiting
+    with_barriers
 }
 
 /// All kernels keep their `__local` variables in the same place, so only the one that is launched can have any.
@@ -117,7 +118,7 @@ fn check_calls_of_kernels(tokens: &Tokens<'_>, outline: &Outline<'_>) -> Result<
 mod tests {
     use crate::opencl::translate_one;
 
-    /// Every token stands apart, so that it can be replaced.
+    /// Spaces separate all the tokens, so that each can be replaced.
     const SOURCE: &str = r#"typedef struct P { float x , y [ 2 ] ; enum { A } e ; } P ;
         P g ( P a ) ; long f ( __local int * p , ... ) { barrier ( 1 ) ; return p -> x + 1UL ; }
         __kernel __attribute__ ( ( reqd_work_group_size ( 1 , 2 , 3 ) ) )
@@ -130,13 +131,13 @@ mod tests {
     fn a_source_with_any_token_changed_is_translated_or_refused_without_a_panic() {
         let tokens: Vec<_> = SOURCE.split_whitespace().collect();
         assert!(translate_one(tokens.join(" ")).unwrap().contains("__cl_entry_k"));
-        let strangers =
+        let replacements =
             ", ; . = : * [] {} () (,) struct __attribute__ typedef __local float4 (float4) dot \" é";
         for at in 0..tokens.len() {
             let (before, after) = (tokens[..at].join(" "), tokens[at + 1..].join(" "));
-            for stranger in strangers.split(' ').chain([""]) {
+            for replacement in replacements.split(' ').chain([""]) {
                 for rest in [&after[..], &format!("{} {after}", tokens[at]), ""] {
-                    if let Err(diagnostic) = translate_one(format!("{before} {stranger} {rest}")) {
+                    if let Err(diagnostic) = translate_one(format!("{before} {replacement} {rest}")) {
                         assert!(diagnostic.starts_with(":1: error: "), "{diagnostic}");
                     }
                 }

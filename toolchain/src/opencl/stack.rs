@@ -68,23 +68,30 @@ impl<'a> CallGraph<'a> {
 impl<'a> Function<'a> {
     fn read(name: &'a str, start: u32, code: &[u8]) -> Function<'a> {
         let mut function = Function { name, frame: 0, targets: Vec::new() };
-        // The constant last loaded into each register. A prologue's are close enough for that to be right.
+        // The constant last loaded into each register. This ignores control flow, which is safe in a
+        // prologue, where the load comes just before its use.
         let mut constants = [0; 128];
         for (word, address) in code.as_chunks().0.iter().zip((start..).step_by(4)) {
-            let Some(it) = Instruction::decode(u32::from_be_bytes(*word), Cpu::Edp) else { continue };
+            let Some(instruction) = Instruction::decode(u32::from_be_bytes(*word), Cpu::Edp) else {
+                continue;
+            };
             let mut change = 0;
-            match it.op() {
-                Op::Il => constants[it.rt()] = it.i16(),
-                Op::Ila => constants[it.rt()] = it.i18() as i32,
-                Op::Ilhu => constants[it.rt()] = it.i16() << 16,
-                Op::Iohl => constants[it.rt()] |= it.i16() & 0xFFFF,
-                Op::Ai if it.rt() == STACK_POINTER => change = it.i10(),
-                Op::A if it.rt() == STACK_POINTER => change = constants[it.ra().max(it.rb())],
-                Op::Sf if it.rt() == STACK_POINTER => change = constants[it.ra()].wrapping_neg(),
+            match instruction.op() {
+                Op::Il => constants[instruction.rt()] = instruction.i16(),
+                Op::Ila => constants[instruction.rt()] = instruction.i18() as i32,
+                Op::Ilhu => constants[instruction.rt()] = instruction.i16() << 16,
+                Op::Iohl => constants[instruction.rt()] |= instruction.i16() & 0xFFFF,
+                Op::Ai if instruction.rt() == STACK_POINTER => change = instruction.i10(),
+                Op::A if instruction.rt() == STACK_POINTER => {
+                    change = constants[instruction.ra().max(instruction.rb())]
+                }
+                Op::Sf if instruction.rt() == STACK_POINTER => {
+                    change = constants[instruction.ra()].wrapping_neg()
+                }
                 Op::Br | Op::Brsl => {
-                    let target = address.wrapping_add_signed(it.i16() * 4) % spe_isa::LS_SIZE;
+                    let target = address.wrapping_add_signed(instruction.i16() * 4) % spe_isa::LS_SIZE;
                     let is_inside = (start..start + code.len() as u32).contains(&target);
-                    if !is_inside || (it.op() == Op::Brsl && target == start) {
+                    if !is_inside || (instruction.op() == Op::Brsl && target == start) {
                         function.targets.push(target);
                     }
                 }

@@ -14,13 +14,13 @@ struct Token<'a> {
     text: &'a str,
     file: &'a str,
     line: usize,
-    /// For a bracket, the index of its partner.
-    partner: usize,
+    /// For a bracket, the index of the matching one.
+    matching_bracket: usize,
     /// What is printed for it.
     output: String,
 }
 
-/// One translation unit. Questions are always about the original text, whatever has been edited.
+/// One translation unit. Edits change only what is printed; look-ups such as `text` still see the original.
 pub(super) struct Tokens<'a>(Vec<Token<'a>>);
 
 impl<'a> Tokens<'a> {
@@ -42,7 +42,7 @@ impl<'a> Tokens<'a> {
                 let text;
                 (text, rest) = rest[start..].split_at(token_length(&rest[start..]));
                 let gap = std::mem::take(&mut gap);
-                tokens.0.push(Token { gap, text, file, line, partner: 0, output: text.into() });
+                tokens.0.push(Token { gap, text, file, line, matching_bracket: 0, output: text.into() });
             }
             gap.push('\n');
             line += 1;
@@ -65,7 +65,7 @@ impl<'a> Tokens<'a> {
                         let message = format!("this '{}' is closed by '{closer}'", self.text(opener));
                         return Err(self.error(opener, format!("{message} on line {}", self.0[at].line)));
                     }
-                    (self.0[opener].partner, self.0[at].partner) = (at, opener);
+                    (self.0[opener].matching_bracket, self.0[at].matching_bracket) = (at, opener);
                 }
                 _ => {}
             }
@@ -96,19 +96,19 @@ impl<'a> Tokens<'a> {
         (0..at).rev().find(|&at| self.text(at) != "(").filter(|&at| self.text(at) == "&")
     }
 
-    pub(super) fn partner(&self, bracket: usize) -> usize {
-        self.0[bracket].partner
+    pub(super) fn matching_bracket(&self, bracket: usize) -> usize {
+        self.0[bracket].matching_bracket
     }
 
-    /// The next token, or the one after the partner of an opening bracket.
+    /// The index of the next token. From an opening bracket, it skips past the matching one.
     pub(super) fn skip(&self, at: usize) -> usize {
-        if matches!(self.text(at), "(" | "[" | "{") { self.partner(at) + 1 } else { at + 1 }
+        if matches!(self.text(at), "(" | "[" | "{") { self.matching_bracket(at) + 1 } else { at + 1 }
     }
 
-    /// What commas separate inside the brackets that open at `open`.
+    /// The comma-separated items inside the brackets that open at `open`.
     pub(super) fn list(&self, open: usize) -> Vec<Range<usize>> {
         let (mut items, mut start, mut at) = (Vec::new(), open + 1, open + 1);
-        let close = self.partner(open);
+        let close = self.matching_bracket(open);
         while at <= close && close > open + 1 {
             if at == close || self.text(at) == "," {
                 items.push(start..at);

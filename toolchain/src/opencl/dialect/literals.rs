@@ -30,8 +30,8 @@ impl Rewriter<'_, '_> {
             // Dividing by a zero in the spare lane would halt.
             let closing = if width == 3 { ", 1})" } else { "})" };
             self.edit_bracket(operand, "");
-            self.tokens.replace(self.tokens.partner(operand), "");
-            (literal, self.tokens.partner(operand), closing)
+            self.tokens.replace(self.tokens.matching_bracket(operand), "");
+            (literal, self.tokens.matching_bracket(operand), closing)
         } else {
             let mut widths = Vec::new();
             for part in parts {
@@ -43,7 +43,7 @@ impl Rewriter<'_, '_> {
             self.edit_bracket(operand, "");
             (
                 format!("__CL_JOIN({name}, {width}, {}, ", widths.join(" + ")),
-                self.tokens.partner(operand),
+                self.tokens.matching_bracket(operand),
                 ")",
             )
         };
@@ -53,10 +53,11 @@ impl Rewriter<'_, '_> {
         Ok(())
     }
 
-    /// If `value` is a scalar made of literals alone: a list of `width` lanes that it and a `)` will complete.
+    /// If `value` is a constant scalar expression, gives the start of a list of `width` copies of it, each
+    /// cast to `lane`. The list stops inside the last cast: the original `value` and a `)` must follow.
     pub(super) fn repeat_constant(&self, value: Range<usize>, lane: &str, width: usize) -> Option<String> {
         let is_literal = |at| match self.tokens.text(at) {
-            // In code, a variable could hide an enumerator.
+            // In a function's code, a variable could shadow an enumerator.
             word if self.tokens.is_word(at) => {
                 self.outline.enumerators.contains(word) && !self.outline.is_code(at)
             }

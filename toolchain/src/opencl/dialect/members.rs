@@ -36,8 +36,8 @@ impl Rewriter<'_, '_> {
     }
 }
 
-/// What to put around a vector to select its component `name`. Of those that a struct has too, only single
-/// lanes can be told from its member.
+/// The text to put before and after a vector to select its component `name`. If some struct has a member of
+/// that name (`is_member`), only a single lane is rewritten, by a macro that accepts both.
 fn selection(name: &str, is_member: bool) -> Option<(&'static str, String)> {
     let halves = [("lo", "0, 0, 1"), ("hi", "1, 0, 1"), ("even", "0, 0, 2"), ("odd", "0, 1, 2")];
     if let Some((_, lanes)) = halves.iter().find(|(half, _)| *half == name && !is_member) {

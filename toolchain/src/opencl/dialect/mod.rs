@@ -71,10 +71,10 @@ impl Rewriter<'_, '_> {
             self.array_member(at);
         } else if text == "__attribute__" && self.tokens.text(at + 3) == "opencl_unroll_hint" {
             self.tokens.erase(at..self.tokens.skip(at + 1));
-        } else if text == "{" && previous == ")" && self.is_cast(self.tokens.partner(at - 1)) {
+        } else if text == "{" && previous == ")" && self.is_cast(self.tokens.matching_bracket(at - 1)) {
             // The built-in functions are macros, which would take a compound literal's commas for their own.
-            self.tokens.prepend(self.tokens.partner(at - 1), "(");
-            self.tokens.append(self.tokens.partner(at), ")");
+            self.tokens.prepend(self.tokens.matching_bracket(at - 1), "(");
+            self.tokens.append(self.tokens.matching_bracket(at), ")");
         }
     }
 }

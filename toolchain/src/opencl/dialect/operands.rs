@@ -14,9 +14,9 @@ impl<'a> Rewriter<'_, 'a> {
         let (mut start, mut at) = (None, end);
         loop {
             match self.tokens.previous(at) {
-                "]" => (start, at) = (None, self.tokens.partner(at - 1)),
+                "]" => (start, at) = (None, self.tokens.matching_bracket(at - 1)),
                 ")" => {
-                    let open = self.tokens.partner(at - 1);
+                    let open = self.tokens.matching_bracket(at - 1);
                     let is_condition =
                         matches!(self.tokens.previous(open), "if" | "while" | "for" | "switch");
                     if self.vector_cast(open).is_some() && start == Some(at) {
@@ -51,12 +51,12 @@ impl<'a> Rewriter<'_, 'a> {
 
     /// The end of the value of an assignment, which starts at `at`.
     pub(super) fn assignment_end(&self, mut at: usize) -> usize {
-        let mut choices = 0;
+        let mut open_conditionals = 0;
         loop {
             match self.tokens.text(at) {
-                "?" => choices += 1,
-                ":" if choices > 0 => choices -= 1,
-                "," if choices > 0 => {}
+                "?" => open_conditionals += 1,
+                ":" if open_conditionals > 0 => open_conditionals -= 1,
+                "," if open_conditionals > 0 => {}
                 ":" | "," | ";" | ")" | "]" | "}" | "" => return at,
                 _ => {}
             }
@@ -67,7 +67,7 @@ impl<'a> Rewriter<'_, 'a> {
     /// Whether a unary `&` comes before the operand that starts at `start`.
     pub(super) fn is_addressed(&self, start: usize) -> bool {
         self.tokens.ampersand_before(start).is_some_and(|at| match self.tokens.previous(at) {
-            ")" => self.is_cast(self.tokens.partner(at - 1)),
+            ")" => self.is_cast(self.tokens.matching_bracket(at - 1)),
             before => {
                 before == "return"
                     || "( [ { , ; = ? : + - * == != < > <= >=".split(' ').any(|sign| sign == before)
@@ -89,7 +89,7 @@ impl<'a> Rewriter<'_, 'a> {
 
     /// The type in the brackets at `open`, if it is a single word apart from qualifiers.
     pub(super) fn type_name(&self, open: usize) -> Option<&'a str> {
-        let words = (open + 1..self.tokens.partner(open)).map(|at| self.tokens.text(at));
+        let words = (open + 1..self.tokens.matching_bracket(open)).map(|at| self.tokens.text(at));
         let mut names = words.filter(|word| !is_qualifier(word));
         names.next().filter(|_| names.next().is_none())
     }

@@ -17,12 +17,14 @@ const ACROSS_LANES: [&str; 9] = [
     "fast_distance",
     "fast_normalize",
 ];
-/// The most divisions in a divisor that is rewritten. Its macro triples the text, as in a continued fraction.
+/// A divisor with more divisions inside it than this is not rewritten. The macro triples its argument's text,
+/// so nesting, as in a continued fraction, grows exponentially.
 const MAX_INNER_DIVISIONS: usize = 4;
 
 impl Rewriter<'_, '_> {
-    /// A constant expression that says whether the vector in `range` has three lanes. GCC forgets that in
-    /// arithmetic, so this asks each operand: all the vectors of one expression have the same width.
+    /// A constant expression that says whether the vector in `range` has three lanes. GCC drops the attribute
+    /// that marks such a type from the result of arithmetic, so this tests each operand: all the vectors of
+    /// one expression have the same width.
     pub(super) fn has_three_lanes(&self, range: Range<usize>) -> String {
         let (mut tests, mut at) = (vec!["0".to_owned()], range.start);
         while at < range.end {
@@ -35,13 +37,13 @@ impl Rewriter<'_, '_> {
                 self.tokens.is_word(at) && !self.outline.signatures.contains_key(self.tokens.text(at));
             let open = at + usize::from(is_built_in);
             let inner = match self.tokens.text(open) {
-                "(" if self.tokens.skip(open) == end && !names_its_type(self.tokens.text(at)) => {
+                "(" if self.tokens.skip(open) == end && !has_type_in_name(self.tokens.text(at)) => {
                     self.tokens.list(open).into_iter().map(|part| self.has_three_lanes(part)).collect()
                 }
                 _ => Vec::new(),
             };
             tests.push(match &inner[..] {
-                // A cast drops the mark of three lanes.
+                // A cast drops the attribute that marks three lanes.
                 _ if self.is_three_lane_literal(at, end) => "1".into(),
                 [] => format!("__CL_HAS_THREE_LANES({operand})"),
                 _ => format!("(__CL_IS_VECTOR({operand}) && ({}))", inner.join(" || ")),
@@ -68,7 +70,8 @@ impl Rewriter<'_, '_> {
         }
     }
 
-    /// Keeps a zero out of the spare lane of what follows the operator at `at`, if that divides.
+    /// If the operator at `at` is a division or a remainder, keeps a zero out of the spare lane of its
+    /// divisor.
     pub(super) fn divisor(&mut self, at: usize) {
         let end = match self.tokens.text(at) {
             "/" | "%" => self.operand_end(at + 1),
@@ -85,7 +88,7 @@ impl Rewriter<'_, '_> {
 }
 
 /// Whether the type of a built-in function's result follows from its name, not from its arguments.
-fn names_its_type(function: &str) -> bool {
+fn has_type_in_name(function: &str) -> bool {
     ["as_", "convert_", "vload"].iter().any(|prefix| function.starts_with(prefix))
 }
 

@@ -32,7 +32,7 @@ pub(super) enum Kind<'a> {
     Function {
         /// The token that opens its parameters.
         open: usize,
-        gives_struct: bool,
+        returns_struct: bool,
     },
     /// Something that cannot cross between host and kernel, described for a message.
     Other(&'a str),
@@ -85,10 +85,10 @@ pub(super) struct Function<'a> {
     pub(super) constants: Vec<usize>,
 }
 
-/// Which of a function's values are structs or unions.
+/// Which of a function's parameters are structs or unions, and whether its result is one.
 pub(super) struct Signature {
     pub(super) takes_struct: Vec<bool>,
-    pub(super) gives_struct: bool,
+    pub(super) returns_struct: bool,
 }
 
 #[derive(Default)]
@@ -102,7 +102,7 @@ pub(super) struct Outline<'a> {
     pub(super) enumerators: HashSet<&'a str>,
     /// Each typedef inside a function, with the rest of that function.
     local_typedefs: Vec<(&'a str, Kind<'a>, Range<usize>)>,
-    /// Of every function that is declared, by its name.
+    /// The signature of every declared function, by name.
     pub(super) signatures: HashMap<&'a str, Signature>,
     pub(super) typedefs: HashMap<&'a str, Type<'a>>,
     /// The initialiser of each variable that is a number or a vector, with the name of its type.
@@ -127,7 +127,7 @@ const QUALIFIERS: [&str; 12] = [
     "__extension__",
 ];
 
-/// Whether `word` is such as `const` or `__private`.
+/// Whether `word` is a qualifier, such as `const` or `__private`.
 pub(super) fn is_qualifier(word: &str) -> bool {
     QUALIFIERS.contains(&word) || space_named(word).is_some()
 }
@@ -152,7 +152,8 @@ impl<'a> Outline<'a> {
         self.functions.iter().flat_map(|function| function.body.clone())
     }
 
-    /// Whether the token is part of what a function runs, where no expression but a size need be constant.
+    /// Whether the token is in a function's body and outside any static initialiser, so that expressions
+    /// other than array sizes need not be constant.
     pub(super) fn is_code(&self, at: usize) -> bool {
         self.functions.iter().any(|function| function.body.contains(&at))
             && !self.statics.iter().any(|declaration| declaration.contains(&at))

@@ -1,6 +1,6 @@
 //! Reads an outline from tokens.
 //!
-//! It passes over whatever it does not understand, and leaves GCC to explain that.
+//! It skips whatever it cannot parse, and leaves GCC to diagnose that.
 
 use std::rc::Rc;
 
@@ -24,6 +24,13 @@ pub(super) fn read<'a>(tokens: &Tokens<'a>) -> Result<Outline<'a>, Diagnostic> {
     ))
 }
 
+/// Where a variable is declared.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    Kernel,
+    Other,
+}
+
 struct Declaration<'a> {
     storage: Storage,
     names: Vec<Declared<'a>>,
@@ -40,7 +47,8 @@ struct Reader<'t, 'a> {
     tokens: &'t Tokens<'a>,
     at: usize,
     outline: Outline<'a>,
-    /// Where `__global` qualifies the name of an array type. GCC would make a pointer to that lead to local store.
+    /// Where `__global` qualifies the name of an array type. GCC would make a pointer to that type point into
+    /// local store.
     global_array: Option<usize>,
 }
 
@@ -65,34 +73,34 @@ impl<'a> Reader<'_, 'a> {
         for Declared { name, of } in names {
             let Some(name) = name.filter(|_| !storage.is_typedef) else { continue };
             match of.kind {
-                Kind::Function { open, gives_struct } => {
+                Kind::Function { open, returns_struct } => {
                     let parameters = self.parameters(open);
                     let kinds = parameters.iter().map(|(_, declared)| &declared.of.kind);
                     let takes_struct = kinds.map(|kind| matches!(kind, Kind::Record(_))).collect();
                     self.outline
                         .signatures
-                        .insert(self.tokens.text(name), Signature { takes_struct, gives_struct });
+                        .insert(self.tokens.text(name), Signature { takes_struct, returns_struct });
                     if self.peek() == "{" {
                         return self.function(start, name, parameters, storage.is_kernel);
                     }
                 }
-                _ => self.check_space(name, &of, false)?,
+                _ => self.check_space(name, &of, Scope::Other)?,
             }
         }
         self.advance();
         Ok(())
     }
 
-    fn check_space(&self, name: usize, of: &Type<'a>, is_in_kernel: bool) -> Result<(), Diagnostic> {
+    fn check_space(&self, name: usize, of: &Type<'a>, scope: Scope) -> Result<(), Diagnostic> {
         let problem = match of.space {
-            Space::Local if !is_in_kernel => "is __local, so it must be declared inside a kernel",
+            Space::Local if scope != Scope::Kernel => "is __local, so it must be declared inside a kernel",
             Space::Global => "is __global, as only what a pointer points to can be",
             _ => return Ok(()),
         };
         Err(self.tokens.error(name, format!("the variable '{}' {problem}", self.tokens.text(name))))
     }
 
-    /// Reads the list that starts at `open`, and comes back.
+    /// Reads the parameter list that starts at `open`, and restores the position afterwards.
     fn parameters(&mut self, open: usize) -> Vec<Parameter<'a>> {
         let (resume, mut parameters) = (self.at, Vec::new());
         for range in self.tokens.list(open) {
@@ -150,8 +158,9 @@ impl<'a> Reader<'_, 'a> {
         if storage.is_typedef || names.iter().all(|declared| declared.name.is_none()) {
             return Ok(());
         }
+        let scope = if function.is_kernel { Scope::Kernel } else { Scope::Other };
         for Declared { name, of } in &names {
-            self.check_space(name.unwrap_or(start), of, function.is_kernel)?;
+            self.check_space(name.unwrap_or(start), of, scope)?;
         }
         let count = |space| names.iter().filter(|declared| declared.of.space == space).count();
         if storage.is_static || count(Space::Constant) > 0 {
@@ -246,7 +255,7 @@ impl<'a> Reader<'_, 'a> {
         self.skip_attributes();
         let name = if self.tokens.is_word(self.at) { self.peek() } else { "" };
         self.at += usize::from(!name.is_empty());
-        let body = (self.peek() == "{").then(|| self.at + 1..self.tokens.partner(self.at));
+        let body = (self.peek() == "{").then(|| self.at + 1..self.tokens.matching_bracket(self.at));
         if keyword == "enum" {
             let items = body.iter().flat_map(|body| self.tokens.list(body.start - 1));
             self.outline.enumerators.extend(items.map(|item| self.tokens.text(item.start)));
@@ -299,7 +308,7 @@ impl<'a> Reader<'_, 'a> {
         while matches!(self.peek(), "[" | "(") {
             of.kind = match self.peek() {
                 "[" => Kind::Array(Rc::new(of.kind)),
-                _ => Kind::Function { open: self.at, gives_struct: matches!(of.kind, Kind::Record(_)) },
+                _ => Kind::Function { open: self.at, returns_struct: matches!(of.kind, Kind::Record(_)) },
             };
             self.advance();
         }
