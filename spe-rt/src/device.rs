@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use crate::kernel::dispatcher;
 use crate::kernel::launch::Launch;
-use crate::lane::ServiceThread;
 use crate::queue::transfer::{self, Transfer};
+use crate::service_thread::ServiceThread;
 use crate::{Event, Machine, Queue, QueueBuilder, Result, UserEvent, resident};
 
 /// The SPEs that run kernels. Clones refer to the same ones, and every [`Queue`] holds a clone.

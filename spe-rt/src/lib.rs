@@ -29,11 +29,11 @@ mod device;
 mod error;
 mod event;
 mod kernel;
-mod lane;
 mod offload;
 mod profile;
 mod queue;
 mod resident;
+mod service_thread;
 mod types;
 mod waiting;
 

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use ppu_host::session::Session;
+use spe_abi::stop::StopCode;
+use spe_isa::problem_state::STATUS;
 use spe_sim::internal::Change;
 use spe_sim::{
     Buffer, Convention, Image, LoadError, Signal, Spe, SpeHandle, StandardHost, StandardStreams, Start,
@@ -20,10 +22,6 @@ use super::gameos::ThreadArguments;
 use crate::failure::{Failure, open_image, say};
 
 const MAX_BUFFER: u64 = 1 << 30;
-/// The problem-state register `SPU_Status`, and its top byte after an exit.
-const STATUS_REGISTER: u32 = 0x4024;
-const EXITED: u32 = 0x20;
-
 #[derive(clap::Args, Clone)]
 pub(crate) struct ProgramArgs {
     /// An SPU executable, or assembly text in a file ending in .s
@@ -217,9 +215,14 @@ fn serve_mailboxes(spe: &SpeHandle, args: &ProgramArgs, all: Arc<[SpeHandle]>) {
         Change::SignalRead(signal) => notify(spe, signal),
         Change::OutboundWritten if shown => show(spe, "mailbox", spe.read_outbound()),
         Change::InterruptWritten if shown => show(spe, "interrupt mailbox", spe.read_interrupt()),
-        Change::Stopped if spe.read_register(STATUS_REGISTER) >> 24 != EXITED => {
+        Change::Stopped if !has_exited(spe) => {
             all.iter().for_each(SpeHandle::request_stop);
         }
         _ => {}
     });
+}
+
+/// Whether the last stop of `spe` was an exit. `SPU_Status` has the stop code in its upper half.
+fn has_exited(spe: &SpeHandle) -> bool {
+    matches!(StopCode::decode((spe.read_register(STATUS) >> 16) as u16), StopCode::Exit(_))
 }

@@ -50,13 +50,13 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         .map_err(|error| Failure::unusable(format_args!("cannot find spe itself: {error}")))?;
     let interrupt = DeferredInterrupt::new().map_err(Failure::unusable)?;
     let native = (!args.no_library).then(|| library::obtain(args.library.as_deref(), &spe)).transpose();
-    interrupt.heed();
+    interrupt.exit_if_pending();
     let existed = sdk.0.exists();
     let laid_out = sdk.fill(&spe, native?.as_deref());
     if laid_out.is_err() && !occupied {
         sdk.clear(if existed { Folder::Keep } else { Folder::Remove });
     }
-    interrupt.heed();
+    interrupt.exit_if_pending();
     laid_out?;
     say(format_args!("to use it: . {}", args.folder.join("env.sh").display()));
     Ok(ExitCode::SUCCESS)

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use signal_hook::consts::SIGINT;
 
-/// From its creation until the process ends, Ctrl-C takes effect only in [`Self::heed`]. The terminal
+/// From its creation until the process ends, Ctrl-C takes effect only in [`Self::exit_if_pending`]. The terminal
 /// interrupts a running compiler by itself, so the delay is short.
 pub struct DeferredInterrupt(Arc<AtomicBool>);
 
@@ -19,7 +19,7 @@ impl DeferredInterrupt {
     }
 
     /// Ends the process if Ctrl-C has been pressed.
-    pub fn heed(&self) {
+    pub fn exit_if_pending(&self) {
         if self.0.load(Ordering::SeqCst) {
             let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
         }

@@ -2,15 +2,12 @@
 
 use std::fmt;
 
+use spe_isa::problem_state::{QUERY_MASK, QUERY_TYPE};
 use spe_sim::internal::{Activity, ChannelState, Processor};
 use spe_sim::{Ea, SpeHandle};
 
 use super::inferior::{Guard, RunState};
 use super::{Debugger, Error, SpeState, ThreadId};
-
-/// Problem-state registers.
-const QUERY_TYPE: u32 = 0x3204;
-const QUERY_MASK: u32 = 0x321C;
 
 /// One thread of [`Debugger::threads`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

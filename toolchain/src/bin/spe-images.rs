@@ -46,7 +46,7 @@ fn main() -> ExitCode {
     if let Err(error) = tree.visit(root) {
         tree.report(error);
     }
-    tree.interrupt.heed();
+    tree.interrupt.exit_if_pending();
     if tree.failed {
         return ExitCode::FAILURE;
     }
@@ -77,7 +77,7 @@ impl Tree {
         };
         let mut found = Vec::new();
         for entry in WalkDir::new(&root).sort_by_file_name().into_iter().filter_entry(wanted) {
-            self.interrupt.heed();
+            self.interrupt.exit_if_pending();
             let path = entry?.into_path();
             match path.extension().and_then(|extension| extension.to_str()) {
                 Some("elf") => found.push(path),
@@ -132,7 +132,7 @@ impl Tree {
             };
         }
         let image = build.compile();
-        self.interrupt.heed();
+        self.interrupt.exit_if_pending();
         let image = image?;
         image.warnings().lines().for_each(|line| say!(stderr, "{line}"));
 
