@@ -30,6 +30,9 @@ void flush_streams(void) {
     }
 }
 
+/* The process that has the flusher thread. A child may get a signal before any handler of `fork` has cleared `table`. */
+static pid_t flushed_process;
+
 static void die_of(int number) {
     static const struct sigaction default_action;
     sigset_t only;
@@ -51,6 +54,7 @@ static void *flush_when_asked(void *unused) {
 void start_flusher(void) {
     pthread_t thread;
     sigset_t all, before;
+    flushed_process = getpid();
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     /* glibc ends the process when its count of threads reaches 0, so the flusher thread is taken out of that count. */
@@ -72,7 +76,7 @@ static int can_resume(const siginfo_t *info, ucontext_t *context, int from_cpu) 
 /* Handles a fatal signal. The interrupted thread may be in the middle of writing a buffer, so if it can, it resumes and
    the flusher thread flushes. */
 void end_by_signal(int number, const siginfo_t *info, ucontext_t *context, int from_cpu) {
-    if (!table)
+    if (!table || getpid() != flushed_process)
         die_of(number);
     uint32_t none = 0;
     int is_first = atomic_compare_exchange_strong(&table->fatal_signal, &none, number);

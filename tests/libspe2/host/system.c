@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/timex.h>
 #include <sys/wait.h>
@@ -193,9 +194,10 @@ void the_spu_asks_about_its_process_and_sets_timers(void)
     CHECK(SYSTEM_CALL(MSGCTL, queue, 0 /* IPC_RMID */, 0) == 0 && length == 8 && !memcmp(&sent, &received, sizeof sent));
 }
 
+/* It runs no handlers of `fork`, like a child that is signalled before it has got to them. */
 static pid_t idle_child(void)
 {
-    pid_t child = fork();
+    pid_t child = syscall(SYS_fork);
     while (child == 0)
         alarm(120), pause();
     CHECK(child > 0);
