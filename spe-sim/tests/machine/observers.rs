@@ -145,7 +145,9 @@ fn under_a_clock_a_wait_for_a_signal_does_not_last_until_unrelated_dma_ends() {
         // The get is due 40,000 cycles after it is issued.
         let mut waiter =
             started(&system, "dma GET, 0x4000, 0; rdch $5, $SPU_RdSigNotify1; stop 1", [buffer.ea(); 2]);
-        let mut sender = started(&system, ".rept 30; nop; .endr; out $5", [buffer.ea(); 2]);
+        // Its own get ends the sender's turn, by when it is ahead of the waiter.
+        let mut sender =
+            started(&system, ".rept 10; nop; .endr; dma GET, 0x4000, 0; out $5", [buffer.ea(); 2]);
         let (handle, signalled_at) = (waiter.handle(), Arc::new(AtomicU64::new(0)));
         assert!(sender.handle().listen(move |_, _| handle.signal(Signal::One, 1)));
         waiter.observe(Box::new(Tracer { unblocked_at: signalled_at.clone(), ..Tracer::default() }));
@@ -154,7 +156,7 @@ fn under_a_clock_a_wait_for_a_signal_does_not_last_until_unrelated_dma_ends() {
         sender.enlist();
         let runs = [waiter, sender].map(spawn).map(|run| run.join().unwrap());
         assert!(matches!(runs, [Stop::Signal(1), Stop::Exit(0)]), "{runs:?}");
-        // The sender's 31st instruction comes at 12,400 cycles, and a turn is 2,000.
+        // The sender's 27th instruction comes at 10,800 cycles.
         let cycle = signalled_at.load(Ordering::Relaxed);
         assert!((10_000..15_000).contains(&cycle), "the wait ended at cycle {cycle}");
     });
