@@ -58,11 +58,10 @@ fn ints(queue: &Queue, values: impl IntoIterator<Item = i32>) -> Result<Buffer<I
     Ok(queue.device().machine().buffer_from(&Vec::from_iter(values.into_iter().map(Int::new)))?)
 }
 
-/// How a report names the line of `file`, whose text is `source`, that has `comment`. Without the
-/// simulator's reader of debug data, it gives an address.
+/// How a message names the line of `file` that holds `comment`.
 fn line(file: &str, source: &str, comment: &str) -> String {
     let number = source.lines().position(|line| line.contains(comment)).unwrap() + 1;
-    if cfg!(feature = "simulator") { format!("{file}:{number}") } else { "--> 0x".into() }
+    format!("{file}:{number}")
 }
 
 /// Checks that `result` is an error whose message has every one of the `parts`.
