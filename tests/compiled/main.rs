@@ -82,6 +82,11 @@ fn the_bytes_of_a_constant_bit_field_are_those_in_memory() {
 }
 
 #[test]
+fn the_first_malloc_succeeds_when_it_ends_on_a_page_boundary() {
+    assert_eq!(run("first_malloc.c", "-O2", &[]), (0, "allocated\n".into()));
+}
+
+#[test]
 fn constructors_and_destructors_run_in_order() {
     assert_eq!(run("constructors.cc", "-O2", &[]), (0, "+a +b +c main -c -b -a ".into()));
 }
