@@ -220,6 +220,7 @@ impl SimulatorArgs {
         };
         options.cpu = self.chip.cpu();
         options.seed = self.seed;
+        options.stress_atomics = self.checks() || self.seed.is_some();
         options.strict_code = self.strict_code;
         options.completion = self.dma.map(|name| match name {
             CompletionName::Immediate => Completion::Immediate,

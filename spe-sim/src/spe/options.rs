@@ -18,6 +18,10 @@ pub struct Options {
     pub seed: Option<u64>,
     /// By default [`Completion::Random`] with a seed and [`Completion::Immediate`] without.
     pub completion: Option<Completion>,
+    /// Gives atomic updates the bad luck that they would meet one day on the chip. Some `putllc` fail, the
+    /// same ones in each run, and SPEs overlap between a small get and the put to the same place. An SPE
+    /// whose time an observer keeps is left alone, so no count of cycles changes.
+    pub stress_atomics: bool,
     /// The most main storage that programs may allocate through libea; 1 GiB by default.
     pub heap_limit: u64,
     /// Makes the JIT keep every register exact at every store. That matters only to a function that, with no
@@ -32,6 +36,7 @@ impl Default for Options {
             cpu: Cpu::default(),
             seed: None,
             completion: None,
+            stress_atomics: false,
             heap_limit: 1 << 30,
             strict_code: false,
         }
