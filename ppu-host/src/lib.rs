@@ -86,6 +86,7 @@ pub mod internal {
 
     pub use crate::buffer::address;
     pub use crate::context::builder::stopping_at_findings;
+    pub use crate::plain::declaration::{CField, CType};
     pub use crate::plain::largest;
     pub use crate::program::section_data;
     pub use crate::threads::{join, lock};

@@ -95,7 +95,7 @@ fn the_other_build_scripts_make_their_images() {
     for (name, source, script, image) in [
         ("spu/saxpy.c", block("guide/offload.md", "SPE_OFFLOAD_LOOP"), offload, "saxpy.elf"),
         ("spu/sum.cl", block("reference/opencl-c.md", "__kernel"), kernel, "sum.elf"),
-        ("spu/filter.c", "int main() {}".into(), block("reference/toolchain.md", "Build::new"), "filter.elf"),
+        ("spu/filter.c", "int main() {}".into(), block("reference/toolchain.md", "filter.elf"), "filter.elf"),
     ] {
         let desk = Desk::with(&[(name, &source), ("build.rs", &script)]);
         desk.run_build_script();

@@ -1,6 +1,6 @@
 //! Describing a program, and running the tools that build it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,8 @@ use crate::opencl::{HELPER_FLAGS, Kernels};
 use crate::tools::Tools;
 use crate::{Compiler, Error, Image};
 
+const HEADER_START: &str = "/* Written by spe-build. */\n#pragma once\n";
+
 /// The sources and flags of one SPU program.
 ///
 /// The same sources, flags and compiler version give the same bytes wherever they lie.
@@ -20,12 +22,19 @@ pub struct Build {
     folder: PathBuf,
     files: Vec<PathBuf>,
     flags: Vec<OsString>,
+    headers: BTreeMap<String, String>,
 }
 
 impl Build {
     /// A program whose ELF file is to be called `name`.
     pub fn new(name: impl Into<String>) -> Build {
-        Build { name: name.into(), folder: ".".into(), files: Vec::new(), flags: Vec::new() }
+        Build {
+            name: name.into(),
+            folder: ".".into(),
+            files: Vec::new(),
+            flags: Vec::new(),
+            headers: BTreeMap::new(),
+        }
     }
 
     /// Sets the folder to which files and `-I` flags are relative, and to which debug data refers. The
@@ -44,7 +53,7 @@ impl Build {
         self
     }
 
-    /// Adds a flag for both compiling and linking. It follows, and so overrides, the default `-O2 -g`.
+    /// Adds a flag for both compiling and linking. It follows, and so overrides, the default `-O2 -g -Wall`.
     pub fn flag(&mut self, flag: impl Into<OsString>) -> &mut Build {
         self.flags.push(flag.into());
         self
@@ -56,18 +65,29 @@ impl Build {
         self
     }
 
+    /// Adds `text` to a header that the sources can include as `name`. The text is usually the
+    /// `c_declaration()` of a struct from `ppu_host::plain!`.
+    pub fn header(&mut self, name: impl Into<String>, text: impl AsRef<str>) -> &mut Build {
+        let header = self.headers.entry(name.into()).or_insert_with(|| HEADER_START.into());
+        header.extend(["\n", text.as_ref(), "\n"]);
+        self
+    }
+
     /// Builds the program. One `.s` file without flags is a whole program for the built-in assembler. So is
     /// one `.S` file, if it has its own start code or there is no SPU compiler.
     /// Anything else goes to [`Compiler::find`] and is linked with the C library.
     pub fn compile(&self) -> Result<Image, Error> {
-        if Path::new(&self.name).file_name().is_none_or(|name| *name != *self.name) {
-            return Err(Error::BadName(self.name.clone()));
+        for name in self.headers.keys().chain([&self.name]) {
+            if Path::new(name).file_name().is_none_or(|file_name| *file_name != **name) {
+                return Err(Error::BadName(name.clone()));
+            }
         }
         let folder = self.folder.canonicalize().map_err(Error::io(&self.folder))?;
         let mut image = Image {
             name: self.name.clone(),
             bytes: Vec::new(),
             inputs: self.files.iter().map(|file| folder.join(file)).collect(),
+            headers: self.headers.clone(),
             warnings: String::new(),
             compiler: None,
         };
@@ -79,7 +99,7 @@ impl Build {
             [file] if extension(file) == "s" && self.flags.is_empty() => {
                 store_assembly(self.assemble(file, &folder)?, &mut image)
             }
-            [file] if extension(file) == "S" && self.flags.is_empty() => {
+            [file] if extension(file) == "S" && self.flags.is_empty() && self.headers.is_empty() => {
                 let assembled = self.assemble(file, &folder);
                 let is_whole = assembled.as_ref().is_ok_and(|program| !program.has_start_code());
                 match Compiler::find() {

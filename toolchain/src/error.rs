@@ -30,8 +30,8 @@ pub enum Error {
     /// The build has no source file.
     #[error("{0} has no source file")]
     NoSource(String),
-    /// The image's name is a path or is empty.
-    #[error("{0:?} cannot name an image: give a file name without a folder")]
+    /// The name of the image or of a header is a path, or is empty.
+    #[error("{0:?} cannot name an image or a header: give a file name without a folder")]
     BadName(String),
     /// The compiler, assembler or linker rejected the program.
     #[error("cannot build {name}\n{diagnostics}")]

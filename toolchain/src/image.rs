@@ -1,5 +1,6 @@
 //! A finished program, and handing it to Cargo.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -12,6 +13,8 @@ pub struct Image {
     pub(crate) name: String,
     pub(crate) bytes: Vec<u8>,
     pub(crate) inputs: Vec<PathBuf>,
+    /// The generated headers, by name.
+    pub(crate) headers: BTreeMap<String, String>,
     pub(crate) warnings: String,
     pub(crate) compiler: Option<PathBuf>,
 }
@@ -44,10 +47,13 @@ impl Image {
         Ok(path)
     }
 
-    /// For a build script: saves the file in `OUT_DIR`, passes the warnings on, and tells Cargo to run
-    /// the script again when an input or the compiler changes.
+    /// For a build script: saves the file and any generated headers in `OUT_DIR`, passes the warnings on,
+    /// and tells Cargo to run the script again when an input or the compiler changes.
     pub fn emit(&self) -> Result<PathBuf, Error> {
         let path = self.write(env::var_os("OUT_DIR").ok_or(Error::NotInBuildScript)?)?;
+        for (name, text) in &self.headers {
+            replace_file(&path.with_file_name(name), text.as_bytes())?;
+        }
         for input in self.inputs.iter().chain(&self.compiler) {
             println!("cargo::rerun-if-changed={}", input.display());
         }

@@ -10,6 +10,9 @@ use tempfile::TempDir;
 use crate::guard::{self, GUARD_FILES};
 use crate::{Compiler, Error, Image, dependencies};
 
+/// The folder, inside the scratch one, for generated headers.
+const GENERATED: &str = "generated";
+
 pub(crate) struct Tools<'a> {
     compiler: &'a Compiler,
     /// The user's folder and flags.
@@ -30,12 +33,16 @@ impl<'a> Tools<'a> {
         let temporary = env::temp_dir();
         let scratch =
             temporary.canonicalize().and_then(tempfile::tempdir_in).map_err(Error::io(&temporary))?;
+        let write = |name: &Path, text: &str| {
+            let path = scratch.path().join(name);
+            let folder = path.parent().unwrap_or(scratch.path());
+            fs::create_dir_all(folder).and_then(|()| fs::write(&path, text)).map_err(Error::io(&path))
+        };
         if !compiler.is_repaired() {
-            for (name, text) in GUARD_FILES {
-                let path = scratch.path().join(name);
-                let folder = path.parent().unwrap_or(scratch.path());
-                fs::create_dir_all(folder).and_then(|()| fs::write(&path, text)).map_err(Error::io(&path))?;
-            }
+            GUARD_FILES.into_iter().try_for_each(|(name, text)| write(name.as_ref(), text))?;
+        }
+        for (name, text) in &image.headers {
+            write(&Path::new(GENERATED).join(name), text)?;
         }
         Ok(Tools { compiler, folder, flags, scratch, image })
     }
@@ -71,15 +78,19 @@ impl<'a> Tools<'a> {
 
     /// The compiler for the user's sources. The user's flags follow, and so override, `defaults`.
     pub(crate) fn gcc_for_user(&self, defaults: &[&str]) -> Command {
-        let mut command = self.gcc(self.folder);
-        command.args(defaults).args(self.flags);
-        command
+        self.with_user_flags(self.gcc(self.folder), defaults)
     }
 
     /// [`Self::gcc_for_user`], without the wrapper script.
     pub(crate) fn gcc_for_kernels(&self, defaults: &[&str]) -> Command {
-        let mut command = self.gcc_unguarded(self.folder);
-        command.args(defaults).args(self.flags);
+        self.with_user_flags(self.gcc_unguarded(self.folder), defaults)
+    }
+
+    fn with_user_flags(&self, mut command: Command, defaults: &[&str]) -> Command {
+        if !self.image.headers.is_empty() {
+            command.arg("-I").arg(self.scratch().join(GENERATED));
+        }
+        command.arg("-Wall").args(defaults).args(self.flags);
         command
     }
 
@@ -116,12 +127,23 @@ impl<'a> Tools<'a> {
         for rule in rules {
             // A step that did not run leaves no rule. The assembler's also names temporary files.
             let files = dependencies::parse(&fs::read_to_string(rule).unwrap_or_default());
-            let files = files.iter().map(|file| self.folder.join(file));
-            self.image
-                .inputs
-                .extend(files.filter(|file| file.is_file() && !file.starts_with(self.scratch.path())));
+            for file in files.iter().map(|file| self.folder.join(file)) {
+                if file.is_file() && !file.starts_with(self.scratch()) {
+                    self.check_hides_no_header(&file)?;
+                    self.image.inputs.push(file);
+                }
+            }
         }
         Ok(())
+    }
+
+    /// `#include "name"` prefers a file beside the source, so an old copy would silently replace a generated header.
+    fn check_hides_no_header(&self, file: &Path) -> Result<(), Error> {
+        let Some(name) = self.image.headers.keys().find(|name| file.ends_with(name)) else { return Ok(()) };
+        Err(self.rejected(format!(
+            "{}: error: this file has the name of the generated header {name}\nhelp: delete it, or rename one of them",
+            file.display()
+        )))
     }
 
     /// Where the compiler has the library file `name`.

@@ -63,9 +63,28 @@ fn an_image_knows_its_headers_and_holds_no_path_of_this_machine() {
 fn errors_and_warnings_reach_the_caller() {
     let root = tree(&[("a.c", "int main(void) { int unused; return VALUE; }\n")]);
     let mut build = Build::new("a.elf");
-    build.folder(root.path()).file("a.c").flag("-Wall");
+    build.folder(root.path()).file("a.c");
     assert!(build.compile().unwrap_err().to_string().contains("a.c:1:37: error"));
     assert!(build.flag("-DVALUE=0").compile().unwrap().warnings().contains("unused variable"));
+    assert_eq!(build.flag("-Wno-unused").compile().unwrap().warnings(), "");
+}
+
+#[test]
+fn a_generated_header_is_found_and_no_file_can_hide_it() {
+    let root = tree(&[("spu/a.c", "#include \"job.h\"\nint main(void) { return WIDTH + HEIGHT; }\n")]);
+    let mut build = Build::new("a.elf");
+    build
+        .folder(root.path())
+        .file("spu/a.c")
+        .header("job.h", "#define WIDTH 1")
+        .header("job.h", "#define HEIGHT 2");
+    let image = build.compile().unwrap();
+    assert_eq!((image.inputs().len(), image.warnings()), (1, ""));
+    assert!(image.bytes() == build.compile().unwrap().bytes());
+
+    fs::write(root.path().join("spu/job.h"), "enum { WIDTH, HEIGHT };\n").unwrap();
+    assert!(build.compile().unwrap_err().to_string().contains("the name of the generated header job.h"));
+    assert!(matches!(build.header("../job.h", "").compile(), Err(spe_build::Error::BadName(_))));
 }
 
 #[test]

@@ -110,7 +110,7 @@ impl fmt::Display for Type {
 
 impl Type {
     /// The innermost element, and the brackets that follow a name in C.
-    pub(super) fn split_array(&self) -> (&Type, String) {
+    fn split_array(&self) -> (&Type, String) {
         let (mut element, mut lengths) = (self, String::new());
         while let Shape::Array(inner, len) = &element.shape {
             lengths += &format!("[{len}]");

@@ -1,6 +1,5 @@
 //! OpenCL's types, as the host holds them: big-endian, with OpenCL's sizes.
 
-mod declaration;
 pub(crate) mod layout;
 pub(crate) mod numbers;
 pub(crate) mod vector;
@@ -28,7 +27,7 @@ pub trait ClType: Plain {
     /// C that declares it and every struct within it, and that does not compile if their layouts are not the
     /// host's. It is empty for a number or a vector. Any number of these may be put in one header.
     fn c_declaration() -> String {
-        declaration::of(&Self::describe())
+        Self::c_type().declaration()
     }
 }
 

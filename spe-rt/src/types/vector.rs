@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut};
 use std::{array, fmt};
 
+use ppu_host::internal::CType;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::layout::{Shape, Type};
@@ -45,6 +46,10 @@ macro_rules! vectors {
 
         impl<T: Scalar> Plain for $vector<T> {
             const ALIGN: usize = size_of::<Self>();
+
+            fn c_type() -> CType {
+                CType::vector::<Self, T>(Self::type_name())
+            }
         }
 
         impl<T: Scalar> ClType for $vector<T> {

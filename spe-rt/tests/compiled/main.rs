@@ -1,5 +1,7 @@
 //! The host's types and the registry, against what the SPU compiler makes of the same declarations.
 
+mod headers;
+
 use std::fmt::Write;
 use std::fs;
 

@@ -71,6 +71,7 @@ fn a_declaration_has_each_inner_struct_once_and_first() {
         "    unsigned char tag;",
         "    unsigned char _padding[15];",
         "    float3 position;",
+        "    float __attribute__((vector_size(16))) position __attribute__((aligned(16)));",
         "    __INT64_TYPE__ ids[2];",
         "    Body bodies[2][1];",
         "    Body ref;",

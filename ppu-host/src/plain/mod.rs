@@ -1,9 +1,12 @@
 //! Data that means the same to the host and to an SPU.
 
+pub(crate) mod declaration;
+
 use std::fmt;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use self::declaration::CType;
 use crate::be;
 
 /// Plain data in the SPU's byte order: bytes, the numbers of [`be`], [`Ea`], arrays of these, and structs
@@ -15,32 +18,43 @@ use crate::be;
 pub trait Plain: FromBytes + IntoBytes + Immutable + Copy + Send + Sync + 'static {
     /// The alignment that the SPU's C compiler gives the type.
     const ALIGN: usize;
+
+    #[doc(hidden)]
+    fn c_type() -> CType {
+        CType::opaque::<Self>()
+    }
 }
 
 macro_rules! scalars {
-    ($($type:ty),*) => {$(
+    ($($type:ty: $in_c:literal,)*) => {$(
         #[diagnostic::do_not_recommend]
         impl Plain for $type {
             const ALIGN: usize = size_of::<$type>();
+
+            fn c_type() -> CType {
+                CType::scalar::<Self>($in_c)
+            }
         }
     )*};
 }
 
-scalars!(
-    u8,
-    i8,
-    be::U16,
-    be::I16,
-    be::U32,
-    be::I32,
-    be::U64,
-    be::I64,
-    be::U128,
-    be::I128,
-    be::F32,
-    be::F64,
-    Ea
-);
+// These spellings need no header, and mean the same in C, where `char` is unsigned and `long` has 32 bits, as in
+// OpenCL C.
+scalars! {
+    u8: "unsigned char",
+    i8: "signed char",
+    be::U16: "unsigned short",
+    be::I16: "short",
+    be::U32: "unsigned int",
+    be::I32: "int",
+    be::U64: "__UINT64_TYPE__",
+    be::I64: "__INT64_TYPE__",
+    be::U128: "__uint128_t",
+    be::I128: "__int128_t",
+    be::F32: "float",
+    be::F64: "double",
+    Ea: "__UINT64_TYPE__",
+}
 
 #[diagnostic::do_not_recommend]
 impl Plain for () {
@@ -50,17 +64,24 @@ impl Plain for () {
 #[diagnostic::do_not_recommend]
 impl<T: Plain, const N: usize> Plain for [T; N] {
     const ALIGN: usize = T::ALIGN;
+
+    fn c_type() -> CType {
+        CType::array::<T, N>()
+    }
 }
 
 /// Declares a struct that is [`Plain`], `Clone` and `Copy`, with the layout of the same struct in the SPU's C.
 ///
 /// Where C would pad, the struct needs a field for the padding, or it does not compile.
 ///
+/// The struct gets a function `c_declaration`, whose text `spe_build::Build::header` makes into a header. That
+/// declares it and every struct within it, with static assertions of the host's sizes, alignments and offsets. A
+/// name that is a keyword of C or C++ gets an underscore after it.
+///
 /// ```
 /// use ppu_host::{Ea, be};
 ///
 /// ppu_host::plain! {
-///     /// struct job { uint64_t data; uint32_t count; float scale; };
 ///     #[derive(Debug, Default)]
 ///     pub struct Job {
 ///         pub data: Ea,
@@ -69,6 +90,7 @@ impl<T: Plain, const N: usize> Plain for [T; N] {
 ///     }
 /// }
 /// assert_eq!(size_of::<Job>(), 16);
+/// assert!(Job::c_declaration().contains("unsigned int count;"));
 /// ```
 #[macro_export]
 macro_rules! plain {
@@ -92,6 +114,14 @@ macro_rules! plain {
 
         impl $crate::Plain for $name {
             const ALIGN: usize = $crate::internal::largest(&[$(<$type as $crate::Plain>::ALIGN),+]);
+
+            fn c_type() -> $crate::internal::CType {
+                $crate::internal::CType::structure::<Self>(stringify!($name), ::std::vec![$($crate::internal::CField(
+                    stringify!($field),
+                    ::core::mem::offset_of!($name, $field),
+                    <$type as $crate::Plain>::c_type(),
+                )),+])
+            }
         }
 
         const _: () = {
@@ -105,11 +135,19 @@ macro_rules! plain {
             );
         };
     )+};
-    (@$($malformed:tt)*) => {
+    ($($(#[$attribute:meta])* $visibility:vis struct $name:ident { $($fields:tt)+ })+) => {$(
+        $crate::plain!(@with "ppu_host::internal::zerocopy" $(#[$attribute])* $visibility struct $name { $($fields)+ });
+
+        impl $name {
+            /// C that declares this struct, and that does not compile if its layout is not the host's.
+            #[allow(dead_code, reason = "often only a build script calls it")]
+            pub fn c_declaration() -> ::std::string::String {
+                <Self as $crate::Plain>::c_type().declaration()
+            }
+        }
+    )+};
+    ($($malformed:tt)*) => {
         ::core::compile_error!("expected structs with named fields and no generics");
-    };
-    ($($structs:tt)+) => {
-        $crate::plain!(@with "ppu_host::internal::zerocopy" $($structs)+);
     };
 }
 
