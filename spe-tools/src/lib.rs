@@ -23,8 +23,9 @@ pub use timing::CycleCounter;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::check::{
-        Delivery, FindingCounts, FindingSite, FindingSummary, Kind as FindingKind, deliver_findings,
-        note_start, take_findings,
+        Allowance, Delivery, FindingCounts, FindingSite, FindingSummary, HostAccess, HostMonitor,
+        HostOperation, Kind as FindingKind, Message, Outbox, Share, deliver_findings, note_start,
+        take_findings,
     };
     pub use crate::output_file::{OutputFile, WriteError};
     pub use crate::profile::report::Format;

@@ -5,15 +5,17 @@ use std::sync::{Arc, Mutex};
 use spe_sim::Spe;
 use spe_sim::internal::StartBarrier;
 
-use crate::check::{Checker, HappensBefore};
+use crate::check::{Allowance, Checker, HappensBefore, HostMonitor};
 use crate::reports::Reports;
 use crate::timing::{Bus, CycleCounter, Model};
 
 /// Which tools to attach.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct ToolOptions {
     /// Attach the checker.
     pub check: bool,
+    /// The findings to let pass.
+    pub allowances: Vec<Allowance>,
     /// Attach the timing model, even if no report needs it.
     pub timing: bool,
     /// The user has chosen when DMA completes, so the checker must not delay it.
@@ -56,6 +58,7 @@ impl Tools {
             let mut checker =
                 Checker::new(spe.view().id(), self.happens_before.clone(), self.reports.findings.clone());
             checker.delays_transfers = !self.options.has_dma_timing && !spe.takes_turns();
+            checker.allowances = self.options.allowances.clone();
             spe.observe(Box::new(checker));
         }
         if self.options.timing || self.reports.need_timing() {
@@ -91,6 +94,11 @@ impl Tools {
     /// Tells the checker that the host starts all SPEs together, and passes nothing from one to another.
     pub fn assume_passive_host(&self) {
         self.happens_before.assume_passive_host();
+    }
+
+    /// If there is a checker, has it rely on the host to report all that it does to the monitor returned.
+    pub fn monitor_host(&self) -> Option<HostMonitor> {
+        self.options.check.then(|| HostMonitor::new(self.happens_before.clone()))
     }
 
     /// Tells the checker that the host may write the local store of SPE `id` through a pointer.

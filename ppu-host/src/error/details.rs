@@ -106,6 +106,9 @@ pub struct Finding {
     pub location: Location,
     /// The earlier instruction that it conflicts with, such as the one that issued an unfinished transfer.
     pub conflict: Option<Location>,
+    /// The line of the host program that made the access of a [`Rule::HostRace`], or the slice of a
+    /// [`Rule::SliceOverrun`].
+    pub host: Option<&'static std::panic::Location<'static>>,
     pub(crate) report: String,
 }
 
@@ -137,6 +140,16 @@ pub enum Rule {
     UninitialisedPut,
     /// A channel is reserved, or is used in the wrong way.
     ChannelMisuse,
+    /// The host reads or writes a buffer or local store, and nothing orders that with a transfer of the same bytes.
+    HostRace,
+    /// An SPE updates a value with a plain get and put, and another SPE's put may land between them.
+    LostUpdate,
+    /// A `putllc` fails, and the program goes on as if it had not.
+    IgnoredPutllc,
+    /// A put runs past the end of the slice that its SPE was given.
+    SliceOverrun,
+    /// A transfer begins in a variable of the SPU program, and runs past its end.
+    VariableOverrun,
 }
 
 macro_rules! display_report {

@@ -10,7 +10,7 @@ use spe_sim::{Completion, Engine, Options};
 
 use super::Error;
 use super::attach_args::AttachArgs;
-use spe_tools::internal::{Format, ReportOptions, ToolOptions};
+use spe_tools::internal::{Allowance, Format, ReportOptions, ToolOptions};
 
 /// How to simulate, and with which tools. It is part of a command line, or parsed from text such as
 /// `--seed 7 --engine interp`.
@@ -28,6 +28,9 @@ pub struct SimulatorArgs {
     /// Check, and also write the findings as JSON
     #[arg(long, value_name = "FILE")]
     check_json: Option<PathBuf>,
+    /// Let one kind of finding pass: everywhere, or at a FILE:LINE, FILE, FUNCTION or address
+    #[arg(long, value_name = "KIND[@PLACE]")]
+    allow: Vec<Allowance>,
     /// Interleave SPEs and finish DMA in an order that this number reproduces
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -176,6 +179,7 @@ impl SimulatorArgs {
     pub(super) fn tool_options(&self) -> ToolOptions {
         ToolOptions {
             check: self.checks(),
+            allowances: self.allow.clone(),
             timing: self.tools.timing,
             has_dma_timing: self.seed.is_some() || self.dma.is_some(),
         }

@@ -82,6 +82,11 @@ fn rule(kind: FindingKind) -> Rule {
         FindingKind::LocalOverlap => Rule::LocalStoreRace,
         FindingKind::MainOverlap => Rule::MainStorageRace,
         FindingKind::SpeOverlap => Rule::SpeRace,
+        FindingKind::HostRace => Rule::HostRace,
+        FindingKind::LostUpdate => Rule::LostUpdate,
+        FindingKind::IgnoredPutllc => Rule::IgnoredPutllc,
+        FindingKind::SliceOverrun => Rule::SliceOverrun,
+        FindingKind::VariableOverrun => Rule::VariableOverrun,
         FindingKind::ListChanged => Rule::ListRace,
         FindingKind::PutAtExit => Rule::PutAtExit,
         FindingKind::StackOverflow => Rule::StackOverflow,
@@ -91,13 +96,13 @@ fn rule(kind: FindingKind) -> Rule {
     }
 }
 
-fn finding(FindingSummary { kind, sites, report }: FindingSummary) -> Finding {
+fn finding(FindingSummary { kind, sites, host, report }: FindingSummary) -> Finding {
     let mut locations = sites.into_iter().map(|FindingSite { spe, address, function, line }| {
         let (file, line) = line.unzip();
         Location { spe, address, function, file, line }
     });
     let location = locations.next().expect("every finding blames an instruction");
-    Finding { rule: rule(kind), location, conflict: locations.next(), report: report.to_string() }
+    Finding { rule: rule(kind), location, conflict: locations.next(), host, report: report.to_string() }
 }
 
 /// Replaces `outcome` with the checker's findings, if there are any, since they may explain any other error.

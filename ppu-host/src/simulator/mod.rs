@@ -1,5 +1,6 @@
 //! The simulator back end, and what only it can do.
 
+mod allow;
 mod backend;
 mod device;
 mod errors;
@@ -150,6 +151,12 @@ impl SimulatorBuilder {
     /// ends with [`Error::Finding`](crate::Error::Finding). It selects the interpreter.
     pub fn check(self) -> Self {
         self.options("--check")
+    }
+
+    /// Lets the checker pass findings of one `rule` that name `place`, on either side. That is `"FILE:LINE"`,
+    /// `"FILE"`, `"FUNCTION"`, an address such as `"0x1a0"`, or `"*"` for anywhere.
+    pub fn allow(self, rule: crate::Rule, place: &str) -> Self {
+        self.options(&allow::option(rule, place))
     }
 
     /// Has the SPEs take turns, and DMA finish, in an order that `seed` reproduces.

@@ -5,6 +5,8 @@ use smallvec::SmallVec;
 use spe_isa::LsAddr;
 use spe_sim::Site;
 
+use super::allow::Candidate;
+
 /// The most callers that a backtrace shows.
 const MAX_CALLERS: usize = 12;
 
@@ -28,6 +30,11 @@ struct Frame {
 impl Place {
     pub(super) fn new(spe: u32, site: Site, return_addresses: impl Iterator<Item = LsAddr>) -> Place {
         Place { spe, site, return_addresses: return_addresses.take(MAX_CALLERS).collect() }
+    }
+
+    /// Innermost first.
+    pub(super) fn return_addresses(&self) -> &[LsAddr] {
+        &self.return_addresses
     }
 
     pub(super) fn with_action(self, action: String) -> Side {
@@ -87,6 +94,16 @@ impl Side {
     pub(super) fn site(&self) -> FindingSite {
         let Frame { address, function, line, .. } = &self.frames[0];
         FindingSite { spe: self.spe, address: *address, function: function.clone(), line: line.clone() }
+    }
+
+    /// Its own place, and then those of the calls that it was inlined into.
+    pub(super) fn candidates(&self) -> impl Iterator<Item = Candidate<'_>> {
+        let own = self.frames.iter().take_while(|frame| frame.address == self.frames[0].address);
+        own.map(|Frame { address, function, line, .. }| Candidate {
+            address: Some(*address),
+            function: function.as_deref(),
+            line: line.as_ref().map(|(file, line)| (file.as_str(), *line)),
+        })
     }
 
     pub(super) fn function(&self) -> Option<&str> {

@@ -13,7 +13,15 @@ use spe_sim::View;
 
 use super::Checker;
 use super::finding::{Finding, Kind};
+use super::happens_before::Outbox;
 use super::queue::{Request, TagWait};
+
+/// The events that tell an SPE nothing of what others have done.
+const OWN_EVENTS: u32 = event::TAG_STATUS | event::LIST_STALL | event::QUEUE_SPACE | event::DECREMENTER;
+
+fn outbox(channel: u8) -> Outbox {
+    if channel == SPU_WR_OUT_MBOX { Outbox::Plain } else { Outbox::Interrupt }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
@@ -63,16 +71,21 @@ impl Checker {
             }
             SPU_RD_DEC | SPU_RD_MACH_STAT => {}
             MFC_RD_LIST_STALL_STAT => self.retire_until_stalls(value),
-            MFC_RD_ATOMIC_STAT => self.retire(|transfer| transfer.tag_bit == 0),
+            MFC_RD_ATOMIC_STAT => {
+                self.check_atomic_status(spe);
+                self.retire(|transfer| transfer.tag_bit == 0);
+            }
             SPU_RD_IN_MBOX | SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2 => {
-                self.happens_before.acquire_message(self.id, channel, value);
+                self.timeline.acquire_message(channel, value);
                 self.retire_acknowledged();
             }
             SPU_RD_EVENT_STAT => {
                 if value & event::TAG_STATUS != 0 {
                     self.retire_requested();
                 }
-                self.happens_before.acquire_all(self.id);
+                if value & !OWN_EVENTS != 0 {
+                    self.timeline.acquire_all();
+                }
                 self.retire_acknowledged();
             }
             _ if use_of(channel) != Use::Read => {
@@ -109,8 +122,10 @@ impl Checker {
                     "read MFC_RdListStallStat first, and write the tag's number, not its mask",
                 );
             }
-            // The mailbox had room, which tells the SPE that the host has read the previous word.
-            SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX => self.happens_before.acquire_from_host(self.id),
+            SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX => {
+                self.check_ignored_putllc();
+                self.timeline.acquire_room(outbox(channel), Some(value));
+            }
             _ if use_of(channel) != Use::Write => {
                 self.wrong_channel(spe, "writes", channel, "the chip ignores that")
             }
@@ -125,10 +140,21 @@ impl Checker {
                 self.retire(|transfer| transfer.tag_bit != 0);
             }
             (MFC_RD_TAG_STAT, 1) => self.retire_requested(),
-            (SPU_RD_EVENT_STAT, 1) => self.happens_before.acquire_all(self.id),
-            (SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2 | SPU_WR_OUT_MBOX..=SPU_WR_OUT_INTR_MBOX, 1..) => {
-                self.happens_before.acquire_from_host(self.id);
+            (SPU_RD_EVENT_STAT, 1) => self.timeline.acquire_all(),
+            (SPU_RD_IN_MBOX | SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2, 1..) => {
+                self.timeline.acquire_waiting(channel, count);
             }
+            (SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX, 1..) => {
+                self.timeline.acquire_room(outbox(channel), None)
+            }
+            // Programs spin on these, so they skip the search for the channel's name.
+            (
+                SPU_RD_EVENT_STAT
+                | SPU_RD_SIG_NOTIFY_1
+                | SPU_RD_SIG_NOTIFY_2
+                | MFC_CMD..=SPU_WR_OUT_INTR_MBOX,
+                _,
+            ) => {}
             (_, 0) if use_of(channel) == Use::Reserved => {
                 self.wrong_channel(spe, "counts", channel, "the chip gives 0")
             }

@@ -13,13 +13,16 @@ use super::transfer::{Footprint, Origin, Transfer, unread_elements};
 impl Checker {
     pub(super) fn issue(&mut self, spe: &View<'_>, command: DmaCommand) {
         self.evict_if_full();
-        let origin = Origin::new(command, self.place(spe, command.pc));
+        let origin = Origin::new(command, self.place(spe, command.pc), self.timeline.issue());
         self.check_parameters(spe, &origin);
+        if self.updates.concerns(&origin) {
+            self.check_update(spe, &origin);
+        }
         let transfer = self.queue.new_transfer(origin);
         if !transfer.origin.is_get() && transfer.is_ordered() {
             // This put is fenced, so an SPE that sees its data may rely on every command that it waits for.
             let earlier = self.queue.transfers.iter().filter(|earlier| transfer.follows(earlier));
-            earlier.for_each(|earlier| self.happens_before.release(&earlier.origin));
+            earlier.for_each(|earlier| self.timeline.release_behind(&earlier.origin, &transfer.origin));
         }
         if command.opcode.is_list() {
             return self.read_list(spe, transfer);
@@ -32,7 +35,7 @@ impl Checker {
         self.retire_until_stalls(command.tag.mask());
         if let Some(index) = self.queue.position(&command) {
             let list = self.queue.transfers.remove(index);
-            let origin = Origin::new(command, list.origin.place.clone());
+            let origin = Origin::new(command, list.origin.place.clone(), self.timeline.issue());
             self.read_list(spe, Transfer { origin, has_stalled: false, ..list });
         }
     }
@@ -70,11 +73,19 @@ impl Checker {
     pub(super) fn moved(&mut self, spe: &View<'_>, command: DmaCommand, ls: LsAddr, ea: Ea, size: u32) {
         let Some(index) = self.queue.position(&command) else { return };
         let transfer = &self.queue.transfers[index];
+        if transfer.origin.is_atomic() {
+            self.updates.note_atomic_move(spe, &transfer.origin);
+        }
         if transfer.origin.is_get() && !command.opcode.is_list() {
             let repeats = self.queue.last_get.replace(ea) == Some(ea);
             let purpose =
                 if repeats || transfer.origin.is_flag() { GetPurpose::Poll } else { GetPurpose::Data };
-            self.happens_before.acquire_flags(self.id, ea, size, purpose);
+            if let Some(put) = self.timeline.acquire_flags(spe, (ea, size), purpose)
+                && transfer.origin.is_flag()
+                && !transfer.origin.is_atomic()
+            {
+                self.updates.note_unordered_get(&transfer.origin, put);
+            }
             if repeats || transfer.origin.is_atomic() {
                 self.retire_acknowledged();
             }
@@ -89,7 +100,8 @@ impl Checker {
     /// Checks `part`, the memory that `transfer` uses from now on, and inserts the transfer into the queue.
     fn begin(&mut self, spe: &View<'_>, mut transfer: Transfer, part: Footprint) {
         self.check_order(spe, &transfer, &part);
-        self.check_other_spes(spe, &transfer, &part);
+        self.check_sharing(spe, &transfer.origin, &part);
+        self.check_variable(spe, &transfer.origin, &part.data.bounds());
         for span in part.data.iter() {
             if transfer.origin.is_get() {
                 self.shadow.begin_get(local(span));

@@ -4,10 +4,11 @@
 //! tag status, no matter when its data really moved. So the findings for one SPE do not depend on timing.
 //!
 //! Each rule is a method of [`Checker`] that calls [`Checker::report`], in the file for what it inspects:
-//! `loads`, `access` (stores and fetches), `stack`, `channels`, or `rules` (MFC commands). `finding` lists
-//! the kinds of finding.
+//! `loads`, `access` (stores and fetches), `stack`, `channels`, `rules` (MFC commands), `variables`,
+//! `updates` (of shared values) or `sharing` (with other SPEs and the host). `finding` lists the kinds of finding.
 
 mod access;
+mod allow;
 mod backtrace;
 mod channels;
 mod commands;
@@ -16,12 +17,17 @@ mod happens_before;
 mod instructions;
 mod loads;
 mod log;
+mod lookahead;
 mod queue;
 mod rules;
 mod shadow;
+mod sharing;
+mod slices;
 mod spans;
 mod stack;
 mod transfer;
+mod updates;
+mod variables;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -32,17 +38,23 @@ use spe_isa::{Instruction, LsAddr};
 use spe_sim::internal::InstructionFilter;
 use spe_sim::{DmaCommand, Event, Observer, Spe, Stop, View};
 
+pub use self::allow::Allowance;
 pub use self::backtrace::FindingSite;
 use self::backtrace::{Place, Side};
 use self::finding::Finding;
 pub use self::finding::{FindingSummary, Kind};
 pub(crate) use self::happens_before::HappensBefore;
+use self::happens_before::Timeline;
+pub use self::happens_before::{HostAccess, HostMonitor, HostOperation, Message, Outbox};
 use self::loads::Loads;
 pub use self::log::FindingCounts;
 pub(crate) use self::log::Log;
 use self::queue::Queue;
 use self::shadow::Shadow;
+pub use self::slices::Share;
 use self::stack::Stack;
+use self::updates::Updates;
+use self::variables::Variables;
 use crate::call_stack::CallStack;
 
 /// How many instructions a transfer is delayed by, if no option decides. With no delay, a tag status of kind
@@ -74,6 +86,8 @@ pub fn deliver_findings(spe: &mut Spe, delivery: Delivery) {
 /// [`Delivery::HoldAndStop`].
 pub fn take_findings(spe: &mut Spe) -> Vec<FindingSummary> {
     let Some(checker) = spe.observer_mut::<Checker>() else { return Vec::new() };
+    checker.collect_host_races();
+    checker.stop_requested = false;
     if checker.delivery == Delivery::Hold {
         checker.reported.clear();
     }
@@ -84,7 +98,7 @@ pub fn take_findings(spe: &mut Spe) -> Vec<FindingSummary> {
 /// not happen before that run.
 pub fn note_start(spe: &mut Spe) {
     if let Some(checker) = spe.observer_mut::<Checker>() {
-        checker.happens_before.acquire_from_host(checker.id);
+        checker.timeline.acquire_start();
         checker.start_is_noted = true;
     }
 }
@@ -94,13 +108,15 @@ pub fn note_start(spe: &mut Spe) {
 type FindingKey = (Kind, LsAddr, Option<LsAddr>);
 
 pub(crate) struct Checker {
-    id: u32,
     shadow: Shadow,
     queue: Queue,
     loads: Loads,
     stack: Stack,
     calls: CallStack,
-    happens_before: Arc<HappensBefore>,
+    timeline: Timeline,
+    updates: Updates,
+    variables: Variables,
+    pub(crate) allowances: Vec<Allowance>,
     log: Arc<Log>,
     delivery: Delivery,
     /// Whether the checker chooses when transfers complete; see [`TRANSFER_DELAY`].
@@ -111,23 +127,24 @@ pub(crate) struct Checker {
     start_is_noted: bool,
     /// Whether the current library call could tell the program what other SPEs have done.
     call_may_synchronise: bool,
-    /// The index in the log of each mistake so far.
-    reported: FxHashMap<FindingKey, usize>,
+    /// The index in the log of each mistake so far, or `None` if it is allowed.
+    reported: FxHashMap<FindingKey, Option<usize>>,
     held: Vec<(usize, FindingSummary)>,
     stop_requested: bool,
 }
 
 impl Checker {
     pub(crate) fn new(id: u32, happens_before: Arc<HappensBefore>, log: Arc<Log>) -> Checker {
-        happens_before.add_spe(id);
         Checker {
-            id,
             shadow: Shadow::new(),
             queue: Queue::default(),
             loads: Loads::default(),
             stack: Stack::default(),
             calls: CallStack::default(),
-            happens_before,
+            timeline: Timeline::new(happens_before, id),
+            updates: Updates::default(),
+            variables: Variables::default(),
+            allowances: Vec::new(),
             log,
             delivery: Delivery::Print,
             delays_transfers: false,
@@ -154,15 +171,25 @@ impl Checker {
     /// Reports a mistake. `describe` is called only the first time; repeats are just counted.
     #[cold]
     fn report(&mut self, key: FindingKey, describe: impl FnOnce(&Checker) -> Finding) {
-        if let Some(&index) = self.reported.get(&key) {
-            return self.log.repeat(index);
+        match self.reported.get(&key) {
+            Some(&Some(index)) => return self.log.repeat(index),
+            Some(None) => return self.pass(key),
+            None => {}
         }
         let finding = describe(self);
-        let summary = finding.summary();
+        if self.allowances.iter().any(|allowance| finding.is_allowed_by(allowance)) {
+            self.reported.insert(key, None);
+            return self.pass(key);
+        }
+        let summary = finding.summary(if self.timeline.has_monitored_host() {
+            allow::as_call
+        } else {
+            allow::as_option
+        });
         let index = self.log.add(finding);
-        let is_new = self.reported.values().all(|&known| known != index);
+        let is_new = self.reported.values().all(|&known| known != Some(index));
         if self.reported.len() < log::MAX_FINDINGS * 16 {
-            self.reported.insert(key, index);
+            self.reported.insert(key, Some(index));
         }
         match self.delivery {
             Delivery::Print => self.log.print(index, &summary.report),
@@ -172,6 +199,11 @@ impl Checker {
             }
             _ => {}
         }
+    }
+
+    /// Lets an allowed mistake pass. A stack overflow has already asked for the run to end.
+    fn pass(&mut self, (kind, ..): FindingKey) {
+        self.stop_requested &= kind != Kind::StackOverflow;
     }
 
     fn take_stop_request(&mut self) -> ControlFlow<()> {
@@ -208,6 +240,7 @@ impl Observer for Checker {
                 self.shadow.load(image);
                 (self.stack, self.calls, self.loads) =
                     (Stack::new(image), Default::default(), Loads::default());
+                (self.updates, self.variables) = Default::default();
                 self.reported.clear();
             }
             Event::Started => {
@@ -216,7 +249,7 @@ impl Observer for Checker {
                     self.calls = CallStack::default();
                 }
                 if !std::mem::take(&mut self.start_is_noted) {
-                    self.happens_before.acquire_from_host(self.id);
+                    self.timeline.acquire_start();
                 }
             }
             Event::Stopped(Stop::Exit(_)) => {
@@ -228,6 +261,7 @@ impl Observer for Checker {
                 self.synchronise();
                 self.retire_acknowledged();
             }
+            Event::Stopped(_) if self.timeline.has_monitored_host() => self.release_unfinished(),
             Event::CallStarted { code } => self.call_may_synchronise = !only_writes_file(spe, code),
             Event::WrittenByCall { ls, size } => {
                 self.shadow.mark_initialised(ls.0..ls.0.saturating_add(size))
@@ -235,7 +269,7 @@ impl Observer for Checker {
             Event::CallFinished => {
                 self.synchronise();
                 if std::mem::take(&mut self.call_may_synchronise) {
-                    self.happens_before.acquire_all(self.id);
+                    self.timeline.acquire_all();
                 }
             }
             Event::Interrupted { .. } => {
@@ -244,7 +278,7 @@ impl Observer for Checker {
             }
             Event::WrittenFromOutside { ls, size } => {
                 self.shadow.mark_initialised(ls.0..ls.0 + size);
-                self.happens_before.acquire_from_host(self.id);
+                self.timeline.acquire_outside_write();
                 self.retire_acknowledged();
             }
             Event::ChannelRead { channel, value } => self.read_channel(spe, channel, value),
@@ -257,6 +291,7 @@ impl Observer for Checker {
             Event::DmaCompleted(command) => self.queue.note_completion(&command),
             _ => {}
         }
+        self.collect_host_races();
         self.take_stop_request()
     }
 
@@ -269,7 +304,7 @@ impl Observer for Checker {
 impl Drop for Checker {
     fn drop(&mut self) {
         self.forget_transfers();
-        self.happens_before.remove_spe(self.id);
+        self.collect_host_races();
         self.held.iter().for_each(|(index, summary)| self.log.print(*index, &summary.report));
     }
 }

@@ -136,7 +136,7 @@ impl Checker {
                     cleared.insert(span.start & !15..span.end.next_multiple_of(16));
                 }
                 transfer.bounds = Bounds::default();
-                self.happens_before.release(&transfer.origin);
+                self.timeline.release(&transfer.origin);
             }
         }
         cleared.iter().for_each(|span| self.shadow.change(local(span), DMA_READS | DMA_WRITES, 0));
@@ -194,9 +194,7 @@ impl Checker {
 
     /// [`Self::retire_acknowledged`], if a reply could have been written to local store without an event.
     pub(super) fn retire_silently_acknowledged(&mut self) {
-        if self.queue.transfers.iter().any(is_notification)
-            && self.happens_before.may_be_written_silently(self.id)
-        {
+        if self.queue.transfers.iter().any(is_notification) && self.timeline.may_be_written_silently() {
             self.retire_acknowledged();
         }
     }
@@ -206,6 +204,11 @@ impl Checker {
             let oldest = self.queue.transfers.iter().position(|transfer| transfer.has_completed);
             self.remove(1 << oldest.unwrap_or(0));
         }
+    }
+
+    /// The run was cut short, and the host may look at what it has left.
+    pub(super) fn release_unfinished(&mut self) {
+        self.queue.transfers.iter().for_each(|transfer| self.timeline.release(&transfer.origin));
     }
 
     pub(super) fn forget_transfers(&mut self) {

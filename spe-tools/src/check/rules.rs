@@ -130,19 +130,6 @@ impl Checker {
         }
     }
 
-    /// Reports each transfer of another SPE that races with `part` of `new`.
-    pub(super) fn check_other_spes(&mut self, spe: &View<'_>, new: &Transfer, part: &Footprint) {
-        for (other, span) in self.happens_before.record(spe, &new.origin, &part.main) {
-            self.report((Kind::SpeOverlap, new.command().pc, Some(other.command.pc)), |_| {
-                Finding::new(Kind::SpeOverlap, new.origin.side(""))
-                    .and(other.side(&format!(" on SPE {}", other.place.spe)))
-                    .note(format!("both use EA {:#x}..{:#x}", span.start, span.end))
-                    .note("no mailbox, signal, flag or atomic command has passed between them since the earlier one was known to be over")
-                    .help("give each SPE its own part, or have the first wait for its tag and then tell the second")
-            });
-        }
-    }
-
     /// Reports a put of uninitialised memory. Correct programs send uninitialised padding, so a run of under
     /// 128 bytes is allowed unless it is the whole transfer.
     pub(super) fn check_initialised(&mut self, spe: &View<'_>, put: &Origin, span: &Span) {
@@ -150,7 +137,7 @@ impl Checker {
             run.len() >= LINE as usize || (*run == local(span) && !put.command.opcode.is_list())
         };
         if let Some(run) = self.shadow.longest_uninitialised(local(span)).filter(is_reportable)
-            && !self.happens_before.is_shared_with_host(self.id)
+            && !self.timeline.is_shared_with_host()
         {
             self.report((Kind::Uninitialised, put.command.pc, None), |_| {
                 Finding::new(Kind::Uninitialised, put.side(""))
@@ -177,6 +164,7 @@ impl Checker {
                 checker.advise_wait(spe, finding, &put)
             });
         }
+        self.check_updates_at_exit(spe);
         self.forget_transfers();
     }
 }

@@ -1,12 +1,13 @@
 //! One MFC command that may be unfinished: what it accesses, and what it waits for.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use spe_isa::mfc::CommandKind;
+use spe_isa::mfc::{CommandKind, DmaOrder};
 use spe_isa::{LS_SIZE, LsAddr};
 use spe_sim::{Direction, DmaCommand, Ea, View};
 
 use super::backtrace::{Place, Side};
+use super::happens_before::Times;
 use super::spans::{Span, Spans, span};
 use crate::dma_list::{ELEMENT_BYTES, ListCursor};
 
@@ -19,16 +20,17 @@ pub(super) struct Origin {
     pub(super) place: Place,
     is_get: bool,
     is_atomic: bool,
-    /// The [logical time](super::HappensBefore) at which its SPE observed its completion.
-    pub(super) released_at: OnceLock<u64>,
+    is_flag: bool,
+    pub(super) times: Times,
 }
 
 impl Origin {
-    pub(super) fn new(command: DmaCommand, place: Place) -> Arc<Origin> {
+    pub(super) fn new(command: DmaCommand, place: Place, times: Times) -> Arc<Origin> {
         let is_get = command.opcode.direction() == Some(Direction::Get);
         let is_atomic =
             command.opcode.is_immediate() || command.opcode.kind() == Some(CommandKind::PutLineQueued);
-        Arc::new(Origin { command, place, is_get, is_atomic, released_at: OnceLock::new() })
+        let is_flag = is_atomic || (!command.opcode.is_list() && command.size <= LINE);
+        Arc::new(Origin { command, place, is_get, is_atomic, is_flag, times })
     }
 
     pub(super) fn side(&self, remark: &str) -> Side {
@@ -45,7 +47,17 @@ impl Origin {
 
     /// Whether it is at most 128 bytes. Such a transfer is atomic, so it can serve as a flag between SPEs.
     pub(super) fn is_flag(&self) -> bool {
-        self.is_atomic() || (!self.command.opcode.is_list() && self.command.size <= LINE)
+        self.is_flag
+    }
+
+    /// Whether it has a fence or a barrier of its own.
+    pub(super) fn is_fenced(&self) -> bool {
+        self.command.opcode.order() != DmaOrder::Unordered
+    }
+
+    /// Whether the two race with the same accesses, if they use the same bytes.
+    pub(super) fn is_like(&self, other: &Origin) -> bool {
+        self.is_get == other.is_get && self.is_atomic == other.is_atomic && self.is_flag == other.is_flag
     }
 
     /// How a program waits for it, for a finding's help.

@@ -1,11 +1,14 @@
 //! The checker, on programs in assembly text.
 
 mod accesses;
+mod allow;
 mod lists;
 mod mistakes;
 mod order;
 mod reports;
 mod spes;
+mod updates;
+mod variables;
 
 use ppu_host::session::Session;
 use spe_isa::Quad;
