@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `attach` | Starts a front end inside a host program |
 //! | `console`, `gdb`, `dap` | The front ends |
+//! | `post_mortem` | Backtraces for the reports of SPEs that no debugger holds |
 //! | `engine` | Threads, breakpoints, stepping and reverse execution |
 //! | `expr` | C expressions and their values |
 //! | `dwarf` | Lines, frames, types and variable locations |
@@ -19,6 +20,7 @@ mod dwarf;
 mod engine;
 mod expr;
 mod gdb;
+mod post_mortem;
 
 use spe_tools::internal::{lock, say};
 
@@ -31,4 +33,5 @@ pub mod internal {
     pub use crate::dap::{DapLaunch, DapServer};
     pub use crate::engine::{Debugger, Ending, Launcher, Link};
     pub use crate::gdb::GdbServer;
+    pub use crate::post_mortem::{abort_report, stop_report};
 }

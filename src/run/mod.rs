@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use ppu_host::session::internal::{Termination, TerminationGuard};
+use ppu_host::session::internal::{Termination, TerminationGuard, abort_report, stop_report};
 use ppu_host::session::{Session, SimulatorArgs};
 use spe_sim::internal::{TimeLimit, stop_spes};
 use spe_sim::{Report, Spe, SpeHandle, Stop, System};
@@ -73,6 +73,9 @@ fn run_in(
     if args.program.gameos {
         gameos::apply_group_exit(&mut ended);
     }
+    for report in ended.iter().filter_map(|(spe, stop)| abort_report(&spe.view(), stop)) {
+        say(format_args!("error: {report}"));
+    }
     print_stats(session, &ended, started.elapsed());
     let finished = match session.finish().map_err(Failure::from).and(report()) {
         // The checker has said why it ended the run.
@@ -134,7 +137,7 @@ fn exit_status(
             Stop::Exit(_) => {}
             Stop::Requested => unfinished.push(spe.view()),
             Stop::OutputLost(error) => return Err(Failure::output(error)),
-            _ => return Err(Failure::fault(hints::add(stop.report(&spe.view()), spe, stop, args))),
+            _ => return Err(Failure::fault(hints::add(stop_report(&spe.view(), stop), spe, stop, args))),
         }
     }
     if unfinished.is_empty() && ended.len() == handles.len() {

@@ -36,7 +36,7 @@ fn mistakes_in_c_are_blamed_on_their_lines_and_correct_code_passes() {
         let parts =
             ["rewriting its whole quadword", "runs into data", "runs into the heap", "uninitialised memory"];
         for ((case, part), (status, text)) in cases.iter().zip(parts).zip(&outcomes) {
-            let line = 1 + source.lines().position(|line| line.ends_with(&format!("/* {case} */"))).unwrap();
+            let line = crate::marked_line(source, case);
             let blamed =
                 text.lines().nth(1).is_some_and(|first| first.contains(&format!("checked.c:{line} in")));
             assert!(*status == 125 && blamed && text.contains(part), "{level} {case}: {text}");

@@ -1,4 +1,5 @@
-/* The first block of the heap, with malloc's overhead of 34 bytes, ends exactly on a page boundary. */
+/* The first malloc's request to sbrk ends exactly on a page boundary. For 94 bytes it asks for 128: 112 for the block
+   and its header, rounded up to 16, and 16 for the smallest free block after it. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 //! What the loader and the fault messages make of compiled C: debug data, overlays and `__ea` variables.
 
+mod aborts;
 mod checker;
 mod ea;
 
@@ -26,6 +27,11 @@ fn run_each<'a>(files: &str, flags: &str, lists: &[impl AsRef<[&'a str]>]) -> Ve
     build.compile().unwrap().write(&folder).unwrap();
     let program = folder.path().join("program.elf");
     lists.iter().map(|arguments| run_on_both_engines(&program, arguments.as_ref())).collect()
+}
+
+/// The number of the line of `source` that ends with `mark` in a comment.
+fn marked_line(source: &str, mark: &str) -> usize {
+    1 + source.lines().position(|line| line.ends_with(&format!("/* {mark} */"))).unwrap()
 }
 
 fn run_on_both_engines(program: &std::path::Path, arguments: &[&str]) -> (i32, String) {

@@ -73,6 +73,15 @@ fn an_uncaught_fault_is_explained_and_ends_the_program() {
 }
 
 #[test]
+fn an_abort_is_explained_and_is_still_an_exit() {
+    let output = PLATFORM.run("abort_and_exit", &[]);
+    let said = text(&output.stderr);
+    assert!(output.status.success(), "{said}");
+    assert!(said.starts_with("error: SPE 0 aborted") && said.contains(" in main+"), "{said}");
+    assert_eq!(said.matches("error:").count(), 1);
+}
+
+#[test]
 fn a_crash_of_the_host_is_still_a_crash() {
     assert_eq!(PLATFORM.run("crash", &[]).status.signal(), Some(libc::SIGSEGV));
 }

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <spu_mfcio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <utime.h>
@@ -123,6 +124,7 @@ int main(unsigned long long id __attribute__((unused)), unsigned long long argp,
     case INCREMENT: increment(argp); break;
     case USE_FILES: use_files(argp); break;
     case USE_HEAP: argp = allocate(PUT_BYTES), put(argp, 0), spu_write_out_intr_mbox(argp >> 32), spu_write_out_mbox(argp); break;
+    case ABORT: abort();
     case TIME_BASE: spu_write_out_mbox(time_base()); break;
     }
     return 0;

@@ -8,6 +8,7 @@ use libspe2_sys::{
     SPE_INVALID_DMA, SPE_ISOLATION_ERROR, SPE_NO_CALLBACKS, SPE_RUN_USER_REGS, SPE_RUNTIME_ERROR,
     SPE_RUNTIME_EXCEPTION, SPE_SPU_HALT, SPE_SPU_INVALID_INSTR, SPE_STOP_AND_SIGNAL,
 };
+use ppu_host::session::internal::{abort_report, stop_report};
 use rustix::io::Errno;
 use spe_abi::calls::CallClass;
 use spe_abi::stop::StopCode;
@@ -163,7 +164,10 @@ impl Run<'_> {
         let status = stop.status_word();
         let info = |reason, result| Some(StopInfo { reason, result, status });
         match stop {
-            Stop::Exit(code) => info(SPE_EXIT, code.into()),
+            Stop::Exit(code) => {
+                report.inspect(|abort| print_error(abort));
+                info(SPE_EXIT, code.into())
+            }
             Stop::Call(class) if self.callback_mode == CallbackMode::Serve => {
                 info(SPE_CALLBACK_ERROR, self.run_callback(class, report)?)
             }
@@ -172,7 +176,7 @@ impl Run<'_> {
             Stop::Breakpoint => {
                 self.force_signal(ForcedSignal { number: libc::SIGTRAP, code: 0, address: 0 }, report)
             }
-            Stop::Fault(fault) => self.report_fault(&fault, status),
+            Stop::Fault(fault) => self.report_fault(&fault, report, status),
             // The program has already received `SIGPIPE`, and the SPU `EPIPE`.
             Stop::OutputLost(_) => None,
             Stop::Requested => self.await_restart(),
@@ -202,10 +206,14 @@ impl Run<'_> {
             }
             // The checker has already printed its finding.
             Stop::Observer => false,
-            Stop::Exit(_) | Stop::Signal(_) | Stop::Isolation(_) | Stop::Requested | Stop::Fault(_) => false,
+            Stop::Exit(_) => {
+                let report = abort_report(&spe.view(), &stop);
+                return (stop, report);
+            }
+            Stop::Signal(_) | Stop::Isolation(_) | Stop::Requested => false,
             _ => true,
         };
-        let report = needs_report.then(|| stop.report(&spe.view()));
+        let report = needs_report.then(|| stop_report(&spe.view(), &stop));
         (stop, report)
     }
 
@@ -243,7 +251,7 @@ impl Run<'_> {
         info
     }
 
-    fn report_fault(&mut self, fault: &Fault, status: u32) -> Option<StopInfo> {
+    fn report_fault(&mut self, fault: &Fault, report: Option<Report>, status: u32) -> Option<StopInfo> {
         let runtime_error = |result| StopInfo { reason: SPE_RUNTIME_ERROR, result, status };
         let (info, signal) = match fault.kind {
             FaultKind::InvalidInstruction { .. } => {
@@ -270,9 +278,9 @@ impl Run<'_> {
             _ => (runtime_error(SPE_SPU_HALT), None),
         };
         if let Some(signal) = signal.filter(|_| self.context.flags & SPE_EVENTS_ENABLE == 0) {
-            return self.force_signal(signal, Some(fault.report()));
+            return self.force_signal(signal, report);
         }
-        print_error(fault);
+        report.inspect(|report| print_error(report));
         Some(info)
     }
 

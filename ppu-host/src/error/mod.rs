@@ -93,6 +93,8 @@ pub enum FaultKind {
     DmaCommand,
     /// It made a call, `stop 0x21nn`, that nothing serves.
     UnservedCall,
+    /// Simulator only: it called `abort`, as a failed `assert` does. On a Cell that is an exit with status 6.
+    Abort,
     /// Anything else, such as a breakpoint or a stack overflow.
     Other,
 }

@@ -59,7 +59,7 @@ pub(super) fn fault(spe: u32, kind: FaultKind, next_pc: u32, status: i32) -> Err
         FaultKind::DmaAddress => "issued DMA to a bad address",
         FaultKind::DmaCommand => "issued an invalid DMA command",
         FaultKind::UnservedCall => "made a call that nobody serves",
-        FaultKind::Other => "failed",
+        FaultKind::Abort | FaultKind::Other => "failed",
     };
     let report = format!(
         "SPE {spe} {what}\n  note: it stopped at {next_pc:#x} with status {status:#x}\n  \

@@ -21,6 +21,7 @@ mod args;
 mod at_exit;
 mod attach_args;
 mod error;
+mod post_mortem;
 #[allow(unsafe_code, reason = "it installs signal handlers")]
 mod termination;
 
@@ -45,6 +46,7 @@ use crate::lock;
 pub mod internal {
     pub use super::args::ChipArgs;
     pub use super::attach_args::socket_address;
+    pub use super::post_mortem::{abort_report, stop_report};
     pub use super::termination::{INTERRUPTS, Termination, TerminationGuard};
 }
 

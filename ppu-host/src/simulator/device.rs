@@ -21,6 +21,7 @@ use crate::backend::{
     self, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings, Start,
     StopHandler,
 };
+use crate::session::internal::stop_report;
 use crate::worker::Worker;
 use crate::{Ea, Error, Program, Result, Signal, SignalMode, Stop, lock};
 
@@ -100,10 +101,10 @@ impl SimulatedSpe {
         use spe_sim::Stop::{BudgetSpent, Deadlock, Exit, Fault, OutputLost, Requested};
         loop {
             let stop = self.cell.termination.during(spe, |spe| host.run(spe));
-            let report = |spe: &Spe| stop.report(&spe.view()).to_string();
+            let report = |spe: &Spe| stop_report(&spe.view(), &stop).to_string();
             let fault = |spe: &Spe, kind| Error::Fault { spe: self.id(), kind, report: report(spe) };
             let code = match &stop {
-                Exit(status) => return Ok(Stop::Exit(*status)),
+                Exit(status) => return errors::unless_aborted(spe, &stop).map(|()| Stop::Exit(*status)),
                 Requested => return Ok(Stop::Cancelled),
                 Fault(cause) => return Err(fault(spe, errors::fault_kind(cause))),
                 Deadlock(deadlock) => return Err(errors::deadlock(deadlock)),

@@ -8,6 +8,7 @@ use spe_sim::internal::Awaited as SimulatedWait;
 use spe_sim::{Site, Spe};
 use spe_tools::internal::{FindingKind, FindingSite, FindingSummary, take_findings};
 
+use crate::session::internal::abort_report;
 use crate::{
     Awaited, BudgetSpent, Deadlock, Error, FaultKind, Finding, Findings, Location, Result, Rule, Signal,
     Stop, Waiter,
@@ -25,6 +26,12 @@ pub(super) fn fault_kind(fault: &spe_sim::Fault) -> FaultKind {
         },
         _ => FaultKind::Other,
     }
+}
+
+/// Fails if the exit `stop` came from `abort`.
+pub(super) fn unless_aborted(spe: &Spe, stop: &spe_sim::Stop) -> Result<()> {
+    let Some(report) = abort_report(&spe.view(), stop) else { return Ok(()) };
+    Err(Error::Fault { spe: spe.view().id(), kind: FaultKind::Abort, report: report.to_string() })
 }
 
 fn location(spe: u32, site: &Site) -> Location {

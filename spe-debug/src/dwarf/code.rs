@@ -59,7 +59,7 @@ impl Program {
         self.file_bytes(place.address, wanted)?.first_chunk().copied().map(u32::from_be_bytes)
     }
 
-    pub(super) fn instruction(&self, place: Place) -> Option<Instruction> {
+    pub(crate) fn instruction(&self, place: Place) -> Option<Instruction> {
         Instruction::decode(self.code_word(place)?, Cpu::Edp)
     }
 

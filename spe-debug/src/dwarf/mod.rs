@@ -48,7 +48,7 @@ pub(crate) use scope::{Scope, TypeTag};
 use spe_sim::{Image, Spe};
 pub(crate) use target::{AccessError, Address, Special, Target};
 pub(crate) use tree::Entry;
-pub(crate) use unwind::{Call, Saved, StackError};
+pub(crate) use unwind::{Call, LINK_OFFSET, SP, Saved, StackError};
 
 /// An instruction. Overlays share addresses, so the address alone does not name one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

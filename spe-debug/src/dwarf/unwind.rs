@@ -9,12 +9,12 @@ use super::code::word_is_call;
 use super::{Place, Program, Target, prologue};
 use crate::lock;
 
-pub(super) const SP: usize = 1;
+pub(crate) const SP: usize = 1;
 pub(super) const FRAME_POINTER: usize = 127;
 /// This register and those above it are callee-saved.
 pub(super) const FIRST_PRESERVED: usize = 80;
 /// Where a function saves its link, in its caller's frame.
-const LINK_OFFSET: i32 = 16;
+pub(crate) const LINK_OFFSET: i32 = 16;
 /// Local store has no room for more frames.
 const MAX_CALLS: usize = LS_SIZE as usize / 32;
 

@@ -25,6 +25,13 @@ impl Report {
         self.line(format!("--> {site}  {label}"))
     }
 
+    /// Adds the callers of the first place, innermost first.
+    pub fn called_from(mut self, callers: Vec<String>) -> Report {
+        let index = self.lines.len().min(1);
+        self.lines.splice(index..index, callers.iter().map(|caller| format!("      called from {caller}")));
+        self
+    }
+
     /// Adds a fact.
     pub fn note(self, text: impl fmt::Display) -> Report {
         self.line(format!("note: {text}"))

@@ -15,6 +15,12 @@ void a_run_resumes_after_each_stop_and_gives_the_exit_code(void)
     CHECK(run(loaded(0), EXIT_WITH, (void *)77) == 0 && stop.result.spe_exit_code == 77);
 }
 
+void abort_and_exit(void)
+{
+    CHECK(run(loaded(0), ABORT, NULL) == 0 && stop.stop_reason == SPE_EXIT && stop.result.spe_exit_code == 6);
+    CHECK(run(loaded(0), EXIT_WITH, (void *)6) == 0 && stop.result.spe_exit_code == 6);
+}
+
 void bad_arguments_set_the_documented_errno(void)
 {
     spe_context_ptr_t spe = loaded(0);
