@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use spe_sim::Spe;
 use spe_sim::internal::StartBarrier;
 
-use crate::check::{Allowance, Checker, HappensBefore, HostMonitor};
+use crate::check::{Allowance, Checker, Definedness, HappensBefore, HostMonitor};
 use crate::reports::Reports;
 use crate::timing::{Bus, CycleCounter, Model};
 
@@ -14,6 +14,8 @@ use crate::timing::{Bus, CycleCounter, Model};
 pub struct ToolOptions {
     /// Attach the checker.
     pub check: bool,
+    /// Have the checker find values that nothing wrote, too.
+    pub check_values: bool,
     /// The findings to let pass.
     pub allowances: Vec<Allowance>,
     /// Attach the timing model, even if no report needs it.
@@ -58,6 +60,7 @@ impl Tools {
             let mut checker =
                 Checker::new(spe.view().id(), self.happens_before.clone(), self.reports.findings.clone());
             checker.delays_transfers = !self.options.has_dma_timing && !spe.takes_turns();
+            checker.definedness = self.options.check_values.then(Definedness::new);
             checker.allowances = self.options.allowances.clone();
             spe.observe(Box::new(checker));
         }

@@ -3,6 +3,7 @@
 mod aborts;
 mod checker;
 mod ea;
+mod values;
 
 use std::process::Command;
 

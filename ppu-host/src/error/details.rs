@@ -138,6 +138,8 @@ pub enum Rule {
     MissingSync,
     /// A put reads local store that nothing has written.
     UninitialisedPut,
+    /// A value that nothing wrote reaches a put, a branch or an address. Only `check_values` finds it.
+    UninitialisedValue,
     /// A channel is reserved, or is used in the wrong way.
     ChannelMisuse,
     /// The host reads or writes a buffer or local store, and nothing orders that with a transfer of the same bytes.

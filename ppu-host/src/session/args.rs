@@ -28,6 +28,9 @@ pub struct SimulatorArgs {
     /// Check, and also write the findings as JSON
     #[arg(long, value_name = "FILE")]
     check_json: Option<PathBuf>,
+    /// Check, and also find values that nothing wrote, on the interpreter
+    #[arg(long)]
+    check_values: bool,
     /// Let one kind of finding pass: everywhere, or at a FILE:LINE, FILE, FUNCTION or address
     #[arg(long, value_name = "KIND[@PLACE]")]
     allow: Vec<Allowance>,
@@ -173,12 +176,13 @@ impl SimulatorArgs {
     }
 
     pub(super) fn checks(&self) -> bool {
-        self.check || self.check_json.is_some()
+        self.check || self.check_values || self.check_json.is_some()
     }
 
     pub(super) fn tool_options(&self) -> ToolOptions {
         ToolOptions {
             check: self.checks(),
+            check_values: self.check_values,
             allowances: self.allow.clone(),
             timing: self.tools.timing,
             has_dma_timing: self.seed.is_some() || self.dma.is_some(),

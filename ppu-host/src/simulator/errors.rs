@@ -99,6 +99,7 @@ fn rule(kind: FindingKind) -> Rule {
         FindingKind::StackOverflow => Rule::StackOverflow,
         FindingKind::MissingSync => Rule::MissingSync,
         FindingKind::Uninitialised => Rule::UninitialisedPut,
+        FindingKind::UninitialisedValue => Rule::UninitialisedValue,
         FindingKind::Channel => Rule::ChannelMisuse,
     }
 }

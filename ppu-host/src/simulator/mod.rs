@@ -153,6 +153,12 @@ impl SimulatorBuilder {
         self.options("--check")
     }
 
+    /// Has the checker also find values that nothing wrote, where they reach a put, a branch or an address. That
+    /// runs on the interpreter, and so is much slower.
+    pub fn check_values(self) -> Self {
+        self.options("--check --check-values")
+    }
+
     /// Lets the checker pass findings of one `rule` that name `place`, on either side. That is `"FILE:LINE"`,
     /// `"FILE"`, `"FUNCTION"`, an address such as `"0x1a0"`, or `"*"` for anywhere.
     pub fn allow(self, rule: crate::Rule, place: &str) -> Self {

@@ -55,6 +55,7 @@ kinds! {
     StackOverflow => ("stack_overflow", "stack overflow", ""),
     MissingSync => ("missing_sync", "store into code with no `sync`", ""),
     Uninitialised => ("uninitialised_put", "DMA from uninitialised memory", ""),
+    UninitialisedValue => ("uninitialised_value", "use of an uninitialised value", ""),
     Channel => ("channel_misuse", "channel misuse", ""),
 }
 

@@ -12,6 +12,7 @@ mod allow;
 mod backtrace;
 mod channels;
 mod commands;
+mod definedness;
 mod finding;
 mod happens_before;
 mod instructions;
@@ -41,6 +42,7 @@ use spe_sim::{DmaCommand, Event, Observer, Spe, Stop, View};
 pub use self::allow::Allowance;
 pub use self::backtrace::FindingSite;
 use self::backtrace::{Place, Side};
+pub(crate) use self::definedness::Definedness;
 use self::finding::Finding;
 pub use self::finding::{FindingSummary, Kind};
 pub(crate) use self::happens_before::HappensBefore;
@@ -116,6 +118,8 @@ pub(crate) struct Checker {
     timeline: Timeline,
     updates: Updates,
     variables: Variables,
+    /// Present at the deeper level, which must see every instruction.
+    pub(crate) definedness: Option<Box<Definedness>>,
     pub(crate) allowances: Vec<Allowance>,
     log: Arc<Log>,
     delivery: Delivery,
@@ -144,6 +148,7 @@ impl Checker {
             timeline: Timeline::new(happens_before, id),
             updates: Updates::default(),
             variables: Variables::default(),
+            definedness: None,
             allowances: Vec::new(),
             log,
             delivery: Delivery::Print,
@@ -226,10 +231,13 @@ impl Observer for Checker {
     }
 
     fn instruction_filter(&self) -> Option<InstructionFilter> {
-        Some(self.filter.clone())
+        self.definedness.is_none().then(|| self.filter.clone())
     }
 
     fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
+        if self.definedness.is_some() {
+            self.check_values(spe, instruction);
+        }
         self.check_instruction(spe, instruction)
     }
 
@@ -292,6 +300,7 @@ impl Observer for Checker {
             _ => {}
         }
         self.collect_host_races();
+        self.check_values_of_event(spe, event);
         self.take_stop_request()
     }
 
