@@ -65,7 +65,8 @@ pub mod internal {
     pub use crate::memory::map::Area;
     pub use crate::memory::{AddressSpace, Block, GuardedCopy, Inaccessible, LINE_SIZE, Line};
     pub use crate::observe::deadlock::{Awaited, Waiter};
-    pub use crate::observe::filter::InstructionFilter;
+    pub use crate::observe::probes::{AccessKind, CallStack, ProbeSet, Probes, WriteHistory, accessed_quad};
+    pub use crate::observe::trace::{BlockTrace, TraceEntry};
     pub use crate::spe::channel_state::ChannelState;
     pub use crate::spe::gameos;
     pub use crate::spe::replay::Recording;

@@ -57,8 +57,7 @@ impl Tools {
     /// Attaches the chosen tools to a new SPE.
     pub fn attach(&self, spe: &mut Spe) {
         if self.options.check {
-            let mut checker =
-                Checker::new(spe.view().id(), self.happens_before.clone(), self.reports.findings.clone());
+            let mut checker = Checker::new(spe, self.happens_before.clone(), self.reports.findings.clone());
             checker.delays_transfers = !self.options.has_dma_timing && !spe.takes_turns();
             checker.definedness = self.options.check_values.then(Definedness::new);
             checker.allowances = self.options.allowances.clone();

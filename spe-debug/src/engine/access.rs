@@ -1,7 +1,8 @@
 //! Accesses to local store, as watchpoints and the history see them.
 
 use spe_isa::{Instruction, LS_SIZE, Quad};
-use spe_sim::{DmaCommand, Ea};
+use spe_sim::internal::{AccessKind, ProbeSet};
+use spe_sim::{DmaCommand, Ea, Spe};
 
 use super::{Access, Cause, SpeState, Watch};
 use crate::dwarf::quadword_used;
@@ -21,6 +22,28 @@ pub(super) enum Accessor {
     Dma(DmaCommand, Ea),
     LibraryCall,
     Outside,
+}
+
+/// Marks the quadwords of `watches` in the probes of `spe`, in place of the earlier ones. Returns the probes that
+/// then catch every load and store that triggers one.
+pub(super) fn mark_watches(spe: &Spe, watches: &[Watch]) -> Option<ProbeSet> {
+    let mut marks = Vec::new();
+    for watch in watches {
+        let start = watch.address % LS_SIZE;
+        let end = start + watch.len.min(LS_SIZE);
+        for (access, kind) in [(Access::Read, AccessKind::Load), (Access::Write, AccessKind::Store)] {
+            if watch.kind.covers(access) {
+                marks.extend([(kind, start..end), (kind, 0..end.saturating_sub(LS_SIZE))]);
+            }
+        }
+    }
+    let needed = |(kind, _): &(AccessKind, _)| match kind {
+        AccessKind::Load => ProbeSet::Accesses,
+        AccessKind::Store => ProbeSet::Stores,
+    };
+    let probes = marks.iter().map(needed).max();
+    spe.probes().set_watches(marks);
+    probes
 }
 
 impl MemoryAccess {

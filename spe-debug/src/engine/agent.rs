@@ -8,6 +8,7 @@ use spe_sim::internal::gameos::GROUP_EXIT;
 use spe_sim::internal::{Processor, Supervisor};
 use spe_sim::{Site, Spe, Stop};
 
+use super::access::mark_watches;
 use super::history::Journal;
 use super::inferior::{Guard, Inferior, InferiorState, Mode, RunState, Snapshot, Thread};
 use super::plan::StopInfo;
@@ -216,11 +217,13 @@ impl Agent {
     /// Attaches the recorder only while it is needed, since any observer slows DMA.
     fn update_recorder(&mut self, spe: &mut Spe, journal: Option<Arc<Mutex<Journal>>>) {
         let accesses = spe.take_observer::<Recorder>().map(|old| old.accesses).unwrap_or_default();
-        if journal.is_some() || !self.point_checker.watches.is_empty() {
+        let probes = mark_watches(spe, &self.point_checker.watches);
+        if journal.is_some() || probes.is_some() {
             spe.observe(Box::new(Recorder {
                 handle: spe.handle(),
                 journal,
                 watches: self.point_checker.watches.clone(),
+                probes,
                 accesses,
                 has_stopped: false,
                 channel_write: None,

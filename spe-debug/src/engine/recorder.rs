@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
 use spe_isa::Instruction;
+use spe_sim::internal::ProbeSet;
 use spe_sim::{Direction, Event, Observer, SpeHandle, View};
 
 use super::access::{Accessor, MemoryAccess};
@@ -16,6 +17,7 @@ pub(super) struct Recorder {
     /// `None` while recording is off.
     pub(super) journal: Option<Arc<Mutex<Journal>>>,
     pub(super) watches: Vec<Watch>,
+    pub(super) probes: Option<ProbeSet>,
     /// The transfers and outside writes that have triggered those watches.
     pub(super) accesses: Vec<MemoryAccess>,
     /// Whether it has stopped the run before a load or store that triggers one.
@@ -52,7 +54,11 @@ impl Recorder {
 
 impl Observer for Recorder {
     fn needs_instructions(&self) -> bool {
-        !self.watches.is_empty()
+        self.probes.is_some()
+    }
+
+    fn probes(&self) -> Option<ProbeSet> {
+        self.probes
     }
 
     fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {

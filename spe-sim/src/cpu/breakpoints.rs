@@ -62,9 +62,9 @@ pub(crate) fn run_block(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit
     }
 }
 
-/// Like [`interp::run`], but stops before a breakpoint.
+/// Like [`interp::run`], but stops before a breakpoint, and obeys [`Bus::instrumentation`].
 pub(crate) fn interpret(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
-    if spu.breakpoints.addresses.is_empty() {
+    if spu.breakpoints.addresses.is_empty() && bus.instrumentation().is_none() {
         return interp::run(spu, ls, bus, limit);
     }
     loop {

@@ -62,9 +62,9 @@ impl Executor {
 
     pub(crate) fn run(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
         match self {
-            Executor::Interp => breakpoints::interpret(spu, ls, bus, limit),
             #[cfg(target_arch = "x86_64")]
-            Executor::Jit(jit) => jit.run(spu, ls, bus, limit),
+            Executor::Jit(jit) if !bus.instrumentation().every_instruction => jit.run(spu, ls, bus, limit),
+            _ => breakpoints::interpret(spu, ls, bus, limit),
         }
     }
 

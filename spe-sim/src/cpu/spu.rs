@@ -9,7 +9,8 @@ use spe_isa::internal::Fpscr;
 use spe_isa::{Cpu, Instruction, Quad};
 
 use crate::cpu::breakpoints::Breakpoints;
-use crate::observe::filter::InstructionFilter;
+use crate::observe::instrumentation::Instrumentation;
+use crate::observe::trace::BlockTrace;
 use crate::observe::view::{Inspect, View};
 
 /// Keeps the bits of an address that select an instruction.
@@ -93,13 +94,21 @@ pub(crate) trait Bus {
     /// channel instruction, or else within microseconds. Only the run loop clears it.
     fn exit_request(&self) -> &AtomicBool;
 
-    /// The instructions for which [`Self::observe`] is needed, if not all.
-    fn instruction_filter(&self) -> Option<InstructionFilter> {
-        None
+    /// Which instructions are to be observed. It does not change while an engine runs.
+    fn instrumentation(&self) -> Instrumentation {
+        Instrumentation::default()
     }
 
-    /// Called before each instruction, and only by [`run_observed`](super::interp::run_observed).
+    /// Called by the interpreter before each instruction that is to be observed.
     fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()>;
+
+    /// Called by the JIT with the instructions that compiled code has run, under [`Instrumentation::blocks`].
+    fn observe_blocks(&mut self, _spu: &Spu, _trace: &BlockTrace<'_>) {}
+
+    /// Whether the next instruction has been observed already, and was then blocked or stopped at.
+    fn has_observed(&self, _spu: &Spu) -> bool {
+        false
+    }
 }
 
 /// The channels that [`Bus::try_fast`] writes. It reads any other that it is given.

@@ -3,9 +3,11 @@
 pub(crate) mod deadlock;
 pub(crate) mod event;
 pub(crate) mod fault;
-pub(crate) mod filter;
+pub(crate) mod instrumentation;
+pub(crate) mod probes;
 pub(crate) mod report;
 pub(crate) mod stop;
+pub(crate) mod trace;
 pub(crate) mod view;
 
 use std::any::Any;
@@ -15,7 +17,8 @@ use spe_isa::Instruction;
 use spe_isa::mfc::DmaCommand;
 
 use self::event::Event;
-use self::filter::InstructionFilter;
+use self::probes::ProbeSet;
+use self::trace::BlockTrace;
 use self::view::View;
 
 /// A tool that [`Spe::observe`](crate::Spe::observe) attaches to one SPE. It is called on that SPE's thread.
@@ -30,11 +33,24 @@ pub trait Observer: Any + Send {
         false
     }
 
-    /// The instructions that it needs, if not all. It may be shown others. Asked at the start of each run.
+    /// If it needs only the instructions that hit [`Spe::probes`](crate::Spe::probes), which probes. The JIT can
+    /// then run. It may be shown other instructions too. Asked at the start of each run.
     #[doc(hidden)]
-    fn instruction_filter(&self) -> Option<InstructionFilter> {
+    fn probes(&self) -> Option<ProbeSet> {
         None
     }
+
+    /// Whether [`Self::blocks`] may be called in place of [`Self::instruction`], so that the JIT can run.
+    /// Asked at the start of each run.
+    #[doc(hidden)]
+    fn follows_blocks(&self) -> bool {
+        false
+    }
+
+    /// Called with the instructions that compiled code has run: before every event, and when it returns. The
+    /// registers are out of date.
+    #[doc(hidden)]
+    fn blocks(&mut self, _spe: &View<'_>, _trace: &BlockTrace<'_>) {}
 
     /// Called once before each instruction, however often it has to wait or is stopped at.
     fn instruction(&mut self, _spe: &View<'_>, _instruction: Instruction) -> ControlFlow<()> {

@@ -25,7 +25,8 @@ use super::shared::Shared;
 use crate::cpu::spu::{Bus, PC_MASK, Spu};
 use crate::mfc::Mfc;
 use crate::observe::event::Event;
-use crate::observe::filter::InstructionFilter;
+use crate::observe::instrumentation::Instrumentation;
+use crate::observe::trace::BlockTrace;
 use crate::random::Random;
 use crate::sync::lock;
 
@@ -312,8 +313,16 @@ impl Bus for Channels {
         &self.context.shared.exit_request
     }
 
-    fn instruction_filter(&self) -> Option<InstructionFilter> {
-        self.context.instruction_filter.clone()
+    fn instrumentation(&self) -> Instrumentation {
+        self.context.instrumentation
+    }
+
+    fn observe_blocks(&mut self, spu: &Spu, trace: &BlockTrace<'_>) {
+        self.context.observe_blocks(spu, trace);
+    }
+
+    fn has_observed(&self, spu: &Spu) -> bool {
+        self.context.has_observed(spu)
     }
 
     #[inline]

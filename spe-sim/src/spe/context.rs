@@ -13,8 +13,9 @@ use crate::mfc::MfcContext;
 use crate::observe::Observer;
 use crate::observe::event::Event;
 use crate::observe::fault::{Fault, FaultKind, ListElement};
-use crate::observe::filter::InstructionFilter;
+use crate::observe::instrumentation::Instrumentation;
 use crate::observe::stop::Stop;
+use crate::observe::trace::BlockTrace;
 use crate::sync::lock;
 
 /// The state that only the SPE's own thread uses. Its methods for simulated time are in `time.rs`.
@@ -24,9 +25,9 @@ pub(super) struct Context {
     pub(super) image: Option<Image>,
     pub(super) observers: Vec<Box<dyn Observer>>,
     /// The places in `observers` of those that need instructions.
-    pub(super) instruction_observers: Vec<usize>,
-    /// The instructions that they need, if there is only one of them and it does not need all.
-    pub(super) instruction_filter: Option<InstructionFilter>,
+    instruction_observers: Vec<usize>,
+    /// What they need of the engines.
+    pub(super) instrumentation: Instrumentation,
     /// The place of the observer that keeps time.
     pub(super) clock_observer: Option<usize>,
     /// The cycles skipped in waits, if no observer keeps time.
@@ -47,7 +48,7 @@ impl Context {
             image: None,
             observers: Vec::new(),
             instruction_observers: Vec::new(),
-            instruction_filter: None,
+            instrumentation: Instrumentation::default(),
             clock_observer: None,
             idle_cycles: 0,
             last_observed: None,
@@ -61,10 +62,8 @@ impl Context {
     pub(super) fn refresh_observers(&mut self) {
         self.instruction_observers =
             (0..self.observers.len()).filter(|&n| self.observers[n].needs_instructions()).collect();
-        self.instruction_filter = match self.instruction_observers[..] {
-            [only] => self.observers[only].instruction_filter(),
-            _ => None,
-        };
+        self.instrumentation =
+            self.observers.iter().fold(Instrumentation::default(), |all, observer| all.with(&**observer));
         self.clock_observer = self.observers.iter().position(|observer| observer.clock().is_some());
     }
 
@@ -90,6 +89,14 @@ impl Context {
                 self.shared.request_exit();
             }
         }
+        self.note_fetch_marks();
+    }
+
+    #[inline]
+    fn note_fetch_marks(&self) {
+        if self.instrumentation.probes.is_some() {
+            self.shared.ls.note_fetch_marks();
+        }
     }
 
     /// Tells the observers what other threads have written to local store since the last call.
@@ -102,12 +109,9 @@ impl Context {
         }
     }
 
-    /// Shows the observers the instruction that is about to run. They, or a breakpoint, may stop it.
+    /// Shows the observers the instruction that is about to run. They may stop it.
     #[inline]
     pub(super) fn observe_instruction(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
-        if spu.is_at_breakpoint() {
-            return ControlFlow::Break(());
-        }
         let mut flow = ControlFlow::Continue(());
         let this = Some((spu.retired, spu.pc));
         if std::mem::replace(&mut self.last_observed, this) != this {
@@ -117,8 +121,25 @@ impl Context {
                     flow = ControlFlow::Break(());
                 }
             }
+            self.note_fetch_marks();
         }
         flow
+    }
+
+    /// Shows the observers the instructions that compiled code has run.
+    pub(super) fn observe_blocks(&mut self, spu: &Spu, trace: &BlockTrace<'_>) {
+        if trace.ends_with_current {
+            self.last_observed = Some((spu.retired, spu.pc));
+        }
+        let view = spu.view(&*self.shared, self.image.as_ref());
+        for &index in &self.instruction_observers {
+            self.observers[index].blocks(&view, trace);
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_observed(&self, spu: &Spu) -> bool {
+        self.last_observed == Some((spu.retired, spu.pc))
     }
 
     pub(super) fn site(&self, address: u32) -> Site {

@@ -45,6 +45,7 @@ use crate::cpu::engine::Executor;
 use crate::cpu::spu::{PC_MASK, Spu};
 use crate::memory::Buffer;
 use crate::observe::Observer;
+use crate::observe::probes::Probes;
 use crate::observe::view::View;
 use crate::random::Random;
 use crate::sync::lock;
@@ -171,6 +172,12 @@ impl Spe {
         self.shared().is_observed.store(true, Ordering::Relaxed);
         self.channels.context.observers.push(observer);
         self.channels.context.refresh_observers();
+    }
+
+    /// The probes that its tools share.
+    #[doc(hidden)]
+    pub fn probes(&self) -> Arc<Probes> {
+        self.shared().ls.probes().clone()
     }
 
     /// The first attached tool of this type.

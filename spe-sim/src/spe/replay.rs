@@ -8,8 +8,9 @@ use spe_isa::channel::SPU_WR_SRR0;
 use spe_isa::{Instruction, Quad};
 
 use super::Spe;
-use crate::cpu::interp;
 use crate::cpu::spu::{Bus, Exit, PC_MASK, Spu};
+use crate::observe::instrumentation::Instrumentation;
+use crate::observe::probes::ProbeSet;
 
 /// What [`Spe::replay`] needs to know.
 pub trait Recording {
@@ -19,8 +20,8 @@ pub trait Recording {
     /// What `rchcnt` gave.
     fn count(&mut self, instructions: u64, channel: u8) -> u32;
 
-    /// Whether [`Self::stops_before`] is to be called, which selects the interpreter.
-    fn needs_instructions(&self) -> bool;
+    /// The [probes](Spe::probes) on whose hits [`Self::stops_before`] is to be called.
+    fn probes(&self) -> Option<ProbeSet>;
 
     /// Whether to return before this instruction. It is not asked about the first.
     fn stops_before(&mut self, instruction: Instruction, pc: u32, registers: &[Quad; 128]) -> bool;
@@ -45,15 +46,10 @@ impl Spe {
     /// Says `false` if it met a word that is no instruction.
     pub fn replay(&mut self, recording: &mut dyn Recording, limit: u64) -> bool {
         let Spe { spu, channels, executor, .. } = self;
-        let (ls, is_observed) = (&channels.context.shared.ls, recording.needs_instructions());
+        let ls = &channels.context.shared.ls;
         let mut bus = ReplayBus { recording, first: spu.retired, no_exit_request: false.into() };
         spu.pass_breakpoint();
-        let exit = if is_observed {
-            executor.restarted();
-            interp::run_observed(spu, ls, &mut bus, limit)
-        } else {
-            executor.run(spu, ls, &mut bus, limit)
-        };
+        let exit = executor.run(spu, ls, &mut bus, limit);
         if exit == Exit::FlagsNeeded {
             executor.recover_flags(spu, ls, &bus.no_exit_request);
         }
@@ -81,9 +77,12 @@ impl Bus for ReplayBus<'_> {
         &self.no_exit_request
     }
 
+    fn instrumentation(&self) -> Instrumentation {
+        Instrumentation { probes: self.recording.probes(), ..Instrumentation::default() }
+    }
+
     fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
-        let stops = spu.retired != self.first
-            && (spu.is_at_breakpoint() || self.recording.stops_before(instruction, spu.pc, &spu.regs));
+        let stops = spu.retired != self.first && self.recording.stops_before(instruction, spu.pc, &spu.regs);
         if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }

@@ -12,7 +12,6 @@ use super::environment::ThreadRole;
 use super::personality::Personality;
 use super::shared::{Activity, Change, Shared};
 use super::waiting::CYCLES_PER_TURN;
-use crate::cpu::interp;
 use crate::cpu::spu::{Exit, PC_MASK, Recovery};
 use crate::observe::event::Event;
 use crate::observe::fault::FaultKind;
@@ -130,11 +129,7 @@ impl Spe {
             false => *turn_end,
         });
         let Spe { spu, channels, executor, .. } = self;
-        let exit = if channels.context.instruction_observers.is_empty() {
-            executor.run(spu, &shared.ls, channels, limit)
-        } else {
-            interp::run_observed(spu, &shared.ls, channels, limit)
-        };
+        let exit = executor.run(spu, &shared.ls, channels, limit);
         channels.context.publish_progress(spu);
         self.handle_exit(personality, exit)
     }

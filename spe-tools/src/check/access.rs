@@ -1,30 +1,17 @@
 //! Checks the SPU's stores and instruction fetches against unfinished transfers, and its fetches against
 //! earlier stores.
 
-use spe_isa::{Instruction, LS_SIZE, LsAddr, Op, Quad};
+use spe_isa::{Instruction, LsAddr, Op, Quad};
 use spe_sim::View;
+use spe_sim::internal::{AccessKind, accessed_quad};
 
 use super::Checker;
 use super::backtrace::Place;
 use super::finding::{Finding, Kind, local_quad, local_range};
 use super::queue::TagWait;
-use super::shadow::{DMA_READS, DMA_WRITES};
 use super::transfer::Origin;
 
 pub(super) const WHOLE_QUAD: u16 = u16::MAX;
-
-/// The address of the quadword that a load or store is about to access.
-#[inline(always)]
-pub(super) fn accessed_quad(spe: &View<'_>, instruction: Instruction) -> LsAddr {
-    let base = spe.registers()[instruction.ra()].preferred();
-    let address = match instruction.op() {
-        Op::Lqd | Op::Stqd => base.wrapping_add_signed(instruction.i10() << 4),
-        Op::Lqx | Op::Stqx => base.wrapping_add(spe.registers()[instruction.rb()].preferred()),
-        Op::Lqa | Op::Stqa => (instruction.i16() << 2) as u32,
-        _ => spe.pc().wrapping_add_signed(instruction.i16() << 2),
-    };
-    LsAddr(address & (LS_SIZE - 16))
-}
 
 /// A mask with a bit for each lane that differs. Bit 0 stands for the first lane.
 #[inline(always)]
@@ -35,22 +22,31 @@ fn differences<T: PartialEq>(old: &[T], new: &[T]) -> u16 {
 impl Checker {
     #[inline(always)]
     pub(super) fn check_store(&mut self, spe: &View<'_>, instruction: Instruction) {
-        let (quad, value) = (accessed_quad(spe, instruction), &spe.registers()[instruction.rt()]);
-        if self.shadow.has(quad, DMA_READS | DMA_WRITES) {
-            self.check_racing_store(spe, quad, *value);
+        let quad = accessed_quad(instruction, spe.pc(), spe.registers());
+        if self.shadow.is_marked(AccessKind::Store, quad) {
+            let value = spe.registers()[instruction.rt()];
+            self.check_racing_store(spe, quad, value);
+            let changed_words = differences(&spe.load(quad.0).words(), &value.words()) as u8;
+            if changed_words != 0 && self.shadow.is_code(quad) {
+                self.shadow.patch(quad, LsAddr(spe.pc()), changed_words);
+            }
         }
         if instruction.ra() == 1 && instruction.op() == Op::Stqd && instruction.i10() < 0 {
             self.check_stack_growth(spe, instruction.i10() << 4);
-        }
-        let changed_words = differences(&spe.load(quad.0).words(), &value.words()) as u8;
-        if self.shadow.store(quad, LsAddr(spe.pc()), changed_words) {
-            self.check_every_instruction();
         }
     }
 
     #[cold]
     fn check_racing_store(&mut self, spe: &View<'_>, quad: LsAddr, value: Quad) {
-        self.retire_silently_acknowledged();
+        // Stores to code and watched stores come here too, and must change nothing.
+        if self
+            .queue
+            .transfers
+            .iter()
+            .any(|used| used.data_bytes(quad) | used.footprint.list.bytes_of_quad(quad) != 0)
+        {
+            self.retire_silently_acknowledged();
+        }
         let changed = differences(&spe.load(quad.0).bytes(), &value.bytes());
         // A store to another scalar in the quadword rewrites these bytes unchanged, which cannot harm a put.
         let disturbs = |bytes: u16| bytes == WHOLE_QUAD || bytes & changed != 0;
@@ -93,9 +89,12 @@ impl Checker {
                     .help("run `sync` (spu_sync) after the store; if no code was meant to change, look for a wild pointer")
             });
         }
-        if self.shadow.has(pc, DMA_WRITES)
-            && let Some((get, _)) = self.get_into(LsAddr(pc.0 & !15), 0xF << (pc.0 % 16))
-        {
+        let quad = LsAddr(pc.0 & !15);
+        // Code on the stack is a trampoline, which is about to be overwritten.
+        let is_on_stack = self.stack.holds(spe, pc);
+        if !is_on_stack && !self.shadow.is_code(pc) && self.get_into(quad, WHOLE_QUAD).is_none() {
+            self.shadow.add_code(pc);
+        } else if let Some((get, _)) = self.get_into(quad, 0xF << (pc.0 % 16)) {
             self.report((Kind::Fetch, pc, Some(get.command.pc)), |checker| {
                 let finding =
                     Finding::new(Kind::Fetch, checker.here(spe, format!("runs the instruction at {pc:#x}")));

@@ -105,9 +105,6 @@ impl Checker {
         for span in part.data.iter() {
             if transfer.origin.is_get() {
                 self.shadow.begin_get(local(span));
-                if !self.shadow.is_clean_code(LsAddr(spe.pc())) {
-                    self.check_every_instruction();
-                }
             } else if !transfer.origin.is_atomic() {
                 self.check_initialised(spe, &transfer.origin, span);
             }
@@ -119,7 +116,7 @@ impl Checker {
             part.main.iter().for_each(|span| transfer.footprint.main.insert(span.clone()));
         }
         transfer.bounds = transfer.footprint.bounds();
-        mark_in_shadow(&mut self.shadow, &transfer);
+        mark_in_shadow(&self.shadow, &transfer);
         let id = transfer.command().id;
         let index = self.queue.transfers.partition_point(|other| other.command().id < id);
         self.queue.transfers.insert(index, transfer);

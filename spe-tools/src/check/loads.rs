@@ -10,20 +10,21 @@ use std::sync::Arc;
 
 use spe_isa::{Class, Instruction, LS_SIZE, LsAddr, Op};
 use spe_sim::View;
+use spe_sim::internal::{AccessKind, accessed_quad};
 
 use super::Checker;
-use super::access::{WHOLE_QUAD, accessed_quad};
+use super::access::WHOLE_QUAD;
 use super::finding::{Finding, Kind, local_quad};
-use super::instructions::reads_own_address;
-use super::shadow::DMA_WRITES;
+use super::instructions::is_call;
 use super::transfer::{LINE, Origin};
 
-const RECENT_LOADS: usize = 32;
 /// For how many instructions a loaded value is tracked, and how many are decoded ahead to find its first use.
 const TRACKING_LIMIT: u64 = 256;
 const LOOKAHEAD: u32 = 64;
 /// The registers that carry arguments and results.
 const ARGUMENT_REGISTERS: RangeInclusive<usize> = 3..=74;
+/// A callee preserves this register and those after it.
+const FIRST_PRESERVED_REGISTER: usize = 80;
 /// In a byte mask, the one byte that a scalar of any size in the preferred slot includes.
 const PREFERRED_BYTE: u16 = 1 << 3;
 
@@ -40,9 +41,6 @@ struct Load {
 
 #[derive(Default)]
 pub(super) struct Loads {
-    /// A ring of the quadwords most recently loaded.
-    recent: [LsAddr; RECENT_LOADS],
-    count: usize,
     tracked: Vec<Load>,
 }
 
@@ -51,26 +49,46 @@ impl Loads {
     pub(super) fn is_tracking(&self) -> bool {
         !self.tracked.is_empty()
     }
-
-    /// Ends all tracking at a call, since the callee may save or copy a register whose value is dead.
-    #[inline(always)]
-    pub(super) fn leave_function(&mut self) {
-        self.tracked.clear();
-    }
 }
 
-/// The first instruction after `pc` that reads `register`, if one does before any branch.
+/// The first instruction after `pc` that reads `register`, if one does before any branch other than a call that
+/// preserves it.
 fn first_reader(spe: &View<'_>, pc: u32, register: usize) -> Option<(u32, Instruction)> {
     for pc in (1..=LOOKAHEAD).map(|count| (pc + 4 * count) % LS_SIZE) {
         let instruction = Instruction::decode(spe.word(pc), spe.cpu())?;
         if instruction.reads().any(|read| read == register) {
             return Some((pc, instruction));
         }
-        if instruction.writes() == Some(register) || instruction.op().spec().class == Class::Branch {
+        let is_preserved = is_call(instruction) && register >= FIRST_PRESERVED_REGISTER;
+        if instruction.writes() == Some(register)
+            || instruction.op().spec().class == Class::Branch && !is_preserved
+        {
             break;
         }
     }
     None
+}
+
+/// Whether the code around `load` suggests that it follows a load from the quadword at `before`: by a pointer
+/// that moves on in a loop or in a row of loads, or by its address.
+fn may_follow_load_from(spe: &View<'_>, load: Instruction, before: LsAddr) -> bool {
+    let code = |distances: RangeInclusive<i32>| {
+        distances.filter_map(|distance| {
+            let pc = spe.pc().wrapping_add_signed(4 * distance);
+            Some((distance, pc, Instruction::decode(spe.word(pc), spe.cpu())?))
+        })
+    };
+    let has_pointer = |load: Instruction| matches!(load.op(), Op::Lqd | Op::Lqx);
+    let is_earlier_load = |(_, pc, other): (i32, u32, Instruction)| match other.op() {
+        Op::Lqa | Op::Lqr => accessed_quad(other, pc, spe.registers()) == before,
+        _ => has_pointer(other) && has_pointer(load),
+    };
+    let closes_loop = |(distance, _, branch): (i32, u32, Instruction)| {
+        matches!(branch.op(), Op::Br | Op::Brz | Op::Brnz | Op::Brhz | Op::Brhnz)
+            && distance + branch.i16() <= 0
+    };
+    code(-(LOOKAHEAD as i32)..=-1).any(is_earlier_load)
+        || has_pointer(load) && code(1..=TRACKING_LIMIT as i32).any(closes_loop)
 }
 
 /// Whether the load is only the first step of storing a scalar. The race is then reported at the store.
@@ -102,7 +120,7 @@ fn is_passed_or_returned(spe: &View<'_>, mut register: usize) -> bool {
             _ if is_move(next) && next.ra() == register => register = next.rt(),
             _ if next.reads().any(|read| read == register) || next.writes() == Some(register) => break,
             Op::Brsl | Op::Brasl | Op::Bisl => {
-                return ARGUMENT_REGISTERS.contains(&register) && !reads_own_address(next);
+                return ARGUMENT_REGISTERS.contains(&register) && is_call(next);
             }
             Op::Bi => return next.ra() == 0 && register == *ARGUMENT_REGISTERS.start(),
             op if op.spec().class == Class::Branch => break,
@@ -139,21 +157,20 @@ fn bytes_used(spe: &View<'_>, reader: Instruction, load: &Load) -> u16 {
 impl Checker {
     #[inline(always)]
     pub(super) fn check_load(&mut self, spe: &View<'_>, instruction: Instruction) {
-        let quad = accessed_quad(spe, instruction);
-        if self.shadow.has(quad, DMA_WRITES) {
-            self.check_racing_load(spe, quad, instruction.rt());
+        let quad = accessed_quad(instruction, spe.pc(), spe.registers());
+        if self.shadow.is_marked(AccessKind::Load, quad) {
+            self.check_racing_load(spe, quad, instruction);
         }
-        self.loads.recent[self.loads.count % RECENT_LOADS] = quad;
-        self.loads.count = self.loads.count.wrapping_add(1);
     }
 
     #[cold]
-    fn check_racing_load(&mut self, spe: &View<'_>, quad: LsAddr, register: usize) {
+    fn check_racing_load(&mut self, spe: &View<'_>, quad: LsAddr, instruction: Instruction) {
         let Some((get, bytes)) = self.get_into(quad, WHOLE_QUAD) else { return };
+        let register = instruction.rt();
+        // Near the start of the get's buffer, the load may have run over from the buffer before.
         let start = get.command.ls.wrapped().0;
-        // The load is near the start of the get's buffer, and follows one from just before that buffer.
-        let is_overrun =
-            quad.0.wrapping_sub(start) < LINE && self.loads.recent.contains(&LsAddr(start.wrapping_sub(16)));
+        let may_be_overrun = quad.0.wrapping_sub(start) < LINE
+            && may_follow_load_from(spe, instruction, LsAddr(start.wrapping_sub(16) & !15));
         let load = Load {
             pc: LsAddr(spe.pc()),
             quad,
@@ -162,11 +179,13 @@ impl Checker {
             register,
             until: spe.instructions() + TRACKING_LIMIT,
         };
-        if bytes != WHOLE_QUAD && bytes & PREFERRED_BYTE != 0 && is_passed_or_returned(spe, register) {
+        if (bytes != WHOLE_QUAD || may_be_overrun)
+            && bytes & PREFERRED_BYTE != 0
+            && is_passed_or_returned(spe, register)
+        {
             self.report_load(spe, &load);
-        } else if bytes != WHOLE_QUAD || is_overrun {
+        } else if bytes != WHOLE_QUAD || may_be_overrun {
             self.loads.tracked.push(load);
-            self.check_every_instruction();
         } else if !begins_scalar_store(spe, register) {
             self.report_load(spe, &load);
         }
@@ -179,6 +198,15 @@ impl Checker {
                 self.report_load(spe, &load);
             } else if instruction.writes() != Some(load.register) && spe.instructions() < load.until {
                 self.loads.tracked.push(load);
+            }
+        }
+        // A callee may save or copy a register whose value is dead.
+        if is_call(instruction) {
+            for load in std::mem::take(&mut self.loads.tracked) {
+                let is_kept = load.register >= FIRST_PRESERVED_REGISTER && load.bytes == WHOLE_QUAD;
+                if is_kept && first_reader(spe, spe.pc(), load.register).is_some() {
+                    self.report_load(spe, &load);
+                }
             }
         }
     }

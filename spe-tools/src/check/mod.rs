@@ -36,7 +36,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spe_abi::calls::LibraryCall;
 use spe_isa::{Instruction, LsAddr};
-use spe_sim::internal::InstructionFilter;
+use spe_sim::internal::ProbeSet;
 use spe_sim::{DmaCommand, Event, Observer, Spe, Stop, View};
 
 pub use self::allow::Allowance;
@@ -57,7 +57,6 @@ pub use self::slices::Share;
 use self::stack::Stack;
 use self::updates::Updates;
 use self::variables::Variables;
-use crate::call_stack::CallStack;
 
 /// How many instructions a transfer is delayed by, if no option decides. With no delay, a tag status of kind
 /// "any" or "immediate" would show every tag complete, and hide a missing wait.
@@ -114,7 +113,6 @@ pub(crate) struct Checker {
     queue: Queue,
     loads: Loads,
     stack: Stack,
-    calls: CallStack,
     timeline: Timeline,
     updates: Updates,
     variables: Variables,
@@ -125,9 +123,6 @@ pub(crate) struct Checker {
     delivery: Delivery,
     /// Whether the checker chooses when transfers complete; see [`TRANSFER_DELAY`].
     pub(crate) delays_transfers: bool,
-    /// Whether `filter` passes every instruction at the moment.
-    checks_every_instruction: bool,
-    filter: InstructionFilter,
     start_is_noted: bool,
     /// Whether the current library call could tell the program what other SPEs have done.
     call_may_synchronise: bool,
@@ -138,14 +133,13 @@ pub(crate) struct Checker {
 }
 
 impl Checker {
-    pub(crate) fn new(id: u32, happens_before: Arc<HappensBefore>, log: Arc<Log>) -> Checker {
+    pub(crate) fn new(spe: &Spe, happens_before: Arc<HappensBefore>, log: Arc<Log>) -> Checker {
         Checker {
-            shadow: Shadow::new(),
+            shadow: Shadow::new(spe.probes()),
             queue: Queue::default(),
             loads: Loads::default(),
             stack: Stack::default(),
-            calls: CallStack::default(),
-            timeline: Timeline::new(happens_before, id),
+            timeline: Timeline::new(happens_before, spe.view().id()),
             updates: Updates::default(),
             variables: Variables::default(),
             definedness: None,
@@ -153,8 +147,6 @@ impl Checker {
             log,
             delivery: Delivery::Print,
             delays_transfers: false,
-            checks_every_instruction: true,
-            filter: instructions::filter(),
             start_is_noted: false,
             call_may_synchronise: false,
             reported: FxHashMap::default(),
@@ -165,7 +157,7 @@ impl Checker {
 
     /// The instruction at `pc`, with the current call stack.
     fn place(&self, spe: &View<'_>, pc: LsAddr) -> Place {
-        Place::new(spe.id(), spe.site(pc.0), self.calls.return_addresses())
+        Place::new(spe.id(), spe.site(pc.0), self.shadow.calls().return_addresses())
     }
 
     /// The current instruction as one side of a finding.
@@ -230,8 +222,8 @@ impl Observer for Checker {
         true
     }
 
-    fn instruction_filter(&self) -> Option<InstructionFilter> {
-        self.definedness.is_none().then(|| self.filter.clone())
+    fn probes(&self) -> Option<ProbeSet> {
+        Some(ProbeSet::All)
     }
 
     fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
@@ -246,15 +238,16 @@ impl Observer for Checker {
             Event::Loaded(image) => {
                 self.forget_transfers();
                 self.shadow.load(image);
-                (self.stack, self.calls, self.loads) =
-                    (Stack::new(image), Default::default(), Loads::default());
+                (self.stack, self.loads) = (Stack::new(image), Loads::default());
+                self.shadow.set_stack_floor(self.stack.program_end);
+                self.shadow.calls().clear();
                 (self.updates, self.variables) = Default::default();
                 self.reported.clear();
             }
             Event::Started => {
-                self.check_every_instruction();
+                self.shadow.set_hits_everything(self.needs_every_instruction());
                 if spe.image().is_some_and(|image| image.entry() == spe.pc()) {
-                    self.calls = CallStack::default();
+                    self.shadow.calls().clear();
                 }
                 if !std::mem::take(&mut self.start_is_noted) {
                     self.timeline.acquire_start();
@@ -280,10 +273,8 @@ impl Observer for Checker {
                     self.timeline.acquire_all();
                 }
             }
-            Event::Interrupted { .. } => {
-                self.stack.was_interrupted = true;
-                self.check_every_instruction();
-            }
+            // When a handler pops its frame, that unwrites the live red zone of the code that it interrupted.
+            Event::Interrupted { .. } => self.shadow.history_end = self.stack.program_end,
             Event::WrittenFromOutside { ls, size } => {
                 self.shadow.mark_initialised(ls.0..ls.0 + size);
                 self.timeline.acquire_outside_write();

@@ -7,7 +7,7 @@ use spe_isa::mfc::{CommandKind, DmaOrder, Tag, TagRequest};
 use spe_sim::{DmaCommand, Ea};
 
 use super::Checker;
-use super::shadow::{DMA_READS, DMA_WRITES, Shadow};
+use super::shadow::Shadow;
 use super::spans::{Spans, local};
 use super::transfer::{Bounds, Footprint, Origin, Transfer};
 use crate::dma_list::ListCursor;
@@ -118,10 +118,10 @@ fn is_notification(transfer: &Transfer) -> bool {
         && (opcode.kind() == Some(CommandKind::Signal) || opcode.order() != DmaOrder::Unordered)
 }
 
-pub(super) fn mark_in_shadow(shadow: &mut Shadow, transfer: &Transfer) {
-    let flag = if transfer.origin.is_get() { DMA_WRITES } else { DMA_READS };
-    transfer.footprint.data.iter().for_each(|span| shadow.change(local(span), 0, flag));
-    transfer.footprint.list.iter().for_each(|span| shadow.change(local(span), 0, DMA_READS));
+pub(super) fn mark_in_shadow(shadow: &Shadow, transfer: &Transfer) {
+    let mark = if transfer.origin.is_get() { Shadow::mark_get } else { Shadow::mark_put };
+    transfer.footprint.data.iter().for_each(|span| mark(shadow, local(span)));
+    transfer.footprint.list.iter().for_each(|span| shadow.mark_put(local(span)));
 }
 
 impl Checker {
@@ -139,12 +139,12 @@ impl Checker {
                 self.timeline.release(&transfer.origin);
             }
         }
-        cleared.iter().for_each(|span| self.shadow.change(local(span), DMA_READS | DMA_WRITES, 0));
+        cleared.iter().for_each(|span| self.shadow.clear_transfers(local(span)));
         // Other transfers may use the quadwords that were just cleared, so their marks are set again.
         for transfer in &self.queue.transfers {
             let Bounds { data, list, .. } = &transfer.bounds;
             if [data, list].into_iter().any(|bounds| cleared.within(bounds.clone()).next().is_some()) {
-                mark_in_shadow(&mut self.shadow, transfer);
+                mark_in_shadow(&self.shadow, transfer);
             }
         }
     }

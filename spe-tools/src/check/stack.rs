@@ -9,16 +9,13 @@ use super::finding::{Finding, Kind, name_at};
 #[derive(Default)]
 pub(super) struct Stack {
     /// The first address past the program's code and data.
-    program_end: u32,
-    /// Whether an interrupt has been taken. A handler's frame overlaps the live red zone of the interrupted
-    /// code, so from then on popped frames are not marked uninitialised.
-    pub(super) was_interrupted: bool,
+    pub(super) program_end: u32,
 }
 
 impl Stack {
     pub(super) fn new(image: &Image) -> Stack {
         let ends = image.segments().iter().map(|segment| segment.address.saturating_add(segment.size));
-        Stack { program_end: ends.max().unwrap_or(0), was_interrupted: false }
+        Stack { program_end: ends.max().unwrap_or(0) }
     }
 
     /// The end of the heap, if it is known. The start code and `sbrk` keep the free bytes below the stack
@@ -29,6 +26,11 @@ impl Stack {
         let [pointer, room, ..] = spe.registers()[1].words();
         // The slack allows for the last segment's size being rounded up, while the start code's count is not.
         pointer.checked_sub(room).filter(|&end| room != 0 && end.saturating_add(128) >= self.program_end)
+    }
+
+    /// Whether `address` is in a frame of the stack.
+    pub(super) fn holds(&self, spe: &View<'_>, address: LsAddr) -> bool {
+        (self.program_end.max(1)..=address.0).contains(&spe.registers()[1].preferred())
     }
 
     #[inline(always)]
@@ -48,11 +50,8 @@ impl Checker {
             (Op::Sf, other, 1) => value(other).wrapping_neg(),
             _ => return self.check_alloca(spe, instruction),
         };
-        let pointer = value(1) as u32;
         if step < 0 {
             self.check_stack_growth(spe, step);
-        } else if step % 16 == 0 && pointer >= self.stack.limit(spe) && !self.stack.was_interrupted {
-            self.shadow.mark_uninitialised(pointer..pointer.saturating_add_signed(step));
         }
     }
 
@@ -108,7 +107,7 @@ impl Checker {
             let (needed, left) = (i64::from(pointer) - reached, pointer.saturating_sub(limit));
             Finding::new(Kind::StackOverflow, checker.here(spe, format!("the stack {victim}")))
                 .note(format!("it needs {needed} more bytes, and {left} are left above {limit:#x}"))
-                .note(format!("the depth of calls is {}", checker.calls.depth()))
+                .note(format!("the depth of calls is {}", checker.shadow.calls().depth()))
                 .help("look for runaway recursion or a large local array, or make the code, data and heap smaller")
         });
     }

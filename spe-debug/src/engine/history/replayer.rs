@@ -1,10 +1,10 @@
 //! Replays a journal on a private SPE, which nothing else can see.
 
 use spe_isa::{Instruction, LS_SIZE, Quad};
-use spe_sim::internal::{Processor, Recording};
+use spe_sim::internal::{ProbeSet, Processor, Recording};
 use spe_sim::{Spe, System};
 
-use super::super::access::MemoryAccess;
+use super::super::access::{MemoryAccess, mark_watches};
 use super::super::{Access, Error, SpeState, Watch};
 use super::journal::{Effect, Input, Interval, PAGE};
 
@@ -55,6 +55,7 @@ struct RecordedInputs<'a> {
     next: &'a mut usize,
     answers: &'a mut [u32; 256],
     watches: &'a [Watch],
+    probes: Option<ProbeSet>,
 }
 
 impl RecordedInputs<'_> {
@@ -76,8 +77,8 @@ impl Recording for RecordedInputs<'_> {
         self.answer(instructions, Input::count(channel))
     }
 
-    fn needs_instructions(&self) -> bool {
-        !self.watches.is_empty()
+    fn probes(&self) -> Option<ProbeSet> {
+        self.probes
     }
 
     fn stops_before(&mut self, instruction: Instruction, pc: u32, registers: &[Quad; 128]) -> bool {
@@ -174,6 +175,7 @@ impl Replayer {
             next: &mut self.cursor.inputs,
             answers: &mut self.cursor.answers,
             watches,
+            probes: mark_watches(&self.spe, watches),
         };
         let before = self.spe.view().instructions();
         let is_valid = self.spe.replay(&mut inputs, limit.min(next_effect));

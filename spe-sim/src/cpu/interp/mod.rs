@@ -27,6 +27,8 @@ use spe_isa::{Instruction, LS_SIZE, Quad};
 
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::{Bus, Exit, PC_MASK, Spu};
+use crate::observe::instrumentation::Instrumentation;
+use crate::observe::probes::ProbeSet;
 use host::Host;
 
 /// Why [`run_block`] returned.
@@ -46,17 +48,29 @@ pub(crate) enum BlockEnd {
 
 /// Runs until `spu.retired` is `limit`, or until some other exit. Delivers no interrupt.
 pub(crate) fn run(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
-    exit_of(host::execute::<PLAIN>(spu, ls, bus, limit))
+    match host::execute::<PLAIN>(spu, ls, bus, limit) {
+        BlockEnd::Exit(exit) => exit,
+        _ => unreachable!("this mode does not stop at the end of a block"),
+    }
 }
 
 /// Like [`run`], but calls [`Bus::observe`] before each instruction, and again when a blocked one is retried.
+/// If [`Bus::instrumentation`] asks only for probes, that is each instruction that hits one.
 pub(crate) fn run_observed(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
-    exit_of(host::execute::<OBSERVED>(spu, ls, bus, limit))
+    loop {
+        if let BlockEnd::Exit(exit) = host::execute::<OBSERVED_BLOCK>(spu, ls, bus, limit) {
+            return exit;
+        }
+    }
 }
 
-/// Like [`run`], but also returns at the end of each basic block, where compiled code may take over.
+/// Like [`run`], or [`run_observed`] under any [`Bus::instrumentation`]. It also returns at the end of each
+/// basic block, where compiled code may take over.
 pub(crate) fn run_block(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> BlockEnd {
-    host::execute::<ONE_BLOCK>(spu, ls, bus, limit)
+    match bus.instrumentation().is_none() {
+        true => host::execute::<ONE_BLOCK>(spu, ls, bus, limit),
+        false => host::execute::<OBSERVED_BLOCK>(spu, ls, bus, limit),
+    }
 }
 
 /// The result of an instruction that only computes from registers and immediates; `None` for any other,
@@ -74,15 +88,8 @@ pub(crate) fn compute(
 
 // The modes of the loop. Each is compiled separately, so that it pays nothing for the others.
 const PLAIN: u8 = 0;
-const OBSERVED: u8 = 1;
-const ONE_BLOCK: u8 = 2;
-
-fn exit_of(end: BlockEnd) -> Exit {
-    match end {
-        BlockEnd::Exit(exit) => exit,
-        _ => unreachable!("only `run_block` stops at the end of a block"),
-    }
-}
+const ONE_BLOCK: u8 = 1;
+const OBSERVED_BLOCK: u8 = 2;
 
 /// Where control goes after an instruction.
 enum Flow {
@@ -114,9 +121,9 @@ fn execute<H: Host, const MODE: u8>(
     let next_poll = |retired: u64| limit.min(retired.saturating_add(u64::from(LS_SIZE / 4)));
     let mut poll_at = next_poll(retired);
     let exit_is_requested = |bus: &dyn Bus| bus.exit_request().load(Ordering::Acquire);
-    let filter = (MODE == OBSERVED && spu.breakpoints.addresses().is_empty())
-        .then(|| bus.instruction_filter())
-        .flatten();
+    let wanted = if MODE == OBSERVED_BLOCK { bus.instrumentation() } else { Instrumentation::default() };
+    let probes = wanted.probes.map(|set| (set, &**ls.probes()));
+    let observes_all = wanted.every_instruction || wanted.blocks || probes.is_none();
 
     let end = loop {
         if retired >= poll_at {
@@ -131,10 +138,17 @@ fn execute<H: Host, const MODE: u8>(
         let Some(instruction) = Instruction::decode(word, cpu) else {
             break BlockEnd::Exit(Exit::Invalid { word });
         };
-        if MODE == OBSERVED && filter.as_ref().is_none_or(|filter| filter.passes(instruction)) {
-            (spu.pc, spu.retired) = (pc, retired);
-            if bus.observe(spu, instruction).is_break() {
-                break BlockEnd::Exit(Exit::Observer);
+        if MODE == OBSERVED_BLOCK {
+            if observes_all
+                || matches!(probes, Some((set, probes)) if probes.is_hit(set, instruction, pc, &spu.regs))
+            {
+                (spu.pc, spu.retired) = (pc, retired);
+                if bus.observe(spu, instruction).is_break() {
+                    break BlockEnd::Exit(Exit::Observer);
+                }
+            }
+            if let Some((ProbeSet::All, probes)) = probes {
+                probes.follow(instruction, pc, &spu.regs);
             }
         }
 
@@ -166,7 +180,7 @@ fn execute<H: Host, const MODE: u8>(
             BlockEnd::Branch | BlockEnd::Channel if exit_is_requested(bus) => {
                 break BlockEnd::Exit(Exit::Requested);
             }
-            _ if MODE == ONE_BLOCK => break end,
+            _ if MODE != PLAIN => break end,
             _ => {}
         }
     };

@@ -2,6 +2,8 @@
 
 use spe_isa::Cpu;
 
+use crate::observe::instrumentation::Instrumentation;
+
 /// An optimisation that can be switched off. Results never depend on one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pass {
@@ -66,6 +68,8 @@ pub(crate) struct Config {
     pub(crate) strict_code: bool,
     /// An interrupt handler or a debugger may read any register wherever the engine returns.
     pub(crate) interruptible: bool,
+    /// The probes and the trace that compiled code serves.
+    pub(crate) instrumentation: Instrumentation,
     switched_off: u32,
 }
 

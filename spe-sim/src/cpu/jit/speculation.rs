@@ -22,6 +22,8 @@ pub(crate) enum Speculation {
     StoresAboveCode,
     /// In the block at this address, no load overlaps the stores that `late_stores` delays.
     NoOverlap { pc: u32 },
+    /// The loop at this address loads no marked quadword. Only a loop that starts again after a failure needs this.
+    NoMarkedLoad { pc: u32 },
 }
 
 /// The speculations that failed in earlier compilations of a unit, and must not be made again.

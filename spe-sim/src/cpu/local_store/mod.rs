@@ -3,8 +3,8 @@
 mod code_watch;
 mod write_log;
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use spe_isa::{LS_SIZE, LsAddr, Quad};
 
@@ -13,6 +13,7 @@ pub(crate) use self::write_log::add_write;
 use super::sharing::Sharing;
 use crate::cpu::spu::{PC_MASK, QUAD_MASK};
 use crate::memory::Block;
+use crate::observe::probes::Probes;
 use crate::sync::lock;
 
 const SIZE: usize = LS_SIZE as usize;
@@ -40,6 +41,8 @@ pub(crate) struct LocalStore {
     journal: Mutex<Vec<(u32, u32)>>,
     /// Whether the host has a pointer to the bytes, through which its writes cannot be detected.
     is_exposed: AtomicBool,
+    /// Made when a tool first asks for them.
+    probes: OnceLock<Arc<Probes>>,
 }
 
 impl LocalStore {
@@ -63,6 +66,7 @@ impl LocalStore {
             journal_has_writes: AtomicBool::new(false),
             journal: Mutex::default(),
             is_exposed: AtomicBool::new(false),
+            probes: OnceLock::new(),
         }
     }
 
@@ -142,6 +146,11 @@ impl LocalStore {
     #[inline(always)]
     pub(crate) fn sharing(&self) -> &Sharing {
         &self.sharing
+    }
+
+    #[inline(always)]
+    pub(crate) fn probes(&self) -> &Arc<Probes> {
+        self.probes.get_or_init(|| Arc::new(Probes::new()))
     }
 
     /// Whether local store at `address` equals `bytes`.

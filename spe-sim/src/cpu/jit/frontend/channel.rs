@@ -44,6 +44,7 @@ impl Translator<'_> {
         self.put(!passed_regs());
         let exit = self.side_exit(None);
         let read = self.effect(Op::Channel(instruction.word(), exit), &[written]);
+        self.probing.tested.clear();
         self.ir.pure(Op::FromWord, &[read])
     }
 }

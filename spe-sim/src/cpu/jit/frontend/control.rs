@@ -60,6 +60,7 @@ impl Translator<'_> {
             demand[n] = demand[n + 1].before(instruction, self.request.config);
         }
         self.has_checkpoint = false;
+        self.begin_trace(block);
         let no_wrap = Speculation::NoWrap { pc: block.start };
         let accesses =
             block.code.iter().filter(|instruction| instruction.op().spec().class == Class::LoadStore).count();
@@ -71,16 +72,20 @@ impl Translator<'_> {
             let exit = self.side_exit(Some(no_wrap));
             self.ir.append(Op::Checkpoint(exit), &[]);
         }
-        for ((&instruction, pc), demand) in
-            block.code.iter().zip(block.addresses().step_by(4)).zip(demand.windows(2))
-        {
-            (self.pc, self.demand) = (pc, demand[0]);
+        for (n, (&instruction, pc)) in block.code.iter().zip(block.addresses().step_by(4)).enumerate() {
+            (self.pc, self.demand) = (pc, demand[n]);
+            self.probe_instruction(&block.code[n..]);
+            self.trace_before(instruction);
             if !is_branch(instruction) {
-                self.instruction(instruction, demand[1]);
+                self.instruction(instruction, demand[n + 1]);
             }
+            self.trace_after(instruction);
             self.state.uncounted += 1;
         }
         (self.pc, self.demand) = (block.addresses().end & PC_MASK, at_end);
+        self.end_trace();
+        self.guard_marks();
+        self.probing = Default::default();
     }
 
     fn terminate_block(&mut self, id: usize) {

@@ -5,7 +5,7 @@
 use spe_isa::{Class, Instruction, Op};
 
 use super::block::{Flow, GuestBlock, SyntheticTest, Target};
-use super::effects::{may_stop, reads, writes};
+use super::effects::{may_stop, observed, reads, writes};
 use super::loops::Graph;
 use super::reg_set::{RegSet, bit, passed_regs};
 use crate::cpu::jit::config::Config;
@@ -55,7 +55,7 @@ impl Demand {
 
     /// The demand before `instruction`, given that `self` is the demand after it.
     pub(super) fn before(self, instruction: Instruction, config: Config) -> Demand {
-        let (op, read) = (instruction.op(), reads(instruction));
+        let (op, read) = (instruction.op(), reads(instruction) | observed(instruction, config));
         let own = Demand {
             used: read,
             exact_zeros: if op.spec().class == Class::Single { 0 } else { read },

@@ -112,7 +112,7 @@ fn search(request: Request<'_>, left_out: &[u32]) -> Vec<GuestBlock> {
             && !found.contains_key(&pc)
             && !left_out.contains(&pc)
         {
-            let instruction = compilable(ls.fetch(pc), spu.cpu).filter(|_| !spu.breakpoints.contains(pc));
+            let instruction = compilable(ls.fetch(pc), spu.cpu).filter(|_| !request.is_trapped(pc));
             found.insert(pc, instruction);
             let Some(instruction) = instruction else { break };
             if let Some(mut flow) = branch_flow(instruction, pc) {

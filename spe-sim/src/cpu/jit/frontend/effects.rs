@@ -4,12 +4,23 @@ use spe_isa::{Class, Instruction, Op};
 
 use super::discover::enables_if_taken;
 use super::reg_set::{RegSet, bit};
+use super::trace::is_indirect_hint;
 use crate::cpu::jit::config::Config;
 use crate::cpu::spu::FIRST_MFC_PARAMETER;
+use crate::observe::probes::ProbeSet;
 
 pub(super) fn reads(instruction: Instruction) -> RegSet {
     // A hint has no effect on results.
     if instruction.op() == Op::Hbr { 0 } else { instruction.reads().fold(0, |set, reg| set | bit(reg)) }
+}
+
+/// The further registers that tools read at the instruction.
+pub(super) fn observed(instruction: Instruction, config: Config) -> RegSet {
+    if config.instrumentation.blocks && is_indirect_hint(instruction) {
+        return bit(instruction.ra());
+    }
+    let sets_stack_pointer = config.instrumentation.has(ProbeSet::All) && instruction.writes() == Some(1);
+    if sets_stack_pointer { bit(1) } else { 0 }
 }
 
 pub(super) fn writes(instruction: Instruction) -> RegSet {
@@ -30,8 +41,12 @@ pub(super) fn is_store(instruction: Instruction) -> bool {
 /// observed.
 pub(super) fn may_stop(instruction: Instruction, config: Config) -> bool {
     use Op::*;
+    // A debugger shows every register where a probe stops the run.
+    let may_hit = |probes| config.interruptible && config.instrumentation.has(probes);
     if is_store(instruction) {
-        return config.strict_code;
+        return config.strict_code || may_hit(ProbeSet::Stores);
+    } else if instruction.op().spec().class == Class::LoadStore {
+        return may_hit(ProbeSet::Accesses);
     }
     matches!(instruction.op(), Heq | Heqi | Hgt | Hgti | Hlgt | Hlgti | Rdch | Rchcnt | Wrch)
         && mfc_parameter(instruction).is_none()

@@ -172,7 +172,7 @@ impl Translator<'_> {
         if let (FloatMode::Speculative(speculation), false, None) =
             (self.float_mode, self.has_checkpoint, &self.restart)
         {
-            let exit = self.side_exit(Some(speculation));
+            let exit = self.rollback_exit(Some(speculation));
             self.ir.append(Op::Checkpoint(exit), &[]);
             self.has_checkpoint = true;
         }

@@ -49,6 +49,18 @@ impl Graph {
         std::iter::successors(self.header[block], |&header| self.loops[header].parent)
     }
 
+    /// The most instructions on a path that passes no loop header and no call, where fuel is checked.
+    pub(super) fn longest_path(&self) -> usize {
+        let mut from = vec![0; self.blocks.len()];
+        for (id, block) in self.blocks.iter().enumerate().rev() {
+            let is_unchecked =
+                |&next: &usize| self.header[next] != Some(next) && !matches!(block.flow, Flow::Call { .. });
+            let rest = block.flow.successors().filter(is_unchecked).map(|next| from[next]).max();
+            from[id] = block.code.len() + rest.unwrap_or(0);
+        }
+        from.into_iter().max().unwrap_or(0)
+    }
+
     /// For each block, whether some path from it leaves the unit.
     pub(super) fn blocks_that_can_exit(&self) -> Vec<bool> {
         let leaves = |mut flow: Flow| {

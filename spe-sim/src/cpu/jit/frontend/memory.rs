@@ -9,6 +9,7 @@ use super::{Request, Translator};
 use crate::cpu::jit::ir::{Condition, Inst, Lanes, Op, Table, Value};
 use crate::cpu::jit::speculation::Speculation;
 use crate::cpu::spu::{PC_MASK, QUAD_MASK};
+use crate::observe::probes::AccessKind;
 
 /// The address that a load, store or branch at `pc` holds in its 16-bit field, before it wraps.
 pub(super) fn fixed_address(instruction: Instruction, pc: u32) -> u32 {
@@ -54,6 +55,7 @@ impl Translator<'_> {
     }
 
     fn load(&mut self, reg: usize, base: Value, offset: u32, after: Demand) -> Value {
+        self.probe_access(AccessKind::Load, base, offset);
         let op = Op::Load { offset };
         let raw = if self.request.config.shared_memory {
             self.ir.append(op, &[base])
@@ -71,12 +73,14 @@ impl Translator<'_> {
     }
 
     fn store(&mut self, base: Value, offset: u32, value: Value, after: Demand) -> Value {
+        self.probe_access(AccessKind::Store, base, offset);
         if self.request.config.strict_code {
             let (is_code, zero) = (self.ir.pure(Op::IsCode { offset }, &[base]), self.ir.func.word(0));
             let exit = self.side_exit(None);
             self.effect(Op::ExitIf(Condition::Ne, exit), &[is_code, zero]);
         }
         let raw = self.ir.reverse(value);
+        self.record_store(base, offset);
         let store = self.effect(Op::Store { offset }, &[base, raw]);
         self.ir.remember(Inst::new(Op::Load { offset }, &[base]), raw);
         if !self.request.config.strict_code {

@@ -16,12 +16,14 @@ mod loops;
 mod memory;
 mod peel_multi_block;
 mod peel_single_block;
+mod probes;
 mod reg_set;
 mod shift;
 mod shuffle;
 mod switches;
+mod trace;
 
-use spe_isa::{Cpu, Instruction, Operand};
+use spe_isa::{Cpu, Instruction, LsAddr, Operand};
 
 use self::block::Flow;
 use self::demand::Demand;
@@ -31,13 +33,16 @@ pub(crate) use self::discover::MAX_PATH;
 use self::edges::{Edge, OpenLoop};
 use self::float::FloatMode;
 use self::loops::Graph;
+use self::probes::Probing;
 use self::reg_set::{RegSet, bit, members};
+pub(crate) use self::trace::TraceBlocks;
 use super::config::{Config, Pass};
 use super::ir::builder::{Builder, Simplify};
 use super::ir::{ExitId, Function, Op, SideExit, Value};
 use super::speculation::{Blocklist, Speculation};
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::Spu;
+use crate::observe::probes::ProbeSet;
 
 /// What to compile, and the current guest state, on whose values the compiler may speculate.
 #[derive(Clone, Copy)]
@@ -47,6 +52,23 @@ pub(crate) struct Request<'a> {
     pub(crate) spu: &'a Spu,
     pub(crate) config: Config,
     pub(crate) blocklist: &'a Blocklist,
+}
+
+impl Request<'_> {
+    /// Whether a breakpoint or a fetch mark keeps the instruction at `pc` from being compiled.
+    pub(crate) fn is_trapped(&self, pc: u32) -> bool {
+        self.spu.breakpoints.contains(pc)
+            || self.config.instrumentation.has(ProbeSet::All) && self.ls.probes().is_fetch_marked(LsAddr(pc))
+    }
+}
+
+/// The front end's output.
+pub(crate) struct Translation {
+    pub(crate) func: Function,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) trace: TraceBlocks,
+    /// The most instructions that the unit runs between two checks of its fuel.
+    pub(crate) longest_path: usize,
 }
 
 /// A contiguous range of guest code, as it was when compiled.
@@ -69,7 +91,7 @@ pub(crate) fn size(request: Request<'_>) -> usize {
 }
 
 /// Translates the unit at `request.entry`.
-pub(crate) fn translate(mut request: Request<'_>) -> (Function, Vec<Source>) {
+pub(crate) fn translate(mut request: Request<'_>) -> Translation {
     let mut blocks = discover::discover(request);
     request.config.strict_code |=
         !request.blocklist.allows(Speculation::StoresAboveCode) || memory::may_patch_itself(request, &blocks);
@@ -78,7 +100,7 @@ pub(crate) fn translate(mut request: Request<'_>) -> (Function, Vec<Source>) {
         // Include the instruction that is left to the interpreter, so that rewriting it invalidates the unit.
         let next = Some(request.ls.fetch(block.addresses().end)).filter(|&word| {
             matches!(block.flow, Flow::Interpret)
-                && !request.spu.breakpoints.contains(block.addresses().end)
+                && !request.is_trapped(block.addresses().end)
                 && discover::compilable(word, request.config.cpu).is_none()
         });
         let bytes =
@@ -114,9 +136,16 @@ pub(crate) fn translate(mut request: Request<'_>) -> (Function, Vec<Source>) {
         widened: Vec::new(),
         has_checkpoint: false,
         may_speculate: true,
+        probing: Probing::default(),
+        trace: TraceBlocks::default(),
     };
     translator.unit();
-    (translator.ir.func, sources)
+    Translation {
+        func: translator.ir.func,
+        sources,
+        trace: translator.trace,
+        longest_path: graph.longest_path(),
+    }
 }
 
 /// Where the guest's registers are at one point of the translation.
@@ -156,6 +185,8 @@ struct Translator<'a> {
     has_checkpoint: bool,
     /// False while translating a hoisted loop test, where no side exit is valid.
     may_speculate: bool,
+    probing: Probing,
+    trace: TraceBlocks,
 }
 
 impl Translator<'_> {
@@ -198,7 +229,8 @@ impl Translator<'_> {
 
     /// Appends an instruction with a side effect, past which no earlier checkpoint is valid.
     fn effect(&mut self, op: Op, args: &[Value]) -> Value {
-        self.has_checkpoint = false;
+        self.guard_marks();
+        (self.has_checkpoint, self.probing.rollback) = (false, None);
         self.ir.append(op, args)
     }
 
@@ -206,7 +238,11 @@ impl Translator<'_> {
     /// loop.
     fn side_exit(&mut self, speculation: Option<Speculation>) -> ExitId {
         let exit = self.restart.clone().unwrap_or_else(|| self.exit_here());
-        self.ir.func.exits.push(SideExit { speculation, ..exit });
+        self.add_exit(SideExit { speculation, ..exit })
+    }
+
+    fn add_exit(&mut self, exit: SideExit) -> ExitId {
+        self.ir.func.exits.push(exit);
         self.ir.func.exits.len() as ExitId - 1
     }
 
@@ -224,6 +260,7 @@ impl Translator<'_> {
             rolls_back: false,
             is_spin_wait: false,
             regs,
+            untraced: self.trace.add_untraced(self.pc),
             speculation: None,
         }
     }

@@ -74,9 +74,12 @@ impl Translator<'_> {
         matches!(self.float_mode, FloatMode::Speculative(_))
             && self.request.config.runs(Pass::FloatFlag)
             && self.request.blocklist.allows(Speculation::NoOverflow { pc: block.start })
+            && self.request.blocklist.allows(Speculation::NoMarkedLoad { pc: block.start })
+            && !self.request.config.instrumentation.blocks
             && block.code.iter().any(|instruction| instruction.op().spec().class == Class::Single)
             && !block.code.iter().any(|&instruction| {
                 effects::is_store(instruction)
+                    || effects::observed(instruction, self.request.config) != 0
                     || resets_flags(instruction)
                     || instruction.op() == spe_isa::Op::Dsync
             })

@@ -14,7 +14,9 @@ pub(crate) mod verify;
 use std::ops::{Index, IndexMut};
 
 pub(crate) use dominators::Dominators;
-pub(crate) use op::{Condition, Estimate, Float, Lanes, Op, Scalar, Shift, Signedness, Table, Type};
+pub(crate) use op::{
+    Condition, Estimate, Float, Lanes, Op, ProbeField, Scalar, Shift, Signedness, Table, Type,
+};
 use rustc_hash::FxHashMap;
 use spe_isa::Quad;
 
@@ -69,6 +71,8 @@ pub(crate) struct SideExit {
     pub(crate) regs: Vec<(u8, Value)>,
     /// Whether it is the fuel check of a spin-wait loop, which exits after every slice.
     pub(crate) is_spin_wait: bool,
+    /// The block that has run before `pc`, and is not yet in the trace.
+    pub(crate) untraced: Option<u32>,
     /// The speculation that has failed if this exit is taken.
     pub(crate) speculation: Option<Speculation>,
 }

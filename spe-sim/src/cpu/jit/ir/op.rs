@@ -4,6 +4,7 @@
 //! byte `15 - n` and the preferred slot is the top word. A *word* is 32 bits in a general register.
 
 use super::ExitId;
+use crate::observe::probes::AccessKind;
 
 /// What an instruction does. Its operands are written `a`, `b` and `c`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -148,6 +149,39 @@ pub(crate) enum Op {
     SaveFuel,
     /// Marks the end of a restartable loop, where `float_flag` inserts the one check of its floats.
     Commit(ExitId),
+
+    /// Word `b`, with further bits set if the quadword at `a + offset` is marked for this kind of access.
+    Marks {
+        kind: AccessKind,
+        offset: u32,
+    },
+    /// Exits if `a`, which [`Op::Marks`] gave, is not zero.
+    ExitIfMarked(ExitId),
+    /// A word of the probes' state.
+    ReadProbe(ProbeField),
+    /// Adds a store to the write history: one by the instruction at `pc` to `a + offset`, in epoch `b`.
+    RecordStore {
+        offset: u32,
+        pc: u32,
+    },
+    /// Marks this many bytes at `a` as unwritten.
+    RecordPop(u32),
+    /// Adds a call with this return address to the shadow call stack. `a` is the stack pointer.
+    PushCall(u32),
+    /// Pops that stack if `a` is all ones. Otherwise `a` is zero.
+    PopCall,
+    /// Adds the unit's block with this index to the trace, with word `a` if there is one.
+    Trace(u32),
+}
+
+/// What an [`Op::ReadProbe`] reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum ProbeField {
+    /// The epoch of the write history.
+    Epoch,
+    StackFloor,
+    /// The innermost address on the shadow call stack.
+    ReturnAddress,
 }
 
 /// The function that an [`Op::Estimate`] approximates.
@@ -411,7 +445,7 @@ impl Op {
             Param(ty) => Some(ty),
             Word(_) | GetWord(_) | LoadField { .. } | LoadElement { .. } | IsCode { .. } => Some(Type::Word),
             Preferred | SignBits | Scalar(_) | Extend(_) | Compare(_) | Channel(..) => Some(Type::Word),
-            WrapAddress { .. } => Some(Type::Word),
+            WrapAddress { .. } | Marks { .. } | ReadProbe(_) => Some(Type::Word),
             Widen | Unscale | RoundToSingle => Some(Type::Wide),
             Wide(kind) if !kind.is_compare() => Some(Type::Wide),
             Interpret(_) => Some(Type::Vector),
@@ -425,6 +459,9 @@ impl Op {
         use Op::*;
         self.writes_memory()
             || self.exit().is_some()
+            || matches!(self, RecordStore { .. } | RecordPop(_) | PushCall(_) | PopCall | Trace(_))
+            // Calls and returns change it.
+            || self == ReadProbe(ProbeField::ReturnAddress)
             || matches!(
                 self,
                 Put(_) | Interpret(_) | SetMfcParameter(_) | Count(_) | SaveFuel | DisableInterrupts
@@ -461,6 +498,7 @@ impl Op {
             | ExitIf(_, exit)
             | GuardStore { exit, .. }
             | ExitIfAnyBit(exit)
+            | ExitIfMarked(exit)
             | Checkpoint(exit)
             | ExitIfOverflowed(exit)
             | Commit(exit) => Some(exit),
@@ -475,6 +513,7 @@ impl Op {
             Load { offset } | Store { offset } | IsCode { offset } | WrapAddress { offset } => Some(offset),
             LoadField { offset, .. } | LoadElement { offset, .. } => Some(offset),
             StoreElement { offset, .. } | GuardStore { offset, .. } => Some(offset),
+            Marks { offset, .. } | RecordStore { offset, .. } => Some(offset),
             _ => None,
         }
     }

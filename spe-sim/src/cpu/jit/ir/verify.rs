@@ -54,6 +54,8 @@ fn operand_type(mut op: Op, position: usize) -> Type {
         matches!(
             op,
             Lookup(_) | FromWord | Scalar(_) | Extend(_) | Compare(_) | ExitIf(..) | GuardStore { .. }
-        ) || matches!(op, StoreElement { .. } | WrapAddress { .. } | SetMfcParameter(_) | Channel(..));
+        ) || matches!(op, StoreElement { .. } | WrapAddress { .. } | SetMfcParameter(_) | Channel(..))
+            || matches!(op, Marks { .. } | ExitIfMarked(_) | RecordStore { .. } | RecordPop(_))
+            || matches!(op, PushCall(_) | PopCall | Trace(_));
     if takes_words || (position == 0 && op.offset_mut().is_some()) { Type::Word } else { Type::Vector }
 }

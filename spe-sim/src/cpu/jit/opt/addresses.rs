@@ -3,12 +3,12 @@
 //! Every local-store address wraps, which costs two host instructions for each access. Accesses to one
 //! quadword share that work. So do accesses at several offsets from one base, behind a guard at the start of
 //! the block that none of them wraps. One more test there replaces the group's guards against storing into
-//! code.
+//! code, and another the tests of its marks.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spe_isa::LS_SIZE;
 
-use crate::cpu::jit::ir::{Condition, Function, Inst, Op, Scalar, Value};
+use crate::cpu::jit::ir::{Condition, ExitId, Function, Inst, Op, Scalar, SideExit, Value};
 use crate::cpu::jit::speculation::Speculation;
 
 /// The fewest accesses for which a guard is profitable.
@@ -22,6 +22,7 @@ struct Group {
 }
 
 pub(super) fn run(func: &mut Function) {
+    let mut has_aliases = false;
     for id in 0..func.blocks.len() {
         let insts = std::mem::take(&mut func.blocks[id].insts);
         let checkpoint = insts.iter().position(|&value| {
@@ -36,15 +37,19 @@ pub(super) fn run(func: &mut Function) {
         let mut hoisted = FxHashSet::default();
         // A channel instruction writes registers back, so the read of a base cannot be hoisted above it.
         let exit = exit.filter(|_| !rest.iter().any(|&value| matches!(func[value].op, Op::Channel(..))));
+        let mut marks = Vec::new();
         let mut insert_before: FxHashMap<Value, Value> = FxHashMap::default();
         for Group { base, mut accesses } in groups {
             accesses.sort_by_key(|&(_, offset)| offset);
             let is_guard = |&&(value, _): &&(Value, i32)| matches!(func[value].op, Op::GuardStore { .. });
             let guards: Vec<Value> = accesses.iter().filter(is_guard).map(|&(guard, _)| guard).collect();
             let span = accesses[accesses.len() - 1].1.abs_diff(accesses[0].1);
-            if let Some(exit) = exit
-                .filter(|_| accesses.len() - guards.len() >= MIN_GROUP_SIZE && (1..LS_SIZE).contains(&span))
-                && let Some(needed) = to_hoist(func, &base, &pending, 3)
+            let is_real = |&&(value, _): &&(Value, i32)| {
+                func[value].op.reads_memory() || func[value].op.writes_memory()
+            };
+            if let Some(exit) = exit.filter(|_| {
+                accesses.iter().filter(is_real).count() >= MIN_GROUP_SIZE && (1..LS_SIZE).contains(&span)
+            }) && let Some(needed) = to_hoist(func, &base, &pending, 3)
             {
                 result.extend(
                     needed.into_iter().filter(|value| pending.remove(value) && hoisted.insert(*value)),
@@ -55,6 +60,8 @@ pub(super) fn run(func: &mut Function) {
                     result.push(func.make(Inst::new(Op::GuardStore { offset, exit }, &[address])));
                 }
                 hoisted.extend(guards);
+                let values = accesses.iter().map(|&(value, _)| value);
+                marks.extend(values.filter(|&value| matches!(func[value].op, Op::Marks { .. })));
                 result.push(func.make(Inst::new(Op::ExitIf(Condition::GtUnsigned, exit), &[address, last])));
             } else {
                 for same in accesses
@@ -65,11 +72,36 @@ pub(super) fn run(func: &mut Function) {
                 }
             }
         }
+        if let Some(exit) = exit.filter(|_| !marks.is_empty()) {
+            hoist_marks(func, &marks, exit, &mut result);
+            let zero = func.word(0);
+            hoisted.extend(rest.iter().filter(|&&guard| {
+                matches!(func[guard].op, Op::ExitIfMarked(_)) && func.resolve(func[guard].args[0]) == zero
+            }));
+            has_aliases = true;
+        }
         for value in rest.iter().filter(|value| !hoisted.contains(value)) {
             result.extend(insert_before.get(value).into_iter().chain([value]));
         }
         func.blocks[id].insts = result;
     }
+    if has_aliases {
+        func.resolve_aliases();
+    }
+}
+
+/// Appends to `start` one guard for all these [`Op::Marks`], which leaves by the state of `exit`. Takes each out
+/// of the chain that it was in.
+fn hoist_marks(func: &mut Function, marks: &[Value], exit: ExitId, start: &mut Vec<Value>) {
+    let mut all = func.word(0);
+    for &value in marks {
+        let Inst { op, args: [address, earlier, _] } = func[value];
+        func.alias(value, earlier);
+        all = func.make(Inst::new(op, &[address, all]));
+        start.push(all);
+    }
+    func.exits.push(SideExit { speculation: None, ..func.exits[exit as usize].clone() });
+    start.push(func.make(Inst::new(Op::ExitIfMarked(func.exits.len() as ExitId - 1), &[all])));
 }
 
 fn groups(func: &Function, insts: &[Value]) -> Vec<Group> {
@@ -80,7 +112,9 @@ fn groups(func: &Function, insts: &[Value]) -> Vec<Group> {
         if let Op::Load { offset }
         | Op::Store { offset }
         | Op::LoadField { offset, .. }
-        | Op::GuardStore { offset, .. } = op
+        | Op::GuardStore { offset, .. }
+        | Op::Marks { offset, .. }
+        | Op::RecordStore { offset, .. } = op
             && !func[address].op.is_constant()
         {
             let (base, constant) = as_sum(func, address);

@@ -114,6 +114,8 @@ fn reloads(func: &Function, insts: &[Value], address: Value) -> bool {
 fn reorder(ir: &mut Builder, insts: &[Value], address: Value) {
     let most = if reloads(&ir.func, insts, address) { usize::MAX } else { MAX_DELAYED };
     let mut pending: BTreeMap<u32, Value> = BTreeMap::new();
+    // The entries for the write history stay with their stores.
+    let mut records = Vec::new();
     // The speculation of the last checkpoint, as long as no side effect has followed it.
     let mut open: Option<Speculation> = None;
     for (n, &value) in insts.iter().enumerate() {
@@ -127,6 +129,10 @@ fn reorder(ir: &mut Builder, insts: &[Value], address: Value) {
         let replacement = match op {
             Op::Store { offset } if a == address => {
                 pending.insert(offset, value);
+                continue;
+            }
+            Op::RecordStore { .. } if a == address => {
+                records.push(value);
                 continue;
             }
             Op::Load { offset } => stored(offset),
@@ -154,7 +160,8 @@ fn reorder(ir: &mut Builder, insts: &[Value], address: Value) {
                 {
                     continue;
                 }
-                ir.func.blocks[ir.block].insts.extend(std::mem::take(&mut pending).into_values());
+                let stores = std::mem::take(&mut pending).into_values();
+                ir.func.blocks[ir.block].insts.extend(records.drain(..).chain(stores));
                 open = speculation;
                 None
             }
@@ -165,5 +172,5 @@ fn reorder(ir: &mut Builder, insts: &[Value], address: Value) {
             None => ir.func.blocks[ir.block].insts.push(value),
         }
     }
-    ir.func.blocks[ir.block].insts.extend(pending.into_values());
+    ir.func.blocks[ir.block].insts.extend(records.into_iter().chain(pending.into_values()));
 }

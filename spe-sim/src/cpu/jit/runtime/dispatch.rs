@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
-use spe_isa::LS_SIZE;
+use spe_isa::{LS_SIZE, LsAddr};
 
 use super::flag_log::{FlagLog, LoggingBus};
 use super::fpscr_use::FpscrUse;
@@ -17,12 +17,13 @@ use crate::cpu::breakpoints::{self, Breakpoints};
 use crate::cpu::interp::BlockEnd;
 use crate::cpu::jit::backend::x64::features;
 use crate::cpu::jit::config::{Config, Pass};
-use crate::cpu::jit::frontend::{self, MAX_PATH, Request};
+use crate::cpu::jit::frontend::{self, Request};
 use crate::cpu::jit::settings::Settings;
 use crate::cpu::jit::speculation::Blocklist;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::sharing::Access;
 use crate::cpu::spu::{Bus, Exit, PC_MASK, Recovery, Spu};
+use crate::observe::probes::ProbeSet;
 
 /// Code is compiled once this many instructions have been interpreted from its address.
 const HOT_THRESHOLD: u16 = 6000;
@@ -180,13 +181,18 @@ impl Jit {
         if (spu.interrupts_enabled || spu.breakpoints.in_use) && !self.config.interruptible {
             (self.config.interruptible, self.needs_validation) = (true, true);
         }
+        let instrumentation = bus.instrumentation();
+        if self.config.instrumentation != instrumentation {
+            (self.config.instrumentation, self.needs_validation) = (instrumentation, true);
+        }
         loop {
-            // Compiled code can overrun its fuel by `MAX_PATH`, so the interpreter runs the last instructions
-            // before the limit. Interruptible code leaves room for one more block, which recomputes the dead
-            // registers.
-            let reserve = MAX_PATH as u64 * if self.config.interruptible { 2 } else { 1 };
-            let fuel = limit.saturating_sub(spu.retired).saturating_sub(reserve);
-            if fuel > 0 && self.find_code(spu, ls) {
+            let must_interpret = instrumentation.probes.is_some() && ls.probes().hits_everything()
+                || instrumentation.blocks && bus.has_observed(spu);
+            if !must_interpret
+                && self.fuel(spu, limit) > 0
+                && self.find_code(spu, ls)
+                && let fuel @ 1.. = self.fuel(spu, limit)
+            {
                 if self.skips_flags && !self.config.track_fpscr && !spu.lacks_flags {
                     return None;
                 }
@@ -212,6 +218,19 @@ impl Jit {
         }
     }
 
+    /// The fuel with which the installed code is sure to stop by `limit`.
+    ///
+    /// It can overrun its fuel by its longest path, so the interpreter runs the last instructions before the
+    /// limit. Interruptible code leaves room for one more block, which recomputes the dead registers.
+    fn fuel(&self, spu: &Spu, limit: u64) -> u64 {
+        let path = self.installed.as_ref().map_or(0, |installed| installed.longest_path as u64);
+        limit.saturating_sub(spu.retired).saturating_sub(if self.config.interruptible {
+            2 * path
+        } else {
+            path
+        })
+    }
+
     /// Whether valid code is installed for `spu.pc`. Takes it from the cache, or compiles it if it is hot.
     fn find_code(&mut self, spu: &Spu, ls: &LocalStore) -> bool {
         let pc = spu.pc & PC_MASK;
@@ -220,7 +239,9 @@ impl Jit {
             return false;
         }
         self.validate(ls, &spu.breakpoints);
-        if !self.has_entry(pc) && !spu.breakpoints.contains(pc) {
+        let is_marked =
+            || self.config.instrumentation.has(ProbeSet::All) && ls.probes().is_fetch_marked(LsAddr(pc));
+        if !self.has_entry(pc) && !spu.breakpoints.contains(pc) && !is_marked() {
             if is_trampoline(spu) {
                 self.heat[pc as usize / 4] = SEARCHED;
                 return false;

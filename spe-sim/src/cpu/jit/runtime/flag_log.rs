@@ -16,6 +16,8 @@ use spe_isa::{Instruction, LS_SIZE, Quad};
 use crate::cpu::interp;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::{Bus, Exit, FAST_WRITES, PC_MASK, Recovery, Spu};
+use crate::observe::instrumentation::Instrumentation;
+use crate::observe::trace::BlockTrace;
 
 /// The most bytes that a log takes.
 const CAPACITY: usize = 16 << 20;
@@ -225,6 +227,18 @@ impl Bus for LoggingBus<'_> {
 
     fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
         self.bus.observe(spu, instruction)
+    }
+
+    fn instrumentation(&self) -> Instrumentation {
+        self.bus.instrumentation()
+    }
+
+    fn observe_blocks(&mut self, spu: &Spu, trace: &BlockTrace<'_>) {
+        self.bus.observe_blocks(spu, trace);
+    }
+
+    fn has_observed(&self, spu: &Spu) -> bool {
+        self.bus.has_observed(spu)
     }
 }
 

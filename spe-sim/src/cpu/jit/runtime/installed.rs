@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use spe_isa::{Instruction, LsAddr};
+
 use super::cache::CAPACITY;
 use super::unit::Unit;
 use crate::cpu::jit::backend::x64::native::{Native, SideExitTaken};
@@ -11,6 +13,7 @@ use crate::cpu::jit::speculation::Speculation;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::sharing::Access;
 use crate::cpu::spu::{Bus, Spu};
+use crate::observe::trace::BlockTable;
 
 /// A unit is deoptimised after this many guard failures, each within [`FAILURE_WINDOW`] instructions of the
 /// one before.
@@ -31,6 +34,15 @@ pub(crate) struct Installed {
     /// Sorted by id.
     units: Vec<InstalledUnit>,
     size: usize,
+    /// At least the [`Unit::longest_path`] of each.
+    pub(super) longest_path: usize,
+}
+
+impl BlockTable for Vec<InstalledUnit> {
+    fn block(&self, id: u32) -> (LsAddr, &[Instruction]) {
+        let unit = &self[self.partition_point(|installed| installed.unit.id <= id) - 1].unit;
+        unit.trace.get((id - unit.id) as usize)
+    }
 }
 
 /// Why compiled code returned.
@@ -49,7 +61,7 @@ pub(super) enum Outcome {
 
 impl Installed {
     pub(super) fn new() -> Option<Installed> {
-        Some(Installed { native: Native::new()?, units: Vec::new(), size: 0 })
+        Some(Installed { native: Native::new()?, units: Vec::new(), size: 0, longest_path: 0 })
     }
 
     pub(super) fn has_entry(&self, pc: u32) -> bool {
@@ -74,6 +86,7 @@ impl Installed {
         }
         if let Err(index) = self.find(unit.id) {
             self.size += unit.size;
+            self.longest_path = self.longest_path.max(unit.longest_path);
             self.units.insert(index, InstalledUnit { span: unit.span(), unit, failures: 0, last_failure: 0 });
         }
     }
@@ -125,6 +138,7 @@ impl Installed {
         // Watches are cleared only when no unit is left. A stale one costs only a needless check, while
         // clearing one during a transfer could hide a write to code.
         if self.size == 0 && before != 0 {
+            self.longest_path = 0;
             ls.unwatch_code();
             self.native.code_map().fill(0);
         }
@@ -138,10 +152,11 @@ impl Installed {
         fuel: u64,
         access: Access,
     ) -> Outcome {
-        let (outcome, failure) = match self.native.run(spu, ls, bus, fuel, access) {
+        let (outcome, failure) = match self.native.run(spu, ls, bus, fuel, access, &self.units) {
             Some(taken) => self.restore(spu, ls, &taken),
             None => (Outcome::Continue, None),
         };
+        self.native.deliver_trace(spu, bus, &self.units);
         let slow = self.native.slow_unit().and_then(|id| self.find(id).ok()).filter(|&index| {
             let unit = &self.units[index].unit;
             unit.config.runs(Pass::WideFloats) && unit.blocklist.allows(Speculation::RareOverflowOutsideLoops)

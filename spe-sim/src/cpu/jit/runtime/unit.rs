@@ -9,17 +9,22 @@ use crate::cpu::breakpoints::Breakpoints;
 use crate::cpu::jit::backend::x64::executable::Executable;
 use crate::cpu::jit::backend::x64::{self, ExitMap};
 use crate::cpu::jit::config::Config;
-use crate::cpu::jit::frontend::{self, Request, Source};
+use crate::cpu::jit::frontend::{self, Request, Source, TraceBlocks, Translation};
 use crate::cpu::jit::opt;
 use crate::cpu::jit::speculation::Blocklist;
 use crate::cpu::local_store::LocalStore;
+use crate::observe::probes::ProbeSet;
 
 /// Host code for a function or a loop. It holds no address of any SPE's state, so all SPEs can share it.
 pub(crate) struct Unit {
+    /// Unique in the process. The blocks of `trace` are numbered from it on.
     pub(crate) id: u32,
     pub(crate) config: Config,
     pub(crate) blocklist: Blocklist,
     pub(crate) sources: Vec<Source>,
+    pub(crate) trace: TraceBlocks,
+    /// The most instructions that it runs between two checks of its fuel.
+    pub(crate) longest_path: usize,
     /// Whether it computes floats without setting the FPSCR's flags.
     pub(crate) skips_flags: bool,
     /// The breakpoints at which it exits.
@@ -36,10 +41,14 @@ pub(crate) struct Unit {
 impl Unit {
     pub(crate) fn compile(request: Request<'_>) -> io::Result<Unit> {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
-        let (id, config) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), request.config);
-        let (mut func, sources) = frontend::translate(request);
+        let (Translation { mut func, sources, trace, longest_path }, config) =
+            (frontend::translate(request), request.config);
+        let reserve = |id: u32| id.checked_add(1 + trace.len() as u32);
+        let id = NEXT_ID
+            .try_update(Ordering::Relaxed, Ordering::Relaxed, reserve)
+            .or(Err(io::ErrorKind::OutOfMemory))?;
         opt::optimise(&mut func, config, request.blocklist);
-        let emitted = x64::emit(&func, id, config.host_isa()).ok_or(io::ErrorKind::OutOfMemory)?;
+        let emitted = x64::emit(&func, id, config).ok_or(io::ErrorKind::OutOfMemory)?;
         let code = Executable::new(&emitted.code, id as usize)?;
         super::dump::unit(&func, &emitted.code, code.address());
         Ok(Unit {
@@ -51,6 +60,8 @@ impl Unit {
                 .collect(),
             skips_flags: !config.track_fpscr && sources.iter().any(|source| source.has_floats(config.cpu)),
             sources,
+            trace,
+            longest_path,
             entries: emitted.entries.iter().map(|&(pc, offset)| (pc, code.address() + offset)).collect(),
             size: code.size() + emitted.exits.iter().map(ExitMap::size).sum::<usize>(),
             exits: emitted.exits,
@@ -82,8 +93,12 @@ impl Unit {
             && !breakpoints.addresses().iter().any(|&address| self.overlaps(&(address..address + 4)))
     }
 
-    /// Whether local store holds the code that the unit was compiled from.
+    /// Whether local store holds the code that the unit was compiled from, and no fetch of it would hit a probe.
     pub(crate) fn matches(&self, ls: &LocalStore) -> bool {
-        self.sources.iter().all(|source| ls.holds(source.address, &source.bytes))
+        let has_marks = |Source { address, bytes }: &Source| {
+            self.config.instrumentation.has(ProbeSet::All)
+                && ls.probes().has_fetch_marks(*address..address + bytes.len() as u32)
+        };
+        self.sources.iter().all(|source| ls.holds(source.address, &source.bytes) && !has_marks(source))
     }
 }

@@ -340,6 +340,7 @@ impl Generator {
                 }
                 7 => self.line(format!("lr $0,${}; bi{branch} ${tested},$0", LINKS + function)),
                 8 => self.rare(),
+                13 => self.frame(),
                 14 if level > 0 => self.switch(depth, level, function),
                 15 => {
                     // A counted loop round a branch, with its count at either end.
@@ -387,6 +388,19 @@ impl Generator {
             }
         }
         self.line(format!("{table}e:"));
+    }
+
+    /// A prologue and an epilogue, on a stack in the data that may be nearly full.
+    fn frame(&mut self) {
+        let (saved, size) = (self.reg(), 16 + 16 * self.below(20));
+        let (top, free) = (DATA + DATA_SIZE / 2 + 16 * self.below(24), 16 * self.below(32));
+        self.line(format!("ila $1,{top}; il ${SCRATCH},{free}; fsmbi $0,0x0F00; selb $1,$1,${SCRATCH},$0"));
+        self.line(format!("stqd ${saved},-16($1); stqd $1,-{size}($1); ai $1,$1,-{size}; hbr .+8,${saved}"));
+        self.line(format!("stqd ${saved},32($1)"));
+        match self.one_in(2) {
+            true => self.line(format!("ai $1,$1,{size}")),
+            false => self.line(format!("il ${SCRATCH},{size}; a $1,$1,${SCRATCH}")),
+        }
     }
 
     fn run(&mut self, longest: u32) {

@@ -2,6 +2,7 @@
 
 mod cases;
 mod generate;
+mod probes;
 mod random;
 
 use std::ops::ControlFlow;
@@ -9,17 +10,21 @@ use std::sync::atomic::AtomicBool;
 
 use spe_isa::{AsmOptions, Cpu, Instruction, LS_SIZE};
 
+use self::probes::Tool;
 use super::config::Pass;
 use super::{Jit, Settings};
 use crate::cpu::breakpoints;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::{Bus, Exit, Recovery, Spu};
+use crate::observe::instrumentation::Instrumentation;
+use crate::observe::trace::BlockTrace;
 
 /// Channels that record every access, and give words that depend on all before them.
 #[derive(Default)]
 struct Recorder {
     digest: u64,
     exit_request: AtomicBool,
+    tool: Option<Tool>,
 }
 
 impl Recorder {
@@ -28,6 +33,7 @@ impl Recorder {
         for fact in facts.chain(spu.mfc_parameters.map(u64::from)) {
             self.digest = (self.digest ^ fact).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29);
         }
+        self.tool.iter_mut().for_each(|tool| tool.channel(spu));
         self.digest as u32
     }
 }
@@ -61,8 +67,21 @@ impl Bus for Recorder {
         &self.exit_request
     }
 
-    fn observe(&mut self, _: &Spu, _: Instruction) -> ControlFlow<()> {
-        unreachable!("nothing observes")
+    fn instrumentation(&self) -> Instrumentation {
+        self.tool.as_ref().map(|tool| tool.instrumentation).unwrap_or_default()
+    }
+
+    fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
+        self.tool.as_mut().unwrap().instruction(spu, instruction);
+        ControlFlow::Continue(())
+    }
+
+    fn observe_blocks(&mut self, spu: &Spu, trace: &BlockTrace<'_>) {
+        self.tool.as_mut().unwrap().blocks(spu, trace);
+    }
+
+    fn has_observed(&self, spu: &Spu) -> bool {
+        self.tool.as_ref().unwrap().last_observed == Some((spu.retired, spu.pc))
     }
 }
 

@@ -3,6 +3,7 @@
 use spe_isa::{AsmOptions, Cpu, Quad};
 
 use super::generate::{DATA, DATA_SIZE, Generator, POINTERS};
+use super::probes::compare_with_tool;
 use super::{Machine, eager};
 use crate::cpu::jit::config::Pass;
 use crate::cpu::jit::speculation::{Blocklist, Speculation};
@@ -178,6 +179,7 @@ fn compare(seed: u64) {
             panic!("{difference}\n{trial:?}\n{}", inputs.shrink(&source, &trial));
         }
     }
+    compare_with_tool(&mut generator, &expected.memory, &inputs.spu, LIMIT);
     if seed.is_multiple_of(2) {
         compare_at_breakpoints(&mut generator, &inputs, &expected);
     }

@@ -28,6 +28,8 @@ pub(crate) struct ExitMap {
     pub(super) regs: Box<[(u8, ExitLocation)]>,
     pub(crate) speculation: Option<Speculation>,
     pub(crate) is_spin_wait: bool,
+    /// The number of the block that has run before `pc`, and is not yet in the trace.
+    pub(super) untraced: Option<u32>,
 }
 
 impl ExitMap {
@@ -64,6 +66,7 @@ impl Emitter<'_> {
             regs,
             speculation: exit.speculation,
             is_spin_wait: exit.is_spin_wait,
+            untraced: exit.untraced.map(|index| self.unit + index),
         });
         u64::from(self.unit) << 32 | (self.exits.len() as u64 - 1)
     }

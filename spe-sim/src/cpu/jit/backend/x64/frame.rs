@@ -8,8 +8,11 @@ use iced_x86::Register;
 use spe_isa::{LS_SIZE, Quad};
 
 use super::asm::Arg;
+use crate::cpu::jit::frontend::MAX_PATH;
 use crate::cpu::jit::ir::{Float, Table};
 use crate::cpu::spu::Spu;
+use crate::observe::probes::ProbeState;
+use crate::observe::trace::TraceEntry;
 
 /// Points to the [`Frame`].
 pub(super) const FRAME: Register = Register::RBP;
@@ -17,6 +20,8 @@ pub(super) const FRAME: Register = Register::RBP;
 pub(super) const SPU: Register = Register::R15;
 /// Points to local store.
 pub(super) const LS: Register = Register::R14;
+/// Points to the probes' state, in code that has probes. Other code allocates it.
+pub(super) const PROBES: Register = Register::R12;
 /// The instructions left in the current slice of fuel.
 pub(super) const FUEL: Register = Register::R13;
 
@@ -26,6 +31,8 @@ pub(super) const SLICE: i64 = 16384;
 /// deoptimised.
 pub(super) const SLOW_FLOATS: u32 = 16;
 pub(super) const NO_UNIT: u32 = u32::MAX;
+/// The most fuel for one run of code that writes a trace.
+pub(super) const TRACED_FUEL: usize = SLICE as usize;
 /// The most values that a unit may spill.
 pub(super) const SPILL_SLOTS: usize = 1 << 16;
 
@@ -82,6 +89,9 @@ pub(super) struct Frame {
     pub(super) context: *mut c_void,
     pub(super) helper: usize,
     pub(super) fast_helper: usize,
+    pub(super) probes: *const ProbeState,
+    /// The next free element of `trace`.
+    pub(super) trace_end: *mut TraceEntry,
     pub(super) host_mxcsr: u32,
     pub(super) single_mxcsr: u32,
     pub(super) double_mxcsr: u32,
@@ -96,6 +106,8 @@ pub(super) struct Frame {
     pub(super) code_map: [u8; LS_SIZE as usize / 16],
     /// The host address of the code for each instruction, or zero.
     pub(super) entries: [usize; LS_SIZE as usize / 4],
+    /// Each entry takes at least one instruction, and code overruns its fuel by at most [`MAX_PATH`].
+    pub(super) trace: [TraceEntry; TRACED_FUEL + MAX_PATH + 1],
     pub(super) spills: [Quad; SPILL_SLOTS],
 }
 

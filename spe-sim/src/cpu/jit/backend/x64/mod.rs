@@ -12,6 +12,7 @@ mod frame;
 mod liveness;
 pub(crate) mod native;
 mod parallel_move;
+mod probes;
 mod regalloc;
 mod routines;
 mod scalar;
@@ -26,8 +27,9 @@ pub(crate) use self::exit_map::ExitMap;
 use self::frame::field;
 use self::liveness::{Liveness, Position};
 use self::regalloc::{Allocation, NO_REG, Reg, RegMask, SpillState};
-use crate::cpu::jit::config::HostIsa;
+use crate::cpu::jit::config::{Config, HostIsa};
 use crate::cpu::jit::ir::{BlockId, ExitId, Function, Value};
+use crate::observe::instrumentation::Instrumentation;
 
 /// The back end's output.
 pub(crate) struct Emitted {
@@ -42,6 +44,7 @@ struct Emitter<'a> {
     func: &'a Function,
     liveness: &'a Liveness,
     isa: HostIsa,
+    instrumentation: Instrumentation,
     unit: u32,
     asm: Asm,
     chunks: Vec<ChunkId>,
@@ -71,7 +74,7 @@ struct Emitter<'a> {
 }
 
 /// Emits `func` as the unit numbered `unit`. `None` if it needs more spill slots than a frame has.
-pub(crate) fn emit(func: &Function, unit: u32, isa: HostIsa) -> Option<Emitted> {
+pub(crate) fn emit(func: &Function, unit: u32, config: Config) -> Option<Emitted> {
     let (liveness, count) = (Liveness::new(func), func.insts.len());
     let mut asm = Asm::new();
     let alignment = |id: BlockId| {
@@ -84,7 +87,8 @@ pub(crate) fn emit(func: &Function, unit: u32, isa: HostIsa) -> Option<Emitted> 
     let mut emitter = Emitter {
         func,
         liveness: &liveness,
-        isa,
+        isa: config.host_isa(),
+        instrumentation: config.instrumentation,
         unit,
         asm,
         chunks,
@@ -148,9 +152,13 @@ impl Emitter<'_> {
         self.locked = 0;
     }
 
-    /// Emits one instruction. Each of the four groups returns whether the operation is one of its own.
+    /// Emits one instruction. Each of the groups returns whether the operation is one of its own.
     fn instruction(&mut self, value: Value) {
-        let handled = self.vector(value) || self.scalar(value) || self.float(value) || self.wide(value);
+        let handled = self.vector(value)
+            || self.scalar(value)
+            || self.float(value)
+            || self.wide(value)
+            || self.probe(value);
         assert!(handled, "the back end has no code for {:?}", self.func[value].op);
     }
 

@@ -13,7 +13,7 @@ use spe_isa::{Cpu, Instruction, Op, Quad};
 use super::executable::Executable;
 use super::exit_map::{ExitLocation, ExitMap};
 use super::features::{has_avx512, is_supported};
-use super::frame::{Frame, NO_UNIT, Routines, SLICE, SLOW_FLOATS, TABLES};
+use super::frame::{Frame, NO_UNIT, Routines, SLICE, SLOW_FLOATS, TABLES, TRACED_FUEL};
 use super::routines::{self, NO_SIDE_EXIT, NOT_FAST};
 use super::wide::narrowed;
 use crate::cpu::interp;
@@ -21,6 +21,7 @@ use crate::cpu::jit::config::HostIsa;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::sharing::Access;
 use crate::cpu::spu::{Bus, PC_MASK, Spu};
+use crate::observe::trace::{BlockTable, BlockTrace, TraceEntry};
 
 /// Every exception masked, and denormal operands read as zero.
 const DOUBLE_MXCSR: u32 = 0x1FC0;
@@ -58,6 +59,8 @@ struct Context<'a> {
     frame: *mut Frame,
     ls: &'a LocalStore,
     bus: &'a mut dyn Bus,
+    /// Present if the code writes a trace.
+    blocks: Option<&'a dyn BlockTable>,
     /// The value of `Spu::retired` at which all the fuel is used up.
     deadline: u64,
     access: Access,
@@ -155,19 +158,35 @@ impl Native {
         bus: &mut dyn Bus,
         fuel: u64,
         access: Access,
+        blocks: &dyn BlockTable,
     ) -> Option<SideExitTaken> {
         spu.pc &= PC_MASK;
-        let fuel = fuel.min(1 << 62) as i64;
+        let instrumentation = bus.instrumentation();
+        let blocks = instrumentation.blocks.then_some(blocks);
+        let fuel = fuel.min(if instrumentation.blocks { TRACED_FUEL as u64 } else { 1 << 62 }) as i64;
         let frame = self.frame_mut();
+        if instrumentation.probes.is_some() {
+            frame.probes = &raw const *ls.probes().state;
+        }
+        frame.trace_end = frame.trace.as_mut_ptr();
         (frame.fuel, frame.reserve) = (fuel % SLICE, fuel - fuel % SLICE);
         frame.slow_floats = 0;
         (frame.exit_request, frame.code_written) = (bus.exit_request(), ls.code_written());
         let (deadline, frame) = (spu.retired + fuel as u64, self.frame.as_mut_ptr().cast::<Frame>());
-        let mut context =
-            Context { spu: &raw mut *spu, frame, ls, bus, deadline, access, completed: None, panic: None };
+        let mut context = Context {
+            spu: &raw mut *spu,
+            frame,
+            ls,
+            bus,
+            blocks,
+            deadline,
+            access,
+            completed: None,
+            panic: None,
+        };
         // SAFETY: `enter` is the routine of that name, whose signature this is, and the entries hold only
-        // live code (see `set_entry`). That code touches the frame, `spu`, the two flags, and local store
-        // under a mask; all outlive the call, and no reference to the first two is used during it. It
+        // live code (see `set_entry`). That code touches the frame, `spu`, the two flags, and local store and
+        // the probes under a mask. The limit on its fuel keeps the trace within its array. All outlive the call, and no reference to the first two is used during it. It
         // restores the MXCSR before any Rust that computes floats runs again.
         let number = unsafe {
             let enter: extern "sysv64" fn(*mut Frame, *mut Spu, *mut u8) -> u64 =
@@ -217,6 +236,11 @@ impl Native {
             .iter()
             .zip(&frame.gathered)
             .for_each(|(&(reg, _), &value)| spu.regs[usize::from(reg)] = value);
+        if let Some(block) = map.untraced {
+            let count = frame.trace_len();
+            frame.trace[count] = TraceEntry { block, value: 0 };
+            frame.trace_end = frame.trace_end.wrapping_add(1);
+        }
         let rewound = if map.rolls_back { frame.saved_fuel - frame.fuel } else { 0 };
         (spu.pc, spu.retired) =
             (map.pc, taken.retired.wrapping_add_signed(i64::from(map.uncounted) - rewound));
@@ -227,6 +251,26 @@ impl Native {
             (spu.pc, spu.retired) = ((spu.pc + 4) & PC_MASK, spu.retired + 1);
         }
         taken.completed.is_none()
+    }
+
+    /// Gives the bus what is left of the trace after a run.
+    pub(crate) fn deliver_trace(&mut self, spu: &Spu, bus: &mut dyn Bus, table: &dyn BlockTable) {
+        let entries = self.frame_mut().take_trace();
+        if !entries.is_empty() {
+            bus.observe_blocks(spu, &BlockTrace { entries, table, ends_with_current: false });
+        }
+    }
+}
+
+impl Frame {
+    fn trace_len(&self) -> usize {
+        (self.trace_end.addr() - self.trace.as_ptr().addr()) / size_of::<TraceEntry>()
+    }
+
+    fn take_trace(&mut self) -> &[TraceEntry] {
+        let count = self.trace_len();
+        self.trace_end = self.trace.as_mut_ptr();
+        &self.trace[..count]
     }
 }
 
@@ -291,10 +335,19 @@ extern "sysv64" fn helper(context: *mut c_void, word: u32, written: u32, pc: u32
     // Release local store: a transfer may wait for another SPE's compiled code, which may be waiting for
     // ours.
     sharing.release();
-    let outcome = context.catch_panic(|bus| match instruction.op() {
-        Op::Rdch => bus.read(spu, channel),
-        Op::Rchcnt => Some(bus.count(spu, channel)),
-        _ => bus.write(spu, channel, written).then_some(0),
+    let blocks = context.blocks;
+    let outcome = context.catch_panic(|bus| {
+        if let Some(table) = blocks {
+            bus.observe_blocks(
+                spu,
+                &BlockTrace { entries: frame.take_trace(), table, ends_with_current: true },
+            );
+        }
+        match instruction.op() {
+            Op::Rdch => bus.read(spu, channel),
+            Op::Rchcnt => Some(bus.count(spu, channel)),
+            _ => bus.write(spu, channel, written).then_some(0),
+        }
     });
     // The bus panicked, or the channel is not ready. In the second case the interpreter tries the instruction
     // again, and returns `Exit::Blocked`.

@@ -8,7 +8,7 @@ use iced_x86::{Code, Register};
 use super::asm::Arg;
 use super::float::Precision;
 use super::forms::{self, LOAD, STORE};
-use super::frame::{field, home};
+use super::frame::{PROBES, field, home};
 use super::liveness::FAR;
 use super::{Emitter, wide};
 use crate::cpu::jit::config::HostIsa;
@@ -104,6 +104,9 @@ impl Emitter<'_> {
     /// The register class of `ty`: the allocatable registers that can hold it.
     pub(super) fn class(&self, ty: Type) -> RegMask {
         match ty {
+            Type::Word if self.instrumentation.probes.is_some() => {
+                GENERAL & !(1 << (FIRST_GENERAL + PROBES.number() as Reg))
+            }
             Type::Word => GENERAL,
             _ if self.isa == HostIsa::Avx512 => 0xFFFF_FFFF,
             _ => 0xFFFF,

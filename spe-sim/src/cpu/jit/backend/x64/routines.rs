@@ -13,7 +13,9 @@ use iced_x86::Register::{self, *};
 use super::asm::Arg::{self, Imm8, Imm32, Reg, Signed32};
 use super::asm::{Alignment, Asm, ChunkId, Tail};
 use super::forms::{LOAD, STORE};
-use super::frame::{self, EXACT_FLOATS, FRAME, FUEL, LS, Routines, SLICE, SLOW_FLOATS, SPU, field, home};
+use super::frame::{
+    self, EXACT_FLOATS, FRAME, FUEL, LS, PROBES, Routines, SLICE, SLOW_FLOATS, SPU, field, home,
+};
 use super::regalloc::xmm;
 use super::wide::{self, ymm};
 use crate::cpu::jit::config::HostIsa;
@@ -80,7 +82,9 @@ fn pc() -> Arg {
 /// `extern "sysv64" fn(frame, spu, local_store) -> u64`, which returns the number of a side exit.
 fn enter(asm: &mut Asm, leave: ChunkId) {
     PRESERVED.iter().for_each(|&reg| asm.emit(Push_r64, &[Reg(reg)]));
-    for (to, from) in [(FRAME, Reg(RDI)), (SPU, Reg(RSI)), (LS, Reg(RDX)), (FUEL, field!(fuel))] {
+    for (to, from) in
+        [(FRAME, Reg(RDI)), (SPU, Reg(RSI)), (LS, Reg(RDX)), (FUEL, field!(fuel)), (PROBES, field!(probes))]
+    {
         asm.emit(Mov_r64_rm64, &[Reg(to), from]);
     }
     asm.emit(Mov_rm64_r64, &[field!(stack_base), Reg(RSP)]);

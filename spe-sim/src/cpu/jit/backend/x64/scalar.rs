@@ -136,17 +136,21 @@ impl Emitter<'_> {
         self.asm.emit(code, &[result, source]);
     }
 
+    /// The instruction before the current one in its block.
+    pub(super) fn previous(&self) -> Option<Inst> {
+        let index = (self.position - self.liveness.starts[self.block]) as usize;
+        Some(self.func[self.func.blocks[self.block].insts[index.checked_sub(1)?]])
+    }
+
     /// Whether the previous instruction stored to `base + offset`, and so has left the wrapped address in EAX.
     fn follows_store_to(&self, base: Value, offset: u32) -> bool {
-        let index = (self.position - self.liveness.starts[self.block]) as usize;
-        let Some(before) = index.checked_sub(1) else { return false };
-        let previous = self.func[self.func.blocks[self.block].insts[before]];
+        let Some(previous) = self.previous() else { return false };
         matches!(previous.op, Op::Store { offset: at } | Op::StoreElement { offset: at, .. } if at == offset)
             && previous.args[0] == base
             && !matches!(self.func[base].op, Op::WrapAddress { .. })
     }
 
-    fn address_in_eax(&mut self, base: Value, offset: u32, mask: u32) {
+    pub(super) fn address_in_eax(&mut self, base: Value, offset: u32, mask: u32) {
         let base = general(self.load(base), RAX);
         match offset {
             0 => self.asm.emit(Mov_r32_rm32, &[Reg(EAX), Reg(base.full_register32())]),
@@ -261,7 +265,7 @@ impl Emitter<'_> {
     }
 }
 
-/// The low byte of a 64-bit register. AH to BH come between BL and SPL in the encoder's list.
-fn low_byte(reg: Register) -> Register {
+/// The low byte of a general register. AH to BH come between BL and SPL in the encoder's list.
+pub(super) fn low_byte(reg: Register) -> Register {
     AL + (reg.number() + if reg.number() < 4 { 0 } else { 4 }) as u32
 }
