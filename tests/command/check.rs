@@ -41,11 +41,9 @@ fn some_seeds_lose_an_update_and_each_replays_exactly() {
     let folder = program(&format!("{increment}; dma PUT, 0x8000, 0, 16; wait"));
     let run = |seed: u32| folder.spe(&format!("run p.s --argp data --spes 2 --check --seed {seed}"));
     let outcomes: Vec<_> = (0..16).map(run).collect();
-    for (status, _, errors) in &outcomes {
-        assert_eq!(*status, if errors.contains("(2)") { 0 } else { 125 }, "{errors}");
-    }
-    assert!(outcomes.iter().any(|outcome| outcome.0 == 0));
-    let seed = outcomes.iter().position(|outcome| outcome.0 == 125).unwrap();
+    assert!(outcomes.iter().all(|outcome| outcome.0 == 125), "the checker finds it in either order");
+    assert!(outcomes.iter().any(|outcome| outcome.2.contains("(2)")));
+    let seed = outcomes.iter().position(|outcome| !outcome.2.contains("(2)")).unwrap();
     assert!(outcomes[seed].2.ends_with(&format!("note: --seed {seed} replays this run\n")));
     (0..5).for_each(|_| assert_eq!(run(seed as u32), outcomes[seed]));
 }

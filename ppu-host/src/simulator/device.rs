@@ -162,8 +162,8 @@ impl Device for SimulatedSpe {
         self.handle.cancel_stop_request();
         let limit = TimeLimit::start(self.cell.session.timeout());
         let watchdog = limit.deadline().map(|deadline| self.spawn_watchdog(deadline)).transpose()?;
+        spe.enlist();
         if spe.takes_turns() {
-            spe.enlist();
             let barrier = self.cell.session.start_barrier();
             if thread == RunThread::Spawned { barrier.close() } else { barrier.open() }
         }

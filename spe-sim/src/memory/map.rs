@@ -1,7 +1,7 @@
 //! Finds what lies at an effective address, and moves bytes to and from it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use spe_abi::calls::memory::Protection;
@@ -44,6 +44,9 @@ pub(crate) trait MappedSpe: Send + Sync {
     /// The first byte of its local store.
     fn local_store(&self) -> *mut u8;
 
+    /// Comes before an SPE's DMA reads or writes its local store.
+    fn note_dma_access(&self);
+
     /// Comes before a write to local store by anything but the SPU and its own queue.
     fn before_outside_write(&self);
 
@@ -70,6 +73,8 @@ pub(crate) struct Memory {
     pub(crate) space: Arc<dyn AddressSpace>,
     pub(super) heap: Mutex<Heap>,
     areas: Mutex<BTreeMap<u64, MappedArea>>,
+    /// Whether an SPE has been seen to poll main storage.
+    is_polled: AtomicBool,
 }
 
 enum Target {
@@ -86,7 +91,12 @@ struct Region {
 
 impl Memory {
     pub(crate) fn new(space: Arc<dyn AddressSpace>, heap_limit: u64) -> Memory {
-        Memory { heap: Mutex::new(Heap::new(space.clone(), heap_limit)), space, areas: Mutex::default() }
+        Memory {
+            heap: Mutex::new(Heap::new(space.clone(), heap_limit)),
+            space,
+            areas: Mutex::default(),
+            is_polled: false.into(),
+        }
     }
 
     /// Whether memory can change other than through DMA or a [`Buffer`](super::Buffer).
@@ -263,6 +273,23 @@ impl Mmu {
         self.regions.insert(0, self.memory.resolve(ea)?);
         self.windows.extend(self.regions.iter().filter_map(Region::window));
         Ok(0)
+    }
+
+    /// Whether `ea` lies in main storage, and not in an SPE or nowhere. If it lies in a local store, that SPE is
+    /// told that DMA reaches it.
+    #[inline]
+    pub(crate) fn announce_access(&mut self, ea: Ea) -> bool {
+        let Ok((region, _)) = self.region(ea) else { return false };
+        if let Target::Spe(Area::LocalStore, spe) = &region.target {
+            spe.note_dma_access();
+        }
+        matches!(region.target, Target::Memory(_))
+    }
+
+    /// Whether an SPE of the system has been seen to poll main storage.
+    #[inline]
+    pub(crate) fn is_polled(&self) -> &AtomicBool {
+        &self.memory.is_polled
     }
 
     /// The window that holds `ea`, and the offset in it. It may be out of date.

@@ -45,6 +45,9 @@ impl Dmac {
         ea: Ea,
         size: u32,
     ) -> Result<(), DmaError> {
+        if self.try_fast_transfer(direction, ls, ea, size) {
+            return Ok(());
+        }
         let LsAddr(start) = ls.wrapped();
         let before_wrap = size.min(LS_SIZE - start);
         let local = self.ls.as_ptr().wrapping_add(start as usize);
@@ -172,6 +175,13 @@ impl Dmac {
             self.reserved = None;
         }
         same
+    }
+
+    /// Ends the reservation as another's store to its line would.
+    pub(super) fn lose_reservation(&mut self) {
+        if self.release_reservation() {
+            self.holder.lose_reservation();
+        }
     }
 
     /// Ends the reservation without an event, and says whether it was still held.

@@ -35,12 +35,15 @@ impl Mfc {
         context: &mut impl MfcContext,
         entry: &mut Entry,
     ) -> Result<Progress, Failure> {
-        context.yield_to_earlier_spes();
+        if entry.is_urgent {
+            context.yield_to_earlier_spes();
+        }
+        self.note_interaction(spu, context);
         let command = entry.command;
         if let CommandKind::List(direction) = entry.kind {
             return self.run_list(spu, context, entry, direction);
         }
-        if let Some(moved) = self.run_single(entry.kind, &command).map_err(|error| (None, error))? {
+        if let Some(moved) = self.run_single(context, entry.kind, &command).map_err(|error| (None, error))? {
             self.record_move(spu, context, command, moved);
         }
         Ok(Progress::Finished)
@@ -49,6 +52,7 @@ impl Mfc {
     /// Gives the addresses and size of what moved.
     fn run_single(
         &mut self,
+        context: &impl MfcContext,
         kind: CommandKind,
         command: &DmaCommand,
     ) -> Result<Option<(LsAddr, Ea, u32)>, DmaError> {
@@ -75,6 +79,13 @@ impl Mfc {
             CommandKind::PutLineConditional => {
                 // A program that spins on a held lock stores back what it read, which is no progress.
                 let is_changed = !self.dmac.is_unmodified(line_ls);
+                if let Some(failures) = &mut self.spurious_failures
+                    && !context.has_clock()
+                    && self.dmac.reservation() == Some(line_ea)
+                    && failures.strikes(command.pc)
+                {
+                    self.dmac.lose_reservation();
+                }
                 let stored = self.dmac.put_line_conditional(line_ls, line_ea)?;
                 if stored && is_changed {
                     self.spin.reset();
@@ -112,6 +123,7 @@ impl Mfc {
                 return Ok(Progress::Finished);
             }
             let (head, ea) = list_element(self.dmac.ls(), &command, index);
+            self.prefetch(&command, index, ea);
             let (size, low) = (head & ELEMENT_SIZE, ea.0 as u32);
             let quadword = LsAddr(next_ls.0 & !15);
             let ls = quadword.offset(if size < 16 { low & 15 } else { 0 });
@@ -144,11 +156,7 @@ impl Mfc {
         let (ListCursor { mut index, mut ls }, count, store) = (first, command.size / 8, self.dmac.ls());
         while index < count {
             let (size, ea) = list_element(store, command, index);
-            if index.is_multiple_of(PREFETCHED) {
-                // Lists scatter, so without this the host would wait for one cache miss after another.
-                let coming = index..count.min(index + PREFETCHED);
-                self.dmac.mmu.prefetch(ea, coming.map(|index| list_element(store, command, index).1));
-            }
+            self.prefetch(command, index, ea);
             let is_plain = size <= MAX_SIZE
                 && (ls.0 | ea.0 as u32 | size).is_multiple_of(16)
                 && (ea.0 as u32).checked_add(size).is_some();
@@ -161,6 +169,17 @@ impl Mfc {
         ListCursor { index, ls }
     }
 
+    /// Lists scatter, so without this the host would wait for one cache miss after another. `ea` is the address of
+    /// the element at `index`.
+    #[inline(always)]
+    fn prefetch(&self, list: &DmaCommand, index: u32, ea: Ea) {
+        if index.is_multiple_of(PREFETCHED) {
+            let coming = index..(list.size / 8).min(index + PREFETCHED);
+            self.dmac.mmu.prefetch(ea, coming.map(|index| list_element(self.dmac.ls(), list, index).1));
+        }
+    }
+
+    #[inline]
     fn record_move(
         &mut self,
         spu: &Spu,
@@ -177,7 +196,7 @@ impl Mfc {
 
 /// The first word and the address of one of a list's elements.
 #[inline(always)]
-fn list_element(store: &LocalStore, list: &DmaCommand, index: u32) -> (u32, Ea) {
+pub(super) fn list_element(store: &LocalStore, list: &DmaCommand, index: u32) -> (u32, Ea) {
     let address = (list.ea.0 as u32).wrapping_add(index * 8);
     let low = store.fetch(address.wrapping_add(4));
     (store.fetch(address), Ea(list.ea.0 & !0xFFFF_FFFF | u64::from(low)))

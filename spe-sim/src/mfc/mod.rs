@@ -8,9 +8,14 @@
 //! As on the chip, `getllar`, `putllc` and `putlluc` skip the queue, and a host's proxy commands have a way of
 //! their own, in `spe/problem_state.rs`, to a [`Dmac`].
 
+pub(crate) mod deadline;
 pub(crate) mod dmac;
 mod execute;
+pub(crate) mod perturbation;
 mod spin;
+pub(crate) mod spurious;
+
+use std::sync::atomic::Ordering;
 
 use spe_isa::mfc::{
     CommandKind, Direction, DmaCommand, DmaError, DmaErrorClass, DmaOrder, QUEUE_DEPTH, Queue, Tag,
@@ -20,16 +25,15 @@ use spe_isa::{Ea, LsAddr, event};
 
 use self::dmac::Dmac;
 use self::execute::Progress;
+use self::perturbation::Perturbation;
 use self::spin::SpinDetector;
+use self::spurious::SpuriousFailures;
 use crate::cpu::spu::Spu;
 use crate::observe::event::Event;
 use crate::observe::fault::ListElement;
-use crate::random::Random;
 
 /// How many instructions a late command takes if nothing waits for it.
 const LATE_DELAY: u64 = 50_000;
-/// A random delay is below 2 to this power.
-const RANDOM_DELAY_BITS: u64 = 14;
 
 /// When a queued MFC command moves its data. Fences and barriers hold under each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +43,7 @@ pub enum Completion {
     Immediate,
     /// When the SPU waits for its tag, blocks on another channel or stops, or else 50,000 instructions later.
     Late,
-    /// After a delay that the seed chooses.
+    /// After a delay that the seed chooses. A program that does little but issue commands has only some delayed.
     Random,
 }
 
@@ -56,6 +60,9 @@ pub(crate) trait MfcContext {
 
     /// Whether an observer keeps that time.
     fn has_clock(&self) -> bool;
+
+    /// Whether that observer accepts that a transfer which nothing waits for moves its data late.
+    fn allows_late_dma(&self) -> bool;
 
     /// Moves that time on to `cycle`.
     fn idle_until(&mut self, spu: &Spu, cycle: u64);
@@ -89,6 +96,8 @@ pub(crate) struct Entry {
     /// How far it has got, if it has a list.
     cursor: ListCursor,
     pub(crate) stalled: bool,
+    /// See [`Mfc::is_urgent`].
+    is_urgent: bool,
 }
 
 /// The next element of a list, and the local-store address for its data.
@@ -102,8 +111,21 @@ pub(crate) struct Mfc {
     pub(crate) dmac: Dmac,
     /// In order of id.
     pub(crate) queue: Vec<Entry>,
+    /// The place and time of the command that runs next.
+    earliest: Option<(usize, u64)>,
+    urgent_entries: u32,
+    /// The instruction count at which the run loop must call [`Self::check_queue`].
+    pub(crate) check_at: u64,
+    /// Whether the event mask has any of the queue's events.
+    pub(crate) is_awaited_by_event: bool,
     completion: Completion,
-    random: Random,
+    /// Whether every command may take the fast case.
+    is_undisturbed: bool,
+    /// Present under a seed, and with [`Completion::Random`].
+    pub(crate) perturbation: Option<Perturbation>,
+    spurious_failures: Option<SpuriousFailures>,
+    /// The id of the program's first command.
+    first_id: u64,
     /// Commands issued, which is also the next id.
     pub(crate) issued: u64,
     pub(crate) bytes_moved: u64,
@@ -125,12 +147,26 @@ pub(crate) struct Mfc {
 }
 
 impl Mfc {
-    pub(crate) fn new(dmac: Dmac, completion: Completion, random: Random) -> Mfc {
+    pub(crate) fn new(
+        dmac: Dmac,
+        completion: Completion,
+        perturbation: Option<Perturbation>,
+        spurious_failures: Option<SpuriousFailures>,
+    ) -> Mfc {
         Mfc {
             dmac,
             queue: Vec::new(),
+            earliest: None,
+            urgent_entries: 0,
+            check_at: u64::MAX,
+            is_awaited_by_event: false,
             completion,
-            random,
+            is_undisturbed: completion == Completion::Immediate
+                && perturbation.is_none()
+                && spurious_failures.is_none(),
+            perturbation,
+            spurious_failures,
+            first_id: 0,
             issued: 0,
             bytes_moved: 0,
             tag_barriers: [0; Tag::COUNT],
@@ -147,6 +183,32 @@ impl Mfc {
         }
     }
 
+    /// Takes over the totals of the MFC that ran the SPE's last program.
+    pub(crate) fn continue_totals(&mut self, earlier: &Mfc) {
+        (self.first_id, self.issued, self.bytes_moved) =
+            (earlier.issued, earlier.issued, earlier.bytes_moved);
+    }
+
+    /// Whether a seed leaves `command` alone.
+    #[inline(always)]
+    pub(crate) fn spares(&self, spu: &Spu, command: &DmaCommand) -> bool {
+        match &self.perturbation {
+            Some(perturbation) => perturbation.spares(spu, command),
+            None => false,
+        }
+    }
+
+    /// Follows something that another SPE or the host could notice, after which a seed may end the turn.
+    #[inline]
+    pub(crate) fn note_interaction(&mut self, spu: &Spu, context: &impl MfcContext) {
+        if let Some(perturbation) = &mut self.perturbation
+            && !context.has_clock()
+            && perturbation.note_interaction(spu)
+        {
+            context.request_exit();
+        }
+    }
+
     #[inline]
     pub(crate) fn free_slots(&self) -> u32 {
         (QUEUE_DEPTH - self.queue.len()) as u32
@@ -158,7 +220,8 @@ impl Mfc {
     pub(crate) fn try_fast_transfer(&mut self, spu: &Spu, command: &DmaCommand) -> bool {
         let &DmaCommand { opcode, ls, ea, size, tag, .. } = command;
         let Some(direction) = opcode.plain_direction() else { return false };
-        let is_done = self.completion == Completion::Immediate
+        let is_done = (self.is_undisturbed
+            || (self.completion != Completion::Late && self.spares(spu, command)))
             && tag.is_valid()
             && check_transfer(ls, ea, size).is_ok()
             && self.dmac.try_fast_transfer(direction, ls, ea, size);
@@ -178,6 +241,9 @@ impl Mfc {
             && command.size <= 128
         {
             self.spin.record_possible_poll(spu);
+            if !self.dmac.mmu.is_polled().load(Ordering::Relaxed) {
+                self.dmac.mmu.is_polled().store(true, Ordering::Relaxed);
+            }
         }
     }
 
@@ -190,8 +256,19 @@ impl Mfc {
         };
         context.emit(spu, || Event::DmaIssued(command));
         let cursor = ListCursor { index: 0, ls: command.ls };
-        let mut entry =
-            Entry { command, kind, after_in_tag: 0, after_in_queue: 0, due: 0, cursor, stalled: false };
+        let is_urgent =
+            (context.has_clock() || self.perturbation.is_some()) && self.is_urgent(kind, &command);
+        let mut entry = Entry {
+            command,
+            kind,
+            after_in_tag: 0,
+            after_in_queue: 0,
+            due: 0,
+            cursor,
+            stalled: false,
+            is_urgent,
+        };
+        let delay = self.choose_delay(spu, &command);
         // As on the chip, `getllar`, `putllc` and `putlluc` never enter the queue.
         if command.opcode.is_immediate() {
             return match self.execute(spu, context, &mut entry) {
@@ -208,56 +285,83 @@ impl Mfc {
         }
         entry.after_in_tag = if order == DmaOrder::Fence { command.id } else { *tag_barrier };
         entry.after_in_queue = self.queue_barrier;
-        entry.due = self.choose_time(spu, context, &command);
-        self.queue.push(entry);
-        self.run_due(spu, context);
-    }
-
-    /// When `command` is to run; 0 is at once.
-    fn choose_time(&mut self, spu: &Spu, context: &mut impl MfcContext, command: &DmaCommand) -> u64 {
-        let due = context.completion_time(spu, command).unwrap_or_else(|| match self.completion {
-            Completion::Immediate => 0,
-            Completion::Late => context.now(spu) + LATE_DELAY,
-            Completion::Random => context.now(spu) + self.random.log_uniform(RANDOM_DELAY_BITS),
-        });
-        if due != 0 {
-            context.request_exit();
+        entry.due = Self::choose_time(spu, context, &command, delay);
+        if entry.due == 0 && self.queue.is_empty() && !context.has_fault() {
+            return self.run_entry(spu, context, entry, 0);
         }
-        due
+        let (index, due) = (self.queue.len(), entry.due);
+        self.urgent_entries += u32::from(is_urgent);
+        self.queue.push(entry);
+        if self.earliest.is_none_or(|(_, earliest)| due < earliest) && self.is_runnable(index) {
+            self.earliest = Some((index, due));
+        }
+        self.run_due(spu, context);
+        self.plan_check(spu, context);
     }
 
-    /// The commands that their order allows to run, with their places in the queue.
-    fn runnable(&self) -> impl Iterator<Item = (usize, &Entry)> {
-        self.queue.iter().enumerate().filter(|&(index, entry)| {
-            let must_precede = |earlier: &Entry| {
-                let DmaCommand { id, tag, .. } = earlier.command;
-                id < entry.after_in_queue || (tag == entry.command.tag && id < entry.after_in_tag)
-            };
-            // The queue is in order of id, so an unordered command needs no search.
-            let is_unordered = entry.after_in_queue.max(entry.after_in_tag) <= self.queue[0].command.id;
-            !entry.stalled && (is_unordered || !self.queue[..index].iter().any(must_precede))
-        })
+    /// The delay that [`Completion`] gives `command`.
+    #[inline]
+    fn choose_delay(&mut self, spu: &Spu, command: &DmaCommand) -> u64 {
+        let drawn = match &mut self.perturbation {
+            Some(perturbation) if !perturbation.spares(spu, command) => perturbation.disturb(spu, command),
+            _ => 0,
+        };
+        match self.completion {
+            Completion::Immediate => 0,
+            Completion::Late => LATE_DELAY,
+            Completion::Random => drawn,
+        }
     }
 
-    /// The place and time of the command that runs next.
-    fn earliest(&self) -> Option<(usize, u64)> {
-        self.runnable().map(|(index, entry)| (index, entry.due)).min_by_key(|&(_, due)| due)
+    /// When `command` is to run; 0 is at once. It takes `delay` unless an observer chooses.
+    #[inline]
+    fn choose_time(spu: &Spu, context: &mut impl MfcContext, command: &DmaCommand, delay: u64) -> u64 {
+        match context.completion_time(spu, command) {
+            Some(due) => due,
+            None if delay == 0 => 0,
+            None => context.now(spu) + delay,
+        }
+    }
+
+    /// Whether its order allows the command at `index` to run.
+    #[inline]
+    fn is_runnable(&self, index: usize) -> bool {
+        let entry = &self.queue[index];
+        let must_precede = |earlier: &Entry| {
+            let DmaCommand { id, tag, .. } = earlier.command;
+            id < entry.after_in_queue || (tag == entry.command.tag && id < entry.after_in_tag)
+        };
+        // The queue is in order of id, so an unordered command needs no search.
+        let is_unordered = entry.after_in_queue.max(entry.after_in_tag) <= self.queue[0].command.id;
+        !entry.stalled && (is_unordered || !self.queue[..index].iter().any(must_precede))
+    }
+
+    /// Brings [`Self::earliest`] up to date.
+    #[inline]
+    fn find_earliest(&mut self) {
+        let mut earliest: Option<(usize, u64)> = None;
+        for (index, entry) in self.queue.iter().enumerate() {
+            if earliest.is_none_or(|(_, due)| entry.due < due) && self.is_runnable(index) {
+                earliest = Some((index, entry.due));
+            }
+        }
+        self.earliest = earliest;
     }
 
     /// When the next command is due.
+    #[inline]
     pub(crate) fn next_due(&self) -> Option<u64> {
-        self.earliest().map(|(_, due)| due)
+        self.earliest.map(|(_, due)| due)
     }
 
     /// Runs the commands that are due. A fault suspends the queue.
     #[inline]
     pub(crate) fn run_due(&mut self, spu: &Spu, context: &mut impl MfcContext) {
-        while !self.queue.is_empty()
-            && let Some((index, due)) = self.earliest()
+        while let Some((index, due)) = self.earliest
             && !context.has_fault()
             && due <= context.now(spu)
         {
-            self.run_entry(spu, context, index);
+            self.run_queued(spu, context, index);
         }
     }
 
@@ -271,20 +375,34 @@ impl Mfc {
         context: &mut impl MfcContext,
         awaited_tags: u32,
     ) -> bool {
-        let is_timed = context.has_clock();
-        let goes_last = |entry: &Entry| !is_timed && awaited_tags & entry.command.tag.mask() == 0;
-        let next = self.runnable().min_by_key(|(_, entry)| (goes_last(entry), entry.due));
-        let Some((index, entry)) = next.filter(|_| !context.has_fault()) else { return false };
-        if is_timed {
-            context.idle_until(spu, entry.due);
+        let Some((mut index, due)) = self.earliest.filter(|_| !context.has_fault()) else { return false };
+        if context.has_clock() {
+            context.idle_until(spu, due);
+        } else {
+            let is_awaited = |index: usize| awaited_tags & self.queue[index].command.tag.mask() != 0;
+            let awaited = (0..self.queue.len()).filter(|&index| is_awaited(index) && self.is_runnable(index));
+            index = awaited.min_by_key(|&index| self.queue[index].due).unwrap_or(index);
         }
-        self.run_entry(spu, context, index);
+        self.run_queued(spu, context, index);
         true
     }
 
-    /// Runs the command at `index`. It stays in the queue if its list stalls, or if it can be retried.
-    fn run_entry(&mut self, spu: &Spu, context: &mut impl MfcContext, index: usize) {
-        let mut entry = self.queue.remove(index);
+    fn run_queued(&mut self, spu: &Spu, context: &mut impl MfcContext, index: usize) {
+        let entry = self.queue.remove(index);
+        self.urgent_entries -= u32::from(entry.is_urgent);
+        self.run_entry(spu, context, entry, index);
+        self.find_earliest();
+    }
+
+    fn put_back(&mut self, index: usize, entry: Entry) {
+        self.urgent_entries += u32::from(entry.is_urgent);
+        self.queue.insert(index, entry);
+        self.find_earliest();
+    }
+
+    /// Runs a command. It goes into the queue at `index` if its list stalls, or if it can be retried.
+    #[inline]
+    fn run_entry(&mut self, spu: &Spu, context: &mut impl MfcContext, mut entry: Entry, index: usize) {
         let command = entry.command;
         match self.execute(spu, context, &mut entry) {
             Ok(Progress::Finished) => context.emit(spu, || Event::DmaCompleted(command)),
@@ -293,13 +411,13 @@ impl Mfc {
                     self.raised |= event::LIST_STALL;
                 }
                 self.stalled_tags |= command.tag.mask();
-                self.queue.insert(index, Entry { stalled: true, ..entry });
+                self.put_back(index, Entry { stalled: true, ..entry });
                 return context.emit(spu, || Event::ListStalled(command));
             }
             Err((element, error)) => {
                 context.raise_fault(command, element, error);
                 if error.class() == DmaErrorClass::Storage {
-                    return self.queue.insert(index, entry);
+                    return self.put_back(index, entry);
                 }
             }
         }
@@ -316,11 +434,14 @@ impl Mfc {
             let Entry { command, stalled, .. } = self.queue[index];
             if stalled && command.tag.index() == tag.index() {
                 context.emit(spu, || Event::ListResumed(command));
-                self.queue[index].due = self.choose_time(spu, context, &command);
+                let delay = self.choose_delay(spu, &command);
+                self.queue[index].due = Self::choose_time(spu, context, &command, delay);
                 self.queue[index].stalled = false;
             }
         }
+        self.find_earliest();
         self.run_due(spu, context);
+        self.plan_check(spu, context);
     }
 
     /// `MFC_WrTagMask`.

@@ -13,6 +13,8 @@ pub(crate) struct SpinDetector {
     polls: u32,
     /// The instruction count at the last call of [`Self::record_possible_poll`].
     polled_at: u64,
+    /// Set at each yield, for the channels to act on.
+    pub(crate) has_spun: bool,
     #[cfg(test)]
     pub(crate) yields: u32,
 }
@@ -43,6 +45,7 @@ impl SpinDetector {
     #[cold]
     fn yield_thread(&mut self) {
         self.reset();
+        self.has_spun = true;
         #[cfg(test)]
         {
             self.yields += 1;

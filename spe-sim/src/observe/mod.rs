@@ -69,6 +69,13 @@ pub trait Observer: Any + Send {
         None
     }
 
+    /// Whether an observer with a clock accepts that a transfer to or from main storage moves its data some
+    /// thousand instructions late while the SPU computes. That changes no time that the program can see.
+    #[doc(hidden)]
+    fn allows_late_dma(&self) -> bool {
+        false
+    }
+
     /// When a command that was just queued, or a list that was just resumed, is to move its data: a time
     /// of [`Self::clock`], or without one a count of instructions. Its order may hold it back for longer.
     /// `None` leaves the choice to [`Options::completion`](field@crate::Options::completion).

@@ -20,10 +20,14 @@ use spe_isa::{CYCLES_PER_TICK, Ea, Instruction, LsAddr, TIME_BASE, event};
 
 use super::context::Context;
 use super::events::{Decrementer, Events};
+use super::overlap::Updates;
 use super::reaction::Reaction;
 use super::shared::Shared;
+use super::turn::Turn;
 use crate::cpu::spu::{Bus, PC_MASK, Spu};
-use crate::mfc::Mfc;
+use crate::mfc::perturbation::Perturbation;
+use crate::mfc::spurious::SpuriousFailures;
+use crate::mfc::{Completion, Mfc};
 use crate::observe::event::Event;
 use crate::observe::instrumentation::Instrumentation;
 use crate::observe::trace::BlockTrace;
@@ -32,6 +36,10 @@ use crate::sync::lock;
 
 /// After this many `rchcnt`s and no other channel instruction, the run loop tests for an idle loop.
 pub(super) const POLLS_BEFORE_IDLE_TEST: u32 = 2048;
+
+/// The events that the MFC's queue raises.
+const QUEUE_EVENTS: u32 =
+    event::TAG_STATUS | event::LIST_STALL | event::QUEUE_SPACE | event::MULTISOURCE_SYNC;
 
 pub(crate) struct Channels {
     pub(super) context: Context,
@@ -45,12 +53,16 @@ pub(crate) struct Channels {
     /// The instruction count at which the SPU last had to wait in a channel.
     pub(super) blocked_at: Option<u64>,
     pub(super) reaction: Reaction,
+    pub(super) turn: Turn,
+    pub(super) updates: Option<Box<Updates>>,
 }
 
 impl Channels {
     pub(super) fn new(shared: Arc<Shared>) -> Channels {
         Channels {
             mfc: new_mfc(&shared),
+            turn: Turn::new(&shared),
+            updates: Updates::new(&shared.environment.options),
             context: Context::new(shared),
             events: Events::default(),
             decrementer: Decrementer::default(),
@@ -62,11 +74,13 @@ impl Channels {
     }
 
     /// Forgets what an earlier program left behind, except mail and the events that announce it.
-    pub(super) fn reset(&mut self) {
+    pub(super) fn reset(&mut self, spu: &Spu) {
         let shared = &self.context.shared;
-        let (issued, bytes_moved) = (self.mfc.issued, self.mfc.bytes_moved);
-        self.mfc = new_mfc(shared);
-        (self.mfc.issued, self.mfc.bytes_moved) = (issued, bytes_moved);
+        let earlier = std::mem::replace(&mut self.mfc, new_mfc(shared));
+        self.mfc.continue_totals(&earlier);
+        drop(earlier);
+        self.turn.reset(spu);
+        self.updates = Updates::new(&shared.environment.options);
         (self.events, self.decrementer) = Default::default();
         shared.event_mask.store(0, Ordering::SeqCst);
         shared.raised.fetch_and(event::INBOUND_MAILBOX | event::SIGNAL_1 | event::SIGNAL_2, Ordering::SeqCst);
@@ -122,6 +136,9 @@ impl Channels {
     #[inline(always)]
     fn after_access(&mut self, spu: &Spu) {
         self.polls = 0;
+        if self.mfc.spin.has_spun {
+            self.note_spin();
+        }
         if spu.interrupts_enabled && (self.events.ready || self.mfc.raised & self.events.mask != 0) {
             self.context.shared.request_exit();
         }
@@ -166,7 +183,11 @@ impl Channels {
         }
         self.collect_events(spu);
         match channel {
-            SPU_WR_EVENT_MASK => self.events.set_mask(value),
+            SPU_WR_EVENT_MASK => {
+                self.events.set_mask(value);
+                self.mfc.is_awaited_by_event = value & QUEUE_EVENTS != 0;
+                self.mfc.plan_check(spu, &mut self.context);
+            }
             SPU_WR_EVENT_ACK => {
                 if value & !self.events.mask & event::DECREMENTER != 0 {
                     self.decrementer.stop(self.ticks(spu));
@@ -188,8 +209,12 @@ impl Channels {
 
 fn new_mfc(shared: &Arc<Shared>) -> Mfc {
     let options = &shared.environment.options;
-    let random = Random::new(options.seed.unwrap_or(0), u64::from(shared.id) + 1);
-    Mfc::new(shared.new_dmac(), options.completion(), random)
+    let random =
+        |stream: u64| Random::new(options.seed.unwrap_or(0), stream << 40 | (u64::from(shared.id) + 1));
+    let is_perturbed = options.seed.is_some() || options.completion() == Completion::Random;
+    let perturbation = is_perturbed.then(|| Perturbation::new(random(0)));
+    let spurious_failures = options.stress_atomics.then(|| SpuriousFailures::new(random(1)));
+    Mfc::new(shared.new_dmac(), options.completion(), perturbation, spurious_failures)
 }
 
 /// `MFC_EAH` is optional, so a command that does not write it gets 0. The other parameters keep their values.
@@ -227,11 +252,15 @@ impl Bus for Channels {
         self.run_due_commands(spu);
         let value = match channel {
             SPU_RD_EVENT_STAT => {
+                self.keep_pace(spu);
                 self.collect_events(spu);
                 self.events.read()?
             }
             SPU_RD_SIG_NOTIFY_1 | SPU_RD_SIG_NOTIFY_2 | SPU_RD_IN_MBOX => {
-                self.context.shared.spu_read(channel)?
+                self.keep_pace(spu);
+                let word = self.context.shared.spu_read(channel)?;
+                self.note_interaction(spu);
+                word
             }
             SPU_RD_DEC => {
                 self.mfc.spin.record_possible_poll(spu);
@@ -241,7 +270,10 @@ impl Bus for Channels {
             MFC_RD_TAG_MASK => self.mfc.tag_mask,
             SPU_RD_MACH_STAT => spu.interrupts_enabled.into(),
             SPU_RD_SRR0 => spu.srr0,
-            MFC_RD_TAG_STAT => self.mfc.tag_status.take()?,
+            MFC_RD_TAG_STAT => {
+                self.await_mfc(spu, channel);
+                self.mfc.tag_status.take()?
+            }
             MFC_RD_LIST_STALL_STAT => {
                 Some(std::mem::take(&mut self.mfc.stalled_tags)).filter(|&tags| tags != 0)?
             }
@@ -265,8 +297,15 @@ impl Bus for Channels {
         }
         self.run_due_commands(spu);
         let is_full = match channel {
-            MFC_CMD => self.mfc.free_slots() == 0,
-            MFC_WR_MS_SYNC_REQ | SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX => self.available(spu, channel) == 0,
+            MFC_CMD => {
+                self.await_mfc(spu, channel);
+                self.keep_pace(spu);
+                self.mfc.free_slots() == 0 || self.must_hold(spu, &self.command(spu, value))
+            }
+            MFC_WR_MS_SYNC_REQ | SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX => {
+                self.keep_pace(spu);
+                self.available(spu, channel) == 0
+            }
             _ => false,
         };
         if is_full {
@@ -286,8 +325,14 @@ impl Bus for Channels {
             }
             MFC_WR_TAG_MASK => self.mfc.set_tag_mask(value),
             MFC_WR_TAG_UPDATE => self.mfc.request_tag_status(value),
-            MFC_WR_LIST_STALL_ACK => self.mfc.acknowledge_stall(spu, &mut self.context, Tag(value)),
-            SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX => self.context.shared.spu_write(channel, value),
+            MFC_WR_LIST_STALL_ACK => {
+                self.keep_pace(spu);
+                self.mfc.acknowledge_stall(spu, &mut self.context, Tag(value));
+            }
+            SPU_WR_OUT_MBOX | SPU_WR_OUT_INTR_MBOX => {
+                self.context.shared.spu_write(channel, value);
+                self.note_interaction(spu);
+            }
             _ => {}
         }
         self.after_access(spu);
@@ -300,10 +345,14 @@ impl Bus for Channels {
         if self.polls >= POLLS_BEFORE_IDLE_TEST {
             self.context.shared.request_exit();
         }
+        self.keep_pace(spu);
         let count = self.available(spu, channel);
         if count == 0 {
             self.mfc.spin.record_possible_poll(spu);
             self.reaction.note_poll(&self.context.shared, spu);
+            if self.mfc.spin.has_spun {
+                self.note_spin();
+            }
         }
         self.context.emit(spu, || Event::ChannelCounted { channel, count });
         count

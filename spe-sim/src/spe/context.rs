@@ -185,6 +185,10 @@ impl MfcContext for Context {
         self.has_clock()
     }
 
+    fn allows_late_dma(&self) -> bool {
+        self.clock_observer.is_some_and(|index| self.observers[index].allows_late_dma())
+    }
+
     fn idle_until(&mut self, spu: &Spu, cycle: u64) {
         self.idle_until(spu, cycle);
     }

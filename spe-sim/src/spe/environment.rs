@@ -8,6 +8,7 @@ use spe_abi::image::{Image, WeakImage};
 use spe_isa::Ea;
 
 use super::options::Options;
+use super::overlap::HeldPuts;
 use super::shared::Shared;
 use crate::memory::map::Memory;
 use crate::memory::{Buffer, LINE_SIZE};
@@ -19,6 +20,7 @@ pub(crate) struct Environment {
     pub(crate) options: Options,
     pub(crate) memory: Arc<Memory>,
     pub(crate) scheduler: Arc<dyn Scheduler>,
+    pub(crate) held_puts: HeldPuts,
     /// The copies in main storage of programs that fetch from their own files. Each lasts as long as its image.
     placed_images: Mutex<Vec<(WeakImage, Buffer)>>,
 }
@@ -29,6 +31,22 @@ pub(crate) enum ThreadRole {
     /// It is, and so cannot act as a host until the run ends.
     DeclaredHost,
     Other,
+}
+
+/// What an SPE that passes its turn would do with another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Readiness {
+    Working,
+    /// It would only look whether the others have done something.
+    Spinning,
+}
+
+/// The SPEs that wait for a turn.
+#[derive(Clone, Copy)]
+pub(crate) struct Others {
+    pub(crate) count: usize,
+    /// Their simulated time: the earliest of their clocks, or without clocks the furthest that any SPE has got.
+    pub(crate) time: u64,
 }
 
 /// Puts the threads of SPEs to sleep and wakes them, and decides whose turn it is when they take turns.
@@ -43,20 +61,23 @@ pub(crate) trait Scheduler: Send + Sync {
     /// Undoes [`Self::enter`] or [`Self::enlist`].
     fn leave(&self, id: u32, role: ThreadRole);
 
-    /// Records the clock of the SPE whose turn it is.
-    fn set_clock(&self, id: u32, clock: u64);
+    /// Records the simulated time of the SPE whose turn it is.
+    fn record_time(&self, id: u32, cycle: u64);
 
     /// The time at which an SPE was last started or woken, or else the one that it last recorded.
     fn clock(&self, id: u32) -> Option<u64>;
 
-    /// Records the time of the SPE whose turn it is, if it has no clock.
-    fn note_progress(&self, cycle: u64);
-
     /// The furthest that any SPE's time has got.
     fn latest(&self) -> u64;
 
-    /// Lets the seed or the clocks choose who runs next. Says whether any other SPE could run.
-    fn pass_turn(&self, id: u32) -> bool;
+    /// Records the SPE's time, lets the seed or the clocks choose who runs next, and waits for its next turn.
+    fn pass_turn(&self, id: u32, cycle: u64, readiness: Readiness) -> Others;
+
+    /// Whether any SPE that `counts` is running, or would be but for its turn.
+    fn is_any_runnable(&self, counts: &dyn Fn(u32) -> bool) -> bool;
+
+    /// Whether the host is known to be waiting for its SPEs, and so is not about to start another.
+    fn is_host_waiting(&self) -> bool;
 
     /// Under a seed, takes no turn before simulated time reaches `cycle`.
     fn pass_turns_until(&self, id: u32, cycle: u64);
@@ -86,7 +107,13 @@ pub(crate) trait Scheduler: Send + Sync {
 
 impl Environment {
     pub(crate) fn new(options: Options, memory: Arc<Memory>, scheduler: Arc<dyn Scheduler>) -> Environment {
-        Environment { options, memory, scheduler, placed_images: Mutex::default() }
+        Environment {
+            options,
+            memory,
+            scheduler,
+            held_puts: HeldPuts::new(),
+            placed_images: Mutex::default(),
+        }
     }
 
     /// New main storage that holds `bytes`.

@@ -17,7 +17,7 @@ impl Spe {
     pub fn load_linked(&mut self, image: &Image, links: &Links) -> Result<(), LoadError> {
         let shared = self.shared();
         load::load(&*shared.ls, image, links, || shared.environment.place(image))?;
-        self.channels.reset();
+        self.channels.reset(&self.spu);
         self.channels.context.image = Some(image.clone());
         self.set_next_pc(image.entry());
         self.executor.program_loaded(&mut self.spu, image);

@@ -13,6 +13,7 @@ mod linux;
 mod load;
 pub(crate) mod mailbox;
 pub(crate) mod options;
+mod overlap;
 mod personality;
 mod problem_state;
 mod reaction;
@@ -23,6 +24,7 @@ pub(crate) mod supervisor;
 #[cfg(test)]
 mod tests;
 mod time;
+mod turn;
 mod waiting;
 
 use std::any::Any;
@@ -47,7 +49,6 @@ use crate::memory::Buffer;
 use crate::observe::Observer;
 use crate::observe::probes::Probes;
 use crate::observe::view::View;
-use crate::random::Random;
 use crate::sync::lock;
 
 /// Totals since an SPE was created.
@@ -72,8 +73,6 @@ pub struct Spe {
     services: Option<Arc<dyn HostServices>>,
     /// The instruction count at which runs stop.
     budget_end: Option<u64>,
-    /// Under a seed, chooses the lengths of turns.
-    turns: Option<Random>,
     host_calls: u64,
     /// The `argv` that the program has yet to fetch.
     argument_block: Option<Buffer>,
@@ -84,12 +83,12 @@ pub struct Spe {
 impl Spe {
     pub(crate) fn new(environment: &Arc<Environment>, id: u32) -> io::Result<Spe> {
         let (shared, options) = (Shared::new(environment, id)?, &environment.options);
+        environment.held_puts.spes.fetch_add(1, Ordering::Relaxed);
         Ok(Spe {
             spu: Box::new(Spu::new(options.cpu)),
             executor: Executor::new(options.engine, options.register_accuracy()),
             services: None,
             budget_end: None,
-            turns: options.seed.map(|seed| Random::new(seed, !u64::from(shared.id))),
             host_calls: 0,
             argument_block: None,
             personality: Arc::new(Linux),

@@ -70,7 +70,11 @@ pub(super) fn try_after_reaction<T>(shared: &Shared, mut attempt: impl FnMut() -
     let version = shared.version.load(SeqCst);
     let mut outcome = || {
         let is_final = has_reacted(shared, version);
-        attempt().map(Some).or(is_final.then_some(None))
+        let result = attempt();
+        if result.is_none() && is_final {
+            shared.environment.held_puts.note_host_poll();
+        }
+        result.map(Some).or(is_final.then_some(None))
     };
     if let Some(outcome) = spin(&mut outcome) {
         return outcome;

@@ -11,8 +11,8 @@ use super::channels::POLLS_BEFORE_IDLE_TEST;
 use super::environment::ThreadRole;
 use super::personality::Personality;
 use super::shared::{Activity, Change, Shared};
-use super::waiting::CYCLES_PER_TURN;
 use crate::cpu::spu::{Exit, PC_MASK, Recovery};
+use crate::mfc::deadline::instructions_until;
 use crate::observe::event::Event;
 use crate::observe::fault::FaultKind;
 use crate::observe::stop::Stop;
@@ -20,14 +20,6 @@ use crate::sync::lock;
 
 /// The instructions between two polls of something that can raise an interrupt without requesting an exit.
 const POLL_INTERVAL: u64 = 2000;
-/// Under a seed, a turn has at most 2 to this power instructions.
-const TURN_BITS: u64 = 16;
-/// The instructions between two readings of an observer's clock.
-const TIMED_SLICE: u64 = 256;
-/// The fewest while a command is about to be due.
-const TIMED_DMA_SLICE: u64 = 32;
-/// Under an observer's clock, the cycles that are allowed for each instruction before a deadline.
-const TIMED_CYCLES_PER_INSTRUCTION: u64 = 16;
 
 /// Tells the scheduler that a run has ended, even if an observer panics.
 struct RunGuard<'a>(&'a Shared, ThreadRole);
@@ -68,7 +60,7 @@ impl Spe {
         let stop = self.finish_run(stop);
         self.with_supervisor(|supervisor, spe| supervisor.run_finished(spe, &stop));
 
-        self.channels.context.publish_clock();
+        self.channels.context.publish_time(&self.spu);
         self.channels.mfc.dmac.mmu.flush();
         let is_requested = matches!(stop, Stop::Requested);
         let was_waiting = is_requested && self.channels.blocked_at == Some(self.spu.retired);
@@ -90,12 +82,12 @@ impl Spe {
     fn execute(&mut self) -> Stop {
         let shared = self.shared().clone();
         let personality = self.personality.clone();
-        let mut turn_end = self.next_turn_end();
+        self.channels.begin_turn(&self.spu);
+        self.channels.mfc.check_at = 0;
         loop {
             // Cleared first, so that whatever sets it from now on is seen here or ends the next slice.
             shared.exit_request.swap(false, Ordering::SeqCst);
-            let stop =
-                self.between_instructions().or_else(|| self.run_slice(&shared, &*personality, &mut turn_end));
+            let stop = self.between_instructions().or_else(|| self.run_slice(&shared, &*personality));
             if let Some(stop) = stop.and_then(|stop| self.filter_stop(stop)) {
                 return stop;
             }
@@ -104,12 +96,7 @@ impl Spe {
 
     /// Runs the engine up to the next deadline and handles its exit, or else ends a turn that is over.
     #[inline(always)]
-    fn run_slice(
-        &mut self,
-        shared: &Shared,
-        personality: &dyn Personality,
-        turn_end: &mut u64,
-    ) -> Option<Stop> {
+    fn run_slice(&mut self, shared: &Shared, personality: &dyn Personality) -> Option<Stop> {
         let mut limit = u64::MAX;
         if let Some(decision) = self.with_supervisor(|supervisor, spe| supervisor.before_instructions(spe)) {
             match decision {
@@ -118,40 +105,25 @@ impl Spe {
             }
             self.spu.pass_breakpoint();
         }
-        if self.turn_progress() >= *turn_end {
+        let Some(turn_limit) = self.channels.turn_limit(&self.spu) else {
             self.before_wait();
-            self.channels.context.pass_turn();
-            *turn_end = self.next_turn_end();
+            self.channels.end_turn(&self.spu);
             return None;
-        }
-        let limit = limit.min(self.next_deadline()).min(match self.channels.context.has_clock() {
-            true => self.spu.retired + TIMED_SLICE,
-            false => *turn_end,
-        });
+        };
+        let limit = limit.min(turn_limit).min(self.next_deadline());
         let Spe { spu, channels, executor, .. } = self;
         let exit = executor.run(spu, &shared.ls, channels, limit);
-        channels.context.publish_progress(spu);
         self.handle_exit(personality, exit)
-    }
-
-    /// Turns are measured in cycles under an observer's clock, and otherwise in instructions.
-    fn turn_progress(&self) -> u64 {
-        self.channels.context.clock().unwrap_or(self.spu.retired)
-    }
-
-    fn next_turn_end(&mut self) -> u64 {
-        if let Some(clock) = self.channels.context.clock() {
-            return clock + CYCLES_PER_TURN;
-        }
-        let turn = self.turns.as_mut().map(|random| 1 + random.log_uniform(TURN_BITS));
-        turn.map_or(u64::MAX, |turn| self.spu.retired + turn)
     }
 
     /// Runs the DMA that is due, takes an interrupt, and gives any reason to stop.
     fn between_instructions(&mut self) -> Option<Stop> {
         let Spe { spu, channels, .. } = self;
-        channels.context.report_outside_writes(spu);
-        channels.run_due_commands(spu);
+        if channels.context.shared.has_outside_writes.load(Ordering::Acquire) {
+            channels.context.shared.has_outside_writes.swap(false, Ordering::AcqRel);
+            channels.context.report_outside_writes(spu);
+        }
+        channels.mfc.check_queue(spu, &mut channels.context);
         channels.reaction.note_progress(&channels.context.shared, spu);
         if let Some(stop) = channels.context.take_stop() {
             return Some(stop);
@@ -178,25 +150,21 @@ impl Spe {
     /// The instruction count by which the engine must return.
     fn next_deadline(&self) -> u64 {
         let Spe { spu, channels, .. } = self;
-        let pace = if channels.context.has_clock() { TIMED_CYCLES_PER_INSTRUCTION } else { 1 };
-        let until = |cycle: u64| cycle.saturating_sub(channels.context.now(spu)) / pace;
-        // Every channel instruction also runs the commands that are due, so being a little late is harmless.
-        let least = if channels.context.has_clock() { TIMED_DMA_SLICE } else { 0 };
-        let mut slice = channels.mfc.next_due().map_or(u64::MAX, |due| until(due).max(least));
-        slice = slice.min(self.personality.mailbox_interval());
+        let mut slice = self.personality.mailbox_interval();
         if spu.interrupts_enabled {
             if let Some(tick) = channels.decrementer_deadline() {
                 slice = slice.min(if channels.follows_host_clock() {
                     POLL_INTERVAL.max(tick.saturating_sub(channels.ticks(spu)))
                 } else {
-                    until(tick * CYCLES_PER_TICK)
+                    instructions_until(spu, &channels.context, tick * CYCLES_PER_TICK)
                 });
             }
             if channels.must_poll_reservation() {
                 slice = slice.min(POLL_INTERVAL);
             }
         }
-        spu.retired.saturating_add(slice.max(1)).min(self.budget_end.unwrap_or(u64::MAX))
+        let deadline = spu.retired.saturating_add(slice).min(channels.mfc.check_at);
+        deadline.max(spu.retired + 1).min(self.budget_end.unwrap_or(u64::MAX))
     }
 
     fn handle_exit(&mut self, personality: &dyn Personality, exit: Exit) -> Option<Stop> {

@@ -92,6 +92,10 @@ pub(crate) struct Shared {
     pub(super) is_observed: AtomicBool,
     /// The address and length of each write to local store that observers have yet to be told of.
     pub(super) outside_writes: Mutex<Vec<(u32, u32)>>,
+    /// Lets the run loop skip the lock when there are none.
+    pub(super) has_outside_writes: AtomicBool,
+    /// Whether DMA has reached local store through its effective address since the SPE's turn began.
+    pub(super) is_accessed_by_dma: AtomicBool,
 }
 
 impl Shared {
@@ -116,6 +120,8 @@ impl Shared {
             listener: OnceLock::new(),
             is_observed: false.into(),
             outside_writes: Mutex::default(),
+            has_outside_writes: false.into(),
+            is_accessed_by_dma: false.into(),
         });
         shared.map(Area::LocalStore, shared.ls_buffer.ea());
         Ok(shared)
@@ -211,6 +217,10 @@ impl MappedSpe for Shared {
         self.ls.as_ptr()
     }
 
+    fn note_dma_access(&self) {
+        self.is_accessed_by_dma.store(true, Relaxed);
+    }
+
     fn before_outside_write(&self) {
         if self.activity() != Activity::Stopped {
             self.ls.share();
@@ -221,6 +231,7 @@ impl MappedSpe for Shared {
         self.ls.note_write(address.0, len);
         if len != 0 && self.is_observed.load(Relaxed) {
             add_write(&mut lock(&self.outside_writes), address.0, len);
+            self.has_outside_writes.store(true, Release);
             self.request_exit();
         }
     }

@@ -1,9 +1,11 @@
 //! An SPE's simulated time, and the turns that it takes with the others under a seed or an observer's clock.
 
+use std::sync::atomic::Ordering;
+
 use spe_abi::calls::SimulatedClock;
 
 use super::context::Context;
-use super::environment::Scheduler;
+use super::environment::{Others, Readiness, Scheduler};
 use crate::cpu::spu::Spu;
 use crate::observe::event::Event;
 
@@ -42,17 +44,10 @@ impl Context {
         self.has_clock() || self.shared.environment.options.seed.is_some()
     }
 
-    /// Tells the scheduler the time, if an observer keeps it.
-    pub(super) fn publish_clock(&self) {
-        if let Some(clock) = self.clock() {
-            self.scheduler().set_clock(self.shared.id, clock);
-        }
-    }
-
-    /// Tells the scheduler the time, if that is counted in instructions under a seed.
-    pub(super) fn publish_progress(&self, spu: &Spu) {
-        if self.takes_turns() && !self.has_clock() {
-            self.scheduler().note_progress(self.now(spu));
+    /// Tells the scheduler the time, if the SPE takes turns.
+    pub(super) fn publish_time(&self, spu: &Spu) {
+        if self.takes_turns() {
+            self.scheduler().record_time(self.shared.id, self.now(spu));
         }
     }
 
@@ -63,16 +58,26 @@ impl Context {
         self.takes_turns().then(|| SimulatedClock::new(self.now(spu), latest()))
     }
 
-    /// Lets another SPE run if it is its turn. Says whether any other could run.
-    pub(super) fn pass_turn(&self) -> bool {
-        self.publish_clock();
-        self.takes_turns() && self.scheduler().pass_turn(self.shared.id)
+    /// Lets another SPE run if it is its turn. This one must take turns.
+    pub(super) fn pass_turn(&self, spu: &Spu, readiness: Readiness) -> Others {
+        self.scheduler().pass_turn(self.shared.id, self.now(spu), readiness)
+    }
+
+    /// Lets the other SPEs run, and moves time on towards `cycle`. It goes at most `step` beyond theirs, since
+    /// one of them may end the wait sooner. Time stands if that has happened, so that the version is not `seen`.
+    pub(super) fn step_towards(&mut self, spu: &Spu, seen: u32, cycle: u64, step: u64) {
+        let others = self.pass_turn(spu, Readiness::Spinning);
+        if self.shared.version.load(Ordering::SeqCst) == seen {
+            let limit = if others.count == 0 { u64::MAX } else { self.now(spu).max(others.time) + step };
+            self.idle_until(spu, cycle.min(limit));
+            self.publish_time(spu);
+        }
     }
 
     /// Lets the other SPEs run until they have reached `cycle`, or all wait.
-    pub(super) fn sleep_until(&self, cycle: u64) {
+    pub(super) fn sleep_until(&self, spu: &Spu, cycle: u64) {
         if self.has_clock() {
-            self.pass_turn();
+            self.pass_turn(spu, Readiness::Working);
         } else {
             self.scheduler().pass_turns_until(self.shared.id, cycle);
         }
@@ -81,8 +86,8 @@ impl Context {
     /// Lets SPEs that are behind in time run, before this one does something that they could see.
     #[inline]
     pub(super) fn yield_to_earlier_spes(&self) {
-        if self.has_clock() && !self.is_supervised {
-            self.pass_turn();
+        if let Some(clock) = self.clock().filter(|_| !self.is_supervised) {
+            self.scheduler().pass_turn(self.shared.id, clock, Readiness::Working);
         }
     }
 

@@ -11,6 +11,7 @@ use spe_isa::{CYCLES_PER_TICK, Instruction, Op, TIME_BASE, event};
 
 use super::channels::Channels;
 use super::shared::Activity;
+use super::turn::CYCLES_PER_TURN;
 use crate::cpu::interp;
 use crate::cpu::spu::{Bus, Spu};
 use crate::observe::deadlock::{Awaited, Deadlock, Waiter};
@@ -19,9 +20,6 @@ use crate::sync::spin;
 
 /// How often a line is compared when stores to it cannot be seen.
 const RESERVATION_POLL: Duration = Duration::from_micros(200);
-/// The length of a turn under a clock, and what passes for a waiting SPE while the others take one.
-pub(super) const CYCLES_PER_TURN: u64 = 2000;
-
 /// How late an SPE may notice mail that it waits for while its own DMA is under way.
 const CYCLES_PER_STEP: u64 = 200;
 
@@ -46,8 +44,11 @@ impl Channels {
     /// The MFC has no thread of its own, so this runs its queued commands, which is how a tag wait ends. It sleeps
     /// only when none can run.
     pub(super) fn block(&mut self, spu: &Spu, channel: u8) -> Result<(), Deadlock> {
-        self.context.emit(spu, || Event::Blocked { channel });
         self.blocked_at = Some(spu.retired);
+        if channel == MFC_CMD && self.hold_put(spu) {
+            return Ok(());
+        }
+        self.context.emit(spu, || Event::Blocked { channel });
         let result = loop {
             // Read before the test, so that any change after the test ends the sleep.
             let seen = self.context.shared.version.load(Ordering::SeqCst);
@@ -58,7 +59,8 @@ impl Channels {
                 self.mfc.next_due().filter(|_| self.context.has_clock() && awaits_others(channel))
             {
                 self.context.shared.set_activity(Activity::Blocked { channel });
-                self.step_towards(spu, seen, due);
+                self.context.step_towards(spu, seen, due, CYCLES_PER_STEP);
+                self.run_due_commands(spu);
                 continue;
             }
             let awaited_tags = if channel == MFC_RD_TAG_STAT { self.mfc.tag_mask } else { 0 };
@@ -70,19 +72,28 @@ impl Channels {
             }
         };
         self.context.shared.set_activity(Activity::Running);
+        self.mfc.plan_check(spu, &mut self.context);
         self.context.emit(spu, || Event::Unblocked);
         result
     }
 
-    /// Moves an observer's clock on towards the command that is `due`, in steps between which the other SPEs
-    /// run, since one of them may end the wait first.
-    fn step_towards(&mut self, spu: &Spu, seen: u32, due: u64) {
-        let others_ran = self.context.pass_turn();
-        if self.context.shared.version.load(Ordering::SeqCst) == seen {
-            let limit = if others_ran { self.context.now(spu) + CYCLES_PER_STEP } else { u64::MAX };
-            self.context.idle_until(spu, due.min(limit));
-            self.run_due_commands(spu);
+    /// Under an observer's clock, waits for the SPE's own MFC without leaving the engine, as [`Self::block`] would.
+    /// There nearly every tag wait blocks, and returning to the run loop for each would cost more than the rest.
+    #[inline]
+    pub(super) fn await_mfc(&mut self, spu: &Spu, channel: u8) {
+        if !self.context.has_clock()
+            || self.context.is_supervised
+            || self.context.is_stopping()
+            || spu.interrupts_enabled
+            || self.mfc.next_due().is_none()
+            || self.available(spu, channel) != 0
+        {
+            return;
         }
+        self.context.emit(spu, || Event::Blocked { channel });
+        while self.mfc.run_next_while_idle(spu, &mut self.context, 0) && self.available(spu, channel) == 0 {}
+        self.context.emit(spu, || Event::Unblocked);
+        self.mfc.plan_check(spu, &mut self.context);
     }
 
     /// Called when the program polls a great deal. If the loop provably does nothing until a count
@@ -123,10 +134,7 @@ impl Channels {
         let mut timeout = (awaits_events && self.must_poll_reservation()).then_some(RESERVATION_POLL);
         if let Some(tick) = self.decrementer_deadline().filter(|_| awaits_events) {
             if !self.follows_host_clock() {
-                let others_ran = self.context.pass_turn();
-                let limit = if others_ran { self.context.now(spu) + CYCLES_PER_TURN } else { u64::MAX };
-                self.context.idle_until(spu, limit.min(tick * CYCLES_PER_TICK));
-                self.context.publish_progress(spu);
+                self.context.step_towards(spu, seen, tick * CYCLES_PER_TICK, CYCLES_PER_TURN);
                 return Ok(());
             }
             let left = Duration::from_nanos(tick.saturating_sub(self.ticks(spu)) * 1_000_000_000 / TIME_BASE);
@@ -145,7 +153,7 @@ impl Channels {
             awaited: self.awaited(channel),
             polling,
         };
-        self.context.publish_clock();
+        self.context.publish_time(spu);
         let woken = shared.environment.scheduler.sleep(shared, seen, deadline, waiter);
         self.context.catch_up_with_system(spu);
         woken

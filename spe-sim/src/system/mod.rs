@@ -3,6 +3,7 @@
 mod scheduler;
 pub(crate) mod start_barrier;
 pub(crate) mod time_limit;
+mod turn_queue;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering, fence};

@@ -10,11 +10,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, fence};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
+use super::turn_queue::{Place, TurnQueue};
 use crate::observe::deadlock::{Deadlock, Waiter};
-use crate::random::Random;
-use crate::spe::environment::{Scheduler, ThreadRole};
+use crate::spe::environment::{Others, Readiness, Scheduler, ThreadRole};
 use crate::spe::shared::Shared;
 use crate::sync::{lock, spin};
 
@@ -38,8 +39,6 @@ struct SpeThread {
     clock: Option<u64>,
     /// When the host began to serve the library call that it is in, if it has a clock.
     in_call_since: Option<Instant>,
-    /// Under a seed, the simulated time at which its program's `nanosleep` ends.
-    resumes_at: u64,
 }
 
 impl SpeThread {
@@ -58,8 +57,10 @@ struct State {
     host_wakeups: u64,
     /// The last deadlock, and the value of `host_wakeups` that it ended.
     last_deadlock: Option<(u64, Deadlock)>,
-    /// Present under a seed, when only the SPE whose `turn` it is may run.
-    random: Option<Random>,
+    /// The SPE that the thread which made the system is running.
+    run_by_creator: Option<u32>,
+    /// The runnable SPEs that take turns, but for the one whose `turn` it is.
+    queue: TurnQueue,
     turn: Option<u32>,
     /// The clock of the SPE whose turn it is, and the furthest that any clock has got.
     now: u64,
@@ -73,7 +74,6 @@ impl State {
             condvar: Arc::default(),
             clock: None,
             in_call_since: None,
-            resumes_at: 0,
         })
     }
 
@@ -83,27 +83,32 @@ impl State {
         let thread = self.thread(id);
         thread.status = Status::Runnable;
         thread.clock = thread.clock.map(|clock| clock.max(present));
+        if self.turn != Some(id) {
+            self.enqueue(id, Place::Working);
+        }
+    }
+
+    /// Queues an SPE, if it takes turns. `place` applies unless it has a clock.
+    fn enqueue(&mut self, id: u32, place: Place) {
+        let clock = self.thread(id).clock;
+        match clock {
+            Some(clock) => self.queue.insert(id, Place::Clocked(clock)),
+            None if self.queue.is_seeded() => self.queue.insert(id, place),
+            None => {}
+        }
     }
 
     fn register(&mut self, id: u32, clock: Option<u64>) {
         let thread = self.thread(id);
         if thread.clock.is_none() || clock.is_none() {
             thread.clock = clock;
+            self.queue.remove(id);
             self.mark_runnable(id);
         }
     }
 
     fn takes_turns(&self, thread: &SpeThread) -> bool {
-        self.random.is_some() || thread.clock.is_some()
-    }
-
-    /// The SPEs that could be given the turn.
-    fn candidates(&self) -> impl Iterator<Item = (&u32, &SpeThread)> {
-        let awake =
-            self.threads.iter().filter(|(_, thread)| thread.is_runnable() && self.takes_turns(thread));
-        // If all of them are in `nanosleep`, time skips to the end of the first.
-        let present = awake.clone().map(|(_, thread)| thread.resumes_at).min().unwrap_or(0).max(self.latest);
-        awake.filter(move |(_, thread)| thread.resumes_at <= present)
+        self.queue.is_seeded() || thread.clock.is_some()
     }
 
     fn preempt_slow_call(&mut self) {
@@ -115,23 +120,28 @@ impl State {
         }
     }
 
-    /// Gives the turn to an SPE, unless one has it.
-    fn assign_turn(&mut self) {
+    /// Gives the turn to an SPE, unless one has it. The caller must wake that SPE with the result.
+    fn choose_turn(&mut self) -> Option<(u32, Arc<Condvar>)> {
         if self.turn.is_some() {
-            return;
+            return None;
         }
-        let count = self.candidates().count().max(1) as u64;
-        let drawn = self.random.as_mut().map_or(0, |random| random.below(count));
-        let chosen = match self.candidates().nth(drawn as usize) {
-            Some((_, SpeThread { clock: Some(_), .. })) => {
-                self.candidates().min_by_key(|(_, thread)| thread.clock.unwrap_or(u64::MAX))
-            }
-            other => other,
-        };
-        if let Some((&id, thread)) = chosen {
-            thread.condvar.notify_one();
-            (self.turn, self.now) = (Some(id), thread.clock.unwrap_or(self.now));
+        let id = self.queue.pop(self.latest)?;
+        let thread = &self.threads[&id];
+        (self.turn, self.now) = (Some(id), thread.clock.unwrap_or(self.now));
+        Some((id, thread.condvar.clone()))
+    }
+
+    fn assign_turn(&mut self) {
+        if let Some((_, condvar)) = self.choose_turn() {
+            condvar.notify_one();
         }
+    }
+
+    fn record_time(&mut self, id: u32, cycle: u64) {
+        if let Some(clock) = &mut self.thread(id).clock {
+            *clock = cycle;
+        }
+        (self.now, self.latest) = (cycle, self.latest.max(cycle));
     }
 
     fn end_turn(&mut self, id: u32) {
@@ -157,7 +167,7 @@ fn await_turn(mut state: Guard<'_>, id: u32) -> Guard<'_> {
     state.assign_turn();
     while state.turn != Some(id) && state.takes_turns(&state.threads[&id]) {
         let condvar = state.thread(id).condvar.clone();
-        let deadline = state.random.is_none().then(|| Instant::now() + SLOW_CALL);
+        let deadline = (!state.queue.is_seeded()).then(|| Instant::now() + SLOW_CALL);
         state = wait(&condvar, state, deadline);
         if deadline.is_some() {
             state.preempt_slow_call();
@@ -171,12 +181,31 @@ pub(crate) struct ThreadScheduler {
     hosts_condvar: Condvar,
     /// Host threads that have stopped spinning in a wait, and so need a notification.
     waiting_hosts: AtomicU32,
+    /// The thread that made the system, which is nearly always the one that starts its SPEs.
+    creator: ThreadId,
 }
 
 impl ThreadScheduler {
     pub(crate) fn new(seed: Option<u64>) -> ThreadScheduler {
-        let state = State { random: seed.map(|seed| Random::new(seed, 0)), ..State::default() };
-        ThreadScheduler { state: Mutex::new(state), hosts_condvar: Condvar::new(), waiting_hosts: 0.into() }
+        ThreadScheduler {
+            state: Mutex::new(State { queue: TurnQueue::new(seed), ..State::default() }),
+            hosts_condvar: Condvar::new(),
+            waiting_hosts: 0.into(),
+            creator: std::thread::current().id(),
+        }
+    }
+
+    /// Queues the SPE whose turn it is, and waits until its turn comes again.
+    fn requeue<'a>(&'a self, mut state: Guard<'a>, id: u32, place: Place) -> Guard<'a> {
+        state.turn.take_if(|turn| *turn == id);
+        state.enqueue(id, place);
+        if let Some((_, condvar)) = state.choose_turn().filter(|&(next, _)| next != id) {
+            // Woken under the lock, the thread would have to sleep a second time to get it.
+            drop(state);
+            condvar.notify_one();
+            state = lock(&self.state);
+        }
+        await_turn(state, id)
     }
 
     fn notify_hosts(&self, state: &mut State) {
@@ -250,9 +279,10 @@ impl ThreadScheduler {
             _ => None,
         });
         let deadlock = Deadlock { waiters: waiters.collect(), waiting_hosts: state.sleeping_hosts };
-        for thread in state.threads.values_mut() {
-            thread.status = Status::Deadlocked(deadlock.clone());
-            thread.condvar.notify_one();
+        for id in state.threads.keys().copied().collect::<Vec<_>>() {
+            state.thread(id).status = Status::Deadlocked(deadlock.clone());
+            state.thread(id).condvar.notify_one();
+            state.enqueue(id, Place::Working);
         }
         // A waiter holds its image, but no SPE, so keeping the report makes no cycle of references.
         state.last_deadlock = Some((state.host_wakeups, deadlock));
@@ -270,6 +300,9 @@ impl Scheduler for ThreadScheduler {
         let mut state = lock(&self.state);
         state.register(id, clock);
         state.awake_hosts -= usize::from(role == ThreadRole::DeclaredHost);
+        if std::thread::current().id() == self.creator {
+            state.run_by_creator = Some(id);
+        }
         drop(await_turn(state, id));
     }
 
@@ -277,21 +310,16 @@ impl Scheduler for ThreadScheduler {
         let mut state = lock(&self.state);
         if state.threads.remove(&id).is_some() {
             state.awake_hosts += usize::from(role == ThreadRole::DeclaredHost);
+            state.run_by_creator.take_if(|run| *run == id);
+            state.queue.remove(id);
             state.end_turn(id);
             self.notify_hosts(&mut state);
             self.detect_deadlock(&mut state);
         }
     }
 
-    fn set_clock(&self, id: u32, clock: u64) {
-        let mut state = lock(&self.state);
-        state.thread(id).clock = Some(clock);
-        (state.now, state.latest) = (clock, state.latest.max(clock));
-    }
-
-    fn note_progress(&self, cycle: u64) {
-        let mut state = lock(&self.state);
-        state.latest = state.latest.max(cycle);
+    fn record_time(&self, id: u32, cycle: u64) {
+        lock(&self.state).record_time(id, cycle);
     }
 
     fn latest(&self) -> u64 {
@@ -299,10 +327,7 @@ impl Scheduler for ThreadScheduler {
     }
 
     fn pass_turns_until(&self, id: u32, cycle: u64) {
-        let mut state = lock(&self.state);
-        state.thread(id).resumes_at = cycle;
-        state.end_turn(id);
-        let mut state = await_turn(state, id);
+        let mut state = self.requeue(lock(&self.state), id, Place::Sleeping(cycle));
         state.latest = state.latest.max(cycle);
     }
 
@@ -317,18 +342,37 @@ impl Scheduler for ThreadScheduler {
     fn end_call(&self, id: u32) {
         let mut state = lock(&self.state);
         state.thread(id).in_call_since = None;
-        state.mark_runnable(id);
+        if !state.thread(id).is_runnable() {
+            state.mark_runnable(id);
+        }
         drop(await_turn(state, id));
     }
 
-    fn pass_turn(&self, id: u32) -> bool {
+    fn pass_turn(&self, id: u32, cycle: u64, readiness: Readiness) -> Others {
         let mut state = lock(&self.state);
-        let others = state.candidates().any(|(&other, _)| other != id);
-        if others {
-            state.end_turn(id);
-            drop(await_turn(state, id));
+        state.record_time(id, cycle);
+        let is_earliest = state.queue.earliest_clock().is_none_or(|earliest| cycle < earliest);
+        if !is_earliest || state.queue.is_seeded() {
+            let place = if readiness == Readiness::Spinning { Place::Spinning } else { Place::Working };
+            state = self.requeue(state, id, place);
         }
-        others
+        Others {
+            count: state.queue.ready_count(),
+            time: state.queue.earliest_clock().unwrap_or(state.latest),
+        }
+    }
+
+    fn is_any_runnable(&self, counts: &dyn Fn(u32) -> bool) -> bool {
+        let state = lock(&self.state);
+        state
+            .threads
+            .iter()
+            .any(|(&id, thread)| thread.is_runnable() && counts(id) && !state.queue.is_sleeping(id))
+    }
+
+    fn is_host_waiting(&self) -> bool {
+        let state = lock(&self.state);
+        self.waiting_hosts.load(SeqCst) != 0 || state.awake_hosts == 0 || state.run_by_creator.is_some()
     }
 
     fn sleep(

@@ -11,4 +11,6 @@ mod observers;
 mod reactions;
 mod registers;
 mod rig;
+mod stress;
 mod system;
+mod turns;

@@ -88,6 +88,7 @@ impl Spe {
         if self.channels.context.is_observed() {
             shared.ls.start_listing_writes();
         }
+        self.channels.context.publish_time(&self.spu);
         let clock = self.channels.context.simulated_clock(&self.spu);
         let outcome = match (&fault, &self.services) {
             (None, Some(services)) => {
@@ -110,6 +111,7 @@ impl Spe {
         self.spu.pc = self.spu.pc.wrapping_add_signed(step) & PC_MASK;
         self.host_calls += u64::from(outcome != Outcome::Interrupted);
         self.channels.polls = 0;
+        self.channels.note_interaction(&self.spu);
         self.executor.restarted();
         if self.channels.context.has_clock() {
             self.channels.context.catch_up_with_system(&self.spu);
@@ -130,7 +132,7 @@ impl Spe {
             return;
         }
         context.shared.set_activity(Activity::InHostCall);
-        context.sleep_until(clock.cycle());
+        context.sleep_until(&self.spu, clock.cycle());
         // It may be waiting for the host or another process, so the sleep takes real time too.
         calls::pause(started, clock.slept(), &|| context.shared.stop_requested.load(Ordering::SeqCst));
         context.shared.set_activity(Activity::Running);
