@@ -3,7 +3,6 @@
 //! Each is an [observer](spe_sim::Observer) or listens to one. `ppu_host::session` chooses them from a
 //! command line or from the variable `SPE_SIM`, and attaches them.
 
-mod call_stack;
 mod check;
 mod dma_list;
 mod output_file;

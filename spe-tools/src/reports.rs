@@ -103,7 +103,7 @@ impl Reports {
 
     /// The profile so far, if there is one.
     pub fn render(&self, format: Format) -> Option<String> {
-        self.profile.as_ref().map(|profile| report::render(&lock(profile), format))
+        self.profile.as_ref().map(|profile| report::render(&mut lock(profile), format))
     }
 
     /// Writes every report that it can, and returns the first failure. A child of `fork` writes none.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::call_stack::CallStack;
+use super::call_stack::CallStack;
 
 /// Beyond these limits, a function's callers are not recorded.
 const MAX_NODES: usize = 100_000;
@@ -28,8 +28,8 @@ pub(crate) struct CallTree {
 
 impl CallTree {
     /// Finds or adds the node of `function`, as called through `stack`.
-    pub(super) fn node(&mut self, stack: &CallStack<u32>, function: u32) -> u32 {
-        let parent = stack.caller().copied();
+    pub(super) fn node(&mut self, stack: &CallStack, function: u32) -> u32 {
+        let parent = stack.caller();
         if let Some(&node) = self.children.get(&(parent, function)) {
             return node;
         }

@@ -7,7 +7,6 @@ use spe_isa::Op;
 use crate::timing::Stall;
 
 #[derive(Clone, Copy, Default)]
-#[repr(C)]
 pub(crate) struct Counts {
     pub(crate) instructions: u64,
     /// The instructions that issued as the second of a pair.

@@ -1,20 +1,25 @@
 //! The profile: the timing model's cycles by instruction, call stack, SPE and time. Its size does not grow
 //! with the length of a run.
 
+mod batch;
+mod call_stack;
 mod call_tree;
 mod counts;
 mod overlays;
 mod program;
 mod recorder;
 pub(crate) mod report;
+mod tally;
 mod timeline;
 
+use rustc_hash::FxHashMap;
 use spe_isa::Cpu;
 use spe_sim::Image;
 
 use self::counts::Counts;
 use self::program::Program;
 pub(crate) use self::recorder::Recorder;
+use self::tally::Tallies;
 use self::timeline::Timeline;
 
 /// SPEs beyond the limit share the last row. Programs beyond the limit are counted as code with no file.
@@ -37,9 +42,25 @@ struct SpeProfile {
 pub(crate) struct Profile {
     rows: Vec<SpeProfile>,
     programs: Vec<Program>,
+    /// What has yet to be added to those, by the number of the recorder.
+    tallies: FxHashMap<u64, Tallies>,
+    /// How many recorders there have been.
+    recorders: u64,
 }
 
 impl Profile {
+    /// Brings the counts of all rows and instructions up to date.
+    fn expand_tallies(&mut self) {
+        self.tallies.values_mut().for_each(|tallies| tallies.expand(&mut self.rows, &mut self.programs));
+    }
+
+    /// Adds one recorder's tallies to the counts, and forgets them.
+    fn close_tallies(&mut self, recorder: u64) {
+        if let Some(mut tallies) = self.tallies.remove(&recorder) {
+            tallies.expand(&mut self.rows, &mut self.programs);
+        }
+    }
+
     fn add_row(&mut self, name: &str) -> usize {
         if self.rows.len() < MAX_SPES {
             let name = if self.rows.len() + 1 == MAX_SPES { "others" } else { name };

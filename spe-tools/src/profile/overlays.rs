@@ -5,9 +5,9 @@ use std::ops::Range;
 use spe_isa::{LS_SIZE, LsAddr};
 use spe_sim::{Image, View};
 
-#[derive(Default)]
 pub(super) struct Overlays {
-    /// Covers every overlay region.
+    /// The addresses of each overlay, and a range that covers them all.
+    segments: Vec<(Range<u32>, u32)>,
     span: Range<u32>,
     /// The regions whose overlay has been identified since code was last loaded.
     known: Vec<(Range<u32>, u32)>,
@@ -15,11 +15,17 @@ pub(super) struct Overlays {
 
 impl Overlays {
     pub(super) fn of(image: Option<&Image>) -> Overlays {
-        let overlays =
-            image.into_iter().flat_map(Image::segments).filter(|segment| segment.overlay.is_some());
-        let ranges = overlays.map(|segment| segment.address..segment.address + segment.size);
+        let segments = image.into_iter().flat_map(Image::segments);
+        let segments: Vec<_> = segments
+            .filter_map(|segment| Some((segment.address..segment.address + segment.size, segment.overlay?)))
+            .collect();
+        let ranges = segments.iter().map(|(range, _)| range.clone());
         let span = ranges.reduce(|all, one| all.start.min(one.start)..all.end.max(one.end));
-        Overlays { span: span.unwrap_or_default(), known: Vec::new() }
+        Overlays { segments, span: span.unwrap_or_default(), known: Vec::new() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.segments.is_empty()
     }
 
     pub(super) fn overlap(&self, address: LsAddr, size: u32) -> bool {
@@ -40,9 +46,14 @@ impl Overlays {
         if let Some((_, overlay)) = self.known.iter().find(|(range, _)| range.contains(&address)) {
             return Some(*overlay);
         }
+        self.identify(spe, address)
+    }
+
+    #[inline(never)]
+    fn identify(&mut self, spe: &View<'_>, address: u32) -> Option<u32> {
+        self.segments.iter().find(|(range, _)| range.contains(&address))?;
         let overlay = spe.site(address).overlay?;
-        let segment = spe.image()?.segments().iter().find(|segment| segment.overlay == Some(overlay))?;
-        self.known.push((segment.address..segment.address + segment.size, overlay));
+        self.known.push(self.segments.iter().find(|&&(_, number)| number == overlay)?.clone());
         Some(overlay)
     }
 }

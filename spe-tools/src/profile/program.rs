@@ -7,8 +7,9 @@ use spe_sim::Image;
 
 use super::call_tree::CallTree;
 use super::counts::{Counts, flops};
+use crate::timing::{Issue, Pairing};
 
-/// Beyond this many slots, an instruction that replaces another at its address is counted with that one.
+/// Beyond this many slots, an instruction that replaces another at its address is counted with the first there.
 const MAX_SLOTS: usize = 1 << 18;
 
 /// What a branch does to the call stack.
@@ -20,9 +21,6 @@ pub(super) enum BranchKind {
 }
 
 /// The counts of one instruction that ran. Modified code and overlays give an address several slots.
-///
-/// The layout keeps the fields that are updated at every execution in one cache line.
-#[repr(C, align(64))]
 pub(crate) struct Slot {
     pub(crate) word: u32,
     pub(crate) overlay: Option<u32>,
@@ -35,12 +33,43 @@ pub(crate) struct Slot {
     pub(crate) misaligned: u64,
     /// The cycle in which it last issued, counted from the issue of the last taken branch's target.
     pub(crate) issue_cycle: u64,
+    /// That cycle on the SPE's clock.
+    last_issue: u64,
     pub(crate) counts: Counts,
+}
+
+impl Slot {
+    /// Counts `runs` issues like `issue`, here and in `total`. The last was in `cycle`, and the last taken
+    /// branch's target before it had issued in `origin`. Issues may be counted in any order.
+    #[inline(always)]
+    pub(super) fn count(
+        &mut self,
+        issue: &Issue,
+        runs: u64,
+        (cycle, origin): (u64, u64),
+        total: &mut Counts,
+    ) {
+        for counts in [&mut self.counts, total] {
+            counts.instructions += runs;
+            counts.dual += runs * u64::from(issue.pairing == Pairing::Dual);
+            counts.flops += runs * u64::from(self.flops);
+            if issue.waits != [0; 4] {
+                for (stall, cycles) in Issue::WAITS.into_iter().zip(issue.waits) {
+                    counts.stalls[stall as usize] += runs * u64::from(cycles);
+                }
+            }
+        }
+        self.misaligned += runs * u64::from(issue.pairing == Pairing::Misaligned);
+        (self.last_issue, self.issue_cycle) =
+            (self.last_issue, self.issue_cycle).max((cycle, cycle - origin));
+    }
 }
 
 pub(crate) struct Function {
     pub(crate) name: String,
     pub(crate) calls: u64,
+    /// The earliest cycle in which an SPE was in it.
+    pub(crate) first_entered: u64,
 }
 
 pub(crate) struct Program {
@@ -52,6 +81,8 @@ pub(crate) struct Program {
     pub(crate) tree: CallTree,
     /// The slot last used for each word of local store.
     recent: Vec<u32>,
+    /// The first slot of each address.
+    first: HashMap<u32, u32>,
     slot_numbers: HashMap<(u32, Option<u32>, u32), u32>,
     function_numbers: HashMap<Option<(u32, Option<u32>)>, u32>,
 }
@@ -65,6 +96,7 @@ impl Program {
             functions: Vec::new(),
             tree: CallTree::default(),
             recent: vec![u32::MAX; LS_SIZE as usize / 4],
+            first: HashMap::new(),
             slot_numbers: HashMap::new(),
             function_numbers: HashMap::new(),
         }
@@ -81,10 +113,13 @@ impl Program {
 
     #[cold]
     fn find_slot(&mut self, address: u32, overlay: Option<u32>, word: u32) -> usize {
-        let recent = self.recent[address as usize / 4];
         let number = match self.slot_numbers.get(&(address, overlay, word)) {
             Some(&number) => number,
-            None if self.slots.len() >= MAX_SLOTS && recent != u32::MAX => recent,
+            None if self.slots.len() >= MAX_SLOTS
+                && let Some(&first) = self.first.get(&address) =>
+            {
+                first
+            }
             None => self.add_slot(address, overlay, word),
         };
         self.recent[address as usize / 4] = number;
@@ -96,7 +131,7 @@ impl Program {
         let key = symbol.map(|symbol| (symbol.address, symbol.overlay));
         let function = *self.function_numbers.entry(key).or_insert_with(|| {
             let name = symbol.map_or("(no symbol)", |symbol| &symbol.name).to_string();
-            self.functions.push(Function { name, calls: 0 });
+            self.functions.push(Function { name, calls: 0, first_entered: u64::MAX });
             self.functions.len() as u32 - 1
         });
         let instruction = Instruction::decode(word, self.cpu);
@@ -121,7 +156,9 @@ impl Program {
             counts,
             misaligned: 0,
             issue_cycle: 0,
+            last_issue: 0,
         });
+        self.first.entry(address).or_insert(number);
         self.slot_numbers.insert((address, overlay, word), number);
         number
     }

@@ -1,6 +1,6 @@
 //! One SPE's activity over time, in a fixed amount of memory.
 
-use crate::timing::Stall;
+use crate::timing::{Issue, Stall};
 
 const BUCKETS: usize = 512;
 
@@ -53,18 +53,30 @@ impl Timeline {
         ((cycle >> self.shift) + 1) << self.shift
     }
 
-    #[inline]
-    pub(super) fn add(&mut self, start: u64, cycles: u64, activity: Activity) {
+    /// Adds the cycles from `start` on if they all fall into one bucket, where their order does not matter. Says
+    /// whether they did.
+    #[inline(always)]
+    pub(super) fn add_to_one_bucket(&mut self, start: u64, issuing: u64, stalled: u64) -> bool {
         let index = start >> self.shift;
-        if index < BUCKETS as u64 && (start + cycles) >> self.shift == index {
-            self.buckets[index as usize][activity as usize] += cycles;
-        } else {
-            self.add_across(start, start + cycles, activity);
+        let fits = index < BUCKETS as u64 && (start + issuing + stalled) >> self.shift == index;
+        if fits {
+            self.buckets[index as usize][Activity::Issuing as usize] += issuing;
+            self.buckets[index as usize][Activity::Stalled as usize] += stalled;
         }
+        fits
     }
 
     #[cold]
-    fn add_across(&mut self, mut start: u64, end: u64, activity: Activity) {
+    pub(super) fn add_issues<'a>(&mut self, mut start: u64, issues: impl IntoIterator<Item = &'a Issue>) {
+        for issue in issues {
+            self.add(start, issue.stalled(), Activity::Stalled);
+            self.add(start + issue.stalled(), issue.issuing(), Activity::Issuing);
+            start += issue.cycles();
+        }
+    }
+
+    pub(super) fn add(&mut self, mut start: u64, cycles: u64, activity: Activity) {
+        let end = start + cycles;
         while start < end {
             let stop = self.bucket_end(start).min(end);
             self.buckets[(start >> self.shift) as usize][activity as usize] += stop - start;

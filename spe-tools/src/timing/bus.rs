@@ -1,8 +1,8 @@
 //! The bandwidth that the SPEs of one system share.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use spe_sim::Direction;
 
 /// The cycles for which a 128-byte request holds an SPE's port in one direction: 25.6 GB/s.
@@ -13,6 +13,8 @@ const MEMORY_CYCLES: u64 = 18;
 /// How many busy periods are kept. The SPEs' clocks stay close together, so older periods are past for all of
 /// them.
 const MAX_PERIODS: usize = 256;
+/// How many of them are searched first.
+const RECENT_PERIODS: usize = 4;
 
 /// The periods in which a resource is busy, in order. A transfer is many small requests, so it can fill any
 /// gap.
@@ -22,14 +24,22 @@ struct BusyPeriods(Vec<Range<u64>>);
 impl BusyPeriods {
     /// Reserves the first `cycles` free cycles from `start` on, and returns the cycle after the last.
     fn reserve(&mut self, start: u64, cycles: u64) -> u64 {
-        let first = self.0.partition_point(|busy| busy.end < start);
+        // Nearly every reservation lands among the last few periods.
+        let recent = self.0.len().saturating_sub(RECENT_PERIODS);
+        let from = if self.0.get(recent).is_some_and(|busy| busy.end < start) { recent } else { 0 };
+        let first = from + self.0[from..].partition_point(|busy| busy.end < start);
         let (mut merged, mut next) = (start..start + cycles, first);
         while let Some(busy) = self.0.get(next).filter(|busy| busy.start < merged.end) {
             merged = merged.start.min(busy.start)..merged.end + (busy.end - busy.start.max(start));
             next += 1;
         }
         let end = merged.end;
-        self.0.splice(first..next, [merged]);
+        if next == first {
+            self.0.insert(first, merged);
+        } else {
+            self.0[first] = merged;
+            self.0.drain(first + 1..next);
+        }
         if self.0.len() == 2 * MAX_PERIODS {
             self.0.drain(..MAX_PERIODS);
         }
@@ -47,7 +57,7 @@ struct Ports {
 pub(crate) struct Bus {
     memory: BusyPeriods,
     /// By the SPE's id.
-    ports: BTreeMap<u32, Ports>,
+    ports: FxHashMap<u32, Ports>,
 }
 
 impl Bus {

@@ -3,7 +3,7 @@
 use spe_isa::LsAddr;
 
 /// Why nothing issued in a cycle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Stall {
     Dependency,
     Double,
@@ -51,7 +51,7 @@ impl Stall {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pairing {
     Alone,
     /// It issued in the same cycle as the instruction before it.
@@ -60,16 +60,56 @@ pub(crate) enum Pairing {
     Misaligned,
 }
 
+/// How one instruction issued. The fields are in the order of what happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Issue {
+    pub(crate) pc: LsAddr,
+    pub(crate) word: u32,
+    /// Whether a taken branch or an interrupt led to it.
+    pub(crate) follows_jump: bool,
+    /// The cycles lost because another instruction had been fetched, and if there are any, why. The previous
+    /// instruction is to blame for them.
+    pub(crate) refetch_cycles: u8,
+    pub(crate) refetch: Stall,
+    /// The cycles that it then waited, for each of [`Self::WAITS`].
+    pub(crate) waits: [u8; 4],
+    pub(crate) pairing: Pairing,
+}
+
+impl Issue {
+    pub(crate) const WAITS: [Stall; 4] = [Stall::Double, Stall::Fetch, Stall::Dependency, Stall::HintWait];
+
+    /// The cycles before it in which nothing issued.
+    #[inline(always)]
+    pub(crate) fn stalled(&self) -> u64 {
+        let [a, b, c, d] = self.waits;
+        (self.refetch_cycles + a + b + c + d) as u64
+    }
+
+    /// It takes a cycle of its own, unless it is the second of a pair.
+    #[inline(always)]
+    pub(crate) fn issuing(&self) -> u64 {
+        !matches!(self.pairing, Pairing::Dual) as u64
+    }
+
+    /// How far it moved the clock.
+    #[inline(always)]
+    pub(crate) fn cycles(&self) -> u64 {
+        self.stalled() + self.issuing()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Entry {
-    /// An instruction issued. It takes a cycle unless it is the second of a pair.
-    Instruction { pc: LsAddr, word: u32, pairing: Pairing },
-    /// Cycles that the last instruction waited before it issued.
-    Before(Stall, u32),
-    /// Cycles that the last instruction cost after it issued.
-    After(Stall, u64),
-    /// A branch was taken, or an interrupt. `stack` is the stack pointer.
-    Jump { to: LsAddr, stack: LsAddr },
+    /// An interpreted instruction issued.
+    Instruction(Issue),
+    /// The stack pointer after an interpreted branch.
+    StackPointer(LsAddr),
+    /// A block of compiled code issued as in the transition with this number. `stack_pointer` is that after
+    /// the block, if it ends in a branch.
+    Block { transition: u32, stack_pointer: LsAddr },
+    /// Cycles for which the last instruction was blocked after it issued.
+    Wait(Stall, u64),
     /// The clock advanced to cycle `to` while the SPE was stopped.
     Skip { to: u64 },
 }
@@ -88,12 +128,12 @@ impl CycleLog {
         CycleLog { entries: Vec::new(), is_enabled: true }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_enabled(&self) -> bool {
         self.is_enabled
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, entry: Entry) {
         if self.is_enabled {
             self.entries.push(entry);

@@ -5,11 +5,14 @@ use std::ops::Range;
 use spe_sim::{Event, View};
 
 use super::cycle_log::Entry;
+use super::transitions::Transitions;
 
 /// What an SPE has done since the previous batch.
 pub(crate) struct Batch<'a> {
     /// Empty unless some listener [needs them](Listener::needs_entries).
     pub(crate) entries: &'a [Entry],
+    /// The transitions that the entries refer to.
+    pub(crate) transitions: &'a Transitions,
     pub(crate) instructions: u64,
     /// The SPE's clock at the end of the batch.
     pub(crate) now: u64,
@@ -38,6 +41,9 @@ pub(crate) trait Listener: Send {
     }
 
     fn batch(&mut self, _spe: &View<'_>, _batch: &Batch<'_>) {}
+
+    /// The numbers of transitions start again after the last batch.
+    fn forget_transitions(&mut self) {}
 
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>, timing: &EventTiming);
 }

@@ -4,9 +4,10 @@ mod bus;
 mod counter;
 mod cycle_log;
 mod dma;
-mod fetch;
 mod listener;
+mod memoised;
 mod pipeline;
+mod transitions;
 
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
@@ -15,25 +16,26 @@ use spe_isa::channel::{
     MFC_CMD, MFC_RD_ATOMIC_STAT, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ,
     SPU_WR_OUT_INTR_MBOX, SPU_WR_OUT_MBOX,
 };
-use spe_isa::{Instruction, LsAddr};
-use spe_sim::internal::StartBarrier;
+use spe_isa::{Class, Instruction, LsAddr};
+use spe_sim::internal::{BlockTrace, StartBarrier};
 use spe_sim::{DmaCommand, Event, Observer, View};
 
 pub(crate) use self::bus::Bus;
 pub use self::counter::CycleCounter;
 use self::cycle_log::CycleLog;
-pub(crate) use self::cycle_log::{Entry, Pairing, Stall};
+pub(crate) use self::cycle_log::{Entry, Issue, Pairing, Stall};
 use self::dma::Mfc;
 pub(crate) use self::listener::{Batch, EventTiming, Listener};
-use self::pipeline::Pipeline;
+use self::memoised::MemoisedPipeline;
 
 /// The clock rate of the PS3 and the blades.
 pub(crate) const CYCLES_PER_SECOND: f64 = 3.2e9;
-/// The most instructions between updates of the counter and the listeners.
+/// The counter and the listeners are brought up to date after this many instructions.
 const BATCH: u64 = 1024;
+const STACK_POINTER: usize = 1;
 
 pub(crate) struct Model {
-    pipeline: Pipeline,
+    pipeline: MemoisedPipeline,
     mfc: Mfc,
     cycle_log: CycleLog,
     listeners: Vec<Box<dyn Listener>>,
@@ -45,6 +47,8 @@ pub(crate) struct Model {
     atomic_status: u64,
     /// The cycles for which the SPE was stopped.
     stopped: u64,
+    /// The count of instructions at the end of the last batch.
+    flushed: u64,
 }
 
 impl Model {
@@ -55,7 +59,7 @@ impl Model {
         start_barrier: Option<Arc<StartBarrier>>,
     ) -> Model {
         Model {
-            pipeline: Pipeline::new(spe.cpu()),
+            pipeline: MemoisedPipeline::new(spe.cpu()),
             mfc: Mfc::new(spe.id(), bus),
             cycle_log: if listeners.iter().any(|listener| listener.needs_entries()) {
                 CycleLog::enabled()
@@ -68,6 +72,7 @@ impl Model {
             waiting_for: None,
             atomic_status: 0,
             stopped: 0,
+            flushed: 0,
         }
     }
 
@@ -76,7 +81,8 @@ impl Model {
         let (now, instructions) = (self.pipeline.now(), self.pipeline.instructions());
         let batch = Batch {
             entries: &self.cycle_log.entries,
-            instructions: instructions - self.counter.instructions(),
+            transitions: self.pipeline.transitions(),
+            instructions: instructions - std::mem::replace(&mut self.flushed, instructions),
             now,
         };
         self.counter.set(now - self.stopped, instructions);
@@ -84,11 +90,20 @@ impl Model {
         self.cycle_log.entries.clear();
     }
 
+    #[inline]
+    fn flush_full_batch(&mut self, spe: &View<'_>) {
+        if self.pipeline.instructions() - self.flushed >= BATCH {
+            self.flush_batch(spe);
+        }
+    }
+
     fn wait_until(&mut self, cycle: u64, stall: Option<Stall>) {
-        let wait = self.pipeline.block_until(cycle);
+        if cycle <= self.pipeline.now() {
+            return;
+        }
+        let wait = self.pipeline.pipeline().block_until(cycle);
         match stall {
-            _ if wait == 0 => {}
-            Some(stall) => self.cycle_log.push(Entry::After(stall, wait)),
+            Some(stall) => self.cycle_log.push(Entry::Wait(stall, wait)),
             None => {
                 self.stopped += wait;
                 self.cycle_log.push(Entry::Skip { to: cycle });
@@ -99,7 +114,7 @@ impl Model {
     fn apply_event(&mut self, event: &Event<'_>) {
         match *event {
             Event::Loaded(_) => {
-                self.pipeline.restart();
+                self.pipeline.pipeline().restart();
                 self.mfc.reset();
             }
             // A running SPE that is not blocked on a channel can only be waiting for its DMA queue to drain
@@ -132,12 +147,38 @@ impl Observer for Model {
         true
     }
 
+    fn follows_blocks(&self) -> bool {
+        true
+    }
+
     fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
-        self.pipeline.issue(LsAddr(spe.pc()), instruction, spe.registers(), &mut self.cycle_log);
-        if self.pipeline.instructions().is_multiple_of(BATCH) {
-            self.flush_batch(spe);
+        let (pc, registers) = (LsAddr(spe.pc()), spe.registers());
+        let issue = self.pipeline.pipeline().issue(pc, instruction, registers[instruction.ra()].preferred());
+        if self.cycle_log.is_enabled() {
+            self.cycle_log.push(Entry::Instruction(issue));
+            if instruction.op().spec().class == Class::Branch {
+                // The branch has yet to run, and may put its return address there.
+                self.cycle_log.push(Entry::StackPointer(match instruction.writes() {
+                    Some(STACK_POINTER) => pc.offset(4).wrapped(),
+                    _ => LsAddr(registers[STACK_POINTER].preferred()),
+                }));
+            }
         }
+        self.flush_full_batch(spe);
         ControlFlow::Continue(())
+    }
+
+    fn blocks(&mut self, spe: &View<'_>, trace: &BlockTrace<'_>) {
+        let mut entries = trace.entries();
+        loop {
+            entries = self.pipeline.issue_blocks(entries, |id| trace.block(id), &mut self.cycle_log);
+            if entries.is_empty() {
+                return self.flush_full_batch(spe);
+            }
+            self.flush_batch(spe);
+            self.listeners.iter_mut().for_each(|listener| listener.forget_transitions());
+            self.pipeline.forget_transitions();
+        }
     }
 
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
@@ -155,8 +196,8 @@ impl Observer for Model {
             self.flush_batch(spe);
         }
 
-        if let (Event::Started, true, Some(start_barrier)) =
-            (event, self.pipeline.is_at_start(), &self.start_barrier)
+        if let (Event::Started, Some(start_barrier)) = (event, &self.start_barrier)
+            && self.pipeline.pipeline().is_at_start()
         {
             start_barrier.begin_program(before);
         }

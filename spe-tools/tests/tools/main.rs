@@ -1,6 +1,7 @@
 //! The timing model and its reports, on programs in assembly text.
 
 mod dma;
+mod engines;
 mod options;
 mod pipeline;
 mod published;

@@ -40,7 +40,8 @@ pub enum Format {
     Lcov,
 }
 
-pub(crate) fn render(profile: &Profile, format: Format) -> String {
+pub(crate) fn render(profile: &mut Profile, format: Format) -> String {
+    profile.expand_tallies();
     let mut out = String::new();
     let written = match format {
         Format::Text => text::write(&mut out, &Report::new(profile)),
@@ -64,6 +65,7 @@ struct FunctionReport<'a> {
     name: String,
     program: &'a Program,
     calls: u64,
+    first_entered: u64,
     counts: Counts,
     /// In order of address.
     code: Vec<Located<'a>>,
@@ -179,6 +181,7 @@ fn functions_of(program: &Program, label: Option<String>) -> Vec<FunctionReport<
         name: label.as_ref().map_or(function.name.clone(), |label| format!("{} [{label}]", function.name)),
         program,
         calls: function.calls,
+        first_entered: function.first_entered,
         counts: Counts::default(),
         code: Vec::new(),
     });
@@ -191,6 +194,8 @@ fn functions_of(program: &Program, label: Option<String>) -> Vec<FunctionReport<
         function.counts += &slot.counts;
         function.code.push(Located { slot, line });
     }
+    // They were numbered as the SPEs' batches came in, and where a batch ends depends on the engine.
+    functions.sort_by_key(|function| function.first_entered);
     functions
 }
 

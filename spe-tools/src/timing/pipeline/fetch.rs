@@ -2,6 +2,8 @@
 
 use spe_isa::LsAddr;
 
+use super::state::Delay;
+
 const LINE: u32 = 128;
 /// The cycles from reading a line until its instructions can issue.
 const REFILL: u64 = 15;
@@ -24,7 +26,7 @@ impl Fetch {
         }
         let buffer = (pc / LINE % 2) as usize;
         if pc.is_multiple_of(LINE) {
-            return self.read_by[buffer].checked_sub(1).map_or(0, |read| read + REFILL);
+            return Fetch::refilled(self.read_by[buffer]);
         }
         self.read_by[buffer] = now.max(self.read_by[1 - buffer]) + 1;
         0
@@ -36,5 +38,21 @@ impl Fetch {
         for read_by in &mut self.read_by {
             *read_by += u64::from(*read_by == cycle + 1);
         }
+    }
+
+    /// For each buffer, how long after `last_issue` its instructions are available.
+    pub(super) fn delays(&self, last_issue: u64) -> [Delay; 2] {
+        self.read_by.map(|read_by| Fetch::refilled(read_by).saturating_sub(last_issue) as Delay)
+    }
+
+    /// The inverse of [`Self::delays`].
+    pub(super) fn from_delays(delays: [Delay; 2], last_issue: u64) -> Fetch {
+        let read_by = |delay| if delay == 0 { 0 } else { last_issue + u64::from(delay) + 1 - REFILL };
+        Fetch { read_by: delays.map(read_by) }
+    }
+
+    #[inline]
+    fn refilled(read_by: u64) -> u64 {
+        if read_by == 0 { 0 } else { read_by - 1 + REFILL }
     }
 }

@@ -1,12 +1,16 @@
 //! When each instruction issues: the two pipes, operand latencies, branches and hints.
 
-use spe_isa::{Class, Cpu, Instruction, LS_SIZE, LsAddr, Op, Operand, Pipe, Quad};
+mod fetch;
+mod state;
 
-use super::cycle_log::{CycleLog, Entry, Pairing, Stall};
-use super::fetch::Fetch;
+use spe_isa::{Class, Cpu, Instruction, LS_SIZE, LsAddr, Op, Operand, Pipe};
+
+use self::fetch::Fetch;
+pub(super) use self::state::State;
+use super::cycle_log::{Issue, Pairing, Stall};
 
 /// The cycles lost when the instruction that runs next is not the one that was fetched.
-const REFETCH: u64 = 18;
+const REFETCH: u8 = 18;
 /// The cycles after a double-precision instruction in which the Cell BE issues nothing.
 const DOUBLE_STALL: u64 = 6;
 /// A hint has no effect on a branch that follows it by fewer instructions than this.
@@ -123,29 +127,22 @@ impl Pipeline {
         (self.hint, self.predicted, self.is_at_start) = (None, None, true);
     }
 
-    /// Blocks the last instruction until `cycle`, which delays its result as well. Returns the cycles waited.
+    /// Blocks the last instruction until the later `cycle`, which delays its result as well. Returns the cycles
+    /// waited.
     pub(crate) fn block_until(&mut self, cycle: u64) -> u64 {
-        let wait = cycle.saturating_sub(self.now);
-        if wait != 0 {
-            self.ready[self.last_result] += wait;
-            (self.now, self.odd_pipe_free) = (cycle, false);
-        }
+        let wait = cycle - self.now;
+        self.ready[self.last_result] += wait;
+        (self.now, self.odd_pipe_free) = (cycle, false);
         wait
     }
 
-    /// Issues the instruction at `pc`. `registers` are as they were before it ran.
-    #[inline]
-    pub(crate) fn issue(
-        &mut self,
-        pc: LsAddr,
-        instruction: Instruction,
-        registers: &[Quad; 128],
-        cycle_log: &mut CycleLog,
-    ) {
+    /// Issues the instruction at `pc`. If it is an `hbr`, `hint_register` is the preferred word of its register.
+    #[inline(always)]
+    pub(crate) fn issue(&mut self, pc: LsAddr, instruction: Instruction, hint_register: u32) -> Issue {
         let timing = self.timings[instruction.op() as usize];
-        if pc != self.last_pc.offset(4) || self.predicted != Some(pc) {
-            self.redirect_fetch(pc, registers, cycle_log);
-        }
+        let (follows_jump, refetch) = (pc != self.last_pc.offset(4), self.misprediction);
+        let refetch_cycles =
+            if follows_jump || self.predicted != Some(pc) { self.redirect_fetch(pc) } else { 0 };
         (self.predicted, self.misprediction) = (Some(pc.offset(4).wrapped()), Stall::Refetch);
         let hinted = if timing.class == Class::Branch { self.predict(pc, instruction.op()) } else { 0 };
         let fetched = self.fetch.available_at(pc, self.now);
@@ -159,17 +156,16 @@ impl Pipeline {
         let can_pair = follows_even && pc.0 % 8 == 4;
         let cycle = earliest.max(self.now - u64::from(can_pair));
 
-        if cycle_log.is_enabled() {
-            let pairing = match cycle < self.now {
-                true => Pairing::Dual,
-                false if follows_even && earliest < self.now => Pairing::Misaligned,
-                false => Pairing::Alone,
-            };
-            cycle_log.push(Entry::Instruction { pc, word: instruction.word(), pairing });
-            if cycle > self.now {
-                self.log_stalls(fetched, operands, hinted, cycle_log);
-            }
-        }
+        let pairing = match cycle < self.now {
+            true => Pairing::Dual,
+            false if follows_even && earliest < self.now => Pairing::Misaligned,
+            false => Pairing::Alone,
+        };
+        let waits = if cycle > self.now {
+            self.waits([self.double_until, fetched, operands, hinted])
+        } else {
+            [0; 4]
+        };
 
         let written = ready_index(instruction.rt(), timing.writes);
         self.ready[written] = cycle + u64::from(timing.latency);
@@ -179,43 +175,35 @@ impl Pipeline {
         if timing.class == Class::LoadStore {
             self.fetch.yield_port(cycle);
         } else if timing.class == Class::Hint {
-            self.set_hint(pc, instruction, registers, cycle + u64::from(timing.latency));
+            self.set_hint(pc, instruction, hint_register, cycle + u64::from(timing.latency));
         } else if timing.class == Class::Double && self.stalls_on_double {
             self.double_until = self.now + DOUBLE_STALL;
         }
+        Issue { pc, word: instruction.word(), follows_jump, refetch, refetch_cycles, waits, pairing }
     }
 
-    /// Logs the cycles before an issue. Each is attributed to the first of these causes that still holds in
-    /// it.
-    #[inline(never)]
-    fn log_stalls(&self, fetched: u64, operands: u64, hinted: u64, cycle_log: &mut CycleLog) {
+    /// Divides the cycles before an issue among [`Issue::WAITS`], given the cycle at which each ends. A cycle
+    /// is attributed to the first cause that still holds in it.
+    #[inline(always)]
+    fn waits(&self, ends: [u64; 4]) -> [u8; 4] {
         let mut explained = self.now;
-        let causes = [
-            (Stall::Double, self.double_until),
-            (Stall::Fetch, fetched),
-            (Stall::Dependency, operands),
-            (Stall::HintWait, hinted),
-        ];
-        for (stall, until) in causes {
-            if until > explained {
-                cycle_log.push(Entry::Before(stall, (until - explained) as u32));
-                explained = until;
-            }
-        }
+        ends.map(|end| {
+            let cycles = end.saturating_sub(explained);
+            explained += cycles;
+            cycles as u8
+        })
     }
 
-    /// Handles an instruction at `pc` that is not the next in sequence, or is not the predicted one.
+    /// Handles an instruction at `pc` that is not the next in sequence, or is not the predicted one. Returns the
+    /// cycles lost.
     #[inline(never)]
-    fn redirect_fetch(&mut self, pc: LsAddr, registers: &[Quad; 128], cycle_log: &mut CycleLog) {
-        if !std::mem::take(&mut self.is_at_start) && self.predicted != Some(pc) {
-            cycle_log.push(Entry::After(self.misprediction, REFETCH));
-            self.now += REFETCH;
-        }
-        if pc != self.last_pc.offset(4) {
-            cycle_log.push(Entry::Jump { to: pc, stack: LsAddr(registers[1].preferred()) });
-        }
+    fn redirect_fetch(&mut self, pc: LsAddr) -> u8 {
+        let is_mispredicted = !std::mem::take(&mut self.is_at_start) && self.predicted != Some(pc);
+        let lost = if is_mispredicted { REFETCH } else { 0 };
+        self.now += u64::from(lost);
         self.odd_pipe_free = false;
         self.fetch = Fetch::default();
+        lost
     }
 
     /// Predicts the instruction after the branch at `pc`. Returns the first cycle in which the branch can
@@ -239,11 +227,11 @@ impl Pipeline {
     }
 
     #[inline(never)]
-    fn set_hint(&mut self, pc: LsAddr, instruction: Instruction, registers: &[Quad; 128], ready: u64) {
+    fn set_hint(&mut self, pc: LsAddr, instruction: Instruction, register: u32, ready: u64) {
         let target = match instruction.op() {
             // `hbrp` hints no branch. It only leaves the local store's port free for a cycle.
             Op::Hbr if instruction.feature_bit() => return,
-            Op::Hbr => registers[instruction.ra()].preferred(),
+            Op::Hbr => register,
             Op::Hbra => (instruction.i16() * 4) as u32,
             _ => pc.0.wrapping_add_signed(instruction.i16() * 4),
         };
