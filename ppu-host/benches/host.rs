@@ -105,7 +105,7 @@ fn idle(cell: &Machine) -> Result<(f64, f64)> {
 }
 
 fn main() -> Result<ExitCode> {
-    let cell = Simulator::new()?;
+    let cell = Simulator::builder().unchecked().build()?;
     // This is measured first, while there is no freed memory for it to reuse.
     let (idle_cpu, idle_memory) = idle(&cell)?;
     Ok(report(&[

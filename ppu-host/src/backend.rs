@@ -29,6 +29,17 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Makes every [`Self::wait`] test its condition again.
     fn notify(&self);
+
+    /// For finding deadlocks: the calling thread uses the machine, and so may end any wait.
+    fn note_caller(&self) {}
+
+    /// The calling thread is one of ours, which acts only while it has a guard of [`Self::begin_work`].
+    fn note_service_thread(&self) {}
+
+    /// Announces work for a service thread, which lasts until the guard is dropped.
+    fn begin_work(&self) -> Guard {
+        Box::new(())
+    }
 }
 
 /// What can end a [`Backend::wait`].

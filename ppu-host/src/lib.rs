@@ -44,6 +44,7 @@ mod hardware;
 mod machine;
 mod plain;
 mod program;
+mod receipt;
 #[cfg(feature = "simulator")]
 pub mod session;
 #[cfg(feature = "simulator")]
@@ -85,10 +86,11 @@ pub mod internal {
     pub use zerocopy;
 
     pub use crate::buffer::address;
-    pub use crate::context::builder::stopping_at_findings;
+    pub use crate::context::builder::resident;
     pub use crate::plain::declaration::{CField, CType};
     pub use crate::plain::largest;
     pub use crate::program::section_data;
+    pub use crate::receipt::{Receipt, Receipts};
     pub use crate::threads::{join, lock};
 }
 

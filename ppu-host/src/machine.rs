@@ -1,9 +1,12 @@
 //! A Cell, real or simulated.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
-use crate::backend::Backend;
+use crate::backend::{Backend, WakeOn};
+use crate::receipt::Recipient;
 use crate::{Buffer, Context, ContextBuilder, Error, Gang, Plain, Program, Result};
 
 /// A Cell processor: the source of contexts and buffers. Clones refer to the same one.
@@ -13,9 +16,14 @@ use crate::{Buffer, Context, ContextBuilder, Error, Gang, Plain, Program, Result
 #[derive(Clone)]
 pub struct Machine {
     pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) recipient: Arc<Recipient>,
 }
 
 impl Machine {
+    pub(crate) fn new(backend: Arc<dyn Backend>) -> Machine {
+        Machine { backend, recipient: Recipient::new() }
+    }
+
     /// How many SPEs can run at once: 6 on a PS3. Any more contexts are time-sliced.
     pub fn spe_count(&self) -> Result<usize> {
         self.backend.spe_count()
@@ -28,6 +36,7 @@ impl Machine {
 
     /// A builder for a context with other settings.
     pub fn context(&self) -> ContextBuilder<'_> {
+        self.note_caller();
         ContextBuilder::new(self)
     }
 
@@ -49,10 +58,62 @@ impl Machine {
 
     /// Fails unless `owner`, to which the `thing` belongs, is this machine.
     pub(crate) fn check_owns(&self, owner: &Machine, thing: &str) -> Result<()> {
-        if Arc::ptr_eq(&self.backend, &owner.backend) {
+        self.note_caller();
+        if self.is(owner) {
             return Ok(());
         }
         Err(Error::Invalid(format!("the {thing} belongs to another machine")))
+    }
+}
+
+/// For `spe-rt` alone, whose threads and waits must count when the simulator looks for a deadlock.
+#[doc(hidden)]
+impl Machine {
+    /// Waits until `ready` gives a value, or until `deadline`. It is asked again after each [`Self::notify`] and
+    /// each [`Event`](crate::Event). On a deadlock, `what` says what was awaited.
+    pub fn wait_until<T>(
+        &self,
+        deadline: Option<Instant>,
+        what: impl FnOnce() -> String,
+        mut ready: impl FnMut() -> Option<T>,
+    ) -> Result<Option<T>> {
+        let mut value = None;
+        let waited = self.backend.wait(WakeOn::Stop, deadline, &mut || {
+            value = ready();
+            value.is_some()
+        });
+        waited.map(|()| value).map_err(|error| error.awaiting(&what()))
+    }
+
+    /// Waits for a service thread that has been told to end. A deadlock fails that thread's own wait, and so
+    /// frees this one.
+    pub fn await_service(&self, mut has_ended: impl FnMut() -> bool) {
+        while !has_ended() && self.backend.wait(WakeOn::Stop, None, &mut has_ended).is_err() {}
+    }
+
+    /// Makes every wait test its condition again.
+    pub fn notify(&self) {
+        self.backend.notify();
+    }
+
+    /// Records that the calling thread uses the machine, and so may end any wait.
+    pub fn note_caller(&self) {
+        self.backend.note_caller();
+    }
+
+    /// Records that the calling thread acts only while it has a guard of [`Self::begin_work`].
+    pub fn note_service_thread(&self) {
+        self.backend.note_service_thread();
+    }
+
+    /// Announces work for a service thread, before that is woken. It lasts until the guard is dropped.
+    pub fn begin_work(&self) -> Box<dyn Any + Send + Sync> {
+        self.backend.begin_work()
+    }
+
+    /// Whether `other` is a clone of this machine.
+    pub fn is(&self, other: &Machine) -> bool {
+        Arc::ptr_eq(&self.backend, &other.backend)
     }
 }
 

@@ -19,7 +19,7 @@ const TIMING: Duration = Duration::from_millis(400);
 
 fn main() -> spe_rt::Result<ExitCode> {
     let chosen: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let cell = Simulator::new()?;
+    let cell = Simulator::builder().unchecked().build()?;
     let spes = thread::available_parallelism().map_or(1, usize::from).min(6);
     let queue = Device::with_spes(&cell, spes)?.queue();
     let (program, pocl) = (case::build(&["workloads.cl"]), case::Pocl::build("workloads.cl"));

@@ -49,7 +49,8 @@ fn scaling(cell: &Machine, program: &Program) -> Result<f64> {
 }
 
 fn main() -> Result<ExitCode> {
-    let (cell, program) = (Simulator::new()?, Program::from_bytes(include_bytes!("spu/runtime.elf"))?);
+    let (cell, program) =
+        (Simulator::builder().unchecked().build()?, Program::from_bytes(include_bytes!("spu/runtime.elf"))?);
     Ok(report(&[
         ("Empty launch on one SPE", empty_launch(&cell, &program, 1)?, "µs", Under(50.0)),
         ("Empty launch on six SPEs", empty_launch(&cell, &program, 6)?, "µs", Under(50.0)),

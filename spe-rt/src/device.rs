@@ -4,7 +4,9 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use crate::kernel::dispatcher;
+use ppu_host::internal::Receipts;
+
+use crate::kernel::dispatcher::Dispatcher;
 use crate::kernel::launch::Launch;
 use crate::queue::transfer::{self, Transfer};
 use crate::service_thread::ServiceThread;
@@ -14,17 +16,24 @@ use crate::{Event, Machine, Queue, QueueBuilder, Result, UserEvent, resident};
 ///
 /// An SPE is taken when a launch first needs it, and then sleeps between launches. Dropping the last clone
 /// stops them all, and fails what has yet to run with [`Error::Abandoned`](crate::Error::Abandoned).
+///
+/// # Panics
+///
+/// On the simulator, dropping the last clone panics if the checker has failed a launch and the host has not been
+/// given that error.
 #[derive(Clone)]
 pub struct Device(Arc<Inner>);
 
 struct Inner {
-    machine: Machine,
     spe_count: usize,
     threads: Arc<DeviceThreads>,
+    /// The last reference, once the threads have ended. Dropping it panics with any finding that is unreported.
+    _receipts: Arc<Receipts>,
 }
 
 /// The threads that execute ready work. Launches, transfers and callbacks have one each, so they overlap.
 pub(crate) struct DeviceThreads {
+    pub(crate) machine: Machine,
     pub(crate) launches: ServiceThread<(Event, Box<Launch>)>,
     pub(crate) transfers: ServiceThread<(Event, Transfer)>,
     callbacks: ServiceThread<Box<dyn FnOnce() + Send>>,
@@ -49,22 +58,23 @@ impl Device {
     /// `count` SPEs of `machine`, from 1 to 256. If the machine has fewer, they are time-shared.
     pub fn with_spes(machine: &Machine, count: usize) -> Result<Device> {
         resident::check_count(count)?;
-        let own_machine = machine.clone();
+        machine.note_caller();
+        let receipts = Arc::<Receipts>::default();
+        let dispatcher = Dispatcher::new(machine, count, &receipts);
         let threads = Arc::new(DeviceThreads {
-            launches: ServiceThread::spawn("SPE launches", move |launches| {
-                dispatcher::serve(own_machine, count, &launches)
-            })?,
-            transfers: ServiceThread::spawn("SPE transfers", transfer::serve)?,
-            callbacks: ServiceThread::spawn("SPE callbacks", |callbacks| {
-                callbacks.into_iter().for_each(|callback: Box<dyn FnOnce() + Send>| callback());
+            machine: machine.clone(),
+            launches: ServiceThread::spawn(machine, "SPE launches", |launches| dispatcher.serve(launches))?,
+            transfers: ServiceThread::spawn(machine, "SPE transfers", transfer::serve)?,
+            callbacks: ServiceThread::spawn(machine, "SPE callbacks", |callbacks| {
+                callbacks.for_each(|callback: Box<dyn FnOnce() + Send>| callback());
             })?,
         });
-        Ok(Device(Arc::new(Inner { machine: machine.clone(), spe_count: count, threads })))
+        Ok(Device(Arc::new(Inner { spe_count: count, threads, _receipts: receipts })))
     }
 
     /// The machine that the SPEs belong to. Allocate buffers from it.
     pub fn machine(&self) -> &Machine {
-        &self.0.machine
+        &self.0.threads.machine
     }
 
     /// How many SPEs share a launch.
@@ -84,6 +94,7 @@ impl Device {
 
     /// A new event that the host completes or fails, for commands to wait for.
     pub fn user_event(&self) -> UserEvent {
+        self.machine().note_caller();
         UserEvent::new(self)
     }
 

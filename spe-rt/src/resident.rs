@@ -1,10 +1,10 @@
 //! An SPE whose program sleeps on its inbound mailbox, and answers through its interrupt mailbox.
 
 use std::ptr;
-use std::time::Duration;
+use std::sync::Arc;
 
-use crossbeam_channel::{Receiver, Select};
-use ppu_host::internal::stopping_at_findings;
+use crossbeam_channel::Receiver;
+use ppu_host::internal::{Receipt, Receipts, resident};
 use ppu_host::{Args, Context, Error, Event, Machine, Program, Result};
 
 /// The word that makes a resident program exit.
@@ -17,18 +17,15 @@ pub(crate) struct Resident {
 }
 
 impl Resident {
-    pub(crate) fn start(machine: &Machine, program: &Program, args: impl Into<Args>) -> Result<Resident> {
-        let context = stopping_at_findings(machine.context()).load(program)?;
+    pub(crate) fn start(
+        machine: &Machine,
+        receipts: &Arc<Receipts>,
+        program: &Program,
+        args: impl Into<Args>,
+    ) -> Result<Resident> {
+        let context = resident(machine.context(), receipts).load(program)?;
         let resident = Resident { events: context.events()?, context, program: program.clone() };
-        resident.begin(args).map(|()| resident)
-    }
-
-    fn begin(&self, args: impl Into<Args>) -> Result<()> {
-        self.context.start(args)?;
-        // A simulator that interleaves its SPEs starts them only when the host waits, and it cannot see a
-        // wait on a Rust channel. This empty wait starts them.
-        let _ = self.context.wait_timeout(Duration::ZERO);
-        Ok(())
+        resident.context.start(args).map(|()| resident)
     }
 
     pub(crate) fn runs(&self, program: &Program) -> bool {
@@ -51,7 +48,7 @@ impl Resident {
         self.events.try_iter().for_each(drop);
         self.context.load(program)?;
         self.program = program.clone();
-        self.begin(())
+        self.context.start(())
     }
 
     /// Without blocking, takes the word from its interrupt mailbox, or the reason why it has stopped.
@@ -64,11 +61,9 @@ impl Resident {
     }
 }
 
-/// The channels on which answers arrive.
-pub(crate) fn channels<'a>(residents: impl IntoIterator<Item = &'a Resident>) -> Select<'a> {
-    let mut select = Select::new();
-    residents.into_iter().for_each(|resident| _ = select.recv(&resident.events));
-    select
+/// The text of the reason why a resident has stopped. A finding does not thereby count as reported to the host.
+pub(crate) fn describe(cause: &Error) -> String {
+    Receipt::of(cause).map_or_else(|| cause.to_string(), |receipt| receipt.report().into())
 }
 
 /// Far more than any Cell system has. Each takes two threads.

@@ -3,8 +3,6 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::Select;
-
 /// About what it costs to put a thread to sleep and wake it.
 const POLLING: Duration = Duration::from_micros(50);
 
@@ -23,24 +21,4 @@ pub(crate) fn poll<T>(mut ready: impl FnMut() -> Option<T>) -> Option<T> {
         }
         thread::yield_now();
     }
-}
-
-/// Waits until `receive` gets something from one of the `channels`, or else until `deadline`.
-pub(crate) fn receive<'a, T>(
-    channels: impl FnOnce() -> Select<'a>,
-    deadline: Option<Instant>,
-    mut receive: impl FnMut() -> Option<T>,
-) -> Option<T> {
-    poll(&mut receive).or_else(|| {
-        let mut channels = channels();
-        loop {
-            match deadline {
-                Some(deadline) => channels.ready_deadline(deadline).ok()?,
-                None => channels.ready(),
-            };
-            if let Some(message) = receive() {
-                return Some(message);
-            }
-        }
-    })
 }

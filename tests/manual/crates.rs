@@ -38,7 +38,7 @@ fn the_readmes_host_gets_the_finding_that_it_shows() {
         "use ppu_host::{{Program, Result, Simulator}};
          fn run() -> Result<()> {{ {} Ok(()) }}
          fn main() {{ println!(\"Error: {{:?}}\", run().unwrap_err()) }}",
-        page("Simulator::builder")
+        page("Simulator::new")
     );
     let desk = Desk::with(&[("lines.c", &block("guide/races.md", "mfc_get")), ("main.rs", &host)]);
     desk.run("spu-elf-gcc -O2 -g lines.c -o lines.elf");
@@ -50,7 +50,7 @@ fn the_readmes_host_gets_the_finding_that_it_shows() {
 fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
     let page = |mark| block("guide/test.md", mark);
     let library = format!(
-        "{}
+        "{}{}
          #[test]
          fn budget() -> Result<()> {{
              use ppu_host::Simulator;
@@ -59,6 +59,7 @@ fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
              Ok(())
          }}",
         page("pub fn scale"),
+        page("for_each_schedule"),
         block("guide/tune.md", "count_cycles()")
     );
     let desk = Desk::with(&[
@@ -67,10 +68,10 @@ fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
         ("lib.rs", &library),
     ]);
     desk.run_build_script();
-    assert!(desk.compile_and_run("lib.rs", "ppu_host", "--test").contains("2 passed"));
+    assert!(desk.compile_and_run("lib.rs", "ppu_host", "--test").contains("3 passed"));
     let job = page("runs-on");
     let last_step = job.rsplit("run: |").next().unwrap();
-    assert_eq!(desk.run(&format!("cargo() {{ ./program; }}; {last_step}")).matches("2 passed").count(), 4);
+    assert_eq!(desk.run(&format!("cargo() {{ ./program; }}; {last_step}")).matches("3 passed").count(), 4);
 }
 
 #[test]

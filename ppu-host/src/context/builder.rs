@@ -1,8 +1,10 @@
 //! Creating a context with chosen flags and affinity.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::backend::Settings;
+use crate::receipt::Receipts;
 use crate::{Context, Error, Gang, Machine, Program, Result, Signal, SignalMode};
 
 /// The settings of a new context. [`Machine::context`] returns one.
@@ -15,11 +17,12 @@ pub struct ContextBuilder<'a> {
     gang: Option<&'a Gang>,
     neighbour: Option<&'a Context>,
     settings: Settings<'a>,
+    receipts: Option<Arc<Receipts>>,
 }
 
 impl<'a> ContextBuilder<'a> {
     pub(crate) fn new(machine: &'a Machine) -> Self {
-        ContextBuilder { machine, gang: None, neighbour: None, settings: Settings::default() }
+        ContextBuilder { machine, gang: None, neighbour: None, settings: Settings::default(), receipts: None }
     }
 
     /// Chooses what a write does to an unread signal.
@@ -63,10 +66,10 @@ impl<'a> ContextBuilder<'a> {
 
     /// Creates the context, with zeroed local store.
     pub fn build(self) -> Result<Context> {
-        let ContextBuilder { machine, gang, neighbour, mut settings } = self;
+        let ContextBuilder { machine, gang, neighbour, mut settings, receipts } = self;
         let create = |settings: &Settings<'_>| {
             let device = machine.backend.create_device(settings)?;
-            Ok(Context::new(machine, device, gang.cloned(), settings))
+            Ok(Context::new(machine, device, gang.cloned(), settings, receipts))
         };
         let Some(gang) = gang else {
             if neighbour.is_some() || settings.near_memory {
@@ -91,10 +94,11 @@ impl<'a> ContextBuilder<'a> {
     }
 }
 
-/// Makes the checker's first finding end the run. This is for a long-lived program, whose findings would
-/// otherwise never be returned.
-pub fn stopping_at_findings(mut builder: ContextBuilder<'_>) -> ContextBuilder<'_> {
+/// Makes it a context for a runtime's long-lived program. The checker's first finding then ends the run, and the
+/// runtime answers for it through `receipts`.
+pub fn resident<'a>(mut builder: ContextBuilder<'a>, receipts: &Arc<Receipts>) -> ContextBuilder<'a> {
     builder.settings.stops_at_findings = true;
+    builder.receipts = Some(receipts.clone());
     builder
 }
 

@@ -6,7 +6,8 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::Context;
 use crate::backend::{Device, OutboundMailbox};
-use crate::{Result, Stop, lock};
+use crate::receipt::Receipt;
+use crate::{Machine, Result, Stop, lock};
 
 /// With this many events unread, the interrupt mailbox is no longer emptied, so the SPU blocks.
 const MAX_UNREAD: usize = 1024;
@@ -24,6 +25,7 @@ pub enum Event {
 }
 
 pub(super) struct EventQueue {
+    machine: Machine,
     device: Arc<dyn Device>,
     sender: Sender<Event>,
     receiver: Receiver<Event>,
@@ -61,8 +63,19 @@ impl EventQueue {
         self.send(Event::Stopped(outcome));
     }
 
+    /// How many unread events carry `receipt`.
+    pub(super) fn unread_copies(&self, receipt: &Receipt) -> usize {
+        let _in_order = lock(&self.wants_room);
+        let unread: Vec<_> = self.receiver.try_iter().collect();
+        let carries = |event: &&Event| matches!(event, Event::Stopped(Err(error)) if Receipt::of(error) == Some(receipt));
+        let copies = unread.iter().filter(carries).count();
+        unread.into_iter().for_each(|event| self.send(event));
+        copies
+    }
+
     fn send(&self, event: Event) {
         self.sender.send(event).expect("the queue keeps a receiver");
+        self.machine.notify();
     }
 }
 
@@ -72,14 +85,20 @@ impl Context {
     /// Every call gives the same channel, which closes when the context is dropped. Words of the interrupt
     /// mailbox now arrive only there. While 1,024 events are unread, that mailbox is left full.
     pub fn events(&self) -> Result<Receiver<Event>> {
+        self.machine().note_caller();
         let mut watcher = lock(&self.watcher);
         if let Some(event_queue) = self.core.event_queue.get() {
             return Ok(event_queue.receiver.clone());
         }
         let (sender, receiver) = crossbeam_channel::unbounded();
         let device = self.core.device.clone();
-        let event_queue =
-            Arc::new(EventQueue { device: device.clone(), sender, receiver, wants_room: false.into() });
+        let event_queue = Arc::new(EventQueue {
+            machine: self.machine().clone(),
+            device: device.clone(),
+            sender,
+            receiver,
+            wants_room: false.into(),
+        });
         // A strong reference would be a cycle: the device owns the closure, and the queue owns the device.
         let weak = Arc::downgrade(&event_queue);
         *watcher = Some(device.watch(Arc::new(move || {

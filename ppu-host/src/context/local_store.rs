@@ -55,6 +55,7 @@ impl Place<'_> {
 impl Context {
     /// Its local store, which can be used before, during and after a run.
     pub fn local_store(&self) -> LocalStore<'_> {
+        self.machine().note_caller();
         LocalStore(&self.core)
     }
 }

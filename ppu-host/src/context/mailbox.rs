@@ -46,11 +46,13 @@ impl Context {
     /// Writes a signal-notification register, whether or not the last word has been read. The simulator first
     /// gives the SPU the moment that it would have on a Cell to read that word.
     pub fn signal(&self, signal: Signal, word: u32) -> Result<()> {
+        self.machine().note_caller();
         self.core.device.signal(signal, word)
     }
 
     /// Makes a non-blocking `attempt`, after giving a simulated SPU time to react: see `Device::poll`.
     fn poll<T>(&self, attempt: impl Fn() -> Result<Option<T>>) -> Result<Option<T>> {
+        self.machine().note_caller();
         let mut result = Ok(None);
         self.core.device.poll(&mut || {
             result = attempt();
@@ -120,6 +122,7 @@ impl Inbound<'_> {
     }
 
     fn send_within(self, word: u32, timeout: Option<Duration>) -> Result<()> {
+        self.0.machine().note_caller();
         let attempt = || self.attempt(word);
         attempt()?
             .map_or_else(|| self.0.wait_for_mailbox(timeout, "room in the inbound mailbox", attempt), Ok)

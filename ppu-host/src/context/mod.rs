@@ -4,6 +4,7 @@ pub(crate) mod args;
 pub(crate) mod builder;
 pub(crate) mod callback;
 pub(crate) mod events;
+mod findings;
 pub(crate) mod gang;
 pub(crate) mod local_store;
 pub(crate) mod mailbox;
@@ -13,17 +14,23 @@ pub(crate) mod wait;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread::JoinHandle;
+use std::thread::{self, JoinHandle};
 
 use self::callback::Callbacks;
 use self::events::EventQueue;
 use self::sharing::SharedMemory;
 use crate::backend::{Device, Guard, Settings};
+use crate::receipt::Receipts;
 use crate::{Error, Gang, Machine, Program, Result, Stop, lock};
 
 /// One SPE: its local store, mailboxes and signals, and the program on it.
 ///
 /// Any number of threads may use it at once. Dropping it cancels its run and waits for its threads to end.
+///
+/// # Panics
+///
+/// On the simulator, dropping it panics with any [finding](Error::Finding) that the host has not been given, so
+/// that a test cannot pass by ignoring how a run ended.
 pub struct Context {
     pub(crate) core: Arc<Core>,
     /// The thread of the latest `start` or `resume`.
@@ -44,6 +51,8 @@ pub(crate) struct Core {
     local_store: Mutex<()>,
     callbacks: Mutex<Callbacks>,
     event_queue: OnceLock<Arc<EventQueue>>,
+    /// Present if a runtime owns the context, and answers for its findings.
+    receipts: Option<Arc<Receipts>>,
     /// Declared last, so that the SPE is destroyed before the memory that was shared with it is freed.
     shared: Mutex<SharedMemory>,
 }
@@ -52,6 +61,8 @@ pub(crate) struct Core {
 struct State {
     program: Option<Program>,
     run_state: RunState,
+    /// How many findings the machine's host had been given when the latest run began.
+    acknowledged_at_start: usize,
 }
 
 #[derive(Default)]
@@ -73,6 +84,7 @@ impl Context {
         device: Arc<dyn Device>,
         gang: Option<Gang>,
         settings: &Settings<'_>,
+        receipts: Option<Arc<Receipts>>,
     ) -> Context {
         let core = Core {
             machine: machine.clone(),
@@ -84,6 +96,7 @@ impl Context {
             local_store: Mutex::default(),
             callbacks: Mutex::default(),
             event_queue: OnceLock::new(),
+            receipts,
         };
         Context { core: Arc::new(core), thread: Mutex::default(), watcher: Mutex::default() }
     }
@@ -102,15 +115,17 @@ impl Context {
     /// the callbacks and the shared buffers stay as they are.
     pub fn load(&self, program: &Program) -> Result<()> {
         self.core.while_stopped(|state| {
+            self.core.return_ignored_findings(state)?;
             let _exclusive = lock(&self.core.local_store);
             self.core.device.load(program)?;
-            *state = State { program: Some(program.clone()), run_state: RunState::NotStarted };
+            *state = State { program: Some(program.clone()), ..State::default() };
             Ok(())
         })
     }
 
     /// Whether a run is under way, even if the SPU is blocked.
     pub fn is_running(&self) -> bool {
+        self.machine().note_caller();
         matches!(lock(&self.core.state).run_state, RunState::Running)
     }
 
@@ -123,6 +138,7 @@ impl Context {
 
 impl Core {
     fn while_stopped<T>(&self, action: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        self.machine.note_caller();
         let mut state = lock(&self.state);
         if matches!(state.run_state, RunState::Running) {
             return Err(Error::Running(self.device.id()));
@@ -133,14 +149,22 @@ impl Core {
 
 impl Drop for Context {
     fn drop(&mut self) {
+        if self.core.receipts.is_none() && self.is_running() {
+            // What the SPU would do at once on a Cell, such as exit with a put outstanding, is still checked.
+            self.core.device.poll(&mut || false);
+        }
         self.cancel();
         if let Some(thread) = lock(&self.thread).take() {
+            if thread.thread().id() != thread::current().id() {
+                self.machine().await_service(|| !self.is_running());
+            }
             crate::join(thread);
         }
         lock(&self.watcher).take();
         if let Some(gang) = &self.core.gang {
             gang.remove(self.id());
         }
+        self.core.enforce_findings();
     }
 }
 

@@ -43,7 +43,10 @@ impl Context {
     /// A second start finds the program's variables as the first left them, unless it is loaded again.
     pub fn run(&self, args: impl Into<Args>) -> Result<Stop> {
         let guard = self.core.begin(Some(args.into()), RunThread::Caller)?;
-        self.core.execute(guard, RunThread::Caller)
+        self.core.execute(guard, |outcome| {
+            self.core.publish(outcome.clone(), RunThread::Caller);
+            outcome.inspect_err(|error| self.core.acknowledge(error))
+        })
     }
 
     /// Runs the program from its entry point, on a thread of its own. [`wait`](Self::wait) gives the outcome.
@@ -59,6 +62,7 @@ impl Context {
     /// Makes the run end soon with [`Stop::Cancelled`], whether the SPU is busy or blocked. A callback that
     /// is under way finishes first. Without a run, it does nothing.
     pub fn cancel(&self) {
+        self.machine().note_caller();
         let state = lock(&self.core.state);
         if matches!(state.run_state, RunState::Running) {
             self.core.device.request_stop();
@@ -70,7 +74,11 @@ impl Context {
         let guard = self.core.begin(args, RunThread::Spawned)?;
         let core = self.core.clone();
         let builder = thread::Builder::new().name(format!("SPE {}", self.id()));
-        match builder.spawn(move || _ = core.execute(guard, RunThread::Spawned)) {
+        let run = move || {
+            core.machine.note_service_thread();
+            core.execute(guard, |outcome| core.publish(outcome, RunThread::Spawned));
+        };
+        match builder.spawn(run) {
             Ok(thread) => {
                 if let Some(previous) = slot.replace(thread) {
                     crate::join(previous);
@@ -79,7 +87,7 @@ impl Context {
             }
             Err(cause) => {
                 let error = Error::system("start a thread for an SPE")(cause);
-                self.core.publish(&Err(error.clone()), RunThread::Caller);
+                self.core.publish(Err(error.clone()), RunThread::Caller);
                 Err(error)
             }
         }
@@ -95,6 +103,7 @@ impl Core {
             } else if args.is_none() && matches!(state.run_state, RunState::NotStarted) {
                 return Err(Error::NotStarted(self.device.id()));
             }
+            self.return_ignored_findings(state)?;
             for buffer in args.iter().flat_map(|args| &args.buffers) {
                 self.keep_alive(buffer)?;
             }
@@ -103,30 +112,30 @@ impl Core {
                 gang.mark_started();
             }
             state.run_state = RunState::Running;
+            state.acknowledged_at_start = self.machine.recipient.acknowledged();
             Ok(guard)
         })
     }
 
-    fn execute(&self, mut guard: Guard, thread: RunThread) -> Result<Stop> {
+    /// Runs the SPE, and keeps `guard` until `publish` has had the outcome.
+    fn execute<T>(&self, mut guard: Guard, publish: impl FnOnce(Result<Stop>) -> T) -> T {
         let run = || self.device.run(&mut guard, &|code, operand| self.handle_stop(code, operand));
         // A panic becomes an error, so that threads which wait for this run are still woken.
-        let outcome = catch_unwind(AssertUnwindSafe(run))
+        let mut outcome = catch_unwind(AssertUnwindSafe(run))
             .unwrap_or_else(|_| Err(Error::system("run an SPE")(io::Error::other("the back end panicked"))));
-        self.publish(&outcome, thread);
-        drop(guard);
-        outcome
+        self.issue_receipt(&mut outcome);
+        publish(outcome)
     }
 
     /// Records the outcome, and wakes the threads that wait for it. On the caller's thread, it counts as
     /// reported.
-    fn publish(&self, outcome: &Result<Stop>, thread: RunThread) {
+    fn publish(&self, outcome: Result<Stop>, thread: RunThread) {
         let mut state = lock(&self.state);
         // The event is sent under the lock, so that its receiver finds the context stopped.
         if let Some(event_queue) = self.event_queue.get() {
             event_queue.stopped(outcome.clone());
         }
-        state.run_state =
-            RunState::Ended { outcome: outcome.clone(), is_reported: thread == RunThread::Caller };
+        state.run_state = RunState::Ended { outcome, is_reported: thread == RunThread::Caller };
         drop(state);
         self.machine.backend.notify();
     }

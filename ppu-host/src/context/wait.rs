@@ -7,7 +7,7 @@ use crate::backend::WakeOn;
 use crate::{Error, Machine, Result, Stop, lock};
 
 impl Machine {
-    /// Waits until `ready` returns a result. On a time-out, `what` says what was awaited.
+    /// Waits until `ready` returns a result. On a time-out or a deadlock, `what` says what was awaited.
     pub(super) fn wait_for<T>(
         &self,
         wake_on: WakeOn,
@@ -17,11 +17,14 @@ impl Machine {
     ) -> Result<T> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let mut result = None;
-        self.backend.wait(wake_on, deadline, &mut || {
+        let waited = self.backend.wait(wake_on, deadline, &mut || {
             result = ready();
             result.is_some()
-        })?;
-        result.unwrap_or_else(|| Err(Error::TimedOut(what())))
+        });
+        match waited {
+            Ok(()) => result.unwrap_or_else(|| Err(Error::TimedOut(what()))),
+            Err(error) => Err(error.awaiting(&what())),
+        }
     }
 }
 
@@ -51,12 +54,9 @@ impl Context {
     }
 
     fn wait_within(&self, timeout: Option<Duration>) -> Result<Stop> {
-        self.machine().wait_for(
-            WakeOn::Stop,
-            timeout,
-            || describe_running(&[self]),
-            || self.core.take_outcome(),
-        )
+        self.machine()
+            .wait_for(WakeOn::Stop, timeout, || describe_running(&[self]), || self.core.take_outcome())
+            .inspect_err(|error| self.core.acknowledge(error))
     }
 }
 
@@ -83,21 +83,24 @@ pub fn wait_all<'a>(
 ) -> Result<Vec<Stop>> {
     let contexts: Vec<_> = contexts.into_iter().collect();
     let Some(machine) = machine_of(&contexts)? else { return Ok(Vec::new()) };
-    machine.wait_for(
-        WakeOn::Stop,
-        timeout,
-        || describe_running(&contexts),
-        || {
-            let outcomes: Vec<_> = contexts.iter().map(|context| context.core.take_outcome()).collect();
-            let mut errors = outcomes.iter().flatten().filter_map(|outcome| outcome.as_ref().err());
-            // A deadlock may be caused by another SPE's fault, which is the better error. It ends every run,
-            // so it is safe to wait for the rest.
-            match errors.find(|error| !matches!(error, Error::Deadlock(_))) {
-                Some(error) => Some(Err(error.clone())),
-                None => outcomes.into_iter().collect::<Option<Vec<_>>>().map(Result::from_iter),
-            }
-        },
-    )
+    machine
+        .wait_for(
+            WakeOn::Stop,
+            timeout,
+            || describe_running(&contexts),
+            || {
+                let outcomes: Vec<_> = contexts.iter().map(|context| context.core.take_outcome()).collect();
+                let errors = outcomes.iter().flatten().filter_map(|outcome| outcome.as_ref().err());
+                // A deadlock may be caused by another SPE's fault, which is the better error. It ends every run,
+                // so it is safe to wait for the rest. A finding may in turn explain a fault.
+                let causes = errors.filter(|error| !matches!(error, Error::Deadlock(_)));
+                match causes.min_by_key(|error| !matches!(error, Error::Finding(_))) {
+                    Some(error) => Some(Err(error.clone())),
+                    None => outcomes.into_iter().collect::<Option<Vec<_>>>().map(Result::from_iter),
+                }
+            },
+        )
+        .inspect_err(|error| contexts[0].core.acknowledge(error))
 }
 
 /// Waits until one of the `contexts` has ended a run that no wait has reported yet, and returns its index.

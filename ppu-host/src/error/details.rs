@@ -6,6 +6,7 @@ use std::fmt;
 
 use super::Error;
 use crate::Signal;
+use crate::receipt::Receipt;
 
 /// An instruction of an SPU program.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,6 +94,7 @@ pub struct Findings {
     pub later_error: Option<Box<Error>>,
     /// The seed that reproduces the run, if it had one.
     pub seed: Option<u64>,
+    pub(crate) receipt: Option<Receipt>,
     pub(crate) report: String,
 }
 
@@ -164,4 +166,11 @@ macro_rules! display_report {
     )*};
 }
 
-display_report!(Deadlock, BudgetSpent, Findings, Finding);
+display_report!(Deadlock, BudgetSpent, Finding);
+
+impl fmt::Display for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.receipt.iter().for_each(Receipt::acknowledge);
+        f.write_str(&self.report)
+    }
+}

@@ -108,6 +108,15 @@ impl Error {
         Error::Program { path: None, cause: cause.to_string() }
     }
 
+    /// If this is a deadlock, adds that the calling thread was waiting for `what`.
+    pub(crate) fn awaiting(mut self, what: &str) -> Error {
+        if let Error::Deadlock(deadlock) = &mut self {
+            let title_end = deadlock.report.find('\n').unwrap_or(deadlock.report.len());
+            deadlock.report.insert_str(title_end, &format!("\n  note: this thread waits for {what}"));
+        }
+        self
+    }
+
     /// Fails unless `count` items from `start` onward lie within `len`.
     pub(crate) fn check_range(
         start: usize,

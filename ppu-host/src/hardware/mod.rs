@@ -54,7 +54,7 @@ impl Machine {
             changes: Mutex::new(0),
             changed: Condvar::new(),
         };
-        Ok(Machine { backend: Arc::new(cell) })
+        Ok(Machine::new(Arc::new(cell)))
     }
 }
 

@@ -23,8 +23,11 @@ pub struct SimulatorArgs {
     #[command(flatten)]
     chip: ChipArgs,
     /// Report DMA races, stack overflows and other silent mistakes, with exit status 125
-    #[arg(long)]
+    #[arg(long, overrides_with = "no_check")]
     check: bool,
+    /// Do not check, even in a Rust host, where that is the default
+    #[arg(long)]
+    no_check: bool,
     /// Check, and also write the findings as JSON
     #[arg(long, value_name = "FILE")]
     check_json: Option<PathBuf>,
@@ -176,7 +179,16 @@ impl SimulatorArgs {
     }
 
     pub(super) fn checks(&self) -> bool {
-        self.check || self.check_values || self.check_json.is_some()
+        !self.no_check && (self.check || self.check_values || self.check_json.is_some())
+    }
+
+    /// Turns the checker on, unless `--no-check` was given.
+    pub(crate) fn checked_by_default(self) -> SimulatorArgs {
+        SimulatorArgs { check: true, ..self }
+    }
+
+    pub(crate) fn seed(&self) -> Option<u64> {
+        self.seed
     }
 
     pub(super) fn tool_options(&self) -> ToolOptions {

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Mutex, Once};
 
-use super::{SimulatorArgs, finish_reports};
-use crate::lock;
+use super::{Error, SimulatorArgs, finish_reports};
+use crate::simulator::findings::take_unfinished;
+use crate::{lock, receipt};
 use spe_tools::internal::{Reports, say};
 
 /// The reports to write at exit, each with its process id, since a child of `fork` must not write its
@@ -27,10 +28,15 @@ pub(super) fn register(reports: &Arc<Reports>, args: &SimulatorArgs) {
     pending.push((std::process::id(), reports.clone()));
 }
 
-/// Writes the reports. Returns the exit status of the first failure.
+/// Prints the findings that no host was given, and writes the reports. Returns the exit status of the first failure.
 pub(super) fn finish_all() -> Option<u8> {
     let pending = std::mem::take(&mut *lock(&PENDING));
     let mut status = None;
+    let unfinished = take_unfinished().into_iter().map(|finding| finding.to_string());
+    for findings in receipt::take_outstanding().into_iter().chain(unfinished) {
+        say(format_args!("error: {findings}"));
+        status = Some(Error::FINDINGS_STATUS);
+    }
     for (process, reports) in pending {
         if process != std::process::id() {
             // Dropping it would flush buffers that the parent also holds.

@@ -55,12 +55,14 @@ fn summary(problems: usize, occurrences: u64, seed: Option<u64>) -> String {
 }
 
 impl Error {
+    pub(super) const FINDINGS_STATUS: u8 = 125;
+
     /// The status with which a process that cannot go on should exit.
     #[doc(hidden)]
     pub fn exit_status(&self) -> u8 {
         match self {
             Error::Options(_) | Error::Variable(_) => 2,
-            Error::Findings { .. } => 125,
+            Error::Findings { .. } => Error::FINDINGS_STATUS,
             Error::Write { .. } | Error::Debugger(_) => 126,
         }
     }

@@ -79,8 +79,19 @@ impl Session {
     /// A session with the options of the variable `SPE_SIM`, which is read once. All such sessions of a
     /// process share their reports, which are written when it exits: there is no need to finish them.
     pub fn from_env() -> Result<Session, Error> {
+        let (args, reports) = Session::shared()?;
+        Session::writing_to(args, reports)
+    }
+
+    /// A session that is finished when the process exits. It shares the reports of `SPE_SIM` if `args` name them.
+    pub(crate) fn until_exit(args: &SimulatorArgs) -> Result<Session, Error> {
+        Session::shared()?;
+        Session::new(args).inspect(Session::finish_at_exit)
+    }
+
+    fn shared() -> Result<(SimulatorArgs, Arc<Reports>), Error> {
         let mut shared = lock(&FROM_ENV);
-        let (args, reports) = match &*shared {
+        Ok(match &*shared {
             Some(both) => both.clone(),
             None => {
                 let args = SimulatorArgs::from_env()?;
@@ -88,8 +99,7 @@ impl Session {
                 at_exit::register(&reports, &args);
                 shared.insert((args, reports)).clone()
             }
-        };
-        Session::writing_to(args, reports)
+        })
     }
 
     fn writing_to(args: SimulatorArgs, reports: Arc<Reports>) -> Result<Session, Error> {

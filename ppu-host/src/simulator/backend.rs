@@ -6,9 +6,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::device::SimulatedSpe;
-use super::errors;
 use super::system::SimulatedCell;
-use crate::backend::{Backend, Device, Memory, Settings, WakeOn};
+use crate::backend::{Backend, Device, Guard, Memory, Settings, WakeOn};
 use crate::{Ea, Result};
 
 pub(super) struct SimulatorBackend(pub(super) Arc<SimulatedCell>);
@@ -32,27 +31,23 @@ impl Backend for SimulatorBackend {
 
     fn wait(&self, _: WakeOn, deadline: Option<Instant>, ready: &mut dyn FnMut() -> bool) -> Result<()> {
         self.0.session.start_barrier().open();
-        let mut ready = || ready().then_some(());
-        if deadline.is_some() || !self.0.host_threads.are_counted() {
-            let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            self.0.system.wait_until(timeout, ready);
-            return Ok(());
-        }
-        let mut thread = self.0.host_threads.for_caller();
-        loop {
-            match thread.host().wait_until(&mut ready) {
-                Ok(()) => return Ok(()),
-                Err(deadlock) if deadlock.waiters.is_empty() => {
-                    return Err(errors::deadlock(&deadlock));
-                }
-                // Each blocked SPE's run is about to end with this deadlock, which the wait then reports.
-                Err(_) => {}
-            }
-        }
+        self.0.host_threads.wait(deadline, ready)
     }
 
     fn notify(&self) {
         self.0.system.notify();
+    }
+
+    fn note_caller(&self) {
+        self.0.host_threads.note_caller();
+    }
+
+    fn note_service_thread(&self) {
+        self.0.host_threads.note_service_thread();
+    }
+
+    fn begin_work(&self) -> Guard {
+        Box::new(self.0.host_threads.begin_work())
     }
 }
 

@@ -10,11 +10,12 @@ use spe_abi::stop::StopCode;
 use spe_isa::mfc::Tag;
 use spe_isa::{LsAddr, problem_state};
 use spe_sim::internal::{Change, TimeLimit};
-use spe_sim::{DmaCommand, Host, Opcode, Spe, SpeHandle};
+use spe_sim::{DmaCommand, Opcode, Spe, SpeHandle};
 use spe_tools::CycleCounter;
-use spe_tools::internal::{Delivery, deliver_findings, note_start};
+use spe_tools::internal::{Delivery, note_start};
 
-use super::host_threads::HostThread;
+use super::findings::RunFindings;
+use super::host_threads::Work;
 use super::system::SimulatedCell;
 use super::{Stats, errors};
 use crate::backend::{
@@ -32,13 +33,15 @@ pub(super) struct SimulatedSpe {
     cell: Arc<SimulatedCell>,
     handle: SpeHandle,
     cycles: Option<CycleCounter>,
+    findings: RunFindings,
     /// Locked for the whole of a run.
     spe: Mutex<Spe>,
 }
 
 /// One run, from its preparation until its outcome is known to the host.
 struct Run {
-    thread: HostThread,
+    /// Present if the run has a thread of its own.
+    _work: Option<Work>,
     limit: TimeLimit,
     /// Stops the SPE when `limit` expires.
     watchdog: Option<Worker>,
@@ -56,7 +59,7 @@ impl SimulatedSpe {
         let mut spe = cell.system.create_spe().map_err(Error::system("create a context"))?;
         cell.session.attach(&mut spe);
         let delivery = if settings.stops_at_findings { Delivery::HoldAndStop } else { Delivery::Hold };
-        deliver_findings(&mut spe, delivery);
+        let findings = RunFindings::attach(&mut spe, delivery, cell.limit_after_finding);
         let cycles = cell.counts_cycles.then(|| cell.session.count_cycles(&mut spe));
         spe.set_library_host(Some(cell.library.clone()));
         let handle = spe.handle();
@@ -65,7 +68,7 @@ impl SimulatedSpe {
                 handle.set_signal_mode(simulated(signal), spe_sim::SignalMode::Or);
             }
         }
-        Ok(SimulatedSpe { cell, handle, cycles, spe: Mutex::new(spe) })
+        Ok(SimulatedSpe { cell, handle, cycles, findings, spe: Mutex::new(spe) })
     }
 
     pub(super) fn stats(&self) -> Stats {
@@ -82,6 +85,16 @@ impl SimulatedSpe {
         self.cell.system.options().seed
     }
 
+    /// If the SPEs wait for this thread, gives them turns until this one has reacted to its mail.
+    fn pass_turns(&self) {
+        while !self.handle.has_reacted() && self.cell.host_threads.pass_turn() {}
+    }
+
+    fn await_reaction(&self) {
+        self.pass_turns();
+        self.handle.await_reaction();
+    }
+
     fn spawn_watchdog(&self, deadline: Instant) -> Result<Worker> {
         let handle = self.handle.clone();
         Worker::spawn(format!("SPE {} alarm", self.id()), move |closed| {
@@ -92,22 +105,17 @@ impl SimulatedSpe {
     }
 
     /// Runs the SPE, and resumes it after each stop that a callback handles.
-    fn run_with_callbacks(
-        &self,
-        spe: &mut Spe,
-        host: &mut Host,
-        handle_stop: StopHandler<'_>,
-    ) -> Result<Stop> {
+    fn run_with_callbacks(&self, spe: &mut Spe, handle_stop: StopHandler<'_>) -> Result<Stop> {
         use spe_sim::Stop::{BudgetSpent, Deadlock, Exit, Fault, OutputLost, Requested};
         loop {
-            let stop = self.cell.termination.during(spe, |spe| host.run(spe));
+            let stop = self.cell.termination.during(spe, |spe| self.cell.host_threads.run(spe));
             let report = |spe: &Spe| stop_report(&spe.view(), &stop).to_string();
             let fault = |spe: &Spe, kind| Error::Fault { spe: self.id(), kind, report: report(spe) };
             let code = match &stop {
                 Exit(status) => return errors::unless_aborted(spe, &stop).map(|()| Stop::Exit(*status)),
                 Requested => return Ok(Stop::Cancelled),
                 Fault(cause) => return Err(fault(spe, errors::fault_kind(cause))),
-                Deadlock(deadlock) => return Err(errors::deadlock(deadlock)),
+                Deadlock(deadlock) => return Err(self.cell.host_threads.error(deadlock)),
                 BudgetSpent => {
                     return Err(errors::budget_spent(spe, self.cell.budget.unwrap_or(0), report(spe)));
                 }
@@ -163,23 +171,19 @@ impl Device for SimulatedSpe {
         let limit = TimeLimit::start(self.cell.session.timeout());
         let watchdog = limit.deadline().map(|deadline| self.spawn_watchdog(deadline)).transpose()?;
         spe.enlist();
-        if spe.takes_turns() {
+        if spe.takes_turns() && !self.cell.host_threads.has_turn() {
             let barrier = self.cell.session.start_barrier();
             if thread == RunThread::Spawned { barrier.close() } else { barrier.open() }
         }
-        let thread = if thread == RunThread::Spawned {
-            self.cell.host_threads.extra()
-        } else {
-            self.cell.host_threads.for_caller()
-        };
-        Ok(Box::new(Run { thread, limit, watchdog }))
+        let _work = (thread == RunThread::Spawned).then(|| self.cell.host_threads.begin_work());
+        Ok(Box::new(Run { _work, limit, watchdog }))
     }
 
     fn run(&self, guard: &mut Guard, handle_stop: StopHandler<'_>) -> Result<Stop> {
         let run: &mut Run = guard.downcast_mut().expect("`prepare` made it");
         self.cell.session.start_barrier().wait();
         let mut spe = lock(&self.spe);
-        let outcome = self.run_with_callbacks(&mut spe, run.thread.host(), handle_stop);
+        let outcome = self.run_with_callbacks(&mut spe, handle_stop);
         run.watchdog = None;
         let outcome = if run.limit.has_expired() && matches!(outcome, Ok(Stop::Cancelled)) {
             let site = spe.view().site(spe.view().pc());
@@ -190,7 +194,7 @@ impl Device for SimulatedSpe {
         } else {
             outcome
         };
-        errors::with_findings(&mut spe, self.seed(), outcome)
+        errors::with_findings(self.id(), self.findings.take(&mut spe), self.seed(), outcome)
     }
 
     fn request_stop(&self) {
@@ -214,18 +218,21 @@ impl Device for SimulatedSpe {
     }
 
     fn signal(&self, signal: Signal, word: u32) -> Result<()> {
+        self.pass_turns();
         self.handle.signal_after_reaction(simulated(signal), word);
         Ok(())
     }
 
     fn poll(&self, attempt: &mut dyn FnMut() -> bool) {
+        self.pass_turns();
         if self.handle.try_after_reaction(|| attempt().then_some(())).is_none() {
             self.cell.session.start_barrier().record_poll();
+            self.cell.host_threads.pass_turn();
         }
     }
 
     fn read_ls(&self, address: u32, bytes: &mut [u8]) {
-        self.handle.await_reaction();
+        self.await_reaction();
         self.handle.read_ls(address, bytes);
     }
 
@@ -250,7 +257,7 @@ impl Device for SimulatedSpe {
     fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()> {
         let ea = spe_sim::Ea(memory.ea().get() + part.start as u64);
         let opcode = if direction == Direction::Get { Opcode::GET } else { Opcode::PUT };
-        self.handle.await_reaction();
+        self.await_reaction();
         let done = self.handle.proxy_dma(&DmaCommand::new(opcode, LsAddr(ls), ea, part.len() as u32, Tag(0)));
         done.map_err(|error| Error::system("do proxy DMA")(io::Error::other(error)))
     }

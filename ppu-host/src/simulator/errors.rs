@@ -6,7 +6,7 @@ use spe_isa::channel::{
 use spe_isa::mfc::DmaErrorClass;
 use spe_sim::internal::Awaited as SimulatedWait;
 use spe_sim::{Site, Spe};
-use spe_tools::internal::{FindingKind, FindingSite, FindingSummary, take_findings};
+use spe_tools::internal::{FindingKind, FindingSite, FindingSummary};
 
 use crate::session::internal::abort_report;
 use crate::{
@@ -61,13 +61,13 @@ fn awaited(wait: SimulatedWait) -> Awaited {
     }
 }
 
-pub(super) fn deadlock(deadlock: &spe_sim::Deadlock) -> Error {
+pub(super) fn deadlock(deadlock: &spe_sim::Deadlock, report: String) -> Error {
     let waiters = deadlock.waiters.iter().map(|waiter| Waiter {
         location: location(waiter.spe, &waiter.site),
         awaited: awaited(waiter.awaited),
         is_polling: waiter.polling,
     });
-    Error::Deadlock(Deadlock { waiters: waiters.collect(), report: deadlock.to_string() })
+    Error::Deadlock(Deadlock { waiters: waiters.collect(), report })
 }
 
 pub(super) fn budget_spent(spe: &Spe, instructions: u64, report: String) -> Error {
@@ -78,7 +78,7 @@ pub(super) fn budget_spent(spe: &Spe, instructions: u64, report: String) -> Erro
 
 /// The error of a run that a tool has ended. [`with_findings`] replaces it if that tool was the checker.
 pub(super) fn stopped_by_tool(spe: u32, seed: Option<u64>, report: String) -> Error {
-    Error::Finding(Findings { spe, findings: Vec::new(), later_error: None, seed, report })
+    Error::Finding(Findings { spe, findings: Vec::new(), later_error: None, seed, receipt: None, report })
 }
 
 fn rule(kind: FindingKind) -> Rule {
@@ -114,8 +114,13 @@ fn finding(FindingSummary { kind, sites, host, report }: FindingSummary) -> Find
 }
 
 /// Replaces `outcome` with the checker's findings, if there are any, since they may explain any other error.
-pub(super) fn with_findings(spe: &mut Spe, seed: Option<u64>, outcome: Result<Stop>) -> Result<Stop> {
-    let findings: Vec<_> = take_findings(spe).into_iter().map(finding).collect();
+pub(super) fn with_findings(
+    spe: u32,
+    findings: Vec<FindingSummary>,
+    seed: Option<u64>,
+    outcome: Result<Stop>,
+) -> Result<Stop> {
+    let findings: Vec<_> = findings.into_iter().map(finding).collect();
     if findings.is_empty() {
         return outcome;
     }
@@ -124,10 +129,11 @@ pub(super) fn with_findings(spe: &mut Spe, seed: Option<u64>, outcome: Result<St
     parts.extend(later_error.as_ref().map(|error| format!("then: {error}")));
     parts.extend(seed.map(|seed| format!("seed {seed} replays this run")));
     Err(Error::Finding(Findings {
-        spe: spe.view().id(),
+        spe,
         findings,
         later_error,
         seed,
+        receipt: None,
         report: parts.join("\n"),
     }))
 }

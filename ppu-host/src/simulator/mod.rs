@@ -4,21 +4,32 @@ mod allow;
 mod backend;
 mod device;
 mod errors;
+pub(crate) mod findings;
 mod host_threads;
+mod host_turns;
+mod schedules;
 mod system;
 mod termination;
 
 use std::any::Any;
+use std::env;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use self::backend::SimulatorBackend;
 use self::device::SimulatedSpe;
+use self::host_threads::Policy;
 use self::system::SimulatedCell;
-use crate::{Context, Machine, Result};
+use crate::session::SimulatorArgs;
+use crate::{Context, Error, Machine, Result};
 
 /// A simulated Cell. It dereferences to a [`Machine`], and adds what hardware cannot do.
+///
+/// It is strict, so that a test which passes here is right on a Cell. A run with a DMA race or another silent
+/// mistake ends with [`Error::Finding`], and a wait that nobody can end fails with [`Error::Deadlock`] after ten
+/// seconds.
 ///
 /// DMA reaches only this machine's buffers and local stores; any other address is a fault. A program's
 /// library calls have their own descriptors, and reach no file unless given a
@@ -94,10 +105,9 @@ pub struct Stats {
 #[must_use]
 pub struct SimulatorBuilder {
     spe_count: Option<usize>,
-    seed: Option<u64>,
     budget: Option<u64>,
     count_cycles: bool,
-    host_threads: Option<usize>,
+    deadlocks: Policy,
     /// Present if output is captured.
     stdin: Option<Vec<u8>>,
     directory: Option<PathBuf>,
@@ -105,13 +115,14 @@ pub struct SimulatorBuilder {
 }
 
 impl SimulatorBuilder {
-    /// Reports [`Error::Deadlock`](crate::Error::Deadlock), with who waits for what, instead of hanging.
+    /// Reports [`Error::Deadlock`] at once. By default that takes ten seconds, and needs every thread that has
+    /// used the simulator to be waiting or to have ended.
     ///
     /// The simulator cannot see which threads may yet write a mailbox, so `host_threads` tells it how many
     /// use it: 1 in most tests. A deadlock is when every running SPE is blocked, and that many threads are in
-    /// `run`, or in a `wait`, `send` or `recv` of this crate that has no time-out.
+    /// `run`, or in a `wait`, `send` or `recv` of this crate or of `spe-rt` that has no time-out.
     pub fn report_deadlocks(mut self, host_threads: usize) -> Self {
-        self.host_threads = Some(host_threads);
+        self.deadlocks = Policy::Declared(host_threads);
         self
     }
 
@@ -134,7 +145,7 @@ impl SimulatorBuilder {
         self
     }
 
-    /// Ends any run with [`Error::BudgetSpent`](crate::Error::BudgetSpent) after this many instructions.
+    /// Ends any run with [`Error::BudgetSpent`] after this many instructions.
     /// Resuming grants as many again.
     pub fn budget(mut self, instructions: u64) -> Self {
         self.budget = Some(instructions);
@@ -147,8 +158,12 @@ impl SimulatorBuilder {
         self
     }
 
-    /// Runs every SPE under the checker. A run with a DMA race, a stack overflow or another silent mistake
-    /// ends with [`Error::Finding`](crate::Error::Finding). It selects the interpreter.
+    /// Turns the checker off, for speed or for a program that races on purpose.
+    pub fn unchecked(self) -> Self {
+        self.options("--no-check")
+    }
+
+    /// Runs every SPE under the checker even after [`unchecked`](Self::unchecked), or `--no-check` in `SPE_SIM`.
     pub fn check(self) -> Self {
         self.options("--check")
     }
@@ -167,11 +182,10 @@ impl SimulatorBuilder {
 
     /// Has the SPEs take turns, and DMA finish, in an order that `seed` reproduces.
     ///
-    /// Contexts that are started one after another begin together: when the host next waits, keeps polling a
-    /// mailbox, or does neither for 0.2 s. What host threads do while SPEs run is not replayed.
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.seed = Some(seed);
-        self
+    /// A host with one thread takes turns too: the SPEs run while it waits or polls through this crate or `spe-rt`.
+    /// If it does neither for half a second they run alongside it, and what it does then is not replayed.
+    pub fn seed(self, seed: u64) -> Self {
+        self.options(&format!("--seed {seed}"))
     }
 
     /// Sets what [`Machine::spe_count`] says; 6 by default. Any number of contexts can run at once.
@@ -189,6 +203,21 @@ impl SimulatorBuilder {
     /// Creates the simulator. It fails on a bad option, here or in `SPE_SIM`, or a directory that cannot be opened.
     pub fn build(self) -> Result<Simulator> {
         let cell = SimulatedCell::new(self)?;
-        Ok(Simulator { machine: Machine { backend: Arc::new(SimulatorBackend(cell.clone())) }, cell })
+        Ok(Simulator { machine: Machine::new(Arc::new(SimulatorBackend(cell.clone()))), cell })
+    }
+
+    /// Replaces the ten seconds after which a deadlock or a finding ends a run. It is for our own tests.
+    #[doc(hidden)]
+    pub fn deadlock_delay(mut self, delay: Duration) -> Self {
+        self.deadlocks = Policy::AfterDelay(delay);
+        self
+    }
+
+    /// The options of `SPE_SIM`, and then this builder's.
+    fn arguments(&self) -> Result<SimulatorArgs> {
+        // The variable is first parsed alone, so that an error in it says so.
+        let args = SimulatorArgs::from_env()
+            .and_then(|_| (env::var("SPE_SIM").unwrap_or_default() + &self.options).parse());
+        args.map(SimulatorArgs::checked_by_default).map_err(|error| Error::Invalid(error.to_string()))
     }
 }

@@ -1,54 +1,46 @@
 //! The state that all the SPEs of a simulated machine share: the system, its tools and its library host.
 
+use std::fmt;
 use std::sync::Arc;
-use std::{env, fmt};
+use std::time::Duration;
 
 use crate::session::Session;
 use spe_sim::{FileAccess, StandardHost, StandardStreams, System};
 
 use super::SimulatorBuilder;
-use super::host_threads::HostThreads;
+use super::host_threads::{HostThreads, Policy};
+use super::host_turns::HostTurns;
 use super::termination::TerminationWatch;
+use crate::worker::Worker;
 use crate::{Error, Result};
 
 /// A PS3 gives Linux this many.
 const DEFAULT_SPES: usize = 6;
-const MAX_HOST_THREADS: usize = 1 << 16;
 
 pub(super) struct SimulatedCell {
     pub(super) system: System,
     pub(super) session: Session,
     pub(super) library: Arc<StandardHost>,
     pub(super) budget: Option<u64>,
+    /// How long a run may go on after a finding. There is no limit under a debugger.
+    pub(super) limit_after_finding: Option<Duration>,
     pub(super) counts_cycles: bool,
     pub(super) termination: TerminationWatch,
-    pub(super) host_threads: HostThreads,
+    pub(super) host_threads: Arc<HostThreads>,
+    _timers: Vec<Worker>,
     pub(super) spe_count: usize,
-}
-
-fn session(options: &str) -> Result<Session, crate::session::Error> {
-    let shared = Session::from_env()?;
-    if options.is_empty() {
-        return Ok(shared);
-    }
-    let session = Session::new(&(env::var("SPE_SIM").unwrap_or_default() + options).parse()?)?;
-    session.finish_at_exit();
-    Ok(session)
 }
 
 impl SimulatedCell {
     pub(super) fn new(settings: SimulatorBuilder) -> Result<Arc<SimulatedCell>> {
         if settings.spe_count == Some(0) {
             return Err(Error::Invalid("a machine needs at least 1 SPE".into()));
-        } else if settings.host_threads.is_some_and(|count| !(1..=MAX_HOST_THREADS).contains(&count)) {
-            return Err(Error::Invalid(format!(
-                "the number of host threads must be from 1 to {MAX_HOST_THREADS}"
-            )));
+        } else if matches!(settings.deadlocks, Policy::Declared(0)) {
+            return Err(Error::Invalid("the number of host threads must be at least 1".into()));
         }
-        let session = session(&settings.options).map_err(|error| Error::Invalid(error.to_string()))?;
-        let mut options = session.options();
-        options.seed = settings.seed.or(options.seed);
-        let system = System::new(options);
+        let session =
+            Session::until_exit(&settings.arguments()?).map_err(|error| Error::Invalid(error.to_string()))?;
+        let system = System::new(session.options());
 
         let streams =
             settings.stdin.map_or(StandardStreams::Inherit, |stdin| StandardStreams::Capture { stdin });
@@ -59,13 +51,17 @@ impl SimulatedCell {
         let library =
             StandardHost::new(streams, files).map_err(Error::system("open the programs' directory"))?;
         let termination = TerminationWatch::new()?;
+        let turns = system.options().seed.map(|_| HostTurns::new(&system, session.is_debugged()));
+        let host_threads = HostThreads::new(&system, settings.deadlocks, turns);
         Ok(Arc::new(SimulatedCell {
+            limit_after_finding: (!session.is_debugged()).then(|| settings.deadlocks.delay()),
             session,
             library: Arc::new(library),
             budget: settings.budget,
             counts_cycles: settings.count_cycles,
             termination,
-            host_threads: HostThreads::new(&system, settings.host_threads),
+            _timers: host_threads.spawn_timers()?,
+            host_threads,
             spe_count: settings.spe_count.unwrap_or(DEFAULT_SPES),
             system,
         }))

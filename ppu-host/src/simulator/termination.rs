@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use crate::session::internal::{Termination, TerminationGuard};
 use crossbeam_channel::RecvTimeoutError;
 use spe_sim::{Report, Spe, SpeHandle};
-use spe_tools::internal::take_findings;
 
 use crate::worker::Worker;
 use crate::{Result, lock};
@@ -51,15 +50,9 @@ impl TerminationWatch {
         let outcome = run(spe);
         let termination = Termination::requested();
         if let Some(termination) = termination {
-            let mut text: String =
-                take_findings(spe).iter().map(|finding| format!("error: {finding}\n")).collect();
             let report = Report::new(termination.to_string()).stopped_spe(&spe.view(), "");
-            text += &format!(
-                "error: {report}
-"
-            );
             // `eprint!` would be captured by a test harness, and lost with it.
-            let _ = io::stderr().write_all(text.as_bytes());
+            let _ = io::stderr().write_all(format!("error: {report}\n").as_bytes());
         }
         lock(&self.running).retain(|running| running.id() != id);
         if termination.is_none() {

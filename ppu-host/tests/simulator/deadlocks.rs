@@ -1,5 +1,6 @@
 //! Deadlock reports: always when nobody can act, and never before.
 
+use std::sync::{Barrier, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -97,4 +98,89 @@ fn neither_a_slow_callback_nor_a_wait_with_a_time_out_is_a_deadlock() -> Result<
     caller.wait()?.success()?;
     waiter.inbound().send(1)?;
     waiter.wait()?.success()
+}
+
+/// A simulator as by default, but for its delay.
+fn impatient() -> Result<Simulator> {
+    Simulator::builder().deadlock_delay(A_WHILE).build()
+}
+
+#[test]
+fn with_no_setting_every_way_of_waiting_ends_in_the_report() -> Result<()> {
+    let cell = impatient()?;
+    let (blocked, polling) = (
+        cell.load(&program("rdch $9, $SPU_RdInMbox"))?,
+        cell.load(&program("1: rchcnt $9, $SPU_RdInMbox; brz $9, 1b"))?,
+    );
+    assert_fails(
+        blocked.outbound().recv(),
+        &["no SPE is running", "waits for a word in the outbound mailbox"],
+    );
+    assert_fails(blocked.run(()), &["SPE 0 waits for a word in its inbound mailbox", "report_deadlocks"]);
+    blocked.resume()?;
+    polling.start(())?;
+    assert_fails(
+        wait_all([&blocked, &polling], None),
+        &["SPE 0 waits for", "SPE 1 polls for", "report_deadlocks"],
+    );
+    Ok(())
+}
+
+#[test]
+fn a_thread_that_has_used_the_machine_prevents_the_report_until_it_ends() -> Result<()> {
+    for seed in ["", "--seed 1"] {
+        let cell = Simulator::builder().options(seed).deadlock_delay(A_WHILE).build()?;
+        let spe = cell.load(&program("rdch $9, $SPU_RdInMbox; out $9; rdch $9, $SPU_RdInMbox"))?;
+        let (flag, has_used) = (cell.buffer::<u8>(1)?, Barrier::new(2));
+        spe.start(())?;
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                flag.set(0, 1)?;
+                assert!(spe.is_running());
+                has_used.wait();
+                thread::sleep(5 * A_WHILE);
+                spe.inbound().send(7)
+            });
+            has_used.wait();
+            assert_eq!(spe.outbound().recv()?, 7);
+            assert_fails(spe.wait(), &["deadlock on SPE 0"]);
+            Ok::<_, Error>(())
+        })?;
+    }
+    Ok(())
+}
+
+#[test]
+fn neither_idle_spes_nor_busy_ones_nor_a_timed_wait_are_a_deadlock() -> Result<()> {
+    let cell = thread::spawn(impatient).join().unwrap()?;
+    let start = || cell.load(&program("rdch $9, $SPU_RdInMbox")).and_then(|spe| spe.start(()).map(|()| spe));
+    let idle = thread::scope(|scope| scope.spawn(start).join().unwrap())?;
+    thread::sleep(3 * A_WHILE);
+    assert!(matches!(idle.wait_timeout(3 * A_WHILE), Err(Error::TimedOut(_))));
+    let caller = cell.load(&program("stop 1"))?;
+    caller.on_stop(1, |_| {
+        thread::sleep(3 * A_WHILE);
+        Ok(())
+    })?;
+    caller.start(())?;
+    caller.wait()?.success()?;
+    idle.inbound().send(1)?;
+    idle.wait()?.success()
+}
+
+#[test]
+fn dropping_a_context_whose_callback_waits_for_ever_does_not_hang() -> Result<()> {
+    for cell in [impatient()?, reporting(1)?] {
+        let (caller, silent) = (cell.load(&program("stop 1"))?, cell.load(&program(""))?);
+        let (sender, receiver) = mpsc::channel();
+        caller.on_stop(1, move |_| {
+            sender.send(Ok(0))?;
+            Ok(sender.send(silent.outbound().recv())?)
+        })?;
+        caller.start(())?;
+        receiver.recv().unwrap()?;
+        drop(caller);
+        assert_fails(receiver.recv().unwrap(), &["deadlock"]);
+    }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use crate::support::{assert_fails, program};
 
 #[test]
 fn a_finding_is_an_error_of_every_run_that_has_it() -> Result<()> {
-    let cell = Simulator::builder().check().seed(5).build()?;
+    let cell = Simulator::builder().seed(5).build()?;
     let (spe, buffer) =
         (cell.load(&program("dma GET, 0x8000, 0; stqa $3, 0x8000; wait"))?, cell.buffer::<u8>(128)?);
     assert!(matches!(spe.run(&buffer), Err(Error::Finding(_))));
@@ -17,7 +17,7 @@ fn a_finding_is_an_error_of_every_run_that_has_it() -> Result<()> {
 
 #[test]
 fn a_finding_gives_its_rule_and_both_instructions_as_values() -> Result<()> {
-    let cell = Simulator::builder().check().seed(5).build()?;
+    let cell = Simulator::builder().seed(5).build()?;
     let racy = program("dma GET, 0x8000, 0\nstore: stqa $3, 0x8000\nwait\nheq $3, $3");
     let (spe, buffer) = (cell.load(&racy)?, cell.buffer::<u8>(128)?);
     let Err(Error::Finding(run)) = spe.run(&buffer) else { panic!("there was no finding") };
@@ -32,7 +32,7 @@ fn a_finding_gives_its_rule_and_both_instructions_as_values() -> Result<()> {
 
 #[test]
 fn a_finding_comes_before_the_fault_that_follows_it() -> Result<()> {
-    let cell = Simulator::builder().check().build()?;
+    let cell = Simulator::new()?;
     assert_fails(
         cell.load(&program("rdch $8, $MFC_LSA; heqi $8, 0"))?.run(()),
         &["channel misuse", "then: SPE 0 halted"],
@@ -43,7 +43,7 @@ fn a_finding_comes_before_the_fault_that_follows_it() -> Result<()> {
 
 #[test]
 fn contexts_may_share_a_buffer_in_turn_but_not_at_once() -> Result<()> {
-    let cell = Simulator::builder().check().seed(1).build()?;
+    let cell = Simulator::builder().seed(1).build()?;
     let writer = program("stqa $3, 0x8000; dma PUT, 0x8000, 0; wait");
     let (spes, buffer) = ([cell.load(&writer)?, cell.load(&writer)?], cell.buffer::<u8>(128)?);
     spes.iter().try_for_each(|spe| spe.run(&buffer)?.success())?;

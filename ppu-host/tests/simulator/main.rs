@@ -2,15 +2,32 @@
 
 mod deadlocks;
 mod findings;
+mod ignored_findings;
 mod refusals;
+mod schedules;
 #[path = "../support/mod.rs"]
 mod support;
 
-use std::fs;
+use std::process::Command;
+use std::{env, fs};
 
 use ppu_host::{Error, FaultKind, Result, Simulator, Stop, be, wait_all};
 
 use crate::support::{assert_fails, library_program, program};
+
+/// In a test, runs that test again in a process of its own, with `spe_sim` as its variable `SPE_SIM`. Gives the exit
+/// status and all that it printed, or `None` in that process.
+fn in_child(spe_sim: &str) -> Option<(i32, String)> {
+    if env::var_os("IS_CHILD").is_some() {
+        return None;
+    }
+    let mut test = Command::new(env::current_exe().unwrap());
+    test.args(["--exact", std::thread::current().name().unwrap()])
+        .env("IS_CHILD", "1")
+        .env("SPE_SIM", spe_sim);
+    let output = test.env_remove("RUST_TEST_NOCAPTURE").output().unwrap();
+    Some((output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap()))
+}
 
 #[test]
 fn output_is_captured_and_input_is_given() -> Result<()> {
@@ -79,7 +96,7 @@ fn the_timeout_option_ends_a_run_and_says_where_it_was() -> Result<()> {
 fn host_memory_and_freed_buffers_are_out_of_reach() -> Result<()> {
     #[repr(align(128))]
     struct Line([u8; 128]);
-    let cell = Simulator::new()?;
+    let cell = Simulator::builder().unchecked().build()?;
     let writer = program("wrch $MFC_EAH, $4; dma PUT, 0x8000, 0; wait");
     let private = Box::new(Line([7; 128]));
     let outcome = cell.load(&writer)?.run(private.0.as_ptr().addr() as u64);
@@ -107,7 +124,7 @@ fn a_misaligned_get_names_its_spe_line_addresses_size_and_rule() -> Result<()> {
 fn a_store_into_an_unfinished_get_survives_only_an_early_transfer() -> Result<()> {
     let racer = program("il $9, 2; dma GET, 0x8000, 0; stqa $9, 0x8000; wait; peek 0x8000");
     for (options, survivor) in [("--dma immediate", 2), ("--dma late --engine interp", 1)] {
-        let cell = Simulator::builder().options(options).build()?;
+        let cell = Simulator::builder().unchecked().options(options).build()?;
         let spe = cell.load(&racer)?;
         spe.run(&cell.buffer_from(&[be::U32::new(1)])?)?.success()?;
         assert_eq!(spe.outbound().recv()?, survivor);
@@ -123,7 +140,7 @@ fn a_seed_reproduces_a_race_between_spes() -> Result<()> {
             ai $6, $6, -1; brnz $6, 1b",
     );
     let total = |seed| -> Result<u32> {
-        let cell = Simulator::builder().seed(seed).build()?;
+        let cell = Simulator::builder().unchecked().seed(seed).build()?;
         let line = cell.buffer::<be::U32>(32)?;
         let spes = [cell.load(&careless)?, cell.load(&careless)?, cell.load(&careless)?];
         spes.iter().try_for_each(|spe| spe.start(&line))?;

@@ -29,7 +29,7 @@ fn a_program_knows_its_symbols_and_its_end() -> Result<()> {
 fn a_bad_setting_is_refused() {
     assert_fails(Simulator::builder().options("--sead 1").build(), &["--sead"]);
     assert_fails(Simulator::builder().spe_count(0).build(), &["at least 1"]);
-    assert_fails(Simulator::builder().report_deadlocks(0).build(), &["from 1"]);
+    assert_fails(Simulator::builder().report_deadlocks(0).build(), &["at least 1"]);
 }
 
 #[test]

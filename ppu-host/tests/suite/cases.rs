@@ -58,7 +58,7 @@ fn an_spu_that_sleeps_on_its_reservation_sees_the_last_of_a_million_additions() 
 #[test]
 fn getllar_never_sees_half_of_a_put() -> Result<()> {
     let writer = loaded("1: dma PUT, 0x8000, 0; wait; dma PUT, 0x8080, 0; wait; br 1b")?;
-    writer.local_store().set(0x8080, [0xFFu8; 128])?;
+    writer.local_store().set(0x8000, [[0u8; 128], [0xFF; 128]])?;
     // It exits with 1 on a mixed line, and with 0 after 20,000 reads once it has seen both kinds.
     let reader = writer.machine().load(&program(
         "   il $6, 20000; il $10, 0; il $11, 0
@@ -148,6 +148,7 @@ fn a_large_put_ends_a_reservation_wherever_the_line_lies_in_it() -> Result<()> {
         let writer =
             watcher.machine().load(&program(&format!("{put}; out $3; rdch $9, $SPU_RdInMbox; {put}")))?;
         let buffer = watcher.machine().buffer::<u8>(0x8000)?;
+        writer.local_store().write(0x8000, &[0u8; 0x4000])?;
         watcher.start(&buffer)?;
         writer.start(&buffer)?;
         words::<1>(&writer)?;

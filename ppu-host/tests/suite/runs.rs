@@ -87,7 +87,7 @@ fn each_fault_has_its_kind_and_spares_the_process() -> Result<()> {
         ("bra 0x30000", FaultKind::InvalidInstruction),
         ("heq $3, $3; 1: br 1b", FaultKind::Halt),
         ("dma GET, 0x8000, 0, 24; wait", FaultKind::DmaAlignment),
-        ("dma PUT, 0x8000, 0; wait", FaultKind::DmaAddress),
+        ("dma GET, 0x8000, 0; wait", FaultKind::DmaAddress),
         ("dma 0x77, 0x8000, 0; wait", FaultKind::DmaCommand),
         ("stop 0x2150; .int 0", FaultKind::UnservedCall),
         ("stop 0x3ffe", FaultKind::Other),

@@ -1,15 +1,16 @@
 //! The dependency graph of events: it propagates failures, and submits each command once it is ready.
 
+use std::any::Any;
 use std::mem;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
-use ppu_host::internal::lock;
+use ppu_host::internal::{Receipt, lock};
 
 use super::{Inner, Origin, State};
 use crate::kernel::launch::Launch;
-use crate::queue::Permit;
+use crate::queue::capacity::Permit;
 use crate::queue::transfer::Transfer;
 use crate::{CommandType, Error, Event, Result, Status, Times};
 
@@ -36,11 +37,14 @@ pub(crate) struct Failure {
     pub(super) name: Arc<Mutex<String>>,
     /// When it was first reported to the user, as an ordinal that can be compared with those of events.
     reported: OnceLock<u64>,
+    /// Present if the cause is a finding of the checker.
+    receipt: Option<Receipt>,
 }
 
 impl Failure {
     pub(crate) fn report(&self) -> Error {
         self.reported.get_or_init(next_ordinal);
+        self.receipt.iter().for_each(Receipt::acknowledge);
         self.cause.clone()
     }
 
@@ -72,11 +76,18 @@ pub(super) struct Links {
     work: Option<Work>,
     permit: Option<Permit>,
     dependents: Vec<(Event, DependencyKind)>,
+    /// For each dependent of another machine, work on that machine, which is in no deadlock while it waits.
+    foreign_work: Vec<Box<dyn Any + Send + Sync>>,
 }
 
 /// Events of which one dependency has just ended, each with the failure that propagates to it, if any. A
 /// chain can be as long as a queue, so it is walked with this list and not by recursion.
-type Worklist = Vec<(Event, Option<Arc<Failure>>)>;
+#[derive(Default)]
+struct Worklist {
+    events: Vec<(Event, Option<Arc<Failure>>)>,
+    /// Kept until the events have been passed on.
+    foreign_work: Vec<Box<dyn Any + Send + Sync>>,
+}
 
 impl Event {
     /// An event that stays queued until it is [released](Self::release) or [ended](Self::end).
@@ -107,7 +118,6 @@ impl Event {
             batch,
             state: Mutex::new(state),
             has_ended: false.into(),
-            ended: Condvar::new(),
         }))
     }
 
@@ -123,6 +133,9 @@ impl Event {
         if earlier_state.status < Status::Complete {
             earlier_state.links.dependents.push((self.clone(), kind));
             links.awaited += 1;
+            if !self.machine().is(earlier.machine()) {
+                earlier_state.links.foreign_work.push(self.machine().begin_work());
+            }
         } else if links.inherited.is_none() {
             links.inherited =
                 earlier_state.failure.clone().filter(|failure| failure.propagates_to(self, kind));
@@ -131,7 +144,7 @@ impl Event {
 
     /// Says that all its dependencies have been added. It is submitted once they have ended.
     pub(crate) fn release(&self) {
-        propagate(vec![(self.clone(), None)]);
+        propagate(Worklist { events: vec![(self.clone(), None)], ..Worklist::default() });
     }
 
     /// Flushes the batch that it is in, if any.
@@ -150,8 +163,17 @@ impl Event {
 
     /// Ends it, unless it has ended already.
     pub(crate) fn end(&self, outcome: Result<()>) {
-        let mut worklist = Worklist::new();
-        self.set_outcome(outcome.err().map(|cause| self.own_failure(cause)), &mut worklist);
+        self.conclude(outcome.err().map(|cause| self.own_failure(cause, None)));
+    }
+
+    /// Ends it with `cause`. Reporting that to the host acknowledges `receipt`.
+    pub(crate) fn fail(&self, cause: Error, receipt: Option<Receipt>) {
+        self.conclude(Some(self.own_failure(cause, receipt)));
+    }
+
+    fn conclude(&self, failure: Option<Arc<Failure>>) {
+        let mut worklist = Worklist::default();
+        self.set_outcome(failure, &mut worklist);
         propagate(worklist);
     }
 
@@ -159,8 +181,8 @@ impl Event {
         lock(&self.0.state).failure.clone()
     }
 
-    fn own_failure(&self, cause: Error) -> Arc<Failure> {
-        Arc::new(Failure { cause, name: self.0.name.clone(), reported: OnceLock::new() })
+    fn own_failure(&self, cause: Error, receipt: Option<Receipt>) -> Arc<Failure> {
+        Arc::new(Failure { cause, name: self.0.name.clone(), reported: OnceLock::new(), receipt })
     }
 
     fn set_outcome(&self, failure: Option<Arc<Failure>>, worklist: &mut Worklist) {
@@ -169,20 +191,21 @@ impl Event {
             return;
         }
         // The permit is returned first, so that a thread which sees the event end finds room in its queue.
-        let Links { dependents, permit, .. } = mem::take(&mut state.links);
+        let Links { dependents, permit, foreign_work, .. } = mem::take(&mut state.links);
         drop(permit);
         state.set_status(if failure.is_some() { Status::Failed } else { Status::Complete });
         state.failure.clone_from(&failure);
         self.0.has_ended.store(true, Ordering::Release);
         if state.waiters != 0 {
-            self.0.ended.notify_all();
+            self.machine().notify();
         }
         self.dispatch_callbacks(state);
         // Reversed, since the worklist is a stack and commands should start in the order of their enqueues.
-        worklist.extend(dependents.into_iter().rev().map(|(dependent, kind)| {
+        worklist.events.extend(dependents.into_iter().rev().map(|(dependent, kind)| {
             let propagated = failure.clone().filter(|failure| failure.propagates_to(&dependent, kind));
             (dependent, propagated)
         }));
+        worklist.foreign_work.extend(foreign_work);
     }
 
     /// Records that one dependency has ended. After the last, it submits the command or propagates a failure.
@@ -207,7 +230,7 @@ impl Event {
             Some(Work::Nothing) | None => return self.set_outcome(None, worklist),
         };
         if !accepted {
-            self.set_outcome(Some(self.own_failure(Error::Abandoned)), worklist);
+            self.set_outcome(Some(self.own_failure(Error::Abandoned, None)), worklist);
         }
     }
 
@@ -230,7 +253,7 @@ impl Event {
 }
 
 fn propagate(mut worklist: Worklist) {
-    while let Some((event, propagated)) = worklist.pop() {
+    while let Some((event, propagated)) = worklist.events.pop() {
         event.resolve_dependency(propagated, &mut worklist);
     }
 }

@@ -29,6 +29,7 @@ impl WaitList {
     /// Waits until all its events have ended, and gives the error of the first in the list that failed.
     pub fn wait(&self) -> Result<()> {
         self.iter().for_each(Event::flush);
+        self.iter().try_for_each(|event| event.await_end(None).map(drop))?;
         self.iter().map(Event::wait).fold(Ok(()), Result::and)
     }
 }

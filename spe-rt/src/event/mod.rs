@@ -6,14 +6,14 @@ pub(crate) mod user;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ppu_host::internal::lock;
 
 use self::graph::{Failure, Links};
 use crate::device::DeviceThreads;
-use crate::{Error, Result, waiting};
+use crate::{Error, Machine, Result, waiting};
 
 /// What a command does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,7 +113,6 @@ struct Inner {
     state: Mutex<State>,
     /// Whether the status is `Complete` or `Failed`, for polling without the lock.
     has_ended: AtomicBool,
-    ended: Condvar,
 }
 
 type Callback = Box<dyn FnOnce(&Event) + Send>;
@@ -146,6 +145,7 @@ impl Event {
 
     /// How far it has got.
     pub fn status(&self) -> Status {
+        self.machine().note_caller();
         lock(&self.0.state).status
     }
 
@@ -167,13 +167,13 @@ impl Event {
 
     /// Waits for it to end, after flushing it if it is in a batch.
     pub fn wait(&self) -> Result<()> {
-        self.await_end(None);
+        self.await_end(None)?;
         self.error().map_or(Ok(()), Err)
     }
 
     /// [`wait`](Self::wait), but fails with [`Error::TimedOut`] after `timeout`. The command goes on.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<()> {
-        if self.await_end(waiting::deadline(timeout)) {
+        if self.await_end(waiting::deadline(timeout))? {
             self.wait()
         } else {
             Err(Error::TimedOut(self.name()))
@@ -192,18 +192,21 @@ impl Event {
     }
 
     /// Flushes its batch and waits for it to end. Gives `false` if `deadline` came first.
-    pub(crate) fn await_end(&self, deadline: Option<Instant>) -> bool {
+    pub(crate) fn await_end(&self, deadline: Option<Instant>) -> Result<bool> {
+        self.machine().note_caller();
         self.flush();
-        if waiting::poll(|| self.has_ended().then_some(())).is_some() {
-            return true;
+        if self.has_ended() {
+            return Ok(true);
         }
-        let left = deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
-        let mut state = lock(&self.0.state);
-        state.waiters += 1;
-        let woken = self.0.ended.wait_timeout_while(state, left, |state| state.status < Status::Complete);
-        let (mut state, _) = woken.unwrap_or_else(PoisonError::into_inner);
-        state.waiters -= 1;
-        state.status >= Status::Complete
+        lock(&self.0.state).waiters += 1;
+        let what = || format!("`{}`, which cannot end; is a `UserEvent` incomplete?", self.name());
+        let ended = self.machine().wait_until(deadline, what, || self.has_ended().then_some(()));
+        lock(&self.0.state).waiters -= 1;
+        Ok(ended?.is_some())
+    }
+
+    fn machine(&self) -> &Machine {
+        &self.0.origin.threads.machine
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -26,11 +26,13 @@ impl UserEvent {
 
     /// Completes the event, so that commands which wait for it can run.
     pub fn complete(self) {
+        self.0.machine().note_caller();
         self.0.end(Ok(()));
     }
 
     /// Fails the event with [`Error::User`], and thereby the commands that wait for it.
     pub fn fail(self, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) {
+        self.0.machine().note_caller();
         self.0.end(Err(Error::User(cause.into().into())));
     }
 }

@@ -4,14 +4,16 @@
 //! finds none left goes on to the next launch, while the others finish theirs.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
-use crossbeam_channel::{Receiver, TryRecvError};
-use ppu_host::internal::address;
+use crossbeam_channel::TryRecvError;
+use ppu_host::internal::{Receipt, Receipts, address};
 
 use super::fault;
 use super::launch::Launch;
-use crate::resident::{self, Resident};
-use crate::{Buffer, Error, Event, Machine, Program, Result, Status, waiting};
+use crate::resident::Resident;
+use crate::service_thread::Inbox;
+use crate::{Buffer, Error, Event, Machine, Program, Result, Status};
 
 /// A flag in the low bit of a launch block's address. It asks the SPE to answer through the interrupt
 /// mailbox.
@@ -35,8 +37,9 @@ struct Spe {
     job: Option<u64>,
 }
 
-struct Dispatcher {
+pub(crate) struct Dispatcher {
     machine: Machine,
+    receipts: Arc<Receipts>,
     /// Declared first, so that the SPEs are dropped before the memory that they use.
     spes: Vec<Spe>,
     /// The running launches, keyed by the ordinals of their events.
@@ -52,47 +55,55 @@ enum Message {
     Closed,
 }
 
-/// The body of a device's thread for launches.
-pub(crate) fn serve(machine: Machine, spe_count: usize, launches: &Receiver<(Event, Box<Launch>)>) {
-    let mut dispatcher = Dispatcher {
-        machine,
-        spes: std::iter::repeat_with(Spe::default).take(spe_count).collect(),
-        jobs: BTreeMap::new(),
-        waiting: VecDeque::new(),
-        spare_blocks: Vec::new(),
-    };
-    loop {
-        match dispatcher.next_message(launches) {
-            Some(Message::Launch(launch)) => dispatcher.waiting.push_back(launch),
-            Some(Message::Answer(spe, answer)) => dispatcher.handle_answer(spe, answer),
-            Some(Message::Closed) | None => return dispatcher.abandon(),
-        }
-        dispatcher.schedule();
-    }
-}
-
 impl Dispatcher {
-    fn next_message(&self, launches: &Receiver<(Event, Box<Launch>)>) -> Option<Message> {
-        let channels = || {
-            let mut channels = resident::channels(self.spes.iter().flat_map(|spe| &spe.resident));
-            channels.recv(launches);
-            channels
-        };
-        waiting::receive(channels, None, || {
-            let answer =
-                |(index, spe): (_, &Spe)| Some(Message::Answer(index, spe.resident.as_ref()?.try_answer()?));
-            self.spes.iter().enumerate().find_map(answer).or_else(|| match launches.try_recv() {
+    pub(crate) fn new(machine: &Machine, spe_count: usize, receipts: &Arc<Receipts>) -> Dispatcher {
+        Dispatcher {
+            machine: machine.clone(),
+            receipts: receipts.clone(),
+            spes: std::iter::repeat_with(Spe::default).take(spe_count).collect(),
+            jobs: BTreeMap::new(),
+            waiting: VecDeque::new(),
+            spare_blocks: Vec::new(),
+        }
+    }
+
+    /// The body of a device's thread for launches.
+    pub(crate) fn serve(mut self, mut launches: Inbox<(Event, Box<Launch>)>) {
+        loop {
+            match self.next_message(&mut launches) {
+                Message::Launch(launch) => self.waiting.push_back(launch),
+                Message::Answer(spe, answer) => self.handle_answer(spe, answer),
+                Message::Closed => return self.abandon(),
+            }
+            self.schedule();
+        }
+    }
+
+    fn next_message(&self, launches: &mut Inbox<(Event, Box<Launch>)>) -> Message {
+        if self.jobs.is_empty() {
+            return launches.next().map_or(Message::Closed, Message::Launch);
+        }
+        let answer =
+            |(index, spe): (_, &Spe)| Some(Message::Answer(index, spe.resident.as_ref()?.try_answer()?));
+        let message = || {
+            self.spes.iter().enumerate().find_map(answer).or_else(|| match launches.try_next() {
                 Ok(launch) => Some(Message::Launch(launch)),
                 Err(TryRecvError::Disconnected) => Some(Message::Closed),
                 Err(TryRecvError::Empty) => None,
             })
-        })
+        };
+        loop {
+            // A deadlock ends the runs of the jobs' SPEs, and so arrives as their answer.
+            if let Ok(Some(message)) = self.machine.wait_until(None, String::new, message) {
+                return message;
+            }
+        }
     }
 
     fn schedule(&mut self) {
         while self.spes.iter().any(|spe| spe.job.is_none()) {
             if let Some((&key, _)) = self.jobs.iter().find(|(_, job)| job.spes_wanted != 0) {
-                self.assign_spe(key).unwrap_or_else(|error| self.fail(key, error.into()));
+                self.assign_spe(key).unwrap_or_else(|error| self.fail(key, error.into(), None));
             } else if let Some((event, launch)) = self.waiting.pop_front() {
                 event.advance(Status::Running);
                 self.begin(&event, launch).unwrap_or_else(|error| event.end(Err(error)));
@@ -131,7 +142,7 @@ impl Dispatcher {
         };
         job.spes_wanted -= 1;
         spe.job = Some(key);
-        spe.prepare(&self.machine, program)?.send(job.address | ANSWER_BY_INTERRUPT)
+        spe.prepare(&self.machine, &self.receipts, program)?.send(job.address | ANSWER_BY_INTERRUPT)
     }
 
     fn handle_answer(&mut self, index: usize, answer: ppu_host::Result<u32>) {
@@ -144,27 +155,28 @@ impl Dispatcher {
         let Some(job) = self.jobs.get_mut(&key) else { return };
         if let Err(cause) = answer {
             let error = fault::explain(&job.launch, &resident.context, &cause);
-            return self.fail(key, error);
+            return self.fail(key, error, Receipt::of(&cause).cloned());
         }
         spe.job = None;
         job.spes_wanted = 0;
         if self.spes.iter().all(|spe| spe.job != Some(key)) {
-            self.end(key, Ok(()));
+            self.retire(key).inspect(|event| event.end(Ok(())));
         }
     }
 
     /// Fails a job. All its SPEs are stopped first, since they may be waiting for the one that failed.
-    fn fail(&mut self, key: u64, error: Error) {
+    fn fail(&mut self, key: u64, error: Error, receipt: Option<Receipt>) {
         self.spes.iter_mut().filter(|spe| spe.job == Some(key)).for_each(|spe| *spe = Spe::default());
-        self.end(key, Err(error));
+        if let Some(event) = self.retire(key) {
+            event.fail(error, receipt);
+        }
     }
 
-    fn end(&mut self, key: u64, outcome: Result<()>) {
-        if let Some(Job { event, launch, block, .. }) = self.jobs.remove(&key) {
-            drop(launch);
-            self.spare_blocks.push(block);
-            event.end(outcome);
-        }
+    /// Frees what a job holds, and gives its event.
+    fn retire(&mut self, key: u64) -> Option<Event> {
+        let Job { event, block, .. } = self.jobs.remove(&key)?;
+        self.spare_blocks.push(block);
+        Some(event)
     }
 
     fn abandon(mut self) {
@@ -178,11 +190,16 @@ impl Dispatcher {
 }
 
 impl Spe {
-    fn prepare(&mut self, machine: &Machine, program: &Program) -> ppu_host::Result<&Resident> {
+    fn prepare(
+        &mut self,
+        machine: &Machine,
+        receipts: &Arc<Receipts>,
+        program: &Program,
+    ) -> ppu_host::Result<&Resident> {
         let reused =
             self.resident.take().filter(|resident| resident.context.is_running()).and_then(|mut resident| {
                 (resident.runs(program) || resident.switch_to(program).is_ok()).then_some(resident)
             });
-        Ok(self.resident.insert(reused.map_or_else(|| Resident::start(machine, program, ()), Ok)?))
+        Ok(self.resident.insert(reused.map_or_else(|| Resident::start(machine, receipts, program, ()), Ok)?))
     }
 }

@@ -4,7 +4,7 @@ use ppu_host::{Context, Stop, be};
 
 use super::launch::Launch;
 use super::registry::Space;
-use crate::Error;
+use crate::{Error, resident};
 
 /// The exit status of an SPE whose runtime has detected a fault, and written its record at [`RECORD_SYMBOL`].
 const FAULT_STATUS: u8 = 86;
@@ -13,7 +13,7 @@ const RECORD_SYMBOL: &str = "spe_kernel_fault";
 pub(super) fn explain(launch: &Launch, spe: &Context, cause: &ppu_host::Error) -> Error {
     let has_record = matches!(cause, ppu_host::Error::Stopped(Stop::Exit(FAULT_STATUS)));
     let report = has_record.then(|| describe_fault(launch, spe)).flatten();
-    Error::fault(launch.kernel.name(), report.unwrap_or_else(|| cause.to_string()))
+    Error::fault(launch.kernel.name(), report.unwrap_or_else(|| resident::describe(cause)))
 }
 
 fn describe_fault(launch: &Launch, spe: &Context) -> Option<String> {

@@ -4,9 +4,10 @@ mod entry;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ppu_host::internal::address;
+use ppu_host::internal::{Receipt, Receipts, address};
 use ppu_host::{LOCAL_STORE_SIZE, Stop, be};
 use zerocopy::IntoBytes;
 
@@ -41,6 +42,10 @@ const UNMATCHED_BARRIER: u8 = 87;
 /// ```
 ///
 /// If a run fails or is dropped, all the workers are stopped, and the next run loads the program afresh.
+///
+/// # Panics
+///
+/// On the simulator, dropping them panics if the checker has failed a run that was never waited for.
 pub struct Workers {
     /// Declared first, so that the SPEs are dropped before the memory that they use. Empty after a failure.
     residents: Vec<Resident>,
@@ -51,6 +56,7 @@ pub struct Workers {
     /// The buffers of the run that is under way. They are here since a [`Run`] can be leaked.
     running: Option<Args>,
     shared: HashMap<(Ea, usize), Buffer<u8>>,
+    receipts: Arc<Receipts>,
 }
 
 impl Workers {
@@ -71,6 +77,7 @@ impl Workers {
             block: machine.buffer(PARAMS_OFFSET + LOCAL_STORE_SIZE as usize)?,
             running: None,
             shared: HashMap::new(),
+            receipts: Arc::default(),
         };
         workers.ensure_loaded().map(|()| workers)
     }
@@ -124,7 +131,8 @@ impl Workers {
     /// Has every worker return from `main`, so that exit handlers run, and waits. Dropping just stops them.
     pub fn stop(mut self) -> Result<()> {
         self.abandon_run();
-        Ok(self.residents.iter().try_for_each(Resident::quit)?)
+        let stopped = self.residents.iter().try_for_each(Resident::quit);
+        Ok(stopped.inspect_err(|error| Receipt::of(error).into_iter().for_each(Receipt::acknowledge))?)
     }
 
     fn begin(&mut self, name: &str, params: &[u8], buffers: Args) -> Result<Run<'_>> {
@@ -135,8 +143,13 @@ impl Workers {
         self.block.write(ORDER_OFFSET, order.as_bytes())?;
         self.block.write(PARAMS_OFFSET, params)?;
         self.running = Some(buffers);
-        let run =
-            Run { earlier_runs: self.completed_runs(), workers: self, name: name.into(), outcome: None };
+        let run = Run {
+            earlier_runs: self.completed_runs(),
+            workers: self,
+            name: name.into(),
+            outcome: None,
+            receipt: None,
+        };
         run.workers.residents.iter().try_for_each(|resident| resident.send(entry.address))?;
         Ok(run)
     }
@@ -147,7 +160,8 @@ impl Workers {
             return Ok(());
         }
         self.block.write(0, &[0; ORDER_OFFSET])?;
-        let start = |index| Resident::start(&self.machine, &self.program, (&self.block, index));
+        let start =
+            |index| Resident::start(&self.machine, &self.receipts, &self.program, (&self.block, index));
         self.residents = (0..self.count as u64).map(start).collect::<ppu_host::Result<_>>()?;
         Ok(())
     }
@@ -181,6 +195,8 @@ pub struct Run<'a> {
     name: String,
     earlier_runs: u32,
     outcome: Option<Result<()>>,
+    /// Present if the outcome is a finding of the checker.
+    receipt: Option<Receipt>,
 }
 
 impl Run<'_> {
@@ -202,20 +218,19 @@ impl Run<'_> {
     }
 
     fn wait_until(&mut self, deadline: Option<Instant>) -> Result<()> {
+        let outcome = self.await_outcome(deadline);
+        self.receipt.iter().for_each(Receipt::acknowledge);
+        outcome
+    }
+
+    fn await_outcome(&mut self, deadline: Option<Instant>) -> Result<()> {
         if let Some(outcome) = &self.outcome {
             return outcome.clone();
         }
-        let residents = &self.workers.residents;
-        let answer = waiting::receive(
-            || resident::channels(residents),
-            deadline,
-            || {
-                residents
-                    .iter()
-                    .enumerate()
-                    .find_map(|(index, resident)| Some((index, resident.try_answer()?)))
-            },
-        );
+        let Workers { machine, residents, .. } = &*self.workers;
+        let answer = |(index, resident): (_, &Resident)| Some((index, resident.try_answer()?));
+        let what = || format!("`{}`", self.name);
+        let answer = machine.wait_until(deadline, what, || residents.iter().enumerate().find_map(answer))?;
         let outcome = match answer.ok_or_else(|| Error::TimedOut(self.name.clone()))? {
             (_, Ok(_)) if self.workers.completed_runs() != self.earlier_runs => Ok(()),
             (index, Ok(word)) => {
@@ -224,7 +239,10 @@ impl Run<'_> {
             (index, Err(ppu_host::Error::Stopped(Stop::Exit(UNMATCHED_BARRIER)))) => {
                 Err(format!("worker {index} waits at a barrier, but another has returned"))
             }
-            (index, Err(cause)) => Err(format!("{cause}\n  note: in worker {index}")),
+            (index, Err(cause)) => {
+                self.receipt = Receipt::of(&cause).cloned();
+                Err(format!("{}\n  note: in worker {index}", resident::describe(&cause)))
+            }
         };
         match outcome {
             Ok(()) => self.workers.running = None,
@@ -237,7 +255,7 @@ impl Run<'_> {
 impl Drop for Run<'_> {
     fn drop(&mut self) {
         if self.has_ended() {
-            let _ = self.wait_until(None);
+            let _ = self.await_outcome(None);
         }
         self.workers.abandon_run();
     }

@@ -1,23 +1,20 @@
 //! Queues of commands, and the order among those.
 
 pub(crate) mod builder;
+pub(crate) mod capacity;
 pub(crate) mod transfer;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 use std::{fmt, mem};
 
-use crossbeam_channel::{Receiver, Sender};
 use ppu_host::internal::lock;
 
+use self::capacity::Capacity;
 use crate::event::Origin;
 use crate::event::graph::{DependencyKind, Work};
 use crate::kernel::launch::Launch;
 use crate::{Args, CommandType, Device, Event, Kernel, NdRange, QueueBuilder, Result, WaitList};
-
-/// How often a thread that waits for room flushes again, since another may have filled a new batch.
-const REFLUSH: Duration = Duration::from_millis(50);
 
 /// A stream of commands for a [`Device`]. Clones refer to the same one, from any thread.
 ///
@@ -35,8 +32,7 @@ pub struct Queue {
 
 struct Shared {
     origin: Origin,
-    /// A bounded channel used as a counting semaphore. It holds one message for each unfinished command.
-    permits: (Sender<()>, Receiver<()>),
+    capacity: Arc<Capacity>,
     state: Mutex<State>,
     settings: QueueBuilder,
 }
@@ -55,21 +51,12 @@ struct State {
     recorded: WaitList,
 }
 
-/// One command's share of its queue's capacity.
-pub(crate) struct Permit(Receiver<()>);
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        let _ = self.0.try_recv();
-    }
-}
-
 impl Queue {
     fn new(settings: QueueBuilder) -> Queue {
         let origin =
             Origin { threads: settings.device.threads().clone(), queue: settings.name.as_str().into() };
-        let permits = crossbeam_channel::bounded(settings.capacity);
-        let shared = Arc::new(Shared { origin, permits, state: Mutex::default(), settings });
+        let capacity = Capacity::new(settings.device.machine(), settings.capacity);
+        let shared = Arc::new(Shared { origin, capacity, state: Mutex::default(), settings });
         Queue { shared, awaited: WaitList::new() }
     }
 
@@ -127,7 +114,7 @@ impl Queue {
         };
         // The newest command is likely to end last, so waiting for it first makes this thread sleep only
         // once.
-        open.iter().rev().for_each(|event| _ = event.await_end(None));
+        open.iter().rev().try_for_each(|event| event.await_end(None).map(drop))?;
         let unreported =
             open.iter().filter(|event| event.failure().is_some_and(|failure| !failure.is_reported()));
         unreported.map(Event::wait).fold(Ok(()), Result::and)
@@ -135,7 +122,7 @@ impl Queue {
 
     /// How many more commands it would take without waiting.
     pub fn room(&self) -> usize {
-        self.shared.settings.capacity - self.shared.permits.0.len()
+        self.shared.capacity.free()
     }
 
     /// The events of its commands since the last call, if it [records](QueueBuilder::record) them.
@@ -144,11 +131,15 @@ impl Queue {
     }
 
     fn enqueue(&self, command_type: CommandType, work: Work) -> Event {
-        let Shared { origin, settings, state, .. } = &*self.shared;
-        let permit = self.shared.acquire_permit();
+        let Shared { origin, settings, state, capacity } = &*self.shared;
+        self.device().machine().note_caller();
+        let (permit, deadlock) = match capacity.acquire(|| self.shared.flush()) {
+            Ok(permit) => (Some(permit), None),
+            Err(deadlock) => (None, Some(deadlock)),
+        };
         let mut state = lock(state);
         let batch = settings.batched.then(|| state.current_batch(origin));
-        let event = Event::new(origin.clone(), command_type, work, Some(permit), batch.clone());
+        let event = Event::new(origin.clone(), command_type, work, permit, batch.clone());
         batch.iter().chain(&state.fence).for_each(|earlier| event.depend_on(earlier, DependencyKind::Order));
         let is_barrier = command_type == CommandType::Barrier;
         let waits_for_all = (is_barrier || command_type == CommandType::Marker) && self.awaited.is_empty();
@@ -167,22 +158,19 @@ impl Queue {
         }
         drop(state);
         self.awaited.iter().for_each(|earlier| event.depend_on(earlier, DependencyKind::WaitList));
-        event.release();
+        match deadlock {
+            None => event.release(),
+            Some(deadlock) => event.end(Err(deadlock)),
+        }
+        if settings.batched {
+            // A thread that waits for room must flush the new batch.
+            capacity.wake_waiters();
+        }
         event
     }
 }
 
 impl Shared {
-    fn acquire_permit(&self) -> Permit {
-        let (take, give_back) = &self.permits;
-        let mut taken = take.try_send(()).is_ok();
-        while !taken {
-            self.flush();
-            taken = take.send_timeout((), REFLUSH).is_ok();
-        }
-        Permit(give_back.clone())
-    }
-
     fn flush(&self) {
         let batch = lock(&self.state).batch.take();
         batch.inspect(|batch| batch.end(Ok(())));

@@ -6,6 +6,7 @@ use crossbeam_channel::Receiver;
 use ppu_host::internal::address;
 
 use crate::event::graph::Work;
+use crate::service_thread::Inbox;
 use crate::{Buffer, CommandType, Error, Event, Plain, Queue, Result, Status};
 
 /// The bytes that a copy or a fill moves at a time: few enough to stay in the host's cache.
@@ -14,7 +15,7 @@ const CHUNK: usize = 1 << 16;
 pub(crate) type Transfer = Box<dyn FnOnce() -> ppu_host::Result<()> + Send>;
 
 /// The body of a device's thread for transfers.
-pub(crate) fn serve(transfers: Receiver<(Event, Transfer)>) {
+pub(crate) fn serve(transfers: Inbox<(Event, Transfer)>) {
     for (event, transfer) in transfers {
         event.advance(Status::Running);
         event.end(transfer().map_err(Error::Host));

@@ -11,7 +11,7 @@ use spe_rt::{Device, Queue, Simulator};
 /// Runs `test` at full speed with SPEs on threads of their own, and then under the checker, which also makes
 /// transfers finish late.
 fn on_both_simulators(test: impl Fn(&Queue)) {
-    for simulator in [Simulator::builder(), Simulator::builder().check().seed(1)] {
+    for simulator in [Simulator::builder().unchecked(), Simulator::builder().seed(1)] {
         test(&Device::with_spes(&simulator.build().unwrap(), 3).unwrap().queue());
     }
 }

@@ -215,7 +215,7 @@ fn the_largest_group_that_the_host_accepts_runs_with_its_stacks_intact() {
 
 #[test]
 fn printf_takes_a_long_and_is_flushed_when_the_launch_ends() {
-    let cell = Simulator::builder().capture_output().check().build().unwrap();
+    let cell = Simulator::builder().capture_output().build().unwrap();
     run(&Device::new(&cell).unwrap().queue(), "speak", NdRange::new(2).group(2), (-1i64 << 40,));
     let line = "-1099511627776 100%ld 2.5";
     assert_eq!(String::from_utf8(cell.take_stdout()).unwrap(), format!("0: {line}\n1: {line}\n"));

@@ -76,3 +76,6 @@ __kernel void await_count(__global uint *counter, uint goal)
         while (atomic_add(counter, 0) < goal) {
         }
 }
+
+// A bug that only the checker notices: channel 16 can only be written.
+__kernel void misuse_channel(void) { __asm__ volatile("rdch $79, $ch16" ::: "79"); }

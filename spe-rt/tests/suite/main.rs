@@ -4,12 +4,16 @@
 mod arguments;
 #[cfg(feature = "simulator")]
 mod checked;
+#[cfg(feature = "simulator")]
+mod deadlocks;
 mod events;
 mod faults;
 mod format_1;
 mod launches;
 mod offload;
 mod queues;
+#[cfg(feature = "simulator")]
+mod schedules;
 mod transfers;
 mod types;
 

@@ -6,8 +6,8 @@ use crate::{KERNELS, LONG, SHORT, assert_fails, is_simulated, line, machine};
 
 spe_rt::cl_struct! {
     #[derive(Default)]
-    struct Slots {
-        address: Ea,
+    pub(crate) struct Slots {
+        pub(crate) address: Ea,
         value: Uint,
         worker: Uint,
     }

@@ -1,6 +1,6 @@
 //! A set of SPEs that share an address space, and the host threads around them.
 
-mod scheduler;
+pub(crate) mod scheduler;
 pub(crate) mod start_barrier;
 pub(crate) mod time_limit;
 mod turn_queue;
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use self::scheduler::ThreadScheduler;
+use self::scheduler::host_turns::Pause;
 use crate::memory::map::Memory;
 use crate::memory::{AddressSpace, Buffer, BufferSpace, LINE_SIZE};
 use crate::observe::deadlock::Deadlock;
@@ -78,6 +79,38 @@ impl System {
         let environment = Arc::new(Environment::new(options, memory, scheduler.clone()));
         System { environment, scheduler, next_id: Arc::default() }
     }
+
+    /// Declares host threads that prevent the report of a deadlock, but take no turns.
+    pub fn bystander(&self) -> Bystander {
+        let host = self.host();
+        self.scheduler.add_bystanders(1);
+        Bystander(host)
+    }
+
+    /// From now on, no SPE that takes turns begins one while a [`Host`] is awake.
+    pub fn begin_host_turns(&self) {
+        self.scheduler.set_host_turns(true);
+    }
+
+    /// Undoes [`Self::begin_host_turns`].
+    pub fn end_host_turns(&self) {
+        self.scheduler.set_host_turns(false);
+    }
+
+    /// For a thread that has one awake [`Host`]: waits until it may act. Returns `false` after `deadline`.
+    pub fn await_pause(&self, pause: Pause, deadline: Option<Instant>) -> bool {
+        self.scheduler.await_pause(pause, deadline)
+    }
+
+    /// Lets one turn begin although a [`Host`] is awake, and says whether any SPE wanted it.
+    pub fn pass_host_turn(&self) -> bool {
+        self.scheduler.pass_host_turn()
+    }
+
+    /// Whether an SPE could run, but waits for a [`Host`] to sleep.
+    pub fn is_turn_withheld(&self) -> bool {
+        self.scheduler.is_turn_withheld()
+    }
 }
 
 impl fmt::Debug for System {
@@ -93,11 +126,17 @@ pub struct Host(System);
 impl Host {
     /// [`System::wait_until`] with no time-out, which fails if nobody is left to make `ready` true.
     pub fn wait_until<T>(&mut self, ready: impl FnMut() -> Option<T>) -> Result<T, Deadlock> {
-        Ok(self
-            .0
-            .scheduler
-            .host_wait(ThreadRole::DeclaredHost, None, ready)?
-            .expect("only a deadline ends a wait with nothing"))
+        Ok(self.wait_before(None, ready)?.expect("only a deadline ends a wait with nothing"))
+    }
+
+    /// [`Self::wait_until`], which gives `None` once `deadline` has passed.
+    #[doc(hidden)]
+    pub fn wait_before<T>(
+        &mut self,
+        deadline: Option<Instant>,
+        ready: impl FnMut() -> Option<T>,
+    ) -> Result<Option<T>, Deadlock> {
+        self.0.scheduler.host_wait(ThreadRole::DeclaredHost, deadline, ready)
     }
 
     /// [`Spe::run`], during which this thread can do nothing else.
@@ -116,5 +155,14 @@ impl Drop for Host {
 impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Host")
+    }
+}
+
+/// See [`System::bystander`].
+pub struct Bystander(Host);
+
+impl Drop for Bystander {
+    fn drop(&mut self) {
+        self.0.0.scheduler.add_bystanders(-1);
     }
 }

@@ -6,6 +6,8 @@
 //! A thread that ends another's wait marks it as runnable before it can block itself. So when no thread is
 //! marked runnable, no wake-up is on its way either, and that is a deadlock.
 
+pub(crate) mod host_turns;
+
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, fence};
@@ -13,6 +15,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
+use self::host_turns::HostTurns;
 use super::turn_queue::{Place, TurnQueue};
 use crate::observe::deadlock::{Deadlock, Waiter};
 use crate::spe::environment::{Others, Readiness, Scheduler, ThreadRole};
@@ -62,6 +65,7 @@ struct State {
     /// The runnable SPEs that take turns, but for the one whose `turn` it is.
     queue: TurnQueue,
     turn: Option<u32>,
+    host_turns: HostTurns,
     /// The clock of the SPE whose turn it is, and the furthest that any clock has got.
     now: u64,
     latest: u64,
@@ -122,7 +126,7 @@ impl State {
 
     /// Gives the turn to an SPE, unless one has it. The caller must wake that SPE with the result.
     fn choose_turn(&mut self) -> Option<(u32, Arc<Condvar>)> {
-        if self.turn.is_some() {
+        if self.turn.is_some() || self.is_hosts_turn() {
             return None;
         }
         let id = self.queue.pop(self.latest)?;
@@ -224,11 +228,12 @@ impl ThreadScheduler {
         let mut state = lock(&self.state);
         state.awake_hosts -= 1;
         self.notify_hosts(&mut state);
+        state.assign_turn();
         self.detect_deadlock(&mut state);
     }
 
     /// Waits on a host thread until `ready` gives a value, or until `deadline`. A declared host
-    /// has no deadline, and counts towards a deadlock while it sleeps.
+    /// counts towards a deadlock while it sleeps.
     pub(crate) fn host_wait<T>(
         &self,
         role: ThreadRole,
@@ -252,10 +257,15 @@ impl ThreadScheduler {
             if as_host && state.host_wakeups == seen {
                 state.awake_hosts -= 1;
                 state.sleeping_hosts += 1;
+                state.assign_turn();
                 self.detect_deadlock(&mut state);
             }
             while state.host_wakeups == seen && !has_passed(deadline) {
                 state = wait(&self.hosts_condvar, state, deadline);
+            }
+            if as_host && state.host_wakeups == seen {
+                // The deadline has woken it, and it must count as awake again.
+                self.notify_hosts(&mut state);
             }
             if let Some((_, deadlock)) = state.last_deadlock.as_ref().filter(|(at, _)| as_host && *at == seen)
             {

@@ -83,6 +83,15 @@ pub fn deliver_findings(spe: &mut Spe, delivery: Delivery) {
     }
 }
 
+/// Calls `listener` with each new finding of `spe` as it is made, whatever else becomes of it.
+pub fn listen_for_findings(spe: &mut Spe, listener: impl Fn(&FindingSummary) + Send + 'static) {
+    if let Some(checker) = spe.observer_mut::<Checker>() {
+        checker.listener = Some(Box::new(listener));
+    }
+}
+
+type Listener = Box<dyn Fn(&FindingSummary) + Send>;
+
 /// Takes the findings held since the last call. A mistake that is then made again is held again, except under
 /// [`Delivery::HoldAndStop`].
 pub fn take_findings(spe: &mut Spe) -> Vec<FindingSummary> {
@@ -129,6 +138,7 @@ pub(crate) struct Checker {
     /// The index in the log of each mistake so far, or `None` if it is allowed.
     reported: FxHashMap<FindingKey, Option<usize>>,
     held: Vec<(usize, FindingSummary)>,
+    listener: Option<Listener>,
     stop_requested: bool,
 }
 
@@ -151,6 +161,7 @@ impl Checker {
             call_may_synchronise: false,
             reported: FxHashMap::default(),
             held: Vec::new(),
+            listener: None,
             stop_requested: false,
         }
     }
@@ -187,6 +198,11 @@ impl Checker {
         let is_new = self.reported.values().all(|&known| known != Some(index));
         if self.reported.len() < log::MAX_FINDINGS * 16 {
             self.reported.insert(key, Some(index));
+        }
+        if let Some(listener) =
+            self.listener.as_ref().filter(|_| is_new && self.held.len() < log::MAX_FINDINGS)
+        {
+            listener(&summary);
         }
         match self.delivery {
             Delivery::Print => self.log.print(index, &summary.report),
