@@ -111,6 +111,7 @@ PART(library) {
     float real;
     snprintf(text, sizeof text, "%lld %g", 1ll << 40, 2.5);
     CHECK(sscanf(text, "%lld %f", &wide, &real) == 2 && wide / 1000 == 1099511627 && real == 2.5f);
+    clearerr(stdin);
     CHECK(strtod(text, NULL) == wide);
 }
 

@@ -8,6 +8,7 @@ mod order;
 mod reports;
 mod spes;
 mod updates;
+mod values;
 mod variables;
 
 use ppu_host::session::Session;

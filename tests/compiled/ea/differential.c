@@ -23,16 +23,27 @@ static void transfer(void *local, size_ea_t remote, unsigned command)
     mfc_read_tag_status_all();
 }
 
+/* Four xorshift generators side by side. A byte at a time, this would take most of the run. */
+static __attribute__((noipa)) void fill_with_random_bytes(void)
+{
+    static vec_uint4 state = {0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344};
+    register vec_uint4 random = state, *quad = (vec_uint4 *)expected;
+    while (quad < (vec_uint4 *)(expected + SIZE)) {
+        random ^= random << 13;
+        random ^= random >> 17;
+        *quad++ = random ^= random << 5;
+    }
+    state = random;
+}
+
 static void compare(const char *name, u64 (*local)(void *, int), u64 (*remote)(__ea void *, int))
 {
     static size_ea_t memory;
-    static unsigned random;
     if (!memory)
         memory = ((size_ea_t)malloc_ea(SIZE + CACHE_LINE) + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
     /* Every quadword of a line is the start once, so each member crosses a line if it can. */
     for (int round = 0; round < CACHE_LINE / 16; round++) {
-        for (int at = 0; at < SIZE; at++)
-            expected[at] = (random = random * 1664525 + 1013904223) >> 24;
+        fill_with_random_bytes();
         transfer(expected, memory, MFC_PUT_CMD);
         int start = 1024 + 16 * round, n = 5 + 7 * round;
         u64 right = local(expected + start, n), result = remote((__ea void *)(memory + start), n);

@@ -87,6 +87,11 @@ impl Checker {
             Event::Started if spe.image().is_some_and(|image| image.entry() == spe.pc()) => {
                 values.registers.fill(Shadow::DEFINED);
             }
+            // newlib takes `errno` from the last word of the first argument, even after a call that gives no result.
+            Event::CallStarted { .. } => {
+                let arguments = LsAddr(spe.word(spe.pc())).wrapped();
+                values.memory.define(bytes(arguments.offset(12), 4));
+            }
             Event::WrittenByCall { ls, size } => values.memory.define(bytes(ls, size)),
             Event::WrittenFromOutside { ls, size } => values.note_outside_write(bytes(ls, size)),
             Event::DmaMoved { command, ls, size, .. }
