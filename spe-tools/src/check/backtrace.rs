@@ -32,6 +32,14 @@ impl Place {
         Place { spe, site, return_addresses: return_addresses.take(MAX_CALLERS).collect() }
     }
 
+    /// Makes it the place of another instruction of the same SPE and program, which has no overlays.
+    #[inline]
+    pub(super) fn move_to(&mut self, pc: LsAddr, return_addresses: impl Iterator<Item = LsAddr>) {
+        self.site.address = pc.0;
+        self.return_addresses.clear();
+        return_addresses.take(MAX_CALLERS).for_each(|address| self.return_addresses.push(address));
+    }
+
     /// Innermost first.
     pub(super) fn return_addresses(&self) -> &[LsAddr] {
         &self.return_addresses

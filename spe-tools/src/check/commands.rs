@@ -11,9 +11,9 @@ use super::spans::local;
 use super::transfer::{Footprint, Origin, Transfer, unread_elements};
 
 impl Checker {
-    pub(super) fn issue(&mut self, spe: &View<'_>, command: DmaCommand) {
+    pub(super) fn issue(&mut self, spe: &View<'_>, command: &DmaCommand) {
         self.evict_if_full();
-        let origin = Origin::new(command, self.place(spe, command.pc), self.timeline.issue());
+        let origin = self.new_origin(spe, command);
         self.check_parameters(spe, &origin);
         if self.updates.concerns(&origin) {
             self.check_update(spe, &origin);
@@ -24,7 +24,7 @@ impl Checker {
             let earlier = self.queue.transfers.iter().filter(|earlier| transfer.follows(earlier));
             earlier.for_each(|earlier| self.timeline.release_behind(&earlier.origin, &transfer.origin));
         }
-        if command.opcode.is_list() {
+        if transfer.origin.is_list() {
             return self.read_list(spe, transfer);
         }
         let footprint = Footprint::of(&transfer.origin);
@@ -70,13 +70,23 @@ impl Checker {
         self.begin(spe, list, footprint);
     }
 
-    pub(super) fn moved(&mut self, spe: &View<'_>, command: DmaCommand, ls: LsAddr, ea: Ea, size: u32) {
-        let Some(index) = self.queue.position(&command) else { return };
+    #[inline]
+    pub(super) fn moved(&mut self, spe: &View<'_>, command: &DmaCommand, ls: LsAddr, ea: Ea, size: u32) {
+        let Some(index) = self.queue.position(command) else { return };
+        let transfer = &self.queue.transfers[index];
+        // All that a put or a list uses was recorded when it was issued.
+        let Transfer { origin, cursor, .. } = transfer;
+        if origin.is_atomic() || cursor.is_none() || (origin.is_get() && !origin.is_list()) {
+            self.follow_move(spe, index, ls, ea, size);
+        }
+    }
+
+    fn follow_move(&mut self, spe: &View<'_>, index: usize, ls: LsAddr, ea: Ea, size: u32) {
         let transfer = &self.queue.transfers[index];
         if transfer.origin.is_atomic() {
             self.updates.note_atomic_move(spe, &transfer.origin);
         }
-        if transfer.origin.is_get() && !command.opcode.is_list() {
+        if transfer.origin.is_get() && !transfer.origin.is_list() {
             let repeats = self.queue.last_get.replace(ea) == Some(ea);
             let purpose =
                 if repeats || transfer.origin.is_flag() { GetPurpose::Poll } else { GetPurpose::Data };
@@ -98,10 +108,14 @@ impl Checker {
     }
 
     /// Checks `part`, the memory that `transfer` uses from now on, and inserts the transfer into the queue.
+    #[inline(always)]
     fn begin(&mut self, spe: &View<'_>, mut transfer: Transfer, part: Footprint) {
-        self.check_order(spe, &transfer, &part);
+        let bounds = part.bounds();
+        if self.queue.may_conflict(&transfer.origin, &bounds) {
+            self.check_order(spe, &transfer, &part);
+        }
         self.check_sharing(spe, &transfer.origin, &part);
-        self.check_variable(spe, &transfer.origin, &part.data.bounds());
+        self.check_variable(spe, &transfer.origin, &bounds.data);
         for span in part.data.iter() {
             if transfer.origin.is_get() {
                 self.shadow.begin_get(local(span));
@@ -110,15 +124,13 @@ impl Checker {
             }
         }
         if transfer.cursor.is_some() {
-            transfer.footprint = part;
+            (transfer.footprint, transfer.bounds) = (part, bounds);
         } else {
             part.data.iter().for_each(|span| transfer.footprint.data.insert(span.clone()));
             part.main.iter().for_each(|span| transfer.footprint.main.insert(span.clone()));
+            transfer.bounds = transfer.footprint.bounds();
         }
-        transfer.bounds = transfer.footprint.bounds();
         mark_in_shadow(&self.shadow, &transfer);
-        let id = transfer.command().id;
-        let index = self.queue.transfers.partition_point(|other| other.command().id < id);
-        self.queue.transfers.insert(index, transfer);
+        self.queue.insert(transfer);
     }
 }

@@ -252,7 +252,7 @@ impl Observer for Checker {
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
         match *event {
             Event::Loaded(image) => {
-                self.forget_transfers();
+                self.load_queue(image);
                 self.shadow.load(image);
                 (self.stack, self.loads) = (Stack::new(image), Loads::default());
                 self.shadow.set_stack_floor(self.stack.program_end);
@@ -299,11 +299,11 @@ impl Observer for Checker {
             Event::ChannelRead { channel, value } => self.read_channel(spe, channel, value),
             Event::ChannelCounted { channel, count } => self.count_channel(spe, channel, count),
             Event::ChannelWritten { channel, value } => self.write_channel(spe, channel, value),
-            Event::DmaIssued(command) => self.issue(spe, command),
-            Event::DmaMoved { command, ls, ea, size } => self.moved(spe, command, ls, ea, size),
+            Event::DmaIssued(ref command) => self.issue(spe, command),
+            Event::DmaMoved { ref command, ls, ea, size } => self.moved(spe, command, ls, ea, size),
             Event::ListStalled(command) => self.queue.note_stall(&command),
             Event::ListResumed(command) => self.resume_list(spe, command),
-            Event::DmaCompleted(command) => self.queue.note_completion(&command),
+            Event::DmaCompleted(ref command) => self.queue.note_completion(command),
             _ => {}
         }
         self.collect_host_races();

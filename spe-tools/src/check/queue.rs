@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use spe_isa::LsAddr;
 use spe_isa::mfc::{CommandKind, DmaOrder, Tag, TagRequest};
-use spe_sim::{DmaCommand, Ea};
+use spe_sim::{DmaCommand, Ea, Image, View};
 
 use super::Checker;
 use super::shadow::Shadow;
-use super::spans::{Spans, local};
-use super::transfer::{Bounds, Footprint, Origin, Transfer};
+use super::spans::{Spans, local, overlap};
+use super::transfer::{Bounds, Extent, Footprint, Origin, Transfer};
 use crate::dma_list::ListCursor;
 
 /// A program need never wait for a tag. Beyond this many transfers, the oldest are assumed to be complete.
@@ -38,6 +38,12 @@ pub(super) struct Request {
 pub(super) struct Queue {
     /// Oldest first.
     pub(super) transfers: Vec<Transfer>,
+    /// For each tag that is in use, its bit in a mask and the extent of its transfers. Streams seldom overlap
+    /// these, which saves comparing a new command with each transfer.
+    extents: Vec<(u32, Extent)>,
+    /// The records of retired commands, to be used again if nothing else refers to them. A program with overlays
+    /// has none, since only a new record looks for the overlay.
+    spare: Option<Vec<Arc<Origin>>>,
     pub(super) next_id: u64,
     tag_barriers: [u64; Tag::COUNT],
     queue_barrier: u64,
@@ -53,31 +59,49 @@ pub(super) struct Queue {
 
 impl Queue {
     /// Makes the record of a new command, with the fences and barriers that order it.
+    #[inline]
     pub(super) fn new_transfer(&mut self, origin: Arc<Origin>) -> Transfer {
         let DmaCommand { id, opcode, tag, .. } = origin.command;
         self.next_id = id + 1;
         let (mut after_in_tag, mut after_in_queue) = (0, 0);
-        if !opcode.is_immediate() {
+        if !origin.is_immediate() {
             let tag_barrier = &mut self.tag_barriers[tag.index()];
-            match opcode.order() {
+            let order = opcode.order();
+            match order {
                 DmaOrder::TagBarrier => *tag_barrier = id,
                 DmaOrder::QueueBarrier => self.queue_barrier = id,
                 _ => {}
             }
-            after_in_tag = if opcode.order() == DmaOrder::Fence { id } else { *tag_barrier };
+            after_in_tag = if order == DmaOrder::Fence { id } else { *tag_barrier };
             after_in_queue = self.queue_barrier;
         }
         Transfer {
             cursor: Some(ListCursor::new(&origin.command)),
+            tag_bit: if origin.is_immediate() { 0 } else { tag.mask() },
             origin,
             footprint: Footprint::default(),
             bounds: Bounds::default(),
-            tag_bit: if opcode.is_immediate() { 0 } else { tag.mask() },
             after_in_tag,
             after_in_queue,
             has_stalled: false,
             has_completed: false,
         }
+    }
+
+    /// Whether a command within `bounds` may conflict with any transfer.
+    #[inline]
+    pub(super) fn may_conflict(&self, command: &Origin, bounds: &Bounds) -> bool {
+        self.extents.iter().any(|(_, extent)| extent.may_conflict(command, bounds))
+    }
+
+    #[inline]
+    pub(super) fn insert(&mut self, transfer: Transfer) {
+        extend(&mut self.extents, &transfer);
+        let id = transfer.command().id;
+        if id + 1 == self.next_id {
+            return self.transfers.push(transfer);
+        }
+        self.transfers.insert(self.transfers.partition_point(|other| other.command().id < id), transfer);
     }
 
     pub(super) fn note_request(&mut self, condition: TagRequest) {
@@ -91,6 +115,7 @@ impl Queue {
         self.request = Some(unread.unwrap_or(Request { before: self.next_id, is_for_all }));
     }
 
+    #[inline]
     pub(super) fn position(&self, command: &DmaCommand) -> Option<usize> {
         self.transfers.iter().rposition(|transfer| transfer.command().id == command.id)
     }
@@ -101,11 +126,22 @@ impl Queue {
         }
     }
 
+    #[inline]
     pub(super) fn note_completion(&mut self, command: &DmaCommand) {
         if let Some(index) = self.position(command) {
             self.transfers[index].has_completed = true;
         }
     }
+}
+
+/// Adds `transfer` to the extent of its tag.
+#[inline]
+fn extend(extents: &mut Vec<(u32, Extent)>, transfer: &Transfer) {
+    let index = extents.iter().position(|&(tag_bit, _)| tag_bit == transfer.tag_bit).unwrap_or_else(|| {
+        extents.push((transfer.tag_bit, Extent::default()));
+        extents.len() - 1
+    });
+    extents[index].1.add(&transfer.origin, &transfer.bounds);
 }
 
 /// Whether it is a signal or a small ordered put. A reply from its receiver shows that such a put is
@@ -118,24 +154,46 @@ fn is_notification(transfer: &Transfer) -> bool {
         && (opcode.kind() == Some(CommandKind::Signal) || opcode.order() != DmaOrder::Unordered)
 }
 
+#[inline]
 pub(super) fn mark_in_shadow(shadow: &Shadow, transfer: &Transfer) {
-    let mark = if transfer.origin.is_get() { Shadow::mark_get } else { Shadow::mark_put };
-    transfer.footprint.data.iter().for_each(|span| mark(shadow, local(span)));
+    for span in transfer.footprint.data.iter() {
+        if transfer.origin.is_get() { shadow.mark_get(local(span)) } else { shadow.mark_put(local(span)) }
+    }
     transfer.footprint.list.iter().for_each(|span| shadow.mark_put(local(span)));
 }
 
 impl Checker {
+    /// The record of a command that is being issued.
+    #[inline]
+    pub(super) fn new_origin(&mut self, spe: &View<'_>, command: &DmaCommand) -> Arc<Origin> {
+        let times = self.timeline.issue();
+        if let Some(mut spare) = self.queue.spare.as_mut().and_then(Vec::pop)
+            && let Some(origin) = Arc::get_mut(&mut spare)
+        {
+            origin.reuse(command, times);
+            origin.place.move_to(command.pc, self.shadow.calls().return_addresses());
+            return spare;
+        }
+        Origin::new(*command, self.place(spe, command.pc), times)
+    }
+
+    /// Forgets the last program's transfers.
+    pub(super) fn load_queue(&mut self, image: &Image) {
+        self.forget_transfers();
+        self.queue.spare = image.segments().iter().all(|segment| segment.overlay.is_none()).then(Vec::new);
+    }
+
     /// Clears the shadow marks of the transfers in `chosen`, and releases them to other
     /// SPEs.
     fn clear_footprints(&mut self, chosen: TransferSet) {
         let mut cleared = Spans::default();
         for (index, transfer) in self.queue.transfers.iter_mut().enumerate() {
             if chosen >> index & 1 != 0 {
-                let footprint = std::mem::take(&mut transfer.footprint);
-                for span in footprint.data.iter().chain(footprint.list.iter()) {
+                let Transfer { footprint: Footprint { data, list, .. }, bounds, .. } = transfer;
+                for span in data.iter().chain(list.iter()) {
                     cleared.insert(span.start & !15..span.end.next_multiple_of(16));
                 }
-                transfer.bounds = Bounds::default();
+                *bounds = Bounds::default();
                 self.timeline.release(&transfer.origin);
             }
         }
@@ -143,7 +201,7 @@ impl Checker {
         // Other transfers may use the quadwords that were just cleared, so their marks are set again.
         for transfer in &self.queue.transfers {
             let Bounds { data, list, .. } = &transfer.bounds;
-            if [data, list].into_iter().any(|bounds| cleared.within(bounds.clone()).next().is_some()) {
+            if cleared.iter().any(|span| overlap(span, data) || overlap(span, list)) {
                 mark_in_shadow(&self.shadow, transfer);
             }
         }
@@ -168,8 +226,20 @@ impl Checker {
     fn remove(&mut self, chosen: TransferSet) {
         if chosen != 0 {
             self.clear_footprints(chosen);
-            let mut bits = (0..).map(|index| chosen >> index & 1);
-            self.queue.transfers.retain(|_| bits.next() == Some(0));
+            let Queue { transfers, extents, spare, .. } = &mut self.queue;
+            let (mut bits, mut tags) = (chosen << 1, 0);
+            for retired in transfers.extract_if(.., |_| {
+                bits >>= 1;
+                bits & 1 != 0
+            }) {
+                tags |= retired.tag_bit;
+                if let Some(spare) = spare {
+                    spare.push(retired.origin);
+                }
+            }
+            let is_changed = |tag_bit: u32| tag_bit == 0 || tag_bit & tags != 0;
+            extents.retain(|&(tag_bit, _)| !is_changed(tag_bit));
+            transfers.iter().filter(|kept| is_changed(kept.tag_bit)).for_each(|kept| extend(extents, kept));
         }
     }
 
@@ -183,6 +253,8 @@ impl Checker {
     pub(super) fn retire_until_stalls(&mut self, tags: u32) {
         let (stalled, before) = self.with_predecessors(|list| list.has_stalled && list.tag_bit & tags != 0);
         self.clear_footprints(stalled);
+        let lists = self.queue.transfers.iter_mut().enumerate().filter(|(index, _)| stalled >> index & 1 != 0);
+        lists.for_each(|(_, list)| list.footprint = Footprint::default());
         self.remove(before);
     }
 
@@ -199,6 +271,7 @@ impl Checker {
         }
     }
 
+    #[inline]
     pub(super) fn evict_if_full(&mut self) {
         if self.queue.transfers.len() >= MAX_TRANSFERS {
             let oldest = self.queue.transfers.iter().position(|transfer| transfer.has_completed);
@@ -213,7 +286,7 @@ impl Checker {
 
     pub(super) fn forget_transfers(&mut self) {
         self.retire(|_| true);
-        let next_id = self.queue.next_id;
-        self.queue = Queue { next_id, last_poll: next_id, ..Queue::default() };
+        let (next_id, spare) = (self.queue.next_id, self.queue.spare.take());
+        self.queue = Queue { next_id, spare, last_poll: next_id, ..Queue::default() };
     }
 }

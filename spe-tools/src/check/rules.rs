@@ -62,7 +62,14 @@ fn advise(finding: Finding, new: &Transfer, old: &Transfer, between: Option<&Tra
 
 impl Checker {
     /// Reports parameters that the MFC accepts but that are almost surely mistakes.
+    #[inline]
     pub(super) fn check_parameters(&mut self, spe: &View<'_>, new: &Origin) {
+        if new.is_atomic() || new.command.ls.0.saturating_add(new.command.size) > LS_SIZE {
+            self.check_unusual_parameters(spe, new);
+        }
+    }
+
+    fn check_unusual_parameters(&mut self, spe: &View<'_>, new: &Origin) {
         let command @ DmaCommand { opcode, ls, ea, size, .. } = new.command;
         if opcode.direction().is_none() {
             return;
@@ -132,6 +139,7 @@ impl Checker {
 
     /// Reports a put of uninitialised memory. Correct programs send uninitialised padding, so a run of under
     /// 128 bytes is allowed unless it is the whole transfer.
+    #[inline]
     pub(super) fn check_initialised(&mut self, spe: &View<'_>, put: &Origin, span: &Span) {
         let is_reportable = |run: &std::ops::Range<u32>| {
             run.len() >= LINE as usize || (*run == local(span) && !put.command.opcode.is_list())

@@ -16,6 +16,12 @@ impl Checker {
     /// Checks and records `part`, the memory that `new` uses.
     #[inline]
     pub(super) fn check_sharing(&mut self, spe: &View<'_>, new: &Arc<Origin>, part: &Footprint) {
+        if self.timeline.is_recording() {
+            self.record(spe, new, part);
+        }
+    }
+
+    fn record(&mut self, spe: &View<'_>, new: &Arc<Origin>, part: &Footprint) {
         for conflict in self.timeline.record(spe, new, part) {
             match conflict {
                 Conflict::Spe(other, span) => self.report_spe_race(new, &other, span),

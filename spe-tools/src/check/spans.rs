@@ -24,16 +24,45 @@ pub(super) fn common(a: &Span, b: &Span) -> Option<Span> {
     Some(a.start.max(b.start)..a.end.min(b.end)).filter(|both| !both.is_empty())
 }
 
+#[inline(always)]
+pub(super) fn overlap(a: &Span, b: &Span) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+/// Widens `hull` to contain `span`.
+#[inline(always)]
+pub(super) fn widen(hull: &mut Span, span: &Span) {
+    if hull.start == hull.end {
+        *hull = span.clone();
+    } else if span.start < span.end {
+        *hull = hull.start.min(span.start)..hull.end.max(span.end);
+    }
+}
+
 impl Spans {
-    pub(super) fn insert(&mut self, mut new: Span) {
-        if new.is_empty() {
-            return;
+    /// The set that holds only `span`.
+    #[inline]
+    pub(super) fn of(span: Span) -> Spans {
+        let count = usize::from(span.start < span.end);
+        Spans(SmallVec::from_buf_and_len([span], count))
+    }
+
+    #[inline]
+    pub(super) fn insert(&mut self, new: Span) {
+        if new.start < new.end {
+            match self.0.last_mut() {
+                Some(last) if last.end == new.start => last.end = new.end,
+                Some(last) if last.end > new.start => self.insert_earlier(new),
+                _ => self.0.push(new),
+            }
         }
-        match self.0.last_mut() {
-            Some(last) if last.end == new.start => return last.end = new.end,
-            Some(last) if last.end > new.start => {}
-            _ => return self.0.push(new),
-        }
+    }
+
+    pub(super) fn reserve(&mut self, count: usize) {
+        self.0.reserve(count);
+    }
+
+    fn insert_earlier(&mut self, mut new: Span) {
         let first = self.0.partition_point(|span| span.end < new.start);
         let count = self.0[first..].partition_point(|span| span.start <= new.end);
         for joined in self.0.drain(first..first + count) {
@@ -43,8 +72,12 @@ impl Spans {
     }
 
     /// The smallest range that contains the whole set.
+    #[inline]
     pub(super) fn bounds(&self) -> Span {
-        self.0.first().zip(self.0.last()).map_or(0..0, |(first, last)| first.start..last.end)
+        match self.0.as_slice() {
+            [] => 0..0,
+            all @ [first, ..] => first.start..all[all.len() - 1].end,
+        }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Span> {

@@ -8,29 +8,53 @@ use spe_sim::{Direction, DmaCommand, Ea, View};
 
 use super::backtrace::{Place, Side};
 use super::happens_before::Times;
-use super::spans::{Span, Spans, span};
+use super::spans::{Span, Spans, overlap, span, widen};
 use crate::dma_list::{ELEMENT_BYTES, ListCursor};
 
 pub(super) const LINE: u32 = 128;
+
+/// What the rules most often ask of a command, decoded once.
+#[derive(Clone, Copy)]
+struct Traits {
+    direction: Option<Direction>,
+    is_list: bool,
+    is_immediate: bool,
+    is_atomic: bool,
+    is_flag: bool,
+}
+
+impl Traits {
+    #[inline]
+    fn of(&DmaCommand { opcode, size, .. }: &DmaCommand) -> Traits {
+        let (direction, is_list, is_immediate, is_atomic) = match opcode.plain_direction() {
+            plain @ Some(_) => (plain, false, false, false),
+            None => {
+                let is_atomic = opcode.is_immediate() || opcode.kind() == Some(CommandKind::PutLineQueued);
+                (opcode.direction(), opcode.is_list(), opcode.is_immediate(), is_atomic)
+            }
+        };
+        Traits { direction, is_list, is_immediate, is_atomic, is_flag: is_atomic || (!is_list && size <= LINE) }
+    }
+}
 
 /// A command and where it was issued. It outlives the [`Transfer`], in the history that other SPEs are
 /// checked against.
 pub(super) struct Origin {
     pub(super) command: DmaCommand,
     pub(super) place: Place,
-    is_get: bool,
-    is_atomic: bool,
-    is_flag: bool,
+    traits: Traits,
     pub(super) times: Times,
 }
 
 impl Origin {
     pub(super) fn new(command: DmaCommand, place: Place, times: Times) -> Arc<Origin> {
-        let is_get = command.opcode.direction() == Some(Direction::Get);
-        let is_atomic =
-            command.opcode.is_immediate() || command.opcode.kind() == Some(CommandKind::PutLineQueued);
-        let is_flag = is_atomic || (!command.opcode.is_list() && command.size <= LINE);
-        Arc::new(Origin { command, place, is_get, is_atomic, is_flag, times })
+        Arc::new(Origin { traits: Traits::of(&command), command, place, times })
+    }
+
+    /// Makes this the record of another command, but for its place.
+    #[inline]
+    pub(super) fn reuse(&mut self, command: &DmaCommand, times: Times) {
+        (self.traits, self.command, self.times) = (Traits::of(command), *command, times);
     }
 
     pub(super) fn side(&self, remark: &str) -> Side {
@@ -38,16 +62,29 @@ impl Origin {
     }
 
     pub(super) fn is_get(&self) -> bool {
-        self.is_get
+        matches!(self.traits.direction, Some(Direction::Get))
+    }
+
+    pub(super) fn moves_data(&self) -> bool {
+        self.traits.direction.is_some()
+    }
+
+    pub(super) fn is_list(&self) -> bool {
+        self.traits.is_list
+    }
+
+    /// Whether it bypasses the queue.
+    pub(super) fn is_immediate(&self) -> bool {
+        self.traits.is_immediate
     }
 
     pub(super) fn is_atomic(&self) -> bool {
-        self.is_atomic
+        self.traits.is_atomic
     }
 
     /// Whether it is at most 128 bytes. Such a transfer is atomic, so it can serve as a flag between SPEs.
     pub(super) fn is_flag(&self) -> bool {
-        self.is_flag
+        self.traits.is_flag
     }
 
     /// Whether it has a fence or a barrier of its own.
@@ -57,7 +94,7 @@ impl Origin {
 
     /// Whether the two race with the same accesses, if they use the same bytes.
     pub(super) fn is_like(&self, other: &Origin) -> bool {
-        self.is_get == other.is_get && self.is_atomic == other.is_atomic && self.is_flag == other.is_flag
+        (self.is_get(), self.is_atomic(), self.is_flag()) == (other.is_get(), other.is_atomic(), other.is_flag())
     }
 
     /// How a program waits for it, for a finding's help.
@@ -89,7 +126,6 @@ pub(super) struct Bounds {
 
 impl Bounds {
     pub(super) fn overlaps(&self, other: &Bounds) -> bool {
-        let overlap = |a: &Span, b: &Span| a.start < b.end && b.start < a.end;
         overlap(&self.data, &other.data)
             || overlap(&self.data, &other.list)
             || overlap(&self.list, &other.data)
@@ -97,11 +133,47 @@ impl Bounds {
     }
 }
 
+/// Ranges that contain all that a group of transfers reads, and all that it writes.
+#[derive(Clone, Default)]
+pub(super) struct Extent {
+    local_read: Span,
+    local_written: Span,
+    main_read: Span,
+    main_written: Span,
+}
+
+impl Extent {
+    #[inline]
+    pub(super) fn add(&mut self, command: &Origin, bounds: &Bounds) {
+        let (local, main) = match command.is_get() {
+            true => (&mut self.local_written, &mut self.main_read),
+            false => (&mut self.local_read, &mut self.main_written),
+        };
+        widen(local, &bounds.data);
+        widen(main, &bounds.main);
+        widen(&mut self.local_read, &bounds.list);
+    }
+
+    /// Whether `command` may use memory that the group writes, or write memory that it reads.
+    #[inline]
+    pub(super) fn may_conflict(&self, command: &Origin, bounds: &Bounds) -> bool {
+        overlap(&self.local_written, &bounds.data)
+            || overlap(&self.local_written, &bounds.list)
+            || overlap(&self.main_written, &bounds.main)
+            || match command.is_get() {
+                true => overlap(&self.local_read, &bounds.data),
+                false => overlap(&self.main_read, &bounds.main),
+            }
+    }
+}
+
 impl Footprint {
+    #[inline]
     pub(super) fn bounds(&self) -> Bounds {
         Bounds { data: self.data.bounds(), list: self.list.bounds(), main: self.main.bounds() }
     }
 
+    #[inline]
     pub(super) fn add(&mut self, ls: LsAddr, ea: Ea, size: u32) {
         let ls = ls.wrapped().0;
         let before_wrap = size.min(LS_SIZE - ls);
@@ -111,18 +183,24 @@ impl Footprint {
     }
 
     /// The footprint of any command but a list.
+    #[inline]
     pub(super) fn of(origin: &Origin) -> Footprint {
         let DmaCommand { opcode, ls, ea, size, .. } = origin.command;
+        if origin.moves_data() && !origin.is_atomic() && ls.0.saturating_add(size) <= LS_SIZE {
+            let (data, main) = (Spans::of(span(ls.0.into(), size)), Spans::of(span(ea.0, size)));
+            return Footprint { data, list: Spans::default(), main };
+        }
         let mut footprint = Footprint::default();
         if origin.is_atomic() {
             footprint.add(LsAddr(ls.0 & !(LINE - 1)), Ea(ea.0 & !u64::from(LINE - 1)), LINE);
-        } else if opcode.direction().is_some() {
+        } else if origin.moves_data() {
             footprint.add(ls, ea, size);
         } else if opcode.kind() == Some(CommandKind::Zero) {
             footprint.main.insert(span(ea.0, size));
         }
         footprint
     }
+
     /// Reads a list's elements up to its next stall, and returns their footprint. Also returns the address of
     /// the first element that the list's own data overwrites before it is read.
     pub(super) fn of_list(
@@ -132,18 +210,26 @@ impl Footprint {
     ) -> (Footprint, Option<LsAddr>) {
         let (mut footprint, mut overwritten) = (Footprint::default(), None);
         let is_get = list.opcode.direction() == Some(Direction::Get);
-        for address in unread_elements(cursor, list).step_by(ELEMENT_BYTES as usize) {
-            let own = span(address, ELEMENT_BYTES);
-            if is_get && overwritten.is_none() && footprint.data.within(own.clone()).next().is_some() {
+        let unread = unread_elements(cursor, list);
+        footprint.main.reserve(((unread.end - unread.start) / u64::from(ELEMENT_BYTES)).min(64) as usize);
+        let mut end = unread.start;
+        while end < unread.end {
+            let own = span(end, ELEMENT_BYTES);
+            if is_get
+                && overlap(&footprint.data.bounds(), &own)
+                && overwritten.is_none()
+                && footprint.data.within(own.clone()).next().is_some()
+            {
                 overwritten = Some(cursor.address(list));
             }
             let element = cursor.read(spe, list);
             footprint.add(element.ls, element.ea, element.size);
-            footprint.list.insert(own);
+            end = own.end;
             if element.stalls {
                 break;
             }
         }
+        footprint.list = Spans::of(unread.start..end);
         (footprint, overwritten)
     }
 }

@@ -81,9 +81,15 @@ impl Timeline {
         Timeline { shared, slot, progress }
     }
 
+    /// Whether there is anyone to race with.
+    #[inline]
+    pub(in crate::check) fn is_recording(&self) -> bool {
+        self.shared.is_recording.load(Ordering::Acquire)
+    }
+
     #[inline]
     fn state(&self) -> Option<MutexGuard<'_, State>> {
-        self.shared.is_recording.load(Ordering::Acquire).then(|| lock(&self.shared.state))
+        self.is_recording().then(|| lock(&self.shared.state))
     }
 
     /// Calls `stamp` with the next time, and only then lets others acquire that time.
