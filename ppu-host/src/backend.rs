@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::io;
 use std::ops::Range;
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -79,6 +80,20 @@ pub(crate) trait Memory: Send + Sync {
     fn load(&self, offset: usize) -> u32;
     /// Atomically replaces a big-endian word if it is `expected`, and returns the old value.
     fn compare_and_swap(&self, offset: usize, expected: u32, new: u32) -> u32;
+
+    /// Tells the simulator's checker of an access by the host program.
+    #[track_caller]
+    fn note_access(&self, _: Access, _offset: usize, _size: usize) {}
+
+    /// Tells it that `part` is given to one SPE, or with `None` to any, and where that slice was made.
+    fn note_share(&self, _spe: Option<u32>, _part: Range<usize>, _: Option<&'static Location<'static>>) {}
+}
+
+/// What the host does to memory. A write is noted before it is made, and a read afterwards.
+#[derive(Clone, Copy)]
+pub(crate) enum Access {
+    Read,
+    Write,
 }
 
 /// What a program finds in registers 3 to 5.
@@ -147,6 +162,10 @@ pub(crate) trait Device: Any + Send + Sync {
 
     fn run(&self, guard: &mut Guard, handle_stop: StopHandler<'_>) -> Result<Stop>;
 
+    /// The host is about to learn that the last run has ended with `outcome`. Adds to that any mistakes that the
+    /// host has made since it ended.
+    fn note_stop_seen(&self, _outcome: &mut Result<Stop>) {}
+
     /// Makes the prepared run end soon.
     fn request_stop(&self);
 
@@ -165,6 +184,9 @@ pub(crate) trait Device: Any + Send + Sync {
 
     fn read_ls(&self, address: u32, bytes: &mut [u8]);
     fn write_ls(&self, address: u32, bytes: &[u8]);
+    /// Tells the simulator's checker of an access to local store by the host program.
+    #[track_caller]
+    fn note_ls_access(&self, _: Access, _address: u32, _size: usize) {}
     fn ls_ea(&self) -> Ea;
     /// The address of a register. The context must have mapped registers.
     fn register_ea(&self, register: Register) -> Result<Ea>;

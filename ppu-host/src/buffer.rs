@@ -3,24 +3,34 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::panic::Location;
 use std::sync::Arc;
 
 use zerocopy::IntoBytes;
 
-use crate::backend::Memory;
+use crate::backend::{Access, Memory};
 use crate::{Ea, Error, Machine, Plain, Result, be};
 
-/// The start of a buffer within an allocation, with no element type.
+/// The place of a buffer within an allocation, with no element type.
 #[derive(Clone)]
 pub(crate) struct Region {
     pub(crate) machine: Machine,
     pub(crate) memory: Arc<dyn Memory>,
     pub(crate) offset: usize,
+    size: usize,
+    /// The line of the host program that made it, if it is a slice.
+    sliced_at: Option<&'static Location<'static>>,
 }
 
 impl Region {
     pub(crate) fn ea(&self) -> Ea {
         self.memory.ea().offset(self.offset as u64)
+    }
+
+    /// Returns its address, which is for one SPE or, with `None`, for any.
+    pub(crate) fn give_to(&self, spe: Option<u32>) -> Ea {
+        self.memory.note_share(spe, self.offset..self.offset + self.size, self.sliced_at);
+        self.ea()
     }
 }
 
@@ -47,7 +57,7 @@ impl<T: Plain> Buffer<T> {
         };
         let memory = machine.backend.allocate(bytes).map_err(Error::system("allocate a buffer"))?;
         Ok(Buffer {
-            region: Region { machine: machine.clone(), memory, offset: 0 },
+            region: Region { machine: machine.clone(), memory, offset: 0, size: bytes, sliced_at: None },
             len,
             element: PhantomData,
         })
@@ -70,40 +80,59 @@ impl<T: Plain> Buffer<T> {
     }
 
     /// A copy of one element.
+    #[track_caller]
     pub fn get(&self, index: usize) -> Result<T> {
         let mut value = T::new_zeroed();
         self.read(index, std::slice::from_mut(&mut value)).map(|()| value)
     }
 
     /// Replaces one element.
+    #[track_caller]
     pub fn set(&self, index: usize, value: T) -> Result<()> {
         self.write(index, &[value])
     }
 
     /// Fills `values` with the elements from `start` onward.
+    #[track_caller]
     pub fn read(&self, start: usize, values: &mut [T]) -> Result<()> {
-        self.region.memory.read(self.locate(start, values.len())?, values.as_mut_bytes());
+        self.read_at(self.locate(start, values.len())?, values.as_mut_bytes());
         Ok(())
     }
 
+    #[track_caller]
+    #[inline(always)]
+    fn read_at(&self, offset: usize, bytes: &mut [u8]) {
+        let memory = &*self.region.memory;
+        memory.read(offset, bytes);
+        memory.note_access(Access::Read, offset, bytes.len());
+    }
+
     /// Replaces the elements from `start` onward.
+    #[track_caller]
     pub fn write(&self, start: usize, values: &[T]) -> Result<()> {
-        self.region.memory.write(self.locate(start, values.len())?, values.as_bytes());
+        let (memory, offset, bytes) =
+            (&*self.region.memory, self.locate(start, values.len())?, values.as_bytes());
+        memory.note_access(Access::Write, offset, bytes.len());
+        memory.write(offset, bytes);
         Ok(())
     }
 
     /// A copy of all the elements.
+    #[track_caller]
     pub fn to_vec(&self) -> Vec<T> {
         let mut values = vec![T::new_zeroed(); self.len];
-        self.region.memory.read(self.region.offset, values.as_mut_bytes());
+        self.read_at(self.region.offset, values.as_mut_bytes());
         values
     }
 
-    /// A view of some of the elements, with no copy. It is aligned only as its first element is.
+    /// A view of some of the elements, with no copy. It is aligned only as its first element is, and has no
+    /// padding unless it ends where the whole buffer does.
+    #[track_caller]
     pub fn slice(&self, range: Range<usize>) -> Result<Buffer<T>> {
         let backwards = || Error::Invalid(format!("the range {range:?} ends before it starts"));
         let len = range.end.checked_sub(range.start).ok_or_else(backwards)?;
-        let region = Region { offset: self.locate(range.start, len)?, ..self.region.clone() };
+        let (offset, size) = (self.locate(range.start, len)?, len * size_of::<T>());
+        let region = Region { offset, size, sliced_at: Some(Location::caller()), ..self.region.clone() };
         Ok(Buffer { region, len, element: PhantomData })
     }
 
@@ -120,7 +149,7 @@ impl<T: Plain> Buffer<T> {
 /// The address of `buffer`, which must belong to `machine`. The caller keeps it alive while an SPE may use
 /// the address.
 pub fn address<T: Plain>(machine: &Machine, buffer: &Buffer<T>) -> Result<Ea> {
-    machine.check_owns(&buffer.region.machine, "buffer").map(|()| buffer.region.ea())
+    machine.check_owns(&buffer.region.machine, "buffer").map(|()| buffer.region.give_to(None))
 }
 
 impl Buffer<be::U32> {

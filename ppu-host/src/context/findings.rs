@@ -1,15 +1,27 @@
 //! Follows the findings of a context's run until the host has been given them.
 
+use std::sync::MutexGuard;
+
 use super::{Core, RunState, State};
 use crate::receipt::Receipt;
 use crate::{Error, Result, Stop, lock};
 
 impl Core {
-    /// Attaches a receipt to the findings with which a run has just ended, if any.
-    pub(super) fn issue_receipt(&self, outcome: &mut Result<Stop>) {
+    /// Locks the state, for a caller that lets the host know whether the run has ended. The checker counts that
+    /// as a message from the SPE, and only then knows all that the host did too early.
+    pub(super) fn observe_state(&self) -> MutexGuard<'_, State> {
+        let mut state = lock(&self.state);
+        if let State { run_state: RunState::Ended { outcome, .. }, acknowledged_at_start, .. } = &mut *state {
+            self.device.note_stop_seen(outcome);
+            self.issue_receipt(outcome, *acknowledged_at_start);
+        }
+        state
+    }
+
+    /// Attaches a receipt to the findings with which a run has ended, unless they have one.
+    pub(super) fn issue_receipt(&self, outcome: &mut Result<Stop>, acknowledged_at_start: usize) {
         let Err(Error::Finding(run)) = outcome else { return };
-        if !run.findings.is_empty() {
-            let acknowledged_at_start = lock(&self.state).acknowledged_at_start;
+        if !run.findings.is_empty() && run.receipt.is_none() {
             let receipt = Receipt::new(run, &self.machine.recipient, acknowledged_at_start);
             self.receipts.iter().for_each(|receipts| receipts.add(receipt.clone()));
             run.receipt = Some(receipt);
@@ -51,7 +63,7 @@ impl Core {
 
     /// Panics with ignored findings, as the context is dropped.
     pub(super) fn enforce_findings(&self) {
-        let receipt = self.ignored_findings(&lock(&self.state)).and_then(Receipt::of).cloned();
+        let receipt = self.ignored_findings(&self.observe_state()).and_then(Receipt::of).cloned();
         receipt.inspect(Receipt::enforce);
     }
 }

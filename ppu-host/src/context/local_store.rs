@@ -5,7 +5,7 @@ use std::fmt;
 use zerocopy::IntoBytes;
 
 use super::{Context, Core};
-use crate::backend::Direction;
+use crate::backend::{Access, Direction};
 use crate::{Buffer, Error, LOCAL_STORE_SIZE, Plain, Program, Result, lock};
 
 /// The most that one DMA command moves.
@@ -72,43 +72,52 @@ pub struct LocalStore<'a>(pub(super) &'a Core);
 
 impl LocalStore<'_> {
     /// The value at `place`.
+    #[track_caller]
     pub fn get<'p, T: Plain>(self, place: impl Into<Place<'p>>) -> Result<T> {
         let mut value = T::new_zeroed();
         self.read(place, std::slice::from_mut(&mut value)).map(|()| value)
     }
 
     /// Replaces the value at `place`.
+    #[track_caller]
     pub fn set<'p, T: Plain>(self, place: impl Into<Place<'p>>, value: T) -> Result<()> {
         self.write(place, &[value])
     }
 
     /// Fills `values` from `place` onward.
+    #[track_caller]
     pub fn read<'p, T: Plain>(self, place: impl Into<Place<'p>>, values: &mut [T]) -> Result<()> {
         let address = place.into().resolve(size_of_val(values), || self.0.program())?;
         let _exclusive = lock(&self.0.local_store);
         self.0.device.read_ls(address, values.as_mut_bytes());
+        self.0.device.note_ls_access(Access::Read, address, size_of_val(values));
         Ok(())
     }
 
     /// Copies `values` to `place` onward.
+    #[track_caller]
     pub fn write<'p, T: Plain>(self, place: impl Into<Place<'p>>, values: &[T]) -> Result<()> {
         let address = place.into().resolve(size_of_val(values), || self.0.program())?;
         let _exclusive = lock(&self.0.local_store);
+        self.0.device.note_ls_access(Access::Write, address, size_of_val(values));
         self.0.device.write_ls(address, values.as_bytes());
         Ok(())
     }
 
     /// Has the SPE's proxy DMA queue copy all of `source` to `place`, and waits for that. On a Cell this is
     /// much faster than [`write`](Self::write). Both addresses and the size must be multiples of 16.
+    #[track_caller]
     pub fn dma_get<'p, T: Plain>(self, place: impl Into<Place<'p>>, source: &Buffer<T>) -> Result<()> {
         self.transfer(Direction::Get, place.into(), &source.cast()?)
     }
 
     /// The reverse of [`dma_get`](Self::dma_get): fills `target` from `place` onward.
+    #[track_caller]
     pub fn dma_put<'p, T: Plain>(self, place: impl Into<Place<'p>>, target: &Buffer<T>) -> Result<()> {
         self.transfer(Direction::Put, place.into(), &target.cast()?)
     }
 
+    #[track_caller]
     fn transfer(self, direction: Direction, place: Place<'_>, buffer: &Buffer<u8>) -> Result<()> {
         self.0.machine.check_owns(&buffer.region.machine, "buffer")?;
         let (len, offset) = (buffer.len(), buffer.region.offset);
@@ -120,10 +129,20 @@ impl LocalStore<'_> {
             )));
         }
         let _exclusive = lock(&self.0.local_store);
-        (0..len).step_by(MAX_TRANSFER).try_for_each(|done| {
+        let (device, memory) = (&self.0.device, &*buffer.region.memory);
+        match direction {
+            Direction::Get => device.note_ls_access(Access::Write, address, len),
+            Direction::Put => memory.note_access(Access::Write, offset, len),
+        }
+        for done in (0..len).step_by(MAX_TRANSFER) {
             let part = offset + done..offset + len.min(done + MAX_TRANSFER);
-            self.0.device.transfer(direction, address + done as u32, &*buffer.region.memory, part)
-        })
+            device.transfer(direction, address + done as u32, memory, part)?;
+        }
+        match direction {
+            Direction::Get => memory.note_access(Access::Read, offset, len),
+            Direction::Put => device.note_ls_access(Access::Read, address, len),
+        }
+        Ok(())
     }
 }
 

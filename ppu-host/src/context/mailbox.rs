@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Context, RunState};
 use crate::backend::{OutboundMailbox, WakeOn};
-use crate::{Error, Result, lock};
+use crate::{Error, Result};
 
 const INBOUND_DEPTH: usize = 4;
 
@@ -71,7 +71,9 @@ impl Context {
         let describe = || format!("{what} of SPE {}", self.id());
         let result = self.machine().wait_for(WakeOn::Mailbox, timeout, describe, || {
             attempt().transpose().or_else(|| {
-                let RunState::Ended { outcome, .. } = &lock(&self.core.state).run_state else { return None };
+                let RunState::Ended { outcome, .. } = &self.core.observe_state().run_state else {
+                    return None;
+                };
                 // The SPU may have acted since the first attempt.
                 attempt()
                     .transpose()

@@ -126,7 +126,7 @@ impl Context {
     /// Whether a run is under way, even if the SPU is blocked.
     pub fn is_running(&self) -> bool {
         self.machine().note_caller();
-        matches!(lock(&self.core.state).run_state, RunState::Running)
+        matches!(self.core.observe_state().run_state, RunState::Running)
     }
 
     /// Calls `action` with the device, and keeps any run from starting meanwhile. Fails if one is under way.
@@ -139,7 +139,7 @@ impl Context {
 impl Core {
     fn while_stopped<T>(&self, action: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         self.machine.note_caller();
-        let mut state = lock(&self.state);
+        let mut state = self.observe_state();
         if matches!(state.run_state, RunState::Running) {
             return Err(Error::Running(self.device.id()));
         }

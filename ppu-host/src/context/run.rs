@@ -123,14 +123,19 @@ impl Core {
         // A panic becomes an error, so that threads which wait for this run are still woken.
         let mut outcome = catch_unwind(AssertUnwindSafe(run))
             .unwrap_or_else(|_| Err(Error::system("run an SPE")(io::Error::other("the back end panicked"))));
-        self.issue_receipt(&mut outcome);
+        self.issue_receipt(&mut outcome, lock(&self.state).acknowledged_at_start);
         publish(outcome)
     }
 
     /// Records the outcome, and wakes the threads that wait for it. On the caller's thread, it counts as
     /// reported.
-    fn publish(&self, outcome: Result<Stop>, thread: RunThread) {
+    fn publish(&self, mut outcome: Result<Stop>, thread: RunThread) {
         let mut state = lock(&self.state);
+        // Nothing shows when an event is received, so the host counts as knowing from now on.
+        if thread == RunThread::Caller || self.event_queue.get().is_some() {
+            self.device.note_stop_seen(&mut outcome);
+            self.issue_receipt(&mut outcome, state.acknowledged_at_start);
+        }
         // The event is sent under the lock, so that its receiver finds the context stopped.
         if let Some(event_queue) = self.event_queue.get() {
             event_queue.stopped(outcome.clone());

@@ -20,7 +20,7 @@ impl Core {
     pub(super) fn keep_alive(&self, region: &Region) -> Result<Ea> {
         self.machine.check_owns(&region.machine, "buffer")?;
         lock(&self.shared).buffers.insert(region.memory.ea(), region.memory.clone());
-        Ok(region.ea())
+        Ok(region.give_to(Some(self.device.id())))
     }
 }
 

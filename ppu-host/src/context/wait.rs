@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Context, Core, RunState};
 use crate::backend::WakeOn;
-use crate::{Error, Machine, Result, Stop, lock};
+use crate::{Error, Machine, Result, Stop};
 
 impl Machine {
     /// Waits until `ready` returns a result. On a time-out or a deadlock, `what` says what was awaited.
@@ -31,7 +31,7 @@ impl Machine {
 impl Core {
     /// How the last run ended, which is thereby reported, or `None` if it is still under way.
     fn take_outcome(&self) -> Option<Result<Stop>> {
-        match &mut lock(&self.state).run_state {
+        match &mut self.observe_state().run_state {
             RunState::NotStarted => Some(Err(Error::NotStarted(self.device.id()))),
             RunState::Running => None,
             RunState::Ended { outcome, is_reported } => {
@@ -118,7 +118,7 @@ pub fn wait_any<'a>(
         || {
             let mut running = false;
             for (index, context) in contexts.iter().enumerate() {
-                match &mut lock(&context.core.state).run_state {
+                match &mut context.core.observe_state().run_state {
                     RunState::Ended { is_reported: is_reported @ false, .. } => {
                         *is_reported = true;
                         return Some(Ok(Some(index)));

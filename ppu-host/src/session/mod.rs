@@ -228,6 +228,11 @@ impl Session {
         self.tools.assume_passive_host();
     }
 
+    /// If there is a checker, has it rely on the host to report all that it does to the monitor returned.
+    pub(crate) fn monitor_host(&self) -> Option<spe_tools::internal::HostMonitor> {
+        self.tools.monitor_host()
+    }
+
     /// Tells the checker that the host may write the local store of SPE `id` through a pointer.
     pub fn note_shared_local_store(&self, id: u32) {
         self.tools.note_shared_local_store(id);

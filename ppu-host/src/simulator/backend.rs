@@ -1,4 +1,4 @@
-//! The back-end traits for a simulated machine and its buffers.
+//! The back-end trait for a simulated machine.
 
 use std::any::Any;
 use std::io;
@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::device::SimulatedSpe;
+use super::memory::SimulatedMemory;
 use super::system::SimulatedCell;
+use crate::Result;
 use crate::backend::{Backend, Device, Guard, Memory, Settings, WakeOn};
-use crate::{Ea, Result};
 
 pub(super) struct SimulatorBackend(pub(super) Arc<SimulatedCell>);
 
@@ -18,7 +19,7 @@ impl Backend for SimulatorBackend {
     }
 
     fn allocate(&self, len: usize) -> io::Result<Arc<dyn Memory>> {
-        Ok(Arc::new(self.0.system.allocate(len)?))
+        Ok(Arc::new(SimulatedMemory::new(self.0.system.allocate(len)?, self.0.session.monitor_host())))
     }
 
     fn create_gang(&self) -> Result<Arc<dyn Any + Send + Sync>> {
@@ -48,33 +49,5 @@ impl Backend for SimulatorBackend {
 
     fn begin_work(&self) -> Guard {
         Box::new(self.0.host_threads.begin_work())
-    }
-}
-
-const CHECKED: &str = "the caller checks ranges";
-
-impl Memory for spe_sim::Buffer {
-    fn ea(&self) -> Ea {
-        Ea::new(self.ea().0)
-    }
-
-    fn read(&self, offset: usize, bytes: &mut [u8]) {
-        self.read(offset, bytes).expect(CHECKED);
-    }
-
-    fn write(&self, offset: usize, bytes: &[u8]) {
-        self.write(offset, bytes).expect(CHECKED);
-    }
-
-    fn load(&self, offset: usize) -> u32 {
-        let mut word = [0; 4];
-        Memory::read(self, offset, &mut word);
-        u32::from_be_bytes(word)
-    }
-
-    fn compare_and_swap(&self, offset: usize, expected: u32, new: u32) -> u32 {
-        u32::from_be_bytes(
-            self.compare_and_swap(offset, expected.to_be_bytes(), new.to_be_bytes()).expect(CHECKED),
-        )
     }
 }

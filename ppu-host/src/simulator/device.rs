@@ -12,19 +12,20 @@ use spe_isa::{LsAddr, problem_state};
 use spe_sim::internal::{Change, TimeLimit};
 use spe_sim::{DmaCommand, Opcode, Spe, SpeHandle};
 use spe_tools::CycleCounter;
-use spe_tools::internal::{Delivery, note_start};
+use spe_tools::internal::{Delivery, HostMonitor, Outbox, note_start};
 
 use super::findings::RunFindings;
 use super::host_threads::Work;
+use super::memory::host_access;
 use super::system::SimulatedCell;
 use super::{Stats, errors};
 use crate::backend::{
-    self, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings, Start,
+    self, Access, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings, Start,
     StopHandler,
 };
 use crate::session::internal::stop_report;
 use crate::worker::Worker;
-use crate::{Ea, Error, Program, Result, Signal, SignalMode, Stop, lock};
+use crate::{Ea, Error, LOCAL_STORE_SIZE, Program, Result, Signal, SignalMode, Stop, lock};
 
 /// How often to retry delivering an event while the host's queue is full.
 const RETRY: Duration = Duration::from_millis(1);
@@ -34,6 +35,10 @@ pub(super) struct SimulatedSpe {
     handle: SpeHandle,
     cycles: Option<CycleCounter>,
     findings: RunFindings,
+    /// Present if the machine is checked.
+    monitor: Option<HostMonitor>,
+    /// Held while a word is offered to the inbound mailbox, so that the monitor hears of words in their order.
+    sending: Mutex<()>,
     /// Locked for the whole of a run.
     spe: Mutex<Spe>,
 }
@@ -57,6 +62,7 @@ fn simulated(signal: Signal) -> spe_sim::Signal {
 impl SimulatedSpe {
     pub(super) fn new(cell: Arc<SimulatedCell>, settings: &Settings<'_>) -> Result<SimulatedSpe> {
         let mut spe = cell.system.create_spe().map_err(Error::system("create a context"))?;
+        let monitor = cell.session.monitor_host();
         cell.session.attach(&mut spe);
         let delivery = if settings.stops_at_findings { Delivery::HoldAndStop } else { Delivery::Hold };
         let findings = RunFindings::attach(&mut spe, delivery, cell.limit_after_finding);
@@ -68,7 +74,15 @@ impl SimulatedSpe {
                 handle.set_signal_mode(simulated(signal), spe_sim::SignalMode::Or);
             }
         }
-        Ok(SimulatedSpe { cell, handle, cycles, findings, spe: Mutex::new(spe) })
+        Ok(SimulatedSpe {
+            cell,
+            handle,
+            cycles,
+            findings,
+            monitor,
+            sending: Mutex::default(),
+            spe: Mutex::new(spe),
+        })
     }
 
     pub(super) fn stats(&self) -> Stats {
@@ -93,6 +107,13 @@ impl SimulatedSpe {
     fn await_reaction(&self) {
         self.pass_turns();
         self.handle.await_reaction();
+    }
+
+    /// Tells the checker, if there is one, what the host does to this SPE.
+    fn tell(&self, report: impl FnOnce(&HostMonitor, u32)) {
+        if let Some(monitor) = &self.monitor {
+            report(monitor, self.id());
+        }
     }
 
     fn spawn_watchdog(&self, deadline: Instant) -> Result<Worker> {
@@ -130,6 +151,7 @@ impl SimulatedSpe {
                     .ok_or_else(|| errors::stopped_by_tool(self.id(), self.seed(), report(spe)))?,
             };
             let has_operand = matches!(code, StopCode::Call(_));
+            self.tell(HostMonitor::see_progress);
             let answer = match handle_stop(
                 code.encode(),
                 if has_operand { spe.view().word(spe.view().pc()) } else { 0 },
@@ -165,11 +187,12 @@ impl Device for SimulatedSpe {
             }
         });
         start.map_or(Ok(()), |start| spe.start(start)).map_err(Error::program)?;
-        note_start(&mut spe);
         spe.set_budget(self.cell.budget);
         self.handle.cancel_stop_request();
         let limit = TimeLimit::start(self.cell.session.timeout());
         let watchdog = limit.deadline().map(|deadline| self.spawn_watchdog(deadline)).transpose()?;
+        self.tell(HostMonitor::start);
+        note_start(&mut spe);
         spe.enlist();
         if spe.takes_turns() && !self.cell.host_threads.has_turn() {
             let barrier = self.cell.session.start_barrier();
@@ -197,28 +220,41 @@ impl Device for SimulatedSpe {
         errors::with_findings(self.id(), self.findings.take(&mut spe), self.seed(), outcome)
     }
 
+    fn note_stop_seen(&self, outcome: &mut Result<Stop>) {
+        if self.monitor.as_ref().is_some_and(|monitor| monitor.see_stop(self.id())) {
+            let late = self.findings.take(&mut lock(&self.spe));
+            errors::add_findings(self.id(), late, self.seed(), outcome);
+        }
+    }
+
     fn request_stop(&self) {
         self.handle.request_stop();
         self.cell.session.start_barrier().open();
     }
 
     fn write_inbound(&self, word: u32) -> Result<bool> {
-        Ok(self.handle.write_inbound(word))
+        let Some(monitor) = &self.monitor else { return Ok(self.handle.write_inbound(word)) };
+        let _in_order = lock(&self.sending);
+        Ok(monitor.send_word(self.id(), word, || self.handle.write_inbound(word)))
     }
 
     fn inbound_free(&self) -> Result<usize> {
-        Ok(self.handle.inbound_free() as usize)
+        let free = self.handle.inbound_free();
+        self.tell(HostMonitor::see_progress);
+        Ok(free as usize)
     }
 
     fn read_outbound(&self, mailbox: OutboundMailbox) -> Result<Option<u32>> {
-        Ok(match mailbox {
-            OutboundMailbox::Plain => self.handle.read_outbound(),
-            OutboundMailbox::Interrupt => self.handle.read_interrupt(),
-        })
+        let (word, outbox) = match mailbox {
+            OutboundMailbox::Plain => (self.handle.read_outbound(), Outbox::Plain),
+            OutboundMailbox::Interrupt => (self.handle.read_interrupt(), Outbox::Interrupt),
+        };
+        Ok(word.inspect(|&word| self.tell(|monitor, id| monitor.receive(id, outbox, word))))
     }
 
     fn signal(&self, signal: Signal, word: u32) -> Result<()> {
         self.pass_turns();
+        self.tell(|monitor, id| monitor.signal(id, simulated(signal)));
         self.handle.signal_after_reaction(simulated(signal), word);
         Ok(())
     }
@@ -238,6 +274,11 @@ impl Device for SimulatedSpe {
 
     fn write_ls(&self, address: u32, bytes: &[u8]) {
         self.handle.write_ls(address, bytes);
+    }
+
+    fn note_ls_access(&self, access: Access, address: u32, size: usize) {
+        let access = host_access(access, size);
+        self.tell(|monitor, id| monitor.access_local_store(id, self.handle.ls_ea().0, address, &access));
     }
 
     fn ls_ea(&self) -> Ea {
@@ -282,6 +323,8 @@ impl Device for SimulatedSpe {
 
 impl Drop for SimulatedSpe {
     fn drop(&mut self) {
+        let ls = self.handle.ls_ea().0;
+        self.tell(|monitor, _| monitor.forget(ls..ls + u64::from(LOCAL_STORE_SIZE)));
         self.cell.session.print_stats(&lock(&self.spe));
     }
 }

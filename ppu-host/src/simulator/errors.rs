@@ -113,6 +113,24 @@ fn finding(FindingSummary { kind, sites, host, report }: FindingSummary) -> Find
     Finding { rule: rule(kind), location, conflict: locations.next(), host, report: report.to_string() }
 }
 
+/// Adds findings that were made after a run had ended with `outcome`.
+pub(super) fn add_findings(
+    spe: u32,
+    late: Vec<FindingSummary>,
+    seed: Option<u64>,
+    outcome: &mut Result<Stop>,
+) {
+    match outcome {
+        Err(Error::Finding(run)) if !run.findings.is_empty() => {
+            for finding in late.into_iter().map(finding) {
+                run.report = format!("{finding}\n{}", run.report);
+                run.findings.insert(0, finding);
+            }
+        }
+        _ => *outcome = with_findings(spe, late, seed, outcome.clone()),
+    }
+}
+
 /// Replaces `outcome` with the checker's findings, if there are any, since they may explain any other error.
 pub(super) fn with_findings(
     spe: u32,

@@ -7,6 +7,7 @@ mod errors;
 pub(crate) mod findings;
 mod host_threads;
 mod host_turns;
+mod memory;
 mod schedules;
 mod system;
 mod termination;
@@ -54,12 +55,20 @@ impl Simulator {
     /// Takes what programs have written to standard output since the last call, if it is
     /// [captured](SimulatorBuilder::capture_output). All that a run wrote is there once it has ended.
     pub fn take_stdout(&self) -> Vec<u8> {
-        self.cell.library.take_stdout()
+        self.note_output(self.cell.library.take_stdout())
     }
 
     /// [`take_stdout`](Self::take_stdout), for standard error.
     pub fn take_stderr(&self) -> Vec<u8> {
-        self.cell.library.take_stderr()
+        self.note_output(self.cell.library.take_stderr())
+    }
+
+    /// Output can tell the host how far an SPE has got, so the checker counts it as a message.
+    fn note_output(&self, output: Vec<u8>) -> Vec<u8> {
+        if let Some(monitor) = self.cell.session.monitor_host().filter(|_| !output.is_empty()) {
+            monitor.see_all_progress();
+        }
+        output
     }
 
     /// What a context, which must not be running, has done since it was created.

@@ -2,6 +2,7 @@
 
 mod deadlocks;
 mod findings;
+mod host_races;
 mod ignored_findings;
 mod refusals;
 mod schedules;

@@ -47,7 +47,7 @@ use self::finding::Finding;
 pub use self::finding::{FindingSummary, Kind};
 pub(crate) use self::happens_before::HappensBefore;
 use self::happens_before::Timeline;
-pub use self::happens_before::{HostAccess, HostMonitor, HostOperation, Message, Outbox};
+pub use self::happens_before::{HostAccess, HostMonitor, HostOperation, Outbox};
 use self::loads::Loads;
 pub use self::log::FindingCounts;
 pub(crate) use self::log::Log;

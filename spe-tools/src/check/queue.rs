@@ -253,7 +253,8 @@ impl Checker {
     pub(super) fn retire_until_stalls(&mut self, tags: u32) {
         let (stalled, before) = self.with_predecessors(|list| list.has_stalled && list.tag_bit & tags != 0);
         self.clear_footprints(stalled);
-        let lists = self.queue.transfers.iter_mut().enumerate().filter(|(index, _)| stalled >> index & 1 != 0);
+        let lists =
+            self.queue.transfers.iter_mut().enumerate().filter(|(index, _)| stalled >> index & 1 != 0);
         lists.for_each(|(_, list)| list.footprint = Footprint::default());
         self.remove(before);
     }

@@ -33,7 +33,13 @@ impl Traits {
                 (opcode.direction(), opcode.is_list(), opcode.is_immediate(), is_atomic)
             }
         };
-        Traits { direction, is_list, is_immediate, is_atomic, is_flag: is_atomic || (!is_list && size <= LINE) }
+        Traits {
+            direction,
+            is_list,
+            is_immediate,
+            is_atomic,
+            is_flag: is_atomic || (!is_list && size <= LINE),
+        }
     }
 }
 
@@ -94,7 +100,8 @@ impl Origin {
 
     /// Whether the two race with the same accesses, if they use the same bytes.
     pub(super) fn is_like(&self, other: &Origin) -> bool {
-        (self.is_get(), self.is_atomic(), self.is_flag()) == (other.is_get(), other.is_atomic(), other.is_flag())
+        (self.is_get(), self.is_atomic(), self.is_flag())
+            == (other.is_get(), other.is_atomic(), other.is_flag())
     }
 
     /// How a program waits for it, for a finding's help.

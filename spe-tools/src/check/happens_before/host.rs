@@ -7,6 +7,8 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use spe_sim::Signal;
+
 use super::clock::{Clock, HOST, Slot};
 use super::history::{PAGE_SIZE, Transfer};
 use super::spe::GetPurpose;
@@ -121,15 +123,6 @@ pub enum Outbox {
     Interrupt,
 }
 
-/// What the host is about to write to an SPE.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "the names say it all")]
-pub enum Message {
-    InboundWord(u32),
-    Signal1,
-    Signal2,
-}
-
 #[derive(Default)]
 pub(super) struct Host {
     /// What it has acquired from SPEs.
@@ -217,11 +210,12 @@ impl State {
         self.host.clock.advance(slot.awaited(), spe.time());
     }
 
-    pub(super) fn see_stop(&mut self, slot: Slot, shared: &HappensBefore) {
+    /// Returns whether there was a run whose end the host had not seen.
+    pub(super) fn see_stop(&mut self, slot: Slot, shared: &HappensBefore) -> bool {
         self.acquire_from_spe(slot);
-        if std::mem::take(&mut self.spes[slot.0].host.has_unseen_run) {
-            shared.unseen_runs.fetch_sub(1, Ordering::Release);
-        }
+        let is_news = std::mem::take(&mut self.spes[slot.0].host.has_unseen_run);
+        shared.unseen_runs.fetch_sub(is_news.into(), Ordering::Release);
+        is_news
     }
 
     pub(super) fn read_inbound(&mut self, slot: Slot, word: u32) {
@@ -430,9 +424,10 @@ impl HostMonitor {
         });
     }
 
-    /// The host has learnt that a run has ended.
-    pub fn see_stop(&self, id: u32) {
-        self.with_spe(id, |state, slot| state.see_stop(slot, &self.0));
+    /// The host learns that a run has ended. Returns whether that is news.
+    pub fn see_stop(&self, id: u32) -> bool {
+        let mut state = lock(&self.0.state);
+        state.slot_of(id).is_some_and(|slot| state.see_stop(slot, &self.0))
     }
 
     /// The host may have learnt how far an SPE has got, as in a callback.
@@ -446,22 +441,28 @@ impl HostMonitor {
         (0..state.spes.len()).for_each(|slot| state.acquire_from_spe(Slot(slot)));
     }
 
-    /// The host is about to write to an SPE. For a mailbox word, [`Self::finish_send`] must follow before the next.
-    pub fn send(&self, id: u32, message: Message) {
+    /// The host is about to write a signal-notification register.
+    pub fn signal(&self, id: u32, signal: Signal) {
         self.with_spe(id, |state, slot| {
-            let (sent, spe) = (state.host.publish(), &mut state.spes[slot.0]);
-            match message {
-                Message::InboundWord(word) => {
-                    spe.host.inbound.push_back(InboundWord { word, sent, read: None })
-                }
-                Message::Signal1 => spe.registers[1].0.join(&sent),
-                Message::Signal2 => spe.registers[2].0.join(&sent),
-            }
+            let sent = state.host.publish();
+            state.spes[slot.0].registers[if signal == Signal::One { 1 } else { 2 }].0.join(&sent);
         });
     }
 
-    /// Says whether the mailbox had room for the word. If so, the SPE has read all but the last four.
-    pub fn finish_send(&self, id: u32, had_room: bool) {
+    /// Offers `word` to an inbound mailbox through `write`, which says whether there was room. Only one thread at a
+    /// time may do so for an SPE.
+    pub fn send_word(&self, id: u32, word: u32, write: impl FnOnce() -> bool) -> bool {
+        self.with_spe(id, |state, slot| {
+            let sent = state.host.publish();
+            state.spes[slot.0].host.inbound.push_back(InboundWord { word, sent, read: None });
+        });
+        let had_room = write();
+        self.finish_send(id, had_room);
+        had_room
+    }
+
+    /// Room for a word shows that the SPE has read all but the last four.
+    fn finish_send(&self, id: u32, had_room: bool) {
         self.with_spe(id, |state, slot| {
             let inbound = &mut state.spes[slot.0].host.inbound;
             if !had_room {

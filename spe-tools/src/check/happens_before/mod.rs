@@ -22,7 +22,7 @@ use self::clock::{Clock, HOST, Slot};
 use self::history::History;
 pub(super) use self::host::HostRace;
 use self::host::{Host, HostLink};
-pub use self::host::{HostAccess, HostMonitor, HostOperation, Message, Outbox};
+pub use self::host::{HostAccess, HostMonitor, HostOperation, Outbox};
 pub(super) use self::spe::{Conflict, GetPurpose, Timeline};
 use super::slices::Slices;
 use super::spans::Span;
