@@ -5,6 +5,7 @@ mod measure;
 mod process;
 mod scaling;
 mod table;
+mod tools;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -34,6 +35,9 @@ struct Options {
     /// inbound mailbox and the address of FILE's contents in argp, and print the outbound word as 0x1234abcd
     #[arg(long, value_name = "PROGRAM", conflicts_with = "jit_only")]
     peer: Option<PathBuf>,
+    /// Measure what the checker, a seed, the timing model and the debugger cost, in processor time
+    #[arg(long, conflicts_with_all = ["peer", "jit_only"])]
+    tools: bool,
     /// Leave the interpreter out
     #[arg(long)]
     jit_only: bool,
@@ -83,6 +87,10 @@ fn run(options: &Options) -> Result<Vec<String>, String> {
         return Err(format!("no kernel has such a name; there are hello, scaling, {}", names.join(", ")));
     }
     let bench = Bench::new(options).map_err(|error| format!("cannot make a scratch folder: {error}"))?;
+    if options.tools {
+        println!("Processor time over that of a plain run, of whole processes; best of {}.\n", options.runs);
+        return tools::tabulate(&bench, &selected, options.scale, options.runs).map(|()| Vec::new());
+    }
     let clock = if options.cpu_time { "Processor" } else { "Elapsed" };
     println!("{clock} time of whole processes, compilation included; best of {}.", options.runs);
     println!("Native builds: {}\n", measure::native_flags().join(" "));

@@ -188,7 +188,7 @@ impl Bench<'_> {
         Ok(program)
     }
 
-    fn spe_command(&self, subcommand: &str, kernel: &Kernel, rounds: u32) -> Command {
+    pub(crate) fn spe_command(&self, subcommand: &str, kernel: &Kernel, rounds: u32) -> Command {
         let mut command = Command::new(&self.options.spe);
         command.arg(subcommand).arg(kernel.image()).args(["--mbox", &rounds.to_string()]);
         if kernel.uses_memory {
@@ -233,7 +233,7 @@ impl Bench<'_> {
         self.scratch.path().join("memory.bin")
     }
 
-    fn run(&self, command: &mut Command) -> Result<Finished, String> {
+    pub(crate) fn run(&self, command: &mut Command) -> Result<Finished, String> {
         process::run(command, std::time::Duration::from_secs(self.options.timeout))
     }
 
@@ -263,7 +263,7 @@ fn number_before(report: &str, marker: &str) -> Result<f64, String> {
 }
 
 /// The first word that is a hexadecimal number with `0x`.
-fn result_in(output: &str) -> Result<u32, String> {
+pub(crate) fn result_in(output: &str) -> Result<u32, String> {
     let number = |word: &str| u32::from_str_radix(word.strip_prefix("0x")?, 16).ok();
     output.split_whitespace().find_map(number).ok_or_else(|| "it ended without giving a result".into())
 }
