@@ -14,7 +14,11 @@ const TOOLS: [Tool; 6] = [
     ("`spe profile`", "profile", &[]),
     ("`continue`", "debug", &["--batch", "-ex", "starti", "-ex", "continue"]),
     // No kernel writes this word, which lies between the data and the stack.
-    ("Watchpoint", "debug", &["--batch", "-ex", "starti", "-ex", "watch *(int *) 0x38000", "-ex", "continue"]),
+    (
+        "Watchpoint",
+        "debug",
+        &["--batch", "-ex", "starti", "-ex", "watch *(int *) 0x38000", "-ex", "continue"],
+    ),
 ];
 
 fn print_row(name: &str, plain: &str, ratios: [f64; TOOLS.len()]) {
@@ -23,7 +27,12 @@ fn print_row(name: &str, plain: &str, ratios: [f64; TOOLS.len()]) {
 }
 
 /// The plain run's seconds, and each tool's ratio. Fails unless every run gives the same result.
-fn measure(bench: &Bench, kernel: &Kernel, rounds: u32, runs: u32) -> Result<(f64, [f64; TOOLS.len()]), String> {
+fn measure(
+    bench: &Bench,
+    kernel: &Kernel,
+    rounds: u32,
+    runs: u32,
+) -> Result<(f64, [f64; TOOLS.len()]), String> {
     let run = |(_, subcommand, arguments): Tool| {
         let finished = bench.run(bench.spe_command(subcommand, kernel, rounds).args(arguments))?;
         let result = result_in(finished.stderr.split_once("mailbox:").map_or("", |(_, word)| word))?;
@@ -37,7 +46,9 @@ fn measure(bench: &Bench, kernel: &Kernel, rounds: u32, runs: u32) -> Result<(f6
         for (best, tool) in best.iter_mut().zip(TOOLS) {
             match run(tool)? {
                 (seconds, result) if result == expected => *best = best.min(seconds),
-                (_, result) => return Err(format!("{} gives {result:#x}, and a plain run {expected:#x}", tool.0)),
+                (_, result) => {
+                    return Err(format!("{} gives {result:#x}, and a plain run {expected:#x}", tool.0));
+                }
             }
         }
     }
@@ -51,10 +62,13 @@ pub(crate) fn tabulate(bench: &Bench, kernels: &[&Kernel], scale: f64, runs: u32
     println!("| {} |{}", "-".repeat(15), rules.collect::<String>());
     let mut means = [1.0; TOOLS.len()];
     for kernel in kernels {
-        let (plain, ratios) =
-            measure(bench, kernel, kernel.rounds(scale), runs).map_err(|error| format!("{}: {error}", kernel.name))?;
+        let (plain, ratios) = measure(bench, kernel, kernel.rounds(scale), runs)
+            .map_err(|error| format!("{}: {error}", kernel.name))?;
         print_row(kernel.name, &format!("{:.1}", plain * 1e3), ratios);
-        means.iter_mut().zip(ratios).for_each(|(mean, ratio)| *mean *= ratio.powf(1.0 / kernels.len() as f64));
+        means
+            .iter_mut()
+            .zip(ratios)
+            .for_each(|(mean, ratio)| *mean *= ratio.powf(1.0 / kernels.len() as f64));
     }
     print_row("Geometric mean", "", means);
     Ok(())

@@ -86,8 +86,9 @@ impl Agent {
         }
     }
 
-    /// Applies to the SPE the changes that the user has made to its snapshot.
+    /// Brings the journal up to date, and applies to the SPE the changes that the user has made to its snapshot.
     fn apply_edits(&mut self, shared: &mut InferiorState, spe: &mut Spe) {
+        spe.observer_mut::<Recorder>().into_iter().for_each(Recorder::flush);
         let Some(thread) = shared.threads.get_mut(&self.id).filter(|_| shared.epoch == self.link.epoch)
         else {
             return;
@@ -222,6 +223,7 @@ impl Agent {
             spe.observe(Box::new(Recorder {
                 handle: spe.handle(),
                 journal,
+                batch: Default::default(),
                 watches: self.point_checker.watches.clone(),
                 probes,
                 accesses,

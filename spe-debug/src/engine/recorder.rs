@@ -8,7 +8,7 @@ use spe_sim::internal::ProbeSet;
 use spe_sim::{Direction, Event, Observer, SpeHandle, View};
 
 use super::access::{Accessor, MemoryAccess};
-use super::history::{Input, Journal};
+use super::history::{AccessBatch, Input, Journal};
 use super::{Access, Watch};
 use crate::lock;
 
@@ -16,6 +16,7 @@ pub(super) struct Recorder {
     pub(super) handle: SpeHandle,
     /// `None` while recording is off.
     pub(super) journal: Option<Arc<Mutex<Journal>>>,
+    pub(super) batch: AccessBatch,
     pub(super) watches: Vec<Watch>,
     pub(super) probes: Option<ProbeSet>,
     /// The transfers and outside writes that have triggered those watches.
@@ -32,9 +33,17 @@ impl Recorder {
         self.watches.iter().any(|watch| access.triggers(watch))
     }
 
-    fn record(&self, add: impl FnOnce(&mut Journal)) {
+    /// Brings the journal up to date.
+    pub(super) fn flush(&mut self) {
+        if !self.batch.is_empty() {
+            self.record(|_| {});
+        }
+    }
+
+    fn record(&mut self, add: impl FnOnce(&mut Journal)) {
         if let Some(journal) = &self.journal {
             let mut journal = lock(journal);
+            journal.record_accesses(&mut self.batch);
             add(&mut journal);
             if journal.is_interval_full() {
                 self.handle.request_supervisor();
@@ -42,9 +51,17 @@ impl Recorder {
         }
     }
 
+    #[inline]
     fn on_access(&mut self, spe: &View<'_>, access: MemoryAccess) {
         let at = spe.instructions() + u64::from(self.channel_write == Some(spe.instructions()));
-        self.record(|journal| journal.record_access(spe, at, access));
+        if self.journal.is_some() {
+            self.batch.push(spe, at, access);
+            if matches!(access.accessor, Accessor::Outside) {
+                self.record(|journal| journal.note_outside_write(at));
+            } else if self.batch.is_full() {
+                self.flush();
+            }
+        }
         if self.is_watched(&access) {
             self.accesses.push(access);
             self.handle.request_supervisor();

@@ -8,7 +8,7 @@ use spe_isa::LS_SIZE;
 use spe_sim::internal::Processor;
 use spe_sim::{Spe, View};
 
-use super::super::access::{Accessor, MemoryAccess};
+use super::super::access::MemoryAccess;
 use super::super::{Access, HistoryLimit};
 
 /// The most memory for the history of one SPE, and of all together. Beyond that the oldest is dropped.
@@ -21,6 +21,8 @@ const MIN_INTERVALS: usize = 16;
 /// A write from outside may make its interval impossible to replay, so a new interval is started soon after:
 /// at once if the current one is this old, and otherwise after this many instructions.
 const AFTER_OUTSIDE_WRITE: (Duration, u64) = (Duration::from_micros(500), 1 << 18);
+/// An [`AccessBatch`] of this size still fits the host's first cache.
+const BATCH_BYTES: usize = 8 << 10;
 /// The unit in which checkpoints share the parts of local store that have not changed.
 pub(super) const PAGE: usize = 4096;
 
@@ -216,18 +218,50 @@ impl Journal {
         }
     }
 
-    /// Records an access, which takes effect once `at` instructions are complete.
-    pub(in super::super) fn record_access(&mut self, spe: &View<'_>, at: u64, access: MemoryAccess) {
-        if let Accessor::Outside = access.accessor {
-            let (age, instructions) = AFTER_OUTSIDE_WRITE;
-            self.due = self.due.min(if self.begun.elapsed() >= age { at } else { at + instructions });
+    /// Brings the next checkpoint forward, because something wrote from outside at instruction count `at`.
+    pub(in super::super) fn note_outside_write(&mut self, at: u64) {
+        let (age, instructions) = AFTER_OUTSIDE_WRITE;
+        self.due = self.due.min(if self.begun.elapsed() >= age { at } else { at + instructions });
+    }
+
+    /// Records the accesses of `batch`, and empties it.
+    pub(in super::super) fn record_accesses(&mut self, batch: &mut AccessBatch) {
+        if let Some(interval) = self.open_interval() {
+            interval.effects.append(&mut batch.effects);
+            interval.data.extend_from_slice(&batch.data[..batch.data_len]);
         }
-        let Some(interval) = self.open_interval() else { return };
-        interval.effects.push((at, Effect::MemoryAccess(access)));
+        batch.effects.clear();
+        batch.data_len = 0;
+    }
+}
+
+/// Accesses on their way to a journal. Locking that for each small transfer would cost more than the transfer.
+#[derive(Default)]
+pub(in super::super) struct AccessBatch {
+    effects: Vec<(u64, Effect)>,
+    /// The bytes written are the first `data_len`.
+    data: Vec<u8>,
+    data_len: usize,
+}
+
+impl AccessBatch {
+    /// Adds an access, which takes effect once `at` instructions are complete.
+    #[inline]
+    pub(in super::super) fn push(&mut self, spe: &View<'_>, at: u64, access: MemoryAccess) {
+        self.effects.push((at, Effect::MemoryAccess(access)));
         if access.kind == Access::Write {
-            let start = interval.data.len();
-            interval.data.resize(start + access.size as usize, 0);
-            spe.read_ls(access.ls, &mut interval.data[start..]);
+            let part = self.data_len..self.data_len + access.size as usize;
+            self.data.resize(self.data.len().max(part.end), 0);
+            self.data_len = part.end;
+            spe.read_ls(access.ls, &mut self.data[part]);
         }
+    }
+
+    pub(in super::super) fn is_empty(&self) -> bool {
+        self.effects.is_empty()
+    }
+
+    pub(in super::super) fn is_full(&self) -> bool {
+        size_of_val(&self.effects[..]) + self.data_len >= BATCH_BYTES
     }
 }
