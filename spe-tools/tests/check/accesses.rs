@@ -127,6 +127,18 @@ fn a_loop_may_load_ahead_into_the_next_buffer_if_it_drops_the_value() {
 }
 
 #[test]
+fn a_load_through_a_pointer_counts_if_its_value_is_passed_or_outlives_a_call() {
+    let program = |register, after| {
+        format!(
+            "dma GET, b, 0; ila $7, b; lqd $8, -16($7); lqd ${register}, 0($7); brsl $0, f; {after}; wait; br 1f; f: bi $0; 1:"
+        )
+    };
+    assert_finds(&program(4, ""), &[LOAD]);
+    assert_finds(&program(80, "a $10, $80, $80"), &[LOAD]);
+    assert_clean(&program(80, "il $80, 0"));
+}
+
+#[test]
 fn code_may_not_run_before_its_get_is_over() {
     let program = |wait| {
         format!(

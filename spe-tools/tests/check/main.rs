@@ -2,6 +2,7 @@
 
 mod accesses;
 mod allow;
+mod engines;
 mod lists;
 mod mistakes;
 mod order;
