@@ -39,7 +39,7 @@ impl<'a> Tools<'a> {
             fs::create_dir_all(folder).and_then(|()| fs::write(&path, text)).map_err(Error::io(&path))
         };
         if !compiler.is_repaired() {
-            GUARD_FILES.into_iter().try_for_each(|(name, text)| write(name.as_ref(), text))?;
+            GUARD_FILES.iter().try_for_each(|(name, text)| write(name.as_ref(), text))?;
         }
         for (name, text) in &image.headers {
             write(&Path::new(GENERATED).join(name), text)?;
