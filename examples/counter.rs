@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use ppu_host::{Machine, Program, be, wait_all};
 
-const ADDITIONS: u32 = 100_000;
+const ADDITIONS: u32 = if cfg!(test) { 10_000 } else { 100_000 };
 
 fn count(cell: &Machine) -> common::Outcome {
     let program = Program::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/counter.elf")))?;

@@ -36,6 +36,18 @@ fn a_stack_overflow_ends_the_run_of_every_spe() {
 }
 
 #[test]
+fn a_stack_overflow_loses_no_finding_from_before_it() {
+    let folder = program("dma GET, 0x8000, 0; stqa $3, 0x8000; wait; 1: ai $1, $1, -64; br 1b");
+    for command in ["run p.s", "debug p.s --batch -ex run -ex continue -ex continue"] {
+        let (status, output, errors) = folder.spe(&format!("{command} --argp data --check-json found.json"));
+        let (text, json) = (output + &errors, folder.read("found.json"));
+        assert!(status == 125 && text.contains("DMA race on") && text.contains("stack overflow on"), "{text}");
+        assert!(!text.contains("by a tool"), "{text}");
+        assert!(json.contains("store_race") && json.contains("stack_overflow"), "{json}");
+    }
+}
+
+#[test]
 fn some_seeds_lose_an_update_and_each_replays_exactly() {
     let increment = "dma GET, 0x8000, 0, 16; wait; lqa $8, 0x8000; ai $8, $8, 1; stqa $8, 0x8000; out $8";
     let folder = program(&format!("{increment}; dma PUT, 0x8000, 0, 16; wait"));
