@@ -5,11 +5,11 @@
 //! exits, as after a leak, is printed then and decides the exit status.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
-use std::{fmt, process};
 
 use crate::{Error, Findings, Rule, lock};
 
@@ -22,6 +22,7 @@ const IGNORED: &str = "note: the host never asked how this run ended, or discard
 pub(crate) struct Recipient {
     /// The thread that made the machine, which is the test's own. A panic on another may go unnoticed.
     thread: ThreadId,
+    #[cfg(feature = "simulator")]
     process: u32,
     acknowledged: AtomicUsize,
     /// The rule and the instruction of each finding, so that one mistake of six SPEs is printed once.
@@ -32,7 +33,8 @@ impl Recipient {
     pub(crate) fn new() -> Arc<Recipient> {
         Arc::new(Recipient {
             thread: thread::current().id(),
-            process: process::id(),
+            #[cfg(feature = "simulator")]
+            process: std::process::id(),
             acknowledged: 0.into(),
             mistakes: Mutex::default(),
         })
@@ -186,7 +188,7 @@ impl Drop for Receipts {
 pub(crate) fn take_outstanding() -> Vec<String> {
     let outstanding = std::mem::take(&mut *lock(&OUTSTANDING));
     // A child of `fork` does not answer for its parent.
-    let own = outstanding.iter().filter(|receipt| receipt.0.recipient.process == process::id());
+    let own = outstanding.iter().filter(|receipt| receipt.0.recipient.process == std::process::id());
     own.filter(|receipt| !receipt.is_excused())
         .inspect(|receipt| receipt.acknowledge())
         .map(|receipt| format!("{}\n{IGNORED}", receipt.report()))
