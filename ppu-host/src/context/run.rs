@@ -43,10 +43,8 @@ impl Context {
     /// A second start finds the program's variables as the first left them, unless it is loaded again.
     pub fn run(&self, args: impl Into<Args>) -> Result<Stop> {
         let guard = self.core.begin(Some(args.into()), RunThread::Caller)?;
-        self.core.execute(guard, |outcome| {
-            self.core.publish(outcome.clone(), RunThread::Caller);
-            outcome.inspect_err(|error| self.core.acknowledge(error))
-        })
+        let outcome = self.core.execute(guard, RunThread::Caller).expect("the caller is given the outcome");
+        outcome.inspect_err(|error| self.core.acknowledge(error))
     }
 
     /// Runs the program from its entry point, on a thread of its own. [`wait`](Self::wait) gives the outcome.
@@ -76,7 +74,7 @@ impl Context {
         let builder = thread::Builder::new().name(format!("SPE {}", self.id()));
         let run = move || {
             core.machine.note_service_thread();
-            core.execute(guard, |outcome| core.publish(outcome, RunThread::Spawned));
+            core.execute(guard, RunThread::Spawned);
         };
         match builder.spawn(run) {
             Ok(thread) => {
@@ -117,19 +115,19 @@ impl Core {
         })
     }
 
-    /// Runs the SPE, and keeps `guard` until `publish` has had the outcome.
-    fn execute<T>(&self, mut guard: Guard, publish: impl FnOnce(Result<Stop>) -> T) -> T {
+    /// Runs the SPE, and keeps `guard` until the outcome has been published.
+    fn execute(&self, mut guard: Guard, thread: RunThread) -> Option<Result<Stop>> {
         let run = || self.device.run(&mut guard, &|code, operand| self.handle_stop(code, operand));
         // A panic becomes an error, so that threads which wait for this run are still woken.
         let mut outcome = catch_unwind(AssertUnwindSafe(run))
             .unwrap_or_else(|_| Err(Error::system("run an SPE")(io::Error::other("the back end panicked"))));
         self.issue_receipt(&mut outcome, lock(&self.state).acknowledged_at_start);
-        publish(outcome)
+        self.publish(outcome, thread)
     }
 
     /// Records the outcome, and wakes the threads that wait for it. On the caller's thread, it counts as
-    /// reported.
-    fn publish(&self, mut outcome: Result<Stop>, thread: RunThread) {
+    /// reported, and is returned. A spawned thread keeps no copy, which would pass for one that the host holds.
+    fn publish(&self, mut outcome: Result<Stop>, thread: RunThread) -> Option<Result<Stop>> {
         let mut state = lock(&self.state);
         // Nothing shows when an event is received, so the host counts as knowing from now on.
         if thread == RunThread::Caller || self.event_queue.get().is_some() {
@@ -140,8 +138,10 @@ impl Core {
         if let Some(event_queue) = self.event_queue.get() {
             event_queue.stopped(outcome.clone());
         }
-        state.run_state = RunState::Ended { outcome, is_reported: thread == RunThread::Caller };
+        let reported = (thread == RunThread::Caller).then(|| outcome.clone());
+        state.run_state = RunState::Ended { outcome, is_reported: reported.is_some() };
         drop(state);
         self.machine.backend.notify();
+        reported
     }
 }

@@ -19,7 +19,13 @@ impl Backend for SimulatorBackend {
     }
 
     fn allocate(&self, len: usize) -> io::Result<Arc<dyn Memory>> {
-        Ok(Arc::new(SimulatedMemory::new(self.0.system.allocate(len)?, self.0.session.monitor_host())))
+        let SimulatedCell { system, session, host_threads, .. } = &*self.0;
+        host_threads.note_caller();
+        Ok(Arc::new(SimulatedMemory::new(
+            system.allocate(len)?,
+            session.monitor_host(),
+            host_threads.clone(),
+        )))
     }
 
     fn create_gang(&self) -> Result<Arc<dyn Any + Send + Sync>> {

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 use std::panic::Location;
+use std::sync::Arc;
 
 use spe_tools::internal::{HostAccess, HostMonitor, HostOperation, Share};
 
+use super::host_threads::HostThreads;
 use crate::Ea;
 use crate::backend::{Access, Memory};
 
@@ -16,6 +18,7 @@ pub(super) struct SimulatedMemory {
     ea: u64,
     /// Present if the machine is checked.
     monitor: Option<HostMonitor>,
+    host_threads: Arc<HostThreads>,
 }
 
 /// Describes an access of `size` bytes by the host program.
@@ -30,8 +33,12 @@ pub(super) fn host_access(access: Access, size: usize) -> HostAccess {
 }
 
 impl SimulatedMemory {
-    pub(super) fn new(buffer: spe_sim::Buffer, monitor: Option<HostMonitor>) -> SimulatedMemory {
-        SimulatedMemory { ea: buffer.ea().0, buffer, monitor }
+    pub(super) fn new(
+        buffer: spe_sim::Buffer,
+        monitor: Option<HostMonitor>,
+        host_threads: Arc<HostThreads>,
+    ) -> SimulatedMemory {
+        SimulatedMemory { ea: buffer.ea().0, buffer, monitor, host_threads }
     }
 
     fn note_atomic(&self, operation: HostOperation, offset: usize) {
@@ -48,10 +55,12 @@ impl Memory for SimulatedMemory {
     }
 
     fn read(&self, offset: usize, bytes: &mut [u8]) {
+        self.host_threads.note_caller();
         self.buffer.read(offset, bytes).expect(CHECKED);
     }
 
     fn write(&self, offset: usize, bytes: &[u8]) {
+        self.host_threads.note_caller();
         self.buffer.write(offset, bytes).expect(CHECKED);
     }
 
@@ -63,6 +72,7 @@ impl Memory for SimulatedMemory {
     }
 
     fn compare_and_swap(&self, offset: usize, expected: u32, new: u32) -> u32 {
+        self.host_threads.note_caller();
         self.note_atomic(HostOperation::AtomicWrite, offset);
         let found = self.buffer.compare_and_swap(offset, expected.to_be_bytes(), new.to_be_bytes());
         self.note_atomic(HostOperation::AtomicRead, offset);

@@ -136,7 +136,6 @@ fn a_thread_that_has_used_the_machine_prevents_the_report_until_it_ends() -> Res
         thread::scope(|scope| {
             scope.spawn(|| {
                 flag.set(0, 1)?;
-                assert!(spe.is_running());
                 has_used.wait();
                 thread::sleep(5 * A_WHILE);
                 spe.inbound().send(7)

@@ -4,6 +4,7 @@ mod deadlocks;
 mod findings;
 mod host_races;
 mod ignored_findings;
+mod planted_mistakes;
 mod refusals;
 mod schedules;
 #[path = "../support/mod.rs"]
