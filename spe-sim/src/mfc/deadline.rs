@@ -16,8 +16,8 @@ use crate::memory::LINE_SIZE;
 const CYCLES_PER_INSTRUCTION: u64 = 16;
 /// Under a clock, the fewest instructions before a deadline that is to be met punctually.
 const PUNCTUAL_SLICE: u64 = 32;
-/// The fewest before any other.
-const LATE_SLICE: u64 = 4096;
+/// The fewest before any other. The JIT interprets the last instructions before a deadline, so each is costly.
+const LATE_SLICE: u64 = 1 << 16;
 /// This many of a program's commands are all punctual, so that a missing wait has the effect that the clock gives it.
 const PUNCTUAL_COMMANDS: u64 = 256;
 

@@ -270,7 +270,7 @@ impl Mfc {
         };
         let delay = self.choose_delay(spu, &command);
         // As on the chip, `getllar`, `putllc` and `putlluc` never enter the queue.
-        if command.opcode.is_immediate() {
+        if matches!(kind, CommandKind::GetLine | CommandKind::PutLineConditional | CommandKind::PutLine) {
             return match self.execute(spu, context, &mut entry) {
                 Ok(_) => context.emit(spu, || Event::DmaCompleted(command)),
                 Err((element, error)) => context.raise_fault(command, element, error),

@@ -69,8 +69,8 @@ pub trait Observer: Any + Send {
         None
     }
 
-    /// Whether an observer with a clock accepts that a transfer to or from main storage moves its data some
-    /// thousand instructions late while the SPU computes. That changes no time that the program can see.
+    /// Whether an observer with a clock accepts that a transfer to or from main storage moves its data late, while
+    /// the SPU computes and uses no channel. That changes no time that a right program can see.
     #[doc(hidden)]
     fn allows_late_dma(&self) -> bool {
         false

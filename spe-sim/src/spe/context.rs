@@ -80,7 +80,7 @@ impl Context {
         }
     }
 
-    #[cold]
+    #[inline(never)]
     fn broadcast(&mut self, spu: &Spu, event: &Event<'_>) {
         let view = spu.view(&*self.shared, self.image.as_ref());
         for observer in &mut self.observers {

@@ -40,6 +40,11 @@ pub(crate) trait Listener: Send {
         false
     }
 
+    /// Whether it shows when each transfer ends, so that none may move its data late.
+    fn needs_punctual_dma(&self) -> bool {
+        false
+    }
+
     fn batch(&mut self, _spe: &View<'_>, _batch: &Batch<'_>) {}
 
     /// The numbers of transitions start again after the last batch.

@@ -214,6 +214,10 @@ impl Observer for Model {
         Some(self.pipeline.now())
     }
 
+    fn allows_late_dma(&self) -> bool {
+        !self.listeners.iter().any(|listener| listener.needs_punctual_dma())
+    }
+
     fn completion_time(&mut self, spe: &View<'_>, command: &DmaCommand) -> Option<u64> {
         Some(self.mfc.schedule(spe, command, self.pipeline.now()))
     }

@@ -92,6 +92,10 @@ impl Track {
 }
 
 impl Listener for Track {
+    fn needs_punctual_dma(&self) -> bool {
+        true
+    }
+
     fn event(
         &mut self,
         spe: &View<'_>,
