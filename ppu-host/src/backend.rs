@@ -166,6 +166,10 @@ pub(crate) trait Device: Any + Send + Sync {
     /// host has made since it ended.
     fn note_stop_seen(&self, _outcome: &mut Result<Stop>) {}
 
+    /// Precedes the cancellation of a run whose context is being dropped. The simulator lets it go on briefly, so
+    /// that a host which forgets to wait for it still has it checked.
+    fn linger(&self, _has_ended: &dyn Fn() -> bool) {}
+
     /// Makes the prepared run end soon.
     fn request_stop(&self);
 

@@ -41,7 +41,10 @@ fn a_stack_overflow_loses_no_finding_from_before_it() {
     for command in ["run p.s", "debug p.s --batch -ex run -ex continue -ex continue"] {
         let (status, output, errors) = folder.spe(&format!("{command} --argp data --check-json found.json"));
         let (text, json) = (output + &errors, folder.read("found.json"));
-        assert!(status == 125 && text.contains("DMA race on") && text.contains("stack overflow on"), "{text}");
+        assert!(
+            status == 125 && text.contains("DMA race on") && text.contains("stack overflow on"),
+            "{text}"
+        );
         assert!(!text.contains("by a tool"), "{text}");
         assert!(json.contains("store_race") && json.contains("stack_overflow"), "{json}");
     }

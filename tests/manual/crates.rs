@@ -7,8 +7,8 @@ use std::{env, fs};
 use crate::{Desk, ROOT, block};
 
 impl Desk {
-    /// Compiles `source` against `library`, and runs it. Of the builds of that library, the newest that suits is taken.
-    fn compile_and_run(&self, source: &str, library: &str, flags: &str) -> String {
+    /// Compiles `source` against `library`. Of the builds of that library, the newest that suits is taken.
+    fn compile(&self, source: &str, library: &str, flags: &str) {
         let built = env::current_exe().unwrap().parent().unwrap().to_owned();
         let is_build = |name: &str| name.starts_with(&format!("lib{library}-")) && name.ends_with(".rlib");
         let mut builds: Vec<_> = fs::read_dir(&built).unwrap().map(Result::unwrap).collect();
@@ -23,6 +23,10 @@ impl Desk {
         });
         let newest = failures.next().unwrap_or_else(|| panic!("{library} has not been built"));
         newest.or_else(|failure| failures.find_map(Result::ok).ok_or(failure)).unwrap();
+    }
+
+    fn compile_and_run(&self, source: &str, library: &str, flags: &str) -> String {
+        self.compile(source, library, flags);
         self.run(&format!("DEP_SPE_RT_INCLUDE='{ROOT}/spe-rt/spu' ./program"))
     }
 
@@ -72,6 +76,12 @@ fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
     let job = page("runs-on");
     let last_step = job.rsplit("run: |").next().unwrap();
     assert_eq!(desk.run(&format!("cargo() {{ ./program; }}; {last_step}")).matches("3 passed").count(), 4);
+
+    desk.run("sed -i '0,/^    wait_for_dma();/{//d}' spu/scale.c");
+    desk.run_build_script();
+    desk.compile("lib.rs", "ppu_host", "--test");
+    let printed = desk.run("./program 2>&1 || true");
+    assert!(printed.contains(page("DMA race on").trim()), "{printed}");
 }
 
 #[test]

@@ -149,17 +149,17 @@ impl Core {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if self.core.receipts.is_none() && self.is_running() {
-            // What the SPU would do at once on a Cell, such as exit with a put outstanding, is still checked.
-            self.core.device.poll(&mut || false);
+        let thread = lock(&self.thread).take();
+        // A callback may drop its own context.
+        let can_wait = thread.as_ref().is_some_and(|thread| thread.thread().id() != thread::current().id());
+        if can_wait && self.core.receipts.is_none() {
+            self.core.device.linger(&|| !self.is_running());
         }
         self.cancel();
-        if let Some(thread) = lock(&self.thread).take() {
-            if thread.thread().id() != thread::current().id() {
-                self.machine().await_service(|| !self.is_running());
-            }
-            crate::join(thread);
+        if can_wait {
+            self.machine().await_service(|| !self.is_running());
         }
+        thread.into_iter().for_each(crate::join);
         lock(&self.watcher).take();
         if let Some(gang) = &self.core.gang {
             gang.remove(self.id());

@@ -3,13 +3,14 @@
 use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{RecvTimeoutError, select};
 use spe_abi::stop::StopCode;
 use spe_isa::mfc::Tag;
 use spe_isa::{LsAddr, problem_state};
-use spe_sim::internal::{Change, TimeLimit};
+use spe_sim::internal::{Activity, Change, TimeLimit};
 use spe_sim::{DmaCommand, Opcode, Spe, SpeHandle};
 use spe_tools::CycleCounter;
 use spe_tools::internal::{Delivery, HostMonitor, Outbox, note_start};
@@ -27,8 +28,10 @@ use crate::session::internal::stop_report;
 use crate::worker::Worker;
 use crate::{Ea, Error, LOCAL_STORE_SIZE, Program, Result, Signal, SignalMode, Stop, lock};
 
-/// How often to retry delivering an event while the host's queue is full.
+/// How often to retry delivering an event while the host's queue is full, or to look whether a run has ended.
 const RETRY: Duration = Duration::from_millis(1);
+/// Dropping a checked context cancels a run that is younger than this only if it is blocked.
+const SHORTEST_RUN: Duration = Duration::from_millis(500);
 
 pub(super) struct SimulatedSpe {
     cell: Arc<SimulatedCell>,
@@ -39,6 +42,8 @@ pub(super) struct SimulatedSpe {
     monitor: Option<HostMonitor>,
     /// Held while a word is offered to the inbound mailbox, so that the monitor hears of words in their order.
     sending: Mutex<()>,
+    /// When the latest run began.
+    started: Mutex<Instant>,
     /// Locked for the whole of a run.
     spe: Mutex<Spe>,
 }
@@ -81,6 +86,7 @@ impl SimulatedSpe {
             findings,
             monitor,
             sending: Mutex::default(),
+            started: Mutex::new(Instant::now()),
             spe: Mutex::new(spe),
         })
     }
@@ -191,6 +197,7 @@ impl Device for SimulatedSpe {
         self.handle.cancel_stop_request();
         let limit = TimeLimit::start(self.cell.session.timeout());
         let watchdog = limit.deadline().map(|deadline| self.spawn_watchdog(deadline)).transpose()?;
+        *lock(&self.started) = Instant::now();
         self.tell(HostMonitor::start);
         note_start(&mut spe);
         spe.enlist();
@@ -225,6 +232,22 @@ impl Device for SimulatedSpe {
             let late = self.findings.take(&mut lock(&self.spe));
             errors::add_findings(self.id(), late, self.seed(), outcome);
         }
+    }
+
+    fn linger(&self, has_ended: &dyn Fn() -> bool) {
+        if self.monitor.is_none() || has_ended() {
+            return;
+        }
+        self.cell.session.start_barrier().open();
+        let is_blocked =
+            || self.handle.has_reacted() && matches!(self.handle.activity(), Activity::Blocked { .. });
+        while !has_ended() && !is_blocked() && lock(&self.started).elapsed() < SHORTEST_RUN {
+            if !self.cell.host_threads.pass_turn() {
+                thread::sleep(RETRY);
+            }
+        }
+        // What the SPU would do at once on a Cell, such as exit with a put outstanding, is always checked.
+        self.await_reaction();
     }
 
     fn request_stop(&self) {

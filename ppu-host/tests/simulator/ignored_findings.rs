@@ -49,6 +49,9 @@ fn dropping_a_context_panics_with_the_finding_that_nobody_asked_for() -> Result<
         spe.outbound().recv()?;
         assert_drop_panics(spe);
     }
+    for options in ["", "--seed 1"] {
+        assert_drop_panics(racer(&*Simulator::builder().options(options).build()?, "")?);
+    }
     let spe = racer(&*Simulator::new()?, "")?;
     assert_eq!(wait_any([&spe], None)?, Some(0));
     assert_drop_panics(spe);
