@@ -66,11 +66,14 @@ impl Timeline {
         fits
     }
 
+    /// Adds instructions one by one. The cycles for which each waited are placed after its own.
     #[cold]
     pub(super) fn add_issues<'a>(&mut self, mut start: u64, issues: impl IntoIterator<Item = &'a Issue>) {
         for issue in issues {
-            self.add(start, issue.stalled(), Activity::Stalled);
-            self.add(start + issue.stalled(), issue.issuing(), Activity::Issuing);
+            let (refetch, issuing) = (u64::from(issue.refetch_cycles), issue.issuing());
+            self.add(start, refetch, Activity::Stalled);
+            self.add(start + refetch, issuing, Activity::Issuing);
+            self.add(start + refetch + issuing, issue.stalled() - refetch, Activity::Stalled);
             start += issue.cycles();
         }
     }

@@ -2,6 +2,7 @@
 //! FastSim.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use spe_isa::LS_SIZE;
@@ -11,7 +12,7 @@ use super::cycle_log::Issue;
 use super::pipeline::State;
 
 /// The cache is full with this many states or transitions, or with this many instructions in its transitions.
-/// It then takes about 30 MiB.
+/// That is enough for a local store full of branchy code, and takes a few tens of megabytes.
 const MAX_TRANSITIONS: usize = 1 << 16;
 const MAX_ISSUES: usize = 1 << 19;
 /// The bounds of [`Transitions::recent`]'s length, and how many times the number of transitions it aims at.
@@ -77,8 +78,8 @@ impl Transition {
 }
 
 pub(crate) struct Transitions {
-    states: Vec<State>,
-    state_ids: FxHashMap<State, StateId>,
+    states: Vec<Arc<State>>,
+    state_ids: FxHashMap<Arc<State>, StateId>,
     all: FxHashMap<Key, Transition>,
     /// A direct-mapped cache of `all`, whose lookups are several times as fast. Its length is a power of two.
     recent: Vec<Transition>,
@@ -120,10 +121,13 @@ impl Transitions {
     }
 
     pub(super) fn intern(&mut self, state: State) -> StateId {
-        *self.state_ids.entry(state).or_insert_with_key(|state| {
-            self.states.push(state.clone());
-            self.states.len() as StateId - 1
-        })
+        if let Some(&id) = self.state_ids.get(&state) {
+            return id;
+        }
+        let (state, id) = (Arc::new(state), self.states.len() as StateId);
+        self.states.push(state.clone());
+        self.state_ids.insert(state, id);
+        id
     }
 
     /// Finds a transition among the recent ones. The trace does not say whether a block ends in `hbr`, but a
