@@ -27,6 +27,10 @@ pub(super) struct Mfc {
     barrier_ends: [u64; Tag::COUNT],
     /// The id of each list that will stall, and where it then resumes.
     cursors: Vec<(u64, ListCursor)>,
+    /// The id of each command under way, and the cycle at which it is to finish or stall.
+    ends: Vec<(u64, u64)>,
+    /// The cycle at which a command last did.
+    last_end: u64,
 }
 
 /// How many bus requests a transfer takes. A request moves bytes that lie in one 128-byte line at both ends,
@@ -40,13 +44,22 @@ fn requests(ls: LsAddr, ea: Ea, size: u32) -> u64 {
 
 impl Mfc {
     pub(super) fn new(spe: u32, bus: Arc<Mutex<Bus>>) -> Mfc {
-        Mfc { spe, bus, finish_times: [0; Tag::COUNT], barrier_ends: [0; Tag::COUNT], cursors: Vec::new() }
+        Mfc {
+            spe,
+            bus,
+            finish_times: [0; Tag::COUNT],
+            barrier_ends: [0; Tag::COUNT],
+            cursors: Vec::new(),
+            ends: Vec::new(),
+            last_end: 0,
+        }
     }
 
     /// Forgets the queue, as loading a program does.
     pub(super) fn reset(&mut self) {
         (self.finish_times, self.barrier_ends) = ([0; Tag::COUNT], [0; Tag::COUNT]);
         self.cursors.clear();
+        self.ends.clear();
     }
 
     /// The cycle at which an atomic command issued at `now` has its status. Only `getllar` waits for data.
@@ -85,6 +98,7 @@ impl Mfc {
             }
         } + COMMAND_LATENCY;
         self.finish_times[tag] = self.finish_times[tag].max(end);
+        self.ends.push((command.id, end));
         end
     }
 
@@ -124,9 +138,20 @@ impl Mfc {
         end
     }
 
-    /// Drops a list's cursor, which is left over if the program removed the stall from the list.
-    pub(super) fn completed(&mut self, command: &DmaCommand) {
+    /// The cycle at which `command`, which has just finished or stalled, was to do so. One that a stalled list
+    /// has held back is late, and goes straight after that list.
+    pub(super) fn stopped_at(&mut self, command: &DmaCommand) -> u64 {
+        if let Some(index) = self.ends.iter().position(|&(id, _)| id == command.id) {
+            self.last_end = self.last_end.max(self.ends.swap_remove(index).1);
+        }
+        self.last_end
+    }
+
+    /// The cycle at which `command` has finished.
+    pub(super) fn completed(&mut self, command: &DmaCommand) -> u64 {
+        // A list's cursor is left over if the program removed the stall from the list.
         self.cursors.retain(|&(id, _)| id != command.id);
+        self.stopped_at(command)
     }
 }
 

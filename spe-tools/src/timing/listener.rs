@@ -22,8 +22,9 @@ pub(crate) struct Batch<'a> {
 pub(crate) struct EventTiming {
     /// The cycles for which the event made the SPU wait. Mostly empty.
     pub(crate) cycles: Range<u64>,
-    /// The cycle at which the latest atomic command finishes.
-    pub(crate) atomic_end: u64,
+    /// If the event is that a command has finished or stalled, the cycle at which the model has it do so. The
+    /// simulator finishes an atomic command before that, and may finish another afterwards.
+    pub(crate) dma_end: u64,
     /// Whether the host may run next: after a stop, a library call or a write to an outbound mailbox.
     pub(crate) yields_to_host: bool,
 }
@@ -37,11 +38,6 @@ pub(crate) trait Listener: Send {
 
     /// Whether it must be given the current batch before `event`.
     fn needs_batch_before(&self, _event: &Event<'_>) -> bool {
-        false
-    }
-
-    /// Whether it shows when each transfer ends, so that none may move its data late.
-    fn needs_punctual_dma(&self) -> bool {
         false
     }
 

@@ -45,6 +45,8 @@ pub(crate) struct Model {
     waiting_for: Option<Stall>,
     /// The cycle at which the last atomic command has its status.
     atomic_status: u64,
+    /// The cycle at which the last command to finish or stall did so.
+    dma_end: u64,
     /// The cycles for which the SPE was stopped.
     stopped: u64,
     /// The count of instructions at the end of the last batch.
@@ -71,6 +73,7 @@ impl Model {
             counter: CycleCounter::default(),
             waiting_for: None,
             atomic_status: 0,
+            dma_end: 0,
             stopped: 0,
             flushed: 0,
         }
@@ -136,7 +139,11 @@ impl Model {
             Event::ChannelRead { channel: MFC_RD_ATOMIC_STAT, .. } => {
                 self.wait_until(self.atomic_status, Some(Stall::Atomic));
             }
-            Event::DmaCompleted(command) => self.mfc.completed(&command),
+            Event::DmaCompleted(command) if command.opcode.is_immediate() => {
+                self.dma_end = self.atomic_status
+            }
+            Event::DmaCompleted(command) => self.dma_end = self.mfc.completed(&command),
+            Event::ListStalled(command) => self.dma_end = self.mfc.stopped_at(&command),
             _ => {}
         }
     }
@@ -201,11 +208,8 @@ impl Observer for Model {
         {
             start_barrier.begin_program(before);
         }
-        let timing = EventTiming {
-            cycles: before..self.pipeline.now(),
-            atomic_end: self.atomic_status,
-            yields_to_host,
-        };
+        let timing =
+            EventTiming { cycles: before..self.pipeline.now(), dma_end: self.dma_end, yields_to_host };
         self.listeners.iter_mut().for_each(|listener| listener.event(spe, event, &timing));
         ControlFlow::Continue(())
     }
@@ -215,7 +219,7 @@ impl Observer for Model {
     }
 
     fn allows_late_dma(&self) -> bool {
-        !self.listeners.iter().any(|listener| listener.needs_punctual_dma())
+        true
     }
 
     fn completion_time(&mut self, spe: &View<'_>, command: &DmaCommand) -> Option<u64> {

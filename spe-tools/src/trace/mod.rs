@@ -1,12 +1,13 @@
 //! Writes events in the Trace Event format, which Perfetto opens. They go to disk during the run.
 
+mod piece;
 mod track;
 
-use std::fmt::Arguments;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::sync::Mutex;
 
+use self::piece::Piece;
 pub(crate) use self::track::Track;
 use crate::output_file::{OutputFile, WriteError};
 use crate::{lock, say};
@@ -59,7 +60,8 @@ impl Trace {
         })
     }
 
-    fn write(&self, event: Arguments<'_>) {
+    /// Writes one event, given the pieces of its members in several parts.
+    fn write(&self, parts: &[&[Piece<'_>]]) {
         let mut writer = lock(&self.0);
         let Some(writer) =
             writer.as_mut().filter(|writer| writer.bytes < writer.limit && writer.failure.is_none())
@@ -67,9 +69,10 @@ impl Trace {
             return;
         };
         writer.text.clear();
-        let separator = if writer.bytes == 0 { "" } else { ",\n" };
-        let written = write!(writer.text, "{separator}{{{event}}}")
-            .and_then(|()| writer.events.write_all(&writer.text));
+        writer.text.extend_from_slice(if writer.bytes == 0 { b"{" } else { b",\n{" });
+        parts.iter().copied().flatten().for_each(|piece| piece.append_to(&mut writer.text));
+        writer.text.push(b'}');
+        let written = writer.events.write_all(&writer.text);
         writer.bytes += writer.text.len() as u64;
         writer.failure = written.err();
     }

@@ -1,6 +1,6 @@
 //! Turns the events of one SPE into spans and marks of the trace.
 
-use std::fmt::{self, Arguments, Display};
+use std::fmt::Display;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -14,22 +14,14 @@ use spe_sim::internal::Area;
 use spe_sim::{Direction, DmaCommand, Event, View};
 
 use super::Trace;
-use crate::timing::{CYCLES_PER_SECOND, EventTiming, Listener};
-
-/// A cycle, displayed as the format's timestamp: microseconds with three decimals.
-struct Time(u64);
-
-impl Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let nanoseconds = (self.0 as f64 * (1e9 / CYCLES_PER_SECOND)) as u64;
-        write!(f, "{}.{:03}", nanoseconds / 1000, nanoseconds % 1000)
-    }
-}
+use super::piece::Piece::{self, Decimal, Hex, Other, Text, Time};
+use crate::timing::{EventTiming, Listener};
 
 /// The trace of one SPE, which the format calls a process.
 pub(crate) struct Track {
     trace: Arc<Trace>,
-    process: u32,
+    /// The members that name its process and thread in each event.
+    owner: String,
     in_span: bool,
     /// The id of each unfinished command, and the bytes that it has moved.
     moved: Vec<(u64, u64)>,
@@ -38,69 +30,69 @@ pub(crate) struct Track {
 impl Track {
     pub(crate) fn new(trace: &Arc<Trace>, name: &str) -> Track {
         let process = trace.add_track();
-        let track = Track { trace: trace.clone(), process, in_span: false, moved: Vec::new() };
+        let owner = format!(r#""pid":{process},"tid":{process}"#);
+        let track = Track { trace: trace.clone(), owner, in_span: false, moved: Vec::new() };
         for (kind, name) in [("process_name", name), ("thread_name", "SPU")] {
-            track.write('M', kind, 0, format_args!(r#""args":{{"name":{}}}"#, Value::from(name)));
+            track.write("M", &[Text(kind)], 0, &[], &[Text(r#""name":"#), Other(&Value::from(name))]);
         }
         track
     }
 
-    /// Writes one event. `name` must need no JSON escapes.
-    fn write(&self, phase: char, name: impl Display, cycle: u64, rest: Arguments<'_>) {
-        let (process, time) = (self.process, Time(cycle));
-        self.trace.write(format_args!(
-            r#""ph":"{phase}","name":"{name}","pid":{process},"tid":{process},"ts":{time},{rest}"#
-        ));
+    /// Writes one event. `name` must need no JSON escapes, and each of the further `members` ends in a comma.
+    fn write(
+        &self,
+        phase: &str,
+        name: &[Piece<'_>],
+        cycle: u64,
+        members: &[Piece<'_>],
+        arguments: &[Piece<'_>],
+    ) {
+        let head = [Text(r#""ph":""#), Text(phase), Text(r#"","name":""#)];
+        let place = [Text(r#"","#), Text(&self.owner), Text(r#","ts":"#), Time(cycle), Text(",")];
+        self.trace.write(&[&head, name, &place, members, &[Text(r#""args":{"#)], arguments, &[Text("}")]]);
     }
 
     /// Ends the SPU's current span, and begins a new one if `name` is given.
     fn switch_span(&mut self, name: Option<&str>, cycle: u64, pc: LsAddr) {
         if std::mem::replace(&mut self.in_span, name.is_some()) {
-            let (process, time) = (self.process, Time(cycle));
-            self.trace.write(format_args!(r#""ph":"E","pid":{process},"tid":{process},"ts":{time}"#));
+            self.trace.write(&[&[Text(r#""ph":"E","#), Text(&self.owner), Text(r#","ts":"#), Time(cycle)]]);
         }
         if let Some(name) = name {
-            self.write(
-                'B',
-                name,
-                cycle,
-                format_args!(r#""cat":"spu","args":{{"cycle":{cycle},"pc":"{pc:#x}"}}"#),
-            );
+            let arguments =
+                [Text(r#""cycle":"#), Decimal(cycle), Text(r#","pc":""#), Hex(pc.0.into()), Text("\"")];
+            self.write("B", &[Text(name)], cycle, &[Text(r#""cat":"spu","#)], &arguments);
         }
     }
 
     fn mark(&self, name: impl Display, category: &str, cycle: u64, value: u32) {
+        let members = [Text(r#""cat":""#), Text(category), Text(r#"","s":"t","#)];
         self.write(
-            'i',
-            name,
+            "i",
+            &[Other(&name)],
             cycle,
-            format_args!(r#""cat":"{category}","s":"t","args":{{"value":"{value:#x}"}}"#),
+            &members,
+            &[Text(r#""value":""#), Hex(value.into()), Text("\"")],
         );
     }
 
     /// Writes the beginning or end of a command. Perfetto puts spans of one name in one row, so they are
     /// named by tag.
-    fn transfer(&self, phase: char, command: &DmaCommand, cycle: u64, arguments: Arguments<'_>) {
-        let rest =
-            format_args!(r#""cat":"dma","id2":{{"local":"{:#x}"}},"args":{{{arguments}}}"#, command.id);
-        if command.opcode.is_immediate() {
-            self.write(phase, "atomic", cycle, rest);
-        } else {
-            self.write(phase, format_args!("tag {}", command.tag), cycle, rest);
-        }
+    fn transfer(&self, phase: &str, command: &DmaCommand, cycle: u64, arguments: &[Piece<'_>]) {
+        let name: &[Piece<'_>] = match command.opcode.is_immediate() {
+            true => &[Text("atomic")],
+            false => &[Text("tag "), Decimal(command.tag.0.into())],
+        };
+        let members = [Text(r#""cat":"dma","id2":{"local":""#), Hex(command.id), Text(r#""},"#)];
+        self.write(phase, name, cycle, &members, arguments);
     }
 }
 
 impl Listener for Track {
-    fn needs_punctual_dma(&self) -> bool {
-        true
-    }
-
     fn event(
         &mut self,
         spe: &View<'_>,
         event: &Event<'_>,
-        EventTiming { cycles: during, atomic_end, .. }: &EventTiming,
+        EventTiming { cycles: during, dma_end, .. }: &EventTiming,
     ) {
         let (now, pc) = (during.end, LsAddr(spe.pc()));
         match *event {
@@ -130,9 +122,18 @@ impl Listener for Track {
             Event::Loaded(_) => self.moved.clear(),
             Event::DmaIssued(command @ DmaCommand { opcode, ls, ea, .. }) => {
                 self.moved.push((command.id, 0));
-                let arguments =
-                    format_args!(r#""command":"{opcode}","ls":"{ls:#x}","ea":"{ea}","pc":"{pc:#x}""#);
-                self.transfer('b', &command, now, arguments);
+                let arguments = [
+                    Text(r#""command":""#),
+                    Other(&opcode),
+                    Text(r#"","ls":""#),
+                    Hex(ls.0.into()),
+                    Text(r#"","ea":""#),
+                    Hex(ea.0),
+                    Text(r#"","pc":""#),
+                    Hex(pc.0.into()),
+                    Text("\""),
+                ];
+                self.transfer("b", &command, now, &arguments);
             }
             Event::DmaMoved { command, ls, ea, size } => {
                 if let Some((_, bytes)) = self.moved.iter_mut().find(|(id, _)| *id == command.id) {
@@ -143,12 +144,11 @@ impl Listener for Track {
                     self.mark(format_args!("send to SPE {other}"), "mail", now, spe.word(ls.0));
                 }
             }
-            Event::ListStalled(command) => self.mark("list stall", "dma", now, command.tag.0),
+            Event::ListStalled(command) => self.mark("list stall", "dma", *dma_end, command.tag.0),
             Event::DmaCompleted(command) => {
                 let index = self.moved.iter().position(|(id, _)| *id == command.id);
                 let bytes = index.map_or(0, |index| self.moved.swap_remove(index).1);
-                let end = if command.opcode.is_immediate() { *atomic_end } else { now };
-                self.transfer('e', &command, end, format_args!(r#""bytes":{bytes}"#));
+                self.transfer("e", &command, *dma_end, &[Text(r#""bytes":"#), Decimal(bytes)]);
             }
             _ => {}
         }

@@ -43,6 +43,18 @@ fn it_shows_spans_transfers_and_mail_for_each_spe() {
 }
 
 #[test]
+fn a_transfer_ends_on_time_while_the_spu_computes() {
+    let compute = "il $9, 100; 1: ai $9, $9, -1; brnz $9, 1b";
+    let events = events("", &[&looping(400, &format!("transfer GET, 256; {compute}; await"))]);
+    let times = |phase| {
+        events.iter().filter(move |event| event["ph"] == phase).map(|event| event["ts"].as_f64().unwrap())
+    };
+    let cycles: Vec<_> = times("b").zip(times("e")).map(|(start, end)| (end - start) * 3200.0).collect();
+    assert_eq!(cycles.len(), 400);
+    assert!(cycles.iter().all(|cycles| (cycles - (280.0 + 2.0 * 18.0)).abs() < 4.0), "{cycles:?}");
+}
+
+#[test]
 fn at_its_limit_it_ends_early_and_is_still_whole() {
     let events = events("--trace-limit 1", &[&looping(10_000, "transfer GET, 128; await")]);
     assert!((5_000..15_000).contains(&events.len()), "{}", events.len());
