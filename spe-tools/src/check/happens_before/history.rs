@@ -187,10 +187,20 @@ impl History {
             page.host_records.retain(|record| record.overlap(number, span).is_none());
             let removed = before - page.transfers.len();
             // Another buffer on the page may still hold a flag that only `evicted` remembers.
-            if span.start <= number * PAGE_SIZE && (number + 1) * PAGE_SIZE <= span.end {
+            let is_blank =
+                page.transfers.is_empty() && page.host_records.is_empty() && page.evicted.is_empty();
+            if is_blank || span.start <= number * PAGE_SIZE && (number + 1) * PAGE_SIZE <= span.end {
                 *entry = None;
             }
             self.transfers -= removed;
+        }
+        // New buffers get new addresses for as long as possible, so tables would pile up.
+        let Span { start, end } = pages(span);
+        let numbers = start / PAGES_PER_TABLE..end.div_ceil(PAGES_PER_TABLE);
+        for table in self.low.iter_mut().take(numbers.end as usize).skip(numbers.start as usize) {
+            if table.iter().all(Option::is_none) {
+                *table = Table::new();
+            }
         }
     }
 }
