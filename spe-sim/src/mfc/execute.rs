@@ -114,8 +114,9 @@ impl Mfc {
     ) -> Result<Progress, Failure> {
         let command = entry.command;
         let count = command.size / 8;
+        let reports_elements = context.needs_elements(&command);
         loop {
-            if !context.is_observed() {
+            if !reports_elements {
                 entry.cursor = self.run_plain_elements(&command, direction, entry.cursor);
             }
             let ListCursor { index, ls: next_ls } = entry.cursor;

@@ -49,8 +49,8 @@ pub enum Completion {
 
 /// What an MFC needs from the rest of its SPE.
 pub(crate) trait MfcContext {
-    /// Whether any observer is attached.
-    fn is_observed(&self) -> bool;
+    /// Whether any observer needs an event for each element of `list`.
+    fn needs_elements(&self, list: &DmaCommand) -> bool;
 
     /// Tells the observers, if there are any.
     fn emit<'a>(&mut self, spu: &Spu, event: impl FnOnce() -> Event<'a>);

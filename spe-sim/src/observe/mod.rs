@@ -62,6 +62,12 @@ pub trait Observer: Any + Send {
         ControlFlow::Continue(())
     }
 
+    /// Whether it needs an [`Event::DmaMoved`] for each element of `list`, which is about to run.
+    #[doc(hidden)]
+    fn needs_elements(&self, _list: &DmaCommand) -> bool {
+        true
+    }
+
     /// The simulated time in cycles, from an observer that keeps it. The decrementer and DMA then follow
     /// this clock, which must reach the time of each [`Event::IdleUntil`]. The SPEs of a system that have
     /// clocks take turns, earliest first, and one that is started or woken joins the others' time.

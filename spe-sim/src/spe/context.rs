@@ -168,8 +168,8 @@ impl Context {
 // The methods that seem to call themselves call the inherent ones of the same names, above and in `time.rs`.
 impl MfcContext for Context {
     #[inline]
-    fn is_observed(&self) -> bool {
-        self.is_observed()
+    fn needs_elements(&self, list: &DmaCommand) -> bool {
+        self.observers.iter().any(|observer| observer.needs_elements(list))
     }
 
     #[inline]

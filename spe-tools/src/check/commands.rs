@@ -8,17 +8,17 @@ use super::finding::{Finding, Kind};
 use super::happens_before::GetPurpose;
 use super::queue::mark_in_shadow;
 use super::spans::local;
-use super::transfer::{Footprint, Origin, Transfer, unread_elements};
+use super::transfer::{Bounds, Footprint, Origin, Transfer, unread_elements};
 
 impl Checker {
+    #[inline(never)]
     pub(super) fn issue(&mut self, spe: &View<'_>, command: &DmaCommand) {
         self.evict_if_full();
-        let origin = self.new_origin(spe, command);
-        self.check_parameters(spe, &origin);
-        if self.updates.concerns(&origin) {
-            self.check_update(spe, &origin);
+        let mut transfer = self.new_transfer(spe, command);
+        self.check_parameters(spe, &transfer.origin);
+        if self.updates.concerns(&transfer.origin) {
+            self.check_update(spe, &transfer.origin);
         }
-        let transfer = self.queue.new_transfer(origin);
         if !transfer.origin.is_get() && transfer.is_ordered() {
             // This put is fenced, so an SPE that sees its data may rely on every command that it waits for.
             let earlier = self.queue.transfers.iter().filter(|earlier| transfer.follows(earlier));
@@ -27,23 +27,25 @@ impl Checker {
         if transfer.origin.is_list() {
             return self.read_list(spe, transfer);
         }
-        let footprint = Footprint::of(&transfer.origin);
-        self.begin(spe, transfer, footprint);
+        transfer.footprint.add_command(&transfer.origin);
+        self.begin(spe, transfer);
     }
 
     pub(super) fn resume_list(&mut self, spe: &View<'_>, command: DmaCommand) {
         self.retire_until_stalls(command.tag.mask());
         if let Some(index) = self.queue.position(&command) {
-            let list = self.queue.transfers.remove(index);
-            let origin = Origin::new(command, list.origin.place.clone(), self.timeline.issue());
-            self.read_list(spe, Transfer { origin, has_stalled: false, ..list });
+            let mut list = self.queue.transfers.remove(index);
+            list.origin = Origin::new(command, list.origin.place.clone(), self.timeline.issue());
+            list.has_stalled = false;
+            self.read_list(spe, list);
         }
     }
 
     /// Reads a list's elements up to its next stall, and starts to track their memory.
-    fn read_list(&mut self, spe: &View<'_>, mut list: Transfer) {
+    #[inline(never)]
+    fn read_list(&mut self, spe: &View<'_>, mut list: Box<Transfer>) {
         let command = *list.command();
-        let mut footprint = Footprint::default();
+        list.footprint.clear();
         if let Some(mut cursor) = list.cursor {
             let remainder = unread_elements(&cursor, &command);
             let list_is_being_fetched = self.queue.transfers.iter().any(|get| {
@@ -53,9 +55,7 @@ impl Checker {
                     && get.footprint.data.within(remainder.clone()).next().is_some()
             });
             if !list_is_being_fetched {
-                let overwritten;
-                (footprint, overwritten) = Footprint::of_list(spe, &command, &mut cursor);
-                if let Some(address) = overwritten {
+                if let Some(address) = list.footprint.add_list(spe, &command, &mut cursor) {
                     self.report((Kind::ListChanged, command.pc, Some(command.pc)), |_| {
                         Finding::new(Kind::ListChanged, list.origin.side(""))
                             .note(format!(
@@ -67,7 +67,7 @@ impl Checker {
             }
             list.cursor = (!list_is_being_fetched).then_some(cursor);
         }
-        self.begin(spe, list, footprint);
+        self.begin(spe, list);
     }
 
     #[inline]
@@ -75,12 +75,13 @@ impl Checker {
         let Some(index) = self.queue.position(command) else { return };
         let transfer = &self.queue.transfers[index];
         // All that a put or a list uses was recorded when it was issued.
-        let Transfer { origin, cursor, .. } = transfer;
+        let Transfer { origin, cursor, .. } = &**transfer;
         if origin.is_atomic() || cursor.is_none() || (origin.is_get() && !origin.is_list()) {
             self.follow_move(spe, index, ls, ea, size);
         }
     }
 
+    #[inline(never)]
     fn follow_move(&mut self, spe: &View<'_>, index: usize, ls: LsAddr, ea: Ea, size: u32) {
         let transfer = &self.queue.transfers[index];
         if transfer.origin.is_atomic() {
@@ -102,19 +103,31 @@ impl Checker {
         } else if transfer.cursor.is_none() {
             let mut element = Footprint::default();
             element.add(ls, ea, size);
-            let list = self.queue.transfers.remove(index);
-            self.begin(spe, list, element);
+            let mut list = self.queue.transfers.remove(index);
+            self.check_part(spe, &list, &element, &element.bounds());
+            list.footprint.add(ls, ea, size);
+            list.bounds = list.footprint.bounds();
+            mark_in_shadow(&self.shadow, &list);
+            self.queue.insert(list);
         }
     }
 
-    /// Checks `part`, the memory that `transfer` uses from now on, and inserts the transfer into the queue.
+    /// Checks the footprint of `transfer`, and inserts the transfer into the queue.
     #[inline(always)]
-    fn begin(&mut self, spe: &View<'_>, mut transfer: Transfer, part: Footprint) {
-        let bounds = part.bounds();
-        if self.queue.may_conflict(&transfer.origin, &bounds) {
-            self.check_order(spe, &transfer, &part);
+    fn begin(&mut self, spe: &View<'_>, mut transfer: Box<Transfer>) {
+        transfer.bounds = transfer.footprint.bounds();
+        self.check_part(spe, &transfer, &transfer.footprint, &transfer.bounds);
+        mark_in_shadow(&self.shadow, &transfer);
+        self.queue.insert(transfer);
+    }
+
+    /// Checks `part`, memory within `bounds` that `transfer` uses from now on.
+    #[inline(always)]
+    fn check_part(&mut self, spe: &View<'_>, transfer: &Transfer, part: &Footprint, bounds: &Bounds) {
+        if self.queue.may_conflict(transfer, bounds) {
+            self.check_order(spe, transfer, part);
         }
-        self.check_sharing(spe, &transfer.origin, &part);
+        self.check_sharing(spe, &transfer.origin, part);
         self.check_variable(spe, &transfer.origin, &bounds.data);
         for span in part.data.iter() {
             if transfer.origin.is_get() {
@@ -123,14 +136,5 @@ impl Checker {
                 self.check_initialised(spe, &transfer.origin, span);
             }
         }
-        if transfer.cursor.is_some() {
-            (transfer.footprint, transfer.bounds) = (part, bounds);
-        } else {
-            part.data.iter().for_each(|span| transfer.footprint.data.insert(span.clone()));
-            part.main.iter().for_each(|span| transfer.footprint.main.insert(span.clone()));
-            transfer.bounds = transfer.footprint.bounds();
-        }
-        mark_in_shadow(&self.shadow, &transfer);
-        self.queue.insert(transfer);
     }
 }

@@ -35,6 +35,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use spe_abi::calls::LibraryCall;
+use spe_isa::channel::MFC_CMD;
 use spe_isa::{Instruction, LsAddr};
 use spe_sim::internal::ProbeSet;
 use spe_sim::{DmaCommand, Event, Observer, Spe, Stop, View};
@@ -219,37 +220,9 @@ impl Checker {
         self.stop_requested &= kind != Kind::StackOverflow;
     }
 
-    fn take_stop_request(&mut self) -> ControlFlow<()> {
-        if std::mem::take(&mut self.stop_requested) {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    }
-}
-
-/// Whether the library call that has just been made with `stop code` only writes to a file.
-fn only_writes_file(spe: &View<'_>, code: u16) -> bool {
-    LibraryCall::decode(code, spe.word(spe.pc())).is_some_and(LibraryCall::only_writes_file)
-}
-
-impl Observer for Checker {
-    fn needs_instructions(&self) -> bool {
-        true
-    }
-
-    fn probes(&self) -> Option<ProbeSet> {
-        Some(ProbeSet::All)
-    }
-
-    fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
-        if self.definedness.is_some() {
-            self.check_values(spe, instruction);
-        }
-        self.check_instruction(spe, instruction)
-    }
-
-    fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
+    /// Follows any event but the four that every command has. Keeping these out of line makes those cheap.
+    #[inline(never)]
+    fn follow_event(&mut self, spe: &View<'_>, event: &Event<'_>) {
         match *event {
             Event::Loaded(image) => {
                 self.load_queue(image);
@@ -299,16 +272,59 @@ impl Observer for Checker {
             Event::ChannelRead { channel, value } => self.read_channel(spe, channel, value),
             Event::ChannelCounted { channel, count } => self.count_channel(spe, channel, count),
             Event::ChannelWritten { channel, value } => self.write_channel(spe, channel, value),
-            Event::DmaIssued(ref command) => self.issue(spe, command),
-            Event::DmaMoved { ref command, ls, ea, size } => self.moved(spe, command, ls, ea, size),
             Event::ListStalled(command) => self.queue.note_stall(&command),
             Event::ListResumed(command) => self.resume_list(spe, command),
-            Event::DmaCompleted(ref command) => self.queue.note_completion(command),
             _ => {}
         }
+    }
+
+    fn take_stop_request(&mut self) -> ControlFlow<()> {
+        if std::mem::take(&mut self.stop_requested) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+}
+
+/// Whether the library call that has just been made with `stop code` only writes to a file.
+fn only_writes_file(spe: &View<'_>, code: u16) -> bool {
+    LibraryCall::decode(code, spe.word(spe.pc())).is_some_and(LibraryCall::only_writes_file)
+}
+
+impl Observer for Checker {
+    fn needs_instructions(&self) -> bool {
+        true
+    }
+
+    fn probes(&self) -> Option<ProbeSet> {
+        Some(ProbeSet::All)
+    }
+
+    fn instruction(&mut self, spe: &View<'_>, instruction: Instruction) -> ControlFlow<()> {
+        if self.definedness.is_some() {
+            self.check_values(spe, instruction);
+        }
+        self.check_instruction(spe, instruction)
+    }
+
+    fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
+        match *event {
+            Event::ChannelWritten { channel: MFC_CMD, .. } => {}
+            Event::DmaIssued(ref command) => self.issue(spe, command),
+            Event::DmaMoved { ref command, ls, ea, size } => self.moved(spe, command, ls, ea, size),
+            Event::DmaCompleted(ref command) => self.queue.note_completion(command),
+            _ => self.follow_event(spe, event),
+        }
         self.collect_host_races();
-        self.check_values_of_event(spe, event);
+        if self.definedness.is_some() {
+            self.check_values_of_event(spe, event);
+        }
         self.take_stop_request()
+    }
+
+    fn needs_elements(&self, list: &DmaCommand) -> bool {
+        self.definedness.is_some() || self.queue.follows_elements(list)
     }
 
     fn completion_time(&mut self, spe: &View<'_>, command: &DmaCommand) -> Option<u64> {

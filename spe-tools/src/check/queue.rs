@@ -8,14 +8,14 @@ use spe_sim::{DmaCommand, Ea, Image, View};
 
 use super::Checker;
 use super::shadow::Shadow;
-use super::spans::{Spans, local, overlap};
+use super::spans::{Span, Spans, local, overlap};
 use super::transfer::{Bounds, Extent, Footprint, Origin, Transfer};
 use crate::dma_list::ListCursor;
 
 /// A program need never wait for a tag. Beyond this many transfers, the oldest are assumed to be complete.
 const MAX_TRANSFERS: usize = 64;
 /// A set of transfers, with a bit for each index in the queue.
-type TransferSet = u128;
+type TransferSet = u64;
 
 /// A read of `MFC_RdTagStat`.
 #[derive(Clone, Copy)]
@@ -37,13 +37,21 @@ pub(super) struct Request {
 #[derive(Default)]
 pub(super) struct Queue {
     /// Oldest first.
-    pub(super) transfers: Vec<Transfer>,
-    /// For each tag that is in use, its bit in a mask and the extent of its transfers. Streams seldom overlap
-    /// these, which saves comparing a new command with each transfer.
-    extents: Vec<(u32, Extent)>,
-    /// The records of retired commands, to be used again if nothing else refers to them. A program with overlays
-    /// has none, since only a new record looks for the overlay.
-    spare: Option<Vec<Arc<Origin>>>,
+    #[allow(clippy::vec_box, reason = "they are large, and move between here and `spare` at every command")]
+    pub(super) transfers: Vec<Box<Transfer>>,
+    /// For each tag, the extent of its transfers. Streams seldom overlap these, which saves comparing a new command
+    /// with each transfer.
+    extents: [Extent; Tag::COUNT],
+    /// A bit for each extent that is not empty.
+    busy_tags: u32,
+    /// How many transfers bypass the queue. They count in the extent of the tag in their parameters.
+    atomics: u32,
+    /// Retired records, to be used again if nothing else refers to them. A program with overlays has none, since
+    /// only a new record looks for the overlay.
+    #[allow(clippy::vec_box, reason = "as for `transfers`")]
+    spare: Option<Vec<Box<Transfer>>>,
+    /// Room for `clear_footprints` to work in.
+    cleared: Spans,
     pub(super) next_id: u64,
     tag_barriers: [u64; Tag::COUNT],
     queue_barrier: u64,
@@ -58,50 +66,73 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    /// Makes the record of a new command, with the fences and barriers that order it.
+    /// Gives a new command the fences and barriers that order it.
     #[inline]
-    pub(super) fn new_transfer(&mut self, origin: Arc<Origin>) -> Transfer {
-        let DmaCommand { id, opcode, tag, .. } = origin.command;
+    fn order(&mut self, transfer: &mut Transfer) {
+        let DmaCommand { id, opcode, tag, .. } = transfer.origin.command;
         self.next_id = id + 1;
-        let (mut after_in_tag, mut after_in_queue) = (0, 0);
-        if !origin.is_immediate() {
-            let tag_barrier = &mut self.tag_barriers[tag.index()];
-            let order = opcode.order();
+        (transfer.tag_bit, transfer.after_in_tag, transfer.after_in_queue) = (0, 0, 0);
+        if !transfer.origin.is_immediate() {
+            let (tag_barrier, order) = (&mut self.tag_barriers[tag.index()], opcode.order());
             match order {
                 DmaOrder::TagBarrier => *tag_barrier = id,
                 DmaOrder::QueueBarrier => self.queue_barrier = id,
                 _ => {}
             }
-            after_in_tag = if order == DmaOrder::Fence { id } else { *tag_barrier };
-            after_in_queue = self.queue_barrier;
-        }
-        Transfer {
-            cursor: Some(ListCursor::new(&origin.command)),
-            tag_bit: if origin.is_immediate() { 0 } else { tag.mask() },
-            origin,
-            footprint: Footprint::default(),
-            bounds: Bounds::default(),
-            after_in_tag,
-            after_in_queue,
-            has_stalled: false,
-            has_completed: false,
+            transfer.tag_bit = tag.mask();
+            transfer.after_in_tag = if order == DmaOrder::Fence { id } else { *tag_barrier };
+            transfer.after_in_queue = self.queue_barrier;
         }
     }
 
-    /// Whether a command within `bounds` may conflict with any transfer.
-    #[inline]
-    pub(super) fn may_conflict(&self, command: &Origin, bounds: &Bounds) -> bool {
-        self.extents.iter().any(|(_, extent)| extent.may_conflict(command, bounds))
+    /// Whether the part of `new` within `bounds` may conflict with any transfer that it does not wait for.
+    #[inline(always)]
+    pub(super) fn may_conflict(&self, new: &Transfer, bounds: &Bounds) -> bool {
+        let follows_its_tag = new.after_in_tag + 1 == self.next_id && self.atomics == 0;
+        let mut tags = if follows_its_tag { self.busy_tags & !new.tag_bit } else { self.busy_tags };
+        while tags != 0 {
+            if self.extents[tags.trailing_zeros() as usize].may_conflict(&new.origin, bounds) {
+                return true;
+            }
+            tags &= tags - 1;
+        }
+        false
     }
 
-    #[inline]
-    pub(super) fn insert(&mut self, transfer: Transfer) {
-        extend(&mut self.extents, &transfer);
-        let id = transfer.command().id;
+    #[inline(always)]
+    pub(super) fn insert(&mut self, transfer: Box<Transfer>) {
+        let &DmaCommand { id, tag, .. } = transfer.command();
+        self.extents[tag.index()].add(&transfer.origin, &transfer.bounds);
+        self.busy_tags |= tag.mask();
+        self.atomics += u32::from(transfer.tag_bit == 0);
         if id + 1 == self.next_id {
             return self.transfers.push(transfer);
         }
         self.transfers.insert(self.transfers.partition_point(|other| other.command().id < id), transfer);
+    }
+
+    /// Removes the transfers in `chosen`, and shrinks their tags' extents.
+    fn remove(&mut self, chosen: TransferSet) {
+        let (mut bits, mut tags) = (chosen, 0);
+        let is_chosen = |_: &mut _| {
+            let bit = bits & 1;
+            bits >>= 1;
+            bit != 0
+        };
+        for retired in self.transfers.extract_if(.., is_chosen) {
+            let tag = retired.command().tag;
+            tags |= tag.mask();
+            self.extents[tag.index()] = Extent::default();
+            self.atomics -= u32::from(retired.tag_bit == 0);
+            if let Some(spare) = &mut self.spare {
+                spare.push(retired);
+            }
+        }
+        self.busy_tags &= !tags;
+        for kept in self.transfers.iter().filter(|kept| kept.command().tag.mask() & tags != 0) {
+            self.extents[kept.command().tag.index()].add(&kept.origin, &kept.bounds);
+            self.busy_tags |= kept.command().tag.mask();
+        }
     }
 
     pub(super) fn note_request(&mut self, condition: TagRequest) {
@@ -126,22 +157,17 @@ impl Queue {
         }
     }
 
+    /// Whether the elements of `list` are recorded only as they move.
+    pub(super) fn follows_elements(&self, list: &DmaCommand) -> bool {
+        self.position(list).is_some_and(|index| self.transfers[index].cursor.is_none())
+    }
+
     #[inline]
     pub(super) fn note_completion(&mut self, command: &DmaCommand) {
         if let Some(index) = self.position(command) {
             self.transfers[index].has_completed = true;
         }
     }
-}
-
-/// Adds `transfer` to the extent of its tag.
-#[inline]
-fn extend(extents: &mut Vec<(u32, Extent)>, transfer: &Transfer) {
-    let index = extents.iter().position(|&(tag_bit, _)| tag_bit == transfer.tag_bit).unwrap_or_else(|| {
-        extents.push((transfer.tag_bit, Extent::default()));
-        extents.len() - 1
-    });
-    extents[index].1.add(&transfer.origin, &transfer.bounds);
 }
 
 /// Whether it is a signal or a small ordered put. A reply from its receiver shows that such a put is
@@ -154,7 +180,7 @@ fn is_notification(transfer: &Transfer) -> bool {
         && (opcode.kind() == Some(CommandKind::Signal) || opcode.order() != DmaOrder::Unordered)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn mark_in_shadow(shadow: &Shadow, transfer: &Transfer) {
     for span in transfer.footprint.data.iter() {
         if transfer.origin.is_get() { shadow.mark_get(local(span)) } else { shadow.mark_put(local(span)) }
@@ -163,18 +189,31 @@ pub(super) fn mark_in_shadow(shadow: &Shadow, transfer: &Transfer) {
 }
 
 impl Checker {
-    /// The record of a command that is being issued.
-    #[inline]
-    pub(super) fn new_origin(&mut self, spe: &View<'_>, command: &DmaCommand) -> Arc<Origin> {
-        let times = self.timeline.issue();
-        if let Some(mut spare) = self.queue.spare.as_mut().and_then(Vec::pop)
-            && let Some(origin) = Arc::get_mut(&mut spare)
-        {
-            origin.reuse(command, times);
-            origin.place.move_to(command.pc, self.shadow.calls().return_addresses());
-            return spare;
-        }
-        Origin::new(*command, self.place(spe, command.pc), times)
+    /// The record of a command that is being issued, with an empty footprint.
+    #[inline(always)]
+    pub(super) fn new_transfer(&mut self, spe: &View<'_>, command: &DmaCommand) -> Box<Transfer> {
+        let mut transfer = match self.queue.spare.as_mut().and_then(Vec::pop) {
+            Some(mut spare) => {
+                if let Some(origin) = Arc::get_mut(&mut spare.origin) {
+                    origin.reuse(command, self.timeline.issue());
+                    origin.place.move_to(command.pc, self.shadow.calls().return_addresses());
+                } else {
+                    spare.origin = self.new_origin(spe, command);
+                }
+                spare.footprint.clear();
+                (spare.has_stalled, spare.has_completed) = (false, false);
+                spare
+            }
+            None => Box::new(Transfer::new(self.new_origin(spe, command))),
+        };
+        transfer.cursor = Some(ListCursor::new(command));
+        self.queue.order(&mut transfer);
+        transfer
+    }
+
+    #[inline(never)]
+    fn new_origin(&self, spe: &View<'_>, command: &DmaCommand) -> Arc<Origin> {
+        Origin::new(*command, self.place(spe, command.pc), self.timeline.issue())
     }
 
     /// Forgets the last program's transfers.
@@ -186,13 +225,14 @@ impl Checker {
     /// Clears the shadow marks of the transfers in `chosen`, and releases them to other
     /// SPEs.
     fn clear_footprints(&mut self, chosen: TransferSet) {
-        let mut cleared = Spans::default();
+        let mut cleared = std::mem::take(&mut self.queue.cleared);
+        cleared.clear();
         for (index, transfer) in self.queue.transfers.iter_mut().enumerate() {
             if chosen >> index & 1 != 0 {
-                let Transfer { footprint: Footprint { data, list, .. }, bounds, .. } = transfer;
-                for span in data.iter().chain(list.iter()) {
-                    cleared.insert(span.start & !15..span.end.next_multiple_of(16));
-                }
+                let Transfer { footprint: Footprint { data, list, .. }, bounds, .. } = &mut **transfer;
+                let mut clear = |span: &Span| cleared.insert(span.start & !15..(span.end + 15) & !15);
+                data.iter().for_each(&mut clear);
+                list.iter().for_each(&mut clear);
                 *bounds = Bounds::default();
                 self.timeline.release(&transfer.origin);
             }
@@ -205,6 +245,7 @@ impl Checker {
                 mark_in_shadow(&self.shadow, transfer);
             }
         }
+        self.queue.cleared = cleared;
     }
 
     /// Returns two sets: the transfers for which `is_known` holds, and those that any of them
@@ -226,20 +267,7 @@ impl Checker {
     fn remove(&mut self, chosen: TransferSet) {
         if chosen != 0 {
             self.clear_footprints(chosen);
-            let Queue { transfers, extents, spare, .. } = &mut self.queue;
-            let (mut bits, mut tags) = (chosen << 1, 0);
-            for retired in transfers.extract_if(.., |_| {
-                bits >>= 1;
-                bits & 1 != 0
-            }) {
-                tags |= retired.tag_bit;
-                if let Some(spare) = spare {
-                    spare.push(retired.origin);
-                }
-            }
-            let is_changed = |tag_bit: u32| tag_bit == 0 || tag_bit & tags != 0;
-            extents.retain(|&(tag_bit, _)| !is_changed(tag_bit));
-            transfers.iter().filter(|kept| is_changed(kept.tag_bit)).for_each(|kept| extend(extents, kept));
+            self.queue.remove(chosen);
         }
     }
 
@@ -255,7 +283,7 @@ impl Checker {
         self.clear_footprints(stalled);
         let lists =
             self.queue.transfers.iter_mut().enumerate().filter(|(index, _)| stalled >> index & 1 != 0);
-        lists.for_each(|(_, list)| list.footprint = Footprint::default());
+        lists.for_each(|(_, list)| list.footprint.clear());
         self.remove(before);
     }
 
@@ -267,7 +295,9 @@ impl Checker {
 
     /// [`Self::retire_acknowledged`], if a reply could have been written to local store without an event.
     pub(super) fn retire_silently_acknowledged(&mut self) {
-        if self.queue.transfers.iter().any(is_notification) && self.timeline.may_be_written_silently() {
+        if self.queue.transfers.iter().any(|transfer| is_notification(transfer))
+            && self.timeline.may_be_written_silently()
+        {
             self.retire_acknowledged();
         }
     }

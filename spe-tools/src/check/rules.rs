@@ -132,7 +132,7 @@ impl Checker {
                     .and(old.origin.side(" may be unfinished"))
                     .note(format!("both use {shared}"));
                 let fenced = later.iter().find(|other| other.follows(old) && other.tag_bit == new.tag_bit);
-                advise(finding, new, old, fenced)
+                advise(finding, new, old, fenced.map(|fenced| &**fenced))
             });
         }
     }
@@ -158,7 +158,7 @@ impl Checker {
     /// Reports each put that is unfinished when the program exits.
     pub(super) fn check_exit(&mut self, spe: &View<'_>) {
         self.retire_silently_acknowledged();
-        let is_unfinished_put = |put: &&Transfer| {
+        let is_unfinished_put = |put: &&Box<Transfer>| {
             put.tag_bit != 0 && !put.origin.is_get() && put.footprint.main.iter().next().is_some()
         };
         let puts: Vec<_> =

@@ -14,13 +14,14 @@ use super::transfer::{Footprint, Origin};
 
 impl Checker {
     /// Checks and records `part`, the memory that `new` uses.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_sharing(&mut self, spe: &View<'_>, new: &Arc<Origin>, part: &Footprint) {
         if self.timeline.is_recording() {
             self.record(spe, new, part);
         }
     }
 
+    #[inline(never)]
     fn record(&mut self, spe: &View<'_>, new: &Arc<Origin>, part: &Footprint) {
         for conflict in self.timeline.record(spe, new, part) {
             match conflict {
@@ -32,11 +33,16 @@ impl Checker {
     }
 
     /// Reports the races that the host's accesses have run into, on its own threads.
-    #[inline]
+    #[inline(always)]
     pub(super) fn collect_host_races(&mut self) {
-        if let Some(races) = self.timeline.take_host_races() {
-            races.into_iter().for_each(|race| self.report_host_race(race));
+        if self.timeline.has_host_races() {
+            self.report_host_races();
         }
+    }
+
+    #[cold]
+    fn report_host_races(&mut self) {
+        self.timeline.take_host_races().into_iter().for_each(|race| self.report_host_race(race));
     }
 
     #[cold]

@@ -29,22 +29,10 @@ pub(super) fn overlap(a: &Span, b: &Span) -> bool {
     a.start < b.end && b.start < a.end
 }
 
-/// Widens `hull` to contain `span`.
-#[inline(always)]
-pub(super) fn widen(hull: &mut Span, span: &Span) {
-    if hull.start == hull.end {
-        *hull = span.clone();
-    } else if span.start < span.end {
-        *hull = hull.start.min(span.start)..hull.end.max(span.end);
-    }
-}
-
 impl Spans {
-    /// The set that holds only `span`.
     #[inline]
-    pub(super) fn of(span: Span) -> Spans {
-        let count = usize::from(span.start < span.end);
-        Spans(SmallVec::from_buf_and_len([span], count))
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
     }
 
     #[inline]
@@ -56,10 +44,6 @@ impl Spans {
                 _ => self.0.push(new),
             }
         }
-    }
-
-    pub(super) fn reserve(&mut self, count: usize) {
-        self.0.reserve(count);
     }
 
     fn insert_earlier(&mut self, mut new: Span) {

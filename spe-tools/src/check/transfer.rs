@@ -8,7 +8,7 @@ use spe_sim::{Direction, DmaCommand, Ea, View};
 
 use super::backtrace::{Place, Side};
 use super::happens_before::Times;
-use super::spans::{Span, Spans, overlap, span, widen};
+use super::spans::{Span, Spans, overlap, span};
 use crate::dma_list::{ELEMENT_BYTES, ListCursor};
 
 pub(super) const LINE: u32 = 128;
@@ -140,36 +140,63 @@ impl Bounds {
     }
 }
 
+/// The smallest range that contains some others. It overlaps nothing until one is added.
+#[derive(Clone, Copy)]
+struct Hull {
+    start: u64,
+    end: u64,
+}
+
+impl Default for Hull {
+    fn default() -> Hull {
+        Hull { start: u64::MAX, end: 0 }
+    }
+}
+
+impl Hull {
+    #[inline(always)]
+    fn add(&mut self, span: &Span) {
+        if span.start < span.end {
+            (self.start, self.end) = (self.start.min(span.start), self.end.max(span.end));
+        }
+    }
+
+    #[inline(always)]
+    fn overlaps(&self, span: &Span) -> bool {
+        self.start < span.end && span.start < self.end
+    }
+}
+
 /// Ranges that contain all that a group of transfers reads, and all that it writes.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Extent {
-    local_read: Span,
-    local_written: Span,
-    main_read: Span,
-    main_written: Span,
+    local_read: Hull,
+    local_written: Hull,
+    main_read: Hull,
+    main_written: Hull,
 }
 
 impl Extent {
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, command: &Origin, bounds: &Bounds) {
         let (local, main) = match command.is_get() {
             true => (&mut self.local_written, &mut self.main_read),
             false => (&mut self.local_read, &mut self.main_written),
         };
-        widen(local, &bounds.data);
-        widen(main, &bounds.main);
-        widen(&mut self.local_read, &bounds.list);
+        local.add(&bounds.data);
+        main.add(&bounds.main);
+        self.local_read.add(&bounds.list);
     }
 
     /// Whether `command` may use memory that the group writes, or write memory that it reads.
     #[inline]
     pub(super) fn may_conflict(&self, command: &Origin, bounds: &Bounds) -> bool {
-        overlap(&self.local_written, &bounds.data)
-            || overlap(&self.local_written, &bounds.list)
-            || overlap(&self.main_written, &bounds.main)
+        self.local_written.overlaps(&bounds.data)
+            || self.local_written.overlaps(&bounds.list)
+            || self.main_written.overlaps(&bounds.main)
             || match command.is_get() {
-                true => overlap(&self.local_read, &bounds.data),
-                false => overlap(&self.main_read, &bounds.main),
+                true => self.local_read.overlaps(&bounds.data),
+                false => self.main_read.overlaps(&bounds.main),
             }
     }
 }
@@ -180,7 +207,7 @@ impl Footprint {
         Bounds { data: self.data.bounds(), list: self.list.bounds(), main: self.main.bounds() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, ls: LsAddr, ea: Ea, size: u32) {
         let ls = ls.wrapped().0;
         let before_wrap = size.min(LS_SIZE - ls);
@@ -189,55 +216,56 @@ impl Footprint {
         self.main.insert(span(ea.0, size));
     }
 
-    /// The footprint of any command but a list.
     #[inline]
-    pub(super) fn of(origin: &Origin) -> Footprint {
-        let DmaCommand { opcode, ls, ea, size, .. } = origin.command;
-        if origin.moves_data() && !origin.is_atomic() && ls.0.saturating_add(size) <= LS_SIZE {
-            let (data, main) = (Spans::of(span(ls.0.into(), size)), Spans::of(span(ea.0, size)));
-            return Footprint { data, list: Spans::default(), main };
-        }
-        let mut footprint = Footprint::default();
-        if origin.is_atomic() {
-            footprint.add(LsAddr(ls.0 & !(LINE - 1)), Ea(ea.0 & !u64::from(LINE - 1)), LINE);
-        } else if origin.moves_data() {
-            footprint.add(ls, ea, size);
-        } else if opcode.kind() == Some(CommandKind::Zero) {
-            footprint.main.insert(span(ea.0, size));
-        }
-        footprint
+    pub(super) fn clear(&mut self) {
+        self.data.clear();
+        self.list.clear();
+        self.main.clear();
     }
 
-    /// Reads a list's elements up to its next stall, and returns their footprint. Also returns the address of
-    /// the first element that the list's own data overwrites before it is read.
-    pub(super) fn of_list(
+    /// Adds the memory of any command but a list.
+    #[inline]
+    pub(super) fn add_command(&mut self, origin: &Origin) {
+        let DmaCommand { opcode, ls, ea, size, .. } = origin.command;
+        if origin.is_atomic() {
+            self.add(LsAddr(ls.0 & !(LINE - 1)), Ea(ea.0 & !u64::from(LINE - 1)), LINE);
+        } else if origin.moves_data() {
+            self.add(ls, ea, size);
+        } else if opcode.kind() == Some(CommandKind::Zero) {
+            self.main.insert(span(ea.0, size));
+        }
+    }
+
+    /// Reads a list's elements up to its next stall, and adds their memory. Returns the address of the first
+    /// element that the list's own data overwrites before it is read.
+    pub(super) fn add_list(
+        &mut self,
         spe: &View<'_>,
         list: &DmaCommand,
         cursor: &mut ListCursor,
-    ) -> (Footprint, Option<LsAddr>) {
-        let (mut footprint, mut overwritten) = (Footprint::default(), None);
+    ) -> Option<LsAddr> {
+        let mut overwritten = None;
         let is_get = list.opcode.direction() == Some(Direction::Get);
         let unread = unread_elements(cursor, list);
-        footprint.main.reserve(((unread.end - unread.start) / u64::from(ELEMENT_BYTES)).min(64) as usize);
         let mut end = unread.start;
         while end < unread.end {
             let own = span(end, ELEMENT_BYTES);
             if is_get
-                && overlap(&footprint.data.bounds(), &own)
+                && overlap(&self.data.bounds(), &own)
                 && overwritten.is_none()
-                && footprint.data.within(own.clone()).next().is_some()
+                && self.data.within(own.clone()).next().is_some()
             {
                 overwritten = Some(cursor.address(list));
             }
             let element = cursor.read(spe, list);
-            footprint.add(element.ls, element.ea, element.size);
+            self.add(element.ls, element.ea, element.size);
             end = own.end;
             if element.stalls {
                 break;
             }
         }
-        footprint.list = Spans::of(unread.start..end);
-        (footprint, overwritten)
+        self.list.insert(unread.start..end);
+        overwritten
     }
 }
 
@@ -266,6 +294,22 @@ pub(super) struct Transfer {
 }
 
 impl Transfer {
+    pub(super) fn new(origin: Arc<Origin>) -> Transfer {
+        let (footprint, bounds, tag_bit, after_in_tag, after_in_queue) = Default::default();
+        let (cursor, has_stalled, has_completed) = (None, false, false);
+        Transfer {
+            origin,
+            footprint,
+            bounds,
+            tag_bit,
+            after_in_tag,
+            after_in_queue,
+            cursor,
+            has_stalled,
+            has_completed,
+        }
+    }
+
     pub(super) fn command(&self) -> &DmaCommand {
         &self.origin.command
     }

@@ -79,6 +79,7 @@ impl Checker {
     }
 
     /// Follows what `event` writes, and checks what a transfer reads.
+    #[inline(never)]
     pub(super) fn check_values_of_event(&mut self, spe: &View<'_>, event: &Event<'_>) {
         let Some(mut values) = self.definedness.take() else { return };
         let bytes = |ls: LsAddr, size: u32| ls.0..ls.0.saturating_add(size.min(LS_SIZE));

@@ -273,14 +273,16 @@ impl Timeline {
         gets.max_by_key(|get| get.origin.times.issued_at).map(|get| get.origin.clone())
     }
 
-    /// Takes the races with this SPE's commands that the host's accesses have run into.
-    #[inline]
-    pub(in crate::check) fn take_host_races(&self) -> Option<Vec<HostRace>> {
-        self.progress.has_host_races.load(Ordering::Acquire).then(|| {
-            let mut state = lock(&self.shared.state);
-            self.progress.has_host_races.store(false, Ordering::Release);
-            std::mem::take(&mut state.spes[self.slot.0].host.races)
-        })
+    /// Whether the host's accesses have run into races with this SPE's commands.
+    #[inline(always)]
+    pub(in crate::check) fn has_host_races(&self) -> bool {
+        self.progress.has_host_races.load(Ordering::Acquire)
+    }
+
+    pub(in crate::check) fn take_host_races(&self) -> Vec<HostRace> {
+        let mut state = lock(&self.shared.state);
+        self.progress.has_host_races.store(false, Ordering::Release);
+        std::mem::take(&mut state.spes[self.slot.0].host.races)
     }
 }
 
