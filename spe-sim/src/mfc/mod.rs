@@ -1,9 +1,9 @@
 //! The memory flow controller: the SPU's command queue, its ordering rules and its tag groups.
 //!
-//! [`Mfc::issue`] checks a command and queues it. [`Mfc::run_due`] runs it when its time and order allow, or
-//! [`Mfc::run_next_while_idle`] does if the SPU blocks first. Both call `execute`, which moves the data through
-//! the [`Dmac`]. Before all that comes one fast case, [`Mfc::try_fast_transfer`], for a plain transfer that
-//! nothing could delay or observe.
+//! [`Mfc::issue`] checks a command, and queues it unless it can run at once. [`Mfc::run_due`] runs it when its time
+//! and order allow, or [`Mfc::run_next_while_idle`] does if the SPU blocks first. All call `execute`, which moves the
+//! data through the [`Dmac`]. Before all that comes one fast case, [`Mfc::try_fast_transfer`], for a plain transfer
+//! that nothing could delay or observe.
 //!
 //! As on the chip, `getllar`, `putllc` and `putlluc` skip the queue, and a host's proxy commands have a way of
 //! their own, in `spe/problem_state.rs`, to a [`Dmac`].
@@ -84,6 +84,7 @@ pub(crate) trait MfcContext {
 }
 
 /// A command that has not finished.
+#[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub(crate) command: DmaCommand,
     kind: CommandKind,
@@ -287,7 +288,7 @@ impl Mfc {
         entry.after_in_queue = self.queue_barrier;
         entry.due = Self::choose_time(spu, context, &command, delay);
         if entry.due == 0 && self.queue.is_empty() && !context.has_fault() {
-            return self.run_entry(spu, context, entry, 0);
+            return self.run_entry(spu, context, &mut entry, 0);
         }
         let (index, due) = (self.queue.len(), entry.due);
         self.urgent_entries += u32::from(is_urgent);
@@ -388,9 +389,9 @@ impl Mfc {
     }
 
     fn run_queued(&mut self, spu: &Spu, context: &mut impl MfcContext, index: usize) {
-        let entry = self.queue.remove(index);
+        let mut entry = self.queue.remove(index);
         self.urgent_entries -= u32::from(entry.is_urgent);
-        self.run_entry(spu, context, entry, index);
+        self.run_entry(spu, context, &mut entry, index);
         self.find_earliest();
     }
 
@@ -402,22 +403,21 @@ impl Mfc {
 
     /// Runs a command. It goes into the queue at `index` if its list stalls, or if it can be retried.
     #[inline]
-    fn run_entry(&mut self, spu: &Spu, context: &mut impl MfcContext, mut entry: Entry, index: usize) {
-        let command = entry.command;
-        match self.execute(spu, context, &mut entry) {
-            Ok(Progress::Finished) => context.emit(spu, || Event::DmaCompleted(command)),
+    fn run_entry(&mut self, spu: &Spu, context: &mut impl MfcContext, entry: &mut Entry, index: usize) {
+        match self.execute(spu, context, entry) {
+            Ok(Progress::Finished) => context.emit(spu, || Event::DmaCompleted(entry.command)),
             Ok(Progress::Stalled) => {
                 if self.stalled_tags == 0 {
                     self.raised |= event::LIST_STALL;
                 }
-                self.stalled_tags |= command.tag.mask();
-                self.put_back(index, Entry { stalled: true, ..entry });
-                return context.emit(spu, || Event::ListStalled(command));
+                self.stalled_tags |= entry.command.tag.mask();
+                self.put_back(index, Entry { stalled: true, ..*entry });
+                return context.emit(spu, || Event::ListStalled(entry.command));
             }
             Err((element, error)) => {
-                context.raise_fault(command, element, error);
+                context.raise_fault(entry.command, element, error);
                 if error.class() == DmaErrorClass::Storage {
-                    return self.put_back(index, entry);
+                    return self.put_back(index, *entry);
                 }
             }
         }

@@ -45,12 +45,14 @@ const SPINS: u32 = 2;
 /// A host that has polled in vain this often during a hold is taken to be waiting.
 const HOST_POLLS: u32 = 16;
 
+/// The instruction that issues a put, and the magnitude of its size.
+type Site = (u32, u32);
+
 /// A put to bytes that the SPE has just got.
 #[derive(Clone)]
 pub(super) struct Update {
     bytes: Range<u64>,
-    /// The instruction that issues it, and the magnitude of its size.
-    site: (u32, u32),
+    site: Site,
     is_first_of_site: bool,
 }
 
@@ -71,7 +73,7 @@ pub(super) struct Updates {
     /// A ring.
     gets: [Range<u64>; RECENT_GETS],
     next_get: usize,
-    sites: FxHashSet<(u32, u32)>,
+    sites: FxHashSet<Site>,
     count: u64,
     hold: Hold,
 }
@@ -135,6 +137,8 @@ struct State {
     held: BTreeMap<u32, (Update, u64)>,
     /// How often each SPE has spun since the latest hold began.
     spins: BTreeMap<u32, u32>,
+    /// The sites at which several SPEs have been held together, each for bytes of its own.
+    private_sites: FxHashSet<Site>,
     /// The time of the holds that reached their limits.
     lost: Duration,
 }
@@ -208,6 +212,9 @@ impl HeldPuts {
             && !scheduler.is_host_waiting();
         if !may_start_more && !scheduler.is_any_runnable(&|id| !state.held.contains_key(&id) && !spins(id)) {
             let last = state.held.values().min_by_key(|(_, instructions)| *instructions)?.0.site;
+            if state.held.values().filter(|(held, _)| held.site == last).count() > 1 {
+                state.private_sites.insert(last);
+            }
             self.release(&mut state, |_, held| held.site == last);
         }
         state.held.contains_key(&id).then_some(state)
@@ -241,11 +248,14 @@ impl Channels {
                 return false;
             }
         }
-        let Some(update) = updates.recognise(command) else { return false };
+        let Some(mut update) = updates.recognise(command) else { return false };
+        let puts = &self.context.shared.environment.held_puts;
+        // An SPE that comes late to work in place would otherwise wait until the others had finished theirs.
+        update.is_first_of_site =
+            update.is_first_of_site && !lock(&puts.state).private_sites.contains(&update.site);
         // A seed passes turns between later gets and puts by itself.
         let is_held =
             update.is_first_of_site || (updates.count.is_power_of_two() && !self.context.takes_turns());
-        let puts = &self.context.shared.environment.held_puts;
         if is_held {
             updates.hold = Hold::Wanted(update);
         } else if puts.is_any_held.load(SeqCst) {

@@ -1,7 +1,8 @@
 //! Puts SPEs and host threads to sleep, detects deadlocks, and assigns turns.
 //!
 //! SPEs take turns under a seed, and also when observers keep their time: then the one whose clock is
-//! furthest behind goes next, so that what they do to each other happens in the order of simulated time.
+//! furthest behind goes next, so that what they do to each other happens in the order of simulated time. The
+//! [`TurnQueue`] chooses, and `spe/turn.rs` says when a turn ends.
 //!
 //! A thread that ends another's wait marks it as runnable before it can block itself. So when no thread is
 //! marked runnable, no wake-up is on its way either, and that is a deadlock.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use spe_isa::Instruction;
-use spe_sim::{DmaCommand, Event, Observer, Signal, Stop, System, View};
+use spe_sim::{DmaCommand, Ea, Event, Observer, Signal, Stop, System, View};
 
-use crate::rig::{Rig, await_block, late, on_both_engines, spawn, started, under_every_policy};
+use crate::rig::{Rig, await_block, exits, late, on_both_engines, spawn, started, under_every_policy};
 
 fn stop_if(condition: bool) -> ControlFlow<()> {
     if condition { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -134,6 +134,24 @@ fn a_breakpoint_in_a_hot_loop_stops_each_pass_and_leaves_local_store_alone() {
         assert_eq!(rig.ls_word(12), word);
         rig.spe.set_breakpoints(&[]);
         rig.pause();
+    });
+}
+
+#[test]
+fn under_a_clock_an_spe_that_polls_its_local_store_sees_a_put_soon() {
+    on_both_engines(|options| {
+        let system = System::new(options);
+        let poller = started(&system, "1: lqa $5, 0x4000; brz $5, 1b", [Ea(0); 2]);
+        let source =
+            "ila $6, 50000\n1: ai $6, $6, -1; brnz $6, 1b; stqa $3, 0x4000; dma PUT, 0x4000, 0x4000; wait";
+        let mut spes = [started(&system, source, [poller.handle().ls_ea(); 2]), poller];
+        for spe in &mut spes {
+            spe.observe(Box::new(Tracer::default()));
+            spe.enlist();
+        }
+        std::thread::scope(|scope| spes.iter_mut().for_each(|spe| _ = scope.spawn(|| exits(spe.run()))));
+        let [sent, seen] = spes.map(|mut spe| spe.take_observer::<Tracer>().unwrap().cycle);
+        assert!((sent - 1000..sent + sent / 25).contains(&seen), "sent at {sent}, seen at {seen}");
     });
 }
 

@@ -196,3 +196,24 @@ fn a_short_list_element_shifts_those_after_it_within_their_lines() {
     let resume = "rdch $9, $MFC_RdListStallStat; channel $MFC_WrListStallAck, 0";
     assert_eq!(list(0x8000_0010, resume) - list(0x8000_0080, resume), 16 * 18);
 }
+
+#[test]
+fn checking_changes_no_cycle_of_an_atomic_update() {
+    let update = "1: transfer GETLLAR, 128; rdch $9, $MFC_RdAtomicStat
+                     transfer PUTLLC, 128; rdch $9, $MFC_RdAtomicStat; brnz $9, 1b";
+    let [plain, checked, seeded] =
+        ["", "--check", "--seed 1"].map(|options| run_all(options, &[update; 2]).report(Format::Json));
+    assert!(plain == checked && plain == seeded);
+}
+
+#[test]
+fn many_small_transfers_take_the_same_cycles_on_both_engines_and_when_traced() {
+    let work = "il $20, 60; 7: ai $20, $20, -1; brnz $20, 7b";
+    let stream = looping(400, &format!("transfer GET, 128; transfer PUTF, 256, 1; {work}; await"));
+    let folder = tempfile::tempdir().unwrap();
+    let traced = format!("--trace {}", folder.path().join("trace.json").display());
+    let [compiled, interpreted, traced] = ["", "--engine interp", &traced]
+        .map(|options| run_all(options, &[stream.as_str(); 3]).report(Format::Json));
+    assert_eq!(compiled, interpreted);
+    assert_eq!(compiled, traced);
+}
