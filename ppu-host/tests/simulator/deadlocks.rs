@@ -1,12 +1,15 @@
 //! Deadlock reports: always when nobody can act, and never before.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
 use std::sync::{Barrier, mpsc};
-use std::thread;
 use std::time::Duration;
+use std::{env, thread};
 
 use ppu_host::{Awaited, Error, Result, Signal, Simulator, wait_all};
 
 use crate::support::{assert_fails, program};
+use crate::this_test;
 
 const A_WHILE: Duration = Duration::from_millis(30);
 
@@ -181,5 +184,24 @@ fn dropping_a_context_whose_callback_waits_for_ever_does_not_hang() -> Result<()
         drop(caller);
         assert_fails(receiver.recv().unwrap(), &["deadlock"]);
     }
+    Ok(())
+}
+
+#[test]
+fn an_spe_that_a_debugger_holds_is_no_deadlock() -> Result<()> {
+    if env::var_os("IS_CHILD").is_some() {
+        let spe = impatient()?.load(&program("out $3"))?;
+        spe.start(())?;
+        spe.outbound().recv()?;
+        return spe.wait()?.success();
+    }
+    let mut test = this_test("--debug");
+    let mut child = test.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(|line| line.unwrap());
+    assert!(lines.any(|line| line.contains("Program stopped")));
+    thread::sleep(5 * A_WHILE);
+    child.stdin.as_mut().unwrap().write_all(b"continue\n").unwrap();
+    assert!(lines.any(|line| line.contains("1 passed")));
+    assert!(child.wait().unwrap().success());
     Ok(())
 }

@@ -17,17 +17,20 @@ use ppu_host::{Error, FaultKind, Result, Simulator, Stop, be, wait_all};
 
 use crate::support::{assert_fails, library_program, program};
 
-/// In a test, runs that test again in a process of its own, with `spe_sim` as its variable `SPE_SIM`. Gives the exit
-/// status and all that it printed, or `None` in that process.
+/// The command that runs the calling test again, with `spe_sim` as its variable `SPE_SIM` and with `IS_CHILD` set.
+fn this_test(spe_sim: &str) -> Command {
+    let mut test = Command::new(env::current_exe().unwrap());
+    test.args(["--exact", std::thread::current().name().unwrap()]);
+    test.env("IS_CHILD", "1").env("SPE_SIM", spe_sim).env_remove("RUST_TEST_NOCAPTURE");
+    test
+}
+
+/// Runs [`this_test`], and gives its exit status and all that it printed. In that process, it gives `None`.
 fn in_child(spe_sim: &str) -> Option<(i32, String)> {
     if env::var_os("IS_CHILD").is_some() {
         return None;
     }
-    let mut test = Command::new(env::current_exe().unwrap());
-    test.args(["--exact", std::thread::current().name().unwrap()])
-        .env("IS_CHILD", "1")
-        .env("SPE_SIM", spe_sim);
-    let output = test.env_remove("RUST_TEST_NOCAPTURE").output().unwrap();
+    let output = this_test(spe_sim).output().unwrap();
     Some((output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap()))
 }
 
