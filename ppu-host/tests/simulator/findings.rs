@@ -1,6 +1,6 @@
 //! The checker under the Rust API.
 
-use ppu_host::{Error, FaultKind, Result, Rule, Simulator, wait_all};
+use ppu_host::{Error, FaultKind, Result, Rule, Simulator, be, wait_all};
 
 use crate::support::{assert_fails, program};
 
@@ -13,6 +13,20 @@ fn a_finding_is_an_error_of_every_run_that_has_it() -> Result<()> {
     assert_fails(spe.run(&buffer), &["DMA race on SPE 0", "input.s:", "wait for tag 0", "seed 5 replays"]);
     spe.load(&program("dma GET, 0x8000, 0; wait; stqa $3, 0x8000"))?;
     spe.run(&buffer)?.success()
+}
+
+#[test]
+fn six_careless_increments_lose_one_even_if_their_findings_are_allowed() -> Result<()> {
+    let careless = program(
+        "dma GET, 0x8000, 0; wait; lqa $9, 0x8000; ai $9, $9, 1; stqa $9, 0x8000; dma PUT, 0x8000, 0; wait",
+    );
+    let cell = Simulator::builder().options("--allow lost_update --allow spe_race").build()?;
+    let line = cell.buffer::<be::U32>(32)?;
+    let start = |_| cell.load(&careless).and_then(|spe| spe.start(&line).map(|()| spe));
+    let spes = (0..6).map(start).collect::<Result<Vec<_>>>()?;
+    wait_all(&spes, None)?;
+    assert!(line.get(0)?.get() < 6);
+    Ok(())
 }
 
 #[test]
