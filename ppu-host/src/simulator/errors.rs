@@ -123,6 +123,10 @@ pub(super) fn add_findings(
     match outcome {
         Err(Error::Finding(run)) if !run.findings.is_empty() => {
             for finding in late.into_iter().map(finding) {
+                let key = |finding: &Finding| (finding.rule, finding.location.address, finding.host);
+                if run.findings.iter().any(|known| key(known) == key(&finding)) {
+                    continue;
+                }
                 run.report = format!("{finding}\n{}", run.report);
                 run.findings.insert(0, finding);
             }

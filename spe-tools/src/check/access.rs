@@ -19,6 +19,17 @@ fn differences<T: PartialEq>(old: &[T], new: &[T]) -> u16 {
     old.iter().zip(new).rev().fold(0, |bits, (old, new)| bits << 1 | u16::from(old != new))
 }
 
+/// Whether the current store's value comes straight from a `selb`. `memcpy` and `memset` end like that, by merging
+/// what may be no bytes at all into the quadword after their destination.
+fn stores_selection(spe: &View<'_>) -> bool {
+    const LOOKBEHIND: u32 = 8;
+    let at = |back: u32| Instruction::decode(spe.word(spe.pc().wrapping_sub(4 * back)), spe.cpu());
+    let writer = at(0).and_then(|store| {
+        (1..=LOOKBEHIND).map_while(at).find(|earlier| earlier.writes() == Some(store.rt()))
+    });
+    writer.is_some_and(|writer| writer.op() == Op::Selb)
+}
+
 impl Checker {
     #[inline(always)]
     pub(super) fn check_store(&mut self, spe: &View<'_>, instruction: Instruction) {
@@ -55,6 +66,13 @@ impl Checker {
             let (data, is_get) = (transfer.data_bytes(quad), transfer.origin.is_get());
             let (kind, remark) = match data {
                 1.. if is_get => (Kind::Store, " may still be writing it"),
+                WHOLE_QUAD
+                    if changed == 0
+                        && transfer.bounds.data.start == u64::from(quad.0)
+                        && stores_selection(spe) =>
+                {
+                    continue;
+                }
                 _ if disturbs(data) => (Kind::Store, " may still be reading it"),
                 _ if disturbs(transfer.footprint.list.bytes_of_quad(quad)) => {
                     (Kind::ListChanged, " may still be reading it")

@@ -1,7 +1,6 @@
 //! The instructions that a finding names, with their backtraces.
 
 use serde_json::{Value, json};
-use smallvec::SmallVec;
 use spe_isa::LsAddr;
 use spe_sim::Site;
 
@@ -15,8 +14,9 @@ const MAX_CALLERS: usize = 12;
 pub(super) struct Place {
     pub(super) spe: u32,
     site: Site,
-    /// Innermost first.
-    return_addresses: SmallVec<[LsAddr; MAX_CALLERS]>,
+    /// Innermost first. Only the first `callers` count.
+    return_addresses: [LsAddr; MAX_CALLERS],
+    callers: usize,
 }
 
 /// One line of a backtrace.
@@ -29,20 +29,29 @@ struct Frame {
 
 impl Place {
     pub(super) fn new(spe: u32, site: Site, return_addresses: impl Iterator<Item = LsAddr>) -> Place {
-        Place { spe, site, return_addresses: return_addresses.take(MAX_CALLERS).collect() }
+        let pc = LsAddr(site.address);
+        let mut place = Place { spe, site, return_addresses: [LsAddr(0); MAX_CALLERS], callers: 0 };
+        place.move_to(pc, return_addresses);
+        place
     }
 
-    /// Makes it the place of another instruction of the same SPE and program, which has no overlays.
+    /// Makes it the place of another instruction of the same SPE, program and overlay.
     #[inline]
     pub(super) fn move_to(&mut self, pc: LsAddr, return_addresses: impl Iterator<Item = LsAddr>) {
         self.site.address = pc.0;
-        self.return_addresses.clear();
-        return_addresses.take(MAX_CALLERS).for_each(|address| self.return_addresses.push(address));
+        self.callers = 0;
+        for address in return_addresses {
+            if self.callers == MAX_CALLERS {
+                break;
+            }
+            self.return_addresses[self.callers] = address;
+            self.callers += 1;
+        }
     }
 
     /// Innermost first.
     pub(super) fn return_addresses(&self) -> &[LsAddr] {
-        &self.return_addresses
+        &self.return_addresses[..self.callers]
     }
 
     pub(super) fn with_action(self, action: String) -> Side {
@@ -53,7 +62,7 @@ impl Place {
     fn frames(&self) -> Vec<Frame> {
         let mut frames = frames_at(&self.site);
         let Some(image) = &self.site.image else { return frames };
-        for call in self.return_addresses.iter().map(|address| address.0 - 4) {
+        for call in self.return_addresses().iter().map(|address| address.0 - 4) {
             // Only the innermost frame's overlay is known.
             let overlay = self.site.overlay.filter(|_| image.function_at(call, None).is_none());
             frames.extend(frames_at(&image.site(call, overlay)));

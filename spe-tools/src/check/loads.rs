@@ -28,6 +28,7 @@ const FIRST_PRESERVED_REGISTER: usize = 80;
 /// In a byte mask, the one byte that a scalar of any size in the preferred slot includes.
 const PREFERRED_BYTE: u16 = 1 << 3;
 
+#[derive(Clone)]
 struct Load {
     pc: LsAddr,
     quad: LsAddr,
@@ -35,6 +36,8 @@ struct Load {
     /// A mask of the quadword's bytes that the get writes.
     bytes: u16,
     register: usize,
+    /// A mask of the register's bytes that come from the load. Only a shuffle makes it less than all.
+    shuffled: u16,
     /// The instruction count at which tracking ends.
     until: u64,
 }
@@ -130,6 +133,28 @@ fn is_passed_or_returned(spe: &View<'_>, mut register: usize) -> bool {
     false
 }
 
+/// A mask of the bytes of `register` for which `test` holds.
+fn bytes_where(spe: &View<'_>, register: usize, test: impl Fn(u8) -> bool) -> u16 {
+    spe.registers()[register]
+        .bytes()
+        .into_iter()
+        .rev()
+        .fold(0, |bits, byte| bits << 1 | u16::from(test(byte)))
+}
+
+/// If `reader` shuffles the loaded value for a `selb`, which may yet discard it, returns the result to track.
+/// That is how `memcpy` ends, with bytes from beyond its source.
+fn shuffled_for_select(spe: &View<'_>, reader: Instruction, load: &Load) -> Option<Load> {
+    if reader.op() != Op::Shufb || reader.rc() == load.register || load.bytes != WHOLE_QUAD {
+        return None;
+    }
+    first_reader(spe, spe.pc(), reader.rt()).filter(|(_, next)| next.op() == Op::Selb)?;
+    let source = |control: u8| if control & 0x10 == 0 { reader.ra() } else { reader.rb() };
+    let shuffled =
+        bytes_where(spe, reader.rc(), |control| control < 0x80 && source(control) == load.register);
+    Some(Load { register: reader.rt(), shuffled, ..load.clone() })
+}
+
 /// A mask of the loaded bytes that `reader` certainly uses.
 fn bytes_used(spe: &View<'_>, reader: Instruction, load: &Load) -> u16 {
     let rotated = |count: u32| PREFERRED_BYTE.rotate_left(count);
@@ -146,6 +171,12 @@ fn bytes_used(spe: &View<'_>, reader: Instruction, load: &Load) -> u16 {
             // bytes that it later discards.
             let stores_scalar = reader.rb() != load.register && bytes <= 0xFF;
             if stores_scalar || load.bytes == WHOLE_QUAD { bytes } else { 0 }
+        }
+        Op::Selb if reader.rc() != load.register && load.bytes == WHOLE_QUAD => {
+            let is_selected = |mask: u8| {
+                (reader.ra() == load.register && mask != 0xFF) || (reader.rb() == load.register && mask != 0)
+            };
+            bytes_where(spe, reader.rc(), is_selected) & load.shuffled
         }
         // These two forms cannot be register spills, so they store a variable that has its own quadword.
         Op::Stqa | Op::Stqr => PREFERRED_BYTE,
@@ -177,6 +208,7 @@ impl Checker {
             get,
             bytes,
             register,
+            shuffled: WHOLE_QUAD,
             until: spe.instructions() + TRACKING_LIMIT,
         };
         if (bytes != WHOLE_QUAD || may_be_overrun)
@@ -195,7 +227,10 @@ impl Checker {
         for load in std::mem::take(&mut self.loads.tracked) {
             let is_read = instruction.reads().any(|read| read == load.register);
             if is_read && bytes_used(spe, instruction, &load) & load.bytes != 0 {
-                self.report_load(spe, &load);
+                match shuffled_for_select(spe, instruction, &load) {
+                    Some(result) => self.loads.tracked.push(result),
+                    None => self.report_load(spe, &load),
+                }
             } else if instruction.writes() != Some(load.register) && spe.instructions() < load.until {
                 self.loads.tracked.push(load);
             }

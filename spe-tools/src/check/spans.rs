@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
 use spe_isa::LsAddr;
 
 pub(super) type Span = Range<u64>;
 
 /// Disjoint, non-adjacent ranges in rising order.
 #[derive(Clone, Default)]
-pub(super) struct Spans(SmallVec<[Span; 1]>);
+pub(super) struct Spans(Vec<Span>);
 
 pub(super) fn span(start: u64, size: u32) -> Span {
     start..start.saturating_add(size.into())
@@ -38,9 +37,9 @@ impl Spans {
     #[inline]
     pub(super) fn insert(&mut self, new: Span) {
         if new.start < new.end {
-            match self.0.last_mut() {
-                Some(last) if last.end == new.start => last.end = new.end,
-                Some(last) if last.end > new.start => self.insert_earlier(new),
+            match self.0.as_mut_slice() {
+                [.., last] if last.end == new.start => last.end = new.end,
+                [.., last] if last.end > new.start => self.insert_earlier(new),
                 _ => self.0.push(new),
             }
         }
@@ -64,8 +63,9 @@ impl Spans {
         }
     }
 
+    #[inline(always)]
     pub(super) fn iter(&self) -> impl Iterator<Item = &Span> {
-        self.0.iter()
+        self.0.as_slice().iter()
     }
 
     /// The parts of `wanted` that are in the set.

@@ -170,3 +170,23 @@ fn code_that_a_get_brings_to_free_space_is_checked_however_it_is_reached() {
         assert_finds(&format!("{fetch}; {jump}"), &["code runs during"]);
     }
 }
+
+#[test]
+fn a_copy_may_end_by_merging_nothing_from_or_into_the_next_buffer() {
+    // $20 holds the bytes 0 to 15, and $21 selects those that are merged.
+    let setup = |mask: u16| {
+        format!(
+            "lqa $20, 1f; fsmbi $21, {mask}; br 2f; .balign 16; 1: .long 0x10203, 0x4050607, 0x8090a0b, 0xc0d0e0f; 2:"
+        )
+    };
+    let from = |mask| {
+        let tail = "lqa $8, b - 16; lqa $9, b; shufb $10, $9, $8, $20; selb $11, $8, $10, $21; stqa $11, a";
+        format!("{} dma GET, b, 0; {tail}; wait", setup(mask))
+    };
+    assert_clean(&from(0));
+    assert_finds(&from(0x0100), &["a load meets an unfinished get"]);
+    let into =
+        |mask| format!("{} dma PUT, b, 0; lqa $8, b; selb $11, $8, $20, $21; stqa $11, b; wait", setup(mask));
+    assert_clean(&into(0));
+    assert_finds(&into(0x0100), &["a store meets an unfinished transfer"]);
+}
