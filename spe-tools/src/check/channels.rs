@@ -136,7 +136,7 @@ impl Checker {
     pub(super) fn count_channel(&mut self, spe: &View<'_>, channel: u8, count: u32) {
         match (channel, count) {
             (MFC_CMD, free) if free as usize == QUEUE_DEPTH => {
-                self.queue.last_poll = self.queue.next_id;
+                self.queue.note_poll();
                 self.retire(|transfer| transfer.tag_bit != 0);
             }
             (MFC_RD_TAG_STAT, 1) => self.retire_requested(),

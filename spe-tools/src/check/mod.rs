@@ -62,8 +62,6 @@ use self::variables::Variables;
 /// How many instructions a transfer is delayed by, if no option decides. With no delay, a tag status of kind
 /// "any" or "immediate" would show every tag complete, and hide a missing wait.
 const TRANSFER_DELAY: u64 = 200;
-/// Delaying is slow, so it stops once a program has issued this many commands without polling such a status.
-const MAX_DELAYED_TRANSFERS: u64 = 256;
 
 /// What becomes of an SPE's findings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -328,7 +326,7 @@ impl Observer for Checker {
     }
 
     fn completion_time(&mut self, spe: &View<'_>, command: &DmaCommand) -> Option<u64> {
-        (self.delays_transfers && command.id < self.queue.last_poll + MAX_DELAYED_TRANSFERS)
+        (self.delays_transfers && command.id < self.queue.delay_until)
             .then(|| spe.instructions() + TRANSFER_DELAY)
     }
 }

@@ -14,6 +14,9 @@ use crate::dma_list::ListCursor;
 
 /// A program need never wait for a tag. Beyond this many transfers, the oldest are assumed to be complete.
 const MAX_TRANSFERS: usize = 64;
+/// Delaying is slow, so only this many commands are delayed: the first of a program, and those after each poll.
+const DELAYED_AT_START: u64 = 32;
+const DELAYED_AFTER_POLL: u64 = 256;
 /// A set of transfers, with a bit for each index in the queue.
 type TransferSet = u64;
 
@@ -57,9 +60,8 @@ pub(super) struct Queue {
     queue_barrier: u64,
     pub(super) tag_mask: u32,
     pub(super) request: Option<Request>,
-    /// The id of the next command when the program last polled for completion, rather than waiting for all
-    /// tags.
-    pub(super) last_poll: u64,
+    /// The commands whose ids are below this are [delayed](super::TRANSFER_DELAY).
+    pub(super) delay_until: u64,
     pub(super) last_wait: Option<TagWait>,
     /// The source of the last get. A get from the same address again is taken to be polling.
     pub(super) last_get: Option<Ea>,
@@ -135,10 +137,15 @@ impl Queue {
         }
     }
 
+    /// The program polls for completion, rather than waiting for all tags.
+    pub(super) fn note_poll(&mut self) {
+        self.delay_until = self.next_id + DELAYED_AFTER_POLL;
+    }
+
     pub(super) fn note_request(&mut self, condition: TagRequest) {
         let is_for_all = condition == TagRequest::All;
         if !is_for_all {
-            self.last_poll = self.next_id;
+            self.note_poll();
         }
         // An unread status stays in the channel, so the next read may return it. Only an immediate request
         // replaces it.
@@ -318,6 +325,6 @@ impl Checker {
     pub(super) fn forget_transfers(&mut self) {
         self.retire(|_| true);
         let (next_id, spare) = (self.queue.next_id, self.queue.spare.take());
-        self.queue = Queue { next_id, spare, last_poll: next_id, ..Queue::default() };
+        self.queue = Queue { next_id, spare, delay_until: next_id + DELAYED_AT_START, ..Queue::default() };
     }
 }
