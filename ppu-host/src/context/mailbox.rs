@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Context, RunState};
 use crate::backend::{OutboundMailbox, WakeOn};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 const INBOUND_DEPTH: usize = 4;
 
@@ -71,13 +71,16 @@ impl Context {
         let describe = || format!("{what} of SPE {}", self.id());
         let result = self.machine().wait_for(WakeOn::Mailbox, timeout, describe, || {
             attempt().transpose().or_else(|| {
-                let RunState::Ended { outcome, .. } = &self.core.observe_state().run_state else {
+                if !matches!(lock(&self.core.state).run_state, RunState::Ended { .. }) {
                     return None;
-                };
-                // The SPU may have acted since the first attempt.
-                attempt()
-                    .transpose()
-                    .or(Some(Err(outcome.clone().map_or_else(|error| error, Error::Stopped))))
+                }
+                // The SPU may have acted since the first attempt. The host then learns nothing of the run's end.
+                attempt().transpose().or_else(|| {
+                    let RunState::Ended { outcome, .. } = &self.core.observe_state().run_state else {
+                        return None;
+                    };
+                    Some(Err(outcome.clone().map_or_else(|error| error, Error::Stopped)))
+                })
             })
         });
         match result {
