@@ -54,16 +54,16 @@ impl Checker {
                     && list.follows(get)
                     && get.footprint.data.within(remainder.clone()).next().is_some()
             });
-            if !list_is_being_fetched {
-                if let Some(address) = list.footprint.add_list(spe, &command, &mut cursor) {
-                    self.report((Kind::ListChanged, command.pc, Some(command.pc)), |_| {
-                        Finding::new(Kind::ListChanged, list.origin.side(""))
-                            .note(format!(
-                                "its own data overwrites the element at {address:#x} before that is read"
-                            ))
-                            .help("move the list out of the buffer, or nearer to its end")
-                    });
-                }
+            if !list_is_being_fetched
+                && let Some(address) = list.footprint.add_list(spe, &command, &mut cursor)
+            {
+                self.report((Kind::ListChanged, command.pc, Some(command.pc)), |_| {
+                    Finding::new(Kind::ListChanged, list.origin.side(""))
+                        .note(format!(
+                            "its own data overwrites the element at {address:#x} before that is read"
+                        ))
+                        .help("move the list out of the buffer, or nearer to its end")
+                });
             }
             list.cursor = (!list_is_being_fetched).then_some(cursor);
         }

@@ -158,11 +158,16 @@ impl Checker {
     /// Reports each put that is unfinished when the program exits.
     pub(super) fn check_exit(&mut self, spe: &View<'_>) {
         self.retire_silently_acknowledged();
-        let is_unfinished_put = |put: &&Box<Transfer>| {
+        let is_unfinished_put = |put: &Transfer| {
             put.tag_bit != 0 && !put.origin.is_get() && put.footprint.main.iter().next().is_some()
         };
-        let puts: Vec<_> =
-            self.queue.transfers.iter().filter(is_unfinished_put).map(|put| put.origin.clone()).collect();
+        let puts: Vec<_> = self
+            .queue
+            .transfers
+            .iter()
+            .filter(|put| is_unfinished_put(put))
+            .map(|put| put.origin.clone())
+            .collect();
         for put in puts {
             self.report((Kind::PutAtExit, put.command.pc, None), |checker| {
                 let exit = checker.place(spe, LsAddr(spe.pc().wrapping_sub(4)).wrapped());
