@@ -39,6 +39,23 @@ impl Area {
     }
 }
 
+/// Counts a write to local store from outside, until it has been made and reported.
+#[must_use]
+pub(crate) struct WriteInProgress<'a>(&'a AtomicU32);
+
+impl WriteInProgress<'_> {
+    pub(crate) fn begin(count: &AtomicU32) -> WriteInProgress<'_> {
+        count.fetch_add(1, Ordering::SeqCst);
+        WriteInProgress(count)
+    }
+}
+
+impl Drop for WriteInProgress<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
 /// An SPE, as DMA from elsewhere reaches it.
 pub(crate) trait MappedSpe: Send + Sync {
     /// The first byte of its local store.
@@ -48,7 +65,7 @@ pub(crate) trait MappedSpe: Send + Sync {
     fn note_dma_access(&self);
 
     /// Comes before a write to local store by anything but the SPU and its own queue.
-    fn before_outside_write(&self);
+    fn before_outside_write(&self) -> WriteInProgress<'_>;
 
     /// Follows such a write.
     fn after_outside_write(&self, address: LsAddr, len: usize);
@@ -204,9 +221,10 @@ impl Region {
     }
 
     #[inline]
-    fn before_write(&self) {
-        if let Target::Spe(Area::LocalStore, spe) = &self.target {
-            spe.before_outside_write();
+    fn before_write(&self) -> Option<WriteInProgress<'_>> {
+        match &self.target {
+            Target::Spe(Area::LocalStore, spe) => Some(spe.before_outside_write()),
+            _ => None,
         }
     }
 
@@ -354,7 +372,7 @@ impl Mmu {
                 match (region.host(ea), direction) {
                     (Some(remote), Direction::Get) => coherence::read(space, local, remote, part),
                     (Some(remote), Direction::Put) => {
-                        region.before_write();
+                        let _write = region.before_write();
                         coherence::write(space, remote, local, part)
                             .inspect(|()| region.after_write(ea, part))
                     }
@@ -386,7 +404,7 @@ impl Mmu {
         let (region, space) = self.region(ea)?;
         let whole = region.holds(ea.offset(super::LINE_SIZE as u64 - 1));
         let line = region.host(ea).filter(|_| whole).ok_or(DmaError::Protected { ea })?;
-        region.before_write();
+        let _write = region.before_write();
         let stored = region.if_permitted(direction, ea, super::LINE_SIZE, || access(space, line))?;
         if stored {
             region.after_write(ea, super::LINE_SIZE);

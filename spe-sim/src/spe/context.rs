@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use spe_abi::image::{Image, Site};
 use spe_isa::mfc::{DmaCommand, DmaError};
@@ -109,9 +110,27 @@ impl Context {
         }
     }
 
+    /// For a tool that follows values through every instruction, reports each write from outside that the SPU may
+    /// have seen. The tool would otherwise take the new bytes for the old.
+    fn report_visible_writes(&mut self, spu: &Spu) {
+        if self.shared.ls.probes().hits_everything() {
+            while self.shared.writes_in_progress.load(SeqCst) != 0 {
+                std::thread::yield_now();
+            }
+            if self.shared.has_outside_writes.load(SeqCst)
+                && self.shared.has_outside_writes.swap(false, SeqCst)
+            {
+                self.report_outside_writes(spu);
+            }
+        }
+    }
+
     /// Shows the observers the instruction that is about to run. They may stop it.
     #[inline]
     pub(super) fn observe_instruction(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
+        if self.instrumentation.probes.is_some() && self.shared.ls.sharing().is_shared() {
+            self.report_visible_writes(spu);
+        }
         let mut flow = ControlFlow::Continue(());
         let this = Some((spu.retired, spu.pc));
         if std::mem::replace(&mut self.last_observed, this) != this {

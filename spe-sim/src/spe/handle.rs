@@ -91,7 +91,7 @@ impl SpeHandle {
 
     /// Copies `bytes` to local store from `address` onward. Addresses wrap.
     pub fn write_ls(&self, address: u32, bytes: &[u8]) {
-        self.0.before_outside_write();
+        let _write = self.0.before_outside_write();
         self.0.ls.write(address, bytes);
         self.0.after_outside_write(LsAddr(address), bytes.len());
     }

@@ -56,16 +56,14 @@ pub(crate) struct Registers {
 pub(crate) fn proxy_dma(shared: &Arc<Shared>, command: &DmaCommand) -> Result<(), DmaError> {
     let &DmaCommand { opcode, ls, ea, size, tag, .. } = command;
     let kind = command.validate(Queue::Proxy)?;
-    if opcode.direction() == Some(Direction::Get) {
-        shared.before_outside_write();
-    }
+    let write = (opcode.direction() == Some(Direction::Get)).then(|| shared.before_outside_write());
     let mut dmac = shared.new_dmac();
     match opcode.direction() {
         Some(direction) => dmac.transfer(direction, ls, ea, size)?,
         None if kind == CommandKind::Zero => dmac.zero(ea, size)?,
         None => {}
     }
-    if opcode.direction() == Some(Direction::Get) {
+    if let Some(_write) = write {
         shared.after_outside_write(ls, size as usize);
     }
     lock(&shared.registers).finished_tags |= tag.mask();

@@ -14,7 +14,7 @@ use super::problem_state::{self, Registers};
 use crate::cpu::local_store::{LocalStore, add_write};
 use crate::memory::Buffer;
 use crate::memory::coherence::ReservationHolder;
-use crate::memory::map::{Area, MappedSpe, Mmu};
+use crate::memory::map::{Area, MappedSpe, Mmu, WriteInProgress};
 use crate::mfc::dmac::Dmac;
 use crate::observe::view::Inspect;
 use crate::sync::lock;
@@ -94,6 +94,8 @@ pub(crate) struct Shared {
     pub(super) outside_writes: Mutex<Vec<(u32, u32)>>,
     /// Lets the run loop skip the lock when there are none.
     pub(super) has_outside_writes: AtomicBool,
+    /// How many such writes have begun, and are not yet in `outside_writes`.
+    pub(super) writes_in_progress: AtomicU32,
     /// Whether DMA has reached local store through its effective address since the SPE's turn began.
     pub(super) is_accessed_by_dma: AtomicBool,
 }
@@ -121,6 +123,7 @@ impl Shared {
             is_observed: false.into(),
             outside_writes: Mutex::default(),
             has_outside_writes: false.into(),
+            writes_in_progress: 0.into(),
             is_accessed_by_dma: false.into(),
         });
         shared.map(Area::LocalStore, shared.ls_buffer.ea());
@@ -221,10 +224,11 @@ impl MappedSpe for Shared {
         self.is_accessed_by_dma.store(true, Relaxed);
     }
 
-    fn before_outside_write(&self) {
+    fn before_outside_write(&self) -> WriteInProgress<'_> {
         if self.activity() != Activity::Stopped {
             self.ls.share();
         }
+        WriteInProgress::begin(&self.writes_in_progress)
     }
 
     fn after_outside_write(&self, address: LsAddr, len: usize) {

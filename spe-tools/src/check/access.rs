@@ -9,9 +9,12 @@ use super::Checker;
 use super::backtrace::Place;
 use super::finding::{Finding, Kind, local_quad, local_range};
 use super::queue::TagWait;
+use super::spans::local;
 use super::transfer::Origin;
 
 pub(super) const WHOLE_QUAD: u16 = u16::MAX;
+/// Enough for several passes over the largest transfer, so that each function which races with it is found.
+const MAX_COUNTED_ACCESSES: u64 = 4096;
 
 /// A mask with a bit for each lane that differs. Bit 0 stands for the first lane.
 #[inline(always)]
@@ -93,6 +96,22 @@ impl Checker {
                     .note("the SPU stores a scalar by rewriting its whole quadword, so a store to a neighbour can undo the get")
                     .help(format!("give the get's destination a quadword of its own, or {wait} first"))
             });
+            self.count_racing_access(&origin);
+        }
+    }
+
+    /// Each racing access leaves compiled code, so a missing wait could make a run a hundred times slower. After
+    /// [`MAX_COUNTED_ACCESSES`], a transfer loses its marks at the first access that races with it.
+    pub(super) fn count_racing_access(&mut self, command: &Origin) {
+        self.racing_accesses += 1;
+        if self.racing_accesses > MAX_COUNTED_ACCESSES
+            && let Some(index) = self.queue.position(&command.command)
+        {
+            self.queue.transfers[index]
+                .footprint
+                .data
+                .iter()
+                .for_each(|span| self.shadow.clear_transfers(local(span)));
         }
     }
 

@@ -201,7 +201,8 @@ impl Checker {
         // Near the start of the get's buffer, the load may have run over from the buffer before.
         let start = get.command.ls.wrapped().0;
         let may_be_overrun = quad.0.wrapping_sub(start) < LINE
-            && may_follow_load_from(spe, instruction, LsAddr(start.wrapping_sub(16) & !15));
+            && may_follow_load_from(spe, instruction, LsAddr(start.wrapping_sub(16) & !15))
+            && !begins_scalar_store(spe, register);
         let load = Load {
             pc: LsAddr(spe.pc()),
             quad,
@@ -255,5 +256,6 @@ impl Checker {
                 get,
             )
         });
+        self.count_racing_access(get);
     }
 }

@@ -136,6 +136,8 @@ pub(crate) struct Checker {
     call_may_synchronise: bool,
     /// The index in the log of each mistake so far, or `None` if it is allowed.
     reported: FxHashMap<FindingKey, Option<usize>>,
+    /// How many loads and stores have raced with a transfer.
+    racing_accesses: u64,
     held: Vec<(usize, FindingSummary)>,
     listener: Option<Listener>,
     stop_requested: bool,
@@ -159,6 +161,7 @@ impl Checker {
             start_is_noted: false,
             call_may_synchronise: false,
             reported: FxHashMap::default(),
+            racing_accesses: 0,
             held: Vec::new(),
             listener: None,
             stop_requested: false,
@@ -230,6 +233,7 @@ impl Checker {
                 self.shadow.calls().clear();
                 (self.updates, self.variables) = Default::default();
                 self.reported.clear();
+                self.racing_accesses = 0;
             }
             Event::Started => {
                 self.shadow.set_hits_everything(self.needs_every_instruction());

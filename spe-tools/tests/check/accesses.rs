@@ -190,3 +190,19 @@ fn a_copy_may_end_by_merging_nothing_from_or_into_the_next_buffer() {
     assert_clean(&into(0));
     assert_finds(&into(0x0100), &["a store meets an unfinished transfer"]);
 }
+
+#[test]
+fn a_race_that_is_repeated_without_end_hides_no_other() {
+    let source = "ila $9, 5000
+                  1: dma GET, a, 0; lqa $8, a; lqa $8, a + 16; wait; ai $9, $9, -1; brnz $9, 1b
+                  dma PUT, b, 0; stqa $3, b; wait";
+    let found = findings("", source);
+    assert!(matches!(&found[..], [load, store] if load.contains(LOAD) && store.contains(STORE)), "{found:?}");
+}
+
+#[test]
+fn a_scalar_store_is_one_race_even_after_a_load_from_just_before_the_buffer() {
+    let source =
+        "dma GET, b, 0; lqa $8, b - 16; lqa $9, b; cwd $10, 4($1); shufb $9, $3, $9, $10; stqa $9, b; wait";
+    assert_finds(source, &[STORE]);
+}
