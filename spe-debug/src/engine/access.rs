@@ -56,6 +56,7 @@ impl MemoryAccess {
 
     /// Whether it is of a kind that `watch` stops at, and overlaps its bytes. Either range may wrap at the
     /// end of local store.
+    #[inline(always)]
     pub(super) fn triggers(&self, watch: &Watch) -> bool {
         let starts_within = |start: u32, other: u32, len: u32| start.wrapping_sub(other) % LS_SIZE < len;
         watch.kind.covers(self.kind)

@@ -8,7 +8,7 @@ use spe_sim::internal::ProbeSet;
 use spe_sim::{Direction, Event, Observer, SpeHandle, View};
 
 use super::access::{Accessor, MemoryAccess};
-use super::history::{AccessBatch, Input, Journal};
+use super::history::{Batch, Input, Journal};
 use super::{Access, Watch};
 use crate::lock;
 
@@ -16,7 +16,7 @@ pub(super) struct Recorder {
     pub(super) handle: SpeHandle,
     /// `None` while recording is off.
     pub(super) journal: Option<Arc<Mutex<Journal>>>,
-    pub(super) batch: AccessBatch,
+    pub(super) batch: Batch,
     pub(super) watches: Vec<Watch>,
     pub(super) probes: Option<ProbeSet>,
     /// The transfers and outside writes that have triggered those watches.
@@ -29,6 +29,7 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
+    #[inline(always)]
     fn is_watched(&self, access: &MemoryAccess) -> bool {
         self.watches.iter().any(|watch| access.triggers(watch))
     }
@@ -43,7 +44,7 @@ impl Recorder {
     fn record(&mut self, add: impl FnOnce(&mut Journal)) {
         if let Some(journal) = &self.journal {
             let mut journal = lock(journal);
-            journal.record_accesses(&mut self.batch);
+            journal.record_batch(&mut self.batch);
             add(&mut journal);
             if journal.is_interval_full() {
                 self.handle.request_supervisor();
@@ -51,11 +52,20 @@ impl Recorder {
         }
     }
 
-    #[inline]
+    fn on_input(&mut self, input: Input) {
+        if self.journal.is_some() {
+            self.batch.push_input(input);
+            if self.batch.is_full() {
+                self.flush();
+            }
+        }
+    }
+
+    #[inline(always)]
     fn on_access(&mut self, spe: &View<'_>, access: MemoryAccess) {
         let at = spe.instructions() + u64::from(self.channel_write == Some(spe.instructions()));
         if self.journal.is_some() {
-            self.batch.push(spe, at, access);
+            self.batch.push_access(spe, at, access);
             if matches!(access.accessor, Accessor::Outside) {
                 self.record(|journal| journal.note_outside_write(at));
             } else if self.batch.is_full() {
@@ -84,18 +94,16 @@ impl Observer for Recorder {
         if self.has_stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
+    #[inline(always)]
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
         let at = spe.instructions();
         let write = |ls, size, accessor| MemoryAccess { kind: Access::Write, ls, size, accessor };
         match *event {
             Event::ChannelRead { channel, value } => {
-                self.record(|journal| {
-                    journal.record_input(Input { at, source: Input::read(channel), value })
-                });
+                self.on_input(Input { at, source: Input::read(channel), value })
             }
             Event::ChannelCounted { channel, count } => {
-                let input = Input { at, source: Input::count(channel), value: count };
-                self.record(|journal| journal.record_input(input));
+                self.on_input(Input { at, source: Input::count(channel), value: count })
             }
             Event::ChannelWritten { .. } => self.channel_write = Some(at),
             Event::Interrupted { .. } | Event::CallFinished => {

@@ -17,6 +17,7 @@ pub(crate) mod spurious;
 
 use std::sync::atomic::Ordering;
 
+use spe_isa::channel::MFC_CMD;
 use spe_isa::mfc::{
     CommandKind, Direction, DmaCommand, DmaError, DmaErrorClass, DmaOrder, QUEUE_DEPTH, Queue, Tag,
     TagRequest, check_transfer,
@@ -72,6 +73,12 @@ pub(crate) trait MfcContext {
 
     /// When an observer wants `command` to move its data, if one has a view on that.
     fn completion_time(&mut self, spu: &Spu, command: &DmaCommand) -> Option<u64>;
+
+    /// Tells the observers that writing `word` has issued `command`, and gives its [`Self::completion_time`].
+    fn announce(&mut self, spu: &Spu, word: u32, command: &DmaCommand) -> Option<u64>;
+
+    /// Tells them that a plain transfer has moved its data and finished.
+    fn announce_finished_transfer(&mut self, spu: &Spu, command: &DmaCommand);
 
     /// Makes the engine return to the run loop, which then works out its next deadline.
     fn request_exit(&self);
@@ -248,14 +255,50 @@ impl Mfc {
         }
     }
 
-    /// Takes a command, for which there is a free slot.
-    pub(crate) fn issue(&mut self, spu: &Spu, context: &mut impl MfcContext, command: DmaCommand) {
-        self.count_issue(spu, &command);
+    /// Takes the command that writing `word` issues, for which there is a free slot.
+    pub(crate) fn issue(
+        &mut self,
+        spu: &Spu,
+        context: &mut impl MfcContext,
+        word: u32,
+        command: &DmaCommand,
+    ) {
+        self.count_issue(spu, command);
         let kind = match command.validate(Queue::Spu) {
             Ok(kind) => kind,
-            Err(error) => return context.raise_fault(command, None, error),
+            Err(error) => {
+                context.emit(spu, || Event::ChannelWritten { channel: MFC_CMD, value: word });
+                return context.raise_fault(*command, None, error);
+            }
         };
-        context.emit(spu, || Event::DmaIssued(command));
+        let chosen_time = context.announce(spu, word, command);
+        // The fast case, for a transfer that is observed but that nothing delays.
+        if let Some(direction) = command.opcode.plain_direction()
+            && self.queue.is_empty()
+            && chosen_time.is_none()
+            && self.completion == Completion::Immediate
+            && self.perturbation.is_none()
+            && !context.has_clock()
+            && !context.has_fault()
+            && command.size != 0
+            && self.dmac.try_fast_transfer(direction, command.ls, command.ea, command.size)
+        {
+            self.bytes_moved += u64::from(command.size);
+            return context.announce_finished_transfer(spu, command);
+        }
+        self.enqueue(spu, context, *command, kind, chosen_time);
+    }
+
+    /// Runs a valid command at once if its time and order allow, and otherwise queues it.
+    #[inline(never)]
+    fn enqueue(
+        &mut self,
+        spu: &Spu,
+        context: &mut impl MfcContext,
+        command: DmaCommand,
+        kind: CommandKind,
+        chosen_time: Option<u64>,
+    ) {
         let cursor = ListCursor { index: 0, ls: command.ls };
         let is_urgent =
             (context.has_clock() || self.perturbation.is_some()) && self.is_urgent(kind, &command);
@@ -286,7 +329,7 @@ impl Mfc {
         }
         entry.after_in_tag = if order == DmaOrder::Fence { command.id } else { *tag_barrier };
         entry.after_in_queue = self.queue_barrier;
-        entry.due = Self::choose_time(spu, context, &command, delay);
+        entry.due = Self::due_time(spu, context, chosen_time, delay);
         if entry.due == 0 && self.queue.is_empty() && !context.has_fault() {
             return self.run_entry(spu, context, &mut entry, 0);
         }
@@ -314,10 +357,10 @@ impl Mfc {
         }
     }
 
-    /// When `command` is to run; 0 is at once. It takes `delay` unless an observer chooses.
+    /// When a command is to run; 0 is at once. It takes `delay` unless an observer has chosen.
     #[inline]
-    fn choose_time(spu: &Spu, context: &mut impl MfcContext, command: &DmaCommand, delay: u64) -> u64 {
-        match context.completion_time(spu, command) {
+    fn due_time(spu: &Spu, context: &impl MfcContext, chosen_time: Option<u64>, delay: u64) -> u64 {
+        match chosen_time {
             Some(due) => due,
             None if delay == 0 => 0,
             None => context.now(spu) + delay,
@@ -435,7 +478,8 @@ impl Mfc {
             if stalled && command.tag.index() == tag.index() {
                 context.emit(spu, || Event::ListResumed(command));
                 let delay = self.choose_delay(spu, &command);
-                self.queue[index].due = Self::choose_time(spu, context, &command, delay);
+                let chosen_time = context.completion_time(spu, &command);
+                self.queue[index].due = Self::due_time(spu, context, chosen_time, delay);
                 self.queue[index].stalled = false;
             }
         }

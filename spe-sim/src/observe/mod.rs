@@ -1,5 +1,6 @@
 //! The interface through which tools watch an SPE, and the reports of how a run ends.
 
+pub(crate) mod commands;
 pub(crate) mod deadlock;
 pub(crate) mod event;
 pub(crate) mod fault;
@@ -16,6 +17,7 @@ use std::ops::ControlFlow;
 use spe_isa::Instruction;
 use spe_isa::mfc::DmaCommand;
 
+use self::commands::CommandEvents;
 use self::event::Event;
 use self::probes::ProbeSet;
 use self::trace::BlockTrace;
@@ -26,7 +28,7 @@ use self::view::View;
 ///
 /// Returning [`ControlFlow::Break`] makes the run return [`Stop::Observer`](crate::Stop::Observer): before the instruction, or
 /// straight after the one that caused the event.
-pub trait Observer: Any + Send {
+pub trait Observer: Any + Send + CommandEvents {
     /// Whether [`Self::instruction`] is to be called, which selects the interpreter. Events reach every
     /// observer on either engine. It is asked at the start of each run.
     fn needs_instructions(&self) -> bool {

@@ -311,7 +311,10 @@ impl Bus for Channels {
         if is_full {
             return false;
         }
-        self.context.emit(spu, || Event::ChannelWritten { channel, value });
+        // The MFC reports its own channel, along with the command.
+        if channel != MFC_CMD {
+            self.context.emit(spu, || Event::ChannelWritten { channel, value });
+        }
         match channel {
             SPU_WR_EVENT_MASK | SPU_WR_EVENT_ACK | SPU_WR_DEC => {
                 self.write_event_channel(spu, channel, value)
@@ -321,7 +324,7 @@ impl Bus for Channels {
             MFC_CMD => {
                 let command = self.command(spu, value);
                 clear_high_address(spu);
-                self.mfc.issue(spu, &mut self.context, command);
+                self.mfc.issue(spu, &mut self.context, value, &command);
             }
             MFC_WR_TAG_MASK => self.mfc.set_tag_mask(value),
             MFC_WR_TAG_UPDATE => self.mfc.request_tag_status(value),

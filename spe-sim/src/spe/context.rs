@@ -15,8 +15,10 @@ use crate::observe::Observer;
 use crate::observe::event::Event;
 use crate::observe::fault::{Fault, FaultKind, ListElement};
 use crate::observe::instrumentation::Instrumentation;
+use crate::observe::probes::Probes;
 use crate::observe::stop::Stop;
 use crate::observe::trace::BlockTrace;
+use crate::observe::view::View;
 use crate::sync::lock;
 
 /// The state that only the SPE's own thread uses. Its methods for simulated time are in `time.rs`.
@@ -29,6 +31,8 @@ pub(super) struct Context {
     instruction_observers: Vec<usize>,
     /// What they need of the engines.
     pub(super) instrumentation: Instrumentation,
+    /// Present if that includes probes.
+    probes: Option<Arc<Probes>>,
     /// The place of the observer that keeps time.
     pub(super) clock_observer: Option<usize>,
     /// The cycles skipped in waits, if no observer keeps time.
@@ -50,6 +54,7 @@ impl Context {
             observers: Vec::new(),
             instruction_observers: Vec::new(),
             instrumentation: Instrumentation::default(),
+            probes: None,
             clock_observer: None,
             idle_cycles: 0,
             last_observed: None,
@@ -65,6 +70,7 @@ impl Context {
             (0..self.observers.len()).filter(|&n| self.observers[n].needs_instructions()).collect();
         self.instrumentation =
             self.observers.iter().fold(Instrumentation::default(), |all, observer| all.with(&**observer));
+        self.probes = self.instrumentation.probes.map(|_| self.shared.ls.probes().clone());
         self.clock_observer = self.observers.iter().position(|observer| observer.clock().is_some());
     }
 
@@ -83,9 +89,18 @@ impl Context {
 
     #[inline(never)]
     fn broadcast(&mut self, spu: &Spu, event: &Event<'_>) {
+        self.tell_each(spu, |observer, view| observer.event(view, event));
+    }
+
+    #[inline(always)]
+    fn tell_each(
+        &mut self,
+        spu: &Spu,
+        mut tell: impl FnMut(&mut dyn Observer, &View<'_>) -> ControlFlow<()>,
+    ) {
         let view = spu.view(&*self.shared, self.image.as_ref());
         for observer in &mut self.observers {
-            if observer.event(&view, event).is_break() {
+            if tell(&mut **observer, &view).is_break() {
                 self.observer_wants_stop = true;
                 self.shared.request_exit();
             }
@@ -93,10 +108,13 @@ impl Context {
         self.note_fetch_marks();
     }
 
-    #[inline]
+    /// Makes compiled code exit, and be revalidated, if an observer has just marked it for fetches.
+    #[inline(always)]
     fn note_fetch_marks(&self) {
-        if self.instrumentation.probes.is_some() {
-            self.shared.ls.note_fetch_marks();
+        if let Some(probes) = &self.probes
+            && let Some(marked) = probes.take_new_fetch_marks()
+        {
+            self.shared.ls.note_change(marked.start, marked.len());
         }
     }
 
@@ -113,7 +131,7 @@ impl Context {
     /// For a tool that follows values through every instruction, reports each write from outside that the SPU may
     /// have seen. The tool would otherwise take the new bytes for the old.
     fn report_visible_writes(&mut self, spu: &Spu) {
-        if self.shared.ls.probes().hits_everything() {
+        if self.shared.ls.sharing().is_shared() {
             while self.shared.writes_in_progress.load(SeqCst) != 0 {
                 std::thread::yield_now();
             }
@@ -128,7 +146,7 @@ impl Context {
     /// Shows the observers the instruction that is about to run. They may stop it.
     #[inline]
     pub(super) fn observe_instruction(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
-        if self.instrumentation.probes.is_some() && self.shared.ls.sharing().is_shared() {
+        if self.probes.as_ref().is_some_and(|probes| probes.hits_everything()) {
             self.report_visible_writes(spu);
         }
         let mut flow = ControlFlow::Continue(());
@@ -159,6 +177,11 @@ impl Context {
     #[inline]
     pub(super) fn has_observed(&self, spu: &Spu) -> bool {
         self.last_observed == Some((spu.retired, spu.pc))
+    }
+
+    /// Converts a time that an observer has chosen, which without a clock is a count of instructions.
+    fn simulated_time(&self, chosen: u64) -> u64 {
+        if self.has_clock() { chosen } else { chosen.saturating_add(self.idle_cycles) }
     }
 
     pub(super) fn site(&self, address: u32) -> Site {
@@ -221,7 +244,27 @@ impl MfcContext for Context {
         let view = spu.view(&*self.shared, self.image.as_ref());
         let chosen =
             self.observers.iter_mut().filter_map(|tool| tool.completion_time(&view, command)).max()?;
-        Some(if self.has_clock() { chosen } else { chosen.saturating_add(self.idle_cycles) })
+        Some(self.simulated_time(chosen))
+    }
+
+    #[inline(always)]
+    fn announce(&mut self, spu: &Spu, word: u32, command: &DmaCommand) -> Option<u64> {
+        let mut chosen = None;
+        if self.is_observed() {
+            self.tell_each(spu, |observer, view| {
+                let (flow, time) = observer.command_issued(view, word, command);
+                chosen = chosen.max(time);
+                flow
+            });
+        }
+        chosen.map(|time| self.simulated_time(time))
+    }
+
+    #[inline(always)]
+    fn announce_finished_transfer(&mut self, spu: &Spu, command: &DmaCommand) {
+        if self.is_observed() {
+            self.tell_each(spu, |observer, view| observer.transfer_finished(view, command));
+        }
     }
 
     fn request_exit(&self) {

@@ -310,6 +310,7 @@ impl Observer for Checker {
         self.check_instruction(spe, instruction)
     }
 
+    #[inline(always)]
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
         match *event {
             Event::ChannelWritten { channel: MFC_CMD, .. } => {}

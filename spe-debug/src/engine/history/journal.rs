@@ -21,8 +21,8 @@ const MIN_INTERVALS: usize = 16;
 /// A write from outside may make its interval impossible to replay, so a new interval is started soon after:
 /// at once if the current one is this old, and otherwise after this many instructions.
 const AFTER_OUTSIDE_WRITE: (Duration, u64) = (Duration::from_micros(500), 1 << 18);
-/// An [`AccessBatch`] of this size still fits the host's first cache.
-const BATCH_BYTES: usize = 8 << 10;
+/// A [`Batch`] of this size stays in the host's cache.
+const BATCH_BYTES: usize = 64 << 10;
 /// The unit in which checkpoints share the parts of local store that have not changed.
 pub(super) const PAGE: usize = 4096;
 
@@ -202,7 +202,7 @@ impl Journal {
         Some(dropped)
     }
 
-    pub(in super::super) fn record_input(&mut self, input: Input) {
+    fn record_input(&mut self, input: Input) {
         if self.latest[usize::from(input.source)].replace(input.value) != Some(input.value)
             && let Some(interval) = self.open_interval()
         {
@@ -224,8 +224,9 @@ impl Journal {
         self.due = self.due.min(if self.begun.elapsed() >= age { at } else { at + instructions });
     }
 
-    /// Records the accesses of `batch`, and empties it.
-    pub(in super::super) fn record_accesses(&mut self, batch: &mut AccessBatch) {
+    /// Records what is in `batch`, and empties it.
+    pub(in super::super) fn record_batch(&mut self, batch: &mut Batch) {
+        batch.inputs.drain(..).for_each(|input| self.record_input(input));
         if let Some(interval) = self.open_interval() {
             interval.effects.append(&mut batch.effects);
             interval.data.extend_from_slice(&batch.data[..batch.data_len]);
@@ -235,19 +236,24 @@ impl Journal {
     }
 }
 
-/// Accesses on their way to a journal. Locking that for each small transfer would cost more than the transfer.
+/// Inputs and accesses on their way to a journal. Locking that for each small transfer would cost more than the transfer.
 #[derive(Default)]
-pub(in super::super) struct AccessBatch {
+pub(in super::super) struct Batch {
+    inputs: Vec<Input>,
     effects: Vec<(u64, Effect)>,
     /// The bytes written are the first `data_len`.
     data: Vec<u8>,
     data_len: usize,
 }
 
-impl AccessBatch {
+impl Batch {
+    pub(in super::super) fn push_input(&mut self, input: Input) {
+        self.inputs.push(input);
+    }
+
     /// Adds an access, which takes effect once `at` instructions are complete.
-    #[inline]
-    pub(in super::super) fn push(&mut self, spe: &View<'_>, at: u64, access: MemoryAccess) {
+    #[inline(always)]
+    pub(in super::super) fn push_access(&mut self, spe: &View<'_>, at: u64, access: MemoryAccess) {
         self.effects.push((at, Effect::MemoryAccess(access)));
         if access.kind == Access::Write {
             let part = self.data_len..self.data_len + access.size as usize;
@@ -258,10 +264,10 @@ impl AccessBatch {
     }
 
     pub(in super::super) fn is_empty(&self) -> bool {
-        self.effects.is_empty()
+        self.inputs.is_empty() && self.effects.is_empty()
     }
 
     pub(in super::super) fn is_full(&self) -> bool {
-        size_of_val(&self.effects[..]) + self.data_len >= BATCH_BYTES
+        size_of_val(&self.inputs[..]) + size_of_val(&self.effects[..]) + self.data_len >= BATCH_BYTES
     }
 }

@@ -9,7 +9,7 @@ mod replayer;
 mod rewind;
 mod timeline;
 
-pub(super) use self::journal::{AccessBatch, Input, Journal};
+pub(super) use self::journal::{Batch, Input, Journal};
 use self::replayer::Replayer;
 use self::timeline::Timeline;
 use super::plan::{Plan, StopInfo};

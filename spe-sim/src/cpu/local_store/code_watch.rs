@@ -60,14 +60,6 @@ impl LocalStore {
         }
     }
 
-    /// Makes compiled code exit, and be revalidated, if an observer has just marked it for fetches.
-    #[inline]
-    pub(crate) fn note_fetch_marks(&self) {
-        if let Some(marked) = self.probes().take_new_fetch_marks() {
-            self.note_change(marked.start, marked.len());
-        }
-    }
-
     /// Watches these bytes for writes, because code was compiled from them. Returns whether any of them was
     /// not watched before.
     pub(crate) fn watch_code(&self, address: u32, len: usize) -> bool {

@@ -40,8 +40,8 @@ impl Emitter<'_> {
         let at = &self.func.exits[exit as usize];
         self.asm.emit(Mov_r32_imm32, &[Reg(ECX), Imm32(at.pc)]);
         self.asm.emit(Mov_r32_imm32, &[Reg(R8D), Imm32(at.uncounted as u32)]);
-        // Only the full helper delivers the trace.
-        if !self.instrumentation.blocks && Instruction::decode(word, Cpu::Cell).is_some_and(has_fast_case) {
+        // There is no fast case under a tool, and only the full helper delivers the trace.
+        if self.instrumentation.is_none() && Instruction::decode(word, Cpu::Cell).is_some_and(has_fast_case) {
             self.set_precision(Precision::Single);
             self.call_routine(word, field!(routines.call_fast_helper));
         } else {
