@@ -207,7 +207,7 @@ impl Bench<'_> {
         Ok((Timing { instructions, seconds: self.seconds(&finished) }, finished.stderr))
     }
 
-    /// Estimates the SPE cycles of `rounds` rounds. The timing model is far slower than the JIT, so this
+    /// Estimates the SPE cycles of `rounds` rounds. The timing model is slower than a plain run, so this
     /// extrapolates linearly from two short runs.
     fn cycles(&self, kernel: &Kernel, rounds: u32) -> Result<f64, String> {
         let modelled = |rounds: u32| {

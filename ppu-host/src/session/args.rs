@@ -62,7 +62,7 @@ pub struct SimulatorArgs {
 }
 
 #[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "Timing (any of these selects the interpreter)")]
+#[command(next_help_heading = "Timing")]
 struct TimingArgs {
     /// Run under the timing model, so that the decrementer and DMA keep a PS3's time
     #[arg(long)]

@@ -161,7 +161,7 @@ impl SimulatorBuilder {
         self
     }
 
-    /// Puts every SPE under the timing model, for [`Stats::cycles`]. That is much slower than the JIT.
+    /// Puts every SPE under the timing model, for [`Stats::cycles`]. A run then takes several times as long.
     pub fn count_cycles(mut self) -> Self {
         self.count_cycles = true;
         self

@@ -8,22 +8,25 @@
 //! As on the chip, `getllar`, `putllc` and `putlluc` skip the queue, and a host's proxy commands have a way of
 //! their own, in `spe/problem_state.rs`, to a [`Dmac`].
 
+mod context;
 pub(crate) mod deadline;
 pub(crate) mod dmac;
 mod execute;
 pub(crate) mod perturbation;
 mod spin;
 pub(crate) mod spurious;
+mod status;
 
 use std::sync::atomic::Ordering;
 
 use spe_isa::channel::MFC_CMD;
 use spe_isa::mfc::{
-    CommandKind, Direction, DmaCommand, DmaError, DmaErrorClass, DmaOrder, QUEUE_DEPTH, Queue, Tag,
-    TagRequest, check_transfer,
+    CommandKind, Direction, DmaCommand, DmaErrorClass, DmaOrder, QUEUE_DEPTH, Queue, Tag, TagRequest,
+    check_transfer,
 };
 use spe_isa::{Ea, LsAddr, event};
 
+pub(crate) use self::context::MfcContext;
 use self::dmac::Dmac;
 use self::execute::Progress;
 use self::perturbation::Perturbation;
@@ -31,7 +34,6 @@ use self::spin::SpinDetector;
 use self::spurious::SpuriousFailures;
 use crate::cpu::spu::Spu;
 use crate::observe::event::Event;
-use crate::observe::fault::ListElement;
 
 /// How many instructions a late command takes if nothing waits for it.
 const LATE_DELAY: u64 = 50_000;
@@ -46,48 +48,6 @@ pub enum Completion {
     Late,
     /// After a delay that the seed chooses. A program that does little but issue commands has only some delayed.
     Random,
-}
-
-/// What an MFC needs from the rest of its SPE.
-pub(crate) trait MfcContext {
-    /// Whether any observer needs an event for each element of `list`.
-    fn needs_elements(&self, list: &DmaCommand) -> bool;
-
-    /// Tells the observers, if there are any.
-    fn emit<'a>(&mut self, spu: &Spu, event: impl FnOnce() -> Event<'a>);
-
-    /// Simulated time, in cycles.
-    fn now(&self, spu: &Spu) -> u64;
-
-    /// Whether an observer keeps that time.
-    fn has_clock(&self) -> bool;
-
-    /// Whether that observer accepts that a transfer which nothing waits for moves its data late.
-    fn allows_late_dma(&self) -> bool;
-
-    /// Moves that time on to `cycle`.
-    fn idle_until(&mut self, spu: &Spu, cycle: u64);
-
-    /// Lets SPEs that are behind in time run, before this one does something that they could see.
-    fn yield_to_earlier_spes(&self);
-
-    /// When an observer wants `command` to move its data, if one has a view on that.
-    fn completion_time(&mut self, spu: &Spu, command: &DmaCommand) -> Option<u64>;
-
-    /// Tells the observers that writing `word` has issued `command`, and gives its [`Self::completion_time`].
-    fn announce(&mut self, spu: &Spu, word: u32, command: &DmaCommand) -> Option<u64>;
-
-    /// Tells them that a plain transfer has moved its data and finished.
-    fn announce_finished_transfer(&mut self, spu: &Spu, command: &DmaCommand);
-
-    /// Makes the engine return to the run loop, which then works out its next deadline.
-    fn request_exit(&self);
-
-    /// Makes the run end with the fault of `command`, unless there is a fault already.
-    fn raise_fault(&mut self, command: DmaCommand, element: Option<ListElement>, error: DmaError);
-
-    /// Whether a fault is about to end the run.
-    fn has_fault(&self) -> bool;
 }
 
 /// A command that has not finished.
@@ -486,52 +446,5 @@ impl Mfc {
         self.find_earliest();
         self.run_due(spu, context);
         self.plan_check(spu, context);
-    }
-
-    /// `MFC_WrTagMask`.
-    #[inline(always)]
-    pub(crate) fn set_tag_mask(&mut self, mask: u32) {
-        self.tag_mask = mask;
-        self.update_tag_status();
-    }
-
-    /// `MFC_WrTagUpdate`.
-    #[inline(always)]
-    pub(crate) fn request_tag_status(&mut self, condition: u32) {
-        let Some(request) = TagRequest::of(condition) else { return };
-        self.tag_request = Some(request);
-        self.update_tag_status();
-    }
-
-    /// Answers the pending request for a tag status, if its condition now holds.
-    #[inline(always)]
-    fn update_tag_status(&mut self) {
-        let Some(request) = self.tag_request else { return };
-        let idle = self.queue.iter().fold(self.tag_mask, |idle, entry| idle & !entry.command.tag.mask());
-        let met = match request {
-            TagRequest::Immediate => true,
-            TagRequest::Any => idle != 0,
-            TagRequest::All => idle == self.tag_mask,
-        };
-        if met {
-            self.tag_request = None;
-            if self.tag_status.replace(idle).is_none() {
-                self.raised |= event::TAG_STATUS;
-            }
-        }
-    }
-
-    /// `MFC_WrMSSyncReq`.
-    pub(crate) fn request_sync(&mut self) {
-        self.sync_before = Some(self.issued);
-        self.update_sync();
-    }
-
-    /// Ends the multisource synchronisation, if the commands before it have finished.
-    fn update_sync(&mut self) {
-        if self.sync_before.is_some_and(|id| self.queue.iter().all(|entry| entry.command.id >= id)) {
-            self.sync_before = None;
-            self.raised |= event::MULTISOURCE_SYNC;
-        }
     }
 }

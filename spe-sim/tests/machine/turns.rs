@@ -112,7 +112,9 @@ fn spes_that_poll_local_store_for_one_another_waste_little() {
               send:   lqa $6, 0x4000; ai $6, $6, 1; stqa $6, 0x5000; dma PUT, 0x5000, 0x4000, 16; wait
                       cgti $7, $6, 19; brz $7, again";
         let mut spes = [0, 1].map(|id| started(&system, source, [spe_sim::Ea(id); 2]));
-        let stores = spes.each_ref().map(|spe| spe.handle().ls_ea());
+        // The handles keep the local store of the SPE that exits first mapped, for the other's last put.
+        let handles = spes.each_ref().map(Spe::handle);
+        let stores = handles.each_ref().map(|handle| handle.ls_ea());
         for (spe, other) in spes.iter_mut().zip(stores.into_iter().rev()) {
             spe.registers_mut()[3] = spe_isa::Quad::from_preferred(other.0 as u32);
             // Each of the 20 messages may cost a few turns of some thousand instructions.

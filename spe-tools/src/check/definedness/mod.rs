@@ -26,6 +26,7 @@ use rustc_hash::FxHashMap;
 use spe_isa::Op::{Lqa, Lqd, Lqr, Lqx, Stqa, Stqd, Stqr, Stqx};
 use spe_isa::mfc::Direction;
 use spe_isa::{Instruction, LS_SIZE, LsAddr, Quad};
+use spe_sim::internal::accessed_quad;
 use spe_sim::{Event, Image, View};
 
 use self::heap::Heap;
@@ -62,10 +63,12 @@ impl Checker {
         }
         match instruction.op() {
             Lqd | Lqx | Lqa | Lqr => {
-                values.registers[instruction.rt()] = values.memory.load(spe.pc(), accessed(spe, instruction));
+                values.registers[instruction.rt()] =
+                    values.memory.load(spe.pc(), accessed_quad(instruction, spe.pc(), spe.registers()).0);
             }
             Stqd | Stqx | Stqa | Stqr => {
-                let (address, rt) = (accessed(spe, instruction), instruction.rt());
+                let (address, rt) =
+                    (accessed_quad(instruction, spe.pc(), spe.registers()).0, instruction.rt());
                 let changed = Quad::from_bits(spe.load(address).bits() ^ spe.registers()[rt].bits());
                 values.memory.store(address, values.registers[rt], changed);
             }
@@ -108,18 +111,6 @@ impl Checker {
     }
 }
 
-/// The address of the quadword that a load or a store is about to reach.
-fn accessed(spe: &View<'_>, instruction: Instruction) -> u32 {
-    let word = |register: usize| spe.registers()[register].preferred();
-    let address = match instruction.op() {
-        Lqd | Stqd => word(instruction.ra()).wrapping_add_signed(instruction.i10() * 16),
-        Lqx | Stqx => word(instruction.ra()).wrapping_add(word(instruction.rb())),
-        Lqr | Stqr => spe.pc().wrapping_add_signed(instruction.i16() * 4),
-        _ => (instruction.i16() * 4) as u32,
-    };
-    address & (LS_SIZE - 16)
-}
-
 impl Definedness {
     /// Until a program is loaded, everything is defined.
     pub(crate) fn new() -> Box<Definedness> {
@@ -154,7 +145,7 @@ impl Definedness {
         if self.strings.is_in_call() { result.without_computed() } else { result }
     }
 
-    /// Another thread's write is told a few instructions late, so the program may have loaded from it already.
+    /// Another thread's write is told after it is made, so the last instruction may have loaded from it.
     fn note_outside_write(&mut self, range: Range<u32>) {
         for register in &mut self.registers {
             let mut loads = (0..4).filter_map(|word| register.origin(word)?.load);
