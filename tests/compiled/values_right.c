@@ -61,10 +61,10 @@ PART(got) {
 }
 
 /* Every alignment and length leaves other bytes around the terminator unwritten. */
-PART(strings, int offset, int length) {
+PART(strings, int offset, size_t length) {
     char one[80], other[112], *a = opaque(one + offset), *b = opaque(other + (offset * 7 + length) % 16);
     char *bytes = opaque(malloc(length + 1));
-    for (int i = 0; i < length; i++)
+    for (size_t i = 0; i < length; i++)
         a[i] = bytes[i] = 'a' + i % 26;
     a[length] = 0;
     CHECK(strlen(a) == length && strnlen(bytes, length) == length);
