@@ -19,8 +19,8 @@ use crate::{Error, Result, lock};
 
 const DELAY: Duration = Duration::from_secs(10);
 /// The steps in which [`Policy::AfterDelay`] counts its delay. Unlike a clock, they stand still while the
-/// process is suspended.
-const TICKS: u32 = 50;
+/// process is suspended. Each wakes a thread, even in an idle machine, so they are few.
+const TICKS: u32 = 10;
 
 /// When no host thread is left to act.
 #[derive(Clone, Copy, Debug)]
