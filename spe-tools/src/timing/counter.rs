@@ -1,7 +1,9 @@
 //! A cycle count that any thread can read.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
+
+use portable_atomic::AtomicU64;
 
 /// The timing model's totals for one SPE, from `ppu_host::session::Session::count_cycles`.
 ///

@@ -1,8 +1,9 @@
 //! Vector clocks, and the times at which a command is known to be over.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
+
+use portable_atomic::AtomicU64;
 
 /// An SPE's place in every [`Clock`]. A new SPE takes over the slot of one that was dropped, and goes on from
 /// its time, so clocks are only as long as the number of SPEs that exist at once.

@@ -14,8 +14,10 @@ mod host;
 mod spe;
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+
+use portable_atomic::AtomicU64;
 
 pub(super) use self::clock::Times;
 use self::clock::{Clock, HOST, Slot};
