@@ -6,7 +6,7 @@ use std::time::Duration;
 use ppu_host::{Error, FaultKind, Result, Signal, be};
 
 use crate::support::program;
-use crate::{LONG, loaded, started, words};
+use crate::{LONG, loaded, machine_or, started, words};
 
 #[test]
 fn a_second_get_needs_only_a_new_local_store_address() -> Result<()> {
@@ -36,14 +36,15 @@ fn an_unread_tag_status_stays_while_a_list_stalls() -> Result<()> {
 
 #[test]
 fn an_spu_that_sleeps_on_its_reservation_sees_the_last_of_a_million_additions() -> Result<()> {
-    let spe = loaded(
+    // Under QEMU, checking a million atomic additions would take a minute.
+    let spe = machine_or(ppu_host::Simulator::builder().unchecked())?.load(&program(
         "   set $SPU_WrEventMask, 0x400; const $6, 1000000; il $7, -1; out $6
          1: dma GETLLAR, 0x8000, 0; rdch $9, $MFC_RdAtomicStat; lqa $9, 0x8000
             ceq $8, $9, $6; brnz $8, 2f
             ceq $8, $9, $7; lr $7, $9; brz $8, 1b
             rdch $8, $SPU_RdEventStat; wrch $SPU_WrEventAck, $8; br 1b
          2: out $9",
-    )?;
+    ))?;
     let line = spe.machine().buffer::<be::U32>(32)?;
     spe.start(&line)?;
     words::<1>(&spe)?;

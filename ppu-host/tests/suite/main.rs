@@ -14,7 +14,7 @@ mod support;
 use std::env::{self, VarError};
 use std::time::Duration;
 
-use ppu_host::{Context, Machine, Result, Simulator};
+use ppu_host::{Context, Machine, Result, Simulator, SimulatorBuilder};
 
 /// The time-out for something that must happen, however slow the machine is.
 const LONG: Duration = Duration::from_secs(120);
@@ -22,8 +22,13 @@ const LONG: Duration = Duration::from_secs(120);
 const SHORT: Duration = Duration::from_millis(20);
 
 fn machine() -> Result<Machine> {
+    machine_or(Simulator::builder())
+}
+
+/// The machine that `PPU_HOST_BACKEND` chooses, where `simulator` makes the default.
+fn machine_or(simulator: SimulatorBuilder) -> Result<Machine> {
     match env::var("PPU_HOST_BACKEND").as_deref() {
-        Ok("simulator") | Err(VarError::NotPresent) => Ok(Simulator::new()?.into()),
+        Ok("simulator") | Err(VarError::NotPresent) => Ok(simulator.build()?.into()),
         // SAFETY: the suite's programs reach only what they are given, or addresses at which nothing is mapped.
         Ok("libspe2") => unsafe { Machine::hardware() },
         other => panic!("PPU_HOST_BACKEND must be `simulator` or `libspe2`, not {other:?}"),
