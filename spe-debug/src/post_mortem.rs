@@ -1,9 +1,10 @@
 //! Explains the stop of an SPE with a backtrace, when no debugger is attached.
 
+use spe_isa::internal::branch_target;
 use spe_isa::{LS_SIZE, Quad};
 use spe_sim::{FaultKind, Image, Report, Site, Stop, View};
 
-use crate::dwarf::{Call, Frame, LINK_OFFSET, Program, SP, Target, branch_target};
+use crate::dwarf::{Call, Frame, LINK_OFFSET, Program, SP, Target};
 
 /// The most callers that a report shows. The calls of a direct recursion count as one.
 const MAX_CALLERS: usize = 12;

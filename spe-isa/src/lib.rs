@@ -9,6 +9,7 @@ mod disasm;
 mod encode;
 pub mod event;
 mod float;
+mod idioms;
 mod instruction;
 pub mod mfc;
 pub mod problem_state;
@@ -38,5 +39,6 @@ pub const CYCLES_PER_TICK: u64 = 40;
 pub mod internal {
     pub use crate::asm::{MAX_SOURCE_SIZE, SPU_MACROS, find_spu_compiler};
     pub use crate::float::{Fpscr, double, estimate, single};
+    pub use crate::idioms::{branch_target, is_call, is_indirect_hint, is_move};
     pub use crate::quad::lanes;
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use spe_abi::image::{Segment, SymbolKind};
+use spe_isa::internal::branch_target;
 use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
 
 use super::{Place, Program};
@@ -18,16 +19,6 @@ pub(super) struct FunctionBounds {
     /// Whether a symbol's size gives the range. If not, it may hold further functions after the first.
     pub(super) exact: bool,
     pub(super) link_register: usize,
-}
-
-/// Where a relative or absolute branch at `address` goes.
-pub(crate) fn branch_target(instruction: Instruction, address: u32) -> Option<u32> {
-    let base = match instruction.op() {
-        Op::Br | Op::Brsl | Op::Brz | Op::Brnz | Op::Brhz | Op::Brhnz => address,
-        Op::Bra | Op::Brasl => 0,
-        _ => return None,
-    };
-    Some(base.wrapping_add_signed(instruction.i16() * 4) % LS_SIZE)
 }
 
 /// Whether it is a call. A link to the next instruction is not: position-independent code reads its own

@@ -3,8 +3,10 @@
 use gimli::{AttributeValue, DW_AT_location, Operation, ValueType};
 use spe_abi::image::lines::code_at;
 
+use spe_isa::internal::branch_target;
+
 use super::location::{Expression, Locator, Source, bits_of, from_bytes, size_of};
-use super::{Entry, Place, Program, branch_target};
+use super::{Entry, Place, Program};
 
 /// The most functions that are searched for a cycle of tail calls.
 const MAX_TAIL_CALLS: usize = 32;

@@ -1,8 +1,9 @@
 //! A function's control-flow graph, and its natural loops.
 
+use spe_isa::internal::branch_target;
 use spe_isa::{Instruction, Op};
 
-use super::code::{branch_target, is_call};
+use super::code::is_call;
 use super::{Place, Program};
 
 /// The nodes are the indices of instructions, and node 0 is the entry.

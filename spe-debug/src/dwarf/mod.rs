@@ -37,11 +37,11 @@ mod unwind;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use break_places::{BreakPlace, PlaceError};
-pub(crate) use code::{branch_target, word_is_call};
+pub(crate) use code::word_is_call;
 pub(crate) use frame::{Backtrace, Frame, FrameId};
 pub(crate) use lines::{Line, SourceFile};
 pub(crate) use location::Locator;
-pub(crate) use moved_stores::{Corrections, quadword_used};
+pub(crate) use moved_stores::Corrections;
 pub(crate) use piece::{Piece, Storage};
 use rustc_hash::FxHashMap;
 pub(crate) use scope::{Scope, TypeTag};

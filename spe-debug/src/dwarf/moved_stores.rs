@@ -73,11 +73,7 @@ fn address_terms(instruction: Instruction, pc: u32) -> Option<([Option<usize>; 2
 }
 
 /// The quadword that a load or store at `pc` uses, given the value of each register.
-pub(crate) fn quadword_used(
-    instruction: Instruction,
-    pc: u32,
-    register: impl Fn(usize) -> Quad,
-) -> Option<u32> {
+fn quadword_used(instruction: Instruction, pc: u32, register: impl Fn(usize) -> Quad) -> Option<u32> {
     let (registers, constant) = address_terms(instruction, pc)?;
     let terms = registers.into_iter().flatten().map(|number| register(number).preferred());
     Some(terms.fold(constant, u32::wrapping_add) & (LS_SIZE - 16))

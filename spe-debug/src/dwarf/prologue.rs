@@ -4,9 +4,10 @@
 //! GCC's call frame information for the SPU leaves out epilogues, and libraries and assembly code have none,
 //! so this is what makes a backtrace right at every instruction.
 
+use spe_isa::internal::branch_target;
 use spe_isa::{Instruction, Op};
 
-use super::code::{FunctionBounds, branch_target, is_call};
+use super::code::{FunctionBounds, is_call};
 use super::unwind::{Cfa, FIRST_PRESERVED, FRAME_POINTER, Layout, Rule, SP};
 use super::{Place, Program};
 

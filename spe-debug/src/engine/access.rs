@@ -1,11 +1,10 @@
 //! Accesses to local store, as watchpoints and the history see them.
 
-use spe_isa::{Instruction, LS_SIZE, Quad};
-use spe_sim::internal::{AccessKind, ProbeSet};
+use spe_isa::{Class, Instruction, LS_SIZE, Quad};
+use spe_sim::internal::{AccessKind, ProbeSet, accessed_quad};
 use spe_sim::{DmaCommand, Ea, Spe};
 
 use super::{Access, Cause, SpeState, Watch};
-use crate::dwarf::quadword_used;
 
 /// One access to local store.
 #[derive(Clone, Copy)]
@@ -49,7 +48,10 @@ pub(super) fn mark_watches(spe: &Spe, watches: &[Watch]) -> Option<ProbeSet> {
 impl MemoryAccess {
     /// The access that `instruction` is about to make, if it is a load or a store.
     pub(super) fn of(instruction: Instruction, pc: u32, registers: &[Quad; 128]) -> Option<MemoryAccess> {
-        let ls = quadword_used(instruction, pc, |number| registers[number])?;
+        if instruction.op().spec().class != Class::LoadStore {
+            return None;
+        }
+        let ls = accessed_quad(instruction, pc, registers).0;
         let kind = if instruction.writes().is_some() { Access::Read } else { Access::Write };
         Some(MemoryAccess { kind, ls, size: 16, accessor: Accessor::Instruction(pc) })
     }

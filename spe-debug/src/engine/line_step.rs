@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use spe_abi::image::is_compilers_header;
 use spe_isa::Class;
+use spe_isa::internal::branch_target;
 
 use super::plan::{Return, StopInfo};
 use super::state::Focus;
 use super::{Motion, Reason, SpeState};
-use crate::dwarf::{Frame, FrameId, Line, Place, Target, branch_target, word_is_call};
+use crate::dwarf::{Frame, FrameId, Line, Place, Target, word_is_call};
 
 /// After this many single steps a line is assumed to hold a loop, and runs at full speed to breakpoints on
 /// its exits. New breakpoints discard compiled code, which does not pay for shorter lines.

@@ -5,17 +5,11 @@
 
 use std::ops::ControlFlow;
 
-use spe_isa::Op::{A, Ai, Bisl, Brasl, Brsl, Lqa, Lqd, Lqr, Lqx, Ori, Sf, Stqa, Stqd, Stqr, Stqx, Sync};
+use spe_isa::Op::{A, Ai, Lqa, Lqd, Lqr, Lqx, Ori, Sf, Stqa, Stqd, Stqr, Stqx, Sync};
 use spe_isa::{Instruction, LsAddr};
 use spe_sim::View;
 
 use super::Checker;
-
-/// Whether it is a call. A `brsl` to the next instruction is none: by that, position-independent code reads its
-/// own address.
-pub(super) fn is_call(instruction: Instruction) -> bool {
-    matches!(instruction.op(), Brasl | Bisl) || instruction.op() == Brsl && instruction.i16() != 1
-}
 
 impl Checker {
     #[inline(always)]

@@ -8,6 +8,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use spe_isa::internal::{is_call, is_move};
 use spe_isa::{Class, Instruction, LS_SIZE, LsAddr, Op};
 use spe_sim::View;
 use spe_sim::internal::{AccessKind, accessed_quad};
@@ -15,7 +16,6 @@ use spe_sim::internal::{AccessKind, accessed_quad};
 use super::Checker;
 use super::access::WHOLE_QUAD;
 use super::finding::{Finding, Kind, local_quad};
-use super::instructions::is_call;
 use super::transfer::{LINE, Origin};
 
 /// For how many instructions a loaded value is tracked, and how many are decoded ahead to find its first use.
@@ -108,10 +108,6 @@ fn begins_scalar_store(spe: &View<'_>, mut register: usize) -> bool {
         }
     }
     false
-}
-
-fn is_move(instruction: Instruction) -> bool {
-    instruction.op() == Op::Ori && instruction.i10() == 0
 }
 
 /// Whether the loaded value is an argument or a result: a call or a return comes before any other use or

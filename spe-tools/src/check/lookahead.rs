@@ -1,10 +1,12 @@
 //! Reads a program's code ahead of a command, to tell what the program does with the result.
 
 use rustc_hash::FxHashSet;
+use spe_abi::stop::StopCode;
 use spe_isa::channel::{
     MFC_CMD, MFC_RD_ATOMIC_STAT, MFC_RD_TAG_MASK, MFC_RD_TAG_STAT, SPU_RD_DEC, SPU_RD_MACH_STAT,
 };
-use spe_isa::{Class, Instruction, LS_SIZE, LsAddr, Op};
+use spe_isa::internal::{branch_target, is_call, is_move};
+use spe_isa::{Class, Instruction, LsAddr, Op};
 use spe_sim::View;
 
 use super::backtrace::Place;
@@ -29,21 +31,19 @@ enum Flow {
 }
 
 fn flow(instruction: Instruction, pc: u32) -> Flow {
-    let target = |base: u32| base.wrapping_add_signed(instruction.i16() << 2) % LS_SIZE;
-    match instruction.op() {
-        Op::Br => Flow::Jump(target(pc)),
-        Op::Bra => Flow::Jump(target(0)),
-        Op::Brz | Op::Brnz | Op::Brhz | Op::Brhnz => Flow::Branch(target(pc)),
-        // Position-independent code reads its own address like this.
-        Op::Brsl if instruction.i16() == 1 => Flow::Next,
-        Op::Brsl => Flow::Call(Some(target(pc))),
-        Op::Brasl => Flow::Call(Some(target(0))),
-        Op::Bisl => Flow::Call(None),
-        Op::Bi if instruction.ra() == 0 => Flow::Return,
-        Op::Sync | Op::Dsync => Flow::Next,
-        op if op.spec().class == Class::Branch => Flow::Unknown,
+    match (instruction.op(), branch_target(instruction, pc)) {
+        (_, target) if is_call(instruction) => Flow::Call(target),
+        (Op::Brsl | Op::Sync | Op::Dsync, _) => Flow::Next,
+        (Op::Br | Op::Bra, Some(target)) => Flow::Jump(target),
+        (_, Some(target)) => Flow::Branch(target),
+        (Op::Bi, _) if instruction.ra() == 0 => Flow::Return,
+        (op, _) if op.spec().class == Class::Branch => Flow::Unknown,
         _ => Flow::Next,
     }
+}
+
+fn is_exit(instruction: Instruction) -> bool {
+    instruction.op() == Op::Stop && matches!(StopCode::decode(instruction.stop_code()), StopCode::Exit(_))
 }
 
 /// The return addresses of `place`, innermost last.
@@ -97,8 +97,7 @@ pub(super) fn result_is_unused(spe: &View<'_>, pc: LsAddr, place: &Place) -> boo
         }
         let Some(instruction) = Instruction::decode(spe.word(pc), spe.cpu()) else { return false };
         let is_read = instruction.reads().any(|register| holders >> register & 1 != 0);
-        let is_move = instruction.op() == Op::Ori && instruction.i10() == 0;
-        if (is_read && !is_move) || seen.len() > MAX_STEPS {
+        if (is_read && !is_move(instruction)) || seen.len() > MAX_STEPS {
             return false;
         }
         if let Some(register) = instruction.writes() {
@@ -121,7 +120,7 @@ pub(super) fn result_is_unused(spe: &View<'_>, pc: LsAddr, place: &Place) -> boo
             Flow::Return if holders & RESULT == 0 && is_in_main() => continue,
             Flow::Return if let Some(to) = callers.pop() => to,
             // An exit passes its status in the instruction.
-            Flow::Unknown if instruction.op() == Op::Stop && instruction.stop_code() >> 8 == 0x20 => continue,
+            Flow::Unknown if is_exit(instruction) => continue,
             _ if holders == 0 => continue,
             _ => return false,
         };

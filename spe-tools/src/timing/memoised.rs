@@ -1,6 +1,7 @@
 //! The pipeline with a cache in front, so that a block of compiled code costs one lookup.
 
-use spe_isa::{Cpu, Instruction, LsAddr, Op};
+use spe_isa::internal::is_indirect_hint;
+use spe_isa::{Cpu, Instruction, LsAddr};
 use spe_sim::internal::TraceEntry;
 
 use super::cycle_log::{CycleLog, Entry, Issue};
@@ -115,7 +116,7 @@ impl MemoisedPipeline {
                 self.pipeline.issue(address.offset(4 * n).wrapped(), instruction, entry.value)
             })
             .collect();
-        let ends_in_hbr = instructions.last().is_some_and(|last| last.op() == Op::Hbr && !last.feature_bit());
+        let ends_in_hbr = instructions.last().copied().is_some_and(is_indirect_hint);
         let key = if ends_in_hbr { Key::with_hint(from, entry) } else { Key::plain(from, entry) };
         self.transitions.insert(key, &issues, self.pipeline.state())
     }

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use spe_isa::internal::is_call;
 use spe_isa::{Instruction, LS_SIZE, LsAddr, Op, Quad};
 
 /// The innermost frames that are kept. No more fit in local store.
@@ -38,9 +39,7 @@ impl Linkage {
     #[inline(always)]
     pub(crate) fn of(instruction: Instruction) -> Option<Linkage> {
         match instruction.op() {
-            // This is how position-independent code reads its own address.
-            Op::Brsl if instruction.i16() == 1 => None,
-            Op::Brsl | Op::Brasl | Op::Bisl if instruction.rt() == 0 => Some(Linkage::Call),
+            _ if is_call(instruction) && instruction.rt() == 0 => Some(Linkage::Call),
             Op::Bi | Op::Biz | Op::Binz | Op::Bihz | Op::Bihnz if instruction.ra() == 0 => {
                 Some(Linkage::Return)
             }

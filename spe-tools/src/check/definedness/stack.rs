@@ -3,6 +3,7 @@
 //! The stack pointer alone does not tell when: a prologue saves registers before it lowers the pointer, and an
 //! epilogue restores them after raising it. But at a call or a return, all that is below the pointer is dead.
 
+use spe_isa::internal::is_call;
 use spe_isa::{Instruction, LS_SIZE, Op, Quad};
 
 use super::shadow::{Memory, Source, WordAddress};
@@ -46,13 +47,8 @@ impl Stack {
                 memory.relabel(pointer..old.preferred(), Source::Frame(WordAddress::new(pc)));
             }
         }
-        let ends_frames = match instruction.op() {
-            // Position-independent code reads its own address with a call to the next instruction.
-            Op::Brsl => instruction.rt() == 0 && instruction.i16() != 1,
-            Op::Brasl | Op::Bisl => instruction.rt() == 0,
-            Op::Bi => instruction.ra() == 0,
-            _ => false,
-        };
+        let ends_frames = is_call(instruction) && instruction.rt() == 0
+            || instruction.op() == Op::Bi && instruction.ra() == 0;
         if ends_frames {
             if self.is_on_stack(self.lowest) && self.is_on_stack(pointer) {
                 memory.undefine(self.lowest..pointer, Source::DeadFrame(WordAddress::new(pc)));

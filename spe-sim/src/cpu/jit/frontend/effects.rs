@@ -1,10 +1,10 @@
 //! What a guest instruction reads, writes and may cause.
 
+use spe_isa::internal::is_indirect_hint;
 use spe_isa::{Class, Instruction, Op};
 
 use super::discover::enables_if_taken;
 use super::reg_set::{RegSet, bit};
-use super::trace::is_indirect_hint;
 use crate::cpu::jit::config::Config;
 use crate::cpu::spu::FIRST_MFC_PARAMETER;
 use crate::observe::probes::ProbeSet;

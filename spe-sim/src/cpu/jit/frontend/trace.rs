@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use spe_isa::internal::is_indirect_hint;
 use spe_isa::{Class, Instruction, LsAddr, Op as Spu, Operand};
 
 use super::block::GuestBlock;
@@ -39,11 +40,6 @@ impl TraceBlocks {
             self.blocks.len() as u32 - 1
         })
     }
-}
-
-/// Whether the instruction is a hint whose target is in a register.
-pub(super) fn is_indirect_hint(instruction: Instruction) -> bool {
-    instruction.op() == Spu::Hbr && !instruction.feature_bit()
 }
 
 impl Translator<'_> {
