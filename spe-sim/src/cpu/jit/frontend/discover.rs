@@ -112,7 +112,8 @@ fn search(request: Request<'_>, left_out: &[u32]) -> Vec<GuestBlock> {
             && !found.contains_key(&pc)
             && !left_out.contains(&pc)
         {
-            let instruction = compilable(ls.fetch(pc), spu.cpu).filter(|_| !request.is_trapped(pc));
+            let instruction =
+                compilable(ls.fetch(pc), spu.cpu).filter(|_| !super::is_trapped(spu, ls, request.config, pc));
             found.insert(pc, instruction);
             let Some(instruction) = instruction else { break };
             if let Some(mut flow) = branch_flow(instruction, pc) {

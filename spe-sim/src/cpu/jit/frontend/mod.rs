@@ -54,12 +54,10 @@ pub(crate) struct Request<'a> {
     pub(crate) blocklist: &'a Blocklist,
 }
 
-impl Request<'_> {
-    /// Whether a breakpoint or a fetch mark keeps the instruction at `pc` from being compiled.
-    pub(crate) fn is_trapped(&self, pc: u32) -> bool {
-        self.spu.breakpoints.contains(pc)
-            || self.config.instrumentation.has(ProbeSet::All) && self.ls.probes().is_fetch_marked(LsAddr(pc))
-    }
+/// Whether a breakpoint or a fetch mark keeps the instruction at `pc` from being compiled.
+pub(crate) fn is_trapped(spu: &Spu, ls: &LocalStore, config: Config, pc: u32) -> bool {
+    spu.breakpoints.contains(pc)
+        || config.instrumentation.has(ProbeSet::All) && ls.probes().is_fetch_marked(LsAddr(pc))
 }
 
 /// The front end's output.
@@ -100,7 +98,7 @@ pub(crate) fn translate(mut request: Request<'_>) -> Translation {
         // Include the instruction that is left to the interpreter, so that rewriting it invalidates the unit.
         let next = Some(request.ls.fetch(block.addresses().end)).filter(|&word| {
             matches!(block.flow, Flow::Interpret)
-                && !request.is_trapped(block.addresses().end)
+                && !is_trapped(request.spu, request.ls, request.config, block.addresses().end)
                 && discover::compilable(word, request.config.cpu).is_none()
         });
         let bytes =

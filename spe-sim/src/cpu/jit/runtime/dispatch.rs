@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
-use spe_isa::{LS_SIZE, LsAddr};
+use spe_isa::LS_SIZE;
 
 use super::flag_log::{FlagLog, LoggingBus};
 use super::fpscr_use::FpscrUse;
@@ -23,7 +23,6 @@ use crate::cpu::jit::speculation::Blocklist;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::sharing::Access;
 use crate::cpu::spu::{Bus, Exit, PC_MASK, Recovery, Spu};
-use crate::observe::probes::ProbeSet;
 
 /// Code is compiled once this many instructions have been interpreted from its address.
 const HOT_THRESHOLD: u16 = 6000;
@@ -239,9 +238,7 @@ impl Jit {
             return false;
         }
         self.validate(ls, &spu.breakpoints);
-        let is_marked =
-            || self.config.instrumentation.has(ProbeSet::All) && ls.probes().is_fetch_marked(LsAddr(pc));
-        if !self.has_entry(pc) && !spu.breakpoints.contains(pc) && !is_marked() {
+        if !self.has_entry(pc) && !frontend::is_trapped(spu, ls, self.config, pc) {
             if is_trampoline(spu) {
                 self.heat[pc as usize / 4] = SEARCHED;
                 return false;

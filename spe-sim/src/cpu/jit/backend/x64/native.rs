@@ -186,8 +186,9 @@ impl Native {
         };
         // SAFETY: `enter` is the routine of that name, whose signature this is, and the entries hold only
         // live code (see `set_entry`). That code touches the frame, `spu`, the two flags, and local store and
-        // the probes under a mask. The limit on its fuel keeps the trace within its array. All outlive the call, and no reference to the first two is used during it. It
-        // restores the MXCSR before any Rust that computes floats runs again.
+        // the probes under a mask. The limit on its fuel keeps the trace within its array. All outlive
+        // the call, and no reference to the first two is used during it. The code restores the MXCSR before
+        // any Rust that computes floats runs again.
         let number = unsafe {
             let enter: extern "sysv64" fn(*mut Frame, *mut Spu, *mut u8) -> u64 =
                 std::mem::transmute(self.enter);
