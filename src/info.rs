@@ -102,18 +102,13 @@ fn use_of(section: &Section) -> Use {
     }
 }
 
-/// The bytes of local store that the program takes before any heap or stack.
-pub(crate) fn static_size(image: &Image) -> u32 {
-    image.segments().iter().map(|segment| segment.address + segment.size).max().unwrap_or(0)
-}
-
 fn budget(out: &mut impl Write, image: &Image) -> io::Result<()> {
     let mut uses = vec![Use::Free; LS_SIZE as usize];
     let mut mark = |address: u32, size: u32, used| {
         let [start, end] = [address, address.saturating_add(size)].map(|at| at.min(LS_SIZE) as usize);
         uses[start..end].fill(used);
     };
-    mark(0, static_size(image), Use::Padding);
+    mark(0, image.end(), Use::Padding);
     if image.sections().is_empty() {
         for segment in image.segments() {
             mark(segment.address, segment.size, Use::Zeroed);

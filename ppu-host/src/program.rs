@@ -83,7 +83,7 @@ impl Program {
 
     /// The address at which its code and data end. The heap and the stack share the rest of local store.
     pub fn end(&self) -> u32 {
-        self.image().segments().iter().map(|segment| segment.address + segment.size).max().unwrap_or(0)
+        self.image().end()
     }
 
     /// Names the instruction at a local-store address, for a message. With debug data that is its source line,

@@ -13,7 +13,6 @@ use spe_sim::{Image, ImageError};
 use spe_tools::internal::OutputFile;
 
 use crate::failure::{Failure, say};
-use crate::info::static_size;
 
 /// How a 32-bit big-endian ELF file starts.
 const IDENTITY: &[u8] = b"\x7fELF\x01\x02\x01";
@@ -59,8 +58,7 @@ pub(crate) fn list(path: &Path, kind: FileKind, folder: Option<&Path>) -> Result
     for (number, (offset, image)) in (1..).zip(&images) {
         let name = handles.get(offset).filter(|name| taken.insert(*name));
         let name = name.cloned().unwrap_or_else(|| format!("image-{number}"));
-        listing +=
-            &format!("  {offset:#010x} {:>9} {:>12}  {name}\n", image.bytes().len(), static_size(image));
+        listing += &format!("  {offset:#010x} {:>9} {:>12}  {name}\n", image.bytes().len(), image.end());
         if let Some(folder) = folder {
             save(folder, &name, image)?;
         }

@@ -297,6 +297,11 @@ impl Image {
         &self.0.segments
     }
 
+    /// The first address past its code and data, where the heap begins.
+    pub fn end(&self) -> u32 {
+        self.segments().iter().map(|segment| segment.address.saturating_add(segment.size)).max().unwrap_or(0)
+    }
+
     /// The sections, in the file's order.
     pub fn sections(&self) -> &[Section] {
         &self.0.sections

@@ -14,8 +14,7 @@ pub(super) struct Stack {
 
 impl Stack {
     pub(super) fn new(image: &Image) -> Stack {
-        let ends = image.segments().iter().map(|segment| segment.address.saturating_add(segment.size));
-        Stack { program_end: ends.max().unwrap_or(0) }
+        Stack { program_end: image.end() }
     }
 
     /// The end of the heap, if it is known. The start code and `sbrk` keep the free bytes below the stack

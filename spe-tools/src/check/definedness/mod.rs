@@ -127,12 +127,11 @@ impl Definedness {
     fn load(&mut self, image: &Image) {
         self.registers.fill(Shadow::DEFINED);
         self.memory.undefine(0..LS_SIZE, Source::Unused);
-        let mut end = 0;
         for segment in image.segments() {
             self.memory.define(segment.address..segment.address + segment.size);
-            end = end.max(segment.address + segment.size);
         }
-        (self.stack, self.heap, self.strings) = (Stack::new(end), Heap::new(image), Strings::new(image));
+        (self.stack, self.heap, self.strings) =
+            (Stack::new(image.end()), Heap::new(image), Strings::new(image));
         self.stalled_lists.clear();
     }
 
