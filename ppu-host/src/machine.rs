@@ -56,6 +56,22 @@ impl Machine {
         buffer.write(0, values).map(|()| buffer)
     }
 
+    /// Waits until `ready` gives a value, or until `deadline`. On a deadlock, `what` says what was awaited.
+    pub(crate) fn wait_on<T>(
+        &self,
+        wake_on: WakeOn,
+        deadline: Option<Instant>,
+        what: impl FnOnce() -> String,
+        mut ready: impl FnMut() -> Option<T>,
+    ) -> Result<Option<T>> {
+        let mut value = None;
+        let waited = self.backend.wait(wake_on, deadline, &mut || {
+            value = ready();
+            value.is_some()
+        });
+        waited.map(|()| value).map_err(|error| error.awaiting(&what()))
+    }
+
     /// Fails unless `owner`, to which the `thing` belongs, is this machine.
     pub(crate) fn check_owns(&self, owner: &Machine, thing: &str) -> Result<()> {
         self.note_caller();
@@ -75,14 +91,9 @@ impl Machine {
         &self,
         deadline: Option<Instant>,
         what: impl FnOnce() -> String,
-        mut ready: impl FnMut() -> Option<T>,
+        ready: impl FnMut() -> Option<T>,
     ) -> Result<Option<T>> {
-        let mut value = None;
-        let waited = self.backend.wait(WakeOn::Stop, deadline, &mut || {
-            value = ready();
-            value.is_some()
-        });
-        waited.map(|()| value).map_err(|error| error.awaiting(&what()))
+        self.wait_on(WakeOn::Stop, deadline, what, ready)
     }
 
     /// Waits for a service thread that has been told to end. A deadlock fails that thread's own wait, and so

@@ -12,19 +12,11 @@ impl Machine {
         &self,
         wake_on: WakeOn,
         timeout: Option<Duration>,
-        what: impl FnOnce() -> String,
-        mut ready: impl FnMut() -> Option<Result<T>>,
+        what: impl Fn() -> String,
+        ready: impl FnMut() -> Option<Result<T>>,
     ) -> Result<T> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let mut result = None;
-        let waited = self.backend.wait(wake_on, deadline, &mut || {
-            result = ready();
-            result.is_some()
-        });
-        match waited {
-            Ok(()) => result.unwrap_or_else(|| Err(Error::TimedOut(what()))),
-            Err(error) => Err(error.awaiting(&what())),
-        }
+        self.wait_on(wake_on, deadline, &what, ready)?.unwrap_or_else(|| Err(Error::TimedOut(what())))
     }
 }
 

@@ -19,13 +19,9 @@ impl Backend for SimulatorBackend {
     }
 
     fn allocate(&self, len: usize) -> io::Result<Arc<dyn Memory>> {
-        let SimulatedCell { system, session, host_threads, .. } = &*self.0;
+        let SimulatedCell { system, monitor, host_threads, .. } = &*self.0;
         host_threads.note_caller();
-        Ok(Arc::new(SimulatedMemory::new(
-            system.allocate(len)?,
-            session.monitor_host(),
-            host_threads.clone(),
-        )))
+        Ok(Arc::new(SimulatedMemory::new(system.allocate(len)?, monitor.clone(), host_threads.clone())))
     }
 
     fn create_gang(&self) -> Result<Arc<dyn Any + Send + Sync>> {

@@ -19,7 +19,7 @@ use super::findings::RunFindings;
 use super::host_threads::Work;
 use super::memory::host_access;
 use super::system::SimulatedCell;
-use super::{Stats, errors};
+use super::{Stats, alarm, errors};
 use crate::backend::{
     self, Access, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings, Start,
     StopHandler,
@@ -38,8 +38,6 @@ pub(super) struct SimulatedSpe {
     handle: SpeHandle,
     cycles: Option<CycleCounter>,
     findings: RunFindings,
-    /// Present if the machine is checked.
-    monitor: Option<HostMonitor>,
     /// Held while a word is offered to the inbound mailbox, so that the monitor hears of words in their order.
     sending: Mutex<()>,
     /// When the latest run began.
@@ -67,7 +65,6 @@ fn simulated(signal: Signal) -> spe_sim::Signal {
 impl SimulatedSpe {
     pub(super) fn new(cell: Arc<SimulatedCell>, settings: &Settings<'_>) -> Result<SimulatedSpe> {
         let mut spe = cell.system.create_spe().map_err(Error::system("create a context"))?;
-        let monitor = cell.session.monitor_host();
         cell.session.attach(&mut spe);
         let delivery = if settings.stops_at_findings { Delivery::HoldAndStop } else { Delivery::Hold };
         let findings = RunFindings::attach(&mut spe, delivery, cell.limit_after_finding);
@@ -84,7 +81,6 @@ impl SimulatedSpe {
             handle,
             cycles,
             findings,
-            monitor,
             sending: Mutex::default(),
             started: Mutex::new(Instant::now()),
             spe: Mutex::new(spe),
@@ -117,18 +113,9 @@ impl SimulatedSpe {
 
     /// Tells the checker, if there is one, what the host does to this SPE.
     fn tell(&self, report: impl FnOnce(&HostMonitor, u32)) {
-        if let Some(monitor) = &self.monitor {
+        if let Some(monitor) = &self.cell.monitor {
             report(monitor, self.id());
         }
-    }
-
-    fn spawn_watchdog(&self, deadline: Instant) -> Result<Worker> {
-        let handle = self.handle.clone();
-        Worker::spawn(format!("SPE {} alarm", self.id()), move |closed| {
-            if closed.recv_deadline(deadline) == Err(RecvTimeoutError::Timeout) {
-                handle.request_stop();
-            }
-        })
     }
 
     /// Runs the SPE, and resumes it after each stop that a callback handles.
@@ -196,7 +183,7 @@ impl Device for SimulatedSpe {
         spe.set_budget(self.cell.budget);
         self.handle.cancel_stop_request();
         let limit = TimeLimit::start(self.cell.session.timeout());
-        let watchdog = limit.deadline().map(|deadline| self.spawn_watchdog(deadline)).transpose()?;
+        let watchdog = limit.deadline().map(|deadline| alarm::stop_at(&self.handle, deadline)).transpose()?;
         *lock(&self.started) = Instant::now();
         self.tell(HostMonitor::start);
         note_start(&mut spe);
@@ -228,14 +215,14 @@ impl Device for SimulatedSpe {
     }
 
     fn note_stop_seen(&self, outcome: &mut Result<Stop>) {
-        if self.monitor.as_ref().is_some_and(|monitor| monitor.see_stop(self.id())) {
+        if self.cell.monitor.as_ref().is_some_and(|monitor| monitor.see_stop(self.id())) {
             let late = self.findings.take(&mut lock(&self.spe));
             errors::add_findings(self.id(), late, self.seed(), outcome);
         }
     }
 
     fn linger(&self, has_ended: &dyn Fn() -> bool) {
-        if self.monitor.is_none() || has_ended() {
+        if self.cell.monitor.is_none() || has_ended() {
             return;
         }
         self.cell.session.start_barrier().open();
@@ -256,7 +243,7 @@ impl Device for SimulatedSpe {
     }
 
     fn write_inbound(&self, word: u32) -> Result<bool> {
-        let Some(monitor) = &self.monitor else { return Ok(self.handle.write_inbound(word)) };
+        let Some(monitor) = &self.cell.monitor else { return Ok(self.handle.write_inbound(word)) };
         let _in_order = lock(&self.sending);
         Ok(monitor.send_word(self.id(), word, || self.handle.write_inbound(word)))
     }

@@ -4,13 +4,13 @@
 //! from ever ending, so the first finding starts a time limit, and the process does not exit without printing them.
 
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{mem, process};
 
-use crossbeam_channel::RecvTimeoutError;
 use spe_sim::Spe;
 use spe_tools::internal::{Delivery, FindingSummary, deliver_findings, listen_for_findings, take_findings};
 
+use super::alarm;
 use crate::lock;
 use crate::worker::Worker;
 
@@ -41,14 +41,8 @@ impl RunFindings {
                 let mut runs = lock(&RUNS);
                 runs.retain(|(_, run)| run.strong_count() != 0 && !run.ptr_eq(&shared));
                 runs.push((process::id(), shared.clone()));
-                let handle = handle.clone();
-                let alarm = limit.map(|limit| {
-                    Worker::spawn(format!("SPE {} alarm", handle.id()), move |closed| {
-                        if closed.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
-                            handle.request_stop();
-                        }
-                    })
-                });
+                let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+                let alarm = deadline.map(|deadline| alarm::stop_at(&handle, deadline));
                 // With no thread to spare, the run merely has no limit.
                 lock(&pending).alarm = alarm.and_then(Result::ok);
             }

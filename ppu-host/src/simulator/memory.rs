@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
+use spe_sim::internal::LINE_SIZE;
 use spe_tools::internal::{HostAccess, HostMonitor, HostOperation, Share};
 
 use super::host_threads::HostThreads;
@@ -11,7 +12,6 @@ use crate::Ea;
 use crate::backend::{Access, Memory};
 
 const CHECKED: &str = "the caller checks ranges";
-const LINE: u64 = 128;
 
 pub(super) struct SimulatedMemory {
     buffer: spe_sim::Buffer,
@@ -101,7 +101,7 @@ impl Memory for SimulatedMemory {
 impl Drop for SimulatedMemory {
     fn drop(&mut self) {
         if let Some(monitor) = &self.monitor {
-            monitor.forget(self.ea..self.ea + (self.buffer.len().max(1) as u64).next_multiple_of(LINE));
+            monitor.forget(self.ea..self.ea + self.buffer.len().max(1).next_multiple_of(LINE_SIZE) as u64);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The simulator back end, and what only it can do.
 
+mod alarm;
 mod allow;
 mod backend;
 mod device;
@@ -65,7 +66,7 @@ impl Simulator {
 
     /// Output can tell the host how far an SPE has got, so the checker counts it as a message.
     fn note_output(&self, output: Vec<u8>) -> Vec<u8> {
-        if let Some(monitor) = self.cell.session.monitor_host().filter(|_| !output.is_empty()) {
+        if let Some(monitor) = self.cell.monitor.as_ref().filter(|_| !output.is_empty()) {
             monitor.see_all_progress();
         }
         output

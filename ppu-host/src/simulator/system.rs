@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::session::Session;
 use spe_sim::{FileAccess, StandardHost, StandardStreams, System};
+use spe_tools::internal::HostMonitor;
 
 use super::SimulatorBuilder;
 use super::host_threads::{HostThreads, Policy};
@@ -20,6 +21,8 @@ const DEFAULT_SPES: usize = 6;
 pub(super) struct SimulatedCell {
     pub(super) system: System,
     pub(super) session: Session,
+    /// Present if the machine is checked.
+    pub(super) monitor: Option<HostMonitor>,
     pub(super) library: Arc<StandardHost>,
     pub(super) budget: Option<u64>,
     /// How long a run may go on after a finding. There is no limit under a debugger.
@@ -55,6 +58,7 @@ impl SimulatedCell {
         let host_threads = HostThreads::new(&system, settings.deadlocks, turns);
         Ok(Arc::new(SimulatedCell {
             limit_after_finding: (!session.is_debugged()).then(|| settings.deadlocks.delay()),
+            monitor: session.monitor_host(),
             session,
             library: Arc::new(library),
             budget: settings.budget,
