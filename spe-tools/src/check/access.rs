@@ -53,12 +53,7 @@ impl Checker {
     #[cold]
     fn check_racing_store(&mut self, spe: &View<'_>, quad: LsAddr, value: Quad) {
         // Stores to code and watched stores come here too, and must change nothing.
-        if self
-            .queue
-            .transfers
-            .iter()
-            .any(|used| used.data_bytes(quad) | used.footprint.list.bytes_of_quad(quad) != 0)
-        {
+        if self.queue.transfers.iter().any(|transfer| transfer.uses_quad(quad)) {
             self.retire_silently_acknowledged();
         }
         let changed = differences(&spe.load(quad.0).bytes(), &value.bytes());

@@ -40,8 +40,6 @@ impl Checker {
     /// Models `sync`.
     pub(super) fn synchronise(&mut self) {
         let transfers = &self.queue.transfers;
-        self.shadow.synchronise(|quad| {
-            transfers.iter().any(|used| used.data_bytes(quad) | used.footprint.list.bytes_of_quad(quad) != 0)
-        });
+        self.shadow.synchronise(|quad| transfers.iter().any(|transfer| transfer.uses_quad(quad)));
     }
 }

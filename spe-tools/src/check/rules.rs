@@ -60,6 +60,12 @@ fn advise(finding: Finding, new: &Transfer, old: &Transfer, between: Option<&Tra
     finding.help(format!("{wait} first, or issue the later command with tag {tag} and a fence or barrier"))
 }
 
+/// Whether `unwritten` bytes in a row, of the `size` that `put` sends, are a mistake. Correct programs send padding
+/// that nothing wrote, so a run of under 128 bytes is allowed unless it is the whole transfer.
+pub(super) fn exceeds_padding(put: &DmaCommand, unwritten: usize, size: usize) -> bool {
+    unwritten >= LINE as usize || (unwritten == size && !put.opcode.is_list())
+}
+
 impl Checker {
     /// Reports parameters that the MFC accepts but that are almost surely mistakes.
     #[inline]
@@ -137,13 +143,11 @@ impl Checker {
         }
     }
 
-    /// Reports a put of uninitialised memory. Correct programs send uninitialised padding, so a run of under
-    /// 128 bytes is allowed unless it is the whole transfer.
+    /// Reports a put of uninitialised memory.
     #[inline]
     pub(super) fn check_initialised(&mut self, spe: &View<'_>, put: &Origin, span: &Span) {
-        let is_reportable = |run: &std::ops::Range<u32>| {
-            run.len() >= LINE as usize || (*run == local(span) && !put.command.opcode.is_list())
-        };
+        let is_reportable =
+            |run: &std::ops::Range<u32>| exceeds_padding(&put.command, run.len(), local(span).len());
         if let Some(run) = self.shadow.longest_uninitialised(local(span)).filter(is_reportable)
             && !self.timeline.is_shared_with_host()
         {

@@ -330,4 +330,9 @@ impl Transfer {
     pub(super) fn data_bytes(&self, quad: LsAddr) -> u16 {
         self.footprint.data.bytes_of_quad(quad)
     }
+
+    /// Whether its data or its list lies in the quadword at `quad`.
+    pub(super) fn uses_quad(&self, quad: LsAddr) -> bool {
+        self.data_bytes(quad) | self.footprint.list.bytes_of_quad(quad) != 0
+    }
 }

@@ -13,10 +13,10 @@ use spe_sim::{DmaCommand, View};
 use super::Definedness;
 use crate::check::Checker;
 use crate::check::finding::{Finding, Kind, local_range};
+use crate::check::rules::exceeds_padding;
+use crate::check::transfer::LINE;
 use crate::dma_list::ListCursor;
 
-/// The bytes that an atomic command moves, and the shortest undefined run that is not taken for padding.
-const LINE: u32 = 128;
 /// The bits of a list element that the MFC reads.
 const ELEMENT_FIELDS: u64 = 0x8000_7fff_ffff_ffff;
 
@@ -86,9 +86,9 @@ impl Definedness {
             let action = || format!("{} sends {place}, computed from a value that nothing wrote", put.opcode);
             return self.report(checker, spe, put.pc, origin, action);
         }
-        let is_long = |len: usize| len >= LINE as usize || len == range.len() && !put.opcode.is_list();
         let key = (Kind::Uninitialised, put.pc, None);
-        if let Some(run) = undefined.chunk_by(|a, b| a.0 + 1 == b.0).find(|run| is_long(run.len()))
+        if let Some(run) =
+            undefined.chunk_by(|a, b| a.0 + 1 == b.0).find(|run| exceeds_padding(put, run.len(), range.len()))
             && !checker.reported.contains_key(&key)
             && !checker.timeline.is_shared_with_host()
         {

@@ -14,7 +14,7 @@ use super::history::{PAGE_SIZE, Transfer};
 use super::spe::GetPurpose;
 use super::{HappensBefore, HostKind, State};
 use crate::check::slices::Share;
-use crate::check::spans::{Span, common};
+use crate::check::spans::{Span, common, overlap};
 use crate::check::transfer::Origin;
 use crate::lock;
 
@@ -60,6 +60,7 @@ impl HostAccess {
         matches!(self.operation, HostOperation::AtomicRead | HostOperation::AtomicWrite)
     }
 
+    #[inline(always)]
     fn is_bulk(&self) -> bool {
         self.size > MAX_FLAGS_SIZE
     }
@@ -68,7 +69,7 @@ impl HostAccess {
     pub(super) fn is_like(&self, other: &HostAccess) -> bool {
         std::ptr::eq(self.caller, other.caller)
             && self.operation as u8 == other.operation as u8
-            && (self.size > MAX_FLAGS_SIZE) == (other.size > MAX_FLAGS_SIZE)
+            && self.is_bulk() == other.is_bulk()
     }
 
     pub(super) fn may_set_flag_for(&self, purpose: GetPurpose) -> bool {
@@ -294,7 +295,7 @@ impl State {
             }
             page.host_follows_all = false;
             page.host_follows_puts &= origin.is_get();
-            if theirs.end <= span.start || span.end <= theirs.start || (origin.is_get() && !access.writes()) {
+            if !overlap(theirs, span) || (origin.is_get() && !access.writes()) {
                 continue;
             }
             let both = theirs.start.max(span.start)..theirs.end.min(span.end);
@@ -321,8 +322,7 @@ impl State {
         let spe = &mut self.spes[slot.0];
         let mut races = Vec::new();
         for (local, command) in &spe.recent {
-            if local.start < span.end
-                && span.start < local.end
+            if overlap(local, &span)
                 && (access.writes() || command.is_get())
                 && !self.host.clock.follows(&command.times)
             {

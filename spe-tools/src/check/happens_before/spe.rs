@@ -13,7 +13,7 @@ use super::history::{History, Transfer, pages};
 use super::host::{HostRace, Outbox};
 use super::{HappensBefore, HostKind, Progress, SpeState, State};
 use crate::check::slices::SliceOverrun;
-use crate::check::spans::{Span, common, span};
+use crate::check::spans::{Span, common, overlap, span};
 use crate::check::transfer::{Footprint, Origin};
 use crate::lock;
 
@@ -52,6 +52,17 @@ fn can_race(a: &Origin, b: &Origin) -> bool {
         (true, true) => false,
         (false, false) => !a.is_atomic() && !b.is_atomic(),
         _ => !a.is_flag() && !b.is_flag(),
+    }
+}
+
+impl SpeState {
+    /// Acquires what the writers of the mailbox or signal `channel` knew. Gives the place of the last word that an
+    /// SPE wrote there, or `None` for any other channel.
+    fn acquire_register(&mut self, channel: u8) -> Option<&mut Option<u32>> {
+        let (clock, unread) =
+            &mut self.registers[REGISTERS.iter().position(|&(known, _)| known == channel)?];
+        Arc::make_mut(&mut self.acquired).join(clock);
+        Some(unread)
     }
 }
 
@@ -159,10 +170,8 @@ impl Timeline {
     /// The SPE has read `word` from its mailbox or a signal register.
     pub(in crate::check) fn acquire_message(&self, channel: u8, word: u32) {
         let Some(mut state) = self.state() else { return };
-        let Some(index) = REGISTERS.iter().position(|&(known, _)| known == channel) else { return };
-        let SpeState { acquired, registers, .. } = &mut state.spes[self.slot.0];
-        Arc::make_mut(acquired).join(&registers[index].0);
-        let is_from_spe = registers[index].1.take() == Some(word);
+        let Some(unread) = state.spes[self.slot.0].acquire_register(channel) else { return };
+        let is_from_spe = unread.take() == Some(word);
         match state.host_kind {
             HostKind::Opaque if !is_from_spe => state.acquire_all(self.slot),
             HostKind::Monitored if channel == SPU_RD_IN_MBOX => state.read_inbound(self.slot, word),
@@ -173,9 +182,9 @@ impl Timeline {
     /// The SPE has counted `count` words, which is not 0, in its mailbox or a signal register.
     pub(in crate::check) fn acquire_waiting(&self, channel: u8, count: u32) {
         let Some(mut state) = self.state() else { return };
-        let Some(index) = REGISTERS.iter().position(|&(known, _)| known == channel) else { return };
-        let SpeState { acquired, registers, .. } = &mut state.spes[self.slot.0];
-        Arc::make_mut(acquired).join(&registers[index].0);
+        if state.spes[self.slot.0].acquire_register(channel).is_none() {
+            return;
+        }
         match state.host_kind {
             HostKind::Opaque => state.acquire_all(self.slot),
             HostKind::Monitored if channel == SPU_RD_IN_MBOX => state.count_inbound(self.slot, count),
@@ -209,8 +218,7 @@ impl Timeline {
         for number in pages(&wanted) {
             let page = state.history.page(number);
             for Transfer { span, origin: put } in &page.transfers {
-                if span.start < wanted.end
-                    && wanted.start < span.end
+                if overlap(span, &wanted)
                     && !put.is_get()
                     && put.place.spe != spe.id()
                     && (is_poll || put.is_flag())
@@ -340,7 +348,7 @@ impl State {
         let (known, page) = (&self.spes[new.times.slot.0].acquired, self.history.page(number));
         let mut repeated = None;
         for (index, old) in page.transfers.iter().enumerate() {
-            if old.span.end <= span.start || span.end <= old.span.start {
+            if !overlap(&old.span, span) {
                 continue;
             }
             let is_listed = |conflict: &Conflict| matches!(conflict, Conflict::Spe(listed, _) if listed.command.pc == old.origin.command.pc);

@@ -1,5 +1,6 @@
 //! The rules, against what the interpreter gives when the undefined bits take different values.
 
+use fastrand::Rng;
 use spe_isa::Op::*;
 use spe_isa::{Class, Cpu, Instruction, Op, Quad};
 use spe_sim::{Engine, Image, Options, Spe, Stop, System};
@@ -8,7 +9,7 @@ use super::{Operand, Shadow, result};
 
 struct Rig {
     spe: Spe,
-    seed: u64,
+    random: Rng,
 }
 
 impl Rig {
@@ -17,12 +18,11 @@ impl Rig {
         (options.engine, options.cpu) = (Engine::Interp, Cpu::Edp);
         let mut spe = System::new(options).create_spe().unwrap();
         spe.load(&Image::from_assembly("nop; stop 0x2000").unwrap()).unwrap();
-        Rig { spe, seed: 1 }
+        Rig { spe, random: Rng::with_seed(1) }
     }
 
     fn word(&mut self) -> u32 {
-        self.seed = self.seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.seed >> 32) as u32
+        self.random.u32(..)
     }
 
     /// Words that are often empty, full or sparse, so that carries and comparisons meet their edges.
