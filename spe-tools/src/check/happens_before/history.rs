@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::clock::{Clock, HOST};
-use super::host::HostAccess;
+use super::host_accesses::HostAccess;
 use crate::check::spans::{Span, common};
 use crate::check::transfer::Origin;
 

@@ -5,12 +5,14 @@
 //! receiving a message, or by reading a flag. A command happens before an access if its SPE knew it to be over
 //! at a time that the accessor has acquired. So a race is found whichever side really came first.
 //!
-//! `spe` is the side of one SPE, `host` that of a host which reports what it does, and `history` holds the
-//! accesses that new ones are compared with.
+//! `spe` is the side of one SPE, and the `host` modules that of a host which reports what it does. `history`
+//! holds the accesses that new ones are compared with.
 
 mod clock;
 mod history;
 mod host;
+mod host_accesses;
+mod host_mail;
 mod spe;
 
 use std::collections::VecDeque;
@@ -22,9 +24,11 @@ use portable_atomic::AtomicU64;
 pub(super) use self::clock::Times;
 use self::clock::{Clock, HOST, Slot};
 use self::history::History;
-pub(super) use self::host::HostRace;
+pub use self::host::HostMonitor;
 use self::host::{Host, HostLink};
-pub use self::host::{HostAccess, HostMonitor, HostOperation, Outbox};
+pub(super) use self::host_accesses::HostRace;
+pub use self::host_accesses::{HostAccess, HostOperation};
+pub use self::host_mail::Outbox;
 pub(super) use self::spe::{Conflict, GetPurpose, Timeline};
 use super::slices::Slices;
 use super::spans::Span;

@@ -10,7 +10,8 @@ use spe_sim::{Ea, View};
 
 use super::clock::{Clock, HOST, Slot, Times};
 use super::history::{History, Transfer, pages};
-use super::host::{HostRace, Outbox};
+use super::host_accesses::HostRace;
+use super::host_mail::Outbox;
 use super::{HappensBefore, HostKind, Progress, SpeState, State};
 use crate::check::slices::SliceOverrun;
 use crate::check::spans::{Span, common, overlap, span};
