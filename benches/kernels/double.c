@@ -2,10 +2,6 @@
 // spu-image: double.elf -g0 main.c
 #include "simd.h"
 
-#ifndef __SPU__
-#include <fenv.h>
-#endif
-
 enum { SIZE = 96, COLUMN = SIZE / 2, STRIP = 8 };
 
 // `a` is stored by columns.
@@ -33,10 +29,7 @@ static vec_double2 random_pair(double scale) {
 uint32_t kernel(uint32_t rounds, UNUSED_MEMORY) {
     static vec_double2 a[SIZE * COLUMN], b[COLUMN], x[COLUMN], y[COLUMN];
     uint32_t sum = 0;
-#ifndef __SPU__
-    // Unlike its single precision, the SPU's double precision rounds to nearest.
-    fesetround(FE_TONEAREST);
-#endif
+    round_doubles_to_nearest();
     for (size_t i = 0; i < LENGTH(a); i++) a[i] = random_pair(0x1p-3);
     while (rounds--) {
         b[rounds % COLUMN] = random_pair(1);

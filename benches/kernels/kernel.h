@@ -8,6 +8,9 @@
 
 // Does `rounds` equal pieces of work and sums up their results. `memory` is the effective address of
 // MEMORY_BYTES of main memory, for the kernels that use DMA.
+#ifdef __cplusplus
+extern "C"
+#endif
 uint32_t kernel(uint32_t rounds, uint64_t memory);
 
 #define MEMORY_BYTES (1 << 20)
@@ -15,6 +18,19 @@ uint32_t kernel(uint32_t rounds, uint64_t memory);
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL(times) PRAGMA(GCC unroll times)
+
+// Applies a macro to so many different names.
+#define TIMES_4(action, name) action(name##0) action(name##1) action(name##2) action(name##3)
+#define TIMES_16(action, name) TIMES_4(action, name##0) TIMES_4(action, name##1) TIMES_4(action, name##2) TIMES_4(action, name##3)
+#define TIMES_64(action, name) TIMES_16(action, name##0) TIMES_16(action, name##1) TIMES_16(action, name##2) TIMES_16(action, name##3)
+
+// The host starts by truncating, as the SPU's single precision does. Its double precision rounds to nearest.
+#ifdef __SPU__
+#define round_doubles_to_nearest()
+#else
+#include <fenv.h>
+#define round_doubles_to_nearest() fesetround(FE_TONEAREST)
+#endif
 
 // Marsaglia's xorshift.
 static inline uint32_t random_word(void) {

@@ -36,7 +36,7 @@ impl Column {
 }
 
 const COLUMNS: &[Column] = &[
-    Column::new("Rounds", 0, |m| Ok(m.rounds.into())),
+    Column::new("  Rounds", 0, |m| Ok(m.rounds.into())),
     Column::new("M instr", 0, |m| Ok(m.jit.instructions / 1e6)),
     Column::new("JIT ms", 1, |m| Ok(m.jit.seconds * 1e3)),
     Column::new("G instr/s", 2, |m| Ok(m.jit.rate() / 1e9)).averaged(),
@@ -45,12 +45,20 @@ const COLUMNS: &[Column] = &[
     }),
     Column::new("SPE ms", 1, |m| Ok(m.spe_seconds * 1e3)),
     Column::new("JIT x SPE", 2, |m| Ok(m.spe_seconds / m.jit.seconds)).averaged(),
-    Column::new("Native ms", 1, |m| Ok(m.native_seconds * 1e3)),
-    Column::new("JIT / native", 2, |m| Ok(m.jit.seconds / m.native_seconds)).averaged(),
+    Column::new("JIT x before", 2, |m| Ok(m.before_seconds.ok_or("")? / m.jit.seconds))
+        .averaged()
+        .when(|options| options.before.is_some()),
+    Column::new("JIT x AVX2", 2, |m| Ok(m.avx2_seconds.ok_or("")? / m.jit.seconds))
+        .averaged()
+        .when(|options| options.avx2),
+    Column::new("Native ms", 1, |m| Ok(m.native_seconds.ok_or("")? * 1e3)),
+    Column::new("JIT / native", 2, |m| Ok(m.jit.seconds / m.native_seconds.ok_or("")?)).averaged(),
     Column::new("Compile us/instr", 2, |m| Ok(m.compile_microseconds)).averaged(),
     Column::new("Interp M instr/s", 0, |m| Ok(interpreter_rate(m)? / 1e6))
         .averaged()
         .when(|options| !options.jit_only),
+    Column::new("Worst JIT / interp", 2, |m| Ok(m.worst_length.ok_or("")?.0)).when(|options| options.lengths),
+    Column::new("At rounds", 0, |m| Ok(m.worst_length.ok_or("")?.1.into())).when(|options| options.lengths),
     Column::new("Peer M instr/s", 0, |m| Ok(peer_rate(m)? / 1e6)).when(has_peer),
     Column::new("JIT x peer", 1, |m| Ok(m.jit.rate() / peer_rate(m).or(Err(""))?)).when(has_peer),
     Column::new("Interp x peer", 1, |m| Ok(interpreter_rate(m)? / peer_rate(m).or(Err(""))?)).when(has_peer),
@@ -78,29 +86,30 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub(crate) fn start(options: &Options) -> Table {
+    pub(crate) fn start(options: &Options, title: &str) -> Table {
         let table = Table { columns: COLUMNS.iter().filter(|column| (column.shown)(options)).collect() };
-        table.line("Kernel", |column| column.title.into());
+        table.line(&(title[..1].to_uppercase() + &title[1..]), |column| column.title.into());
         table.line(&"-".repeat(NAME_WIDTH), |column| "-".repeat(column.title.len() - 1) + ":");
         table
     }
 
     pub(crate) fn row(&self, measurement: &Measurement) {
-        self.line(measurement.kernel.name, |column| column.text((column.cell)(measurement)));
+        self.line(measurement.kernel.name(), |column| column.text((column.cell)(measurement)));
     }
 
     pub(crate) fn failed_row(&self, name: &str) {
         self.line(name, |_| "FAILED".into());
     }
 
-    /// Prints the geometric means over the kernels that were compiled from C.
+    /// Prints the geometric means over the kernels that were compiled from C and have a figure in the column.
     pub(crate) fn means(&self, measurements: &[Measurement]) {
         let compiled: Vec<_> = measurements.iter().filter(|m| m.kernel.compiled).collect();
         if compiled.len() > 1 {
-            self.line("Geom. mean of C", |column| {
-                let logarithms: Cell = compiled.iter().map(|m| (column.cell)(m).map(f64::ln)).sum();
-                let mean = logarithms.map(|sum| (sum / compiled.len() as f64).exp());
-                column.text(if column.averaged { mean } else { Err("") })
+            self.line("Geometric mean", |column| {
+                let logarithms: Vec<f64> =
+                    compiled.iter().flat_map(|m| (column.cell)(m)).map(f64::ln).collect();
+                let mean = (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp();
+                column.text(if column.averaged && !logarithms.is_empty() { Ok(mean) } else { Err("") })
             });
         }
     }

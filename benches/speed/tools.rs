@@ -34,7 +34,8 @@ fn measure(
     runs: u32,
 ) -> Result<(f64, [f64; TOOLS.len()]), String> {
     let run = |(_, subcommand, arguments): Tool| {
-        let finished = bench.run(bench.spe_command(subcommand, kernel, rounds).args(arguments))?;
+        let finished =
+            bench.run(bench.spe_command(&bench.options.spe, subcommand, kernel, rounds).args(arguments))?;
         let result = result_in(finished.stderr.split_once("mailbox:").map_or("", |(_, word)| word))?;
         Ok::<_, String>((finished.processor_seconds, result))
     };
@@ -63,8 +64,8 @@ pub(crate) fn tabulate(bench: &Bench, kernels: &[&Kernel], scale: f64, runs: u32
     let mut means = [1.0; TOOLS.len()];
     for kernel in kernels {
         let (plain, ratios) = measure(bench, kernel, kernel.rounds(scale), runs)
-            .map_err(|error| format!("{}: {error}", kernel.name))?;
-        print_row(kernel.name, &format!("{:.1}", plain * 1e3), ratios);
+            .map_err(|error| format!("{}: {error}", kernel.name()))?;
+        print_row(kernel.name(), &format!("{:.1}", plain * 1e3), ratios);
         means
             .iter_mut()
             .zip(ratios)
