@@ -1,22 +1,29 @@
 //! What a call of `sprintf` costs, beside little compiled code and beside much.
 
+use crate::Options;
 use crate::kernels::Kernel;
 use crate::measure::{Bench, Engine, Job};
 
-const FEW_FUNCTIONS: Kernel = Kernel::new("probes/printf", 5000);
-const MANY_FUNCTIONS: Kernel = Kernel::new("probes/printf-big", 5000);
+const FEW_FUNCTIONS: Kernel = Kernel::new("probes/printf", 500);
+const MANY_FUNCTIONS: Kernel = Kernel::new("probes/printf-big", 500);
+
+/// The calls are multiplied until they take this many seconds.
+const LONG_ENOUGH: f64 = 0.25;
 
 /// The time of a run without calls is taken off, since it goes to making the functions hot.
 fn microseconds(bench: &Bench, kernel: &Kernel, engine: Engine) -> Result<f64, String> {
-    let calls = kernel.rounds(bench.options.scale);
-    let jobs = [0, calls].map(|rounds| Job::new(kernel, rounds));
-    let mut least = [f64::INFINITY; 2];
-    for _ in 0..bench.options.runs.div_ceil(2) {
-        for (least, job) in least.iter_mut().zip(&jobs) {
-            *least = least.min(bench.simulate(job, engine)?.0.seconds);
-        }
+    let seconds = |calls, runs| {
+        let job = Job::new(kernel, calls);
+        (0..runs).try_fold(f64::INFINITY, |least, _| {
+            bench.simulate(&job, engine).map(|(run, _)| least.min(run.seconds))
+        })
+    };
+    let Options { runs, scale, .. } = *bench.options;
+    let (warming, mut calls) = (seconds(0, runs)?, kernel.rounds(scale));
+    while seconds(calls, 1)? - warming < LONG_ENOUGH * scale {
+        calls *= 3;
     }
-    Ok((least[1] - least[0]) * 1e6 / f64::from(calls))
+    Ok((seconds(calls, runs)? - warming) * 1e6 / f64::from(calls))
 }
 
 pub(crate) fn tabulate(bench: &Bench) -> Result<(), String> {

@@ -3,6 +3,8 @@
 //! Everything runs on two cores, and the figures are medians of elapsed time: the best run would be one in
 //! which the scheduler happened to be kind.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,7 +16,7 @@ use crate::measure::{Bench, c_compiler, number_before, result_in};
 const BARRIER: Kernel = Kernel::new("waits/barrier", 10_000).with_memory();
 /// `SPES` of `barrier.c`.
 const SPES: usize = 6;
-const ROUND_TRIPS: f64 = 800.0;
+const ROUND_TRIPS: f64 = 1600.0;
 const BUSY_THREADS: usize = 8;
 const POWERPC_COMPILER: &str = "powerpc-linux-gnu-gcc";
 
@@ -60,7 +62,12 @@ pub(crate) fn round_trips(bench: &Bench) -> Result<(), String> {
         let finished = bench.run(Command::new(spe).arg("exec").arg(&program).arg(&trips).args(image))?;
         number_before(&finished.stdout, " microseconds")
     };
-    let mailboxes = |spe: &Path| run(spe, Some(&kernels::file("waits/echo.elf")));
+    // `spe_image_open` takes only an executable file.
+    let image = bench.scratch("echo.elf");
+    fs::copy(kernels::file("waits/echo.elf"), &image)
+        .and_then(|_| fs::set_permissions(&image, Permissions::from_mode(0o755)))
+        .map_err(|error| format!("{}: {error}", image.display()))?;
+    let mailboxes = |spe: &Path| run(spe, Some(&image));
     for busy in [0, BUSY_THREADS] {
         let title = format!("A round trip beside {busy} busy threads");
         compare(bench, &title, busy, ("Semaphores", Box::new(|| run(&bench.options.spe, None))), &mailboxes)?;
