@@ -6,7 +6,7 @@ use std::time::Duration;
 use ppu_host::{Error, FaultKind, Result, Signal, be};
 
 use crate::support::program;
-use crate::{LONG, loaded, machine_or, started, words};
+use crate::{LONG, Needs, loaded, machine_with, started, words};
 
 #[test]
 fn a_second_get_needs_only_a_new_local_store_address() -> Result<()> {
@@ -37,7 +37,7 @@ fn an_unread_tag_status_stays_while_a_list_stalls() -> Result<()> {
 #[test]
 fn an_spu_that_sleeps_on_its_reservation_sees_the_last_of_a_million_additions() -> Result<()> {
     // Under QEMU, checking a million atomic additions would take a minute.
-    let spe = machine_or(ppu_host::Simulator::builder().unchecked())?.load(&program(
+    let spe = machine_with(Needs::NoChecker)?.load(&program(
         "   set $SPU_WrEventMask, 0x400; const $6, 1000000; il $7, -1; out $6
          1: dma GETLLAR, 0x8000, 0; rdch $9, $MFC_RdAtomicStat; lqa $9, 0x8000
             ceq $8, $9, $6; brnz $8, 2f

@@ -1,5 +1,5 @@
 //! The runtime's behaviour on any back end. `PPU_HOST_BACKEND` chooses: `simulator`, the default if it
-//! is built in, or `libspe2`.
+//! is built in, `libspe2` or `spufs`.
 
 mod arguments;
 #[cfg(feature = "simulator")]
@@ -36,7 +36,7 @@ fn is_simulated() -> bool {
     match env::var("PPU_HOST_BACKEND").as_deref() {
         Err(_) => cfg!(feature = "simulator"),
         Ok("simulator") if cfg!(feature = "simulator") => true,
-        Ok("libspe2") => false,
+        Ok("libspe2" | "spufs") => false,
         Ok(other) => panic!("this build has no back end `{other}`"),
     }
 }
