@@ -29,6 +29,8 @@ mod regenerate {
             .header(header.to_string_lossy())
             .parse_callbacks(Box::new(bindgen::CargoCallbacks::new()))
             .allowlist_item("spe_.*|SPE_.*|ps_area")
+            // libspe2 2.1 lacks these, so `optional.rs` looks them up when they are called.
+            .blocklist_function("spe_mssync_.*")
             .prepend_enum_name(false)
             .derive_default(true)
             .use_core()

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use libspe2_sys::Obstacle;
+use ppu_host::{Driver, Machine};
 use spe_sim::Engine;
 
 use crate::failure::Failure;
@@ -20,11 +21,10 @@ fn missing(problem: impl Display, cure: impl Display) -> CheckResult {
 /// Succeeds even if something is missing, since no machine needs all of these.
 pub(crate) fn run() -> Result<ExitCode, Failure> {
     let obstacles = libspe2_sys::diagnose();
-    let unless =
-        |causes: &[Obstacle], found: &str| match obstacles.iter().find(|found| causes.contains(found)) {
-            Some(obstacle) => missing(obstacle, obstacle.cure()),
-            None => Ok(found.into()),
-        };
+    let obstacle = |causes: &[Obstacle]| match obstacles.iter().find(|found| causes.contains(found)) {
+        Some(obstacle) => Err((obstacle.to_string(), obstacle.cure().to_string())),
+        None => Ok(()),
+    };
     let groups = [
         ("To simulate", vec![("JIT", jit())]),
         ("To compile C for the SPU", spu_compiler()),
@@ -47,11 +47,14 @@ pub(crate) fn run() -> Result<ExitCode, Failure> {
         (
             "To use real SPEs",
             vec![
-                ("Cell", unless(&[Obstacle::NoCell], "Cell Broadband Engine")),
-                ("spufs", unless(&[Obstacle::SpufsNotMounted, Obstacle::AccessDenied], "mounted on /spu")),
-                ("libspe2", libspe2()),
+                ("Cell", obstacle(&[Obstacle::NoCell]).map(|()| "Cell Broadband Engine".into())),
+                (
+                    "spufs",
+                    obstacle(&[Obstacle::SpufsNotMounted, Obstacle::AccessDenied]).and_then(|()| spufs()),
+                ),
             ],
         ),
+        ("To run C hosts on real SPEs; Rust hosts need no library", vec![("libspe2", libspe2())]),
     ];
     let mut text = String::new();
     for (purpose, results) in groups {
@@ -142,18 +145,28 @@ fn cross_compiler(architecture: &str, library_package: &str) -> CheckResult {
     }
 }
 
+fn spufs() -> CheckResult {
+    let mount = libspe2_sys::internal::spufs_mount().unwrap_or_default();
+    // SAFETY: no program is run.
+    match unsafe { Machine::hardware_with(Driver::Spufs) }.and_then(|cell| cell.spe_count()) {
+        Ok(spes) => Ok(format!("mounted on {}, with {spes} SPEs", mount.display())),
+        Err(error) => {
+            let report = error.to_string();
+            let line = |label| report.lines().find_map(|line| line.strip_prefix(label));
+            missing(line("note: ").unwrap_or(&report), line("help: ").unwrap_or("look at `dmesg`"))
+        }
+    }
+}
+
 fn libspe2() -> CheckResult {
     // SAFETY: a library of this name on the user's own library path is taken to be libspe2.
     match unsafe { libspe2_sys::open() } {
-        Ok(library) => {
-            // SAFETY: the call takes no pointers.
-            let spes = unsafe { library.spe_cpu_info_get(libspe2_sys::SPE_COUNT_USABLE_SPES as i32, -1) };
-            Ok(format!("{} creates contexts, and counts {spes} SPEs", libspe2_sys::SONAME))
-        }
+        Ok(_) => Ok(format!("{} creates contexts", libspe2_sys::SONAME)),
         Err(error) => match error.obstacles().last() {
             Some(
                 own @ (Obstacle::NoLibrary { .. }
                 | Obstacle::MissingFunction { .. }
+                | Obstacle::SpufsElsewhere { .. }
                 | Obstacle::Refused { .. }),
             ) => missing(own, own.cure()),
             _ => missing("it loads, but cannot create a context", "see the lines above"),

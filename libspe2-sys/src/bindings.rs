@@ -416,8 +416,6 @@ pub struct Libspe2 {
         behavior: ::core::ffi::c_uint,
         status: *mut ::core::ffi::c_uint,
     ) -> ::core::ffi::c_int,
-    pub spe_mssync_start: unsafe extern "C" fn(spe: spe_context_ptr_t) -> ::core::ffi::c_int,
-    pub spe_mssync_status: unsafe extern "C" fn(spe: spe_context_ptr_t) -> ::core::ffi::c_int,
     pub spe_out_mbox_read: unsafe extern "C" fn(
         spe: spe_context_ptr_t,
         words: *mut ::core::ffi::c_uint,
@@ -502,8 +500,6 @@ impl Libspe2 {
         let spe_mfcio_getf = unsafe { __library.get(b"spe_mfcio_getf\0") }.map(|sym| *sym)?;
         let spe_mfcio_tag_status_read =
             unsafe { __library.get(b"spe_mfcio_tag_status_read\0") }.map(|sym| *sym)?;
-        let spe_mssync_start = unsafe { __library.get(b"spe_mssync_start\0") }.map(|sym| *sym)?;
-        let spe_mssync_status = unsafe { __library.get(b"spe_mssync_status\0") }.map(|sym| *sym)?;
         let spe_out_mbox_read = unsafe { __library.get(b"spe_out_mbox_read\0") }.map(|sym| *sym)?;
         let spe_out_mbox_status = unsafe { __library.get(b"spe_out_mbox_status\0") }.map(|sym| *sym)?;
         let spe_in_mbox_write = unsafe { __library.get(b"spe_in_mbox_write\0") }.map(|sym| *sym)?;
@@ -546,8 +542,6 @@ impl Libspe2 {
             spe_mfcio_getb,
             spe_mfcio_getf,
             spe_mfcio_tag_status_read,
-            spe_mssync_start,
-            spe_mssync_status,
             spe_out_mbox_read,
             spe_out_mbox_status,
             spe_in_mbox_write,
@@ -757,14 +751,6 @@ impl Libspe2 {
         status: *mut ::core::ffi::c_uint,
     ) -> ::core::ffi::c_int {
         unsafe { (self.spe_mfcio_tag_status_read)(spe, mask, behavior, status) }
-    }
-    #[doc = " Starts to track the transfers that are on their way to this SPE."]
-    pub unsafe fn spe_mssync_start(&self, spe: spe_context_ptr_t) -> ::core::ffi::c_int {
-        unsafe { (self.spe_mssync_start)(spe) }
-    }
-    #[doc = " Returns 1 until the tracked transfers have arrived, then 0."]
-    pub unsafe fn spe_mssync_status(&self, spe: spe_context_ptr_t) -> ::core::ffi::c_int {
-        unsafe { (self.spe_mssync_status)(spe) }
     }
     #[doc = " Returns how many words it read, without waiting."]
     pub unsafe fn spe_out_mbox_read(

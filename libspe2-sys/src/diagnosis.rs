@@ -1,11 +1,11 @@
 //! Finds out why a process cannot use real SPEs, and what to do about each reason.
 
-use std::ffi::CString;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::{fmt, fs, io};
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
-/// One reason why libspe2 cannot be used. `Display` states the problem, and [`cure`](Self::cure) says what to
+use crate::machine::{cpuinfo, may_create_in, spufs_mounts};
+
+/// One reason why no SPE can be used. `Display` states the problem, and [`cure`](Self::cure) says what to
 /// do.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -27,17 +27,24 @@ pub enum Obstacle {
         /// What the dynamic linker said.
         reason: String,
     },
-    /// The file system through which Linux offers SPEs is not where libspe2 looks.
-    #[error("spufs is not mounted on /spu")]
+    /// The file system through which Linux offers SPEs is mounted nowhere.
+    #[error("spufs is not mounted")]
     SpufsNotMounted,
+    /// It is mounted, but not where libspe2 looks.
+    #[error("libspe2 looks for spufs on /spu, but it is mounted on {}", mount.display())]
+    #[non_exhaustive]
+    SpufsElsewhere {
+        /// Where it is.
+        mount: PathBuf,
+    },
     /// spufs is mounted, and this user cannot create contexts in it.
-    #[error("access denied: this user may not write to /spu")]
+    #[error("access denied: this user may not write to spufs")]
     AccessDenied,
-    /// Nothing is missing, but the library still fails to create a context.
-    #[error("libspe2 cannot create a context: {reason}")]
+    /// Nothing is missing, but a context still cannot be created.
+    #[error("a context cannot be created: {reason}")]
     #[non_exhaustive]
     Refused {
-        /// The `errno` that it set, in words.
+        /// The `errno` of the failure, in words.
         reason: String,
     },
 }
@@ -51,13 +58,16 @@ impl Obstacle {
                 "install libspe2 at this program's width (32 or 64 bits), or name its folder in \
                  LD_LIBRARY_PATH; `spe sdk DIR` provides one that simulates"
             }
-            Obstacle::MissingFunction { .. } => "install libspe2 2.2 or later",
+            Obstacle::MissingFunction { .. } => "install libspe2 2.1 or later",
             Obstacle::SpufsNotMounted => {
                 "on a Cell, as root: `modprobe spufs; mkdir -p /spu; mount -t spufs spufs /spu` \
                  (the kernel needs CONFIG_SPU_FS)"
             }
+            Obstacle::SpufsElsewhere { .. } => {
+                "as root: `mkdir -p /spu; mount -t spufs -o mode=1777 spufs /spu`"
+            }
             Obstacle::AccessDenied => {
-                "join the group that owns /spu, or as root: `umount /spu; mount -t spufs -o mode=1777 spufs /spu`"
+                "join the group that owns its mount point, or as root: `chmod 1777` that folder"
             }
             Obstacle::Refused { .. } => {
                 "look at `dmesg`, and at the limits on open files and memory in `ulimit -a`"
@@ -66,7 +76,7 @@ impl Obstacle {
     }
 }
 
-/// Why libspe2 cannot be used. It displays as every obstacle with its cure.
+/// Why no SPE can be used. It displays as every obstacle with its cure.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Unavailable {
     pub(crate) obstacles: Vec<Obstacle>,
@@ -80,17 +90,29 @@ impl Unavailable {
 
     /// Explains a failure of `spe_context_create`, whose own `errno` is nearly always `EFAULT`.
     pub(crate) fn after_refusal(error: &io::Error) -> Unavailable {
-        let mut obstacles = diagnose();
-        if obstacles.is_empty() {
-            obstacles.push(Obstacle::Refused { reason: error.to_string() });
+        let mounts = spufs_mounts(Path::new("/"));
+        let is_elsewhere = !mounts.iter().any(|mount| mount == Path::new("/spu"));
+        match mounts.into_iter().next().filter(|_| is_elsewhere) {
+            Some(mount) => {
+                Unavailable { obstacles: [diagnose(), vec![Obstacle::SpufsElsewhere { mount }]].concat() }
+            }
+            None => explain_refusal(error),
         }
-        Unavailable { obstacles }
     }
+}
+
+/// Explains why creating a context failed with `error`.
+pub fn explain_refusal(error: &io::Error) -> Unavailable {
+    let mut obstacles = diagnose();
+    if obstacles.is_empty() {
+        obstacles.push(Obstacle::Refused { reason: error.to_string() });
+    }
+    Unavailable { obstacles }
 }
 
 impl fmt::Display for Unavailable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "no SPE can be reached through libspe2")?;
+        write!(f, "no SPE can be reached")?;
         self.obstacles
             .iter()
             .try_for_each(|obstacle| write!(f, "\nnote: {obstacle}\nhelp: {}", obstacle.cure()))
@@ -113,25 +135,18 @@ pub fn diagnose() -> Vec<Obstacle> {
 }
 
 fn diagnose_under(root: &Path, may_create_in: impl Fn(&Path) -> bool) -> Vec<Obstacle> {
-    let read = |name| String::from_utf8_lossy(&fs::read(root.join(name)).unwrap_or_default()).into_owned();
     let mut obstacles = Vec::new();
     // A PowerXCell 8i gives the same name.
-    if !read("proc/cpuinfo").contains("Cell Broadband Engine") {
+    if !cpuinfo(root).contains("Cell Broadband Engine") {
         obstacles.push(Obstacle::NoCell);
     }
-    if !read("proc/mounts").lines().any(|mount| mount.split(' ').skip(1).take(2).eq(["/spu", "spufs"])) {
+    let mounts = spufs_mounts(root);
+    if mounts.is_empty() {
         obstacles.push(Obstacle::SpufsNotMounted);
-    } else if !may_create_in(&root.join("spu")) {
+    } else if !mounts.iter().any(|mount| may_create_in(mount)) {
         obstacles.push(Obstacle::AccessDenied);
     }
     obstacles
-}
-
-fn may_create_in(folder: &Path) -> bool {
-    CString::new(folder.as_os_str().as_bytes()).is_ok_and(|folder| {
-        // SAFETY: the path is a C string that outlives the call.
-        unsafe { libc::access(folder.as_ptr(), libc::W_OK | libc::X_OK) == 0 }
-    })
 }
 
 #[cfg(test)]
@@ -163,9 +178,10 @@ mod tests {
     }
 
     #[test]
-    fn spufs_counts_only_where_libspe2_looks_for_it() {
-        let mounts = "spufs /mnt/spu spufs rw 0 0\nspufs /spu tmpfs rw 0 0\n";
-        assert_eq!(machine(CELL, mounts, |_| true), [Obstacle::SpufsNotMounted]);
+    fn spufs_is_known_by_its_type_on_any_mount_point() {
+        assert_eq!(machine(CELL, "spufs /spu tmpfs rw 0 0\n", |_| true), [Obstacle::SpufsNotMounted]);
+        let mounts = "none /dev/spu spufs rw 0 0\nnone /my\\040spu spufs rw 0 0\n";
+        assert_eq!(machine(CELL, mounts, |mount| mount == Path::new("/my spu")), []);
     }
 
     #[test]

@@ -24,9 +24,17 @@ mod bindings {
     include!("bindings.rs");
     #[cfg(feature = "regenerate")]
     include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
+
+    impl Libspe2 {
+        pub(crate) fn handle(&self) -> &libloading::Library {
+            &self.__library
+        }
+    }
 }
 mod diagnosis;
 mod library;
+mod machine;
+mod optional;
 
 pub use bindings::*;
 pub use diagnosis::{Obstacle, Unavailable, diagnose};
@@ -35,6 +43,10 @@ pub use library::{SONAME, open, open_at};
 /// For the other crates of cell-spe alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::diagnosis::explain_refusal;
+    pub use crate::machine::{is_ps3, spe_count, spufs_mount};
+    pub use crate::optional::{DirectoryOf, directory_function};
+
     /// The C headers: each one's file name and text.
     pub const HEADERS: [(&str, &str); 3] = [
         ("libspe2.h", include_str!("../include/libspe2.h")),

@@ -107,9 +107,18 @@ fn a_library_that_creates_no_context_is_explained_with_cures() {
 
 #[test]
 fn a_missing_function_is_named() {
-    let error = open_stand_in(1, "spe_mssync_status").err().unwrap();
+    let error = open_stand_in(1, "spe_signal_write").err().unwrap();
     let Some(Obstacle::MissingFunction { reason, .. }) = error.obstacles().last() else { panic!("{error}") };
-    assert!(reason.contains("spe_mssync_status"), "{reason}");
+    assert!(reason.contains("spe_signal_write"), "{reason}");
+}
+
+#[test]
+fn a_function_that_came_after_libspe2_2_1_may_be_missing() {
+    let library = open_stand_in(1, "spe_mssync_status").unwrap();
+    let spe = std::ptr::null_mut();
+    // SAFETY: the stand-in ignores its arguments.
+    assert_eq!(unsafe { (library.spe_mssync_start(spe), library.spe_mssync_status(spe)) }, (1, -1));
+    assert_eq!(std::io::Error::last_os_error().raw_os_error(), Some(libc::ENOSYS));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use spe_abi::stop::StopCode;
+use spe_isa::problem_state;
 
 use crate::{Ea, FaultKind, Program, Result, Signal, SignalMode, Stop};
 
@@ -117,6 +118,17 @@ pub(crate) enum Register {
     Signal(Signal),
 }
 
+impl Register {
+    /// Its offset in the problem-state area.
+    pub(crate) fn offset(self) -> u32 {
+        match self {
+            Register::Inbound => problem_state::IN_MBOX,
+            Register::Signal(Signal::One) => problem_state::SIGNAL_1,
+            Register::Signal(Signal::Two) => problem_state::SIGNAL_2,
+        }
+    }
+}
+
 /// Which way a proxy transfer goes, as the SPE sees it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -195,7 +207,7 @@ pub(crate) trait Device: Any + Send + Sync {
     /// The address of a register. The context must have mapped registers.
     fn register_ea(&self, register: Register) -> Result<Ea>;
 
-    /// Moves at most 16 KiB, in aligned quadwords, through the proxy queue, and waits for that.
+    /// Moves at most 16 KiB, in aligned quadwords, as the proxy queue does, and waits for that.
     fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()>;
 
     /// Calls `changed` whenever the interrupt mailbox may have filled or the inbound one gained room, until

@@ -3,7 +3,7 @@
 //! ```
 //! use ppu_host::{Machine, Program, Result, Simulator};
 //!
-//! /// The same on both back ends.
+//! /// The same on every back end.
 //! fn double(cell: &Machine, program: &Program, number: u32) -> Result<u32> {
 //!     let spe = cell.load(program)?;
 //!     spe.start(())?;
@@ -39,9 +39,10 @@ mod backend;
 mod buffer;
 mod context;
 mod error;
-#[allow(unsafe_code, reason = "it calls libspe2")]
+#[allow(unsafe_code, reason = "it calls libspe2 and the kernel")]
 mod hardware;
 mod machine;
+mod pinning;
 mod plain;
 mod program;
 mod receipt;
@@ -69,6 +70,7 @@ pub use context::wait::{wait_all, wait_any};
 pub use crossbeam_channel;
 pub use error::details::{Awaited, BudgetSpent, Deadlock, Finding, Findings, Location, Rule, Waiter};
 pub use error::{Error, FaultKind, Result};
+pub use hardware::Driver;
 pub use machine::Machine;
 pub use plain::{Ea, Plain};
 pub use program::{Program, Symbol};

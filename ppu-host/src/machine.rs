@@ -11,7 +11,7 @@ use crate::{Buffer, Context, ContextBuilder, Error, Gang, Plain, Program, Result
 
 /// A Cell processor: the source of contexts and buffers. Clones refer to the same one.
 ///
-/// Code that takes a `&Machine` runs on either back end. [`Machine::hardware`] gives the real one, and a
+/// Code that takes a `&Machine` runs on any back end. [`Machine::hardware`] gives the real one, and a
 /// `Simulator` dereferences to a simulated one.
 #[derive(Clone)]
 pub struct Machine {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use spe_isa::{Ea, LS_SIZE, LsAddr, Quad};
+use spe_isa::{Ea, LS_SIZE, LsAddr, Op, Quad, encode};
 
 use crate::LocalStore;
 use crate::image::Image;
@@ -118,6 +118,35 @@ pub fn start(
     };
     ls.write(STACK_TOP, &[0; 16]);
     Ok([Quad::from_preferred(STACK_TOP.0), Quad::ZERO, first, second, third, doubleword(ls_ea.0)])
+}
+
+/// Writes code that gives the `registers` from [`start`] their values and branches to `entry`, and returns its
+/// address. It lies where the stack will overwrite it.
+///
+/// This is how a real SPE is started, since Linux offers no way to set the registers of a pinned one.
+pub fn write_start_code(ls: &dyn LocalStore, registers: &[Quad; 6], entry: u32) -> LsAddr {
+    // Register 2 is zero, and needs no data.
+    const LOADED: [usize; 5] = [1, 3, 4, 5, 6];
+    const CODE: LsAddr = LsAddr(STACK_TOP.0 - 32);
+    let mut code = vec![instruction(Op::Il, &[2, 0])];
+    for (number, address) in LOADED.into_iter().zip((CODE.0 - 16 * LOADED.len() as u32..).step_by(16)) {
+        ls.write(LsAddr(address), &registers[number - 1].bytes());
+        code.push(instruction(Op::Lqa, &[number as i32, address as i32]));
+    }
+    code.push(instruction(Op::Bra, &[entry as i32]));
+    ls.write(CODE, code.as_flattened());
+    CODE
+}
+
+/// Writes a branch to `target` in the unused last word of the first stack frame, and returns its address.
+pub fn write_branch(ls: &dyn LocalStore, target: u32) -> LsAddr {
+    let address = STACK_TOP.offset(12);
+    ls.write(address, &instruction(Op::Bra, &[target as i32]));
+    address
+}
+
+fn instruction(op: Op, values: &[i32]) -> [u8; 4] {
+    encode(op, values).expect("every address lies in local store").to_be_bytes()
 }
 
 fn doubleword(value: u64) -> Quad {

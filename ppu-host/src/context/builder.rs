@@ -40,6 +40,9 @@ impl<'a> ContextBuilder<'a> {
 
     /// Keeps the kernel from ever giving its SPE to another context, which needs `CAP_SYS_NICE`.
     /// This is `SPE_NOSCHED`.
+    ///
+    /// It holds that SPE from its first run until it is dropped. While pinned contexts hold every SPE, starting
+    /// any other context of the machine fails.
     pub fn pinned(mut self) -> Self {
         self.settings.pinned = true;
         self

@@ -9,6 +9,8 @@ use crate::backend::{Device, Settings};
 use crate::{Context, Error, Machine, Result, lock};
 
 /// Contexts that the kernel places together. It lives as long as any of them. Clones refer to the same one.
+///
+/// On a PS3, where placement is not supported, the kernel is not told of it.
 #[derive(Clone)]
 pub struct Gang {
     pub(super) machine: Machine,

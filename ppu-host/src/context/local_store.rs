@@ -104,8 +104,11 @@ impl LocalStore<'_> {
         Ok(())
     }
 
-    /// Has the SPE's proxy DMA queue copy all of `source` to `place`, and waits for that. On a Cell this is
-    /// much faster than [`write`](Self::write). Both addresses and the size must be multiples of 16.
+    /// Copies all of `source` to `place`, as a proxy DMA command does. Both addresses and the size must be
+    /// multiples of 16.
+    ///
+    /// On a Cell the host's processor makes the copy, since Linux may never finish such a command once the SPU
+    /// has stopped. Where speed matters, have the SPU fetch the data.
     #[track_caller]
     pub fn dma_get<'p, T: Plain>(self, place: impl Into<Place<'p>>, source: &Buffer<T>) -> Result<()> {
         self.transfer(Direction::Get, place.into(), &source.cast()?)

@@ -1,169 +1,174 @@
-//! One libspe2 context.
+//! One context on a real Cell.
 
-use std::any::Any;
-use std::ffi::c_void;
-use std::mem::offset_of;
+use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::{io, ptr};
 
-use libspe2_sys::{
-    Libspe2, SPE_AFFINITY_MEMORY, SPE_CFG_SIGNOTIFY1_OR, SPE_CFG_SIGNOTIFY2_OR, SPE_CONTROL_AREA,
-    SPE_DEFAULT_ENTRY, SPE_EVENTS_ENABLE, SPE_MAP_PS, SPE_MBOX_ANY_NONBLOCKING, SPE_NOSCHED,
-    SPE_RUN_USER_REGS, SPE_SIG_NOTIFY_1_AREA, SPE_SIG_NOTIFY_2_AREA, SPE_SIG_NOTIFY_REG_1,
-    SPE_SIG_NOTIFY_REG_2, SPE_TAG_ALL, spe_context_ptr_t, spe_program_handle_t, spe_sig_notify_1_area_t,
-    spe_sig_notify_2_area_t, spe_spu_control_area_t, spe_stop_info_t,
-};
+use spe_abi::calls::{CallClass, Outcome};
+use spe_abi::load;
 use spe_abi::stop::StopCode;
+use spe_isa::{LsAddr, Quad};
 
+use super::calls::CallServer;
 use super::interruption::Interruption;
-use super::memory::{self, Images, LowMemory};
+use super::memory::{Images, LowMemory};
+use super::native::{Gang, NativeContext, Ports, Spu};
 use super::outcome::{self, Return};
-use super::{HardwareBackend, HardwareGang, checked, last_error, watch};
+use super::{breakpoint, watch};
 use crate::backend::{
     self, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings, Start,
     StopHandler,
 };
-use crate::{Ea, Error, LOCAL_STORE_SIZE, Program, Result, Signal, SignalMode, Stop, lock};
+use crate::pinning::{SpeClaim, SpePool};
+use crate::{Ea, Error, FaultKind, LOCAL_STORE_SIZE, Program, Result, Signal, Stop, lock};
 
-/// Proxy transfers are made one at a time, so one tag serves them all.
-const PROXY_TAG: u32 = 0;
+/// The bytes in the block of a system call: its number and six arguments.
+const SYSTEM_CALL_BLOCK: u32 = 56;
 
+/// What the contexts of one machine share.
+pub(super) struct Shared {
+    pub(super) spes: Arc<SpePool>,
+    pub(super) images: Images,
+    pub(super) calls: CallServer,
+}
+
+/// The fields are dropped in order, so the context is closed before anything that it uses is released.
 pub(super) struct HardwareSpe {
-    pub(super) library: Arc<Libspe2>,
-    pub(super) raw: spe_context_ptr_t,
     id: u32,
-    images: Arc<Images>,
-    local_store: *mut u8,
+    ports: Arc<dyn Ports>,
+    spu: Arc<dyn Spu>,
     interruption: Interruption,
-    /// Whether a thread is in `spe_context_run`.
-    is_in_run: AtomicBool,
     /// Locked for the whole of a run.
-    run_arguments: Mutex<RunArguments>,
-    _gang: Option<Arc<dyn Any + Send + Sync>>,
+    progress: Mutex<Progress>,
+    shared: Arc<Shared>,
+    claim: SpeClaim,
+    _gang: Option<Gang>,
 }
 
-// SAFETY: libspe2 lets any thread use a context, and the lock on `run_arguments` keeps loads and runs apart.
-unsafe impl Send for HardwareSpe {}
-// SAFETY: as above.
-unsafe impl Sync for HardwareSpe {}
-
-/// What `spe_context_run` is given.
-struct RunArguments {
+/// The loaded program, and how far it has got.
+#[derive(Default)]
+struct Progress {
+    entry: u32,
+    /// Where the SPU goes on. Bit 0 says whether its interrupts are enabled.
     next_pc: u32,
-    /// libspe2 sets the registers whenever it starts at the entry point, so a resumption passes them again.
-    start: Start,
     /// The file, from which the program fetches its overlays and `__ea` variables.
-    image: Option<Arc<LowMemory>>,
+    _image: Option<Arc<LowMemory>>,
 }
 
-fn flags(settings: &Settings<'_>) -> u32 {
-    let chosen = [
-        // Without this, a fault would be a fatal signal to the process.
-        (true, SPE_EVENTS_ENABLE),
-        (settings.signal_modes[0] == SignalMode::Or, SPE_CFG_SIGNOTIFY1_OR),
-        (settings.signal_modes[1] == SignalMode::Or, SPE_CFG_SIGNOTIFY2_OR),
-        (settings.map_registers, SPE_MAP_PS),
-        (settings.pinned, SPE_NOSCHED),
-        (settings.near_memory, SPE_AFFINITY_MEMORY),
-    ];
-    chosen.into_iter().filter(|&(wanted, _)| wanted).fold(0, |flags, (_, flag)| flags | flag)
+impl Progress {
+    fn step(&mut self, words: i32) {
+        self.next_pc = self.next_pc.wrapping_add_signed(4 * words) % LOCAL_STORE_SIZE;
+    }
+
+    /// The address of the word that lies `words` after the next instruction.
+    fn address(&self, words: i32) -> LsAddr {
+        LsAddr((self.next_pc.wrapping_add_signed(4 * words) % LOCAL_STORE_SIZE) & !3)
+    }
 }
 
-/// Explains the `errno` of a failed `spe_context_create`.
-fn creation_error(settings: &Settings<'_>) -> Error {
-    let cause = io::Error::last_os_error();
-    Error::Unavailable(String::from(match cause.raw_os_error() {
-        Some(libc::EPERM) => {
-            "a pinned context needs CAP_SYS_NICE\n  help: run as root, or leave out `pinned`"
-        }
-        Some(libc::EINVAL | libc::ENOTSUP) if settings.has_affinity() => {
-            "this machine does not know where its SPEs lie, as is so on a PS3\n  help: leave out `near` and `near_memory`"
-        }
-        _ => return Error::system("create a context")(cause),
-    }))
-}
-
-/// Converts a value that libspe2 takes as a pointer.
-fn pointer(value: u64) -> Result<*mut c_void> {
-    let too_wide =
-        |_| Error::Invalid(format!("the argument {value:#x} does not fit in this host's pointers"));
-    usize::try_from(value).map(ptr::with_exposed_provenance_mut).map_err(too_wide)
+fn output_lost(cause: io::Error) -> Error {
+    Error::system("deliver the program's output")(cause)
 }
 
 impl HardwareSpe {
-    pub(super) fn new(cell: &HardwareBackend, settings: &Settings<'_>) -> Result<HardwareSpe> {
-        let library = cell.library.clone();
-        let interruption = Interruption::new()?;
-        let gang = settings.gang.as_ref().and_then(|gang| gang.downcast_ref::<HardwareGang>());
-        let gang = gang.map_or(ptr::null_mut(), |gang| gang.raw);
-        let neighbour =
-            settings.neighbour.and_then(|device| (device as &dyn Any).downcast_ref::<HardwareSpe>());
-        // SAFETY: the gang and the neighbour are null or alive.
-        let raw = unsafe {
-            if settings.has_affinity() {
-                let neighbour = neighbour.map_or(ptr::null_mut(), |neighbour| neighbour.raw);
-                library.spe_context_create_affinity(flags(settings), neighbour, gang)
-            } else {
-                library.spe_context_create(flags(settings), gang)
-            }
-        };
-        if raw.is_null() {
-            return Err(creation_error(settings));
-        }
-        let run_arguments = RunArguments {
-            next_pc: SPE_DEFAULT_ENTRY,
-            start: Start::Pointers { argp: 0, envp: 0 },
-            image: None,
-        };
-        let spe = HardwareSpe {
-            // SAFETY: the context is alive.
-            local_store: unsafe { library.spe_ls_area_get(raw) }.cast(),
-            library,
-            raw,
-            id: cell.next_id.fetch_add(1, Ordering::Relaxed),
-            images: cell.images.clone(),
-            interruption,
-            is_in_run: false.into(),
-            run_arguments: Mutex::new(run_arguments),
+    pub(super) fn new(
+        id: u32,
+        NativeContext { ports, spu }: NativeContext,
+        shared: Arc<Shared>,
+        settings: &Settings<'_>,
+    ) -> Result<HardwareSpe> {
+        Ok(HardwareSpe {
+            id,
+            ports,
+            spu,
+            interruption: Interruption::new()?,
+            progress: Mutex::default(),
+            claim: SpeClaim::new(&shared.spes, settings),
+            shared,
             _gang: settings.gang.clone(),
-        };
-        if spe.local_store.is_null() { Err(last_error("map local store")) } else { Ok(spe) }
+        })
     }
 
-    fn ls_at(&self, address: u32, len: usize) -> *mut u8 {
-        assert!(u64::from(address) + len as u64 <= LOCAL_STORE_SIZE.into(), "the caller checks ranges");
-        self.local_store.wrapping_add(address as usize)
+    pub(super) fn spu(&self) -> &dyn Spu {
+        &*self.spu
     }
 
-    /// Calls `spe_context_run` once, and returns its outcome and the SPU's status word. Returns `None` if the
-    /// run has been cancelled.
-    fn enter(&self, RunArguments { next_pc, start, .. }: &mut RunArguments) -> Result<Option<(Return, i32)>> {
-        let (flags, argp, envp) = match start {
-            Start::Pointers { argp, envp } => (0, pointer(*argp)?, pointer(*envp)?),
-            Start::Registers(registers) => {
-                (SPE_RUN_USER_REGS, registers.as_mut_ptr().cast(), ptr::null_mut())
-            }
-        };
-        Ok(self.interruption.unless_requested(|| {
-            let mut info = spe_stop_info_t::default();
-            self.is_in_run.store(true, Ordering::SeqCst);
-            // SAFETY: the pointers outlive the call, and the caller of `Machine::hardware` guarantees the
-            // program's behaviour.
-            unsafe { self.library.spe_context_run(self.raw, next_pc, flags, argp, envp, &mut info) };
-            let errno = io::Error::last_os_error();
-            self.is_in_run.store(false, Ordering::SeqCst);
-            (Return::of(&info, errno), info.spu_status)
-        }))
-    }
-
-    /// Reads the operand word after a `stop 0x21nn`, and advances `next_pc` past it.
-    fn take_operand(&self, next_pc: &mut u32) -> u32 {
+    fn word(&self, address: LsAddr) -> u32 {
         let mut word = [0; 4];
-        self.read_ls((*next_pc % LOCAL_STORE_SIZE) & !3, &mut word);
-        *next_pc = next_pc.wrapping_add(4) % LOCAL_STORE_SIZE;
+        self.read_ls(address.0, &mut word);
         u32::from_be_bytes(word)
+    }
+
+    /// Runs the SPU once. Returns `None` if the run has been cancelled.
+    fn enter(&self, progress: &mut Progress) -> Option<Return> {
+        if progress.next_pc == progress.entry {
+            // libspe2 would take this for a start, and set the registers again.
+            progress.next_pc = load::write_branch(self.ports.local_store(), progress.entry).0;
+        }
+        self.interruption.unless_requested(|| {
+            let returned = breakpoint::catch(|| self.spu.run(&mut progress.next_pc));
+            returned.unwrap_or(Return::Code(StopCode::Breakpoint))
+        })
+    }
+
+    /// Whether the next instruction is the operand of a system call. Linux leaves it so if a signal interrupts
+    /// the call, or if the operand is bad.
+    fn is_in_system_call(&self, progress: &Progress) -> bool {
+        // The instruction `stop code` is the number `code`. The operand of a finished call may be that too.
+        let is_call =
+            |words| self.word(progress.address(words)) == u32::from(CallClass::SystemCall.stop_code());
+        is_call(-1) && !is_call(-2)
+    }
+
+    fn serve_call(&self, code: u16, progress: &mut Progress) -> Result<()> {
+        let (local_store, is_cancelled) = (self.ports.local_store(), || self.interruption.is_requested());
+        let outcome = self.shared.calls.serve(code, progress.address(0), local_store, &is_cancelled);
+        // A call that did not happen is made again on resuming. One that did has an operand to step over.
+        progress.step(if outcome == Outcome::Interrupted { -1 } else { 1 });
+        if outcome == Outcome::BrokenPipe {
+            Err(output_lost(io::ErrorKind::BrokenPipe.into()))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn flush_output(&self) -> Result<()> {
+        self.shared.calls.flush(&|| self.interruption.is_requested()).map_err(output_lost)
+    }
+
+    /// Runs the SPU, and resumes it after each call and each stop that a callback handles.
+    fn run_to_end(&self, progress: &mut Progress, handle_stop: StopHandler<'_>) -> Result<Stop> {
+        while let Some(returned) = self.enter(progress) {
+            let stopped_at = progress.address(0);
+            let fault = |kind| outcome::fault(self.id, kind, stopped_at.0);
+            match returned {
+                Return::Fault(kind) => return Err(fault(kind)),
+                Return::Interrupted | Return::Failed(_)
+                    if self.is_in_system_call(progress)
+                        && self.word(stopped_at) > LOCAL_STORE_SIZE - SYSTEM_CALL_BLOCK =>
+                {
+                    progress.step(1);
+                    return Err(fault(FaultKind::UnservedCall));
+                }
+                Return::Failed(cause) => return Err(Error::system("run an SPE")(cause)),
+                // If the signal came from `request_stop`, the next `enter` returns `None`.
+                Return::Interrupted if self.is_in_system_call(progress) => progress.step(-1),
+                Return::Interrupted => {}
+                Return::Code(code) if CallClass::of(code.encode()).is_some() => {
+                    self.serve_call(code.encode(), progress)?;
+                }
+                Return::Code(code) => {
+                    let has_operand = matches!(code, StopCode::Call(_));
+                    progress.step(has_operand.into());
+                    self.flush_output()?;
+                    match handle_stop(code.encode(), if has_operand { self.word(stopped_at) } else { 0 }) {
+                        Some(served) => served?,
+                        None => return backend::unhandled_stop(code).map_err(fault),
+                    }
+                }
+            }
+        }
+        Ok(Stop::Cancelled)
     }
 }
 
@@ -173,163 +178,90 @@ impl Device for HardwareSpe {
     }
 
     fn load(&self, program: &Program) -> Result<()> {
-        let image =
-            self.images.get_or_copy(program).map_err(Error::system("allocate memory for a program"))?;
-        let mut toe = vec![[image.ea().get(), 0]; program.toe_entries()];
-        let mut handle = spe_program_handle_t {
-            handle_size: size_of::<spe_program_handle_t>() as u32,
-            elf_image: image.at(0, 0).cast(),
-            toe_shadow: if toe.is_empty() { ptr::null_mut() } else { toe.as_mut_ptr().cast() },
-        };
-        let mut run_arguments = lock(&self.run_arguments);
-        // SAFETY: `Program` has checked that its segments lie within the file and within local store.
-        checked(unsafe { self.library.spe_program_load(self.raw, &mut handle) }, "load a program")?;
-        run_arguments.image = Some(image);
+        let image = self.shared.images.get_or_copy(program);
+        let image = image.map_err(Error::system("allocate memory for a program"))?;
+        let mut progress = lock(&self.progress);
+        self.spu.load(program, &image, self.ports.local_store()).map_err(Error::system("load a program"))?;
+        let entry = program.image().entry();
+        *progress = Progress { entry, next_pc: entry, _image: Some(image) };
         Ok(())
     }
 
     fn prepare(&self, start: Option<Start>, _: RunThread) -> Result<Guard> {
+        self.claim.begin_run(self.id)?;
         if let Some(start) = start {
-            let mut run_arguments = lock(&self.run_arguments);
-            (run_arguments.start, run_arguments.next_pc) = (start, SPE_DEFAULT_ENTRY);
+            let (local_store, ls_ea) = (self.ports.local_store(), spe_isa::Ea(self.ls_ea().get()));
+            let start = match start {
+                Start::Pointers { argp, envp } => load::Start::Argp { id: ls_ea.0, argp, envp },
+                Start::Registers(registers) => load::Start::Registers(registers.map(Quad::from_bytes)),
+            };
+            let registers = load::start(local_store, ls_ea, start, |_| unreachable!("there is no `argv`"));
+            let mut progress = lock(&self.progress);
+            progress.next_pc =
+                load::write_start_code(local_store, &registers.map_err(Error::program)?, progress.entry).0;
         }
         self.interruption.reset();
         Ok(Box::new(()))
     }
 
     fn run(&self, _: &mut Guard, handle_stop: StopHandler<'_>) -> Result<Stop> {
-        let mut run_arguments = lock(&self.run_arguments);
-        while let Some((returned, status)) = self.enter(&mut run_arguments)? {
-            let stopped_at = run_arguments.next_pc;
-            let fault = |kind| outcome::fault(self.id, kind, stopped_at, status);
-            match returned {
-                Return::Exit(status) => return Ok(Stop::Exit(status)),
-                Return::Fault(kind) => return Err(fault(kind)),
-                Return::Failed(error) => return Err(error),
-                // If the signal came from `request_stop`, the next `enter` returns `None`.
-                Return::Interrupted => {}
-                Return::Code(code) => {
-                    let operand = if matches!(code, StopCode::Call(_)) {
-                        self.take_operand(&mut run_arguments.next_pc)
-                    } else {
-                        0
-                    };
-                    match handle_stop(code.encode(), operand) {
-                        Some(served) => served?,
-                        None => return backend::unhandled_stop(code).map_err(fault),
-                    }
-                }
-            }
-        }
-        Ok(Stop::Cancelled)
+        let outcome = self.run_to_end(&mut lock(&self.progress), handle_stop);
+        let flushed = self.flush_output();
+        outcome.and_then(|stop| flushed.map(|()| stop))
     }
 
     fn request_stop(&self) {
         self.interruption.request();
     }
 
-    fn write_inbound(&self, mut word: u32) -> Result<bool> {
-        // SAFETY: the count is that of the one word.
-        let written =
-            unsafe { self.library.spe_in_mbox_write(self.raw, &mut word, 1, SPE_MBOX_ANY_NONBLOCKING) };
-        Ok(checked(written, "write a mailbox")? == 1)
+    fn write_inbound(&self, word: u32) -> Result<bool> {
+        self.ports.write_inbound(word).map_err(Error::system("write a mailbox"))
     }
 
     fn inbound_free(&self) -> Result<usize> {
-        // SAFETY: the context is alive.
-        checked(unsafe { self.library.spe_in_mbox_status(self.raw) }, "read a mailbox's status")
+        self.ports.inbound_free().map_err(Error::system("read a mailbox's status"))
     }
 
     fn read_outbound(&self, mailbox: OutboundMailbox) -> Result<Option<u32>> {
-        let mut word = 0;
-        // SAFETY: the count is that of the one word.
-        let read = unsafe {
-            match mailbox {
-                OutboundMailbox::Plain => self.library.spe_out_mbox_read(self.raw, &mut word, 1),
-                OutboundMailbox::Interrupt => {
-                    self.library.spe_out_intr_mbox_read(self.raw, &mut word, 1, SPE_MBOX_ANY_NONBLOCKING)
-                }
-            }
-        };
-        Ok((checked(read, "read a mailbox")? == 1).then_some(word))
+        self.ports.read_outbound(mailbox).map_err(Error::system("read a mailbox"))
     }
 
     fn signal(&self, signal: Signal, word: u32) -> Result<()> {
-        let register = if signal == Signal::One { SPE_SIG_NOTIFY_REG_1 } else { SPE_SIG_NOTIFY_REG_2 };
-        // SAFETY: the context is alive.
-        checked(unsafe { self.library.spe_signal_write(self.raw, register, word) }, "write a signal")
-            .map(drop)
+        self.ports.signal(signal, word).map_err(Error::system("write a signal"))
     }
 
     fn read_ls(&self, address: u32, bytes: &mut [u8]) {
-        // SAFETY: `ls_at` checks the range, and the context serialises the host threads' use of local store.
-        unsafe { memory::copy(self.ls_at(address, bytes.len()), bytes.as_mut_ptr(), bytes.len()) }
+        self.ports.local_store().read(address as usize, bytes);
     }
 
     fn write_ls(&self, address: u32, bytes: &[u8]) {
-        // SAFETY: as in `read_ls`.
-        unsafe { memory::copy(bytes.as_ptr(), self.ls_at(address, bytes.len()), bytes.len()) }
+        self.ports.local_store().write(address as usize, bytes);
     }
 
     fn ls_ea(&self) -> Ea {
-        Ea::new(self.local_store.addr() as u64)
+        self.ports.local_store().ea()
     }
 
     fn register_ea(&self, register: Register) -> Result<Ea> {
-        let (area, offset) = match register {
-            Register::Inbound => (SPE_CONTROL_AREA, offset_of!(spe_spu_control_area_t, SPU_In_Mbox)),
-            Register::Signal(Signal::One) => {
-                (SPE_SIG_NOTIFY_1_AREA, offset_of!(spe_sig_notify_1_area_t, SPU_Sig_Notify_1))
-            }
-            Register::Signal(Signal::Two) => {
-                (SPE_SIG_NOTIFY_2_AREA, offset_of!(spe_sig_notify_2_area_t, SPU_Sig_Notify_2))
-            }
-        };
-        // SAFETY: the context is alive.
-        match unsafe { self.library.spe_ps_area_get(self.raw, area) }.addr() {
-            0 => Err(last_error("map an SPE's registers")),
-            start => Ok(Ea::new((start + offset) as u64)),
-        }
+        self.ports.register_ea(register).map_err(Error::system("map an SPE's registers"))
     }
 
+    /// Linux holds a proxy command until the context has an SPE, and serves its page faults only on a thread that
+    /// is running the SPU. The SPU may stop at any moment, and a command cannot be withdrawn, so this copies.
     fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()> {
-        // The kernel delays a proxy command until the context is scheduled on an SPU, which a stopped one may
-        // never be. So the bytes are copied directly.
-        if !self.is_in_run.load(Ordering::SeqCst) {
-            let mut bytes = vec![0; part.len()];
-            if direction == Direction::Get {
-                memory.read(part.start, &mut bytes);
-                self.write_ls(ls, &bytes);
-            } else {
-                self.read_ls(ls, &mut bytes);
-                memory.write(part.start, &bytes);
-            }
-            return Ok(());
+        let mut bytes = vec![0; part.len()];
+        if direction == Direction::Get {
+            memory.read(part.start, &mut bytes);
+            self.write_ls(ls, &bytes);
+        } else {
+            self.read_ls(ls, &mut bytes);
+            memory.write(part.start, &bytes);
         }
-        let ea = pointer(memory.ea().get() + part.start as u64)?;
-        let issue = if direction == Direction::Get { Libspe2::spe_mfcio_get } else { Libspe2::spe_mfcio_put };
-        // SAFETY: the memory is borrowed until this returns, by when the transfer has finished.
-        let issued = unsafe { issue(&self.library, self.raw, ls, ea, part.len() as u32, PROXY_TAG, 0, 0) };
-        checked(issued, "do proxy DMA")?;
-        loop {
-            // SAFETY: the status is written to a temporary.
-            let done = unsafe {
-                self.library.spe_mfcio_tag_status_read(self.raw, 1 << PROXY_TAG, SPE_TAG_ALL, &mut 0)
-            };
-            if done == 0 || io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
-                return checked(done, "wait for proxy DMA").map(drop);
-            }
-        }
+        Ok(())
     }
 
     fn watch(self: Arc<Self>, changed: Arc<dyn Fn() -> bool + Send + Sync>) -> Result<Guard> {
-        Ok(Box::new(watch::spawn(self, changed)?))
-    }
-}
-
-impl Drop for HardwareSpe {
-    fn drop(&mut self) {
-        // SAFETY: no run or event handler is using the context, since each holds a reference to `self`.
-        unsafe { self.library.spe_context_destroy(self.raw) };
+        let wait = self.ports.clone().interrupt_waiter().map_err(Error::system("watch an SPE's mailbox"))?;
+        Ok(Box::new(watch::spawn(self.id, wait, changed)?))
     }
 }

@@ -1,4 +1,4 @@
-//! Interrupts a thread in `spe_context_run`. Only a signal with a handler and no `SA_RESTART` can do that.
+//! Interrupts a thread in `spu_run`. Only a signal with a handler and no `SA_RESTART` can do that.
 
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
@@ -48,6 +48,9 @@ struct State {
     thread: Option<libc::pthread_t>,
 }
 
+// SAFETY: musl's `pthread_t` is a pointer, but any thread may use it to name the other.
+unsafe impl Send for State {}
+
 impl Interruption {
     pub(super) fn new() -> Result<Interruption> {
         Ok(Interruption { signal: signal()?, state: Mutex::default() })
@@ -57,7 +60,12 @@ impl Interruption {
         lock(&self.state).requested = false;
     }
 
-    /// Makes a blocking `call`, which must not panic, unless [`Self::request`] came first.
+    pub(super) fn is_requested(&self) -> bool {
+        lock(&self.state).requested
+    }
+
+    /// Makes a blocking `call`, which must not panic, unless [`Self::request`] came first. Meanwhile the thread
+    /// blocks neither the reserved signal nor the `SIGTRAP` of a breakpoint.
     pub(super) fn unless_requested<T>(&self, call: impl FnOnce() -> T) -> Option<T> {
         match &mut *lock(&self.state) {
             State { requested: true, .. } => return None,
@@ -68,6 +76,7 @@ impl Interruption {
         let mask = unsafe {
             let (mut ours, mut before): (libc::sigset_t, libc::sigset_t) = mem::zeroed();
             libc::sigaddset(&mut ours, self.signal);
+            libc::sigaddset(&mut ours, libc::SIGTRAP);
             libc::pthread_sigmask(libc::SIG_UNBLOCK, &ours, &mut before);
             before
         };

@@ -1,8 +1,12 @@
 //! Host memory below 4 GiB, where programs with 32-bit effective addresses can reach it.
 
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst, fence};
 use std::sync::{Arc, Mutex};
 use std::{io, ptr};
+
+use spe_abi::LocalStore;
+use spe_isa::{LS_SIZE, LsAddr};
 
 use crate::backend::Memory;
 use crate::program::WeakProgram;
@@ -17,45 +21,76 @@ const SEARCH_RANGE: std::ops::Range<usize> = 0x2000_0000..0xF000_0000;
 /// Where the next search begins.
 static CURSOR: Mutex<usize> = Mutex::new(SEARCH_RANGE.start);
 
-/// Zeroed pages. No reference to them is ever made, since an SPE may write them at any moment.
+/// Mapped pages. No reference to them is ever made, since an SPE may write them at any moment.
 pub(super) struct LowMemory {
     start: *mut u8,
     len: usize,
+    is_owned: bool,
     /// Serialises the host threads' accesses, so that they never race with each other.
     access: Mutex<()>,
 }
 
-// SAFETY: it owns the mapping, and every access holds the lock.
+// SAFETY: the mapping outlives it, and every access holds the lock.
 unsafe impl Send for LowMemory {}
 // SAFETY: as above.
 unsafe impl Sync for LowMemory {}
 
-impl LowMemory {
-    /// PowerPC has no `MAP_32BIT`, so this tries address hints until a mapping lands below 4 GiB.
-    pub(super) fn new(len: usize) -> io::Result<LowMemory> {
-        let len = len.max(1).next_multiple_of(128);
-        let mut cursor = lock(&CURSOR);
-        let step = (len / 16).next_multiple_of(PAGE).max(PAGE);
-        let hints =
-            (*cursor..SEARCH_RANGE.end).step_by(step).chain((SEARCH_RANGE.start..*cursor).step_by(step));
-        for hint in hints {
-            let memory = LowMemory::map_near(hint, len)?;
-            if memory.start.addr() as u64 + len as u64 <= 1 << 32 {
-                *cursor = hint.saturating_add(len.next_multiple_of(PAGE)).min(SEARCH_RANGE.end);
-                return Ok(memory);
-            }
+/// The arguments of `mmap` that say what is mapped.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    pub(super) protection: i32,
+    pub(super) flags: i32,
+    pub(super) file: Option<(BorrowedFd<'a>, libc::off_t)>,
+}
+
+impl Source<'_> {
+    pub(super) const ZEROES: Source<'static> = Source {
+        protection: libc::PROT_READ | libc::PROT_WRITE,
+        flags: libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+        file: None,
+    };
+}
+
+/// Makes a mapping that ends below 4 GiB. PowerPC has no `MAP_32BIT`, so this tries address hints until one does.
+pub(super) fn map_low(len: usize, source: Source<'_>) -> io::Result<*mut u8> {
+    let (fd, offset) = source.file.map_or((-1, 0), |(fd, offset)| (fd.as_raw_fd(), offset));
+    let mut cursor = lock(&CURSOR);
+    let step = (len / 16).next_multiple_of(PAGE).max(PAGE);
+    for hint in (*cursor..SEARCH_RANGE.end).step_by(step).chain((SEARCH_RANGE.start..*cursor).step_by(step)) {
+        let near = ptr::without_provenance_mut(hint);
+        // SAFETY: without MAP_FIXED, no existing mapping is touched.
+        let start = unsafe { libc::mmap(near, len, source.protection, source.flags, fd, offset) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        } else if start.expose_provenance() as u64 + len as u64 <= 1 << 32 {
+            *cursor = hint.saturating_add(len.next_multiple_of(PAGE)).min(SEARCH_RANGE.end);
+            return Ok(start.cast());
         }
-        Err(io::Error::new(io::ErrorKind::OutOfMemory, format!("no room for {len} bytes below 4 GiB")))
+        // SAFETY: nothing knows of the new mapping.
+        unsafe { libc::munmap(start, len) };
+    }
+    Err(io::Error::new(io::ErrorKind::OutOfMemory, format!("no room for {len} bytes below 4 GiB")))
+}
+
+impl LowMemory {
+    /// At least `len` zeroed bytes.
+    pub(super) fn new(len: usize) -> io::Result<LowMemory> {
+        LowMemory::map(len.max(1).next_multiple_of(128), Source::ZEROES)
     }
 
-    fn map_near(hint: usize, len: usize) -> io::Result<LowMemory> {
-        let (protection, kind) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: without MAP_FIXED, no existing mapping is touched.
-        match unsafe { libc::mmap(ptr::without_provenance_mut(hint), len, protection, kind, -1, 0) } {
-            libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            start => Ok(LowMemory { start: start.cast(), len, access: Mutex::new(()) }),
-        }
+    /// The first `len` bytes of a file.
+    pub(super) fn of_file(file: BorrowedFd<'_>, len: usize) -> io::Result<LowMemory> {
+        LowMemory::map(len, Source { flags: libc::MAP_SHARED, file: Some((file, 0)), ..Source::ZEROES })
+    }
+
+    fn map(len: usize, source: Source<'_>) -> io::Result<LowMemory> {
+        Ok(LowMemory { start: map_low(len, source)?, len, is_owned: true, access: Mutex::new(()) })
+    }
+
+    /// # Safety
+    /// The `len` bytes at `start` stay mapped while the value lives, and the host reaches them only through it.
+    pub(super) unsafe fn borrowed(start: *mut u8, len: usize) -> LowMemory {
+        LowMemory { start, len, is_owned: false, access: Mutex::new(()) }
     }
 
     /// The address of `len` bytes at `offset`.
@@ -76,7 +111,7 @@ impl LowMemory {
 ///
 /// # Safety
 /// Both ranges are mapped and do not overlap, and no other host thread is writing either.
-pub(super) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     fence(SeqCst);
     // SAFETY: the caller guarantees both ranges.
     unsafe { ptr::copy_nonoverlapping(from, to, len) };
@@ -111,10 +146,29 @@ impl Memory for LowMemory {
     }
 }
 
+/// For the mapping of a local store.
+impl LocalStore for LowMemory {
+    fn read(&self, address: LsAddr, bytes: &mut [u8]) {
+        let start = (address.0 % LS_SIZE) as usize;
+        let (before_end, wrapped) = bytes.split_at_mut(bytes.len().min(self.len - start));
+        Memory::read(self, start, before_end);
+        wrapped.chunks_mut(self.len).for_each(|part| Memory::read(self, 0, part));
+    }
+
+    fn write(&self, address: LsAddr, bytes: &[u8]) {
+        let start = (address.0 % LS_SIZE) as usize;
+        let (before_end, wrapped) = bytes.split_at(bytes.len().min(self.len - start));
+        Memory::write(self, start, before_end);
+        wrapped.chunks(self.len).for_each(|part| Memory::write(self, 0, part));
+    }
+}
+
 impl Drop for LowMemory {
     fn drop(&mut self) {
-        // SAFETY: it owns the mapping, and every context that it was shared with has dropped its reference.
-        unsafe { libc::munmap(self.start.cast(), self.len) };
+        if self.is_owned {
+            // SAFETY: every context that the mapping was shared with has dropped its reference.
+            unsafe { libc::munmap(self.start.cast(), self.len) };
+        }
     }
 }
 
@@ -132,7 +186,7 @@ impl Images {
             return Ok(image.clone());
         }
         let image = Arc::new(LowMemory::new(program.bytes().len())?);
-        image.write(0, program.bytes());
+        Memory::write(&*image, 0, &program.image().relocated(spe_isa::Ea(image.ea().get())));
         images.push((wanted, image.clone()));
         Ok(image)
     }

@@ -1,57 +1,50 @@
-//! Decodes libspe2's `spe_stop_info_t`.
+//! Decodes what `spu_run` returns.
 
 use std::io;
 
-use libspe2_sys::{
-    SPE_CALLBACK_ERROR, SPE_DMA_ALIGNMENT, SPE_DMA_SEGMENTATION, SPE_DMA_STORAGE, SPE_EXIT, SPE_INVALID_DMA,
-    SPE_ISOLATION_ERROR, SPE_RUNTIME_ERROR, SPE_RUNTIME_EXCEPTION, SPE_RUNTIME_FATAL, SPE_SPU_HALT,
-    SPE_SPU_INVALID_INSTR, SPE_STOP_AND_SIGNAL, spe_stop_info_t,
-};
+use libspe2_sys::{SPE_DMA_ALIGNMENT, SPE_DMA_SEGMENTATION, SPE_DMA_STORAGE, SPE_INVALID_DMA};
 use spe_abi::stop::StopCode;
+use spe_isa::problem_state::status::{HALTED, INVALID_INSTRUCTION, STOPPED};
 
 use crate::{Error, FaultKind};
 
-/// Why `spe_context_run` returned.
+/// Why `spu_run` returned.
 pub(super) enum Return {
-    Exit(u8),
-    /// The SPU ran `stop` with this code, and libspe2 did not serve it.
+    /// The SPU ran `stop`.
     Code(StopCode),
     /// The thread caught a signal.
     Interrupted,
     Fault(FaultKind),
-    Failed(Error),
+    Failed(io::Error),
 }
 
 impl Return {
-    /// `errno` is used only if libspe2 filled in no reason.
-    pub(super) fn of(info: &spe_stop_info_t, errno: io::Error) -> Return {
-        // SAFETY: the record starts zeroed, and every reason's result is an `int`.
-        let result = unsafe { info.result.spe_exit_code };
-        let failed = |cause| Return::Failed(Error::system("run an SPE")(cause));
-        match (info.stop_reason, result as u32) {
-            (SPE_EXIT, status) => Return::Exit(status as u8),
-            (SPE_STOP_AND_SIGNAL, code) => Return::Code(StopCode::decode(code as u16)),
-            (SPE_CALLBACK_ERROR, _) => {
-                Return::Code(StopCode::decode((info.spu_status >> 16) as u16 & 0x3FFF))
-            }
-            (SPE_ISOLATION_ERROR, error) => Return::Code(StopCode::Isolation(error as u8 & 0xF)),
-            (SPE_RUNTIME_ERROR, SPE_SPU_HALT) => Return::Fault(FaultKind::Halt),
-            (SPE_RUNTIME_ERROR, SPE_SPU_INVALID_INSTR) => Return::Fault(FaultKind::InvalidInstruction),
-            (SPE_RUNTIME_EXCEPTION, SPE_DMA_ALIGNMENT) => Return::Fault(FaultKind::DmaAlignment),
-            (SPE_RUNTIME_EXCEPTION, SPE_DMA_SEGMENTATION | SPE_DMA_STORAGE) => {
-                Return::Fault(FaultKind::DmaAddress)
-            }
-            (SPE_RUNTIME_EXCEPTION, SPE_INVALID_DMA) => Return::Fault(FaultKind::DmaCommand),
-            (SPE_RUNTIME_ERROR | SPE_RUNTIME_EXCEPTION, _) => Return::Fault(FaultKind::Other),
-            (SPE_RUNTIME_FATAL, _) if result == libc::EINTR => Return::Interrupted,
-            (SPE_RUNTIME_FATAL, _) => failed(io::Error::from_raw_os_error(result)),
-            _ => failed(errno),
-        }
+    /// From the SPU's status word and the kernel's events, whose numbers libspe2 shares.
+    pub(super) fn stopped(status: u32, events: u32) -> Return {
+        Return::Fault(if status & INVALID_INSTRUCTION != 0 {
+            FaultKind::InvalidInstruction
+        } else if events & SPE_DMA_ALIGNMENT != 0 {
+            FaultKind::DmaAlignment
+        } else if events & (SPE_DMA_SEGMENTATION | SPE_DMA_STORAGE) != 0 {
+            FaultKind::DmaAddress
+        } else if events & SPE_INVALID_DMA != 0 {
+            FaultKind::DmaCommand
+        } else if events == 0 && status & STOPPED != 0 {
+            return Return::Code(StopCode::decode((status >> 16) as u16 & 0x3FFF));
+        } else if events == 0 && status & HALTED != 0 {
+            FaultKind::Halt
+        } else {
+            FaultKind::Other
+        })
+    }
+
+    pub(super) fn failed(error: io::Error) -> Return {
+        if error.kind() == io::ErrorKind::Interrupted { Return::Interrupted } else { Return::Failed(error) }
     }
 }
 
-/// The error for a fault. The hardware reports only its kind, where the SPU stopped, and the status word.
-pub(super) fn fault(spe: u32, kind: FaultKind, next_pc: u32, status: i32) -> Error {
+/// The error for a fault. The hardware reports only its kind, and where the SPU stopped.
+pub(super) fn fault(spe: u32, kind: FaultKind, next_pc: u32) -> Error {
     let what = match kind {
         FaultKind::InvalidInstruction => "ran an invalid instruction",
         FaultKind::Halt => "halted",
@@ -62,7 +55,7 @@ pub(super) fn fault(spe: u32, kind: FaultKind, next_pc: u32, status: i32) -> Err
         FaultKind::Abort | FaultKind::Other => "failed",
     };
     let report = format!(
-        "SPE {spe} {what}\n  note: it stopped at {next_pc:#x} with status {status:#x}\n  \
+        "SPE {spe} {what}\n  note: it stopped at {next_pc:#x}\n  \
          help: run it on the simulator, which gives the source line and the values"
     );
     Error::Fault { spe, kind, report }

@@ -15,7 +15,7 @@ pub(super) struct SimulatorBackend(pub(super) Arc<SimulatedCell>);
 
 impl Backend for SimulatorBackend {
     fn spe_count(&self) -> Result<usize> {
-        Ok(self.0.spe_count)
+        Ok(self.0.spes.count)
     }
 
     fn allocate(&self, len: usize) -> io::Result<Arc<dyn Memory>> {

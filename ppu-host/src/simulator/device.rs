@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{RecvTimeoutError, select};
 use spe_abi::stop::StopCode;
+use spe_isa::LsAddr;
 use spe_isa::mfc::Tag;
-use spe_isa::{LsAddr, problem_state};
 use spe_sim::internal::{Activity, Change, TimeLimit};
 use spe_sim::{DmaCommand, Opcode, Spe, SpeHandle};
 use spe_tools::CycleCounter;
@@ -24,6 +24,7 @@ use crate::backend::{
     self, Access, Device, Direction, Guard, Memory, OutboundMailbox, Register, RunThread, Settings, Start,
     StopHandler,
 };
+use crate::pinning::SpeClaim;
 use crate::session::internal::stop_report;
 use crate::worker::Worker;
 use crate::{Ea, Error, LOCAL_STORE_SIZE, Program, Result, Signal, SignalMode, Stop, lock};
@@ -35,6 +36,7 @@ const SHORTEST_RUN: Duration = Duration::from_millis(500);
 
 pub(super) struct SimulatedSpe {
     cell: Arc<SimulatedCell>,
+    claim: SpeClaim,
     handle: SpeHandle,
     cycles: Option<CycleCounter>,
     findings: RunFindings,
@@ -77,6 +79,7 @@ impl SimulatedSpe {
             }
         }
         Ok(SimulatedSpe {
+            claim: SpeClaim::new(&cell.spes, settings),
             cell,
             handle,
             cycles,
@@ -172,6 +175,7 @@ impl Device for SimulatedSpe {
     }
 
     fn prepare(&self, start: Option<Start>, thread: RunThread) -> Result<Guard> {
+        self.claim.begin_run(self.id())?;
         let mut spe = lock(&self.spe);
         let start = start.map(|start| match start {
             Start::Pointers { argp, envp } => spe_sim::Start::Argp { id: self.handle.ls_ea().0, argp, envp },
@@ -297,12 +301,7 @@ impl Device for SimulatedSpe {
 
     fn register_ea(&self, register: Register) -> Result<Ea> {
         let area = self.handle.problem_state_ea().map_err(Error::system("map an SPE's registers"))?;
-        let offset = match register {
-            Register::Inbound => problem_state::IN_MBOX,
-            Register::Signal(Signal::One) => problem_state::SIGNAL_1,
-            Register::Signal(Signal::Two) => problem_state::SIGNAL_2,
-        };
-        Ok(Ea::new(area.0).offset(offset.into()))
+        Ok(Ea::new(area.0).offset(register.offset().into()))
     }
 
     fn transfer(&self, direction: Direction, ls: u32, memory: &dyn Memory, part: Range<usize>) -> Result<()> {

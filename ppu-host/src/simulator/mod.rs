@@ -198,7 +198,8 @@ impl SimulatorBuilder {
         self.options(&format!("--seed {seed}"))
     }
 
-    /// Sets what [`Machine::spe_count`] says; 6 by default. Any number of contexts can run at once.
+    /// Sets what [`Machine::spe_count`] says, and how many contexts can be pinned; 6 by default. Any number of
+    /// other contexts can run at once.
     pub fn spe_count(mut self, count: usize) -> Self {
         self.spe_count = Some(count);
         self

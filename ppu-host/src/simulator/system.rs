@@ -12,6 +12,7 @@ use super::SimulatorBuilder;
 use super::host_threads::{HostThreads, Policy};
 use super::host_turns::HostTurns;
 use super::termination::TerminationWatch;
+use crate::pinning::SpePool;
 use crate::worker::Worker;
 use crate::{Error, Result};
 
@@ -31,7 +32,7 @@ pub(super) struct SimulatedCell {
     pub(super) termination: TerminationWatch,
     pub(super) host_threads: Arc<HostThreads>,
     _timers: Vec<Worker>,
-    pub(super) spe_count: usize,
+    pub(super) spes: Arc<SpePool>,
 }
 
 impl SimulatedCell {
@@ -66,7 +67,7 @@ impl SimulatedCell {
             termination,
             _timers: host_threads.spawn_timers()?,
             host_threads,
-            spe_count: settings.spe_count.unwrap_or(DEFAULT_SPES),
+            spes: SpePool::new(settings.spe_count.unwrap_or(DEFAULT_SPES)),
             system,
         }))
     }

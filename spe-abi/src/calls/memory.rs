@@ -54,6 +54,11 @@ pub trait Mappings {
 
     /// `msync`. The outer error says that nothing is mapped at `ea`, and the inner one that data was lost.
     fn synchronize(&self, ea: Ea) -> Result<io::Result<()>>;
+
+    /// `getpagesize`.
+    fn page_size(&self) -> u64 {
+        PAGE_SIZE
+    }
 }
 
 /// Whether a mapping that changes size may also change its address.

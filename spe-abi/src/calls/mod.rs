@@ -20,7 +20,7 @@ mod standard;
 mod syscall;
 mod transfer;
 
-use rustix::io::Errno;
+pub use rustix::io::Errno;
 use spe_isa::LsAddr;
 
 use self::call::{Call, load};

@@ -13,7 +13,6 @@ use super::services::{
 };
 use super::transfer::{Direction, MAX_PIECES, Piece, Space, Transfer};
 use super::{Result, clock};
-use crate::calls::memory::PAGE_SIZE;
 
 const MAP_FAILED: u64 = u64::MAX;
 
@@ -28,7 +27,7 @@ pub(super) fn serve(call: &Call<'_>, opcode: u8) -> Reply {
         3 /* creat */ => call.path(PathRequest::Open { flags: WRITE_ONLY | CREATE | TRUNCATE, mode: call.word(1) }),
         4 /* fstat */ => status(call, |into| call.file(FileRequest::Status(into))),
         5 /* ftok */ => ftok(call),
-        6 /* getpagesize */ => Ok(PAGE_SIZE),
+        6 /* getpagesize */ => Ok(call.caller.mappings.page_size()),
         7 /* gettimeofday */ => Ok(gettimeofday(call)),
         8 /* kill */ => call.host.process_request(ProcessRequest::Kill { process: call.int(0), signal: call.int(1) }),
         9 /* lseek */ => lseek(call),

@@ -4,9 +4,9 @@
 //! lock before [`Descriptor::wait`].
 
 use std::io::{Cursor, IsTerminal, Read, Seek, SeekFrom};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::Mutex;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -33,12 +33,25 @@ pub(super) enum Descriptor {
 }
 
 pub(super) struct KernelFile {
-    fd: Box<dyn AsFd + Send + Sync>,
-    /// Whether it is one of the process's standard streams.
-    inherited: bool,
+    fd: Handle,
     /// Present if the file can block. It is locked from the poll to the transfer, so that the poll stays true.
-    transfer_lock: Option<Mutex<()>>,
+    transfer_lock: Option<Arc<Mutex<()>>>,
     terminal: bool,
+}
+
+enum Handle {
+    Owned(OwnedFd),
+    /// A descriptor of the process, such as one of its standard streams.
+    Borrowed(BorrowedFd<'static>),
+}
+
+impl AsFd for Handle {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match self {
+            Handle::Owned(fd) => fd.as_fd(),
+            Handle::Borrowed(fd) => *fd,
+        }
+    }
 }
 
 /// Set while a debugger reads commands, so that a program that is stopped in a read does not consume them.
@@ -53,11 +66,11 @@ pub fn with_terminal_input<T>(read: impl FnOnce() -> T) -> T {
 }
 
 impl KernelFile {
-    fn new(fd: impl AsFd + Send + Sync + 'static, inherited: bool) -> KernelFile {
+    fn new(fd: Handle, transfer_lock: Arc<Mutex<()>>) -> KernelFile {
         let kind = fs::fstat(&fd).map(|status| FileType::from_raw_mode(status.st_mode));
         let blocks = matches!(kind, Ok(FileType::Fifo | FileType::Socket | FileType::CharacterDevice));
         let terminal = blocks && fd.as_fd().is_terminal();
-        KernelFile { fd: Box::new(fd), inherited, transfer_lock: blocks.then(Mutex::default), terminal }
+        KernelFile { fd, transfer_lock: blocks.then_some(transfer_lock), terminal }
     }
 
     fn is_ready(&self, direction: Direction, timeout: Duration) -> bool {
@@ -71,7 +84,7 @@ impl KernelFile {
     }
 
     fn if_ready(&self, direction: Direction, transfer: impl FnOnce() -> Result<usize>) -> Result<usize> {
-        let transfer_lock = self.transfer_lock.as_ref().map(lock);
+        let transfer_lock = self.transfer_lock.as_deref().map(lock);
         if transfer_lock.is_some() && !self.is_ready(direction, Duration::ZERO) {
             // The wrong end of a pipe is never ready.
             let mode = fs::fcntl_getfl(&self.fd)? & fs::OFlags::ACCMODE;
@@ -87,7 +100,7 @@ impl Descriptor {
         let captured = || Descriptor::Captured(Mutex::default());
         match streams {
             StandardStreams::Inherit => [stdio::stdin(), stdio::stdout(), stdio::stderr()]
-                .map(|fd| Descriptor::Kernel(KernelFile::new(fd, true))),
+                .map(|fd| Descriptor::borrowed(fd, Arc::default())),
             StandardStreams::Capture { stdin } => {
                 [Descriptor::Input(Cursor::new(stdin).into()), captured(), captured()]
             }
@@ -95,12 +108,26 @@ impl Descriptor {
     }
 
     pub(super) fn opened(fd: OwnedFd) -> Descriptor {
-        Descriptor::Kernel(KernelFile::new(fd, false))
+        Descriptor::Kernel(KernelFile::new(Handle::Owned(fd), Arc::default()))
+    }
+
+    pub(super) fn borrowed(fd: BorrowedFd<'static>, transfer_lock: Arc<Mutex<()>>) -> Descriptor {
+        Descriptor::Kernel(KernelFile::new(Handle::Borrowed(fd), transfer_lock))
+    }
+
+    /// The reverse of [`Self::opened`].
+    pub(super) fn into_owned(self) -> Option<OwnedFd> {
+        let Descriptor::Kernel(KernelFile { fd: Handle::Owned(fd), .. }) = self else { return None };
+        Some(fd)
     }
 
     /// Whether it is one of the streams that programs started with.
     pub(super) fn is_standard(&self) -> bool {
-        !matches!(self, Descriptor::Kernel(KernelFile { inherited: false, .. }))
+        match self {
+            Descriptor::Kernel(KernelFile { fd: Handle::Owned(_), .. }) => false,
+            Descriptor::Kernel(KernelFile { fd: Handle::Borrowed(fd), .. }) => fd.as_raw_fd() <= 2,
+            Descriptor::Input(_) | Descriptor::Captured(_) => true,
+        }
     }
 
     pub(super) fn kernel_fd(&self) -> Result<BorrowedFd<'_>> {

@@ -16,7 +16,7 @@ use crate::calls::{Caller, host_libc};
 
 impl StandardHost {
     pub(super) fn descriptor(&self, fd: i32) -> Result<Arc<Descriptor>> {
-        self.descriptors.get(fd as u64)
+        self.descriptors.get(fd)
     }
 
     /// The kernel's descriptor, for an operation other than reading, writing or seeking. A confined program
@@ -43,9 +43,8 @@ impl StandardHost {
             },
             FileRequest::Write { bytes, offset } => return self.write(&descriptor, bytes, offset, caller),
             FileRequest::Seek(to) => return descriptor.seek(to),
-            FileRequest::Duplicate(None) => return self.descriptors.insert(0, descriptor),
-            FileRequest::Duplicate(Some(to)) => return self.descriptors.replace(to as u64, descriptor),
-            FileRequest::Close => drop(self.descriptors.remove(fd as u64)?),
+            FileRequest::Duplicate(to) => return self.descriptors.duplicate(descriptor, to),
+            FileRequest::Close => self.descriptors.close(fd)?,
             FileRequest::Status(into) => *into = descriptor.status()?,
             FileRequest::Truncate(len) => fs::ftruncate(file?, len)?,
             FileRequest::SetMode(mode) => fs::fchmod(file?, self.namespace.mode(mode))?,
@@ -111,8 +110,8 @@ impl StandardHost {
             |symlink| if symlink == Symlink::Follow { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
         match request {
             PathRequest::Open { flags, mode } => {
-                self.descriptors.check_room(0)?;
-                return self.descriptors.insert(0, self.open(path, flags, mode, caller)?);
+                self.descriptors.check_room()?;
+                return self.descriptors.add(self.open(path, flags, mode, caller)?);
             }
             PathRequest::OpenDirectory => return self.open_directory(path),
             PathRequest::Status { into, symlink } => {

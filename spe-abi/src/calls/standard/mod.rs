@@ -1,10 +1,12 @@
-//! Our own host: a small C library and kernel, whose state is apart from the process's.
+//! Our own host: a small C library and kernel.
 
 mod descriptor;
+mod descriptors;
 mod directory;
 mod files;
 mod mapping;
 mod namespace;
+mod process;
 mod stream;
 mod table;
 
@@ -16,11 +18,12 @@ use rustix::io::Errno;
 
 use self::descriptor::Descriptor;
 pub use self::descriptor::with_terminal_input;
+use self::descriptors::Descriptors;
 use self::directory::Directory;
 use self::namespace::Namespace;
 use self::stream::Stream;
 use self::table::Table;
-use super::services::{HostServices, Request};
+use super::services::{HostServices, ProcessRequest, Request};
 use super::{Caller, Result};
 use crate::lock;
 
@@ -55,11 +58,9 @@ pub enum FileAccess {
 }
 
 /// The C library and kernel that SPU programs see. SPEs that share their memory can share one.
-///
-/// It has its own descriptors, working directory and file mode mask; no call changes the process's.
 pub struct StandardHost {
     namespace: Namespace,
-    descriptors: Table<Descriptor>,
+    descriptors: Box<dyn Descriptors>,
     streams: Table<Mutex<Stream>>,
     directories: Table<Mutex<Directory>>,
     /// What descriptors 0 to 2 were at first.
@@ -69,17 +70,24 @@ pub struct StandardHost {
 }
 
 impl StandardHost {
+    /// A host with its own descriptors, working directory and file mode mask; no call changes the process's.
+    ///
     /// Fails if the directory that `files` names cannot be opened.
     pub fn new(streams: StandardStreams, files: FileAccess) -> io::Result<StandardHost> {
         let standard = Descriptor::standard(streams).map(Arc::new);
-        Ok(StandardHost {
-            namespace: Namespace::new(files)?,
-            descriptors: Table::new(0..MAX_OPEN, standard.clone()),
+        let descriptors = Box::new(Table::new(0..MAX_OPEN, standard.clone()));
+        Ok(StandardHost::with(Namespace::new(files)?, descriptors, standard))
+    }
+
+    fn with(namespace: Namespace, descriptors: Box<dyn Descriptors>, standard: [Arc<Descriptor>; 3]) -> Self {
+        StandardHost {
+            namespace,
+            descriptors,
             streams: Table::new(1..MAX_STREAMS + 1, Stream::standard().map(|stream| Arc::new(stream.into()))),
             directories: Table::new(1..MAX_OPEN + 1, []),
             standard,
             lost_output: Mutex::new(None),
-        })
+        }
     }
 
     /// Removes and returns the standard output captured so far.
@@ -127,6 +135,10 @@ impl HostServices for StandardHost {
             Request::ProcessId => Ok(std::process::id().into()),
             Request::ThreadId => Ok(rustix::thread::gettid().as_raw_nonzero().get() as u64),
         }
+    }
+
+    fn process_request(&self, request: ProcessRequest<'_>) -> Result<u64> {
+        if self.namespace.is_the_process() { process::grant(request) } else { Err(Errno::NOSYS) }
     }
 
     fn flush(&self, caller: Caller<'_>) -> io::Result<()> {

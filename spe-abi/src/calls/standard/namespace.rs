@@ -14,18 +14,21 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs::{self, Access, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::{FileAccess, Result, errno, lock};
+use super::{FileAccess, Result, errno, lock, process};
 
 const PATH_MAX: usize = 4096;
 
 pub(super) struct Namespace {
     access: Scope,
+    /// Empty if it is the process's, so that relative paths stay as they are.
     working_directory: Mutex<PathBuf>,
     /// `None` until the program sets one; the process's applies meanwhile.
     umask: Mutex<Option<u32>>,
 }
 
 enum Scope {
+    /// Everywhere, with the process's own working directory and file mode mask.
+    Process,
     Everywhere,
     /// `names` are the directory's absolute paths: without symbolic links, and as it was given.
     Below {
@@ -55,11 +58,22 @@ impl Namespace {
         Ok(Namespace { access, working_directory: start.into(), umask: Mutex::default() })
     }
 
+    pub(super) fn of_process() -> Namespace {
+        Namespace { access: Scope::Process, working_directory: Mutex::default(), umask: Mutex::default() }
+    }
+
+    pub(super) fn is_the_process(&self) -> bool {
+        matches!(self.access, Scope::Process)
+    }
+
     pub(super) fn is_confined(&self) -> bool {
-        !matches!(self.access, Scope::Everywhere)
+        !matches!(self.access, Scope::Process | Scope::Everywhere)
     }
 
     pub(super) fn replace_umask(&self, mask: u32) -> u32 {
+        if self.is_the_process() {
+            return process::replace_umask(mask);
+        }
         lock(&self.umask).replace(mask & 0o777).or_else(process_umask).unwrap_or(0o022)
     }
 
@@ -98,11 +112,15 @@ impl Namespace {
     }
 
     pub(super) fn working_directory(&self) -> Result<Vec<u8>> {
-        Ok(self.absolute(b".")?.components().collect::<PathBuf>().into_os_string().into_vec())
+        let here = std::path::absolute(self.absolute(b".")?).map_err(errno)?;
+        Ok(here.components().collect::<PathBuf>().into_os_string().into_vec())
     }
 
     /// Makes `directory` the working directory.
     pub(super) fn enter(&self, directory: &Path) -> Result<()> {
+        if self.is_the_process() {
+            return std::env::set_current_dir(directory).map_err(errno);
+        }
         fs::access(directory.join("."), Access::EXEC_OK)?;
         *lock(&self.working_directory) = directory.canonicalize().map_err(errno)?;
         Ok(())
@@ -176,7 +194,7 @@ impl Namespace {
     /// A new file with no name.
     pub(super) fn open_temporary(&self) -> Result<OwnedFd> {
         let file = match &self.access {
-            Scope::Everywhere => tempfile::tempfile(),
+            Scope::Process | Scope::Everywhere => tempfile::tempfile(),
             Scope::Below { root, .. } => tempfile::tempfile_in(path_of(root)),
             Scope::Nowhere => return Err(Errno::ACCESS),
         };

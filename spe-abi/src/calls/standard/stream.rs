@@ -154,7 +154,7 @@ fn parse_mode(mode: &[u8]) -> Result<u32> {
 impl StandardHost {
     pub(super) fn open_stream(&self, path: &[u8], mode: &[u8], caller: Caller<'_>) -> Result<u64> {
         let flags = parse_mode(mode)?;
-        self.streams.check_room(FIRST_OPENED).and(self.descriptors.check_room(0))?;
+        self.streams.check_room(FIRST_OPENED).and(self.descriptors.check_room())?;
         self.add_stream(self.open_for_stream(path, flags, caller)?, flags)
     }
 
@@ -172,9 +172,9 @@ impl StandardHost {
     }
 
     fn add_stream(&self, descriptor: Descriptor, flags: u32) -> Result<u64> {
-        let fd = self.descriptors.insert(0, descriptor)?;
+        let fd = self.descriptors.add(descriptor)?;
         let stream = Mutex::new(Stream::new(fd as i32, flags));
-        self.streams.insert(FIRST_OPENED, stream).inspect_err(|_| drop(self.descriptors.remove(fd)))
+        self.streams.insert(FIRST_OPENED, stream).inspect_err(|_| _ = self.descriptors.close(fd as i32))
     }
 
     pub(super) fn on_stream(
@@ -282,13 +282,13 @@ impl StandardHost {
                 self.open_for_stream(path.as_bytes(), flags, caller)?
             }
         };
-        self.descriptors.replace(fd as u64, descriptor.into())?;
+        self.descriptors.duplicate(descriptor.into(), Some(fd))?;
         Ok(Stream::new(fd, flags))
     }
 
     fn close_stream(&self, number: u32, fd: i32) -> Result<()> {
         self.streams.remove(number.into())?;
-        self.descriptors.remove(fd as u64).map(drop)
+        self.descriptors.close(fd)
     }
 
     /// Writes out a stream's buffer. The stream is not locked while its reader is waited for.
