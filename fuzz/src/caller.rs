@@ -51,7 +51,7 @@ impl Caller {
     /// Runs `stop code` with this operand, and gives the doubleword that is then at [`BLOCK`].
     pub fn call(&self, code: u16, opcode: u8, block: u32) -> u64 {
         self.spe.write_ls(OPERAND, &(u32::from(opcode) << 24 | block & 0xFF_FFFF).to_be_bytes());
-        self.spe.serve_stopped_call(code, LsAddr(OPERAND), &self.host);
+        let _ = self.spe.serve_stopped_call(code, LsAddr(OPERAND), &self.host);
         let mut result = [0; 8];
         self.spe.read_ls(BLOCK, &mut result);
         u64::from_be_bytes(result)

@@ -1,16 +1,13 @@
 /* The client side of remote calls to `spe`. src/rpc describes the protocol. */
-#include "shim.h"
+#include "slot.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* How long to spin before sleeping: about the cost of a sleep and a wake-up. */
@@ -23,41 +20,6 @@ void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int);
 struct table *table;
 /* The thread that waits on each slot, if it can be cancelled there. */
 static _Atomic pthread_t waiters[SLOTS];
-
-void wake(_Atomic uint32_t *word) {
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
-}
-
-void ring_doorbell(void) {
-    table->doorbell++;
-    wake(&table->doorbell);
-}
-
-static void set_flag(_Atomic uint32_t *flag) {
-    *flag = 1;
-    ring_doorbell();
-}
-
-static void hand_over(struct slot *slot) {
-    slot->state = SERVER;
-    if (atomic_exchange(&slot->server_asleep, 0))
-        wake(&slot->state);
-}
-
-static struct slot *claim(void) {
-    for (struct slot *slot = table->slots; slot < table->slots + SLOTS; slot++) {
-        uint32_t state = slot->state;
-        while (state == FREE || state == UNSERVED) {
-            if (atomic_compare_exchange_strong(&slot->state, &state, CLAIMED)) {
-                slot->interrupted = 0;
-                if (state == UNSERVED)
-                    set_flag(&slot->wants_server);
-                return slot;
-            }
-        }
-    }
-    return NULL;
-}
 
 static void run_upcall(struct slot *slot) {
     typedef unsigned long word;
@@ -88,9 +50,7 @@ static void answer_upcalls(struct slot *slot, void (*respond)(struct slot *)) {
         } else if (time_base() - waiting_since < SPIN_TICKS) {
             sched_yield();
         } else {
-            slot->client_asleep = 1;
-            if (syscall(SYS_futex, &slot->state, FUTEX_WAIT_PRIVATE, SERVER, NULL) && errno == EINTR)
-                set_flag(&slot->interrupted);
+            sleep_on(table, slot);
         }
     }
 }
@@ -101,19 +61,20 @@ static void abandon(void *abandoned) {
     struct slot *slot = abandoned;
     if (!table)
         return;
-    set_flag(&slot->interrupted);
+    set_flag(table, &slot->interrupted);
     answer_upcalls(slot, refuse_upcall);
     slot->state = FREE;
 }
 
 static int may_wait(enum function function) {
     return function == CALL_spe_context_run || function == CALL_spe_event_wait ||
-           function == CALL_spe_in_mbox_write || function == CALL_spe_out_intr_mbox_read;
+           function == CALL_spe_in_mbox_write || function == CALL_spe_out_intr_mbox_read ||
+           function == CALL_spu_run || function == CALL_read || function == CALL_write;
 }
 
 static uint64_t call(enum function function, const uint64_t arguments[7], int cancellable) {
     int error = errno;
-    struct slot *slot = claim();
+    struct slot *slot = claim(table);
     if (!slot) {
         errno = EAGAIN;
         return FAILED;
@@ -167,7 +128,7 @@ EXPORT int pthread_cancel(pthread_t thread) {
     int error = NEXT(pthread_cancel)(thread);
     for (int index = 0; table && index < SLOTS; index++) {
         if (waiters[index] == thread)
-            set_flag(&table->slots[index].interrupted);
+            set_flag(table, &table->slots[index].interrupted);
     }
     return error;
 }

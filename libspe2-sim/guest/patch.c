@@ -2,32 +2,21 @@
    instructions that QEMU would run differently from a PPU. It does not use the C library, which would then be loaded
    twice. */
 #include "shim.h"
+#include "system_call.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { PAGE = 4096 };
-
-/* Returns -1 on failure. */
-static long system_call(long number, long first, long second, long third, long fourth, long fifth) {
-    register long r0 __asm__("r0") = number, r3 __asm__("r3") = first, r4 __asm__("r4") = second;
-    register long r5 __asm__("r5") = third, r6 __asm__("r6") = fourth, r7 __asm__("r7") = fifth, r8 __asm__("r8") = 0;
-    __asm__ volatile("sc; bns+ 1f; li %1, -1; 1:"
-                     : "+r"(r0), "+r"(r3), "+r"(r4), "+r"(r5), "+r"(r6), "+r"(r7), "+r"(r8)
-                     :
-                     : "r9", "r10", "r11", "r12", "cr0", "ctr", "xer", "memory");
-    return r3;
-}
 
 static void print(const char *text) {
     long length = 0;
     while (text[length])
         length++;
-    system_call(SYS_write, STDERR_FILENO, (long)text, length, 0, 0);
+    SYSTEM_CALL(write, STDERR_FILENO, (long)text, length);
 }
 
 /* POWER9's variants of mffs, which differ from it only in bits that a PPU ignores. Only valid encodings match, so that
@@ -52,9 +41,9 @@ static int needs_emulation(uint32_t word) {
 
 static void replace(uint32_t *instruction, uint32_t word, int protection) {
     long page = (long)instruction & -PAGE;
-    if (system_call(SYS_mprotect, page, PAGE, protection | PROT_WRITE, 0, 0) == 0) {
+    if (SYSTEM_CALL(mprotect, page, PAGE, protection | PROT_WRITE) == 0) {
         *instruction = word;
-        system_call(SYS_mprotect, page, PAGE, protection, 0, 0);
+        SYSTEM_CALL(mprotect, page, PAGE, protection);
     }
 }
 
@@ -143,13 +132,13 @@ EXPORT unsigned la_objopen(struct link_map *object, Lmid_t space, uintptr_t *coo
     int is_libc = is_named(name, "libc.so.6");
     if ((is_libc && sizeof(long) == 8) || is_named(name, "ld.so.1") || is_named(name, "ld64.so.1"))
         return 0;
-    long fd = system_call(SYS_open, (long)(*name ? name : "/proc/self/exe"), O_RDONLY | O_CLOEXEC, 0, 0, 0);
-    long size = system_call(SYS_lseek, fd, 0, SEEK_END, 0, 0);
-    long file = system_call(SYS_mmap, 0, size, PROT_READ, MAP_PRIVATE, fd);
-    if (file != -1) {
+    long fd = SYSTEM_CALL(open, (long)(*name ? name : "/proc/self/exe"), O_RDONLY | O_CLOEXEC);
+    long size = SYSTEM_CALL(lseek, fd, 0, SEEK_END);
+    long file = SYSTEM_CALL(mmap, 0, size, PROT_READ, MAP_PRIVATE, fd);
+    if (!has_failed(file)) {
         patch_object(object, (const char *)file, size, is_libc ? patch_directory_reads : patch_instructions);
-        system_call(SYS_munmap, file, size, 0, 0, 0);
+        SYSTEM_CALL(munmap, file, size);
     }
-    system_call(SYS_close, fd, 0, 0, 0, 0);
+    SYSTEM_CALL(close, fd);
     return 0;
 }

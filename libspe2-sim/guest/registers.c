@@ -26,15 +26,23 @@ static const struct form *decode(uint32_t word) {
     return 0;
 }
 
-int emulate_register_access(ucontext_t *context, uintptr_t address) {
-    /* After a jump to a bad address there is no instruction to read. */
-    if (!table || (address ^ NEXT_INSTRUCTION(context)) < 4096)
+/* It is computed here because QEMU 7.2 gives no address with SIGBUS. */
+static uintptr_t effective_address(ucontext_t *context, uint32_t word) {
+    unsigned primary = word >> 26, base = word >> 16 & 31;
+    intptr_t displacement = (int16_t)(primary == 58 || primary == 62 ? word & ~3 : word);
+    uintptr_t index = primary == 31 ? REGISTERS(context)[word >> 11 & 31] : (uintptr_t)displacement;
+    return (base ? REGISTERS(context)[base] : 0) + index;
+}
+
+int emulate_register_access(ucontext_t *context) {
+    if (!table)
         return 0;
     uint32_t word = *(uint32_t *)NEXT_INSTRUCTION(context);
     const struct form *form = decode(word);
     if (!form)
         return 0;
     __typeof__(&REGISTERS(context)[0]) operand = &REGISTERS(context)[word >> 21 & 31];
+    uintptr_t address = effective_address(context, word);
     errno = 0;
     uint64_t value = form->flags & STORE ? FORWARD(store_register, address, form->size, *operand)
                                          : FORWARD(load_register, address, form->size);

@@ -1,5 +1,6 @@
-/* The PowerPC libspe2.so.2 that `spe exec` preloads. It implements nothing of libspe2 itself: it forwards each call to
-   `spe`, which shares its memory, and runs the C functions that `spe` asks for meanwhile. */
+/* The PowerPC library that `spe exec` preloads: a libspe2.so.2, or with `--spufs` a layer over the C library. It
+   implements nothing itself: it forwards each call to `spe`, which shares its memory, and runs the C functions that `spe`
+   asks for meanwhile. */
 #ifndef SHIM_H
 #define SHIM_H
 
@@ -42,7 +43,7 @@ int __sigaction(int, const struct sigaction *, struct sigaction *);
 enum state { UNSERVED, FREE, CLAIMED, SERVER, UPCALL, DONE };
 enum { SLOTS = 1024 };
 
-/* The functions that `spe` carries out, in the order of `Function` in src/library/function.rs. */
+/* The functions that `spe` carries out, in the order of `Function` in src/call/function.rs. */
 #define EACH_FUNCTION(X) \
     X(spe_callback_handler_deregister) X(spe_callback_handler_query) X(spe_callback_handler_register) \
     X(spe_context_create) X(spe_context_create_affinity) X(spe_context_destroy) X(spe_context_run) \
@@ -53,7 +54,8 @@ enum { SLOTS = 1024 };
     X(spe_mfcio_putf) X(spe_mfcio_tag_status_read) X(spe_mssync_start) X(spe_mssync_status) \
     X(spe_out_intr_mbox_read) X(spe_out_intr_mbox_status) X(spe_out_mbox_read) X(spe_out_mbox_status) \
     X(spe_program_load) X(spe_ps_area_get) X(spe_signal_write) X(spe_stop_info_read) X(default_handler) \
-    X(load_register) X(store_register) X(correct_mapping)
+    X(load_register) X(store_register) X(correct_mapping) X(spu_create) X(spu_run) X(openat) X(read) X(write) \
+    X(fsync)
 #define FUNCTION_NUMBER(name) CALL_##name,
 enum function { EACH_FUNCTION(FUNCTION_NUMBER) };
 
@@ -79,8 +81,6 @@ struct table {
 /* client.c. The table is null in a process that has no SPEs. */
 extern struct table *table;
 void connect_to_spe(int handshake);
-void wake(_Atomic uint32_t *word);
-void ring_doorbell(void);
 uint64_t forward(enum function function, const uint64_t arguments[7]);
 #define FORWARD(name, ...) forward(CALL_##name, (const uint64_t[7]){__VA_ARGS__})
 
@@ -93,7 +93,7 @@ void record_illegal_instruction(const uint32_t *instruction);
 /* start.c. Writes the path by which `spe` can open a file, or an empty string. */
 void find_real_path(const char *path, char real[PATH_MAX]);
 
-/* functions.c */
+/* functions.c. The library for spufs has none. */
 extern int (*const default_handlers[3])(void *, unsigned);
 
 /* signals.c */
@@ -104,7 +104,7 @@ void raise_fault(int number, int code, void *address);
 /* ppu.c, float.c and registers.c. Each returns whether it has emulated the instruction that faulted. */
 int emulate_instruction(ucontext_t *context);
 int emulate_float(ucontext_t *context, uint32_t word);
-int emulate_register_access(ucontext_t *context, uintptr_t address);
+int emulate_register_access(ucontext_t *context);
 
 /* offsets.c, for 32-bit programs. */
 void emulate_system_call(ucontext_t *context);

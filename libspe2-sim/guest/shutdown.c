@@ -1,6 +1,6 @@
 /* Flushes the program's streams before a signal or a time-out ends it. `spe` then writes the reports.
    src/native/shutdown.rs does the same for an x86-64 program. */
-#include "shim.h"
+#include "slot.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -81,7 +81,7 @@ void end_by_signal(int number, const siginfo_t *info, ucontext_t *context, int f
     uint32_t none = 0;
     int is_first = atomic_compare_exchange_strong(&table->fatal_signal, &none, number);
     if (is_first)
-        ring_doorbell();
+        ring_doorbell(table);
     if (!can_resume(info, context, from_cpu)) {
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
         while (!is_first)

@@ -36,6 +36,7 @@ static int needs_our_handler(int number, sighandler_t handler, int flags) {
 static void allow_emulation(sigset_t *blocked) {
     sigdelset(blocked, SIGILL);
     sigdelset(blocked, SIGSEGV);
+    sigdelset(blocked, SIGBUS);
 }
 
 static void unblock_emulation(void) {
@@ -45,8 +46,11 @@ static void unblock_emulation(void) {
 }
 
 static int emulate(int number, siginfo_t *info, ucontext_t *context) {
-    if (number == SIGSEGV)
-        return emulate_register_access(context, (uintptr_t)info->si_addr);
+    /* After a jump to a bad address there is no instruction to read. */
+    if (number == SIGSEGV && ((uintptr_t)info->si_addr ^ NEXT_INSTRUCTION(context)) < 4096)
+        return 0;
+    if (number == SIGSEGV || number == SIGBUS)
+        return emulate_register_access(context);
     if (number != SIGILL)
         return 0;
     if (emulate_instruction(context))

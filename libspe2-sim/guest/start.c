@@ -20,11 +20,14 @@ void find_real_path(const char *path, char real[PATH_MAX]) {
     close(fd);
 }
 
-/* Makes `/` and `/proc` name the host's folders. QEMU looks for each absolute path in the root folder of
+/* Makes `/`, `/proc` and the like name the host's folders. QEMU looks for each absolute path in the root folder of
    src/bridge/root.rs first, and caches the answer. So this renames that folder, opens each of these paths once, and
    renames it back. */
 static void cache_host_folders(void) {
-    static const char *const folders[] = {"/", "//", "/.", "/./", "/..", "/../", "/proc", "/proc/", "/proc/.", "//proc"};
+    static const char *const folders[] = {
+        "/", "//", "/.", "/./", "/..", "/../", "/proc", "/proc/", "/proc/.", "//proc",
+        "/dev", "/sys", "/sys/devices", "/sys/devices/system",
+    };
     char root[PATH_MAX], moved[PATH_MAX];
     find_real_path("/proc/cpuinfo", root);
     size_t length = strlen(root), tail = strlen("/proc/cpuinfo");

@@ -1,4 +1,4 @@
-//! libspe2 over the simulator, for C programs on x86-64 Linux and for PowerPC ones under QEMU.
+//! libspe2 and spufs over the simulator, for C programs on x86-64 Linux and for PowerPC ones under QEMU.
 //!
 //! The crate builds `libspe2.so`, whose interface is `libspe2.h`; it has none for Rust.
 //!
@@ -8,7 +8,9 @@
 //! |---|---|
 //! | `native`, `bridge` | The front ends: inside an x86-64 program, and in `spe exec` beside a PowerPC one |
 //! | `rpc` | Passes a call from a thread of the program to a server thread |
-//! | `library` | What each function of libspe2 does |
+//! | `library`, `spufs` | The interfaces: what each function of libspe2 does, and each file of spufs |
+//! | `kernel` | The rules that they share: contexts, scheduling, runs and faults |
+//! | `call` | A call in progress |
 //! | `signals` | The signal handler that is chained in front of the program's |
 //! | `host` | The program's memory, threads and C library |
 //! | `event_count`, `futex`, `threads` | Waiting, and starting threads |
@@ -17,13 +19,16 @@
 
 #[doc(hidden)]
 mod bridge;
+mod call;
 mod event_count;
 mod futex;
 mod host;
+mod kernel;
 mod library;
 mod native;
 mod rpc;
 mod signals;
+mod spufs;
 mod threads;
 
 use std::fmt::Display;
@@ -52,4 +57,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Prints an error to standard error with a single write. A failure to print is ignored.
 fn print_error(message: impl Display) {
     let _ = io::stderr().write_all(format!("error: {message}\n").as_bytes());
+}
+
+/// The same for a warning.
+fn print_warning(message: impl Display) {
+    let _ = io::stderr().write_all(format!("warning: {message}\n").as_bytes());
 }

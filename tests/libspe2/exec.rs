@@ -4,6 +4,7 @@
 
 #[path = "../common/signals.rs"]
 mod signals;
+mod spufs;
 mod support;
 
 /// The same program on x86-64, to compare with.

@@ -1,9 +1,11 @@
 //! The connection to the running guest: the table that it shares with us, and the thread that answers its
 //! doorbell.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::num::NonZeroU32;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -13,11 +15,15 @@ use spe_sim::Report;
 use spe_sim::internal::TimeLimit;
 
 use super::illegal::IllegalInstruction;
+use super::seccomp::Listener;
+use super::{InterfaceKind, static_thread};
 use crate::host::memory::{Emulator, Memory};
 use crate::host::{Abi, Exit, Helpers, Process};
+use crate::kernel::{Interface, Kernel};
 use crate::library::Library;
-use crate::print_error;
-use crate::rpc::{SLOTS, Server, SharedU32, SharedU64, Slot};
+use crate::rpc::{Adapter, SLOTS, Server, SharedU32, SharedU64, Slot};
+use crate::spufs::Spufs;
+use crate::{print_error, threads};
 
 /// The address in this process of the guest's address 0, far from where Linux places mappings by default.
 pub(super) const GUEST_BASE: usize = 1 << 44;
@@ -53,8 +59,11 @@ pub(super) struct Guest {
     abi: Abi,
     session: Session,
     spes: NonZeroU32,
-    /// Set once the guest's libspe2 has started.
-    connection: OnceLock<(&'static SharedTable, &'static Library)>,
+    interface: InterfaceKind,
+    /// Set once a dynamic guest's preloaded library has started, and from the start for a static guest.
+    kernel: OnceLock<&'static Kernel>,
+    /// The table of that library, which can flush the guest's streams and explain its signals.
+    table: OnceLock<&'static SharedTable>,
     /// When the guest was told to end, or was found to be ending.
     pub(super) shutdown_start: OnceLock<Instant>,
     /// The exit status, if we ended the program.
@@ -62,13 +71,21 @@ pub(super) struct Guest {
 }
 
 impl Guest {
-    pub(super) fn new(process_id: libc::pid_t, abi: Abi, session: Session, spes: NonZeroU32) -> Guest {
+    pub(super) fn new(
+        process_id: libc::pid_t,
+        abi: Abi,
+        session: Session,
+        spes: NonZeroU32,
+        interface: InterfaceKind,
+    ) -> Guest {
         Guest {
             process_id,
             abi,
             session,
             spes,
-            connection: OnceLock::new(),
+            interface,
+            kernel: OnceLock::new(),
+            table: OnceLock::new(),
             shutdown_start: OnceLock::new(),
             forced_status: OnceLock::new(),
         }
@@ -90,16 +107,21 @@ impl Guest {
 
     /// Stops the SPEs and has the guest flush its streams and end, unless a signal is ending it already.
     pub(super) fn time_out(&self, limit: TimeLimit) -> Option<Report> {
-        let report = match self.connection.get() {
-            Some((table, library)) if table.fatal_signal.compare_and_set(0, libc::SIGKILL as u32) => {
+        let report = match (self.kernel.get(), self.table.get()) {
+            (Some(kernel), Some(table)) if table.fatal_signal.compare_and_set(0, libc::SIGKILL as u32) => {
                 self.forced_status.get_or_init(|| Exit::TIMEOUT.status());
-                let report = library.stop_and_describe(limit.report());
+                let report = kernel.stop_and_describe(limit.report());
                 table.flush_wanted.replace(1);
                 table.flush_wanted.wake_all();
                 Some(report)
             }
-            Some(_) => None,
-            None => {
+            (Some(_), Some(_)) => None,
+            (Some(kernel), None) => {
+                let report = kernel.stop_and_describe(limit.report());
+                self.end(Exit::TIMEOUT);
+                Some(report)
+            }
+            (None, _) => {
                 self.end(Exit::TIMEOUT);
                 Some(Report::new("timed out before the program had started"))
             }
@@ -111,17 +133,23 @@ impl Guest {
     /// The signal that has begun to end the guest, even if the guest then exited before the signal took
     /// effect.
     pub(super) fn fatal_signal(&self) -> Option<i32> {
-        self.connection
+        self.table
             .get()
-            .map(|(table, _)| table.fatal_signal.get() as i32)
+            .map(|table| table.fatal_signal.get() as i32)
             .filter(|signal| (1..=libc::SIGRTMAX()).contains(signal))
     }
 
     pub(super) fn explain_signal(&self, signal: i32) -> Report {
         let report = Report::new(Termination(signal).to_string());
-        let Some((table, library)) = self.connection.get() else { return report };
-        let report = if signal == libc::SIGILL { table.illegal.explain(report, self.abi) } else { report };
-        let report = library.stop_and_describe(report);
+        let Some(kernel) = self.kernel.get() else { return report };
+        let report = match (signal, self.table.get()) {
+            (libc::SIGILL, Some(table)) => table.illegal.explain(report, self.abi),
+            (libc::SIGBUS, None) => {
+                report.note("here, a static program cannot load from or store to `psmap` itself")
+            }
+            _ => report,
+        };
+        let report = kernel.stop_and_describe(report);
         if self.fatal_signal().is_some() {
             report
         } else {
@@ -131,7 +159,7 @@ impl Guest {
 
     /// Writes the reports.
     pub(super) fn finish(&self) -> Result<(), ppu_host::session::Error> {
-        self.connection.get().map_or_else(|| self.session.finish(), |(_, library)| library.finish())
+        self.kernel.get().map_or_else(|| self.session.finish(), |kernel| kernel.finish())
     }
 
     /// Reaps a guest that has ended. Not every container has an init process that would.
@@ -140,40 +168,78 @@ impl Guest {
         unsafe { libc::waitpid(self.process_id, std::ptr::null_mut(), libc::WNOHANG) };
     }
 
-    /// Reads the address of the shared table from `socket`, and then answers the doorbell for ever. Returns
-    /// only if the guest ends before its libspe2 has started, as when a library is missing.
-    pub(super) fn serve(self: Arc<Guest>, mut socket: UnixStream) {
+    /// Serves a dynamic guest, whose library writes the address of its table to `socket`. Returns only if the
+    /// guest ends before that, as when a library is missing.
+    pub(super) fn serve_dynamic(self: Arc<Guest>, mut socket: UnixStream) {
         let mut handshake = [0; 8];
         let Ok(()) = socket.read_exact(&mut handshake) else { return };
-        let (address, abi) = (u64::from_be_bytes(handshake), self.abi);
-        if address > abi.address_limit() - size_of::<SharedTable>() as u64
-            || address % align_of::<SharedTable>() as u64 != 0
-        {
-            print_error("the program has overwritten its connection to spe");
-            return self.end(Exit::FAULT);
-        }
-        // SAFETY: the guest has mapped the table there and never unmaps it, and it consists of atomic
-        // integers.
-        let table: &'static SharedTable =
-            unsafe { &*std::ptr::with_exposed_provenance(GUEST_BASE + address as usize) };
-        // SAFETY: QEMU has reserved the range for the guest, and our handler was installed before this thread began.
-        let memory = unsafe {
-            Memory::new(
-                GUEST_BASE,
-                abi.address_limit(),
-                Some(Emulator::new(self.process_id, table.read.get())),
-            )
-        };
+        let Some(table) = self.table_at(u64::from_be_bytes(handshake)) else { return };
         let helpers = Helpers {
             sigaction: table.sigaction.get(),
             raise: table.raise.get(),
             flush: table.flush.get(),
             default_handlers: table.default_handlers.each_ref().map(SharedU64::get),
         };
-        let (process, guest) = (Process::new(abi, memory, helpers), self.clone());
-        let library = Library::new(process, self.session.clone(), self.spes, move |exit| guest.end(exit));
-        self.connection.get_or_init(|| (table, library));
-        let server = Server::new(&table.slots, library);
+        self.table.get_or_init(|| table);
+        let kernel = self.start_kernel(helpers, table.read.get());
+        let interface: &dyn Interface =
+            match self.interface.mount_point().map(|path| Spufs::new(kernel, path.into())) {
+                None => Library::new(kernel),
+                Some(Ok(spufs)) => spufs,
+                Some(Err(error)) => return self.fail(format_args!("cannot mount spufs: {error}")),
+            };
+        self.answer_doorbell(table, interface, |thread, _| thread);
+    }
+
+    /// Starts to serve a static guest, which makes its table at its first `spu_create`.
+    pub(super) fn serve_static(self: Arc<Guest>, listener: OwnedFd, mount_point: &Path) -> io::Result<()> {
+        let kernel = self.start_kernel(static_thread::helpers(), static_thread::address_of("read"));
+        let spufs = Spufs::new(kernel, mount_point.into())?;
+        Listener::start(listener, self.process_id, spufs, move |address| {
+            let (guest, Some(table)) = (self.clone(), self.table_at(address)) else { return };
+            if let Err(error) =
+                threads::spawn("doorbell", move || guest.answer_doorbell(table, spufs, static_thread::adapt))
+            {
+                self.fail(format_args!("cannot start a thread: {error}"));
+            }
+        })
+    }
+
+    fn fail(&self, message: impl std::fmt::Display) {
+        print_error(message);
+        self.end(Exit::FAULT);
+    }
+
+    fn table_at(&self, address: u64) -> Option<&'static SharedTable> {
+        if address > self.abi.address_limit() - size_of::<SharedTable>() as u64
+            || !address.is_multiple_of(align_of::<SharedTable>() as u64)
+        {
+            self.fail("the program has overwritten its connection to spe");
+            return None;
+        }
+        // SAFETY: the guest has mapped the table there and never unmaps it, and it consists of atomic
+        // integers.
+        Some(unsafe { &*std::ptr::with_exposed_provenance(GUEST_BASE + address as usize) })
+    }
+
+    /// `read` is the address of the guest's function of that name.
+    fn start_kernel(self: &Arc<Guest>, helpers: Helpers, read: u64) -> &'static Kernel {
+        let emulator = Emulator::new(self.process_id, read);
+        // SAFETY: QEMU reserves the range for the guest, and our fault handler is installed.
+        let memory = unsafe { Memory::new(GUEST_BASE, self.abi.address_limit(), Some(emulator)) };
+        let (process, guest) = (Process::new(self.abi, memory, helpers), self.clone());
+        self.kernel.get_or_init(|| {
+            Kernel::new(process, self.session.clone(), self.spes, move |exit| guest.end(exit))
+        })
+    }
+
+    fn answer_doorbell(
+        &self,
+        table: &'static SharedTable,
+        interface: &'static dyn Interface,
+        adapt: Adapter,
+    ) {
+        let server = Server::new(&table.slots, interface, adapt);
         loop {
             let doorbell = table.doorbell.get();
             if table.fatal_signal.get() != 0 && self.shutdown_start.set(Instant::now()).is_ok() {

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString, c_int, c_void};
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -106,8 +106,13 @@ pub(super) fn load(path: &Path) -> io::Result<Loaded> {
 }
 
 /// Builds the initial stack, with the arguments, environment and auxiliary vector, and returns the stack
-/// pointer.
-pub(super) fn build_stack(command: &[OsString], program: &Loaded, interpreter_base: u64) -> io::Result<u64> {
+/// pointer. QEMU loads `guest_file`, if there is one, in place of the file that `command` names.
+pub(super) fn build_stack(
+    command: &[OsString],
+    program: &Loaded,
+    interpreter_base: u64,
+    guest_file: Option<RawFd>,
+) -> io::Result<u64> {
     let leak_string = |text: &[u8]| [text, &[0]].concat().leak().as_ptr() as u64;
     let mut words = vec![command.len() as u64];
     words.extend(command.iter().map(|argument| leak_string(argument.as_bytes())).chain([0]));
@@ -115,6 +120,7 @@ pub(super) fn build_stack(command: &[OsString], program: &Loaded, interpreter_ba
         env::vars_os().map(|(name, value)| leak_string(&[name.as_bytes(), b"=", value.as_bytes()].concat()));
     // QEMU reverses the order of the environment, so reversing it here gives the guest the original order.
     words.extend(variables.collect::<Vec<_>>().into_iter().rev().chain([0]));
+    words.extend(guest_file.into_iter().flat_map(|fd| [libc::AT_EXECFD, fd as u64]));
     for [key, value] in fs::read("/proc/self/auxv")?.as_chunks().0.as_chunks().0 {
         let key = u64::from_ne_bytes(*key);
         let value = match key {

@@ -10,20 +10,29 @@ use goblin::elf::header::{EI_OSABI, EM_PPC, EM_PPC64, EM_SPU, ET_DYN, ET_EXEC, m
 use goblin::elf::program_header::PT_LOAD;
 use spe_abi::image::{FileKind, with_utf8_names};
 
-use super::ExecError;
+use super::static_copy::static_copy;
+use super::{ExecError, InterfaceKind};
 use crate::host::Abi;
 
 const MAX_FILE_SIZE: u64 = 2 << 30;
 
 pub(super) struct Program {
     pub(super) abi: Abi,
-    pub(super) interpreter: String,
-    pub(super) libraries: Vec<String>,
+    pub(super) linking: Linking,
+}
+
+pub(super) enum Linking {
+    Dynamic {
+        interpreter: String,
+        libraries: Vec<String>,
+    },
+    /// The copy that QEMU runs in its place.
+    Static(File),
 }
 
 impl Program {
-    pub(super) fn read(path: &Path) -> Result<Program, ExecError> {
-        let program = read_executable(path).and_then(|bytes| Program::parse(&with_utf8_names(&bytes)));
+    pub(super) fn read(path: &Path, interface: &InterfaceKind) -> Result<Program, ExecError> {
+        let program = read_executable(path).and_then(|bytes| Program::parse(&bytes, interface));
         let runnable = program.and_then(|program| match path.metadata() {
             Ok(metadata) if metadata.permissions().mode() & 0o111 == 0 => {
                 Err("it is not executable\n  help: chmod +x it".into())
@@ -33,7 +42,8 @@ impl Program {
         runnable.map_err(|cause| ExecError::Program { path: path.into(), cause })
     }
 
-    fn parse(bytes: &[u8]) -> Result<Program, String> {
+    fn parse(original: &[u8], interface: &InterfaceKind) -> Result<Program, String> {
+        let bytes = &*with_utf8_names(original);
         // A linker puts the section headers last, so a truncated file loses them first.
         if Elf::parse_header(bytes).is_ok_and(|header| header.e_shoff > bytes.len() as u64) {
             return Err("it is cut short".into());
@@ -53,18 +63,23 @@ impl Program {
         }
         let is_executable =
             elf.header.e_type == ET_EXEC || (elf.header.e_type == ET_DYN && elf.soname.is_none());
-        let interpreter = match elf.interpreter {
-            Some(interpreter) => interpreter.into(),
-            None if is_executable => {
+        segments().next().ok_or("it has nothing to load")?;
+        let linking = match elf.interpreter {
+            Some(interpreter) => Linking::Dynamic {
+                interpreter: interpreter.into(),
+                libraries: elf.libraries.iter().map(|&name| name.into()).collect(),
+            },
+            None if !is_executable => {
+                return Err("it is a shared library\n  help: name the program that uses it".into());
+            }
+            None if interface.mount_point().is_some() => Linking::Static(static_copy(&elf, original)?),
+            None => {
                 return Err("it is statically linked, so its libspe2 cannot be replaced\n  \
-                            help: link it without -static"
+                            help: run it with `spe exec --spufs`, or link it without -static"
                     .into());
             }
-            None => return Err("it is a shared library\n  help: name the program that uses it".into()),
         };
-        segments().next().ok_or("it has nothing to load")?;
-        let libraries = elf.libraries.iter().map(|&name| name.into()).collect();
-        Ok(Program { abi, interpreter, libraries })
+        Ok(Program { abi, linking })
     }
 }
 

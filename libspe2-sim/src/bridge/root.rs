@@ -1,13 +1,15 @@
-//! The guest's root folder: links to the installed PowerPC libraries, and a Cell's `/proc/cpuinfo`.
+//! The guest's root folder: links to the installed PowerPC libraries, and a Cell's `/proc` and `/sys`.
 
+use std::num::NonZeroU32;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use tempfile::TempDir;
 
+use super::InterfaceKind;
 use super::error::{ExecError, cannot};
-use super::program::Program;
+use super::program::{Linking, Program};
 use super::qemu::search;
 use crate::host::{Abi, cpu_info};
 
@@ -27,30 +29,63 @@ pub(super) struct Root(TempDir);
 const ROOT: &str = "root";
 
 impl Root {
-    pub(super) fn new(program: &Program, sysroot: Option<&Path>) -> Result<Root, ExecError> {
-        let libraries = find_libraries(program, sysroot)?;
-        create_root(&libraries).map(Root).map_err(cannot("make a temporary folder"))
+    pub(super) fn new(
+        program: &Program,
+        sysroot: Option<&Path>,
+        interface: &InterfaceKind,
+        spes: NonZeroU32,
+    ) -> Result<Root, ExecError> {
+        let libraries = match &program.linking {
+            Linking::Dynamic { interpreter, libraries } => {
+                Some(find_libraries(program.abi, interpreter, libraries, sysroot)?)
+            }
+            Linking::Static(_) => None,
+        };
+        let create = || {
+            let root = Root(TempDir::with_prefix_in("spe-exec-", std::path::absolute(env::temp_dir())?)?);
+            fs::create_dir_all(root.path().join("proc"))?;
+            let platform = interface.mount_point().map_or(cpu_info::CELL, |_| cpu_info::PS3);
+            fs::write(root.path().join("proc/cpuinfo"), cpu_info::text(platform))?;
+            interface.mount_point().map(|mount_point| root.add_spufs(mount_point, spes)).transpose()?;
+            libraries.map(|libraries| root.link_libraries(&libraries)).transpose()?;
+            Ok(root)
+        };
+        create().map_err(cannot("make a temporary folder"))
     }
 
     pub(super) fn path(&self) -> PathBuf {
         self.0.path().join(ROOT)
     }
-}
 
-fn create_root(libraries: &Path) -> io::Result<TempDir> {
-    let temporary = TempDir::with_prefix_in("spe-exec-", std::path::absolute(env::temp_dir())?)?;
-    let root = temporary.path().join(ROOT);
-    fs::create_dir_all(root.join("proc"))?;
-    for folder in ["lib", "lib32", "lib64", "usr", "opt"] {
-        symlink(std::path::absolute(libraries.join(folder))?, root.join(folder))?;
+    fn link_libraries(&self, libraries: &Path) -> io::Result<()> {
+        ["lib", "lib32", "lib64", "usr", "opt"].into_iter().try_for_each(|folder| {
+            symlink(std::path::absolute(libraries.join(folder))?, self.path().join(folder))
+        })
     }
-    fs::write(root.join("proc/cpuinfo"), cpu_info::text())?;
-    Ok(temporary)
+
+    /// Adds the mount point, its line in `/proc/mounts`, and the processors' entries in sysfs.
+    fn add_spufs(&self, mount_point: &Path, spes: NonZeroU32) -> io::Result<()> {
+        let (root, devices) = (self.path(), self.path().join("sys/devices/system"));
+        fs::create_dir_all(root.join(mount_point.strip_prefix("/").unwrap_or(mount_point)))?;
+        let line = format!("spufs {} spufs rw,relatime,mode=1777 0 0\n", mount_point.display());
+        fs::write(root.join("proc/mounts"), [fs::read("/proc/mounts")?, line.into()].concat())?;
+        for (kind, count) in [("cpu", 2), ("spu", spes.get())] {
+            let entries = (0..count).map(|number| format!("{kind}{number}")).chain(["power".into()]);
+            entries.into_iter().try_for_each(|entry| fs::create_dir_all(devices.join(kind).join(entry)))?;
+            fs::write(devices.join(kind).join("uevent"), "")?;
+        }
+        Ok(())
+    }
 }
 
-fn find_libraries(program: &Program, sysroot: Option<&Path>) -> Result<PathBuf, ExecError> {
+fn find_libraries(
+    abi: Abi,
+    interpreter: &str,
+    needed: &[String],
+    sysroot: Option<&Path>,
+) -> Result<PathBuf, ExecError> {
     let (triple, debian) =
-        if program.abi == Abi::PowerPc32 { ("powerpc", "powerpc") } else { ("powerpc64", "ppc64") };
+        if abi == Abi::PowerPc32 { ("powerpc", "powerpc") } else { ("powerpc64", "ppc64") };
     let missing = |file: &str, folder: &Path, package: &str| ExecError::Missing {
         what: format!("the program needs the PowerPC {file}, which is not in {}", folder.display()),
         cure: format!("apt-get install {package}-{debian}-cross, or name another folder with --sysroot"),
@@ -58,11 +93,10 @@ fn find_libraries(program: &Program, sysroot: Option<&Path>) -> Result<PathBuf, 
     let cross = PathBuf::from(format!("/usr/{triple}-linux-gnu"));
     let chosen = sysroot.map(PathBuf::from).or_else(|| env::var_os("QEMU_LD_PREFIX").map(PathBuf::from));
     let candidates = chosen.map_or_else(|| vec![cross.clone(), "/".into()], |chosen| vec![chosen]);
-    let found =
-        candidates.iter().find(|folder| folder.join(program.interpreter.trim_start_matches('/')).is_file());
-    let found = found.ok_or_else(|| missing(&program.interpreter, &candidates[0], "libc6"))?;
+    let found = candidates.iter().find(|folder| folder.join(interpreter.trim_start_matches('/')).is_file());
+    let found = found.ok_or_else(|| missing(interpreter, &candidates[0], "libc6"))?;
     for (name, package) in
-        PACKAGES.into_iter().filter(|(name, _)| program.libraries.iter().any(|needed| needed == name))
+        PACKAGES.into_iter().filter(|(name, _)| needed.iter().any(|library| library == name))
     {
         if *found == cross
             && !cross.join("lib").join(name).exists()

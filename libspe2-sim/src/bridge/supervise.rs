@@ -10,7 +10,7 @@ use spe_sim::internal::TimeLimit;
 
 use super::guest::Guest;
 use super::signal_probe::SignalProbe;
-use crate::library::{FLUSH_LIMIT, OUTPUT_LOST};
+use crate::kernel::{FLUSH_LIMIT, OUTPUT_LOST};
 use crate::{signals, threads};
 
 pub(super) struct Supervisor {

@@ -2,8 +2,12 @@
 
 use spe_isa::{CYCLES_PER_TICK, TIME_BASE};
 
+/// The last lines for a machine of no particular kind, and for a PS3.
+pub(crate) const CELL: &str = "platform\t: Cell\n";
+pub(crate) const PS3: &str = "platform\t: PS3\nmodel\t\t: SonyPS3\n";
+
 /// `/proc/cpuinfo`.
-pub(crate) fn text() -> String {
+pub(crate) fn text(platform: &str) -> String {
     let megahertz = (TIME_BASE * CYCLES_PER_TICK) as f64 / 1e6;
     let thread = |number| {
         format!(
@@ -11,5 +15,5 @@ pub(crate) fn text() -> String {
              clock\t\t: {megahertz:.6}MHz\nrevision\t: 5.1 (pvr 0070 0501)\n\n"
         )
     };
-    format!("{}{}timebase\t: {TIME_BASE}\nplatform\t: Cell\n", thread(0), thread(1))
+    format!("{}{}timebase\t: {TIME_BASE}\n{platform}", thread(0), thread(1))
 }

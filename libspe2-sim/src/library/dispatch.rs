@@ -7,30 +7,18 @@ use spe_isa::LS_SIZE;
 use spe_sim::Opcode;
 use spe_sim::SpeHandle;
 
-use super::call::{Attempt, Call, Incomplete};
-use super::function::Function;
 use super::{Library, mailbox};
-use crate::Result;
-use crate::event_count::Wait;
-use crate::host::{Libc, Returned, Thread};
+use crate::call::{Attempt, Call, Function};
+use crate::host::{Libc, Thread};
+use crate::kernel::{Interface, Kernel};
 
-impl Library {
-    /// Carries out `call`, or returns what to wait for before the next attempt. A failed call's value is all
-    /// ones.
-    pub(crate) fn attempt(
-        &'static self,
-        call: &mut Call,
-        thread: &Arc<dyn Thread>,
-    ) -> Result<Returned, Wait> {
-        match self.dispatch(call, thread) {
-            Ok(value) => Ok(Returned { value, errno: call.errno }),
-            Err(Incomplete::Error(error)) => Ok(Returned::failure(error)),
-            Err(Incomplete::WouldBlock(wait)) => Err(wait),
-        }
+impl Interface for Library {
+    fn kernel(&self) -> &'static Kernel {
+        self.kernel
     }
 
     fn dispatch(&'static self, call: &mut Call, thread: &Arc<dyn Thread>) -> Attempt {
-        let libc = Libc { process: &self.process, thread: &**thread };
+        let libc = Libc { process: self.process, thread: &**thread };
         let [a, b, c, d, e, f, ..] = call.arguments;
         let context = || self.contexts.get(a);
         let arguments = call.arguments;
@@ -82,7 +70,7 @@ impl Library {
             Function::InMboxStatus => count(SpeHandle::inbound_free_after_reaction),
             Function::SignalWrite => self.signal(&*context()?, b as u32, c as u32),
 
-            Function::LsAreaGet => Ok(context()?.share_local_store()),
+            Function::LsAreaGet => Ok(context()?.core.share_local_store()),
             Function::LsSizeGet => context().map(|_| LS_SIZE.into()),
             Function::PsAreaGet => context()?.problem_state_area(b as u32),
 
@@ -94,6 +82,13 @@ impl Library {
             Function::LoadRegister => self.load_register(a, b as usize),
             Function::StoreRegister => self.store_register(a, b as usize, c),
             Function::CorrectMapping => self.process.memory.correct_mapping([a, b, c, d, e, f]),
+
+            Function::SpuCreate
+            | Function::SpuRun
+            | Function::OpenAt
+            | Function::Read
+            | Function::Write
+            | Function::Fsync => Err(Errno::NOSYS),
         };
         Ok(result?)
     }

@@ -10,8 +10,8 @@ use libspe2_sys::{
 use rustix::io::Errno;
 
 use super::Library;
-use super::call::{Attempt, Call, Incomplete};
 use super::context::{Context, EVENTS_CHANGED};
+use crate::call::{Attempt, Call, Incomplete};
 use crate::{Result, lock};
 
 /// One event of one context.
@@ -170,6 +170,6 @@ impl Library {
         }
         let info = lock(&context.stops).pop().ok_or(Errno::AGAIN)?;
         context.wakeups.run.notify_all();
-        info.store(&self.process, to).map(|()| 0)
+        info.store(self.process, to).map(|()| 0)
     }
 }

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use rustix::io::Errno;
-use spe_abi::image::file_extent;
 use spe_abi::load::Links;
-use spe_sim::{Ea, Image};
+use spe_sim::Ea;
 
 use super::Library;
 use super::context::Context;
@@ -13,8 +12,6 @@ use crate::host::Arg::{Bytes, Int};
 use crate::host::Libc;
 use crate::{Result, lock, print_error};
 
-const HEADER_SIZE: u64 = 52;
-const MAX_IMAGE_SIZE: u64 = 1 << 30;
 /// The indices of `elf_image` and `toe_shadow` in `spe_program_handle_t`.
 const IMAGE_MEMBER: usize = 1;
 const TOE_MEMBER: usize = 2;
@@ -38,7 +35,7 @@ impl Library {
 
     fn describe_mapping(&self, libc: Libc<'_>, mapping: Mapping) -> Result<u64> {
         let Mapping { address, len } = mapping;
-        let image = self.read_image(address, len).map_err(|_| Errno::INVAL)?;
+        let image = self.kernel.read_image(address, Some(len)).map_err(|_| Errno::INVAL)?;
         // A `.toe` entry that names a host symbol needs a linker, so such a program must be embedded.
         if image.toe().iter().any(|entry| entry.host_symbol.is_some()) {
             return Err(Errno::INVAL);
@@ -61,7 +58,7 @@ impl Library {
             print_error(format_args!("cannot load the SPU program at {address:#x}: {cause}"));
             Errno::INVAL
         };
-        let image = self.read_image(address, MAX_IMAGE_SIZE).map_err(reject)?;
+        let image = self.kernel.read_image(address, None).map_err(reject)?;
         let mut links = Links::default();
         links.image = Some(Ea(address));
         if shadow != 0 {
@@ -81,25 +78,10 @@ impl Library {
                 }
             }
         }
-        let mut spe = context.stopped_spe().ok_or(Errno::BUSY)?;
+        let mut spe = context.core.stopped_spe().ok_or(Errno::BUSY)?;
         spe.load_linked(&image, &links).map_err(|error| reject(error.to_string()))?;
         *lock(&context.entry) = image.entry();
         Ok(0)
-    }
-
-    /// Reads an ELF file of at most `limit` bytes. An embedded file has no recorded length, so its headers
-    /// decide how much to read.
-    fn read_image(&self, address: u64, limit: u64) -> Result<Image, String> {
-        let mut bytes = Vec::new();
-        let mut needed = HEADER_SIZE;
-        while (bytes.len() as u64) < needed.min(limit) {
-            let start = bytes.len();
-            bytes.resize(needed.min(limit).min(2 * start as u64 + 0x10_0000) as usize, 0);
-            let read = self.process.memory.read(address.wrapping_add(start as u64), &mut bytes[start..]);
-            read.map_err(|_| "not all of it is readable memory")?;
-            needed = file_extent(&bytes).unwrap_or(0);
-        }
-        Image::from_bytes(&bytes).map_err(|error| error.to_string())
     }
 }
 

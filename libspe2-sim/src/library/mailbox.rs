@@ -8,20 +8,15 @@ use rustix::io::Errno;
 use spe_sim::{Signal, SpeHandle};
 
 use super::Library;
-use super::call::{Attempt, Call, Incomplete};
 use super::context::Context;
 use crate::Result;
+use crate::call::{Attempt, Call, Cause, Incomplete};
 use crate::event_count::EventCount;
 use crate::host::Abi;
 
 /// The count of an outbound mailbox, once the SPU has had time to fill it.
 pub(super) fn outbound_count(spe: &SpeHandle, has_word: fn(&SpeHandle) -> bool) -> u32 {
     spe.try_after_reaction(|| has_word(spe).then_some(1)).unwrap_or(0)
-}
-
-/// Yields the CPU, since the SPE that the program is polling may be waiting for it.
-pub(super) fn yield_to_spe() {
-    std::thread::yield_now();
 }
 
 impl Library {
@@ -32,15 +27,16 @@ impl Library {
             _ => return Err(Errno::INVAL),
         };
         context.handle.signal_after_reaction(signal, word);
-        context.poll_flags.update(&self.process, &context.handle);
+        context.poll_flags.update(self.process, &context.handle);
         Ok(0)
     }
 
     /// Returns a mailbox count to a program that may be polling it. A PowerPC thread yields by itself.
     pub(super) fn finish_poll(&self, context: &Context, count: u32) -> u64 {
-        context.poll_flags.update(&self.process, &context.handle);
+        context.poll_flags.update(self.process, &context.handle);
         if count == 0 && self.process.abi == Abi::X86_64 {
-            yield_to_spe();
+            // The SPE that the program is polling may be waiting for the CPU.
+            std::thread::yield_now();
         }
         count.into()
     }
@@ -63,6 +59,7 @@ impl Library {
             SPE_MBOX_ANY_NONBLOCKING => 0,
             _ => return Err(Errno::INVAL.into()),
         };
+        call.blocked.spe = Some(context.handle.id());
         let change = changed.prepare_wait();
         while call.words_moved < count as u32 {
             let address = words.wrapping_add(4 * u64::from(call.words_moved));
@@ -77,7 +74,7 @@ impl Library {
             moved.map_err(|_| Errno::IO)?;
             call.words_moved += 1;
         }
-        context.poll_flags.update(&self.process, &context.handle);
+        context.poll_flags.update(self.process, &context.handle);
         match call.words_moved {
             moved if moved >= needed => Ok(self.finish_poll(context, moved)),
             _ if call.interrupted => Err(Errno::IO.into()),
@@ -99,6 +96,7 @@ impl Library {
     }
 
     pub(super) fn read_interrupt(&self, context: &Context, call: &mut Call) -> Attempt {
+        call.blocked.cause = Cause::EmptyInterruptMailbox;
         self.transfer(context, &context.wakeups.interrupt_word, call, call.arguments[3] as u32, |to| {
             self.store_word(context.handle.read_interrupt(), to)
         })

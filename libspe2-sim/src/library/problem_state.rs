@@ -12,10 +12,11 @@ use spe_isa::problem_state::{MULTISOURCE_SYNC, OUT_MBOX, PROXY_LSA, SIGNAL_1, SI
 use spe_sim::internal::Area;
 use spe_sim::{Ea, SpeHandle};
 
+use super::Library;
 use super::context::Context;
-use super::{Library, mailbox};
 use crate::Result;
 use crate::host::memory::PROBLEM_STATE_SIZE;
+use crate::kernel::registers;
 
 /// For each `enum ps_area`, its first register. The area is the page that holds it.
 const AREAS: [u32; 5] = [MULTISOURCE_SYNC, PROXY_LSA, OUT_MBOX, SIGNAL_1, SIGNAL_2];
@@ -75,50 +76,28 @@ impl Library {
 
     /// Finds the SPE whose problem-state area holds `address`, and calls `access` with the offset in that
     /// area.
-    fn access_register<T>(
+    fn access_register(
         &self,
         address: u64,
-        size: usize,
-        access: impl FnOnce(&SpeHandle, u32) -> T,
-    ) -> Result<T> {
+        access: impl FnOnce(&SpeHandle, u32) -> Result<u64>,
+    ) -> Result<u64> {
         let found = self.contexts.all().into_iter().find_map(|context| {
             let offset = address
                 .checked_sub(context.problem_state_ea()?.0)
                 .filter(|&offset| offset < PROBLEM_STATE_SIZE)?;
             Some((context, offset as u32))
         });
-        let (context, offset) = found.filter(|_| address.is_multiple_of(size as u64)).ok_or(Errno::FAULT)?;
-        context.handle.await_reaction();
+        let (context, offset) = found.ok_or(Errno::FAULT)?;
         let result = access(&context.handle, offset);
-        context.poll_flags.update(&self.process, &context.handle);
-        Ok(result)
+        context.poll_flags.update(self.process, &context.handle);
+        result
     }
 
-    /// A load of 1, 2, 4 or 8 bytes. A load of 8 reads two registers, and the first gives the upper half.
     pub(super) fn load_register(&self, address: u64, size: usize) -> Result<u64> {
-        self.access_register(address, size, |spe, offset| {
-            let word = spe.read_register(offset & !3);
-            if size == 8 {
-                return u64::from(word) << 32 | u64::from(spe.read_register(offset + 4));
-            }
-            let mut bytes = [0; 4];
-            self.process.abi.encode(word.into(), &mut bytes);
-            mailbox::yield_to_spe();
-            self.process.abi.decode(&bytes[offset as usize % 4..][..size])
-        })
+        self.access_register(address, |spe, offset| registers::load(spe, self.process.abi, offset, size))
     }
 
     pub(super) fn store_register(&self, address: u64, size: usize, value: u64) -> Result<u64> {
-        self.access_register(address, size, |spe, offset| {
-            match size {
-                4 => spe.write_register(offset, value as u32),
-                8 => {
-                    spe.write_register(offset, (value >> 32) as u32);
-                    spe.write_register(offset + 4, value as u32);
-                }
-                _ => return Err(Errno::FAULT),
-            }
-            Ok(0)
-        })?
+        self.access_register(address, |spe, offset| registers::store(spe, offset, size, value))
     }
 }

@@ -3,18 +3,19 @@
 use libspe2_sys::{SPE_MAP_PS, SPE_TAG_ALL, SPE_TAG_ANY, SPE_TAG_IMMEDIATE};
 use rustix::io::Errno;
 use spe_isa::LsAddr;
-use spe_isa::mfc::{DmaErrorClass, Tag};
+use spe_isa::mfc::Tag;
 use spe_sim::internal::Activity;
-use spe_sim::{DmaCommand, Ea, Opcode, Report};
+use spe_sim::{DmaCommand, Ea, Opcode};
 
 use super::Library;
 use super::context::Context;
-use crate::{Result, print_error};
+use crate::Result;
+use crate::kernel::proxy;
 
 impl Library {
     pub(super) fn proxy_dma(&self, context: &Context, opcode: Opcode, arguments: [u64; 7]) -> Result<u64> {
         let [_, ls, _, size, tag, transfer_class, replacement_class] = arguments.map(|word| word as u32);
-        if tag > 15 || transfer_class > 255 || replacement_class > 255 {
+        if tag > proxy::LAST_TAG || transfer_class > 255 || replacement_class > 255 {
             return Err(Errno::INVAL);
         }
         let mapped = context.flags & SPE_MAP_PS != 0;
@@ -23,19 +24,19 @@ impl Library {
         }
         let (spe, command) =
             (&context.handle, DmaCommand::new(opcode, LsAddr(ls), Ea(arguments[2]), size, Tag(tag)));
-        spe.await_reaction();
-        let Err(error) = spe.proxy_dma(&command) else { return Ok(0) };
-        // Without `SPE_MAP_PS`, commands pass through Linux, which rejects malformed ones. The MFC detects
-        // all other errors, and reports them to the thread that runs the SPE. If the SPE is stopped, the
-        // caller gets the error instead.
-        let found_by_mfc = mapped || error.class() == DmaErrorClass::Storage;
-        if found_by_mfc && spe.activity() != Activity::Stopped {
-            spe.fail_proxy_command(command, error);
-            return Ok(0);
+        if !mapped {
+            proxy::check(spe, &command)?;
         }
-        let report = Report::new(format!("the proxy queue of SPE {} refused a command", spe.id()));
-        print_error(report.note(format_args!("the command was {command}")).note(error));
-        Err(Errno::IO)
+        spe.await_reaction();
+        match spe.proxy_dma(&command) {
+            Ok(()) => {}
+            // The MFC reports an error to the thread that runs the SPE. If there is none, the caller gets it.
+            Err(error) if spe.activity() == Activity::Stopped => {
+                return Err(proxy::refuse(spe, &command, error));
+            }
+            Err(error) => spe.fail_proxy_command(command, error),
+        }
+        Ok(0)
     }
 
     pub(super) fn read_tag_status(

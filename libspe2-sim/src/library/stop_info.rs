@@ -2,14 +2,19 @@
 
 use std::collections::VecDeque;
 
-use libspe2_sys::{SPE_EXIT, SPE_RUNTIME_EXCEPTION, SPE_RUNTIME_FATAL, SPE_STOP_AND_SIGNAL};
+use libspe2_sys::{
+    SPE_EXIT, SPE_ISOLATION_ERROR, SPE_RUNTIME_ERROR, SPE_RUNTIME_EXCEPTION, SPE_RUNTIME_FATAL, SPE_SPU_HALT,
+    SPE_SPU_INVALID_INSTR, SPE_STOP_AND_SIGNAL,
+};
 use rustix::io::Errno;
+use spe_abi::stop::StopCode;
 
 use crate::Result;
 use crate::host::Process;
+use crate::kernel::RunEnd;
 
 /// The `spu_status` of a run that ended without the SPU itself stopping.
-pub(super) const NO_STATUS: u32 = u32::MAX;
+const NO_STATUS: u32 = u32::MAX;
 
 /// `spe_stop_info_t`.
 #[derive(Clone, Copy)]
@@ -19,10 +24,24 @@ pub(super) struct StopInfo {
     pub(super) status: u32,
 }
 
-impl StopInfo {
-    pub(super) const INTERRUPTED: StopInfo =
-        StopInfo { reason: SPE_RUNTIME_FATAL, result: libc::EINTR as u32, status: NO_STATUS };
+impl From<RunEnd> for StopInfo {
+    fn from(end: RunEnd) -> StopInfo {
+        let RunEnd::Stopped { status, events } = end else {
+            return StopInfo { reason: SPE_RUNTIME_FATAL, result: libc::EINTR as u32, status: NO_STATUS };
+        };
+        let (reason, result, status) = match end.stop_code() {
+            _ if status & SPE_SPU_INVALID_INSTR != 0 => (SPE_RUNTIME_ERROR, SPE_SPU_INVALID_INSTR, status),
+            _ if events != 0 => (SPE_RUNTIME_EXCEPTION, events, NO_STATUS),
+            Some(StopCode::Exit(code)) => (SPE_EXIT, code.into(), status),
+            Some(StopCode::Isolation(error)) => (SPE_ISOLATION_ERROR, error.into(), status),
+            Some(code) => (SPE_STOP_AND_SIGNAL, code.encode().into(), status),
+            None => (SPE_RUNTIME_ERROR, SPE_SPU_HALT, status),
+        };
+        StopInfo { reason, result, status }
+    }
+}
 
+impl StopInfo {
     pub(super) fn store(self, process: &Process, address: u64) -> Result<()> {
         let mut bytes = [0; 20];
         for (offset, value) in [(0, self.reason), (8, self.result), (16, self.status)] {

@@ -6,8 +6,8 @@ use rustix::io::Errno;
 
 use super::cancellation::{Cancellation, with_cleanup};
 use super::thread::Current;
+use crate::call::Function;
 use crate::host::{Returned, Thread};
-use crate::library::Function;
 use crate::rpc::{Server, Slot, state};
 use crate::{futex, signals};
 

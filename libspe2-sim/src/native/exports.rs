@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_uint};
 use spe_abi::calls::CallClass;
 
 use super::{enter, enter_with_fault_recovery};
-use crate::library::Function;
+use crate::call::Function;
 
 type Pointer = u64;
 

@@ -9,7 +9,7 @@ use libc::{REG_R8, REG_RAX, REG_RBP, REG_RBX, REG_RCX, REG_RDI, REG_RDX, REG_RIP
 
 use super::thread::errno;
 use super::{LIBRARY, enter_with_fault_recovery};
-use crate::library::Function;
+use crate::call::Function;
 use crate::print_error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +68,7 @@ pub(super) fn emulate_access(context: &mut libc::ucontext_t, address: u64) -> bo
     }
     let registers = &mut context.uc_mcontext.gregs;
     let start = registers[REG_RIP as usize] as u64;
-    let fetch = |offset| LIBRARY.process.load(start + offset, 1).ok().map(|byte| byte as u8);
+    let fetch = |offset| LIBRARY.kernel.process.load(start + offset, 1).ok().map(|byte| byte as u8);
     let Some(Access { operation, size, len }) = (start != address).then(|| decode(fetch)).flatten() else {
         print_error(format_args!(
             "the instruction at {start:#x} uses the problem-state register at {address:#x}, but is no plain load or store\n  \

@@ -21,10 +21,12 @@ use ppu_host::session::Session;
 use self::cancellation::{Cancellation, with_cleanup};
 use self::instruction::emulate_access;
 use self::thread::{Current, errno};
+use crate::call::{Call, Function};
 use crate::event_count::Wait;
 use crate::host::memory::Memory;
 use crate::host::{Abi, Exit, Helpers, Process, Returned, Thread};
-use crate::library::{Call, Function, Library, cpu_info};
+use crate::kernel::{Interface, Kernel};
+use crate::library::{Library, cpu_info};
 use crate::rpc::{SLOTS, Server, Slot};
 use crate::{print_error, signals};
 
@@ -41,7 +43,7 @@ fn start() -> &'static Library {
         shutdown::exit(Exit::Status(status))
     };
     let session = Session::from_env().unwrap_or_else(|error| fail(error.to_string(), error.exit_status()));
-    let spes = cpu_info::spes_from_env().unwrap_or_else(|message| fail(message, 2));
+    let spes = cpu_info::spes_from_env(cpu_info::CELL_SPES).unwrap_or_else(|message| fail(message, 2));
     signals::install_fault_handler();
     let helpers = Helpers {
         sigaction: signals::exchange_action as *const () as u64,
@@ -53,18 +55,18 @@ fn start() -> &'static Library {
     // handler is installed.
     let memory = unsafe { Memory::new(0, ADDRESS_LIMIT, None) };
     let timeout = session.timeout();
-    let library = Library::new(Process::new(Abi::X86_64, memory, helpers), session, spes, |how| {
-        shutdown::write_reports(*LIBRARY, how);
+    let kernel = Kernel::new(Process::new(Abi::X86_64, memory, helpers), session, spes, |how| {
+        shutdown::write_reports(LIBRARY.kernel, how);
         shutdown::exit(how)
     });
-    shutdown::start(library, timeout);
+    shutdown::start(kernel, timeout);
     signals::install_fatal_handler(signals::Hooks {
         emulate_access,
         on_fatal_signal: shutdown::on_fatal_signal,
     });
     extern "C" fn at_exit() {
         shutdown::block_exit_during_shutdown();
-        LIBRARY.print_stats();
+        LIBRARY.kernel.print_stats();
     }
     extern "C" fn forget_threads() {
         SERVER.store(std::ptr::null_mut(), SeqCst);
@@ -74,16 +76,16 @@ fn start() -> &'static Library {
         libc::atexit(at_exit);
         libc::pthread_atfork(None, None, Some(forget_threads));
     }
-    library
+    Library::new(kernel)
 }
 
 fn server() -> &'static Server {
     if SERVER.load(SeqCst).is_null() {
         // SAFETY: a slot consists of atomic integers, for which zeroes are valid.
         let slots = unsafe { Box::<[Slot; SLOTS]>::new_zeroed().assume_init() };
-        let new = Box::into_raw(Box::new(Server::new(Box::leak(slots), *LIBRARY)));
+        let new = Box::into_raw(Box::new(Server::new(Box::leak(slots), *LIBRARY, |thread, _| thread)));
         let _ = SERVER.compare_exchange(std::ptr::null_mut(), new, SeqCst, SeqCst);
-        shutdown::watch_this_process(*LIBRARY);
+        shutdown::watch_this_process(LIBRARY.kernel);
     }
     // SAFETY: it is not null now, and is never freed.
     unsafe { &*SERVER.load(SeqCst) }
@@ -141,10 +143,10 @@ fn complete(mut call: Call, cancellation: Cancellation) -> Returned {
 
 #[inline(never)]
 fn record_blocked(call: &Call) -> usize {
-    LIBRARY.blocked_calls.insert(call)
+    LIBRARY.kernel.blocked_calls.insert(call)
 }
 
 #[inline(never)]
 extern "C" fn record_unblocked(key: *mut c_void) {
-    LIBRARY.blocked_calls.remove(key.addr());
+    LIBRARY.kernel.blocked_calls.remove(key.addr());
 }

@@ -15,7 +15,7 @@ use spe_sim::internal::TimeLimit;
 
 use super::cancellation::Cancellation;
 use crate::host::Exit;
-use crate::library::{FLUSH_LIMIT, Library, OUTPUT_LOST};
+use crate::kernel::{FLUSH_LIMIT, Kernel, OUTPUT_LOST};
 use crate::signals::{self, InterruptedThread};
 use crate::threads::{self, IDLE_TIMEOUT};
 use crate::{futex, print_error};
@@ -60,16 +60,16 @@ impl Latch {
     }
 }
 
-pub(super) fn start(library: &'static Library, timeout: Option<Duration>) {
+pub(super) fn start(kernel: &'static Kernel, timeout: Option<Duration>) {
     TIME_LIMIT.get_or_init(|| TimeLimit::start(timeout));
-    watch_this_process(library);
+    watch_this_process(kernel);
 }
 
 /// Starts the watcher thread, unless this process has one. A child of `fork` does not inherit it.
-pub(super) fn watch_this_process(library: &'static Library) {
+pub(super) fn watch_this_process(kernel: &'static Kernel) {
     let process = std::process::id();
     if WATCHED_PROCESS.swap(process, SeqCst) != process
-        && let Err(error) = threads::spawn("shutdown", move || watch(library))
+        && let Err(error) = threads::spawn("shutdown", move || watch(kernel))
     {
         print_error(format_args!("cannot start a thread for signals and the time-out: {error}"));
         exit(Exit::FAULT);
@@ -89,7 +89,7 @@ fn begin(signal: c_int, thread: InterruptedThread) -> Result<(), c_int> {
     Ok(())
 }
 
-fn watch(library: &Library) {
+fn watch(kernel: &Kernel) {
     let limit = *TIME_LIMIT.wait();
     while SHUTDOWN_START.get().is_none() {
         match limit.next_wait(IDLE_TIMEOUT) {
@@ -103,7 +103,7 @@ fn watch(library: &Library) {
         libc::SIGKILL => (limit.report(), Exit::TIMEOUT),
         _ => (Report::new(Termination(signal).to_string()), Exit::Signal(signal)),
     };
-    let report = library.stop_and_describe(report);
+    let report = kernel.stop_and_describe(report);
     if !HANDLER_WAITS.load(SeqCst) {
         // Flushing can block for ever, so it gets its own thread. If that cannot start, the report says that
         // output is lost.
@@ -115,7 +115,7 @@ fn watch(library: &Library) {
     if signal != libc::SIGPIPE {
         print_error(report);
     }
-    write_reports(library, how);
+    write_reports(kernel, how);
     REPORTED.set();
     if HANDLER_WAITS.load(SeqCst) && was_flushed {
         std::thread::sleep(REPORT_LIMIT);
@@ -204,8 +204,8 @@ pub(super) extern "C-unwind" fn flush_streams() {
 
 /// Writes the tools' reports and tells any debugger of the exit, since [`exit`] skips the `atexit` handlers
 /// that would.
-pub(super) fn write_reports(library: &Library, how: Exit) {
-    library.finish().unwrap_or_else(print_error);
+pub(super) fn write_reports(kernel: &Kernel, how: Exit) {
+    kernel.finish().unwrap_or_else(print_error);
     spe_debug::internal::announce_exit(how.status());
 }
 

@@ -7,5 +7,5 @@
 mod server;
 mod slot;
 
-pub(crate) use self::server::Server;
+pub(crate) use self::server::{Adapter, Server};
 pub(crate) use self::slot::{SLOTS, SharedU32, SharedU64, Slot, state};

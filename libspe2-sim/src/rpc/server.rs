@@ -5,10 +5,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rustix::io::Errno;
 
 use super::slot::{SLOTS, Slot, state};
-use crate::host::{Exit, Returned, Scratch, Thread, Waker, set_served_thread};
-use crate::library::{Call, Function, Library};
+use crate::call::{Call, Function};
+use crate::host::{Exit, Process, Returned, Scratch, Thread, Waker, set_served_thread};
+use crate::kernel::Interface;
 use crate::threads::{IDLE_TIMEOUT, spawn};
 use crate::{lock, print_error};
+
+/// Gives a client's thread the C functions that it cannot call by itself.
+pub(crate) type Adapter = fn(Arc<dyn Thread>, &'static Process) -> Arc<dyn Thread>;
 
 /// The program's thread whose call is in a slot, as the server reaches it.
 struct RemoteThread {
@@ -27,9 +31,9 @@ impl RemoteThread {
     }
 
     /// The body of a server thread. It returns once the slot has been free for [`IDLE_TIMEOUT`].
-    fn serve(self: Arc<RemoteThread>, library: &'static Library) {
+    fn serve(self: Arc<RemoteThread>, interface: &'static dyn Interface, adapt: Adapter) {
         let slot = self.slot;
-        let thread: Arc<dyn Thread> = self;
+        let thread = adapt(self, &interface.kernel().process);
         set_served_thread(thread.clone());
         loop {
             while !slot.wait_for_client(Some(IDLE_TIMEOUT)) {
@@ -38,9 +42,11 @@ impl RemoteThread {
                 }
             }
             slot.set_result(match Function::from_number(slot.value.get()) {
-                Some(function) => {
-                    complete(library, Call::new(function, slot.arguments(), slot.errno.get() as i32), &thread)
-                }
+                Some(function) => complete(
+                    interface,
+                    Call::new(function, slot.arguments(), slot.errno.get() as i32),
+                    &thread,
+                ),
                 None => Returned::failure(Errno::NOSYS),
             });
             slot.hand_over(state::DONE);
@@ -57,16 +63,17 @@ impl RemoteThread {
 }
 
 /// Attempts `call` until it has a result, sleeping between attempts.
-fn complete(library: &'static Library, mut call: Call, thread: &Arc<dyn Thread>) -> Returned {
+fn complete(interface: &'static dyn Interface, mut call: Call, thread: &Arc<dyn Thread>) -> Returned {
+    let blocked_calls = &interface.kernel().blocked_calls;
     loop {
-        let wait = match library.attempt(&mut call, thread) {
+        let wait = match interface.attempt(&mut call, thread) {
             Ok(returned) => return returned,
             Err(wait) => wait,
         };
         thread.on_interruption(Some(Box::new(move || wait.source.notify_all())));
-        let key = library.blocked_calls.insert(&call);
+        let key = blocked_calls.insert(&call);
         let _ = wait.sleep();
-        library.blocked_calls.remove(key);
+        blocked_calls.remove(key);
         thread.on_interruption(None);
         call.interrupted = thread.is_interrupted();
     }
@@ -99,26 +106,31 @@ impl Thread for RemoteThread {
 pub(crate) struct Server {
     pub(crate) slots: &'static [Slot; SLOTS],
     callers: Vec<OnceLock<Arc<RemoteThread>>>,
-    library: &'static Library,
+    interface: &'static dyn Interface,
+    adapt: Adapter,
 }
 
 impl Server {
-    pub(crate) fn new(slots: &'static [Slot; SLOTS], library: &'static Library) -> Server {
-        Server { slots, callers: vec![OnceLock::new(); SLOTS], library }
+    pub(crate) fn new(
+        slots: &'static [Slot; SLOTS],
+        interface: &'static dyn Interface,
+        adapt: Adapter,
+    ) -> Server {
+        Server { slots, callers: vec![OnceLock::new(); SLOTS], interface, adapt }
     }
 
     /// Starts a server thread if the slot's `wants_server` is set, and wakes its call if `interrupted` is.
     pub(crate) fn handle_flags(&self, index: usize) {
-        let (slot, library) = (&self.slots[index], self.library);
+        let (slot, interface, adapt) = (&self.slots[index], self.interface, self.adapt);
         let caller = || {
             let new = || Arc::new(RemoteThread { slot, waker: Mutex::default(), scratch: Mutex::default() });
             self.callers[index].get_or_init(new)
         };
         if slot.wants_server.get() != 0 && slot.wants_server.replace(0) != 0 {
             let caller = caller().clone();
-            if let Err(error) = spawn("libspe2", move || caller.serve(library)) {
+            if let Err(error) = spawn("libspe2", move || caller.serve(interface, adapt)) {
                 print_error(format_args!("cannot start a thread for an SPE: {error}"));
-                library.end(Exit::FAULT);
+                interface.kernel().end(Exit::FAULT);
             }
         }
         if slot.interrupted.get() != 0 {

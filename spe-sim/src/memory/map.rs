@@ -142,10 +142,16 @@ impl Memory {
         invalidate_translations();
     }
 
-    pub(crate) fn spe_at(&self, ea: Ea) -> Option<(u32, Area)> {
+    /// Removes the area at `ea`, if it is of the SPE with this number.
+    pub(crate) fn unmap_at(&self, ea: Ea, id: u32) {
+        lock(&self.areas).extract_if(ea.0..=ea.0, |_, mapped| mapped.id == id).for_each(drop);
+        invalidate_translations();
+    }
+
+    pub(crate) fn spe_at(&self, ea: Ea) -> Option<(u32, Area, u32)> {
         let areas = lock(&self.areas);
         let (start, mapped) = areas.range(..=ea.0).next_back()?;
-        (ea.0 - start < mapped.area.len()).then_some((mapped.id, mapped.area))
+        (ea.0 - start < mapped.area.len()).then_some((mapped.id, mapped.area, (ea.0 - start) as u32))
     }
 
     fn resolve(&self, ea: Ea) -> Result<Region, DmaError> {

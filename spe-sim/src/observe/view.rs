@@ -12,7 +12,7 @@ pub(crate) trait Inspect: Sync {
     fn load(&self, address: u32) -> Quad;
     fn word(&self, address: u32) -> u32;
     fn ls_ea(&self) -> Ea;
-    fn spe_at(&self, ea: Ea) -> Option<(u32, Area)>;
+    fn spe_at(&self, ea: Ea) -> Option<(u32, Area, u32)>;
 }
 
 /// The state of an SPE, for reading.
@@ -103,8 +103,9 @@ impl View<'_> {
         self.spe.ls_ea()
     }
 
-    /// The number of the SPE that is mapped at `ea`, and which part of it. `None` for main storage.
-    pub fn spe_at(&self, ea: Ea) -> Option<(u32, Area)> {
+    /// The number of the SPE that is mapped at `ea`, which part of it, and the offset in that. `None` for main
+    /// storage.
+    pub fn spe_at(&self, ea: Ea) -> Option<(u32, Area, u32)> {
         self.spe.spe_at(ea)
     }
 }

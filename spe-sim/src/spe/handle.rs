@@ -192,6 +192,11 @@ impl SpeHandle {
         self.0.map(area, Ea(ea.0 & !127));
     }
 
+    /// Undoes a [`Self::map`] at `ea`.
+    pub fn unmap(&self, ea: Ea) {
+        self.0.environment.memory.unmap_at(ea, self.0.id);
+    }
+
     /// Loads the problem-state register at `offset`, with the side effects of the load.
     pub fn read_register(&self, offset: u32) -> u32 {
         problem_state::read(&self.0, offset)

@@ -17,12 +17,18 @@ impl Spe {
     pub fn load_linked(&mut self, image: &Image, links: &Links) -> Result<(), LoadError> {
         let shared = self.shared();
         load::load(&*shared.ls, image, links, || shared.environment.place(image))?;
+        self.note_loaded(image);
+        Ok(())
+    }
+
+    /// Does the rest of [`Self::load`], for a program that the host has copied into local store itself.
+    #[doc(hidden)]
+    pub fn note_loaded(&mut self, image: &Image) {
         self.channels.reset(&self.spu);
         self.channels.context.image = Some(image.clone());
         self.set_next_pc(image.entry());
         self.executor.program_loaded(&mut self.spu, image);
         self.channels.context.emit(&self.spu, || Event::Loaded(image));
-        Ok(())
     }
 
     /// Sets the registers for a start at the entry of the loaded program.

@@ -14,6 +14,7 @@ mod load;
 pub(crate) mod mailbox;
 pub(crate) mod options;
 mod overlap;
+mod page_fault;
 mod personality;
 mod problem_state;
 mod reaction;
@@ -40,6 +41,7 @@ use self::channels::Channels;
 use self::environment::{Environment, ThreadRole};
 use self::handle::SpeHandle;
 use self::linux::Linux;
+use self::page_fault::PageFaultHandler;
 use self::personality::Personality;
 use self::shared::Shared;
 use self::supervisor::Supervisor;
@@ -78,6 +80,7 @@ pub struct Spe {
     argument_block: Option<Buffer>,
     personality: Arc<dyn Personality>,
     supervisor: Option<Box<dyn Supervisor>>,
+    page_fault_handler: Option<PageFaultHandler>,
 }
 
 impl Spe {
@@ -93,6 +96,7 @@ impl Spe {
             argument_block: None,
             personality: Arc::new(Linux),
             supervisor: None,
+            page_fault_handler: None,
             channels: Channels::new(shared),
         })
     }

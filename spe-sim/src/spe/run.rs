@@ -88,6 +88,7 @@ impl Spe {
             // Cleared first, so that whatever sets it from now on is seen here or ends the next slice.
             shared.exit_request.swap(false, Ordering::SeqCst);
             let stop = self.between_instructions().or_else(|| self.run_slice(&shared, &*personality));
+            let stop = stop.map(|stop| if self.is_page_fault(&stop) { Stop::Requested } else { stop });
             if let Some(stop) = stop.and_then(|stop| self.filter_stop(stop)) {
                 return stop;
             }
@@ -223,7 +224,7 @@ impl Spe {
         }
         self.channels.context.emit(&self.spu, || Event::Stopped(&stop));
         if stop.code().is_some() {
-            stop = self.drain_queue().unwrap_or(stop);
+            stop = self.drain_queue().filter(|fault| !self.is_page_fault(fault)).unwrap_or(stop);
         }
         // The run is ending anyway, which is all that an observer can have asked for.
         self.channels.context.take_stop();

@@ -270,7 +270,7 @@ impl Inspect for Shared {
         self.ls_buffer.ea()
     }
 
-    fn spe_at(&self, ea: Ea) -> Option<(u32, Area)> {
+    fn spe_at(&self, ea: Ea) -> Option<(u32, Area, u32)> {
         self.environment.memory.spe_at(ea)
     }
 }

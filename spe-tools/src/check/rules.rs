@@ -32,7 +32,7 @@ fn conflict(new: &Transfer, part: &Footprint, old: &Transfer, spe: &View<'_>) ->
 }
 
 fn is_register(spe: &View<'_>, ea: Ea) -> bool {
-    matches!(spe.spe_at(ea), Some((_, Area::ProblemState)))
+    matches!(spe.spe_at(ea), Some((_, Area::ProblemState, _)))
 }
 
 /// Adds why nothing orders the two commands, and how to order them. `between` is a later command that is

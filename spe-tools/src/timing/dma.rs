@@ -114,7 +114,7 @@ impl Mfc {
         if size == 0 {
             return start;
         }
-        let other = spe.spe_at(ea).map(|(other, _)| other);
+        let other = spe.spe_at(ea).map(|(other, ..)| other);
         lock(&self.bus).transfer(self.spe, other, direction, start, requests(ls, ea, size))
     }
 

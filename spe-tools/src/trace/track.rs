@@ -140,7 +140,7 @@ impl Listener for Track {
                     *bytes += u64::from(size);
                 }
                 let is_word_sent = size == 4 && command.opcode.direction() == Some(Direction::Put);
-                if let Some((other, Area::ProblemState)) = is_word_sent.then(|| spe.spe_at(ea)).flatten() {
+                if let Some((other, Area::ProblemState, _)) = is_word_sent.then(|| spe.spe_at(ea)).flatten() {
                     self.mark(format_args!("send to SPE {other}"), "mail", now, spe.word(ls.0));
                 }
             }

@@ -5,10 +5,13 @@ pub(crate) mod guarded;
 mod putllc;
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use memmap2::MmapRaw;
 use rustix::io::Errno;
 use spe_isa::LS_SIZE;
 use spe_sim::Ea;
@@ -29,8 +32,8 @@ pub(crate) struct Memory {
     base: usize,
     /// The size of the program's address space.
     size: u64,
-    /// The addresses of zeroed local stores that no SPE is using.
-    spare: Mutex<Vec<u64>>,
+    /// Zeroed local stores that no SPE is using.
+    spare: Mutex<Vec<Block>>,
     emulator: Option<Emulator>,
     /// The lines on which a `putllc` of several quadwords has conflicted with a store by the program.
     contended_lines: Mutex<HashSet<usize>>,
@@ -70,9 +73,43 @@ impl Memory {
     pub(super) fn ensure_spare_local_store(&self, map: impl FnOnce() -> Result<u64>) -> Result<()> {
         if lock(&self.spare).is_empty() {
             let start = map()?;
-            lock(&self.spare).push(start);
+            lock(&self.spare).push(self.block(start, LOCAL_STORE));
         }
         Ok(())
+    }
+
+    /// Makes `file` the local store of the next SPE. The program maps it where it likes, so the simulator's own
+    /// mapping gets an address beyond the program's.
+    pub(crate) fn provide_local_store_file(&self, file: &File) -> io::Result<()> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let ea = Ea(2 * self.size + LOCAL_STORE * COUNT.fetch_add(1, Relaxed));
+        let mapping = MmapRaw::map_raw(file)?;
+        // SAFETY: both addresses are page-aligned, the block owns the mapping, and the file cannot shrink.
+        let block = unsafe { Block::new(ea, mapping.as_mut_ptr(), LOCAL_STORE, Arc::new(mapping)) };
+        lock(&self.spare).push(block);
+        Ok(())
+    }
+
+    /// The program's address for one of this process, if it has one.
+    pub(crate) fn program_address(&self, host: u64) -> Option<u64> {
+        host.checked_sub(self.base as u64).filter(|&address| address < self.size)
+    }
+
+    /// The reverse of [`Self::program_address`].
+    pub(crate) fn host_address(&self, address: u64) -> u64 {
+        self.base as u64 + address
+    }
+
+    /// Whether every page of a range is in memory, so that an access needs no page fault.
+    pub(crate) fn is_resident(&self, address: u64, len: usize) -> bool {
+        const PAGE: usize = 4096;
+        let Ok(start) = self.translate(address, len) else { return false };
+        let offset = start.addr() % PAGE;
+        let mut pages = vec![0; (offset + len).div_ceil(PAGE)];
+        // SAFETY: the vector has a byte for each page, and the range itself is not accessed.
+        let result =
+            unsafe { libc::mincore(start.wrapping_sub(offset).cast(), offset + len, pages.as_mut_ptr()) };
+        result == 0 && pages.iter().all(|page| page & 1 != 0)
     }
 
     /// Retries a store that faulted because of QEMU.
@@ -128,17 +165,21 @@ impl AddressSpace for Memory {
     /// Allocates only local stores. The program itself allocates its heap and its SPU executables.
     fn allocate(&self, len: usize, _align: usize) -> io::Result<Block> {
         let spare = if len as u64 == LOCAL_STORE { lock(&self.spare).pop() } else { None };
-        spare.map(|address| self.block(address, LOCAL_STORE)).ok_or(io::ErrorKind::OutOfMemory.into())
+        spare.ok_or(io::ErrorKind::OutOfMemory.into())
     }
 
     fn release(&self, ea: Ea) {
+        // A file is unmapped with its block.
+        if ea.0 >= self.size {
+            return;
+        }
         // SAFETY: it is a private anonymous mapping that nothing uses now, so this zeroes it.
         let zeroed = self.translate(ea.0, LS_SIZE as usize).is_ok_and(|start| unsafe {
             libc::madvise(start.cast(), LS_SIZE as usize, libc::MADV_DONTNEED) == 0
         });
         // `madvise` fails on memory that the program has locked.
         if zeroed || self.write(ea.0, &vec![0; LS_SIZE as usize]).is_ok() {
-            lock(&self.spare).push(ea.0);
+            lock(&self.spare).push(self.block(ea.0, LOCAL_STORE));
         }
     }
 

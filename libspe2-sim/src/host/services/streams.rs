@@ -16,7 +16,7 @@ impl Services {
     pub(super) fn open_stream(&self, path: &[u8], mode: &[u8]) -> Result<u64> {
         // `spu_timebase` reads the time base from this file, so it must describe a Cell.
         if path == b"/proc/cpuinfo" {
-            let text = cpu_info::text();
+            let text = cpu_info::text(cpu_info::CELL);
             let file =
                 self.libc().pointer("fmemopen", &mut [Word(0), Word(text.len() as u64 + 1), Bytes(b"w+")])?;
             self.libc().call("fputs", &mut [Bytes(text.as_bytes()), Word(file)])?;

@@ -58,8 +58,13 @@ impl Shared {
 #[doc(hidden)]
 impl SpeHandle {
     /// Answers the library call `stop code` that ended a run.
-    pub fn serve_stopped_call(&self, code: u16, operand_address: LsAddr, services: &dyn HostServices) {
-        let _ = self.0.serve(code, operand_address, services, None);
+    pub fn serve_stopped_call(
+        &self,
+        code: u16,
+        operand_address: LsAddr,
+        services: &dyn HostServices,
+    ) -> Outcome {
+        self.0.serve(code, operand_address, services, None)
     }
 }
 

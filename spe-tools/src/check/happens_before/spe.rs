@@ -377,10 +377,10 @@ impl State {
 
     /// Records a put to the registers or the local store of an SPE. Returns whether it was to registers.
     fn record_put_to_spe(&mut self, spe: &View<'_>, put: &Origin, ea: Ea) -> bool {
-        let Some((id, area)) = spe.spe_at(ea) else { return false };
+        let Some((id, area, offset)) = spe.spe_at(ea) else { return false };
         let Some(slot) = self.slot_of(id) else { return area == Area::ProblemState };
         let receiver = &mut self.spes[slot.0];
-        match REGISTERS.iter().position(|&(_, offset)| ea.0 as u32 % problem_state::SIZE == offset) {
+        match REGISTERS.iter().position(|&(_, register)| register == offset) {
             Some(index) if area == Area::ProblemState => {
                 let (clock, word) = &mut receiver.registers[index];
                 clock.join_put(&put.times);
@@ -397,7 +397,7 @@ impl State {
 
     /// If `ea` lies in another SPE, adds its present clock to `news`, since its stores cause no event.
     fn poll_peer(&mut self, spe: &View<'_>, slot: Slot, ea: Ea, news: &mut Clock) {
-        let Some((id, area)) = spe.spe_at(ea) else { return };
+        let Some((id, area, _)) = spe.spe_at(ea) else { return };
         let Some(peer) = self.slot_of(id) else { return };
         news.join(&self.spes[peer.0].present(peer));
         if area == Area::ProblemState {

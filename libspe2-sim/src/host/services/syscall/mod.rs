@@ -15,15 +15,13 @@ mod process;
 mod sockets;
 mod table;
 
-use std::io::Write;
-
 use libc::*;
 use rustix::io::Errno;
 
 use self::conversion::Conversion;
 use self::table::Scope;
 use super::Services;
-use crate::{Result, lock};
+use crate::{Result, lock, print_warning};
 
 type Arguments = [u64; 6];
 
@@ -77,11 +75,11 @@ impl Services {
     /// Fails with `error`, and prints a warning the first time that `what` cannot be converted.
     fn cannot_convert<T>(&self, what: String, error: Errno) -> Result<T> {
         let message = format!(
-            "warning: an SPU's {what} fails, since its data cannot be converted for this host\n  \
-             help: under `spe exec`, a 64-bit host needs no conversion\n"
+            "an SPU's {what} fails, since its data cannot be converted for this host\n  \
+             help: under `spe exec`, a 64-bit host needs no conversion"
         );
         if lock(&self.resources.warnings).insert(what) {
-            let _ = std::io::stderr().write_all(message.as_bytes());
+            print_warning(message);
         }
         Err(error)
     }

@@ -1,19 +1,17 @@
 //! Says what the SPEs and the program's threads were doing, when a time-out or a signal ends the program.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use spe_isa::channel::SPU_RD_EVENT_STAT;
 use spe_sim::Report;
 use spe_sim::internal::{Activity, Awaited, stop_spes};
 
-use super::Library;
-use super::call::Call;
-use super::context::Context;
-use super::function::Function;
+use super::{Context, Kernel};
+use crate::call::{Blocked, Call, Cause};
 use crate::lock;
 
 /// How long to wait for the program's buffered output to be flushed.
@@ -22,11 +20,10 @@ pub(crate) const FLUSH_LIMIT: Duration = Duration::from_secs(3);
 pub(crate) const OUTPUT_LOST: &str =
     "some of the program's buffered output is lost, because a stream would not take it";
 
-/// The calls in which the program's threads are blocked, other than `spe_context_run`: each one's function
-/// and first argument.
+/// The calls in which the program's threads are blocked, other than runs.
 #[derive(Default)]
 pub(crate) struct BlockedCalls {
-    calls: Mutex<BTreeMap<usize, (Function, u64)>>,
+    calls: Mutex<BTreeMap<usize, Blocked>>,
     next_key: AtomicUsize,
 }
 
@@ -34,7 +31,7 @@ impl BlockedCalls {
     /// Records a call, and returns the key for [`Self::remove`].
     pub(crate) fn insert(&self, call: &Call) -> usize {
         let key = self.next_key.fetch_add(1, Relaxed);
-        lock(&self.calls).insert(key, (call.function, call.arguments[0]));
+        lock(&self.calls).insert(key, call.blocked);
         key
     }
 
@@ -43,15 +40,15 @@ impl BlockedCalls {
     }
 }
 
-impl Library {
+impl Kernel {
     /// Stops the SPEs, and adds to `report` where each one was, what the program's threads wait for, and any
     /// unread mailbox words.
     pub(crate) fn stop_and_describe(&self, mut report: Report) -> Report {
-        let mut contexts = self.contexts.all();
-        contexts.sort_by_key(|context| context.handle.id());
+        let contexts = self.contexts();
         let activities = contexts.iter().map(|context| (&**context, context.handle.activity()));
         let running: Vec<_> = activities.filter(|&(_, activity)| activity != Activity::Stopped).collect();
         let handles: Vec<_> = running.iter().map(|(context, _)| context.handle.clone()).collect();
+        report = self.scheduler.describe(report);
         stop_spes(&handles, |spe| {
             running
                 .iter()
@@ -66,21 +63,34 @@ impl Library {
             1 => report.note("a host thread waits in spe_context_run"),
             count => report.note(format_args!("{count} host threads wait in spe_context_run")),
         };
-        let mut reads_wrong_mailbox = false;
-        for (function, argument) in lock(&self.blocked_calls.calls).values() {
-            let spe = self.contexts.get(*argument).ok().map(|context| context.handle.clone());
-            let which = spe.as_ref().map(|spe| format!(" for SPE {}", spe.id())).unwrap_or_default();
-            report = report.note(format_args!("a host thread waits in {}{which}", function.name()));
-            reads_wrong_mailbox |=
-                *function == Function::OutIntrMboxRead && spe.is_some_and(|spe| spe.has_outbound());
+        let blocked: Vec<_> = lock(&self.blocked_calls.calls).values().copied().collect();
+        for Blocked { operation, spe, .. } in &blocked {
+            let which = spe.map(|id| format!(" for SPE {id}")).unwrap_or_default();
+            report = report.note(format_args!("a host thread waits in {operation}{which}"));
         }
+        let mut hints: Vec<_> = blocked.iter().filter_map(|blocked| hint(blocked, &contexts)).collect();
+        hints.sort_unstable();
+        hints.dedup();
         report = contexts.iter().fold(report, |report, context| describe_mailboxes(report, context));
-        if reads_wrong_mailbox {
-            report = report.help(
-                "spe_out_mbox_read reads the outbound mailbox, and spu_write_out_intr_mbox writes the other",
-            );
+        hints.into_iter().fold(report, Report::help)
+    }
+}
+
+/// Why a call may never return.
+fn hint(blocked: &Blocked, contexts: &[Arc<Context>]) -> Option<&'static str> {
+    let context = contexts.iter().find(|context| Some(context.handle.id()) == blocked.spe)?;
+    match blocked.cause {
+        Cause::EmptyInterruptMailbox if context.handle.has_outbound() => {
+            Some("spe_out_mbox_read reads the outbound mailbox, and spu_write_out_intr_mbox writes the other")
         }
-        report
+        Cause::SavedContext => Some(
+            "mapped registers and proxy DMA sleep while their context has no SPE, as before its first run; \
+             the mailbox and signal files and `mem` work at any time",
+        ),
+        Cause::UnservedPageFault => {
+            Some("a proxy command has met a page fault, which only a thread that runs its context can serve")
+        }
+        Cause::EmptyInterruptMailbox | Cause::Other => None,
     }
 }
 
@@ -100,6 +110,12 @@ fn describe_position(report: Report, context: &Context, activity: Activity) -> R
 
 fn describe_mailboxes(mut report: Report, context: &Context) -> Report {
     let handle = &context.handle;
+    if let Some(peer) = *lock(&context.page_fault) {
+        report = report.note(format_args!(
+            "a transfer of SPE {} waits for the registers of SPE {peer}, which is saved",
+            handle.id()
+        ));
+    }
     let (inbound, outbound, interrupt) = match context.stopped_spe().map(|mut spe| spe.channel_state()) {
         Some(state) => (state.inbound, state.outbound, state.interrupt),
         // The SPE is locked by a library call, so its mailboxes can be inspected only by reading them.

@@ -1,9 +1,9 @@
-//! The functions that a front end can ask the library to carry out.
+//! The functions that a front end can ask libspe2 or spufs to carry out.
 
 macro_rules! functions {
     ($($(#[$attribute:meta])* $variant:ident = $name:literal,)*) => {
-        /// A function of `libspe2.h`, or one of the front ends' own. The order is that of `EACH_FUNCTION` in
-        /// `guest/shim.h`, since a call passes its function as a number.
+        /// A function of `libspe2.h`, a system call, or one of the front ends' own. The order is that of
+        /// `EACH_FUNCTION` in `guest/shim.h`, since a call passes its function as a number.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Function {
             $($(#[$attribute])* $variant,)*
@@ -69,6 +69,13 @@ functions! {
     StoreRegister = "store_register",
     /// A 32-bit program has mapped a file at an offset that QEMU truncates.
     CorrectMapping = "correct_mapping",
+    /// The system calls of the simulated spufs. The first argument of each is the id of the calling thread.
+    SpuCreate = "spu_create",
+    SpuRun = "spu_run",
+    OpenAt = "openat",
+    Read = "read",
+    Write = "write",
+    Fsync = "fsync",
 }
 
 impl Function {
@@ -78,7 +85,7 @@ impl Function {
     }
 
     /// Whether libspe2 sets `errno` to 0 when the function succeeds.
-    pub(super) fn clears_errno(self) -> bool {
+    pub(crate) fn clears_errno(self) -> bool {
         use Function::{
             CallbackHandlerDeregister, CallbackHandlerQuery, CallbackHandlerRegister, CpuInfoGet,
         };
