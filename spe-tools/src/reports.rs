@@ -87,10 +87,10 @@ impl Reports {
     }
 
     /// The listeners through which one SPE's timing model feeds these reports.
-    pub(crate) fn listeners(&self, spe_name: &str) -> Vec<Box<dyn Listener>> {
+    pub(crate) fn listeners(&self, spe_name: &str, system: u32) -> Vec<Box<dyn Listener>> {
         let mut listeners: Vec<Box<dyn Listener>> = Vec::new();
         if let Some(profile) = &self.profile {
-            listeners.push(Box::new(Recorder::new(profile, spe_name)));
+            listeners.push(Box::new(Recorder::new(profile, spe_name, system)));
         }
         if let Some(trace) = &self.trace {
             listeners.push(Box::new(Track::new(trace, spe_name)));

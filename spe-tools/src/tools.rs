@@ -82,7 +82,12 @@ impl Tools {
         };
         // Only a report shows the SPEs side by side, so only then need they start together.
         let start_barrier = self.reports.need_timing().then(|| self.start_barrier.clone());
-        let model = Model::new(&spe.view(), self.bus.clone(), self.reports.listeners(&name), start_barrier);
+        let model = Model::new(
+            &spe.view(),
+            self.bus.clone(),
+            self.reports.listeners(&name, self.number),
+            start_barrier,
+        );
         let counter = model.counter.clone();
         spe.observe(Box::new(model));
         counter

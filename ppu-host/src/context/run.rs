@@ -59,6 +59,8 @@ impl Context {
 
     /// Makes the run end soon with [`Stop::Cancelled`], whether the SPU is busy or blocked. A callback that
     /// is under way finishes first. Without a run, it does nothing.
+    ///
+    /// A library call that is waiting for a file is made again on resuming. A `nanosleep` ends early.
     pub fn cancel(&self) {
         self.machine().note_caller();
         let state = lock(&self.core.state);

@@ -1,6 +1,6 @@
 //! Ordinary programs that Linux or libspe2 would hang or kill, if the back end did not take care.
 
-use std::fs;
+use std::{env, fs};
 
 use ppu_host::{Error, FaultKind, Program, Result, Signal, Stop, be};
 
@@ -23,8 +23,9 @@ fn a_context_with_mapped_registers_takes_mail_before_it_has_an_spe() -> Result<(
 
 #[test]
 fn only_spes_are_counted_as_spes() -> Result<()> {
-    // Where Linux lists none they are simulated, and as many as a PS3 has.
-    let expected = fs::read_dir("/sys/devices/system/spu").map_or(6, |entries| {
+    // Where Linux lists none they are simulated: a whole chip by the drop-in, and otherwise a PS3.
+    let simulated = if env::var_os("PPU_HOST_BACKEND").is_some_and(|name| name == "libspe2") { 8 } else { 6 };
+    let expected = fs::read_dir("/sys/devices/system/spu").map_or(simulated, |entries| {
         entries.flatten().filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"spu")).count()
     });
     assert_eq!(machine()?.spe_count()?, expected);

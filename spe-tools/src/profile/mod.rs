@@ -30,6 +30,8 @@ const MAX_PROGRAMS: usize = 64;
 #[derive(Default)]
 struct SpeProfile {
     name: String,
+    /// The number of its system, or `None` for the row that the SPEs beyond the limit share.
+    system: Option<u32>,
     counts: Counts,
     /// Its clock when it last ran.
     end: u64,
@@ -61,10 +63,11 @@ impl Profile {
         }
     }
 
-    fn add_row(&mut self, name: &str) -> usize {
+    fn add_row(&mut self, name: &str, system: u32) -> usize {
         if self.rows.len() < MAX_SPES {
-            let name = if self.rows.len() + 1 == MAX_SPES { "others" } else { name };
-            self.rows.push(SpeProfile { name: name.into(), ..SpeProfile::default() });
+            let (name, system) =
+                if self.rows.len() + 1 == MAX_SPES { ("others", None) } else { (name, Some(system)) };
+            self.rows.push(SpeProfile { name: name.into(), system, ..SpeProfile::default() });
         }
         self.rows.len() - 1
     }

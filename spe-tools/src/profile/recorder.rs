@@ -23,10 +23,10 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub(crate) fn new(shared: &Arc<Mutex<Profile>>, name: &str) -> Recorder {
+    pub(crate) fn new(shared: &Arc<Mutex<Profile>>, name: &str, system: u32) -> Recorder {
         let mut profile = lock(shared);
         profile.recorders += 1;
-        let (number, row) = (profile.recorders, profile.add_row(name));
+        let (number, row) = (profile.recorders, profile.add_row(name, system));
         Recorder { profile: shared.clone(), number, row, place: None, now: 0 }
     }
 

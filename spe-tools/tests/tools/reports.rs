@@ -4,6 +4,9 @@ use spe_tools::internal::Format;
 
 use crate::{Run, looping, run, run_all};
 
+/// The cycles in 100 ms.
+const SLICE: u64 = 320_000_000;
+
 /// `outer` calls `inner` twice, and leaves through `last`.
 const CALLS: &str = "
     brsl $0, outer
@@ -47,6 +50,25 @@ fn every_cycle_is_accounted_for_in_every_view() {
     );
     assert_eq!(profile["cycles"], profile["spes"][1]["cycles"]);
     assert_eq!(profile["flops"], 2 * (3 * 8 + 3000 * 2));
+}
+
+#[test]
+fn the_cost_of_time_slices_is_given_only_when_more_contexts_run_than_a_ps3_has_spes() {
+    let source = looping(1000, "");
+    let six = run_all("", &[source.as_str(); 6]);
+    assert!(six.json()["time_slices"].is_null() && !six.report(Format::Text).contains("Time slices"));
+
+    let run = run_all("", &[source.as_str(); 15]);
+    let slices = &run.json()["time_slices"];
+    assert_eq!((&slices["contexts"], &slices["longest_wait_cycles"]), (&15.into(), &(2 * SLICE).into()));
+    assert!((slices["cycles"].as_f64().unwrap() / run.cycles() as f64 - 2.5).abs() < 0.01);
+    for format in [Format::Text, Format::Html] {
+        assert!(
+            ["15 contexts ran at once", "can add 200.00 ms"]
+                .iter()
+                .all(|part| run.report(format).contains(part))
+        );
+    }
 }
 
 fn stacks(run: &Run) -> Vec<String> {

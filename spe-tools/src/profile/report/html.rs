@@ -51,6 +51,13 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
         writeln!(out, "<div><dt>{name}</dt><dd>{figure}</dd></div>")?;
     }
     writeln!(out, "</dl>")?;
+    if let Some(slices) = &report.time_slices {
+        writeln!(
+            out,
+            r#"<section id="slices"><h2>Time slices</h2><p>{}</section>"#,
+            slices.describe().join(" ")
+        )?;
+    }
     write_timeline(out, report)?;
     writeln!(out, r#"<div class="columns">"#)?;
     write_stall_chart(out, report)?;

@@ -42,6 +42,9 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
             "finding": advice.finding, "remedy": advice.remedy,
         })
     });
+    let time_slices = report.time_slices.as_ref().map(|slices| {
+        json!({ "contexts": slices.contexts, "cycles": slices.cycles, "longest_wait_cycles": slices.longest_wait })
+    });
     let whole = json!({
         "cpu": if report.cpu == Cpu::Cell { "cell" } else { "edp" },
         "spe_cycles": report.total.cycles(),
@@ -55,6 +58,7 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
         "functions": Value::from_iter(functions),
         "lines": Value::from_iter(lines),
         "advice": Value::from_iter(advice),
+        "time_slices": time_slices,
     });
     let mut whole = with_counts(whole, &report.total);
     whole["cycles"] = report.elapsed.into();

@@ -8,6 +8,7 @@ mod lcov;
 mod listing;
 mod sources;
 mod text;
+mod time_slices;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use spe_sim::SourceLine;
 
 use self::advice::Advice;
 use self::sources::Sources;
+use self::time_slices::TimeSlices;
 use super::counts::Counts;
 use super::program::{Program, Slot};
 use super::{Profile, SpeProfile};
@@ -87,6 +89,7 @@ struct Report<'a> {
     functions: Vec<FunctionReport<'a>>,
     lines: Vec<LineReport>,
     advice: Vec<Advice>,
+    time_slices: Option<TimeSlices>,
     sources: Sources,
 }
 
@@ -109,9 +112,11 @@ impl Report<'_> {
         }
         let mut lines: Vec<_> = lines.into_values().collect();
         lines.sort_by_key(|line| Reverse(line.counts.cycles()));
+        let elapsed = profile.rows.iter().map(|row| row.end).max().unwrap_or(0);
         Report {
             cpu: profile.programs.first().map_or(Cpu::Cell, |program| program.cpu),
-            elapsed: profile.rows.iter().map(|row| row.end).max().unwrap_or(0),
+            elapsed,
+            time_slices: TimeSlices::estimate(&profile.rows, elapsed),
             total,
             spes: &profile.rows,
             advice: advice::find(&functions, total.cycles()),

@@ -3,7 +3,7 @@
 use std::fmt::{Result, Write};
 
 use super::listing::{self, CodeRow, ListingRow};
-use super::{FunctionReport, Report, grouped, printable, ratio};
+use super::{FunctionReport, Report, grouped, printable, ratio, time_slices};
 
 /// How many rows each table has.
 const HOTTEST: usize = 10;
@@ -51,6 +51,15 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
         let (file, text) = (printable(&hot.line.file), report.sources.text(&hot.line));
         let row = format!("{}  {file}:{}  {text}", cost(hot.counts.cycles()), hot.line.line);
         writeln!(out, "{}", row.trim_end())?;
+    }
+
+    if let Some(slices) = &report.time_slices {
+        writeln!(
+            out,
+            "\nTime slices\n  {}\n  help: {}",
+            slices.describe().join("\n  "),
+            time_slices::REMEDY
+        )?;
     }
 
     if !report.advice.is_empty() {
