@@ -11,6 +11,10 @@ pub(crate) enum Pass {
     Simplify,
     /// Specialises `shufb` for the current value of its control, behind a guard.
     Controls,
+    /// Takes the constants that were set up before a unit's first loop as such, behind a guard.
+    Constants,
+    /// Gives a function's early exit its own epilogue, which reuses what the prologue stored.
+    Epilogues,
     /// Peels a loop's last iteration, so that the others can drop dead results.
     LastIteration,
     /// Turns a jump through a table into a binary search, which keeps its cases in the unit.
@@ -22,35 +26,46 @@ pub(crate) enum Pass {
     FloatFlag,
     /// Holds singles as doubles in code that often overflows the host's single precision.
     WideFloats,
+    /// Holds singles at half their value in a loop that would otherwise hold them as doubles.
+    HalvedFloats,
     /// Computes addresses and conditions in general registers, and loads and stores scalars as such.
     Scalars,
     /// Wraps an address once for neighbouring accesses.
     Addresses,
     /// Delays stores, so that float checks can merge and stored values can be forwarded to loads.
     LateStores,
+    /// Replaces groups of operations by single host instructions.
+    Combine,
     /// Moves computations into the branches that need them.
     Sink,
     /// Reorders blocks to spill less.
     Schedule,
+    /// Orders blocks so that loops are contiguous and likely branches fall through.
+    Layout,
     /// Uses the 32 registers and the further instructions of AVX-512, where the host has them.
     Avx512,
 }
 
 impl Pass {
     /// Every pass, with its name in `SPE_JIT`.
-    pub(crate) const ALL: [(Pass, &str); 13] = [
+    pub(crate) const ALL: [(Pass, &str); 18] = [
         (Pass::Simplify, "simplify"),
         (Pass::Controls, "controls"),
+        (Pass::Constants, "constants"),
+        (Pass::Epilogues, "epilogues"),
         (Pass::LastIteration, "last-iteration"),
         (Pass::Switches, "switches"),
         (Pass::FloatRanges, "float-ranges"),
         (Pass::FloatFlag, "float-flag"),
         (Pass::WideFloats, "wide-floats"),
+        (Pass::HalvedFloats, "halved-floats"),
         (Pass::Scalars, "scalars"),
         (Pass::Addresses, "addresses"),
         (Pass::LateStores, "late-stores"),
+        (Pass::Combine, "combine"),
         (Pass::Sink, "sink"),
         (Pass::Schedule, "schedule"),
+        (Pass::Layout, "layout"),
         (Pass::Avx512, "avx512"),
     ];
 }

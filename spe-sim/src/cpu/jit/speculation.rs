@@ -6,7 +6,7 @@
 /// An assumption that compiled code makes and guards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Speculation {
-    /// The shuffle control in this register, at this address, is always the same.
+    /// The shuffle control or other constant in this register, at this address, is always the same.
     Control { pc: u32, reg: u8 },
     /// The singles in the loop at this address stay below 2<sup>`exponent`</sup>.
     FloatRange { pc: u32, exponent: i16 },
@@ -16,6 +16,8 @@ pub(crate) enum Speculation {
     RareOverflow { pc: u32 },
     /// The singles outside all loops seldom leave the host's range.
     RareOverflowOutsideLoops,
+    /// The singles in the loop at this address are zero or not very small, so they can be halved.
+    NoUnderflow { pc: u32 },
     /// No access in the block at this address wraps around local store.
     NoWrap { pc: u32 },
     /// The unit's stores all lie above the compiled code.

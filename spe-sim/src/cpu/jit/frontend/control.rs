@@ -36,6 +36,7 @@ impl Translator<'_> {
         for (id, block) in self.graph.blocks.iter().enumerate() {
             self.pc = block.start;
             self.choose_float_mode(id);
+            self.choose_halving(id);
             self.merge(id);
             let test = self.exit_test(id);
             if self.graph.header[id] == Some(id) {

@@ -36,6 +36,8 @@ pub(super) struct OpenLoop {
     carried: RegSet,
     /// The subset of `carried` that is held as doubles.
     wide: RegSet,
+    /// The subset of `carried` that is held halved.
+    halved: RegSet,
     pub(super) widened: Vec<(Value, Value)>,
     /// The [`Op::Count`] on each edge into the header.
     counts: Vec<Value>,
@@ -68,7 +70,7 @@ impl Translator<'_> {
         let Some(mut open) = self.open_loops[to].take() else {
             return self.incoming[to].push(Edge { block: self.ir.block, state: self.state.clone() });
         };
-        let args = self.header_args(open.carried, open.wide);
+        let args = self.header_args(to, open.carried, open.wide, open.halved);
         open.counts.push(self.ir.append(Op::Count(self.state.uncounted), &[]));
         self.end(Terminator::Jump(open.header), args);
         self.open_loops[to] = Some(open);
@@ -86,9 +88,19 @@ impl Translator<'_> {
         args
     }
 
-    fn header_args(&mut self, carried: RegSet, wide: RegSet) -> Vec<Value> {
+    fn header_args(&mut self, header: usize, carried: RegSet, wide: RegSet, halved: RegSet) -> Vec<Value> {
+        let mut halves = self.halved_args(halved, header).into_iter();
         let args = self.edge_args(carried, 0).into_iter().zip(members(carried));
-        args.map(|(arg, reg)| if wide & bit(reg) != 0 { self.widen(arg) } else { arg }).collect()
+        let convert = |(arg, reg)| match bit(reg) {
+            own if wide & own != 0 => self.widen(arg),
+            own if halved & own != 0
+                && let Some(half) = halves.next() =>
+            {
+                half
+            }
+            _ => arg,
+        };
+        args.map(convert).collect()
     }
 
     /// Joins the forward edges into guest block `id`, and continues after the join.
@@ -100,6 +112,7 @@ impl Translator<'_> {
         let any_dirty = edges.iter().fold(0, |dirty, edge| dirty | edge.state.dirty) & self.demand.live();
         let mut differing = 0;
         for edge in &edges[1..] {
+            merged.saved.clear();
             differing |= (0..128)
                 .filter(|&reg| edge.state.regs[reg] != merged.regs[reg])
                 .fold(0, |set, reg| set | bit(reg));
@@ -132,12 +145,16 @@ impl Translator<'_> {
         let invariant = if summary.calls { 0 } else { summary.reads & !changing & self.demand.used };
         for reg in members(invariant) {
             self.get(reg);
-            if self.demand.control & bit(reg) != 0 {
+            if self.demand.control & bit(reg) != 0 || self.seems_constant(reg) {
                 self.speculate_on_control(reg);
             }
         }
-        let wide = self.prepare_wide_loop(&summary, invariant, carried);
-        let args = self.header_args(carried, wide);
+        self.state.saved.clear();
+        let (wide, halved) = match self.halving.header {
+            Some(_) => (0, self.prepare_halved_loop(id, invariant, carried)),
+            None => (self.prepare_wide_loop(&summary, invariant, carried), 0),
+        };
+        let args = self.header_args(id, carried, wide, halved);
         self.has_checkpoint = false;
         if restartable {
             self.restart = Some(SideExit { rolls_back: true, ..self.exit_here() });
@@ -163,7 +180,11 @@ impl Translator<'_> {
         for reg in members(carried) {
             let is_wide = wide & bit(reg) != 0;
             let param = self.ir.func.add_param(header, if is_wide { Type::Wide } else { Type::Vector });
-            self.state.regs[reg] = if is_wide { self.ir.pure(Op::Narrow, &[param]) } else { param };
+            self.state.regs[reg] = match param {
+                _ if is_wide => self.ir.pure(Op::Narrow, &[param]),
+                _ if halved & bit(reg) != 0 => self.halved_param(param),
+                _ => param,
+            };
         }
         (self.state.dirty, self.state.uncounted) = (carried, 0);
         if !restartable {
@@ -172,8 +193,14 @@ impl Translator<'_> {
                 carried == 0 && !summary.has_effects && !summary.calls;
             self.effect(Op::CheckFuel(0, exit), &[]);
         }
-        self.open_loops[id] =
-            Some(OpenLoop { header, carried, wide, widened: self.widened.clone(), counts: vec![count] });
+        self.open_loops[id] = Some(OpenLoop {
+            header,
+            carried,
+            wide,
+            halved,
+            widened: self.widened.clone(),
+            counts: vec![count],
+        });
     }
 
     /// Moves the instruction count of each loop's last back edge into the fuel check in its header, so that

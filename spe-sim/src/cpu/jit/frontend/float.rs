@@ -208,6 +208,9 @@ impl Translator<'_> {
     }
 
     fn single(&mut self, kind: Float, args: [Value; 3]) -> Value {
+        if let Some(result) = self.halved_single(kind, args) {
+            return result;
+        }
         self.checkpoint();
         let result = if self.float_mode == FloatMode::Wide {
             let mut args = args.map(|arg| if arg == Value::NONE { arg } else { self.widen(arg) });

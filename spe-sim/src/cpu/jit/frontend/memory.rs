@@ -42,10 +42,17 @@ impl Translator<'_> {
             Cbd | Chd | Cwd | Cdd => (self.ir.lanes_imm(Lanes::Add32, a, instruction.i7() as u32), 0),
             _ => return None,
         };
-        let base = self.ir.preferred(base);
+        let (vector, base) = (base, self.ir.preferred(base));
         let size = match instruction.op() {
+            Lqd if let Some(saved) = self.saved_value(vector, offset) => {
+                self.probe_access(AccessKind::Load, base, offset);
+                return Some(saved);
+            }
             Lqd | Lqx | Lqa | Lqr => return Some(self.load(instruction.rt(), base, offset, after)),
-            Stqd | Stqx | Stqa | Stqr => return Some(self.store(base, offset, stored, after)),
+            Stqd | Stqx | Stqa | Stqr => {
+                self.note_store(instruction, vector, offset, stored);
+                return Some(self.store(base, offset, stored, after));
+            }
             Cbd | Cbx => 1,
             Chd | Chx => 2,
             Cwd | Cwx => 4,

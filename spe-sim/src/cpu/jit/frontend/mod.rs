@@ -5,12 +5,15 @@
 
 mod block;
 mod channel;
+mod constants;
 mod control;
 mod demand;
 mod discover;
 mod edges;
 mod effects;
+mod epilogues;
 mod float;
+mod halved;
 mod integer;
 mod loops;
 mod memory;
@@ -31,7 +34,9 @@ use self::demand::Demand;
 pub(crate) use self::discover::MAX_INSTRUCTIONS;
 pub(crate) use self::discover::MAX_PATH;
 use self::edges::{Edge, OpenLoop};
+use self::epilogues::Saved;
 use self::float::FloatMode;
+use self::halved::Halving;
 use self::loops::Graph;
 use self::probes::Probing;
 use self::reg_set::{RegSet, bit, members};
@@ -114,6 +119,9 @@ pub(crate) fn translate(mut request: Request<'_>) -> Translation {
     if peels_loops {
         discover::copy_loop_tests(&mut blocks);
     }
+    if request.config.runs(Pass::Epilogues) && !request.config.shared_memory {
+        epilogues::copy_epilogues(&mut blocks);
+    }
     let mut graph = Graph::new(blocks);
     if peels_loops && !request.config.interruptible {
         graph = peel_multi_block::peel_loops(graph, request.config);
@@ -132,6 +140,7 @@ pub(crate) fn translate(mut request: Request<'_>) -> Translation {
         float_mode: FloatMode::Checked,
         restart: None,
         widened: Vec::new(),
+        halving: Halving::default(),
         has_checkpoint: false,
         may_speculate: true,
         probing: Probing::default(),
@@ -155,10 +164,11 @@ struct State {
     dirty: RegSet,
     /// Instructions translated since the last [`Op::Count`].
     uncounted: i32,
+    saved: Vec<Saved>,
 }
 
 impl State {
-    const EMPTY: State = State { regs: [Value::NONE; 128], dirty: 0, uncounted: 0 };
+    const EMPTY: State = State { regs: [Value::NONE; 128], dirty: 0, uncounted: 0, saved: Vec::new() };
 }
 
 struct Translator<'a> {
@@ -179,6 +189,7 @@ struct Translator<'a> {
     restart: Option<SideExit>,
     /// The invariants of the current loop, and their widened forms.
     widened: Vec<(Value, Value)>,
+    halving: Halving,
     /// Whether a checkpoint has been emitted since the last side effect.
     has_checkpoint: bool,
     /// False while translating a hoisted loop test, where no side exit is valid.
@@ -203,6 +214,9 @@ impl Translator<'_> {
     fn set(&mut self, reg: usize, value: Value) {
         self.state.regs[reg] = value;
         self.state.dirty |= bit(reg);
+        if self.is_at_home(reg, value) {
+            self.state.dirty &= !bit(reg);
+        }
     }
 
     /// The register's value, without the canonicalisation of zeros or NaNs if no later reader can observe it.
@@ -222,11 +236,15 @@ impl Translator<'_> {
             let value = self.get_demanded(reg);
             self.effect(Op::Put(reg as u8), &[value]);
         }
+        self.note_write_back(regs & self.state.dirty);
         self.state.dirty &= !regs;
     }
 
     /// Appends an instruction with a side effect, past which no earlier checkpoint is valid.
     fn effect(&mut self, op: Op, args: &[Value]) -> Value {
+        if op.writes_memory() && !matches!(op, Op::Store { .. }) {
+            self.state.saved.clear();
+        }
         self.guard_marks();
         (self.has_checkpoint, self.probing.rollback) = (false, None);
         self.ir.append(op, args)
@@ -246,9 +264,11 @@ impl Translator<'_> {
 
     fn exit_here(&mut self) -> SideExit {
         let wanted = self.state.dirty & self.demand.live();
+        let halved = self.halved_among(wanted);
         let describe = |reg| {
-            let value = self.get_demanded(reg);
-            // The exit map can hold a widened value, so the hot path need not narrow it.
+            let half = self.halving.source_of(self.state.regs[reg]);
+            let value = half.unwrap_or_else(|| self.get_demanded(reg));
+            // The exit map can hold a widened or halved value, so the hot path need not convert it.
             (reg as u8, self.ir.func.strip(Op::Narrow, value))
         };
         let regs = members(wanted).map(describe).collect();
@@ -258,6 +278,7 @@ impl Translator<'_> {
             rolls_back: false,
             is_spin_wait: false,
             regs,
+            halved,
             untraced: self.trace.add_untraced(self.pc),
             speculation: None,
         }

@@ -96,70 +96,6 @@ impl Builder {
         self.lanes_imm(Lanes::Xor, a, u32::MAX)
     }
 
-    fn simplify_lanes(&mut self, op: Lanes, a: Value, b: Value) -> Option<Value> {
-        use Lanes::*;
-        if let (Some(x), Some(y), Some(scalar)) =
-            (self.func.as_vector(a), self.func.as_vector(b), op.scalar())
-        {
-            let (x, y) = (x.words(), y.words());
-            return Some(
-                self.func.vector(Quad::from_words(std::array::from_fn(|n| scalar.apply(x[n], y[n])))),
-            );
-        }
-        if op == ShuffleBytes {
-            let control = host_bytes(self.func.as_vector(b)?);
-            return Some(self.permute(a, a, control.map(|byte| if byte >= 0x80 { ZERO } else { byte & 15 })));
-        }
-        match (op, self.func.as_splat(b)) {
-            (Add16 | Add32 | Sub16 | Sub32 | Or | Xor, Some(0)) | (And, Some(u32::MAX)) => Some(a),
-            (And | Mul32, Some(0)) => Some(b),
-            (And | Or, _) if a == b => Some(a),
-            (Shl32, Some(count)) => Some(self.shift(Shift::Shl32, a, count)),
-            (Shr32, Some(count)) => Some(self.shift(Shift::Shr32, a, count)),
-            (Sar32, Some(count)) => Some(self.shift(Shift::Sar32, a, count)),
-            (Add32, None) => self.match_multiply_32(a, b),
-            _ => None,
-        }
-    }
-
-    /// Recognises `mpyh + mpyh + mpyu`, the SPU's idiom for a 32-bit multiply.
-    fn match_multiply_32(&mut self, a: Value, b: Value) -> Option<Value> {
-        let func = &self.func;
-        let terms = [(a, b), (b, a)].into_iter().find_map(|(sum, last)| {
-            func.match_op(sum, Op::Lanes(Lanes::Add32)).map(|[x, y, _]| [x, y, last])
-        })?;
-        let [Some(first), Some(second), Some(third)] =
-            terms.map(|term| func.match_op(term, Op::Lanes(Lanes::Mul32)))
-        else {
-            return None;
-        };
-        let is_part = |part: Value, whole: Value, mask: u32| match func.as_vector(whole) {
-            Some(whole) => {
-                func.as_vector(part).map(Quad::words) == Some(whole.words().map(|word| word & mask))
-            }
-            None => func
-                .match_op(part, Op::Lanes(Lanes::And))
-                .is_some_and(|[x, m, _]| x == whole && func.as_splat(m) == Some(mask)),
-        };
-        let either_way = |[x, y, _]: [Value; 3]| [(x, y), (y, x)];
-        let (x, y) = [(first, second, third), (first, third, second), (second, third, first)]
-            .into_iter()
-            .find_map(|(high_x, high_y, low)| {
-                let mut pairs = either_way(high_x)
-                    .into_iter()
-                    .flat_map(|one| either_way(high_y).map(|other| (one, other)));
-                let ((_, y), (_, x)) = pairs.find(|&((top_x, y), (top_y, x))| {
-                    is_part(top_x, x, 0xFFFF_0000)
-                        && is_part(top_y, y, 0xFFFF_0000)
-                        && either_way(low)
-                            .iter()
-                            .any(|&(p, q)| is_part(p, x, 0xFFFF) && is_part(q, y, 0xFFFF))
-                })?;
-                Some((x, y))
-            })?;
-        Some(self.lanes(Lanes::Mul32, x, y))
-    }
-
     /// Shifts by any count: a large one shifts everything out.
     pub(crate) fn shift(&mut self, op: Shift, a: Value, count: u32) -> Value {
         use Shift::*;
@@ -183,7 +119,10 @@ impl Builder {
             Some(mask) if mask.iter().all(|&byte| byte == 0 || byte == 0xFF) => {
                 self.permute(a, b, byte_map(|byte| byte + (mask[usize::from(byte)] & 16)))
             }
-            _ => self.pure(Op::Select, &[a, b, mask]),
+            _ => match self.simplify.then(|| self.match_min_max(a, b, mask)).flatten() {
+                Some(extreme) => extreme,
+                None => self.pure(Op::Select, &[a, b, mask]),
+            },
         }
     }
 

@@ -3,6 +3,7 @@
 //! Blocks are numbered so that every edge but a loop's back edge goes to a higher number. Only
 //! [`Terminator::Jump`] leads to a block with several predecessors. No value lives across a call.
 
+mod algebra;
 pub(crate) mod builder;
 mod dominators;
 mod known_bits;
@@ -15,7 +16,7 @@ use std::ops::{Index, IndexMut};
 
 pub(crate) use dominators::Dominators;
 pub(crate) use op::{
-    Condition, Estimate, Float, Lanes, Op, ProbeField, Scalar, Shift, Signedness, Table, Type,
+    Condition, Estimate, Float, Lanes, Op, ProbeField, Row, Scalar, Shift, Signedness, Table, Type,
 };
 use rustc_hash::FxHashMap;
 use spe_isa::Quad;
@@ -69,6 +70,8 @@ pub(crate) struct SideExit {
     pub(crate) rolls_back: bool,
     /// The registers whose copy in the register file is stale, with their values.
     pub(crate) regs: Vec<(u8, Value)>,
+    /// A bit for each of `regs` whose value is a vector of halved singles.
+    pub(crate) halved: u128,
     /// Whether it is the fuel check of a spin-wait loop, which exits after every slice.
     pub(crate) is_spin_wait: bool,
     /// The block that has run before `pc`, and is not yet in the trace.

@@ -65,7 +65,8 @@ pub(crate) enum Op {
     Shift(Shift, u8),
     /// The bits of `b` where `c` is set, and of `a` elsewhere.
     Select,
-    /// The bytes of `b` where the top bit of `c`'s byte is set, and of `a` elsewhere.
+    /// The bytes of `b` where the top bit of `c`'s byte is set, and of `a` elsewhere. With AVX-512 the other
+    /// bits of each byte of `c` must equal its top bit.
     BlendBytes,
     /// The byte of `a` and `b` that the low five bits of each byte of `c` index. Needs AVX-512.
     ShuffleTwo,
@@ -75,6 +76,16 @@ pub(crate) enum Op {
     Permute,
     /// Row `a` of a table; the index wraps.
     Lookup(Table),
+    /// The byte offset of row `a` in a table of this many rows; the index wraps.
+    RowOffset(u8),
+    /// The row at [`Op::RowOffset`] `a`.
+    Row(Row),
+    /// [`Lanes::ShuffleBytes`] of `b`, with the row at `a` as the control.
+    ShuffleByRow(Row),
+    /// [`Op::BlendBytes`] of `b` and `c`, with the row at `a` as the mask.
+    BlendByRow(Row),
+    /// Shifts each doubleword of `a` right by a constant, and fills it from the bottom of `b`'s. Needs AVX-512.
+    FunnelShift(u8),
     /// `frest` or `frsqest`.
     Estimate(Estimate),
     /// Word `a` in the preferred slot, and zero elsewhere.
@@ -235,6 +246,7 @@ pub(crate) enum Lanes {
     Max32,
     Min32,
     MinU32,
+    MaxU32,
     AverageU8,
     Mul32,
     /// The sum of each word's two signed halfword products.
@@ -257,7 +269,7 @@ impl Lanes {
     pub(crate) fn commutes(self) -> bool {
         use Lanes::*;
         matches!(self, Add8 | Add16 | Add32 | And | Or | Xor | Eq8 | Eq16 | Eq32 | Mul32 | MulAdd16)
-            || matches!(self, MaxU8 | MinU8 | Max32 | Min32 | MinU32 | AverageU8)
+            || matches!(self, MaxU8 | MinU8 | Max32 | Min32 | MinU32 | MaxU32 | AverageU8)
     }
 
     /// The condition that it tests, and the width of its elements.
@@ -289,6 +301,10 @@ impl Lanes {
             Lanes::Shl32 => Scalar::Shl,
             Lanes::Shr32 => Scalar::Shr,
             Lanes::Sar32 => Scalar::Sar,
+            Lanes::Max32 => Scalar::Max,
+            Lanes::Min32 => Scalar::Min,
+            Lanes::MaxU32 => Scalar::MaxUnsigned,
+            Lanes::MinU32 => Scalar::MinUnsigned,
             _ => return None,
         })
     }
@@ -320,11 +336,15 @@ pub(crate) enum Scalar {
     Shl,
     Shr,
     Sar,
+    Max,
+    Min,
+    MaxUnsigned,
+    MinUnsigned,
 }
 
 impl Scalar {
     pub(crate) fn commutes(self) -> bool {
-        matches!(self, Scalar::Add | Scalar::And | Scalar::Or | Scalar::Xor | Scalar::Mul)
+        !matches!(self, Scalar::Sub | Scalar::Shl | Scalar::Shr | Scalar::Sar)
     }
 
     pub(crate) fn apply(self, a: u32, b: u32) -> u32 {
@@ -338,6 +358,10 @@ impl Scalar {
             Scalar::Shl => a.checked_shl(b).unwrap_or(0),
             Scalar::Shr => a.checked_shr(b).unwrap_or(0),
             Scalar::Sar => (a as i32 >> b.min(31)) as u32,
+            Scalar::Max => (a as i32).max(b as i32) as u32,
+            Scalar::Min => (a as i32).min(b as i32) as u32,
+            Scalar::MaxUnsigned => a.max(b),
+            Scalar::MinUnsigned => a.min(b),
         }
     }
 }
@@ -411,6 +435,14 @@ pub(crate) enum Table {
     ElementMask(u8),
 }
 
+/// Where the rows that an [`Op::RowOffset`] selects begin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Row {
+    pub(crate) table: Table,
+    /// The row at offset zero. A table of 16 rows is stored twice over, so there this can be up to 15.
+    pub(crate) first: u8,
+}
+
 impl Table {
     pub(crate) fn rows(self) -> u32 {
         if matches!(self, Table::ShiftLeft | Table::ShiftRight) { 32 } else { 16 }
@@ -445,7 +477,7 @@ impl Op {
             Param(ty) => Some(ty),
             Word(_) | GetWord(_) | LoadField { .. } | LoadElement { .. } | IsCode { .. } => Some(Type::Word),
             Preferred | SignBits | Scalar(_) | Extend(_) | Compare(_) | Channel(..) => Some(Type::Word),
-            WrapAddress { .. } | Marks { .. } | ReadProbe(_) => Some(Type::Word),
+            WrapAddress { .. } | RowOffset(_) | Marks { .. } | ReadProbe(_) => Some(Type::Word),
             Widen | Unscale | RoundToSingle => Some(Type::Wide),
             Wide(kind) if !kind.is_compare() => Some(Type::Wide),
             Interpret(_) => Some(Type::Vector),

@@ -57,5 +57,7 @@ fn operand_type(mut op: Op, position: usize) -> Type {
         ) || matches!(op, StoreElement { .. } | WrapAddress { .. } | SetMfcParameter(_) | Channel(..))
             || matches!(op, Marks { .. } | ExitIfMarked(_) | RecordStore { .. } | RecordPop(_))
             || matches!(op, PushCall(_) | PopCall | Trace(_));
-    if takes_words || (position == 0 && op.offset_mut().is_some()) { Type::Word } else { Type::Vector }
+    let starts_with_word =
+        op.offset_mut().is_some() || matches!(op, RowOffset(_) | Row(_) | ShuffleByRow(_) | BlendByRow(_));
+    if takes_words || (position == 0 && starts_with_word) { Type::Word } else { Type::Vector }
 }

@@ -10,7 +10,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::magnitude::{guard_magnitude, larger_magnitude};
+use super::magnitude::{add_square, guard_magnitude, larger_magnitude};
 use crate::cpu::jit::ir::permute::keeps_words;
 use crate::cpu::jit::ir::{BlockId, Blocks, Dominators, Float, Function, Inst, Lanes, Op, Value};
 use crate::cpu::jit::speculation::Speculation;
@@ -22,6 +22,9 @@ const SAFE: Bound = 127;
 const UNKNOWN: Bound = 1000;
 /// How many bit operations and shuffles a bound is traced through.
 const DEPTH: u32 = 5;
+
+/// From this many on, the inputs that share a guard are checked by the sum of their squares.
+const MIN_SQUARED: usize = 3;
 
 /// The bound of a sum. A term 24 or more binades below the other is lost to truncation.
 fn sum(a: Bound, b: Bound) -> Bound {
@@ -236,6 +239,7 @@ impl Ranges<'_> {
             Op::Lanes(Lanes::And) => of(a).min(of(b)),
             Op::Lanes(Lanes::AndNot) => of(b),
             Op::Lanes(Lanes::Xor | Lanes::Or) if is_sign(b) => of(a),
+            Op::Lanes(Lanes::Max32 | Lanes::Min32 | Lanes::MaxU32 | Lanes::MinU32) => of(a).max(of(b)),
             Op::Select if func[c].op.gives_word_masks() => of(a).max(of(b)),
             Op::Permute if func.as_permute(value).is_some_and(|(_, map)| keeps_words(&map)) => {
                 if a == b {
@@ -251,22 +255,28 @@ impl Ranges<'_> {
     /// The block's instructions, with checks and guards in place of checkpoints.
     fn with_checks(&mut self, insts: &[Value]) -> Vec<Value> {
         let mut result = Vec::with_capacity(insts.len());
-        let (mut checkpoint, mut largest) = (Value::NONE, None);
+        let (mut checkpoint, mut largest, mut squares) = (Value::NONE, None, false);
         let mut pending = Vec::new().into_iter().peekable();
         for &value in insts {
             let is_checkpoint = self.is_checkpoint(value);
             if is_checkpoint {
                 checkpoint = value;
                 pending = self.checks.remove(&value).unwrap_or_default().into_iter().peekable();
+                squares = pending.len() >= MIN_SQUARED;
             }
             while let Some((checked, _)) = pending.next_if(|&(_, before)| before == value) {
-                largest = Some(larger_magnitude(self.func, &mut result, largest, checked));
+                let include = if squares { add_square } else { larger_magnitude };
+                largest = Some(include(self.func, &mut result, largest, checked));
             }
             if pending.peek().is_none()
-                && let Some(largest) = largest.take()
+                && let Some(mut largest) = largest.take()
                 && let Op::Checkpoint(exit) = self.func[checkpoint].op
             {
-                let limit = self.limit(checkpoint);
+                let mut limit = self.limit(checkpoint);
+                if squares {
+                    // A NaN may be negative.
+                    (largest, limit) = (larger_magnitude(self.func, &mut result, None, largest), 2 * limit);
+                }
                 guard_magnitude(self.func, &mut result, largest, limit, exit);
             }
             if !is_checkpoint {

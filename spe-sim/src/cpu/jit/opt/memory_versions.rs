@@ -16,11 +16,10 @@ impl MemoryVersions {
         let mut newest = 0;
         for (block, before) in func.blocks.iter().zip(predecessors) {
             newest += 1;
-            let mut version = if before.len() == 1 && !block.is_entry && block.preheader.is_none() {
-                at_end[before[0]]
-            } else {
-                newest
-            };
+            let inherits = !block.is_entry
+                && block.preheader.is_none()
+                && before.iter().all(|&from| at_end[from] == at_end[before[0]]);
+            let mut version = if inherits { at_end[before[0]] } else { newest };
             at_start.push(version);
             for &value in &block.insts {
                 of[value.index()] = version;

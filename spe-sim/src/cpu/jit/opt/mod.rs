@@ -1,6 +1,7 @@
 //! The optimisation passes, and the order in which they run.
 
 mod addresses;
+mod combine;
 mod dead_code;
 mod float_flag;
 mod float_ranges;
@@ -18,7 +19,8 @@ use super::ir::{Function, Op};
 use super::speculation::Blocklist;
 
 pub(crate) fn optimise(func: &mut Function, config: Config, blocklist: &Blocklist) {
-    let has_checkpoints = func.insts.iter().any(|inst| matches!(inst.op, Op::Checkpoint(_) | Op::Commit(_)));
+    let mut has_dead_code =
+        func.insts.iter().any(|inst| matches!(inst.op, Op::Checkpoint(_) | Op::Commit(_)));
     run_pass(func, "translation", dead_code::run);
     if config.runs(Pass::Scalars) {
         run_pass(func, "scalars", |func| scalars::run(func, config));
@@ -37,7 +39,10 @@ pub(crate) fn optimise(func: &mut Function, config: Config, blocklist: &Blocklis
     if config.runs(Pass::FloatRanges) {
         run_pass(func, "float ranges", float_ranges::run);
     }
-    if has_checkpoints {
+    if config.runs(Pass::Combine) {
+        run_pass(func, "combine", |func| has_dead_code |= combine::run(func, config.host_isa()));
+    }
+    if has_dead_code {
         run_pass(func, "dead code", dead_code::run);
     }
     if config.runs(Pass::Sink) {

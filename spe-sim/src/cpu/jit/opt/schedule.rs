@@ -99,7 +99,8 @@ impl Graph {
             }
             let reads = op.reads_memory() || matches!(op, Op::Get(_) | Op::GetWord(_));
             is_lazy[n] = (reads
-                || matches!(op, Op::Permute | Op::Lookup(_) | Op::Scalar(_) | Op::WrapAddress { .. }))
+                || matches!(op, Op::Permute | Op::Lookup(_) | Op::Row(_) | Op::RowOffset(_))
+                || matches!(op, Op::Scalar(_) | Op::WrapAddress { .. }))
                 && before[n].iter().all(|&node| is_lazy[node as usize]);
             if op.has_effect() || (op.reads_memory() && config.shared_memory) {
                 before[n].extend(last_effect.replace(n as u32));

@@ -7,7 +7,7 @@ use crate::cpu::jit::config::Config;
 use crate::cpu::jit::ir::{BlockId, Blocks, Dominators, Function, Op, Terminator, Value};
 
 /// A value that several exits of its loop need is copied into at most this many blocks.
-const MAX_COPIES: usize = 3;
+const MAX_COPIES: usize = 4;
 
 pub(super) fn run(func: &mut Function, config: Config) {
     let predecessors = func.predecessors();
@@ -33,11 +33,12 @@ pub(super) fn run(func: &mut Function, config: Config) {
                 || matches!(op, Op::Get(_) | Op::GetWord(_))
                 || (op.reads_memory() && config.shared_memory);
             let users_now = std::mem::take(&mut users[value.index()]);
-            // The nearest branch target that dominates `block`, is in no further loop, and is not past a
-            // store.
+            // The nearest branch target, or block after the loop, that dominates `block`, is in no further
+            // loop, and is not past a store.
             let branch_above = |block: BlockId| {
                 dominators.above(block).take_while(|&above| above > id).find(|&above| {
-                    matches!(predecessors[above][..], [from] if func.blocks[from].successors().count() == 2)
+                    (matches!(predecessors[above][..], [from] if func.blocks[from].successors().count() == 2)
+                        || func.blocks[above].header != func.blocks[id].header)
                         && func.blocks[above]
                             .header
                             .is_none_or(|header| func.loops_around(id).any(|own| own == header))

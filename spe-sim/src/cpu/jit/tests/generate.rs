@@ -193,7 +193,11 @@ impl Generator {
         let (offset, byte) = (self.below(8) * 16, self.pick(&[0, 0, 0, 13, 14, 4, 5]));
         let (size, count) = (self.pick(&["b", "h", "w", "w", "d"]), self.below(16));
         let turn = self.pick(&[pointer, pointer, other, c]);
-        let text = match self.below(if self.theme == Theme::Singles { 26 } else { 36 }) {
+        let text = match self.below(if self.theme == Theme::Singles { 26 } else { 39 }) {
+            36..=38 => self.idiom(),
+            10 if self.theme == Theme::Singles => {
+                format!("{} ${a},${b},${b},${c}", self.pick(&["fma", "fms", "fnms"]))
+            }
             3 | 4 | 5 | 8 if self.streams => format!("fa ${a},${b},${c}"),
             0 | 1 => format!("lqd ${a},{offset}(${pointer})"),
             2 => format!("stqd ${a},{offset}(${pointer})"),
@@ -239,6 +243,53 @@ impl Generator {
         };
         if self.may_store || !text.contains("stq") {
             self.line(text);
+        }
+    }
+
+    /// Instructions that the JIT combines, or nearly those. The result often decides a branch, which needs it
+    /// as a scalar too.
+    fn idiom(&mut self) -> String {
+        let [a, b, c, d] = [(); 4].map(|()| self.reg());
+        let (greater, label) = (self.pick(&["cgt", "clgt"]), self.label());
+        let bound = self.pick(&[-1, 0, 1, 7, 255, i32::MAX, i32::MIN]);
+        let near = bound.wrapping_add(self.pick(&[-1, 0, 1]));
+        let [x, y] = self.pick(&[[b, c], [c, b]]);
+        let text = match self.below(7) {
+            0 => format!("{greater} ${d},${b},${c}; selb ${a},${x},${y},${d}"),
+            1 => format!(
+                "ilhu ${c},{}; iohl ${c},{}; {greater} ${d},${},${}
+                 ilhu ${c},{}; iohl ${c},{}; selb ${a},${x},${y},${d}",
+                bound >> 16,
+                bound & 0xFFFF,
+                [b, c][a % 2],
+                [c, b][a % 2],
+                near >> 16,
+                near & 0xFFFF
+            ),
+            2 => format!(
+                "andi ${d},${b},{}; sfi ${d},${d},{}; {} ${a},${c},${d}",
+                self.pick(&[15, 31, 63, 127]),
+                self.pick(&[0, 0, 32]),
+                self.pick(&["rotm", "rotma", "rothm", "rotqmby", "rotqmbi"])
+            ),
+            3 => format!(
+                "andi ${d},${b},{}; {} ${a},${c},${d}",
+                self.pick(&[15, 31, 63, 127]),
+                self.pick(&["shl", "rot", "mpy", "mpyu"])
+            ),
+            4 => format!(
+                "{} ${d},${b},${c}; xsbh ${a},${d}",
+                self.pick(&["ceqb", "clgtb", "cgth", "ceq", "a"])
+            ),
+            5 => format!("ai ${d},${b},{}; ai ${a},${d},-3", self.pick(&[3, 3, 4])),
+            _ => format!(
+                "lqd ${a},0(${b}); ai ${d},${b},13; rotqby ${a},${a},${d}; {} ${a},${a}",
+                self.pick(&["xsbh", "xshw"])
+            ),
+        };
+        match self.one_in(3) {
+            true => format!("{text}; br{} ${a},{label}; ai ${d},${d},1; {label}:", self.pick(&["z", "hnz"])),
+            false => text,
         }
     }
 
@@ -403,6 +454,36 @@ impl Generator {
         }
     }
 
+    /// Half of the functions save registers on a stack in the data, and may go straight to their epilogue.
+    fn function(&mut self, number: usize) {
+        let (link, pointer) = (LINKS + number, self.pick(&POINTERS));
+        let saved: Vec<usize> = (0..self.pick(&[0, 0, 3, 6])).map(|_| self.reg()).collect();
+        self.line(format!("f{number}: lr ${link},$0"));
+        if !saved.is_empty() {
+            self.line(format!("lr $1,${pointer}"));
+            for (n, reg) in saved.iter().enumerate().filter(|&(_, &reg)| reg != 1) {
+                let slot = if self.one_in(10) { 0 } else { n };
+                self.line(format!("stqd ${reg},{}($1); ai ${reg},${reg},1", 16 * slot));
+            }
+            self.line(format!("ai $1,$1,-{}", 32 + number / 3));
+            for _ in 0..1 + self.below(2) {
+                match self.below(8) {
+                    0 => self.rare(),
+                    1..4 => self.run(3),
+                    _ => {}
+                }
+                let (tested, branch) = (self.reg(), self.pick(&["z", "nz", "nz"]));
+                self.line(format!("br{branch} ${tested},f{number}e"));
+            }
+        }
+        self.sequence(2, 1, number);
+        self.line(format!("f{number}e:"));
+        for (n, reg) in saved.iter().enumerate().filter(|&(_, &reg)| reg != 1) {
+            self.line(format!("lqd ${reg},{}($1)", 32 + 16 * n));
+        }
+        self.line(format!("lr $0,${link}; bi $0"));
+    }
+
     fn run(&mut self, longest: u32) {
         (0..1 + self.below(longest)).for_each(|_| self.straight());
     }
@@ -413,9 +494,7 @@ impl Generator {
         self.sequence(0, 0, 0);
         self.line("stop 0x2000".into());
         for function in 1..=FUNCTIONS {
-            self.line(format!("f{function}: lr ${},$0", LINKS + function));
-            self.sequence(2, 1, function);
-            self.line(format!("lr $0,${}; bi $0", LINKS + function));
+            self.function(function);
         }
         self.line(".data; .balign 16".into());
         for n in 0..12 {

@@ -254,6 +254,7 @@ impl Asm {
             };
             instruction.set_op_kind(n, kind);
         }
+        shorten_immediate(&mut instruction);
         let start = self.length;
         self.encode(&instruction);
         if let Some(offset) = pooled {
@@ -348,6 +349,21 @@ impl Asm {
         buffer.extend_from_slice(bytes);
         self.length = buffer.len();
         self.encoder.set_buffer(buffer);
+    }
+}
+
+/// Switches the commonest instructions to their forms with one byte of immediate, if that is enough.
+fn shorten_immediate(instruction: &mut Instruction) {
+    let (code, kind) = match instruction.code() {
+        Code::Sub_rm64_imm32 => (Code::Sub_rm64_imm8, OpKind::Immediate8to64),
+        Code::Cmp_rm32_imm32 => (Code::Cmp_rm32_imm8, OpKind::Immediate8to32),
+        Code::And_rm32_imm32 => (Code::And_rm32_imm8, OpKind::Immediate8to32),
+        _ => return,
+    };
+    if let Ok(byte) = i8::try_from(instruction.immediate32() as i32) {
+        instruction.set_code(code);
+        instruction.set_op1_kind(kind);
+        instruction.set_immediate8(byte as u8);
     }
 }
 

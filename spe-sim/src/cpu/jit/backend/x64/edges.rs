@@ -11,7 +11,7 @@ use super::float::Precision;
 use super::frame::{self, FUEL, field};
 use super::liveness::FAR;
 use super::parallel_move::Move;
-use super::regalloc::{Allocation, Location, SpillState, members};
+use super::regalloc::{Allocation, LOW_VECTORS, Location, SpillState, members, prefer};
 use crate::cpu::jit::ir::{BlockId, Op, Terminator, Transfer, Type, Value};
 use crate::cpu::spu::PC_MASK;
 
@@ -72,7 +72,9 @@ impl Emitter<'_> {
             }
         }
         for (value, state) in unassigned {
-            if let Some(reg) = members(self.class(self.func.type_of(value)) & !allocation.used).next() {
+            let suitable = if self.liveness.prefers_low[value.index()] { LOW_VECTORS } else { !LOW_VECTORS };
+            let free = self.class(self.func.type_of(value)) & !allocation.used;
+            if let Some(reg) = members(prefer(free, suitable)).next() {
                 allocation.assign(reg, value, state);
             }
         }

@@ -1,5 +1,7 @@
 //! Exit maps: where each guest register's value is at a side exit.
 
+use spe_isa::Quad;
+
 use super::Emitter;
 use super::regalloc::Location;
 use crate::cpu::jit::ir::{ExitId, Type, Value};
@@ -26,6 +28,8 @@ pub(crate) struct ExitMap {
     pub(super) uncounted: i32,
     pub(super) rolls_back: bool,
     pub(super) regs: Box<[(u8, ExitLocation)]>,
+    /// A bit for each of `regs` that holds halved singles.
+    halved: u128,
     pub(crate) speculation: Option<Speculation>,
     pub(crate) is_spin_wait: bool,
     /// The number of the block that has run before `pc`, and is not yet in the trace.
@@ -33,6 +37,14 @@ pub(crate) struct ExitMap {
 }
 
 impl ExitMap {
+    /// Doubles the singles that compiled code held halved, once `regs` has them.
+    pub(super) fn restore_halved(&self, regs: &mut [Quad; 128]) {
+        let double = |half: u32| if half << 1 == 0 { 0 } else { half + (1 << 23) };
+        for &(reg, _) in self.regs.iter().filter(|&&(reg, _)| self.halved >> reg & 1 == 1) {
+            regs[usize::from(reg)] = Quad::from_words(regs[usize::from(reg)].words().map(double));
+        }
+    }
+
     pub(crate) fn size(&self) -> usize {
         size_of::<ExitMap>() + size_of_val(&*self.regs)
     }
@@ -64,6 +76,7 @@ impl Emitter<'_> {
             uncounted: exit.uncounted,
             rolls_back: exit.rolls_back,
             regs,
+            halved: exit.halved,
             speculation: exit.speculation,
             is_spin_wait: exit.is_spin_wait,
             untraced: exit.untraced.map(|index| self.unit + index),

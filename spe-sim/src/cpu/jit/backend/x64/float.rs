@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use iced_x86::Code::*;
 use iced_x86::ConditionCode;
-use iced_x86::Register::{EAX, K1, RAX};
+use iced_x86::Register::{K1, RAX};
 use spe_isa::Quad;
 use spe_isa::internal::estimate;
 
@@ -13,6 +13,7 @@ use super::asm::Arg::{self, Imm8, Imm32, Reg};
 use super::asm::{Forms, Tail};
 use super::forms::{self, LOAD, STORE};
 use super::frame::{EXACT_FLOATS, NO_UNIT, field};
+use super::regalloc::{arg, general};
 use super::vector::OperandOrder;
 use crate::cpu::jit::config::HostIsa;
 use crate::cpu::jit::ir::{Estimate, Float, Inst, Lanes, Op, Value};
@@ -121,17 +122,18 @@ impl Emitter<'_> {
 
     fn estimate(&mut self, value: Value, a: Value, kind: Estimate) {
         let table = estimates(kind);
-        let address = self.asm.constant((table.as_ptr() as u128).to_le_bytes());
-        let (a, result) = (self.in_reg(a), self.result(value));
-        self.asm.vector(STORE, &[field!(operands), a]);
+        let (a, offset, result) = (self.in_reg(a), self.temporary_word(), self.result(value));
+        // Bits 18 and up are the index, so the top halfword, masked, is already the byte offset.
+        let mask = self.asm.splat((size_of_val(table) as u32 - 4) << 16);
+        self.asm.vector(forms::lanes(Lanes::And), &[result, a, mask]);
+        self.asm.vector(STORE, &[field!(operands), result]);
+        self.asm.emit(Mov_r64_imm64, &[Reg(RAX), Arg::Imm64(table.as_ptr() as u64)]);
+        let row = Arg::Mem(RAX, general(offset, RAX), 1, 0);
         for lane in 0..4 {
-            // Bits 18 and up are the index, so the top halfword, masked, is already the byte offset.
-            self.asm.emit(Movzx_r32_rm16, &[Reg(EAX), field!(operands, 4 * usize::from(lane) + 2)]);
-            self.asm.emit(And_EAX_imm32, &[Reg(EAX), Imm32(size_of_val(table) as u32 - 4)]);
-            self.asm.emit(Add_r64_rm64, &[Reg(RAX), address]);
+            self.asm.emit(Movzx_r32_rm16, &[arg(offset), field!(operands, 4 * usize::from(lane) + 2)]);
             match lane {
-                0 => self.asm.vector(forms::FROM_WORD, &[result, Arg::at(RAX, 0)]),
-                _ => self.asm.vector(forms::INSERT_WORD, &[result, result, Arg::at(RAX, 0), Imm8(lane)]),
+                0 => self.asm.vector(forms::FROM_WORD, &[result, row]),
+                _ => self.asm.vector(forms::INSERT_WORD, &[result, result, row, Imm8(lane)]),
             }
         }
     }

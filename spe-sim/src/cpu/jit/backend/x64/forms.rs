@@ -34,8 +34,8 @@ pub(super) fn interleave(bytes: u8, half: Half) -> Forms {
     }
 }
 
-/// The EVEX form of a compare writes a mask register. The unsigned ones have no other form, and
-/// take their predicate as an immediate.
+/// The EVEX form of a compare writes a mask register. An unsigned compare is a signed one whose operands have
+/// had their top bits flipped.
 pub(super) fn lanes(op: Lanes) -> Forms {
     match op {
         Lanes::Add8 => Forms(VEX_Vpaddb_xmm_xmm_xmmm128, EVEX_Vpaddb_xmm_k1z_xmm_xmmm128),
@@ -53,6 +53,7 @@ pub(super) fn lanes(op: Lanes) -> Forms {
         Lanes::Max32 => Forms(VEX_Vpmaxsd_xmm_xmm_xmmm128, EVEX_Vpmaxsd_xmm_k1z_xmm_xmmm128b32),
         Lanes::Min32 => Forms(VEX_Vpminsd_xmm_xmm_xmmm128, EVEX_Vpminsd_xmm_k1z_xmm_xmmm128b32),
         Lanes::MinU32 => Forms(VEX_Vpminud_xmm_xmm_xmmm128, EVEX_Vpminud_xmm_k1z_xmm_xmmm128b32),
+        Lanes::MaxU32 => Forms(VEX_Vpmaxud_xmm_xmm_xmmm128, EVEX_Vpmaxud_xmm_k1z_xmm_xmmm128b32),
         Lanes::AverageU8 => Forms(VEX_Vpavgb_xmm_xmm_xmmm128, EVEX_Vpavgb_xmm_k1z_xmm_xmmm128),
         Lanes::Mul32 => Forms(VEX_Vpmulld_xmm_xmm_xmmm128, EVEX_Vpmulld_xmm_k1z_xmm_xmmm128b32),
         Lanes::MulAdd16 => Forms(VEX_Vpmaddwd_xmm_xmm_xmmm128, EVEX_Vpmaddwd_xmm_k1z_xmm_xmmm128),
@@ -66,12 +67,9 @@ pub(super) fn lanes(op: Lanes) -> Forms {
         Lanes::Eq8 => Forms(VEX_Vpcmpeqb_xmm_xmm_xmmm128, EVEX_Vpcmpeqb_kr_k1_xmm_xmmm128),
         Lanes::Eq16 => Forms(VEX_Vpcmpeqw_xmm_xmm_xmmm128, EVEX_Vpcmpeqw_kr_k1_xmm_xmmm128),
         Lanes::Eq32 => Forms(VEX_Vpcmpeqd_xmm_xmm_xmmm128, EVEX_Vpcmpeqd_kr_k1_xmm_xmmm128b32),
-        Lanes::Gt8 => Forms(VEX_Vpcmpgtb_xmm_xmm_xmmm128, EVEX_Vpcmpgtb_kr_k1_xmm_xmmm128),
-        Lanes::Gt16 => Forms(VEX_Vpcmpgtw_xmm_xmm_xmmm128, EVEX_Vpcmpgtw_kr_k1_xmm_xmmm128),
-        Lanes::Gt32 => Forms(VEX_Vpcmpgtd_xmm_xmm_xmmm128, EVEX_Vpcmpgtd_kr_k1_xmm_xmmm128b32),
-        Lanes::GtU8 => Forms(INVALID, EVEX_Vpcmpub_kr_k1_xmm_xmmm128_imm8),
-        Lanes::GtU16 => Forms(INVALID, EVEX_Vpcmpuw_kr_k1_xmm_xmmm128_imm8),
-        Lanes::GtU32 => Forms(INVALID, EVEX_Vpcmpud_kr_k1_xmm_xmmm128b32_imm8),
+        Lanes::Gt8 | Lanes::GtU8 => Forms(VEX_Vpcmpgtb_xmm_xmm_xmmm128, EVEX_Vpcmpgtb_kr_k1_xmm_xmmm128),
+        Lanes::Gt16 | Lanes::GtU16 => Forms(VEX_Vpcmpgtw_xmm_xmm_xmmm128, EVEX_Vpcmpgtw_kr_k1_xmm_xmmm128),
+        Lanes::Gt32 | Lanes::GtU32 => Forms(VEX_Vpcmpgtd_xmm_xmm_xmmm128, EVEX_Vpcmpgtd_kr_k1_xmm_xmmm128b32),
         Lanes::Rotate32 => Forms(INVALID, EVEX_Vprolvd_xmm_k1z_xmm_xmmm128b32),
     }
 }

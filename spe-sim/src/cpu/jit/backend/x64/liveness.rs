@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::compare::prefers_low_registers;
 use super::float::{Precision, required_precision};
 use crate::cpu::jit::ir::{BlockId, Function, Op, Terminator, Type, Value};
 
@@ -37,6 +38,8 @@ pub(super) struct Liveness {
     pub(super) passed_to: Vec<Value>,
     /// Whether it can share that parameter's spill slot too.
     pub(super) shares_slot: Vec<bool>,
+    /// Whether it is compared, or otherwise best kept in a register that AVX2 can encode.
+    pub(super) prefers_low: Vec<bool>,
     /// Indexed by header.
     pub(super) loops: Vec<LoopInfo>,
     /// The positions at which values are operands, grouped by value. `use_starts` has the start of each
@@ -63,6 +66,7 @@ impl Liveness {
                 .collect(),
             passed_to: vec![Value::NONE; count],
             shares_slot: vec![false; count],
+            prefers_low: vec![false; count],
             loops: vec![LoopInfo::default(); func.blocks.len()],
             uses: Vec::new(),
             use_starts: vec![0; count + 2],
@@ -83,6 +87,12 @@ impl Liveness {
         for (block, &start) in func.blocks.iter().zip(&self.starts) {
             for (&value, position) in block.insts.iter().zip(start..) {
                 all.extend(func[value].operands().map(|arg| (arg, position)));
+                if prefers_low_registers(func[value].op) {
+                    func[value]
+                        .operands()
+                        .chain([value])
+                        .for_each(|own| self.prefers_low[own.index()] = true);
+                }
             }
             all.extend(block.end_args.iter().map(|&arg| (arg, start + block.insts.len() as Position)));
             if let Terminator::Jump(to) = block.end {

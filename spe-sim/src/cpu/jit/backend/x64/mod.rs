@@ -2,6 +2,7 @@
 
 mod asm;
 mod calls;
+mod compare;
 mod edges;
 pub(crate) mod executable;
 mod exit_map;
@@ -9,12 +10,14 @@ pub(crate) mod features;
 mod float;
 mod forms;
 mod frame;
+mod layout;
 mod liveness;
 pub(crate) mod native;
 mod parallel_move;
 mod probes;
 mod regalloc;
 mod routines;
+mod rows;
 mod scalar;
 mod vector;
 mod wide;
@@ -27,7 +30,7 @@ pub(crate) use self::exit_map::ExitMap;
 use self::frame::field;
 use self::liveness::{Liveness, Position};
 use self::regalloc::{Allocation, NO_REG, Reg, RegMask, SpillState};
-use crate::cpu::jit::config::{Config, HostIsa};
+use crate::cpu::jit::config::{Config, HostIsa, Pass};
 use crate::cpu::jit::ir::{BlockId, ExitId, Function, Value};
 use crate::observe::instrumentation::Instrumentation;
 
@@ -81,9 +84,14 @@ pub(crate) fn emit(func: &Function, unit: u32, config: Config) -> Option<Emitted
         let is_inner_loop = func.blocks[id].preheader.is_some() && !liveness.loops[id].is_outer;
         if is_inner_loop { Alignment::Loop } else { Alignment::None }
     };
-    let chunks = (0..func.blocks.len())
-        .map(|id| asm.add_chunk(func.blocks[id].layout_key.into(), alignment(id)))
-        .collect();
+    let predecessor_counts: Vec<usize> = func.predecessors().iter().map(|before| before.len()).collect();
+    let positions = if config.runs(Pass::Layout) {
+        layout::positions(func, &predecessor_counts)
+    } else {
+        func.blocks.iter().map(|block| block.layout_key.into()).collect()
+    };
+    let chunks =
+        positions.into_iter().enumerate().map(|(id, key)| asm.add_chunk(key, alignment(id))).collect();
     let mut emitter = Emitter {
         func,
         liveness: &liveness,
@@ -92,7 +100,7 @@ pub(crate) fn emit(func: &Function, unit: u32, config: Config) -> Option<Emitted
         unit,
         asm,
         chunks,
-        predecessor_counts: func.predecessors().iter().map(|before| before.len()).collect(),
+        predecessor_counts,
         exits: Vec::new(),
         constants: Vec::new(),
         at_start: vec![None; func.blocks.len()],
@@ -156,6 +164,7 @@ impl Emitter<'_> {
     fn instruction(&mut self, value: Value) {
         let handled = self.vector(value)
             || self.scalar(value)
+            || self.row(value)
             || self.float(value)
             || self.wide(value)
             || self.probe(value);

@@ -237,6 +237,7 @@ impl Native {
             .iter()
             .zip(&frame.gathered)
             .for_each(|(&(reg, _), &value)| spu.regs[usize::from(reg)] = value);
+        map.restore_halved(&mut spu.regs);
         if let Some(block) = map.untraced {
             let count = frame.trace_len();
             frame.trace[count] = TraceEntry { block, value: 0 };

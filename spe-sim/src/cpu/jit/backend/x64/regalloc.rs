@@ -24,6 +24,16 @@ pub(super) const NO_REG: Reg = Reg::MAX;
 /// RCX, RDX, RBX, RSI, RDI and R8 to R12. RAX is scratch, and `frame.rs` names the rest.
 const GENERAL: RegMask = 0b0001_1111_1100_1110 << FIRST_GENERAL;
 
+/// The vector registers that AVX2 instructions can encode.
+pub(super) const LOW_VECTORS: RegMask = 0xFFFF;
+/// Those of them that are given out last to values that could be in any.
+const KEPT_FOR_COMPARES: RegMask = 0xFC00;
+
+/// Those of `regs` that are also in `wanted`, or all if none is.
+pub(super) fn prefer(regs: RegMask, wanted: RegMask) -> RegMask {
+    if regs & wanted == 0 { regs } else { regs & wanted }
+}
+
 pub(super) fn xmm(reg: Reg) -> Arg {
     Arg::Reg(Register::XMM0 + u32::from(reg))
 }
@@ -109,7 +119,7 @@ impl Emitter<'_> {
             }
             Type::Word => GENERAL,
             _ if self.isa == HostIsa::Avx512 => 0xFFFF_FFFF,
-            _ => 0xFFFF,
+            _ => LOW_VECTORS,
         }
     }
 
@@ -235,18 +245,17 @@ impl Emitter<'_> {
     }
 
     /// The registers for `ty` that hold no value and are not locked.
-    fn free(&self, ty: Type) -> RegMask {
+    pub(super) fn free(&self, ty: Type) -> RegMask {
         self.class(ty) & !self.allocation.used & !self.locked
     }
 
-    /// Allocates a register for the current instruction: `preferred` if it is free, otherwise any, evicting
-    /// if needed.
-    fn take(&mut self, ty: Type, preferred: Reg) -> Reg {
+    /// Allocates a register for the current instruction: `preferred` if it is free, otherwise any, if possible
+    /// one of `suitable`. Evicts if needed.
+    fn take(&mut self, ty: Type, preferred: Reg, suitable: RegMask) -> Reg {
         let free = self.free(ty);
-        let outside_loop_regs = Some(free & !self.loop_regs).filter(|&mask| mask != 0).unwrap_or(free);
         let reg = members(free)
             .find(|&reg| reg == preferred)
-            .or(members(outside_loop_regs).next())
+            .or(members(prefer(prefer(free, !self.loop_regs), suitable)).next())
             .unwrap_or_else(|| {
                 // A clean value's distance counts double, because evicting it needs no spill.
                 let eviction_score = |&reg: &Reg| {
@@ -265,7 +274,18 @@ impl Emitter<'_> {
 
     /// A scratch register for the current instruction.
     pub(super) fn temporary(&mut self) -> Arg {
-        xmm(self.take(Type::Vector, NO_REG))
+        xmm(self.take(Type::Vector, NO_REG, LOW_VECTORS))
+    }
+
+    /// A scratch general register for the current instruction, besides RAX.
+    pub(super) fn temporary_word(&mut self) -> Reg {
+        self.take(Type::Word, NO_REG, GENERAL)
+    }
+
+    fn take_for(&mut self, value: Value) -> Reg {
+        let suitable =
+            if self.liveness.prefers_low[value.index()] { LOW_VECTORS } else { !KEPT_FOR_COMPARES };
+        self.take(self.func.type_of(value), self.preferred_reg(value), suitable)
     }
 
     /// Keeps those of `values` that are in registers there for the current instruction.
@@ -278,7 +298,7 @@ impl Emitter<'_> {
     pub(super) fn load(&mut self, value: Value) -> Reg {
         self.reg_of(value).unwrap_or_else(|| {
             let (ty, from) = (self.func.type_of(value), self.memory_location(value));
-            let reg = self.take(ty, self.preferred_reg(value));
+            let reg = self.take_for(value);
             self.copy(Location::Reg(reg), from, ty);
             self.assign(reg, value, SpillState::Clean);
             reg
@@ -320,7 +340,7 @@ impl Emitter<'_> {
 
     /// A register for the result that no operand has.
     pub(super) fn fresh_result(&mut self, value: Value) -> Arg {
-        let reg = self.take(self.func.type_of(value), self.preferred_reg(value));
+        let reg = self.take_for(value);
         self.assign(reg, value, SpillState::Dirty);
         arg(reg)
     }

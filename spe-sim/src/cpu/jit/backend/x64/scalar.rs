@@ -176,8 +176,9 @@ impl Emitter<'_> {
             1 => self.asm.emit(Movzx_r32_rm8, &[result, address]),
             2 => {
                 self.asm.emit(Movzx_r32_rm16, &[result, address]);
-                self.asm.emit(Bswap_r32, &[result]);
-                self.asm.emit(Shr_rm32_imm8, &[result, Imm8(16)]);
+                if let Reg(word) = result {
+                    self.asm.emit(Rol_rm16_imm8, &[Reg(AX + word.number() as u32), Imm8(8)]);
+                }
             }
             _ => self.asm.emit(Movbe_r32_m32, &[result, address]),
         }
@@ -246,6 +247,10 @@ impl Emitter<'_> {
                 self.asm.emit(shift, &[Reg(RAX), Reg(RAX), count]);
                 return self.define(value, Mov_r32_rm32, Reg(EAX));
             }
+            (Scalar::Max, _) => return self.choose(value, a, b, Cmovl_r32_rm32),
+            (Scalar::Min, _) => return self.choose(value, a, b, Cmovg_r32_rm32),
+            (Scalar::MaxUnsigned, _) => return self.choose(value, a, b, Cmovb_r32_rm32),
+            (Scalar::MinUnsigned, _) => return self.choose(value, a, b, Cmova_r32_rm32),
             (Scalar::Shl, Some(count)) => (Shl_rm32_imm8, Imm8(count as u8)),
             (Scalar::Shr, Some(count)) => (Shr_rm32_imm8, Imm8(count as u8)),
             (Scalar::Sar, Some(count)) => (Sar_rm32_imm8, Imm8(count.min(31) as u8)),
@@ -262,6 +267,13 @@ impl Emitter<'_> {
         };
         let result = self.result_from(value, a);
         self.asm.emit(code, &[result, b]);
+    }
+
+    /// Compares `a` with `b`, and gives `b` if the conditional move takes place, otherwise `a`.
+    fn choose(&mut self, value: Value, a: Value, b: Value, conditional_move: iced_x86::Code) {
+        let (b, result) = (self.in_reg(b), self.result_from(value, a));
+        self.asm.emit(Cmp_r32_rm32, &[result, b]);
+        self.asm.emit(conditional_move, &[result, b]);
     }
 }
 

@@ -1,19 +1,17 @@
 //! Code for the integer and bit operations on vectors.
 
-use std::mem::offset_of;
-
-use iced_x86::Code::{self, *};
+use iced_x86::Code::*;
 use iced_x86::ConditionCode;
-use iced_x86::Register::{EAX, K1};
+use iced_x86::Register::K1;
 
 use super::Emitter;
-use super::asm::Arg::{self, Imm8, Imm32, Reg};
+use super::asm::Arg::{self, Imm8, Reg};
 use super::asm::Forms;
 use super::forms::{self, LOAD, STORE};
-use super::frame::{self, Frame, TABLES, home};
+use super::frame::home;
 use crate::cpu::jit::config::HostIsa;
 use crate::cpu::jit::ir::permute::{ByteMap, Shape, ZERO, byte_map, host_bytes};
-use crate::cpu::jit::ir::{Float, Function, Inst, Lanes, Op, Shift, Table, Value};
+use crate::cpu::jit::ir::{Float, Function, Inst, Lanes, Op, Shift, Value};
 use crate::cpu::spu::QUAD_MASK;
 
 /// Whether the two operands of an instruction may be swapped.
@@ -64,6 +62,7 @@ impl Emitter<'_> {
             Op::Lanes(op) => self.lanes(value, op, a, b),
             Op::Shift(op, count) => self.shift(value, op, a, count),
             Op::Select => self.select(value, a, b, c),
+            Op::BlendBytes if self.isa == HostIsa::Avx512 => self.select(value, a, b, c),
             Op::BlendBytes => self.blend_bytes(value, a, b, c),
             Op::ShuffleTwo => {
                 let (code, overwritten, second) = match self.can_overwrite(c) {
@@ -82,9 +81,14 @@ impl Emitter<'_> {
                 let Some((sources, map)) = self.func.as_permute(value) else { return false };
                 self.permute(value, sources, map, c);
             }
-            Op::Lookup(table) => {
-                let (row, result) = (self.table_row(table, a), self.result(value));
-                self.asm.vector(LOAD, &[result, row]);
+            Op::FunnelShift(count) => {
+                let args = self.pair(a, b, OperandOrder::Fixed);
+                self.binary(
+                    Forms(INVALID, EVEX_Vpshrdq_xmm_k1z_xmm_xmmm128b64_imm8),
+                    value,
+                    args,
+                    Some(count),
+                );
             }
             Op::FromWord => {
                 let (word, result) = (self.in_reg(a), self.result(value));
@@ -111,14 +115,6 @@ impl Emitter<'_> {
         }
     }
 
-    fn table_row(&mut self, table: Table, index: Value) -> Arg {
-        let index = self.in_reg(index);
-        self.asm.emit(VEX_Rorx_r32_rm32_imm8, &[Reg(EAX), index, Imm8(32 - 4)]);
-        self.asm.emit(And_rm32_imm32, &[Reg(EAX), Imm32((table.rows() - 1) * 16)]);
-        let number = TABLES.iter().position(|&other| other == table).unwrap_or_default();
-        frame::indexed(offset_of!(Frame, tables) + number * 32 * 16, 1)
-    }
-
     /// A register and a register or memory operand, in whichever order is allowed and needs no load.
     pub(super) fn pair(&mut self, a: Value, b: Value, order: OperandOrder) -> [Arg; 2] {
         let swaps =
@@ -135,60 +131,13 @@ impl Emitter<'_> {
         }
     }
 
-    /// A compare of elements of `bits`, whose EVEX form goes through a mask register.
-    pub(super) fn compare(&mut self, Forms(vex, evex): Forms, bits: u32, args: &[Arg]) {
-        if vex != Code::INVALID && !args.iter().any(|arg| arg.is_high()) {
-            return self.asm.emit(vex, args);
-        }
-        self.asm.emit(evex, &[&[Reg(K1)], &args[1..]].concat());
-        let spread = match bits {
-            8 => EVEX_Vpmovm2b_xmm_kr,
-            16 => EVEX_Vpmovm2w_xmm_kr,
-            32 => EVEX_Vpmovm2d_xmm_kr,
-            _ => EVEX_Vpmovm2q_xmm_kr,
-        };
-        self.asm.emit(spread, &[args[0], Reg(K1)]);
-    }
-
     fn lanes(&mut self, value: Value, op: Lanes, a: Value, b: Value) {
-        use crate::cpu::jit::ir::Condition::GtUnsigned;
-        let constant = self.func.as_vector(b);
-        let order = if op.commutes() { OperandOrder::Commutative } else { OperandOrder::Fixed };
-        let [a, b] = self.pair(a, b, order);
-        match op.comparison() {
-            None => self.binary(forms::lanes(op), value, [a, b], None),
-            Some((GtUnsigned, bits)) if self.isa == HostIsa::Avx512 => {
-                let result = self.result(value);
-                self.compare(forms::lanes(op), bits, &[result, a, b, Imm8(6)]);
-            }
-            Some((GtUnsigned, bits)) => {
-                // With their top bits flipped, unsigned numbers compare as signed ones.
-                let (signed, top) = match bits {
-                    8 => (Lanes::Gt8, 0x8080_8080),
-                    16 => (Lanes::Gt16, 0x8000_8000),
-                    _ => (Lanes::Gt32, 0x8000_0000),
-                };
-                let (xor, tops) = (forms::lanes(Lanes::Xor), self.asm.splat(top));
-                let flipped = match constant {
-                    Some(quad) => self.asm.constant(
-                        spe_isa::Quad::from_words(quad.words().map(|word| word ^ top)).bits().to_le_bytes(),
-                    ),
-                    None => {
-                        let flipped = self.temporary();
-                        self.asm.vector(LOAD, &[flipped, tops]);
-                        self.asm.vector(xor, &[flipped, flipped, b]);
-                        flipped
-                    }
-                };
-                let result = self.result(value);
-                self.asm.vector(xor, &[result, a, tops]);
-                self.asm.vector(forms::lanes(signed), &[result, result, flipped]);
-            }
-            Some((_, bits)) => {
-                let result = self.result(value);
-                self.compare(forms::lanes(op), bits, &[result, a, b]);
-            }
+        if op.comparison().is_some() {
+            return self.compare_lanes(value, op, a, b);
         }
+        let order = if op.commutes() { OperandOrder::Commutative } else { OperandOrder::Fixed };
+        let args = self.pair(a, b, order);
+        self.binary(forms::lanes(op), value, args, None);
     }
 
     fn shift(&mut self, value: Value, op: Shift, a: Value, count: u8) {
@@ -233,12 +182,7 @@ impl Emitter<'_> {
     fn blend_bytes(&mut self, value: Value, a: Value, b: Value, mask: Value) {
         let (a, mask, b) = (self.in_reg(a), self.in_reg(mask), self.reg_or_mem(b));
         let args = [self.result(value), a, b, mask];
-        if args.iter().any(|arg| arg.is_high()) {
-            self.asm.emit(EVEX_Vpmovb2m_kr_xmm, &[Reg(K1), mask]);
-            self.asm.emit(EVEX_Vpblendmb_xmm_k1z_xmm_xmmm128, &[args[0], a, b, Arg::Mask(K1)]);
-        } else {
-            self.asm.emit(VEX_Vpblendvb_xmm_xmm_xmmm128_xmm, &args);
-        }
+        self.asm.emit(VEX_Vpblendvb_xmm_xmm_xmmm128_xmm, &args);
     }
 
     fn permute(&mut self, value: Value, sources: [Value; 2], map: ByteMap, map_value: Value) {

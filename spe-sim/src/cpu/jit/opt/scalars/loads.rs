@@ -49,7 +49,10 @@ impl Scalariser<'_> {
         if self.same_low_bits((base, offset), (count, skipped)) {
             return Some(self.insert(load, Op::LoadElement { offset, bytes }, &[base]));
         }
-        self.sees_same_memory(load, at).then(|| {
+        // A program that loads a smaller element than is demanded here would often take the unaligned path.
+        let distance = self.low_distance((base, offset), (count, skipped));
+        let is_aligned = distance.is_none_or(|distance| distance.is_multiple_of(bytes.into()));
+        (is_aligned && self.sees_same_memory(load, at)).then(|| {
             let address = self.element_address(at, (base, offset), (count, skipped));
             self.insert(at, Op::LoadElement { offset: 0, bytes }, &[address])
         })
@@ -124,11 +127,16 @@ impl Scalariser<'_> {
 
     /// Whether two sums of a word and a constant are sure to agree in their low four bits.
     fn same_low_bits(&self, one: (Value, u32), other: (Value, u32)) -> bool {
+        self.low_distance(one, other) == Some(0)
+    }
+
+    /// The low four bits of the difference between two sums of a word and a constant, if they are known.
+    fn low_distance(&self, one: (Value, u32), other: (Value, u32)) -> Option<u32> {
         let [one, other] = [one, other].map(|(word, constant)| {
             let (base, more) = self.func.split_constant(word);
-            (base, constant.wrapping_add(more) & 15)
+            (base, constant.wrapping_add(more))
         });
-        one == other
+        (one.0 == other.0).then(|| other.1.wrapping_sub(one.1) & 15)
     }
 
     /// The address with the quadword of one sum and the low four bits of another.

@@ -206,7 +206,7 @@ impl Scalariser<'_> {
         let mask = self.func.as_vector(b).map(|quad| quad.preferred());
         let (scalar, widths) = match op {
             And => (Scalar::And, [bits.min(mask.map_or(32, |mask| 32 - mask.leading_zeros())), bits]),
-            Shr32 | Sar32 => (op.scalar()?, [32, 32]),
+            Shr32 | Sar32 | Max32 | Min32 | MaxU32 | MinU32 => (op.scalar()?, [32, 32]),
             Shl32 => (Scalar::Shl, [bits, 32]),
             Add16 if bits <= 16 => (Scalar::Add, [bits; 2]),
             Sub16 if bits <= 16 => (Scalar::Sub, [bits; 2]),

@@ -29,6 +29,11 @@ impl Scalariser<'_> {
                 Some(0),
             ) => a,
             (Scalar::And, _, Some(mask)) if possible_bits(self.func, a) & !mask == 0 => a,
+            (Scalar::And, _, Some(0xFFFF))
+                if let Some([half, ..]) = self.func.match_op(a, Op::Extend(16)) =>
+            {
+                self.scalar(at, op, half, b)
+            }
             (Scalar::Shl | Scalar::Shr, _, Some(32..)) => self.func.word(0),
             _ => self.insert(at, Op::Scalar(op), &[a, b]),
         }
@@ -86,6 +91,12 @@ pub(super) fn fuse_compare(
             Op::Scalar(Scalar::And) if is_mask(a) && func.as_word(b).is_some_and(|bits| bits != 0) => {
                 args[0] = a
             }
+            Op::Scalar(Scalar::And)
+                if func.as_word(b) == Some(0xFFFF) && matches!(func[a].op, Op::Extend(_)) =>
+            {
+                args[0] = a
+            }
+            Op::Extend(bits) if possible_bits(func, a) >> bits == 0 => args[0] = a,
             Op::Scalar(Scalar::Sub) if func.as_word(a) == Some(0) => args[0] = b,
             Op::Scalar(Scalar::Xor) if is_mask(a) && func.as_word(b) == Some(u32::MAX) => {
                 (condition, args[0]) = (condition.negated(), a)
