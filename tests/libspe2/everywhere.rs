@@ -10,6 +10,7 @@ use crate::support::{SPE, c_cases, succeed, text};
 c_cases! {
     a_run_resumes_after_each_stop_and_gives_the_exit_code
     bad_arguments_set_the_documented_errno
+    a_context_waits_while_every_spe_is_pinned
     a_gang_keeps_the_rules_of_affinity
     an_image_opens_only_if_it_is_a_whole_executable
     a_new_local_store_is_zeroed_and_lies_below_4_gib

@@ -114,7 +114,7 @@ fn a_file_that_cannot_run_is_refused_with_the_reason() {
     fs::write(folder.path().join("unmarked"), &whole).unwrap();
     fs::write(folder.path().join("short"), &whole[..3000]).unwrap();
     for (file, reason) in [
-        ("static", "statically linked"),
+        ("static", "spe exec --spufs"),
         ("jobs.elf", "spe run"),
         (SPE, "not PowerPC"),
         ("empty.c", "not an ELF"),

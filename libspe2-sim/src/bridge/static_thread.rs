@@ -121,6 +121,10 @@ impl Thread for StaticThread {
         self.client.is_interrupted()
     }
 
+    fn interrupt(&self) {
+        self.client.interrupt();
+    }
+
     fn on_interruption(&self, waker: Option<Waker>) {
         self.client.on_interruption(waker);
     }

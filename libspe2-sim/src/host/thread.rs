@@ -47,6 +47,9 @@ pub(crate) trait Thread: Send + Sync {
         false
     }
 
+    /// Records that a signal has interrupted a function that the thread was asked to call.
+    fn interrupt(&self) {}
+
     /// Sets the function to call when [`Self::is_interrupted`] becomes true. If it is true already, the
     /// function is called now.
     fn on_interruption(&self, _waker: Option<Waker>) {}

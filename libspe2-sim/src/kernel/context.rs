@@ -81,7 +81,7 @@ impl Kernel {
         provide_local_store: impl FnOnce() -> Result<()>,
         listener: impl Fn(&SpeHandle) + Send + Sync + 'static,
     ) -> Result<Arc<Context>> {
-        let mut contexts = lock(&self.contexts);
+        let _creating = lock(&self.creating);
         provide_local_store()?;
         let mut spe = self.system.create_spe().map_err(|_| Errno::NOMEM)?;
         self.session.attach(&mut spe);
@@ -112,6 +112,7 @@ impl Kernel {
             stats_printed: false.into(),
             creator: std::process::id(),
         });
+        let mut contexts = lock(&self.contexts);
         contexts.retain(|context| context.strong_count() != 0);
         contexts.push(Arc::downgrade(&context));
         Ok(context)

@@ -60,7 +60,9 @@ pub(crate) struct Kernel {
     _threads: Host,
     /// The number of SPEs that are running.
     running: AtomicU32,
-    /// In the order of their numbers. It is locked from providing a local store until an SPE has taken it.
+    /// Held from providing a local store until an SPE has taken it. The program may die meanwhile.
+    creating: Mutex<()>,
+    /// In the order of their numbers.
     contexts: Mutex<Vec<Weak<Context>>>,
     wakeups: WakeupPool,
     resources: Resources,
@@ -83,6 +85,7 @@ impl Kernel {
             scheduler: Scheduler::new(spes.get() as usize),
             blocked_calls: BlockedCalls::default(),
             running: AtomicU32::new(0),
+            creating: Mutex::default(),
             contexts: Mutex::default(),
             wakeups: WakeupPool::default(),
             resources: Resources::default(),

@@ -92,6 +92,11 @@ impl Thread for RemoteThread {
         self.slot.interrupted.get() != 0
     }
 
+    fn interrupt(&self) {
+        self.slot.interrupted.replace(1);
+        self.wake_if_interrupted();
+    }
+
     fn on_interruption(&self, waker: Option<Waker>) {
         *lock(&self.waker) = waker;
         self.wake_if_interrupted();

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rustix::io::Errno;
 use spe_abi::calls::{CallClass, Outcome};
 use spe_isa::{LS_SIZE, LsAddr};
+use spe_sim::SpeHandle;
 
 use super::Spufs;
 use super::context::Context;
 use super::mappings::Window;
-use crate::futex::Interrupted;
 use crate::host::Thread;
 use crate::kernel::{Run, RunEnd, SCHEDULE_CHANGED};
 use crate::{Result, lock};
@@ -61,7 +61,7 @@ impl Spufs {
             if !end.stop_code().is_some_and(|code| Run::is_system_call(code.encode(), operand())) {
                 return end;
             }
-            if self.serve_system_call(context, thread, run.next_pc).is_err() {
+            if self.serve_system_call(&context.core.handle, thread, run.next_pc) == Outcome::Interrupted {
                 // Linux leaves the next PC on the operand, which a resumption then executes.
                 return RunEnd::Interrupted;
             }
@@ -105,16 +105,13 @@ impl Spufs {
         end
     }
 
-    /// Serves `stop 0x2104`. If a signal interrupts the call, its block is left as it was.
+    /// Serves `stop 0x2104`, unless a signal interrupts the call.
     fn serve_system_call(
         &'static self,
-        context: &Context,
+        spe: &SpeHandle,
         thread: &Arc<dyn Thread>,
         operand_address: u32,
-    ) -> Result<(), Interrupted> {
-        let (spe, block) = (&context.core.handle, context.ls_word(operand_address));
-        let [mut number, mut result] = [[0; 8]; 2];
-        spe.read_ls(block, &mut number);
+    ) -> Outcome {
         let to_stop = spe.clone();
         thread.on_interruption(Some(Box::new(move || to_stop.request_stop())));
         let services = self.kernel.services(thread, |_, _| true);
@@ -122,12 +119,7 @@ impl Spufs {
             spe.serve_stopped_call(CallClass::SystemCall.stop_code(), LsAddr(operand_address), &services);
         thread.on_interruption(None);
         spe.cancel_stop_request();
-        spe.read_ls(block, &mut result);
-        if outcome == Outcome::Interrupted || i64::from_be_bytes(result) == -i64::from(libc::EINTR) {
-            spe.write_ls(block, &number);
-            return Err(Interrupted);
-        }
-        Ok(())
+        outcome
     }
 }
 

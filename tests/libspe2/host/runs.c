@@ -220,3 +220,16 @@ void fork_two_children(void)
     }
     CHECK(close(child_busy[1]) == 0 && read(child_busy[0], &byte, 1) == 0);
 }
+
+void a_context_waits_while_every_spe_is_pinned(void)
+{
+    spe_context_ptr_t last = NULL;
+    for (int left = spe_cpu_info_get(SPE_COUNT_USABLE_SPES, -1); left; left--)
+        CHECK(run(last = loaded(SPE_NOSCHED), EXIT_WITH, NULL) == 0);
+    static volatile unsigned char bytes[PUT_BYTES] __attribute__((aligned(128)));
+    struct background extra = {.spe = loaded(SPE_NOSCHED), .job = PUT, .argument = (void *)bytes};
+    start(&extra);
+    usleep(200000);
+    CHECK(!was_put((void *)bytes) && spe_context_destroy(last) == 0);
+    CHECK(join(&extra) == 0 && was_put((void *)bytes));
+}

@@ -140,7 +140,14 @@ impl HostServices for Services {
     }
 
     fn system_call(&self, number: u64, arguments: [u64; 6]) -> Option<Result<u64>> {
-        self.on_system_call(number, arguments)
+        match self.on_system_call(number, arguments) {
+            // As on Linux, the signal ends the run, and the call gives the SPU no result.
+            Some(Err(Errno::INTR)) => {
+                self.thread.interrupt();
+                Some(Err(Errno::RESTART))
+            }
+            result => result,
+        }
     }
 
     /// Does nothing: the host program owns the streams, and decides when to flush them.
