@@ -3,7 +3,9 @@
 use std::ffi::c_long;
 use std::io;
 use std::sync::atomic::AtomicU32;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use spe_sim::internal::poll_between_yields;
 
 /// How long to spin before sleeping: about the cost of a sleep and a wake-up.
 const SPIN: Duration = Duration::from_micros(20);
@@ -45,12 +47,5 @@ pub(crate) fn wake(word: &AtomicU32, most: i32) {
 
 /// Polls `ready` for up to [`SPIN`], and returns whether it became true.
 pub(crate) fn spin(ready: impl Fn() -> bool) -> bool {
-    let start = Instant::now();
-    while !ready() {
-        if start.elapsed() > SPIN {
-            return false;
-        }
-        std::thread::yield_now();
-    }
-    true
+    poll_between_yields(SPIN, || ready().then_some(())).is_some()
 }

@@ -72,6 +72,7 @@ pub mod internal {
     pub use crate::spe::replay::Recording;
     pub use crate::spe::shared::{Activity, Change};
     pub use crate::spe::supervisor::{Processor, Supervisor};
+    pub use crate::sync::poll_between_yields;
     pub use crate::system::Bystander;
     pub use crate::system::scheduler::host_turns::Pause;
     pub use crate::system::start_barrier::StartBarrier;

@@ -2,6 +2,7 @@
 
 pub(crate) mod breakpoints;
 pub(crate) mod engine;
+pub(crate) mod inline_channels;
 pub(crate) mod interp;
 #[cfg(target_arch = "x86_64")]
 mod jit;

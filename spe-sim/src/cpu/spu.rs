@@ -9,6 +9,7 @@ use spe_isa::internal::Fpscr;
 use spe_isa::{Cpu, Instruction, Quad};
 
 use crate::cpu::breakpoints::Breakpoints;
+use crate::cpu::inline_channels::InlineChannels;
 use crate::observe::instrumentation::Instrumentation;
 use crate::observe::trace::BlockTrace;
 use crate::observe::view::{Inspect, View};
@@ -38,6 +39,7 @@ pub(crate) struct Spu {
     pub(crate) lacks_flags: bool,
     /// Instructions completed. Exact on both engines, during calls to the [`Bus`] too.
     pub(crate) retired: u64,
+    pub(crate) inline: InlineChannels,
     pub(crate) cpu: Cpu,
     pub(crate) breakpoints: Breakpoints,
 }
@@ -53,6 +55,7 @@ impl Spu {
             fpscr: Fpscr::default(),
             lacks_flags: false,
             retired: 0,
+            inline: InlineChannels::default(),
             cpu,
             breakpoints: Breakpoints::default(),
         }
@@ -77,12 +80,12 @@ pub(crate) trait Bus {
     /// `wrch`. `false` means that the channel is full and nothing has changed.
     fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool;
 
-    /// The fast case of the instructions that issue a plain DMA transfer and wait for it: a write to one of
-    /// [`FAST_WRITES`], or a read of `MFC_RdTagStat` or `SPU_RdMachStat`. Returns the word read, or 0 for a write.
-    /// After `None` the caller must use `read` or `write`, which copies again any bytes that have moved.
+    /// The fast case of the instructions that issue a command and wait for it: a write to one of
+    /// [`FAST_WRITES`], or a read of a status or the decrementer. Returns the word read, or 0 for a write.
+    /// After `None` the caller must go on to `read` or `write`, which finishes what has been begun.
     ///
     /// Compiled code calls this with the guest's floating-point mode set and with exclusive access to local
-    /// store. So it must not compute floats, call an observer or wait for another SPE.
+    /// store. So it must not compute floats, call an observer or wait for access to a local store.
     fn try_fast(&mut self, _spu: &mut Spu, _channel: u8, _written: u32) -> Option<u32> {
         None
     }
@@ -118,10 +121,10 @@ pub(crate) const FAST_WRITES: RangeInclusive<u8> = MFC_CMD..=MFC_WR_TAG_UPDATE;
 #[cfg(target_arch = "x86_64")]
 pub(crate) fn has_fast_case(instruction: Instruction) -> bool {
     use spe_isa::Op::{Rdch, Wrch};
-    use spe_isa::channel::{MFC_RD_TAG_STAT, SPU_RD_MACH_STAT};
+    use spe_isa::channel::{MFC_RD_ATOMIC_STAT, MFC_RD_TAG_STAT, SPU_RD_DEC, SPU_RD_MACH_STAT};
     match (instruction.op(), instruction.ra() as u8) {
         (Wrch, channel) => FAST_WRITES.contains(&channel),
-        (Rdch, MFC_RD_TAG_STAT | SPU_RD_MACH_STAT) => true,
+        (Rdch, MFC_RD_TAG_STAT | MFC_RD_ATOMIC_STAT | SPU_RD_DEC | SPU_RD_MACH_STAT) => true,
         _ => false,
     }
 }

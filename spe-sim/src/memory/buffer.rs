@@ -103,7 +103,7 @@ impl Buffer {
     ) -> Result<[u8; N], OutOfBounds> {
         let place = self.at(offset, N)?.cast::<[u8; N]>();
         fits(offset % LINE_SIZE, N, LINE_SIZE)?;
-        let mut granule = GranuleLock::for_writing(place.addr());
+        let granule = GranuleLock::for_writing(place.addr());
         // SAFETY: `at` checked the range, and a byte array needs no alignment.
         let found = unsafe { place.read() };
         if found == expected {

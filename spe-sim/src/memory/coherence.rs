@@ -12,29 +12,37 @@
 //! A C host stores without the lock, so its stores show only as a difference from what `getllar` read. Every
 //! transfer that reads a reserved line looks for that difference, because the host may undo it before `putllc`.
 
+pub(crate) mod fast;
+pub(crate) mod kept;
+
 use std::cell::UnsafeCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, fence};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering, fence};
 use std::time::Duration;
 
-use spe_isa::mfc::Direction;
-
-use super::{AddressSpace, GuardedCopy, Inaccessible, LINE_SIZE, Line};
+use super::{AddressSpace, Inaccessible, LINE_SIZE, Line};
 use crate::sync::spin;
 
 const GRANULE: usize = 0x4000;
+const STRIPE_COUNT: usize = 256;
 
 /// The low bits of a sequence number. Adding `WRITING` a second time carries into the count above them.
 const LOCKED: u32 = 1;
 const WRITING: u32 = 2;
 
-/// An MFC, as far as its reservation concerns other threads.
+/// An MFC, as far as its reservation and its locks concern other threads.
 pub(crate) trait ReservationHolder: Send + Sync {
     /// Whether it holds a reservation. This changes only under the lock of the reserved line.
     fn is_reserved(&self) -> &AtomicBool;
 
-    /// Raises the lost-reservation event, and then clears [`Self::is_reserved`].
+    /// Raises the lost-reservation event, and then clears [`Self::is_reserved`]. [`Self::wake`] must follow.
     fn lose_reservation(&self);
+
+    /// Wakes its SPE. That is best done with no lock held, since the SPE will want to read the line.
+    fn wake(&self);
+
+    /// Makes its SPE leave its engine soon, and so free the locks that it [keeps](kept).
+    fn request_exit(&self);
 }
 
 struct Reservation {
@@ -49,19 +57,22 @@ struct Stripe {
     sequence: AtomicU32,
     /// Set if a reservation may have `contents`. Readers then take the lock, to compare them.
     has_contents: AtomicBool,
+    /// Who [keeps](kept) the lock between transfers, or 0.
+    keeper: AtomicUsize,
     reservations: UnsafeCell<Vec<Reservation>>,
 }
 
 // SAFETY: only the thread that set `LOCKED` reaches the reservations, which are `Send`.
 unsafe impl Sync for Stripe {}
 
-static STRIPES: [Stripe; 256] = [const { Stripe::new() }; 256];
+static STRIPES: [Stripe; STRIPE_COUNT] = [const { Stripe::new() }; STRIPE_COUNT];
 
 impl Stripe {
     const fn new() -> Stripe {
         Stripe {
             sequence: AtomicU32::new(0),
             has_contents: AtomicBool::new(false),
+            keeper: AtomicUsize::new(0),
             reservations: UnsafeCell::new(Vec::new()),
         }
     }
@@ -86,7 +97,10 @@ impl Stripe {
     /// Freeing the lock wakes no thread, so after its spin a waiter polls between short sleeps.
     #[cold]
     fn await_lock(&'static self, intent: u32) -> GranuleLock {
-        let is_free = || self.sequence.load(Ordering::Relaxed) & LOCKED == 0;
+        let is_free = || {
+            kept::ask_for(self);
+            self.sequence.load(Ordering::Relaxed) & LOCKED == 0
+        };
         loop {
             match spin(|| is_free().then(|| self.try_lock(intent)).flatten()) {
                 Some(granule) => return granule,
@@ -95,7 +109,7 @@ impl Stripe {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn lock(&'static self, intent: u32) -> GranuleLock {
         self.try_lock(intent).unwrap_or_else(|| self.await_lock(intent))
     }
@@ -146,25 +160,41 @@ impl GranuleLock {
         unsafe { &mut *self.stripe.reservations.get() }
     }
 
-    /// Ends the reservations on the lines that a store of `len` bytes touched.
+    /// Ends the reservations on the lines that a store of `len` bytes touched, and frees the lock.
     #[inline(always)]
-    pub(crate) fn stored(&mut self, address: usize, len: usize) {
+    pub(crate) fn stored(mut self, address: usize, len: usize) {
         if !self.reservations().is_empty() {
             let lines = address & !(LINE_SIZE - 1)..address + len;
-            self.end_reservations(|held| lines.contains(&held.line));
+            self.end_reservations_and_unlock(|held| lines.contains(&held.line));
         }
     }
 
-    /// Ends the reservations that read `old` at `line`, which has been found to hold something else.
-    pub(crate) fn found_changed(&mut self, line: usize, old: &Line) {
-        self.end_reservations(|held| held.line == line && held.contents.as_ref() == Some(old));
+    /// Ends the reservations that read `old` at `line`, which has been found to hold something else, and frees
+    /// the lock.
+    pub(crate) fn found_changed(self, line: usize, old: &Line) {
+        self.end_reservations_and_unlock(|held| held.line == line && held.contents.as_ref() == Some(old));
     }
 
     #[cold]
-    fn end_reservations(&mut self, mut is_lost: impl FnMut(&Reservation) -> bool) {
-        for lost in self.reservations().extract_if(.., |held| is_lost(held)) {
-            lost.holder.lose_reservation();
-        }
+    #[inline(never)]
+    fn end_reservations_and_unlock(mut self, is_lost: impl FnMut(&Reservation) -> bool) {
+        let losers = self.end_reservations(is_lost);
+        drop(self);
+        losers.iter().for_each(|loser| loser.wake());
+    }
+
+    #[cold]
+    fn end_reservations_now(&mut self, is_lost: impl FnMut(&Reservation) -> bool) {
+        self.end_reservations(is_lost).iter().for_each(|loser| loser.wake());
+    }
+
+    /// Gives the holders, which the caller must wake.
+    fn end_reservations(
+        &mut self,
+        mut is_lost: impl FnMut(&Reservation) -> bool,
+    ) -> Vec<Arc<dyn ReservationHolder>> {
+        let losers = self.reservations().extract_if(.., |held| is_lost(held)).map(|lost| lost.holder);
+        losers.inspect(|loser| loser.lose_reservation()).collect()
     }
 
     /// Copies `len` bytes of this granule, and ends the reservations on those of its lines that have changed.
@@ -182,7 +212,7 @@ impl GranuleLock {
         let (start, end) = (from.addr(), from.addr() + len);
         // SAFETY: the caller vouches for the ranges.
         unsafe { space.copy(to, from, len) }?;
-        self.end_reservations(|held| {
+        self.end_reservations_now(|held| {
             let (first, last) = (start.max(held.line), end.min(held.line + LINE_SIZE));
             let Some(contents) = held.contents.as_ref().filter(|_| first < last) else { return false };
             // The bytes that the reader got count, even if the host has restored them since.
@@ -206,21 +236,26 @@ impl GranuleLock {
     pub(crate) fn reserve(
         &mut self,
         line: usize,
-        holder: &Arc<dyn ReservationHolder>,
+        holder: Arc<dyn ReservationHolder>,
         contents: Option<&Line>,
     ) {
         if contents.is_some() {
-            self.end_reservations(|held| held.line == line && held.contents.as_ref() != contents);
+            self.end_reservations_now(|held| held.line == line && held.contents.as_ref() != contents);
             self.stripe.has_contents.store(true, Ordering::Relaxed);
         }
         holder.is_reserved().store(true, Ordering::Relaxed);
-        self.reservations().push(Reservation { line, holder: holder.clone(), contents: contents.copied() });
+        self.reservations().push(Reservation { line, holder, contents: contents.copied() });
     }
 
-    /// Ends `holder`'s reservation in this granule without an event, and says whether it had one.
-    pub(crate) fn release_reservation(&mut self, holder: &Arc<dyn ReservationHolder>) -> bool {
-        self.reservations().retain(|held| !Arc::ptr_eq(&held.holder, holder));
-        holder.is_reserved().swap(false, Ordering::Relaxed)
+    /// Ends `holder`'s reservation in this granule without an event. If it had one, gives back the reference that
+    /// [`Self::reserve`] took.
+    pub(crate) fn release_reservation(
+        &mut self,
+        holder: &Arc<dyn ReservationHolder>,
+    ) -> Option<Arc<dyn ReservationHolder>> {
+        let place = self.reservations().iter().position(|held| Arc::ptr_eq(&held.holder, holder))?;
+        holder.is_reserved().store(false, Ordering::Relaxed);
+        Some(self.reservations().remove(place).holder)
     }
 }
 
@@ -228,109 +263,6 @@ impl Drop for GranuleLock {
     #[inline]
     fn drop(&mut self) {
         self.stripe.sequence.store(self.unlocked, Ordering::Release);
-    }
-}
-
-/// Moves `len` bytes, which is not 0, if that takes no waiting and they lie in at most two granules, or
-/// with a guarded copy in one. `remote` is the side in main storage. If this gives `false`, some bytes may
-/// have moved, and the caller must do the whole transfer.
-///
-/// # Safety
-/// The ranges do not overlap. Both are ordinary memory, or else `guarded_copy` can take them.
-#[inline(always)]
-pub(crate) unsafe fn try_fast_transfer(
-    direction: Direction,
-    local: *mut u8,
-    remote: *mut u8,
-    len: usize,
-    guarded_copy: Option<GuardedCopy>,
-) -> bool {
-    if remote.addr() % GRANULE + len > GRANULE {
-        let is_short_and_ordinary = len <= GRANULE && guarded_copy.is_none();
-        // SAFETY: the caller vouches for the ranges.
-        return is_short_and_ordinary && unsafe { try_fast_transfer_across(direction, local, remote, len) };
-    }
-    let stripe = Stripe::of(remote.addr());
-    if let Some(copy) = guarded_copy {
-        // SAFETY: the caller vouches for the ranges.
-        let copy = |to, from| unsafe { copy(to, from, len) }.is_ok();
-        if direction == Direction::Get {
-            return stripe.read_optimistically_if_unreserved(|| copy(local, remote)) == Some(true);
-        }
-        let Some(mut granule) = stripe.try_lock(WRITING) else { return false };
-        let stored = copy(remote, local);
-        if stored {
-            granule.stored(remote.addr(), len);
-        }
-        // Such memory is a C host's, which reads it without looking at the sequence number.
-        fence(Ordering::SeqCst);
-        return stored;
-    }
-    if direction == Direction::Get {
-        // SAFETY: the caller vouches for the ranges.
-        return stripe
-            .read_optimistically(
-                #[inline(always)]
-                || unsafe { copy_nonoverlapping(local, remote, len) },
-            )
-            .is_some();
-    }
-    let Some(mut granule) = stripe.try_lock(WRITING) else { return false };
-    // SAFETY: as above.
-    unsafe { copy_nonoverlapping(remote, local, len) };
-    granule.stored(remote.addr(), len);
-    true
-}
-
-/// [`try_fast_transfer`] over the boundary of two granules, as most large transfers are, in one copy.
-///
-/// # Safety
-/// As for [`try_fast_transfer`].
-#[inline(never)]
-unsafe fn try_fast_transfer_across(
-    direction: Direction,
-    local: *mut u8,
-    remote: *mut u8,
-    len: usize,
-) -> bool {
-    let (first, second) = (Stripe::of(remote.addr()), Stripe::of(remote.addr() + len - 1));
-    if direction == Direction::Get {
-        // SAFETY: the caller vouches for the ranges.
-        let copy = || unsafe { local.copy_from_nonoverlapping(remote, len) };
-        return first.read_optimistically(|| second.read_optimistically(copy)).flatten().is_some();
-    }
-    let Some(mut first) = first.try_lock(WRITING) else { return false };
-    let Some(mut second) = second.try_lock(WRITING) else { return false };
-    // SAFETY: as above.
-    unsafe { remote.copy_from_nonoverlapping(local, len) };
-    first.stored(remote.addr(), len);
-    second.stored(remote.addr(), len);
-    true
-}
-
-/// Short copies go by quadwords. That saves a call, and the host can forward the SPU's latest stores to
-/// loads of their own width, where the wider loads of `memcpy` would stall.
-///
-/// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
-#[inline(always)]
-unsafe fn copy_nonoverlapping(to: *mut u8, from: *const u8, len: usize) {
-    let quadwords = |first: usize, count: usize| {
-        // SAFETY: every call below stays within `len` bytes.
-        unsafe { to.add(first).copy_from_nonoverlapping(from.add(first), 16 * count) }
-    };
-    // Each arm copies from both ends, and the halves may meet or cross.
-    let both_ends = |count: usize| {
-        quadwords(0, count);
-        quadwords(len - 16 * count, count);
-    };
-    match len {
-        65..=128 => both_ends(4),
-        16..=32 => both_ends(1),
-        33..=64 => both_ends(2),
-        129..=256 => both_ends(8),
-        // SAFETY: the caller's promise.
-        _ => unsafe { to.copy_from_nonoverlapping(from, len) },
     }
 }
 
@@ -401,7 +333,7 @@ pub(crate) unsafe fn write(
 ) -> Result<(), Inaccessible> {
     for (offset, len) in pieces(remote.addr(), len) {
         let to = remote.wrapping_add(offset);
-        let mut granule = GranuleLock::for_writing(to.addr());
+        let granule = GranuleLock::for_writing(to.addr());
         // SAFETY: the piece lies within the caller's ranges.
         unsafe { space.copy(to, from.wrapping_add(offset), len) }?;
         granule.stored(to.addr(), len);

@@ -8,6 +8,8 @@ use spe_abi::calls::memory::Protection;
 use spe_isa::mfc::{Direction, DmaError};
 use spe_isa::{Ea, LS_SIZE, LsAddr, problem_state};
 
+use super::coherence::fast;
+use super::coherence::kept::KeptLocks;
 use super::file::BeyondFile;
 use super::heap::Heap;
 use super::{AddressSpace, Block, GuardedCopy, Inaccessible, coherence};
@@ -242,9 +244,10 @@ impl Region {
     }
 }
 
-/// A [`Region`] of writable main storage, flattened for [`Mmu::try_fast_transfer`]. Its bytes lie at `host`, and
+/// A [`Region`] of writable main storage, flattened for [`Self::try_transfer`]. Its bytes lie at `host`, and
 /// must be copied with `guarded_copy` if there is one.
-struct Window {
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
     start: u64,
     len: u64,
     host: *mut u8,
@@ -256,11 +259,56 @@ unsafe impl Send for Window {}
 // SAFETY: as above.
 unsafe impl Sync for Window {}
 
+impl Window {
+    /// Whether its memory is our own, so that no access to it can fail.
+    #[inline(always)]
+    pub(crate) fn is_ordinary(&self) -> bool {
+        self.guarded_copy.is_none()
+    }
+
+    /// Has the host's cache fetch the line at `ea`, if that lies in the window. No program can tell.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, ea: Ea) {
+        let offset = ea.0.wrapping_sub(self.start);
+        if offset < self.len {
+            prefetch_line(self.host.wrapping_add(offset as usize));
+        }
+    }
+
+    /// [`Mmu::transfer`] in the usual case: bytes that lie in the window and that no other thread is writing. It
+    /// never waits for another SPE. If it gives `false`, the whole transfer is still to be done.
+    ///
+    /// # Safety
+    /// As for [`Mmu::transfer`]; `local` lies in a local store; and the window's MMU has not changed.
+    #[inline(always)]
+    pub(crate) unsafe fn try_transfer(
+        &self,
+        direction: Direction,
+        local: *mut u8,
+        ea: Ea,
+        len: u32,
+        kept: &mut KeptLocks,
+    ) -> bool {
+        let offset = ea.0.wrapping_sub(self.start);
+        if offset >= self.len || u64::from(len).wrapping_sub(1) >= self.len - offset {
+            return false;
+        }
+        let (remote, len) = (self.host.wrapping_add(offset as usize), len as usize);
+        // SAFETY: the bytes lie in the window, whose region keeps them alive and is no local store.
+        unsafe {
+            match self.guarded_copy {
+                None => fast::try_fast_transfer(direction, local, remote, len, kept),
+                Some(copy) => fast::try_guarded_transfer(direction, local, remote, len, copy),
+            }
+        }
+    }
+}
+
 /// One thread's translation of effective addresses. Its TLB holds the last few regions, and keeps them alive.
 pub(crate) struct Mmu {
     memory: Arc<Memory>,
     regions: Vec<Region>,
-    /// Those of `regions` that [`Self::try_fast_transfer`] can use.
+    /// Those of `regions` that are writable main storage.
     windows: Vec<Window>,
     generation: u32,
 }
@@ -316,46 +364,11 @@ impl Mmu {
         &self.memory.is_polled
     }
 
-    /// The window that holds `ea`, and the offset in it. It may be out of date.
+    /// The window that holds `ea`, if the TLB has it.
     #[inline(always)]
-    fn window(&self, ea: Ea) -> Option<(&Window, u64)> {
-        let mut windows = self.windows.iter().map(|window| (window, ea.0.wrapping_sub(window.start)));
-        windows.find(|&(window, offset)| offset < window.len)
-    }
-
-    /// Has the host's cache fetch the line at each of `addresses`, as far as they lie in the same memory as
-    /// `near`. It changes nothing that a program can see.
-    #[inline(always)]
-    pub(crate) fn prefetch(&self, near: Ea, addresses: impl Iterator<Item = Ea>) {
-        let Some((window, _)) = self.window(near) else { return };
-        for offset in
-            addresses.map(|ea| ea.0.wrapping_sub(window.start)).filter(|&offset| offset < window.len)
-        {
-            prefetch_line(window.host.wrapping_add(offset as usize));
-        }
-    }
-
-    /// [`Self::transfer`] in the usual case: main storage that is in the TLB and that no other thread is
-    /// writing. It never waits for another SPE. If it gives `false`, the whole transfer is still to be done.
-    ///
-    /// # Safety
-    /// As for [`Self::transfer`]; and `local` lies in a local store.
-    #[inline(always)]
-    pub(crate) unsafe fn try_fast_transfer(
-        &self,
-        direction: Direction,
-        local: *mut u8,
-        ea: Ea,
-        len: usize,
-    ) -> bool {
-        let Some((window, offset)) = self.window(ea) else { return false };
-        (1..=window.len - offset).contains(&(len as u64))
-            && GENERATION.load(Ordering::Acquire) == self.generation
-            // SAFETY: the bytes lie in the window, whose region keeps them alive and is no local store.
-            && unsafe {
-                let remote = window.host.wrapping_add(offset as usize);
-                coherence::try_fast_transfer(direction, local, remote, len, window.guarded_copy)
-            }
+    pub(crate) fn window(&self, ea: Ea) -> Option<&Window> {
+        let found = self.windows.iter().find(|window| ea.0.wrapping_sub(window.start) < window.len);
+        found.filter(|_| GENERATION.load(Ordering::Acquire) == self.generation)
     }
 
     /// Moves `len` bytes between `local` and `ea`. After an error, those before the bad address have moved.

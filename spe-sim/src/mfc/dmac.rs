@@ -3,19 +3,32 @@
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
-use spe_isa::mfc::{Direction, DmaError};
+use spe_isa::mfc::{Direction, DmaCommand, DmaError, MAX_SIZE};
 use spe_isa::{Ea, LS_SIZE, LsAddr};
 
+use super::ListCursor;
 use crate::cpu::local_store::LocalStore;
+use crate::memory::coherence::kept::KeptLocks;
 use crate::memory::coherence::{self, GranuleLock, ReservationHolder};
-use crate::memory::map::Mmu;
+use crate::memory::map::{Mmu, Window};
 use crate::memory::{LINE_SIZE, Line};
+
+/// How many elements ahead a list prefetches.
+const PREFETCH_DISTANCE: u32 = 16;
 
 /// The line that `getllar` last read.
 struct Reserved {
     ea: Ea,
     host: usize,
     contents: Line,
+}
+
+/// What `getllar` found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LineRead {
+    /// The line that was reserved already, so that nothing has stored to it.
+    Unchanged,
+    New,
 }
 
 /// The part of an MFC that touches memory.
@@ -25,11 +38,14 @@ pub(crate) struct Dmac {
     holder: Arc<dyn ReservationHolder>,
     /// The reservation is still held only while `holder` says so.
     reserved: Option<Reserved>,
+    /// The reference to `holder` from the last reservation. Using it again saves two atomic operations.
+    spare_holder: Option<Arc<dyn ReservationHolder>>,
+    pub(crate) kept_locks: KeptLocks,
 }
 
 impl Dmac {
     pub(crate) fn new(ls: Arc<LocalStore>, mmu: Mmu, holder: Arc<dyn ReservationHolder>) -> Dmac {
-        Dmac { ls, mmu, holder, reserved: None }
+        Dmac { ls, mmu, kept_locks: KeptLocks::new(&holder), holder, reserved: None, spare_holder: None }
     }
 
     #[inline(always)]
@@ -63,18 +79,100 @@ impl Dmac {
         }
     }
 
-    /// [`Self::transfer`], if [`Mmu::try_fast_transfer`] can do it and local store does not wrap.
+    /// [`Self::transfer`], if [`Window::try_transfer`] can do it and local store does not wrap.
     #[inline(always)]
-    pub(super) fn try_fast_transfer(&self, direction: Direction, ls: LsAddr, ea: Ea, size: u32) -> bool {
+    pub(super) fn try_fast_transfer(&mut self, direction: Direction, ls: LsAddr, ea: Ea, size: u32) -> bool {
         let LsAddr(start) = ls.wrapped();
         let local = self.ls.as_ptr().wrapping_add(start as usize);
+        let Some(window) = self.mmu.window(ea) else { return false };
         // SAFETY: `size` bytes remain in local store.
         let is_done = size <= LS_SIZE - start
-            && unsafe { self.mmu.try_fast_transfer(direction, local, ea, size as usize) };
+            && unsafe { window.try_transfer(direction, local, ea, size, &mut self.kept_locks) };
         if is_done && direction == Direction::Get {
             self.ls.note_write(start, size as usize);
         }
         is_done
+    }
+
+    /// Runs elements of `list` from `cursor`, for as long as they lie in the window of `near` and none fails,
+    /// stalls or waits. Gives the bytes moved.
+    pub(super) fn run_plain_elements(
+        &mut self,
+        list: &DmaCommand,
+        direction: Direction,
+        near: Ea,
+        cursor: &mut ListCursor,
+    ) -> u32 {
+        let Some(&window) = self.mmu.window(near) else { return 0 };
+        let first = cursor.ls.wrapped().0;
+        // The loop is made for each case that matters, since it has only a few instructions for an element.
+        // SAFETY: the window is the MMU's, which nothing here changes.
+        let (moved, span) = unsafe {
+            match (direction, window.is_ordinary()) {
+                (Direction::Get, true) => self.run_elements_in(window, list, Direction::Get, cursor),
+                (Direction::Put, true) => self.run_elements_in(window, list, Direction::Put, cursor),
+                (_, false) => self.run_elements_in(window, list, direction, cursor),
+            }
+        };
+        if direction == Direction::Get && span != 0 {
+            self.ls.note_write(first, span as usize);
+        }
+        moved
+    }
+
+    /// The loop of [`Self::run_plain_elements`]. Gives the bytes moved, and those passed in local store.
+    ///
+    /// # Safety
+    /// `window` is one of the MMU's.
+    #[inline(always)]
+    unsafe fn run_elements_in(
+        &mut self,
+        window: Window,
+        list: &DmaCommand,
+        direction: Direction,
+        cursor: &mut ListCursor,
+    ) -> (u32, u32) {
+        let (store, count, high) = (self.ls.as_ptr(), list.size / 8, list.ea.0 & !0xFFFF_FFFF);
+        let (first, table) = (cursor.ls.wrapped().0, list.ea.0 as u32);
+        let (mut index, mut ls, mut unused) = (cursor.index, first, 0);
+        let element_at = |index: u32| {
+            let place = table.wrapping_add(8 * index) & (LS_SIZE - 8);
+            // SAFETY: the mask keeps the element aligned and inside local store.
+            u64::from_be(unsafe { store.add(place as usize).cast::<u64>().read_volatile() })
+        };
+        let prefetch = |index: u32| window.prefetch(Ea(high | element_at(index) & 0xFFFF_FFFF));
+        // The host overlaps the cache misses of small elements by itself, unless it has to take locks.
+        let prefetches =
+            element_at(index) >> 32 > 32 || direction == Direction::Put && self.kept_locks.is_empty();
+        if prefetches {
+            (index..count.min(index + PREFETCH_DISTANCE)).for_each(prefetch);
+        }
+        while index < count && first.is_multiple_of(16) {
+            if prefetches && index + PREFETCH_DISTANCE < count {
+                prefetch(index + PREFETCH_DISTANCE);
+            }
+            let element = element_at(index);
+            // A stall flag makes the size too large.
+            let (size, low) = ((element >> 32) as u32, element as u32);
+            let (start, span) = if (size | low).is_multiple_of(16) && size <= MAX_SIZE {
+                (ls, size)
+            } else if matches!(size, 1 | 2 | 4 | 8) && low & (size - 1) == 0 {
+                (ls + low % 16, 16)
+            } else {
+                break;
+            };
+            if ls + span > LS_SIZE || low.checked_add(size).is_none() {
+                break;
+            }
+            let (local, ea) = (store.wrapping_add(start as usize), Ea(high | u64::from(low)));
+            // SAFETY: the bytes lie in local store, and the caller vouches for the window.
+            if !unsafe { window.try_transfer(direction, local, ea, size, &mut self.kept_locks) } {
+                break;
+            }
+            (index, ls, unused) = (index + 1, ls + span, unused + span - size);
+        }
+        *cursor = ListCursor { index, ls: cursor.ls.offset(ls - first) };
+        (ls - first - unused, ls - first)
     }
 
     pub(crate) fn zero(&mut self, ea: Ea, size: u32) -> Result<(), DmaError> {
@@ -82,7 +180,7 @@ impl Dmac {
     }
 
     /// `getllar`.
-    pub(crate) fn get_line(&mut self, ls: LsAddr, ea: Ea) -> Result<(), DmaError> {
+    pub(super) fn get_line(&mut self, ls: LsAddr, ea: Ea) -> Result<LineRead, DmaError> {
         let unchanged = self.reserved.as_ref().is_some_and(|held| held.ea == ea) && self.check_reservation();
         if !unchanged {
             self.release_reservation();
@@ -94,7 +192,7 @@ impl Dmac {
                 taken.host = line.addr();
                 granule.reserve(
                     taken.host,
-                    &self.holder,
+                    self.spare_holder.take().unwrap_or_else(|| self.holder.clone()),
                     space.has_untracked_writers().then_some(&taken.contents),
                 );
                 Ok(false)
@@ -104,7 +202,7 @@ impl Dmac {
         if let Some(held) = &self.reserved {
             self.ls.write(ls.0, &held.contents);
         }
-        Ok(())
+        Ok(if unchanged { LineRead::Unchanged } else { LineRead::New })
     }
 
     /// Whether local store holds a copy of the reserved line at `ls`.
@@ -122,9 +220,11 @@ impl Dmac {
         self.ls.read(ls.0, &mut new);
         let stored = self.mmu.with_line(Direction::Put, ea, |space, line| {
             let mut granule = GranuleLock::for_writing(line.addr());
-            if line.addr() != held.host || !granule.release_reservation(&self.holder) {
+            if line.addr() != held.host {
                 return Ok(false);
             }
+            let Some(holder) = granule.release_reservation(&self.holder) else { return Ok(false) };
+            self.spare_holder = Some(holder);
             // SAFETY: `with_line` gives a whole line of this space.
             let stored = unsafe { space.replace_line(line, &held.contents, &new) }?;
             if stored {
@@ -135,8 +235,10 @@ impl Dmac {
             Ok(stored)
         });
         self.release_reservation();
-        // As in `coherence::write`.
-        fence(Ordering::SeqCst);
+        if !self.mmu.window(ea).is_some_and(Window::is_ordinary) {
+            // As in `coherence::write`.
+            fence(Ordering::SeqCst);
+        }
         stored
     }
 
@@ -168,9 +270,10 @@ impl Dmac {
         let same = read.is_ok() && now == held.contents;
         if !same {
             let mut granule = GranuleLock::for_reading(held.host);
-            if granule.release_reservation(&self.holder) {
+            if granule.release_reservation(&self.holder).is_some() {
                 self.holder.lose_reservation();
                 granule.found_changed(held.host, &held.contents);
+                self.holder.wake();
             }
             self.reserved = None;
         }
@@ -181,20 +284,22 @@ impl Dmac {
     pub(super) fn lose_reservation(&mut self) {
         if self.release_reservation() {
             self.holder.lose_reservation();
+            self.holder.wake();
         }
     }
 
     /// Ends the reservation without an event, and says whether it was still held.
     pub(crate) fn release_reservation(&mut self) -> bool {
-        self.reserved.take().is_some_and(|held| {
-            self.holder.is_reserved().load(Ordering::Acquire)
-                && GranuleLock::for_reading(held.host).release_reservation(&self.holder)
-        })
+        let host = self.reservation().and(self.reserved.as_ref()).map(|held| held.host);
+        self.reserved = None;
+        let released = host.and_then(|host| GranuleLock::for_reading(host).release_reservation(&self.holder));
+        released.map(|holder| self.spare_holder = Some(holder)).is_some()
     }
 }
 
 impl Drop for Dmac {
     fn drop(&mut self) {
+        self.kept_locks.release();
         self.release_reservation();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use spe_isa::mfc::{CommandKind, Direction, DmaCommand, DmaError, MAX_SIZE, check_transfer};
+use spe_isa::mfc::{CommandKind, Direction, DmaCommand, DmaError, check_transfer};
 use spe_isa::{Ea, LsAddr};
 
 use super::{Entry, ListCursor, Mfc, MfcContext};
@@ -19,7 +19,7 @@ const PREFETCHED: u32 = 16;
 /// Values of `MFC_RdAtomicStat`.
 const PUTLLC_FAILED: u32 = 1;
 const PUTLLUC_DONE: u32 = 2;
-const GETLLAR_DONE: u32 = 4;
+pub(crate) const GETLLAR_DONE: u32 = 4;
 
 pub(super) enum Progress {
     Finished,
@@ -50,7 +50,7 @@ impl Mfc {
     }
 
     /// Gives the addresses and size of what moved.
-    fn run_single(
+    pub(super) fn run_single(
         &mut self,
         context: &impl MfcContext,
         kind: CommandKind,
@@ -71,8 +71,8 @@ impl Mfc {
                 return Ok(None);
             }
             CommandKind::GetLine => {
-                self.dmac.get_line(line_ls, line_ea)?;
-                self.spin.record_poll();
+                let read = self.dmac.get_line(line_ls, line_ea)?;
+                self.spin.record_line_poll(read);
                 self.atomic_status = Some(GETLLAR_DONE);
                 return Ok(line);
             }
@@ -117,7 +117,7 @@ impl Mfc {
         let reports_elements = context.needs_elements(&command);
         loop {
             if !reports_elements {
-                entry.cursor = self.run_plain_elements(&command, direction, entry.cursor);
+                self.run_plain_elements(&command, direction, &mut entry.cursor);
             }
             let ListCursor { index, ls: next_ls } = entry.cursor;
             if index == count {
@@ -146,37 +146,32 @@ impl Mfc {
         }
     }
 
-    /// The fast case within a list: runs elements of whole quadwords for as long as none fails, stalls or waits.
+    /// The fast case within a list: runs elements for as long as none fails, stalls or waits.
     #[inline(never)]
-    fn run_plain_elements(
+    pub(super) fn run_plain_elements(
         &mut self,
-        command: &DmaCommand,
+        list: &DmaCommand,
         direction: Direction,
-        first: ListCursor,
-    ) -> ListCursor {
-        let (ListCursor { mut index, mut ls }, count, store) = (first, command.size / 8, self.dmac.ls());
-        while index < count {
-            let (size, ea) = list_element(store, command, index);
-            self.prefetch(command, index, ea);
-            let is_plain = size <= MAX_SIZE
-                && (ls.0 | ea.0 as u32 | size).is_multiple_of(16)
-                && (ea.0 as u32).checked_add(size).is_some();
-            if !is_plain || !self.dmac.try_fast_transfer(direction, ls, ea, size) {
-                break;
+        cursor: &mut ListCursor,
+    ) {
+        while cursor.index < list.size / 8 {
+            let (_, ea) = list_element(self.dmac.ls(), list, cursor.index);
+            match self.dmac.run_plain_elements(list, direction, ea, cursor) {
+                0 => return,
+                moved => self.bytes_moved += u64::from(moved),
             }
-            (index, ls) = (index + 1, ls.offset(size));
         }
-        self.bytes_moved += u64::from(ls.0.wrapping_sub(first.ls.0));
-        ListCursor { index, ls }
     }
 
     /// Lists scatter, so without this the host would wait for one cache miss after another. `ea` is the address of
     /// the element at `index`.
     #[inline(always)]
     fn prefetch(&self, list: &DmaCommand, index: u32, ea: Ea) {
-        if index.is_multiple_of(PREFETCHED) {
+        if index.is_multiple_of(PREFETCHED)
+            && let Some(window) = self.dmac.mmu.window(ea)
+        {
             let coming = index..(list.size / 8).min(index + PREFETCHED);
-            self.dmac.mmu.prefetch(ea, coming.map(|index| list_element(self.dmac.ls(), list, index).1));
+            coming.for_each(|index| window.prefetch(list_element(self.dmac.ls(), list, index).1));
         }
     }
 

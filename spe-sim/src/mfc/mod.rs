@@ -2,8 +2,8 @@
 //!
 //! [`Mfc::issue`] checks a command, and queues it unless it can run at once. [`Mfc::run_due`] runs it when its time
 //! and order allow, or [`Mfc::run_next_while_idle`] does if the SPU blocks first. All call `execute`, which moves the
-//! data through the [`Dmac`]. Before all that comes one fast case, [`Mfc::try_fast_transfer`], for a plain transfer
-//! that nothing could delay or observe.
+//! data through the [`Dmac`]. Before all that comes the fast case of `fast.rs`, for a command that
+//! nothing could delay or observe.
 //!
 //! As on the chip, `getllar`, `putllc` and `putlluc` skip the queue, and a host's proxy commands have a way of
 //! their own, in `spe/problem_state.rs`, to a [`Dmac`].
@@ -12,8 +12,9 @@ mod context;
 pub(crate) mod deadline;
 pub(crate) mod dmac;
 mod execute;
+mod fast;
 pub(crate) mod perturbation;
-mod spin;
+pub(crate) mod spin;
 pub(crate) mod spurious;
 mod status;
 
@@ -22,12 +23,12 @@ use std::sync::atomic::Ordering;
 use spe_isa::channel::MFC_CMD;
 use spe_isa::mfc::{
     CommandKind, Direction, DmaCommand, DmaErrorClass, DmaOrder, QUEUE_DEPTH, Queue, Tag, TagRequest,
-    check_transfer,
 };
 use spe_isa::{Ea, LsAddr, event};
 
 pub(crate) use self::context::MfcContext;
 use self::dmac::Dmac;
+pub(crate) use self::execute::GETLLAR_DONE;
 use self::execute::Progress;
 use self::perturbation::Perturbation;
 use self::spin::SpinDetector;
@@ -112,6 +113,8 @@ pub(crate) struct Mfc {
     pub(crate) spin: SpinDetector,
     /// The effective address of the latest command.
     last_ea: Ea,
+    /// How far the fast case got with the list that is being issued.
+    begun_list: Option<ListCursor>,
 }
 
 impl Mfc {
@@ -148,6 +151,7 @@ impl Mfc {
             raised: 0,
             spin: SpinDetector::default(),
             last_ea: Ea(0),
+            begun_list: None,
         }
     }
 
@@ -182,24 +186,6 @@ impl Mfc {
         (QUEUE_DEPTH - self.queue.len()) as u32
     }
 
-    /// The fast case: finishes a plain, valid transfer to or from ordinary memory at once. If this gives
-    /// `false`, the command is still to be issued. The queue must be empty, and no observer attached.
-    #[inline(always)]
-    pub(crate) fn try_fast_transfer(&mut self, spu: &Spu, command: &DmaCommand) -> bool {
-        let &DmaCommand { opcode, ls, ea, size, tag, .. } = command;
-        let Some(direction) = opcode.plain_direction() else { return false };
-        let is_done = (self.is_undisturbed
-            || (self.completion != Completion::Late && self.spares(spu, command)))
-            && tag.is_valid()
-            && check_transfer(ls, ea, size).is_ok()
-            && self.dmac.try_fast_transfer(direction, ls, ea, size);
-        if is_done {
-            self.bytes_moved += u64::from(size);
-            self.count_issue(spu, command);
-        }
-        is_done
-    }
-
     #[inline(always)]
     fn count_issue(&mut self, spu: &Spu, command: &DmaCommand) {
         self.issued += 1;
@@ -208,7 +194,7 @@ impl Mfc {
             && command.opcode.plain_direction() == Some(Direction::Get)
             && command.size <= 128
         {
-            self.spin.record_possible_poll(spu);
+            self.spin.record_possible_polls(spu, 1);
             if !self.dmac.mmu.is_polled().load(Ordering::Relaxed) {
                 self.dmac.mmu.is_polled().store(true, Ordering::Relaxed);
             }
@@ -259,7 +245,7 @@ impl Mfc {
         kind: CommandKind,
         chosen_time: Option<u64>,
     ) {
-        let cursor = ListCursor { index: 0, ls: command.ls };
+        let cursor = self.begun_list.take().unwrap_or(ListCursor { index: 0, ls: command.ls });
         let is_urgent =
             (context.has_clock() || self.perturbation.is_some()) && self.is_urgent(kind, &command);
         let mut entry = Entry {

@@ -15,17 +15,19 @@ use spe_isa::channel::{
     SPU_RD_SIG_NOTIFY_2, SPU_RD_SRR0, SPU_WR_DEC, SPU_WR_EVENT_ACK, SPU_WR_EVENT_MASK, SPU_WR_OUT_INTR_MBOX,
     SPU_WR_OUT_MBOX, SPU_WR_SRR0,
 };
-use spe_isa::mfc::{DmaCommand, Opcode, Tag};
+use spe_isa::mfc::{Direction, DmaCommand, Opcode, Tag};
 use spe_isa::{CYCLES_PER_TICK, Ea, Instruction, LsAddr, TIME_BASE, event};
 
 use super::context::Context;
 use super::events::{Decrementer, Events};
+use super::fast_channels::{FastChannels, polls_since_last_count};
 use super::overlap::Updates;
 use super::reaction::Reaction;
 use super::shared::Shared;
 use super::turn::Turn;
-use crate::cpu::spu::{Bus, PC_MASK, Spu};
+use crate::cpu::spu::{Bus, FAST_WRITES, PC_MASK, Spu};
 use crate::mfc::perturbation::Perturbation;
+use crate::mfc::spin::IdleTest;
 use crate::mfc::spurious::SpuriousFailures;
 use crate::mfc::{Completion, Mfc};
 use crate::observe::event::Event;
@@ -33,9 +35,6 @@ use crate::observe::instrumentation::Instrumentation;
 use crate::observe::trace::BlockTrace;
 use crate::random::Random;
 use crate::sync::lock;
-
-/// After this many `rchcnt`s and no other channel instruction, the run loop tests for an idle loop.
-pub(super) const POLLS_BEFORE_IDLE_TEST: u32 = 2048;
 
 /// The events that the MFC's queue raises.
 const QUEUE_EVENTS: u32 =
@@ -48,8 +47,9 @@ pub(crate) struct Channels {
     pub(super) decrementer: Decrementer,
     /// When the time base was 0, if it follows the host's clock.
     epoch: Instant,
-    /// The `rchcnt`s since the last other channel instruction.
-    pub(super) polls: u32,
+    /// Counts the `rchcnt`s since the last other channel instruction.
+    pub(super) count_test: IdleTest<64, 2048>,
+    pub(super) fast: FastChannels,
     /// The instruction count at which the SPU last had to wait in a channel.
     pub(super) blocked_at: Option<u64>,
     pub(super) reaction: Reaction,
@@ -67,7 +67,8 @@ impl Channels {
             events: Events::default(),
             decrementer: Decrementer::default(),
             epoch: Instant::now(),
-            polls: 0,
+            count_test: IdleTest::default(),
+            fast: FastChannels::default(),
             blocked_at: None,
             reaction: Reaction::default(),
         }
@@ -134,8 +135,8 @@ impl Channels {
 
     /// Follows every read or write that took effect, since it may have raised an interrupt.
     #[inline(always)]
-    fn after_access(&mut self, spu: &Spu) {
-        self.polls = 0;
+    pub(super) fn after_access(&mut self, spu: &Spu) {
+        self.count_test.restart();
         if self.mfc.spin.has_spun {
             self.note_spin();
         }
@@ -168,7 +169,7 @@ impl Channels {
 
     /// The command that writing `word` to `MFC_Cmd` issues.
     #[inline(always)]
-    fn command(&self, spu: &Spu, word: u32) -> DmaCommand {
+    pub(super) fn command(&self, spu: &Spu, word: u32) -> DmaCommand {
         let [ls, high, low, size, tag] = spu.mfc_parameters;
         let ea = Ea(u64::from(high) << 32 | u64::from(low));
         let mut command = DmaCommand::new(Opcode(word as u16), LsAddr(ls), ea, size, Tag(tag));
@@ -219,7 +220,7 @@ fn new_mfc(shared: &Arc<Shared>) -> Mfc {
 
 /// `MFC_EAH` is optional, so a command that does not write it gets 0. The other parameters keep their values.
 #[inline(always)]
-fn clear_high_address(spu: &mut Spu) {
+pub(super) fn clear_high_address(spu: &mut Spu) {
     spu.mfc_parameters[usize::from(MFC_EAH - MFC_LSA)] = 0;
 }
 
@@ -229,26 +230,24 @@ impl Bus for Channels {
         if !self.mfc.queue.is_empty() || self.context.is_observed() {
             return None;
         }
-        let mut read = 0;
-        match channel {
-            MFC_CMD => {
-                if !self.mfc.try_fast_transfer(spu, &self.command(spu, written)) {
-                    return None;
-                }
-                clear_high_address(spu);
-            }
-            // Only compiled code comes here for these, to save the full call. `has_fast_case` lists them.
-            MFC_WR_TAG_MASK => self.mfc.set_tag_mask(written),
-            MFC_WR_TAG_UPDATE => self.mfc.request_tag_status(written),
-            MFC_RD_TAG_STAT => read = self.mfc.tag_status.take()?,
-            SPU_RD_MACH_STAT => read = spu.interrupts_enabled.into(),
-            _ => return None,
+        match (channel, Opcode(written as u16).plain_direction()) {
+            (MFC_CMD, Some(Direction::Get)) => self.try_fast_get(spu, written),
+            (MFC_CMD, Some(Direction::Put)) => self.try_fast_put(spu, written),
+            (MFC_CMD, None) => self.try_fast_command(spu, written),
+            _ => self.try_fast_access(spu, channel, written),
         }
-        self.after_access(spu);
-        Some(read)
     }
 
     fn read(&mut self, spu: &mut Spu, channel: u8) -> Option<u32> {
+        if !self.context.is_observed() {
+            // This is the interpreter's way into the fast case. Compiled code has tried it already.
+            if !FAST_WRITES.contains(&channel)
+                && let Some(value) = self.try_fast(spu, channel, 0)
+            {
+                return Some(value);
+            }
+            self.leave_fast_case(spu);
+        }
         self.run_due_commands(spu);
         let value = match channel {
             SPU_RD_EVENT_STAT => {
@@ -262,10 +261,7 @@ impl Bus for Channels {
                 self.note_interaction(spu);
                 word
             }
-            SPU_RD_DEC => {
-                self.mfc.spin.record_possible_poll(spu);
-                self.decrementer.read(self.ticks(spu))
-            }
+            SPU_RD_DEC => self.read_decrementer(spu),
             SPU_RD_EVENT_MASK => self.events.mask,
             MFC_RD_TAG_MASK => self.mfc.tag_mask,
             SPU_RD_MACH_STAT => spu.interrupts_enabled.into(),
@@ -291,9 +287,11 @@ impl Bus for Channels {
                 spu.mfc_parameters[usize::from(channel - MFC_LSA)] = value;
                 return true;
             }
-            // This is the interpreter's way into the fast case. Compiled code has tried it already.
-            MFC_CMD if self.try_fast(spu, channel, value).is_some() => return true,
-            _ => {}
+            _ if self.context.is_observed() => {}
+            _ if FAST_WRITES.contains(&channel) && self.try_fast(spu, channel, value).is_some() => {
+                return true;
+            }
+            _ => self.leave_fast_case(spu),
         }
         self.run_due_commands(spu);
         let is_full = match channel {
@@ -325,8 +323,9 @@ impl Bus for Channels {
                 let command = self.command(spu, value);
                 clear_high_address(spu);
                 self.mfc.issue(spu, &mut self.context, value, &command);
+                self.note_line_polls();
             }
-            MFC_WR_TAG_MASK => self.mfc.set_tag_mask(value),
+            MFC_WR_TAG_MASK => self.set_tag_mask(spu, value),
             MFC_WR_TAG_UPDATE => self.mfc.request_tag_status(value),
             MFC_WR_LIST_STALL_ACK => {
                 self.keep_pace(spu);
@@ -343,15 +342,18 @@ impl Bus for Channels {
     }
 
     fn count(&mut self, spu: &mut Spu, channel: u8) -> u32 {
+        self.mfc.dmac.kept_locks.release();
+        self.close_tag_wait(spu);
         self.run_due_commands(spu);
-        self.polls += 1;
-        if self.polls >= POLLS_BEFORE_IDLE_TEST {
+        let polls = polls_since_last_count(spu, channel);
+        self.count_test.add(polls);
+        if self.is_idle_test_due() {
             self.context.shared.request_exit();
         }
         self.keep_pace(spu);
-        let count = self.available(spu, channel);
+        let count = self.count_and_lease(spu, channel);
         if count == 0 {
-            self.mfc.spin.record_possible_poll(spu);
+            self.mfc.spin.record_possible_polls(spu, polls);
             self.reaction.note_poll(&self.context.shared, spu);
             if self.mfc.spin.has_spun {
                 self.note_spin();

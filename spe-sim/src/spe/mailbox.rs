@@ -79,11 +79,17 @@ pub(super) struct Mail {
 pub(super) struct Mailboxes {
     pub(super) mail: Mutex<Mail>,
     /// The counts of [`COUNTED`], four bits each, so that polling takes no lock.
-    counts: AtomicU32,
+    pub(super) counts: AtomicU32,
 }
 
 const COUNTED: [u8; 5] =
     [SPU_RD_IN_MBOX, SPU_WR_OUT_MBOX, SPU_WR_OUT_INTR_MBOX, SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2];
+
+/// The count of `channel` in a value of [`Mailboxes::counts`].
+#[inline]
+pub(super) fn count_in(counts: u32, channel: u8) -> u32 {
+    COUNTED.iter().position(|&counted| counted == channel).map_or(0, |place| counts >> (4 * place) & 15)
+}
 
 impl Mail {
     fn counts(&self) -> u32 {
@@ -105,8 +111,7 @@ impl Shared {
     /// What `rchcnt` gives for a mailbox or signal channel.
     #[inline]
     pub(super) fn count(&self, channel: u8) -> u32 {
-        let place = COUNTED.iter().position(|&counted| counted == channel);
-        place.map_or(0, |place| self.mailboxes.counts.load(Acquire) >> (4 * place) & 15)
+        count_in(self.mailboxes.counts.load(Acquire), channel)
     }
 
     /// Changes the mail, and wakes whoever waits. `change` gives `None` if it has changed nothing.

@@ -7,7 +7,6 @@ use spe_isa::problem_state::status;
 use spe_isa::{CYCLES_PER_TICK, LsAddr};
 
 use super::Spe;
-use super::channels::POLLS_BEFORE_IDLE_TEST;
 use super::environment::ThreadRole;
 use super::personality::Personality;
 use super::shared::{Activity, Change, Shared};
@@ -84,6 +83,7 @@ impl Spe {
         let personality = self.personality.clone();
         self.channels.begin_turn(&self.spu);
         self.channels.mfc.check_at = 0;
+        self.channels.fast.knows_tag_mask = false;
         loop {
             // Cleared first, so that whatever sets it from now on is seen here or ends the next slice.
             shared.exit_request.swap(false, Ordering::SeqCst);
@@ -114,6 +114,7 @@ impl Spe {
         let limit = limit.min(turn_limit).min(self.next_deadline());
         let Spe { spu, channels, executor, .. } = self;
         let exit = executor.run(spu, &shared.ls, channels, limit);
+        channels.leave_fast_case(spu);
         self.handle_exit(personality, exit)
     }
 
@@ -174,20 +175,20 @@ impl Spe {
             Ok(true) if matches!(exit, Exit::Blocked { .. } | Exit::Limit | Exit::Requested) => return None,
             Ok(_) => {}
         }
-        if matches!(exit, Exit::Blocked { .. } | Exit::Stop { .. })
-            || self.channels.polls >= POLLS_BEFORE_IDLE_TEST
-        {
+        if matches!(exit, Exit::Blocked { .. } | Exit::Stop { .. }) || self.channels.is_idle_test_due() {
             self.before_wait();
         }
         let Spe { spu, channels, executor, .. } = self;
         let previous = spu.pc.wrapping_sub(4) & PC_MASK;
         let fault = |address, kind| Some(Stop::Fault(Box::new(channels.context.fault_at(address, kind))));
         match exit {
-            Exit::Limit | Exit::Requested if channels.polls >= POLLS_BEFORE_IDLE_TEST => {
-                channels.polls = 0;
-                // A budget is the caller's way to end a loop, so under one the loop has to run.
-                let slept = if self.budget_end.is_some() { Ok(()) } else { channels.sleep_if_idle(spu) };
-                slept.err().map(Stop::Deadlock)
+            Exit::Limit | Exit::Requested if channels.is_idle_test_due() => {
+                if self.budget_end.is_some() {
+                    // A budget is the caller's way to end a loop, so under one the loop has to run.
+                    channels.postpone_idle_test();
+                    return None;
+                }
+                channels.sleep_if_idle(spu).err().map(Stop::Deadlock)
             }
             Exit::Limit | Exit::Requested => None,
             Exit::Blocked { channel } => channels.block(spu, channel).err().map(Stop::Deadlock),

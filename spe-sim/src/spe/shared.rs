@@ -203,15 +203,24 @@ impl Shared {
     }
 }
 
+// The methods that seem to call themselves call the inherent ones.
 impl ReservationHolder for Shared {
     fn is_reserved(&self) -> &AtomicBool {
         &self.is_reserved
     }
 
     fn lose_reservation(&self) {
-        self.raise(event::RESERVATION_LOST);
+        self.record_event(event::RESERVATION_LOST);
         // Cleared last, so that an SPE which finds its reservation gone also finds the event.
         self.is_reserved.store(false, Release);
+    }
+
+    fn wake(&self) {
+        self.wake();
+    }
+
+    fn request_exit(&self) {
+        self.request_exit();
     }
 }
 

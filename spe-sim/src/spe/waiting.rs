@@ -1,25 +1,28 @@
 //! What an SPE's thread does while its SPU has nothing to do.
 
-use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use spe_isa::channel::{
-    MFC_CMD, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ, SPU_RD_EVENT_STAT,
+    MFC_CMD, MFC_RD_ATOMIC_STAT, MFC_RD_LIST_STALL_STAT, MFC_RD_TAG_STAT, MFC_WR_MS_SYNC_REQ,
+    SPU_RD_EVENT_STAT,
 };
-use spe_isa::{CYCLES_PER_TICK, Instruction, Op, TIME_BASE, event};
+use spe_isa::{CYCLES_PER_TICK, TIME_BASE, event};
 
 use super::channels::Channels;
+use super::idle_loop;
 use super::shared::Activity;
 use super::turn::CYCLES_PER_TURN;
-use crate::cpu::interp;
-use crate::cpu::spu::{Bus, Spu};
+use crate::cpu::spu::Spu;
 use crate::observe::deadlock::{Awaited, Deadlock, Waiter};
 use crate::observe::event::Event;
-use crate::sync::spin;
+use crate::sync::{is_host_busy, spin, yield_core};
 
 /// How often a line is compared when stores to it cannot be seen.
 const RESERVATION_POLL: Duration = Duration::from_micros(200);
+/// How often such a loop runs when every store that it could wait for should wake it. The first write to its local
+/// store from outside does not.
+const LINE_POLL: Duration = Duration::from_millis(1);
 /// How late an SPE may notice mail that it waits for while its own DMA is under way.
 const CYCLES_PER_STEP: u64 = 200;
 
@@ -35,6 +38,8 @@ enum WaitKind {
     Blocked,
     /// In a loop around `rchcnt`.
     Polling,
+    /// In a loop around `getllar`, which may also load from local store.
+    PollingLine,
 }
 
 impl Channels {
@@ -96,20 +101,54 @@ impl Channels {
         self.mfc.plan_check(spu, &mut self.context);
     }
 
-    /// Called when the program polls a great deal. If the loop provably does nothing until a count
-    /// changes, sleeps until one may have.
+    /// Whether the program has polled so much that [`Self::sleep_if_idle`] is to be called. SPEs that take turns do
+    /// not compete for cores, so they are in no hurry.
+    #[inline]
+    pub(super) fn is_idle_test_due(&self) -> bool {
+        let is_due = self.count_test.is_due() || self.mfc.spin.line_test.is_due();
+        self.count_test.is_overdue() || is_due && !self.context.takes_turns()
+    }
+
+    /// Follows a command that may have been a `getllar`.
+    #[inline(always)]
+    pub(super) fn note_line_polls(&self) {
+        if self.mfc.spin.line_test.is_due() && !self.context.takes_turns() {
+            self.context.shared.request_exit();
+        }
+    }
+
+    pub(super) fn postpone_idle_test(&mut self) {
+        self.count_test.failed();
+        self.mfc.spin.line_test.failed();
+    }
+
+    /// If the SPU is in a loop that provably does nothing until a count or its reserved line changes, sleeps until
+    /// one may have.
     pub(super) fn sleep_if_idle(&mut self, spu: &Spu) -> Result<(), Deadlock> {
         let seen = self.context.shared.version.load(Ordering::SeqCst);
         let idle = self.mfc.next_due().is_none() && !self.must_leave_wait(spu);
-        let Some((channel, awaits_events)) = idle.then(|| IdleLoopDetector::run(self, spu)).flatten() else {
-            std::thread::yield_now();
+        let Some(polled) = idle.then(|| idle_loop::find(self, spu)).flatten() else {
+            if self.count_test.is_overdue() {
+                std::thread::yield_now();
+            }
+            self.postpone_idle_test();
             return Ok(());
         };
-        self.context.emit(spu, || Event::Blocked { channel });
-        let result =
-            self.sleep(spu, seen, if awaits_events { SPU_RD_EVENT_STAT } else { channel }, WaitKind::Polling);
-        self.context.emit(spu, || Event::Unblocked);
-        result
+        self.count_test.passed();
+        self.mfc.spin.line_test.passed();
+        let awaited = |channel| if polled.awaits_events { SPU_RD_EVENT_STAT } else { channel };
+        if self.follows_host_clock() {
+            self.mfc.spin.reset();
+        }
+        match polled.channel.filter(|_| !polled.line) {
+            Some(channel) => {
+                self.context.emit(spu, || Event::Blocked { channel });
+                let result = self.sleep(spu, seen, awaited(channel), WaitKind::Polling);
+                self.context.emit(spu, || Event::Unblocked);
+                result
+            }
+            None => self.sleep(spu, seen, awaited(MFC_RD_ATOMIC_STAT), WaitKind::PollingLine),
+        }
     }
 
     fn must_leave_wait(&mut self, spu: &Spu) -> bool {
@@ -132,6 +171,13 @@ impl Channels {
         self.reaction.note_wait(&self.context.shared, seen);
         let awaits_events = channel == SPU_RD_EVENT_STAT || spu.interrupts_enabled;
         let mut timeout = (awaits_events && self.must_poll_reservation()).then_some(RESERVATION_POLL);
+        // Stores by a C host and writes to local store wake no one, so the loop itself has to look for them.
+        let must_look = kind == WaitKind::PollingLine
+            && (self.context.shared.environment.memory.has_untracked_writers()
+                || self.context.shared.ls.sharing().is_shared());
+        if kind == WaitKind::PollingLine {
+            timeout = Some(if must_look { RESERVATION_POLL } else { LINE_POLL });
+        }
         if let Some(tick) = self.decrementer_deadline().filter(|_| awaits_events) {
             if !self.follows_host_clock() {
                 self.context.step_towards(spu, seen, tick * CYCLES_PER_TICK, CYCLES_PER_TURN);
@@ -142,11 +188,15 @@ impl Channels {
         }
         let deadline = timeout.map(|timeout| Instant::now() + timeout);
         let shared = &self.context.shared;
+        if must_look && !is_host_busy() {
+            yield_core();
+            return Ok(());
+        }
         let changed = || (shared.version.load(Ordering::Relaxed) != seen).then_some(());
         if !self.context.takes_turns() && spin(changed).is_some() {
             return Ok(());
         }
-        let polling = kind == WaitKind::Polling;
+        let polling = kind != WaitKind::Blocked;
         let waiter = Waiter {
             spe: shared.id,
             site: self.context.site(spu.pc),
@@ -171,58 +221,5 @@ impl Channels {
             }
             _ => Awaited::Channel { channel },
         }
-    }
-}
-
-/// Runs a copy of the SPU for one round of its loop. If that touches no memory, uses channels only to
-/// count, and ends in the state in which it began, it will repeat until a count changes.
-struct IdleLoopDetector<'a> {
-    channels: &'a mut Channels,
-    start: &'a Spu,
-    /// The channel last counted, and whether the event channel was.
-    polled: Option<(u8, bool)>,
-    repeats: bool,
-    no_exit_request: AtomicBool,
-}
-
-impl IdleLoopDetector<'_> {
-    const LONGEST_LOOP: u64 = 64;
-
-    fn run(channels: &mut Channels, start: &Spu) -> Option<(u8, bool)> {
-        let shared = channels.context.shared.clone();
-        let mut probe =
-            IdleLoopDetector { channels, start, polled: None, repeats: false, no_exit_request: false.into() };
-        interp::run_observed(&mut start.clone(), &shared.ls, &mut probe, start.retired + Self::LONGEST_LOOP);
-        probe.polled.filter(|_| probe.repeats)
-    }
-}
-
-impl Bus for IdleLoopDetector<'_> {
-    fn read(&mut self, _: &mut Spu, _: u8) -> Option<u32> {
-        None
-    }
-
-    fn write(&mut self, _: &mut Spu, _: u8, _: u32) -> bool {
-        false
-    }
-
-    fn count(&mut self, _: &mut Spu, channel: u8) -> u32 {
-        let awaits_events =
-            channel == SPU_RD_EVENT_STAT || self.polled.is_some_and(|(_, awaits_events)| awaits_events);
-        self.polled = Some((channel, awaits_events));
-        self.channels.available(self.start, channel)
-    }
-
-    fn exit_request(&self) -> &AtomicBool {
-        &self.no_exit_request
-    }
-
-    fn observe(&mut self, spu: &Spu, instruction: Instruction) -> ControlFlow<()> {
-        use Op::*;
-        self.repeats = spu.retired != self.start.retired
-            && spu.pc == self.start.pc
-            && *spu == Spu { retired: spu.retired, ..self.start.clone() };
-        let touches_memory = matches!(instruction.op(), Lqd | Lqx | Lqa | Lqr | Stqd | Stqx | Stqa | Stqr);
-        if self.repeats || touches_memory { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }

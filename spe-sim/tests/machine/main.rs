@@ -5,6 +5,7 @@ mod channels;
 mod clocks;
 mod contention;
 mod dma;
+mod hot_loops;
 mod images;
 mod new_code;
 mod observers;

@@ -1,7 +1,8 @@
 //! The options that affect generated code.
 
-use spe_isa::Cpu;
+use spe_isa::{Cpu, Instruction};
 
+use crate::cpu::inline_channels::InlineAccess;
 use crate::observe::instrumentation::Instrumentation;
 
 /// An optimisation that can be switched off. Results never depend on one.
@@ -36,6 +37,8 @@ pub(crate) enum Pass {
     LateStores,
     /// Replaces groups of operations by single host instructions.
     Combine,
+    /// Waits for tags, counts channels and reads the decrementer without a call, where the bus allows that.
+    InlineChannels,
     /// Moves computations into the branches that need them.
     Sink,
     /// Reorders blocks to spill less.
@@ -48,7 +51,7 @@ pub(crate) enum Pass {
 
 impl Pass {
     /// Every pass, with its name in `SPE_JIT`.
-    pub(crate) const ALL: [(Pass, &str); 18] = [
+    pub(crate) const ALL: [(Pass, &str); 19] = [
         (Pass::Simplify, "simplify"),
         (Pass::Controls, "controls"),
         (Pass::Constants, "constants"),
@@ -63,6 +66,7 @@ impl Pass {
         (Pass::Addresses, "addresses"),
         (Pass::LateStores, "late-stores"),
         (Pass::Combine, "combine"),
+        (Pass::InlineChannels, "inline-channels"),
         (Pass::Sink, "sink"),
         (Pass::Schedule, "schedule"),
         (Pass::Layout, "layout"),
@@ -98,6 +102,12 @@ pub(crate) enum HostIsa {
 impl Config {
     pub(crate) fn runs(self, pass: Pass) -> bool {
         self.switched_off & 1 << pass as u32 == 0
+    }
+
+    /// How compiled code may run `instruction` without a call. Tools need to see every channel instruction.
+    pub(crate) fn inline_access(self, instruction: Instruction) -> Option<InlineAccess> {
+        InlineAccess::of(instruction)
+            .filter(|_| self.runs(Pass::InlineChannels) && self.instrumentation.is_none())
     }
 
     pub(crate) fn host_isa(self) -> HostIsa {

@@ -115,7 +115,7 @@ impl Spe {
         let step = if outcome == Outcome::Interrupted { -4 } else { 4 };
         self.spu.pc = self.spu.pc.wrapping_add_signed(step) & PC_MASK;
         self.host_calls += u64::from(outcome != Outcome::Interrupted);
-        self.channels.polls = 0;
+        self.channels.count_test.restart();
         self.channels.note_interaction(&self.spu);
         self.executor.restarted();
         if self.channels.context.has_clock() {

@@ -40,8 +40,10 @@ impl Translator<'_> {
         if let Some(index) = effects::mfc_parameter(instruction) {
             return self.effect(Op::SetMfcParameter(index), &[written]);
         }
-        // The call spills these values anyway. Written to the register file, they are stored only once.
-        self.put(!passed_regs());
+        if self.request.config.inline_access(instruction).is_none() {
+            // The call spills these values anyway. Written to the register file, they are stored only once.
+            self.put(!passed_regs());
+        }
         let exit = self.side_exit(None);
         let read = self.effect(Op::Channel(instruction.word(), exit), &[written]);
         self.probing.tested.clear();

@@ -13,6 +13,7 @@ use spe_isa::channel::SPU_WR_SRR0;
 use spe_isa::internal::Fpscr;
 use spe_isa::{Instruction, LS_SIZE, Quad};
 
+use super::read_log::{ReadLog, Source};
 use crate::cpu::interp;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::{Bus, Exit, FAST_WRITES, PC_MASK, Recovery, Spu};
@@ -59,8 +60,7 @@ pub(super) struct FlagLog {
     changes: VecDeque<(u64, Change)>,
     bytes: Vec<u8>,
     bytes_replayed: usize,
-    /// The words that `rdch` and `rchcnt` returned, run-length encoded as a word and its count.
-    reads: VecDeque<(u32, u32)>,
+    reads: ReadLog,
     /// The SPU when the JIT last returned.
     last: (Control, [Quad; 128]),
 }
@@ -74,7 +74,7 @@ impl FlagLog {
             changes: VecDeque::new(),
             bytes: Vec::new(),
             bytes_replayed: 0,
-            reads: VecDeque::new(),
+            reads: ReadLog::start(spu),
             last: (Control::of(spu), spu.regs),
         };
         log.copy(spu.retired, ls, 0, LS_SIZE);
@@ -82,8 +82,7 @@ impl FlagLog {
     }
 
     fn is_full(&self) -> bool {
-        let entries =
-            self.changes.len() * size_of::<(u64, Change)>() + self.reads.len() * size_of::<(u32, u32)>();
+        let entries = self.changes.len() * size_of::<(u64, Change)>() + self.reads.size();
         entries + self.bytes.len() > CAPACITY
     }
 
@@ -179,15 +178,10 @@ pub(super) struct LoggingBus<'a> {
 }
 
 impl LoggingBus<'_> {
-    /// Logs the word that a channel instruction `read`, and any DMA writes, which can complete even while it
-    /// is blocked. A replay applies those writes at instruction count `at`.
-    fn record(&mut self, at: u64, read: Option<u32>) {
+    /// Logs the DMA writes during a channel instruction, which can complete even while it is
+    /// blocked. A replay applies those writes at instruction count `at`.
+    fn record(&mut self, at: u64) {
         self.log.copy_writes(at, self.ls);
-        match (read, self.log.reads.back_mut()) {
-            (Some(word), Some((last, times))) if *last == word && *times < u32::MAX => *times += 1,
-            (Some(word), _) => self.log.reads.push_back((word, 1)),
-            (None, _) => {}
-        }
         if self.log.is_full() {
             // The JIT drops the log when it next returns.
             self.bus.exit_request().store(true, Ordering::Relaxed);
@@ -198,26 +192,33 @@ impl LoggingBus<'_> {
 impl Bus for LoggingBus<'_> {
     fn read(&mut self, spu: &mut Spu, channel: u8) -> Option<u32> {
         let word = self.bus.read(spu, channel);
-        self.record(spu.retired + u64::from(word.is_some()), word);
+        word.inspect(|&word| self.log.reads.record(spu, Source::Read(channel), word));
+        self.record(spu.retired + u64::from(word.is_some()));
         word
     }
 
     fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool {
         let written = self.bus.write(spu, channel, value);
-        self.record(spu.retired + u64::from(written), None);
+        ReadLog::note_write(spu, channel, value);
+        self.record(spu.retired + u64::from(written));
         written
     }
 
     fn try_fast(&mut self, spu: &mut Spu, channel: u8, written: u32) -> Option<u32> {
         let word = self.bus.try_fast(spu, channel, written)?;
-        let is_read = !FAST_WRITES.contains(&channel);
-        self.record(spu.retired + 1, is_read.then_some(word));
+        if FAST_WRITES.contains(&channel) {
+            ReadLog::note_write(spu, channel, written);
+        } else {
+            self.log.reads.record(spu, Source::Read(channel), word);
+        }
+        self.record(spu.retired + 1);
         Some(word)
     }
 
     fn count(&mut self, spu: &mut Spu, channel: u8) -> u32 {
         let count = self.bus.count(spu, channel);
-        self.record(spu.retired + 1, Some(count));
+        self.log.reads.record(spu, Source::Count(channel), count);
+        self.record(spu.retired + 1);
         count
     }
 
@@ -244,28 +245,25 @@ impl Bus for LoggingBus<'_> {
 
 /// A [`Bus`] that replays the logged channel reads.
 struct ReplayBus<'a> {
-    words: &'a mut VecDeque<(u32, u32)>,
+    words: &'a mut ReadLog,
     no_exit_request: AtomicBool,
 }
 
 impl Bus for ReplayBus<'_> {
-    fn read(&mut self, _: &mut Spu, _: u8) -> Option<u32> {
-        let (word, times) = self.words.pop_front()?;
-        if times > 1 {
-            self.words.push_front((word, times - 1));
-        }
-        Some(word)
+    fn read(&mut self, spu: &mut Spu, channel: u8) -> Option<u32> {
+        Some(self.words.replay(spu, Source::Read(channel)))
     }
 
     fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool {
         if channel == SPU_WR_SRR0 {
             spu.srr0 = value & PC_MASK;
         }
+        ReadLog::note_write(spu, channel, value);
         true
     }
 
     fn count(&mut self, spu: &mut Spu, channel: u8) -> u32 {
-        self.read(spu, channel).unwrap_or(0)
+        self.words.replay(spu, Source::Count(channel))
     }
 
     fn exit_request(&self) -> &AtomicBool {

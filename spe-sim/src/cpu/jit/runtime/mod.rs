@@ -6,4 +6,5 @@ mod dump;
 mod flag_log;
 pub(super) mod fpscr_use;
 mod installed;
+mod read_log;
 pub(super) mod unit;

@@ -297,7 +297,7 @@ impl Generator {
         let (a, b, label) = (self.reg(), self.reg(), self.label());
         let sync = if self.syncs { "sync" } else { "" };
         let text = match self.below(10) {
-            0 => format!("wrch $ch{},${a}", self.pick(&[16, 19, 21, 22, 28])),
+            0 => format!("wrch $ch{},${a}", self.pick(&[16, 19, 21, 22, 23, 28])),
             1 => format!("{} ${a},$ch{}", self.pick(&["rdch", "rchcnt"]), self.pick(&[3, 8, 13, 24])),
             2 => {
                 format!("{} ${a},${b}", self.pick(&["heq", "heq", "heq", "heq", "heq", "heq", "heq", "hlgt"]))

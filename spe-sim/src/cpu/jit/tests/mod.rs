@@ -2,18 +2,20 @@
 
 mod cases;
 mod generate;
+mod inline_channels;
 mod probes;
 mod random;
 
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 
-use spe_isa::{AsmOptions, Cpu, Instruction, LS_SIZE};
+use spe_isa::{AsmOptions, Cpu, Instruction, LS_SIZE, Op};
 
 use self::probes::Tool;
 use super::config::Pass;
 use super::{Jit, Settings};
 use crate::cpu::breakpoints;
+use crate::cpu::inline_channels::InlineAccess;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::{Bus, Exit, Recovery, Spu};
 use crate::observe::instrumentation::Instrumentation;
@@ -36,17 +38,41 @@ impl Recorder {
         self.tool.iter_mut().for_each(|tool| tool.channel(spu));
         self.digest as u32
     }
+
+    /// Runs an instruction as compiled code would, if it can. Otherwise calls `through_bus`, which gives the word.
+    fn access(
+        &mut self,
+        spu: &mut Spu,
+        op: Op,
+        channel: u8,
+        written: u32,
+        through_bus: impl FnOnce(&mut Recorder, &Spu) -> u32,
+    ) -> u32 {
+        let access = InlineAccess::new(op, channel).filter(|_| self.tool.is_none());
+        if let Some(word) = access.and_then(|access| inline_channels::try_run(spu, access, written)) {
+            return word;
+        }
+        let word = through_bus(self, spu);
+        access.inspect(|&access| inline_channels::grant(spu, access, word, self.digest));
+        word
+    }
 }
 
 impl Bus for Recorder {
     fn read(&mut self, spu: &mut Spu, channel: u8) -> Option<u32> {
-        (channel != 29).then(|| self.record(spu, channel, 0))
+        (channel != 29)
+            .then(|| self.access(spu, Op::Rdch, channel, 0, |bus, spu| bus.record(spu, channel, 0)))
     }
 
     fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool {
         match channel {
             16..=20 => spu.mfc_parameters[usize::from(channel - 16)] = value,
-            _ => *self.exit_request.get_mut() |= self.record(spu, channel, value).is_multiple_of(8),
+            _ => {
+                _ = self.access(spu, Op::Wrch, channel, value, |bus, spu| {
+                    *bus.exit_request.get_mut() |= bus.record(spu, channel, value).is_multiple_of(8);
+                    value
+                })
+            }
         }
         true
     }
@@ -60,7 +86,7 @@ impl Bus for Recorder {
     }
 
     fn count(&mut self, spu: &mut Spu, channel: u8) -> u32 {
-        self.record(spu, channel, 1) % 2
+        self.access(spu, Op::Rchcnt, channel, 0, |bus, spu| bus.record(spu, channel, 1) % 2)
     }
 
     fn exit_request(&self) -> &AtomicBool {
@@ -132,6 +158,7 @@ impl Machine {
                 m.spu.retired,
                 m.bus.digest,
                 m.spu.mfc_parameters,
+                m.spu.inline.clone(),
                 m.spu.interrupts_enabled,
                 (!self.spu.lacks_flags).then_some(m.spu.fpscr),
             )

@@ -32,7 +32,8 @@ impl Emitter<'_> {
         self.locked = 0;
     }
 
-    pub(super) fn channel(&mut self, value: Value, word: u32, written: Value, exit: ExitId) {
+    /// Calls the bus, and leaves the word read in EAX.
+    pub(super) fn call_bus(&mut self, word: u32, written: Value, exit: ExitId) {
         let written = self.in_reg(written);
         self.asm.emit(Mov_r32_rm32, &[Reg(EAX), written]);
         self.evict_all();
@@ -49,6 +50,5 @@ impl Emitter<'_> {
         }
         self.asm.emit(Test_rm64_r64, &[Reg(RAX), Reg(RAX)]);
         self.exit_if(ConditionCode::s, exit);
-        self.define(value, Mov_r32_rm32, Reg(EAX));
     }
 }

@@ -71,6 +71,8 @@ pub(super) struct Frame {
     pub(super) fuel: i64,
     /// The fuel left for later slices; a multiple of [`SLICE`].
     pub(super) reserve: i64,
+    /// The value of `Spu::retired` at which all the fuel is used up.
+    pub(super) deadline: u64,
     /// [`FUEL`] at the last `Op::SaveFuel`.
     pub(super) saved_fuel: i64,
     /// The calls of the exact routines in this slice.

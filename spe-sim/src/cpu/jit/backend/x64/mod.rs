@@ -2,6 +2,7 @@
 
 mod asm;
 mod calls;
+mod channels;
 mod compare;
 mod edges;
 pub(crate) mod executable;
@@ -46,6 +47,7 @@ pub(crate) struct Emitted {
 struct Emitter<'a> {
     func: &'a Function,
     liveness: &'a Liveness,
+    config: Config,
     isa: HostIsa,
     instrumentation: Instrumentation,
     unit: u32,
@@ -95,6 +97,7 @@ pub(crate) fn emit(func: &Function, unit: u32, config: Config) -> Option<Emitted
     let mut emitter = Emitter {
         func,
         liveness: &liveness,
+        config,
         isa: config.host_isa(),
         instrumentation: config.instrumentation,
         unit,

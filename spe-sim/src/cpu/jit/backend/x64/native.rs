@@ -170,6 +170,7 @@ impl Native {
         }
         frame.trace_end = frame.trace.as_mut_ptr();
         (frame.fuel, frame.reserve) = (fuel % SLICE, fuel - fuel % SLICE);
+        frame.deadline = spu.retired + fuel as u64;
         frame.slow_floats = 0;
         (frame.exit_request, frame.code_written) = (bus.exit_request(), ls.code_written());
         let (deadline, frame) = (spu.retired + fuel as u64, self.frame.as_mut_ptr().cast::<Frame>());

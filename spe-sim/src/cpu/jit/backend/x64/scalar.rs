@@ -120,7 +120,7 @@ impl Emitter<'_> {
                     (self.in_reg(a), offset_of!(Spu, mfc_parameters) + 4 * usize::from(index));
                 self.asm.emit(Mov_rm32_r32, &[Arg::at(SPU, offset), word]);
             }
-            Op::Channel(word, exit) => self.channel(value, word, a, exit),
+            Op::Channel(word, exit) => self.channel_instruction(value, word, a, exit),
             Op::Interpret(word) => self.call_interpreter(value, word, args),
             Op::DisableInterrupts => {
                 self.asm.emit(Mov_rm8_imm8, &[Arg::at(SPU, offset_of!(Spu, interrupts_enabled)), Imm8(0)])
