@@ -59,3 +59,25 @@ extern "C" fn on_trap(signal: c_int, info: *mut libc::siginfo_t, context: *mut c
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
+    use super::catch;
+
+    #[test]
+    fn a_trap_outside_a_run_goes_to_the_programs_own_handler() {
+        static HANDLED: AtomicU32 = AtomicU32::new(0);
+        extern "C" fn count(_: libc::c_int) {
+            HANDLED.fetch_add(1, SeqCst);
+        }
+        // SAFETY: the handler is safe to run anywhere.
+        unsafe { libc::signal(libc::SIGTRAP, count as *const () as libc::sighandler_t) };
+        // SAFETY: the signal has a handler.
+        let trap = || unsafe { libc::raise(libc::SIGTRAP) };
+        assert_eq!((catch(trap), catch(|| 5), HANDLED.load(SeqCst)), (None, Some(5), 0));
+        trap();
+        assert_eq!(HANDLED.load(SeqCst), 1);
+    }
+}

@@ -71,6 +71,14 @@ fn hardware_without_its_library_is_an_error_and_never_the_simulator() {
 }
 
 #[test]
+fn hardware_refuses_a_driver_that_it_does_not_know() {
+    if under("hardware_refuses_a_driver_that_it_does_not_know", "PPU_HOST_BACKEND", "simulator") {
+        // SAFETY: no library is loaded, and no program is run.
+        assert_fails(unsafe { Machine::hardware() }, &["PPU_HOST_BACKEND", "`libspe2` or `spufs`"]);
+    }
+}
+
+#[test]
 fn spe_sim_holds_options_that_the_builders_override() -> Result<()> {
     if under("spe_sim_holds_options_that_the_builders_override", "SPE_SIM", "--cpu edp") {
         let edp_only = program("dfceq $3, $3, $3");

@@ -134,3 +134,33 @@ fn adjust_clock(members: &mut [u32; 20]) -> Result<u64> {
         stbcnt
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{self, Read};
+    use std::os::fd::AsRawFd;
+
+    use rustix::io::Errno;
+
+    use super::{Descriptors, ProcessDescriptors, grant};
+    use crate::calls::services::ProcessRequest;
+
+    #[test]
+    fn a_program_can_use_and_duplicate_a_descriptor_of_its_host() {
+        let (descriptors, (mut reader, writer)) = (ProcessDescriptors::default(), io::pipe().unwrap());
+        let copy = descriptors.duplicate(descriptors.get(writer.as_raw_fd()).unwrap(), None).unwrap() as i32;
+        drop(writer);
+        assert_eq!(descriptors.get(copy).unwrap().write(b"abc", None), Ok(3));
+        descriptors.close(copy).unwrap();
+        let mut text = String::new();
+        reader.read_to_string(&mut text).unwrap();
+        assert_eq!(text, "abc");
+        assert_eq!(descriptors.get(-1).err(), Some(Errno::BADF));
+    }
+
+    #[test]
+    fn a_command_gives_its_wait_status() {
+        assert_eq!(grant(ProcessRequest::Shell(None)), Ok(1));
+        assert_eq!(grant(ProcessRequest::Shell(Some(b"exit 3"))), Ok(3 << 8));
+    }
+}
