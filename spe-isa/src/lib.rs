@@ -38,7 +38,7 @@ pub const CYCLES_PER_TICK: u64 = 40;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::asm::{MAX_SOURCE_SIZE, SPU_MACROS, find_spu_compiler};
-    pub use crate::float::{Fpscr, double, estimate, single};
+    pub use crate::float::{Fpscr, double, estimate, fpscr, single};
     pub use crate::idioms::{branch_target, is_call, is_indirect_hint, is_move};
     pub use crate::quad::lanes;
 }

@@ -6,20 +6,42 @@ use crate::Quad;
 use crate::quad::lanes::zip;
 
 /// Single precision: the result was too large.
-pub(super) const SINGLE_OVERFLOW: u32 = 4;
+pub const SINGLE_OVERFLOW: u32 = 4;
 /// Single precision: the result was too small.
-pub(super) const SINGLE_UNDERFLOW: u32 = 2;
+pub const SINGLE_UNDERFLOW: u32 = 2;
 /// Single precision: IEEE arithmetic might have given something else.
-pub(super) const DIFFERENT: u32 = 1;
+pub const DIFFERENT: u32 = 1;
 
-pub(super) const OVERFLOW: u32 = 0x2000;
-pub(super) const UNDERFLOW: u32 = 0x1000;
-pub(super) const INEXACT: u32 = 0x800;
-pub(super) const INVALID: u32 = 0x400;
+/// Double precision: the result was too large.
+pub const OVERFLOW: u32 = 0x2000;
+/// Double precision: the result was tiny and inexact.
+pub const UNDERFLOW: u32 = 0x1000;
+/// Double precision: the result was rounded.
+pub const INEXACT: u32 = 0x800;
+/// Double precision: the operation has no meaningful result, or an operand was a signalling NaN.
+pub const INVALID: u32 = 0x400;
 /// An operand was a NaN, whose payload is lost.
-pub(super) const NAN: u32 = 0x200;
+pub const NAN: u32 = 0x200;
 /// An operand was a denormal, and counted as zero.
-pub(super) const DENORMAL: u32 = 0x100;
+pub const DENORMAL: u32 = 0x100;
+
+/// The flag of each slot's division by zero. All four are in the last word.
+pub const DIVIDE_BY_ZERO: [u32; 4] = [0x800, 0x400, 0x200, 0x100];
+/// The bits of the first word that hold the two rounding modes.
+pub const ROUNDING: u32 = 0xf00;
+
+/// How a double is rounded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    /// To the nearest number, and to the even one of two.
+    Nearest,
+    /// Toward zero.
+    TowardZero,
+    /// Toward positive infinity.
+    Up,
+    /// Toward negative infinity.
+    Down,
+}
 
 /// The FPSCR: sticky flags for each slot, and the rounding modes of the two doubles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,7 +57,7 @@ pub(super) struct Slice {
 
 impl Fpscr {
     /// The bits that exist.
-    const DEFINED: Quad = Quad::from_words([0x0f07, 0x3f07, 0x3f07, 0x0f07]);
+    pub const DEFINED: Quad = Quad::from_words([0x0f07, 0x3f07, 0x3f07, 0x0f07]);
 
     /// What `fscrwr` of `value` leaves.
     #[inline]
@@ -52,7 +74,15 @@ impl Fpscr {
     /// Whether both doubles round to nearest, as they do until a program says otherwise.
     #[inline]
     pub fn rounds_to_nearest(self) -> bool {
-        self.0.preferred() & 0xf00 == 0
+        self.0.preferred() & ROUNDING == 0
+    }
+
+    /// The modes of the left and the right double.
+    #[inline]
+    pub fn rounding(self) -> [Rounding; 2] {
+        const MODES: [Rounding; 4] = [Rounding::Nearest, Rounding::TowardZero, Rounding::Up, Rounding::Down];
+        let control = self.0.preferred() as usize;
+        [MODES[control >> 10 & 3], MODES[control >> 8 & 3]]
     }
 
     /// Sets the flags that are set in `flags`.
@@ -64,8 +94,9 @@ impl Fpscr {
     /// Records a division by zero in each slot whose word of `slots` is all ones.
     #[inline]
     pub(super) fn raise_divide_by_zero(&mut self, slots: Quad) {
-        let [a, b, c, d] = slots.words();
-        self.raise(Quad::from_words([0, 0, 0, a & 0x800 | b & 0x400 | c & 0x200 | d & 0x100]));
+        let [a, b, c, d] =
+            zip(slots, Quad::from_words(DIVIDE_BY_ZERO), |slot: u32, flag| slot & flag).words();
+        self.raise(Quad::from_words([0, 0, 0, a | b | c | d]));
     }
 
     /// The register whose left and right doubleword `f` gives, from each side's operands and slice.

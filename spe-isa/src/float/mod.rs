@@ -5,7 +5,7 @@
 
 pub mod double;
 pub mod estimate;
-mod fpscr;
+pub mod fpscr;
 pub mod single;
 mod soft;
 #[cfg(test)]

@@ -46,17 +46,23 @@ impl Spu {
     }
 }
 
-/// Like [`interp::run_block`], and a block also ends before a breakpoint.
+/// Like [`interp::run_block`], and a block also ends before a breakpoint. With any, it uses no `passes`.
 #[inline]
-pub(crate) fn run_block(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> BlockEnd {
+pub(crate) fn run_block(
+    spu: &mut Spu,
+    ls: &LocalStore,
+    bus: &mut dyn Bus,
+    limit: u64,
+    passes: &mut [u8],
+) -> BlockEnd {
     let addresses = spu.breakpoints.addresses();
-    let Some(first) = addresses.first() else { return interp::run_block(spu, ls, bus, limit) };
+    let Some(first) = addresses.first() else { return interp::run_block(spu, ls, bus, limit, passes) };
     if spu.retired < limit && spu.is_at_breakpoint() {
         return BlockEnd::Exit(Exit::Observer);
     }
     let next = addresses.get(addresses.partition_point(|&address| address <= spu.pc)).unwrap_or(first);
     let distance = (next.wrapping_sub(spu.pc + 4) & PC_MASK) / 4 + 1;
-    match interp::run_block(spu, ls, bus, limit.min(spu.retired + u64::from(distance))) {
+    match interp::run_block(spu, ls, bus, limit.min(spu.retired + u64::from(distance)), &mut []) {
         BlockEnd::Exit(Exit::Limit) if spu.retired < limit => BlockEnd::Branch,
         end => end,
     }
@@ -68,7 +74,7 @@ pub(crate) fn interpret(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit
         return interp::run(spu, ls, bus, limit);
     }
     loop {
-        if let BlockEnd::Exit(exit) = run_block(spu, ls, bus, limit) {
+        if let BlockEnd::Exit(exit) = run_block(spu, ls, bus, limit, &mut []) {
             return exit;
         }
     }

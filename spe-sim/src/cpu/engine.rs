@@ -54,7 +54,7 @@ impl Executor {
         match engine {
             #[cfg(target_arch = "x86_64")]
             Engine::Jit if jit::is_supported() => {
-                Executor::Jit(Box::new(Jit::new(&jit::Settings::new(_accuracy))))
+                Executor::Jit(Box::new(Jit::new(&jit::Settings::new(_accuracy)).without_image()))
             }
             _ => Executor::Interp,
         }

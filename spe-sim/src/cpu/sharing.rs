@@ -30,6 +30,13 @@ impl Sharing {
         self.is_shared.load(Ordering::Relaxed)
     }
 
+    /// Whether exclusive code is running. If so, the caller is that code's own thread, or has not called
+    /// [`Self::share`] and so must not write.
+    #[inline]
+    pub(crate) fn is_exclusive(&self) -> bool {
+        self.is_held_exclusively.load(Ordering::Relaxed) && !self.is_shared()
+    }
+
     /// Keeps other writers out until [`Self::release`]. Fails if the local store is shared already.
     #[inline]
     pub(crate) fn try_acquire(&self) -> bool {

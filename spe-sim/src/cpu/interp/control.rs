@@ -1,12 +1,11 @@
 //! Chapters 10 and 11: stops, synchronisation, channels, and the FPSCR.
 
-use std::sync::atomic::{Ordering, fence};
-
 use spe_abi::stop::StopCode;
 use spe_isa::internal::Fpscr;
 use spe_isa::{Instruction, Op, Quad};
 
 use super::{BlockEnd, Flow, branch};
+use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::{Bus, Exit, Spu};
 
 /// `SPU_RdEventStat`, whose count `bisled` tests.
@@ -16,15 +15,19 @@ const BREAKPOINT: u16 = StopCode::Breakpoint.encode();
 
 /// Carries out an instruction that no other chapter has. `spu.pc` and `spu.retired` are up to date.
 #[inline(never)]
-pub(super) fn execute(i: Instruction, spu: &mut Spu, bus: &mut dyn Bus) -> Flow {
+pub(super) fn execute(i: Instruction, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus) -> Flow {
     let channel = i.ra() as u8;
     Flow::EndBlock(match i.op() {
         Op::Stop => BlockEnd::Exit(Exit::Stop { code: i.stop_code() }),
         Op::Stopd => BlockEnd::Exit(Exit::Stop { code: BREAKPOINT }),
-        Op::Sync | Op::Dsync => {
-            // Other threads read and write local store too.
-            fence(Ordering::SeqCst);
-            BlockEnd::Sync
+        Op::Sync => {
+            ls.fence();
+            ls.note_message();
+            BlockEnd::Branch
+        }
+        Op::Dsync => {
+            ls.fence();
+            BlockEnd::Branch
         }
         Op::Fscrrd if spu.lacks_flags => return Flow::Retry(Exit::FlagsNeeded),
         Op::Fscrrd => {

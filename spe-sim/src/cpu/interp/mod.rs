@@ -34,10 +34,8 @@ use host::Host;
 /// Why [`run_block`] returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BlockEnd {
-    /// A branch was taken.
+    /// A branch was taken, or `sync`, `syncc` or `dsync` ran.
     Branch,
-    /// `sync`, `syncc` or `dsync` ran.
-    Sync,
     /// A channel instruction completed.
     Channel,
     /// `fscrrd` or `fscrwr` ran.
@@ -48,7 +46,7 @@ pub(crate) enum BlockEnd {
 
 /// Runs until `spu.retired` is `limit`, or until some other exit. Delivers no interrupt.
 pub(crate) fn run(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
-    match host::execute::<PLAIN>(spu, ls, bus, limit) {
+    match host::execute::<PLAIN>(spu, ls, bus, limit, &mut []) {
         BlockEnd::Exit(exit) => exit,
         _ => unreachable!("this mode does not stop at the end of a block"),
     }
@@ -58,18 +56,25 @@ pub(crate) fn run(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64)
 /// If [`Bus::instrumentation`] asks only for probes, that is each instruction that hits one.
 pub(crate) fn run_observed(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
     loop {
-        if let BlockEnd::Exit(exit) = host::execute::<OBSERVED_BLOCK>(spu, ls, bus, limit) {
+        if let BlockEnd::Exit(exit) = host::execute::<OBSERVED_BLOCK>(spu, ls, bus, limit, &mut []) {
             return exit;
         }
     }
 }
 
 /// Like [`run`], or [`run_observed`] under any [`Bus::instrumentation`]. It also returns at the end of each
-/// basic block, where compiled code may take over.
-pub(crate) fn run_block(spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> BlockEnd {
+/// basic block, where compiled code may take over, unless it can take one from the `passes` of the next
+/// instruction. Those are indexed by word.
+pub(crate) fn run_block(
+    spu: &mut Spu,
+    ls: &LocalStore,
+    bus: &mut dyn Bus,
+    limit: u64,
+    passes: &mut [u8],
+) -> BlockEnd {
     match bus.instrumentation().is_none() {
-        true => host::execute::<ONE_BLOCK>(spu, ls, bus, limit),
-        false => host::execute::<OBSERVED_BLOCK>(spu, ls, bus, limit),
+        true => host::execute::<ONE_BLOCK>(spu, ls, bus, limit, passes),
+        false => host::execute::<OBSERVED_BLOCK>(spu, ls, bus, limit, passes),
     }
 }
 
@@ -112,6 +117,7 @@ fn execute<H: Host, const MODE: u8>(
     ls: &LocalStore,
     bus: &mut dyn Bus,
     limit: u64,
+    passes: &mut [u8],
 ) -> BlockEnd {
     let cpu = spu.cpu;
     // Kept in host registers, and written back before any call that can read them.
@@ -162,7 +168,7 @@ fn execute<H: Host, const MODE: u8>(
             Some(flow) => flow,
             None => {
                 (spu.pc, spu.retired) = (pc, retired);
-                control::execute(instruction, spu, bus)
+                control::execute(instruction, spu, ls, bus)
             }
         };
         let end;
@@ -180,8 +186,12 @@ fn execute<H: Host, const MODE: u8>(
             BlockEnd::Branch | BlockEnd::Channel if exit_is_requested(bus) => {
                 break BlockEnd::Exit(Exit::Requested);
             }
-            _ if MODE != PLAIN => break end,
-            _ => {}
+            _ if MODE == PLAIN => {}
+            BlockEnd::Fpscr => break end,
+            _ => match passes.get_mut(pc as usize / 4) {
+                Some(left @ 1..) => *left -= 1,
+                _ => break end,
+            },
         }
     };
     (spu.pc, spu.retired) = (pc, retired);

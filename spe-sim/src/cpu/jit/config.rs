@@ -1,5 +1,6 @@
 //! The options that affect generated code.
 
+use spe_isa::internal::fpscr::Rounding;
 use spe_isa::{Cpu, Instruction};
 
 use crate::cpu::inline_channels::InlineAccess;
@@ -45,13 +46,17 @@ pub(crate) enum Pass {
     Schedule,
     /// Orders blocks so that loops are contiguous and likely branches fall through.
     Layout,
+    /// Where the FPSCR is kept, compiles floats behind guards that they raise no new flag.
+    Fpscr,
+    /// Compiles `sync`, which the interpreter otherwise runs.
+    Sync,
     /// Uses the 32 registers and the further instructions of AVX-512, where the host has them.
     Avx512,
 }
 
 impl Pass {
     /// Every pass, with its name in `SPE_JIT`.
-    pub(crate) const ALL: [(Pass, &str); 19] = [
+    pub(crate) const ALL: [(Pass, &str); 21] = [
         (Pass::Simplify, "simplify"),
         (Pass::Controls, "controls"),
         (Pass::Constants, "constants"),
@@ -70,6 +75,8 @@ impl Pass {
         (Pass::Sink, "sink"),
         (Pass::Schedule, "schedule"),
         (Pass::Layout, "layout"),
+        (Pass::Fpscr, "fpscr"),
+        (Pass::Sync, "sync"),
         (Pass::Avx512, "avx512"),
     ];
 }
@@ -80,6 +87,10 @@ pub(crate) struct Config {
     pub(crate) cpu: Cpu,
     /// Floating point sets the FPSCR's flags and obeys its rounding modes.
     pub(crate) track_fpscr: bool,
+    /// With `track_fpscr`: no earlier flags are missing, so `fscrrd` can be compiled.
+    pub(crate) knows_flags: bool,
+    /// The rounding mode of the right double, unless it follows that of the left, which is the host's.
+    pub(crate) right_rounding: Option<Rounding>,
     /// Another thread may write local store at any time, so each load must read once, and in order.
     pub(crate) shared_memory: bool,
     /// Each store is looked up in the code map, and exits with every register exact if it hits code.

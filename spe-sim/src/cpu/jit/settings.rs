@@ -9,6 +9,8 @@ use crate::cpu::engine::RegisterAccuracy;
 pub(crate) struct Settings {
     /// Compiles code the first time that it runs.
     pub(super) eager: bool,
+    /// The visits that make an address hot, in place of the usual number.
+    pub(super) hot: Option<u8>,
     /// Prints statistics when the SPE is dropped.
     pub(super) stats: bool,
     pub(super) strict_code: bool,

@@ -20,6 +20,10 @@ pub(crate) enum Speculation {
     NoUnderflow { pc: u32 },
     /// No access in the block at this address wraps around local store.
     NoWrap { pc: u32 },
+    /// The floats in the loop at this address are of ordinary size, and its doubles have been inexact already.
+    OrdinaryFloats { pc: u32 },
+    /// The floats in the loop at this address seldom come near raising a flag that is not set yet.
+    NoNewFlags { pc: u32 },
     /// The unit's stores all lie above the compiled code.
     StoresAboveCode,
     /// In the block at this address, no load overlaps the stores that `late_stores` delays.

@@ -6,8 +6,9 @@ use super::{LocalStore, SIZE, spans};
 
 /// The granularity, in bytes, at which writes to compiled code are detected.
 pub(super) const LINE: usize = 128;
-/// The value of [`LocalStore::written_lines`] that stands for an empty range.
-pub(super) const NO_LINES: u32 = 0xFFFF_0000;
+/// The value of [`LocalStore::written_quads`] that stands for an empty range.
+pub(super) const NO_QUADS: u32 = 0xFFFF_0000;
+const ALL_QUADS: u32 = SIZE as u32 / 16;
 /// The bytes that one word of [`LocalStore::code_lines`] covers.
 pub(super) const WORD_SPAN: usize = 32 * LINE;
 
@@ -34,43 +35,59 @@ impl LocalStore {
         };
         if written {
             let (first, end) = if len > SIZE - offset { (0, SIZE) } else { (offset, offset + len) };
-            let (first, end) = ((first / LINE) as u32, end.div_ceil(LINE) as u32);
-            self.written_lines.update(Ordering::Release, Ordering::Relaxed, |lines| {
-                first.min(lines >> 16) << 16 | end.max(lines & 0xFFFF)
-            });
+            let (first, end) = ((first / 16) as u32, end.div_ceil(16) as u32);
+            let widen = |quads: u32| first.min(quads >> 16) << 16 | end.max(quads & 0xFFFF);
+            // A locked instruction would cost an overlay manager as much as its transfer does.
+            if self.sharing.is_exclusive() {
+                self.written_quads
+                    .store(widen(self.written_quads.load(Ordering::Relaxed)), Ordering::Relaxed);
+            } else {
+                self.written_quads.update(Ordering::Release, Ordering::Relaxed, widen);
+            }
             self.code_written.store(true, Ordering::Release);
         }
     }
 
     /// Clears [`Self::code_written`], and returns a range that covers all code written since the last call.
+    #[inline]
     pub(crate) fn take_written_code(&self) -> std::ops::Range<u32> {
-        if !self.code_written.load(Ordering::Relaxed) || !self.code_written.swap(false, Ordering::SeqCst) {
+        let quads = if !self.code_written.load(Ordering::Relaxed) {
             return 0..0;
-        }
-        let lines = self.written_lines.swap(NO_LINES, Ordering::SeqCst);
-        (lines >> 16) * LINE as u32..(lines & 0xFFFF) * LINE as u32
+        } else if self.sharing.is_exclusive() {
+            let quads = self.written_quads.load(Ordering::Relaxed);
+            self.code_written.store(false, Ordering::Relaxed);
+            self.written_quads.store(NO_QUADS, Ordering::Relaxed);
+            quads
+        } else {
+            self.code_written.swap(false, Ordering::SeqCst);
+            self.written_quads.swap(NO_QUADS, Ordering::SeqCst)
+        };
+        (quads >> 16) * 16..(quads & 0xFFFF) * 16
     }
 
-    /// Called when the SPU reads a mailbox or signal. A host with a pointer from [`Self::expose`] may be
-    /// announcing code that it wrote, so all compiled code is revalidated.
+    /// Called when the SPU reads a mailbox or signal, or runs `sync`. A host with a pointer from
+    /// [`Self::expose`] may have written any code.
     #[inline]
     pub(crate) fn note_message(&self) {
-        if self.is_exposed.load(Ordering::Relaxed) {
-            self.note_change(0, SIZE);
+        if self.is_exposed() {
+            self.written_quads.store(ALL_QUADS, Ordering::Release);
+            self.code_written.store(true, Ordering::Release);
         }
     }
 
-    /// Watches these bytes for writes, because code was compiled from them. Returns whether any of them was
-    /// not watched before.
-    pub(crate) fn watch_code(&self, address: u32, len: usize) -> bool {
-        let mut is_new = false;
+    /// Whether the host can write without being detected.
+    #[inline]
+    pub(crate) fn is_exposed(&self) -> bool {
+        self.is_exposed.load(Ordering::Relaxed)
+    }
+
+    /// Watches these bytes for writes, because code was compiled from them.
+    pub(crate) fn watch_code(&self, address: u32, len: usize) {
         for (word, mask) in line_masks(address, len) {
             if self.code_lines[word].load(Ordering::Relaxed) & mask != mask {
                 self.code_lines[word].fetch_or(mask, Ordering::SeqCst);
-                is_new = true;
             }
         }
-        is_new
     }
 
     /// Forgets every [`Self::watch_code`].

@@ -3,12 +3,12 @@
 mod code_watch;
 mod write_log;
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, fence};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use spe_isa::{LS_SIZE, LsAddr, Quad};
 
-use self::code_watch::{LINE, NO_LINES, WORD_SPAN};
+use self::code_watch::{LINE, NO_QUADS, WORD_SPAN};
 pub(crate) use self::write_log::add_write;
 use super::sharing::Sharing;
 use crate::cpu::spu::{PC_MASK, QUAD_MASK};
@@ -28,8 +28,8 @@ pub(crate) struct LocalStore {
     code_lines: [AtomicU32; SIZE / WORD_SPAN],
     /// Makes compiled code exit. It is set when one of those lines is written, and by [`Self::share`].
     code_written: AtomicBool,
-    /// A range of lines that covers those writes: its start in the upper 16 bits, its end in the lower.
-    written_lines: AtomicU32,
+    /// A range of quadwords that covers those writes: its start in the upper 16 bits, its end in the lower.
+    written_quads: AtomicU32,
     sharing: Sharing,
     /// Whether [`Self::write`] adds its address and length to `listed`.
     listing: AtomicBool,
@@ -58,7 +58,7 @@ impl LocalStore {
             block,
             code_lines: std::array::from_fn(|_| AtomicU32::new(0)),
             code_written: AtomicBool::new(false),
-            written_lines: AtomicU32::new(NO_LINES),
+            written_quads: AtomicU32::new(NO_QUADS),
             sharing: Sharing::default(),
             listing: AtomicBool::new(false),
             listed: Mutex::default(),
@@ -136,6 +136,12 @@ impl LocalStore {
         self.sharing.share(|| self.code_written.store(true, Ordering::Release));
     }
 
+    /// Orders the SPU's stores before its later loads, which matters only if another thread writes too.
+    #[inline]
+    pub(crate) fn fence(&self) {
+        if self.sharing.is_shared() { fence(Ordering::SeqCst) } else { fence(Ordering::AcqRel) }
+    }
+
     /// The first byte, for a host that may write through the pointer at any time.
     pub(crate) fn expose(&self) -> *mut u8 {
         self.share();
@@ -153,13 +159,13 @@ impl LocalStore {
         self.probes.get_or_init(|| Arc::new(Probes::new()))
     }
 
-    /// Whether local store at `address` equals `bytes`.
+    /// Whether local store at `address` equals `bytes`, without wrapping.
+    #[inline]
     pub(crate) fn holds(&self, address: u32, bytes: &[u8]) -> bool {
-        spans(address, bytes.len()).all(|(offset, part)| {
-            let part = &bytes[part];
-            // SAFETY: `spans` stays inside the mapping, and `part` is as long.
-            unsafe { libc::memcmp(self.as_ptr().add(offset).cast(), part.as_ptr().cast(), part.len()) == 0 }
-        })
+        let offset = address as usize;
+        offset + bytes.len() <= SIZE
+            // SAFETY: the range lies inside the mapping.
+            && unsafe { libc::memcmp(self.as_ptr().add(offset).cast(), bytes.as_ptr().cast(), bytes.len()) == 0 }
     }
 }
 

@@ -16,8 +16,9 @@ pub(super) fn execute<const MODE: u8>(
     ls: &LocalStore,
     bus: &mut dyn Bus,
     limit: u64,
+    passes: &mut [u8],
 ) -> BlockEnd {
-    crate::cpu::interp::execute::<Avx2, MODE>(spu, ls, bus, limit)
+    crate::cpu::interp::execute::<Avx2, MODE>(spu, ls, bus, limit, passes)
 }
 
 #[target_feature(enable = "avx2,fma")]

@@ -102,11 +102,12 @@ pub(super) fn execute<const MODE: u8>(
     ls: &LocalStore,
     bus: &mut dyn Bus,
     limit: u64,
+    passes: &mut [u8],
 ) -> BlockEnd {
     #[cfg(target_arch = "x86_64")]
     if has_avx2() {
         // SAFETY: the processor has both features.
-        return unsafe { avx2::execute::<MODE>(spu, ls, bus, limit) };
+        return unsafe { avx2::execute::<MODE>(spu, ls, bus, limit, passes) };
     }
-    super::execute::<Portable, MODE>(spu, ls, bus, limit)
+    super::execute::<Portable, MODE>(spu, ls, bus, limit, passes)
 }

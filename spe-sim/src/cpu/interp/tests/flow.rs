@@ -162,15 +162,15 @@ fn the_observer_sees_each_instruction_first_and_can_stop_it() {
 
 #[test]
 fn a_block_says_why_it_ended_even_at_the_limit_unless_an_exit_is_requested() {
-    use BlockEnd::{Branch, Channel, Fpscr, Sync};
+    use BlockEnd::{Branch, Channel, Fpscr};
     let source =
         "brnz $0, .; br .+4; sync; syncc; dsync; rchcnt $1, $ch0; fscrrd $1; fscrwr $1; br .+4; br .";
     let mut rig = rig(source, &[]);
     let mut block = |limit, exit_request| {
         rig.bus.exit_request.store(exit_request, Ordering::Relaxed);
-        (run_block(&mut rig.spu, &rig.ls, &mut rig.bus, limit), rig.spu.retired)
+        (run_block(&mut rig.spu, &rig.ls, &mut rig.bus, limit, &mut []), rig.spu.retired)
     };
-    for expected in [Branch, Sync, Sync, Sync, Channel, Fpscr, Fpscr, Branch].into_iter().zip(2..) {
+    for expected in [Branch, Branch, Branch, Branch, Channel, Fpscr, Fpscr, Branch].into_iter().zip(2..) {
         assert_eq!(block(9, false), expected);
     }
     assert_eq!(block(9, false), (BlockEnd::Exit(Exit::Limit), 9));

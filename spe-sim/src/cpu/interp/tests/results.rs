@@ -27,7 +27,10 @@ fn every_vector_gives_its_result_in_both_loops_and_in_compute() {
         ls.write(0, &i.word().to_be_bytes());
         let (mut best, mut portable) = (vector.spu(), vector.spu());
         assert_eq!(run(&mut best, &ls, &mut bus, 1), Exit::Limit);
-        assert_eq!(execute::<Portable, PLAIN>(&mut portable, &ls, &mut bus, 1), BlockEnd::Exit(Exit::Limit));
+        assert_eq!(
+            execute::<Portable, PLAIN>(&mut portable, &ls, &mut bus, 1, &mut []),
+            BlockEnd::Exit(Exit::Limit)
+        );
         assert!(best == expected && portable == expected, "{vector:?}");
     }
 }

@@ -1,4 +1,4 @@
-//! Translates the channel and halt instructions, and the few others that may need a side exit or a fence.
+//! Translates the channel and halt instructions, and the few others that may need a side exit.
 
 use spe_isa::{Instruction, Op as Spu};
 
@@ -19,7 +19,6 @@ impl Translator<'_> {
                 return Some(self.effect(Op::ExitIf(condition, exit), &args));
             }
             Spu::Mfspr => return Some(self.ir.splat(0)),
-            Spu::Dsync => return Some(self.effect(Op::Fence, &[])),
             _ => return None,
         };
         let a = self.get_word(instruction.ra());

@@ -219,6 +219,6 @@ impl Translator<'_> {
 
 fn is_branch(instruction: Instruction) -> bool {
     instruction.op().spec().class == Class::Branch
-        && instruction.op() != Spu::Dsync
+        && !matches!(instruction.op(), Spu::Sync | Spu::Dsync)
         && !enables_if_taken(instruction)
 }

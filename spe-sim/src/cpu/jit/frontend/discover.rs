@@ -7,11 +7,12 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use spe_isa::{Cpu, Instruction, LS_SIZE, Op};
+use spe_isa::{Instruction, LS_SIZE, Op};
 
 use super::block::{Flow, GuestBlock, Target};
 use super::memory::fixed_address;
 use super::{Request, switches};
+use crate::cpu::jit::config::{Config, Pass};
 use crate::cpu::spu::{PC_MASK, QUAD_MASK};
 
 /// The most instructions in one unit, which bounds the time of a compilation.
@@ -25,17 +26,20 @@ pub(crate) const MAX_PATH: usize = MAX_INSTRUCTIONS + MAX_COPIED;
 const LONG_LOOP: usize = 512;
 
 /// Whether compiled code leaves the instruction to the interpreter.
-fn is_interpreted(instruction: Instruction) -> bool {
+fn is_interpreted(instruction: Instruction, config: Config) -> bool {
     use Op::*;
     match instruction.op() {
-        Stop | Stopd | Sync | Iret | Bisled | Fscrrd | Fscrwr => true,
+        Stop | Stopd | Iret | Bisled => true,
+        Fscrrd | Fscrwr => !config.runs(Pass::Fpscr) || !config.knows_flags,
+        // Tools see each `sync`.
+        Sync => !config.runs(Pass::Sync) || !config.instrumentation.is_none(),
         Bi | Bisl => instruction.interrupt_switch() == Some(true),
         _ => false,
     }
 }
 
-pub(super) fn compilable(word: u32, cpu: Cpu) -> Option<Instruction> {
-    Instruction::decode(word, cpu).filter(|&instruction| !is_interpreted(instruction))
+pub(super) fn compilable(word: u32, config: Config) -> Option<Instruction> {
+    Instruction::decode(word, config.cpu).filter(|&instruction| !is_interpreted(instruction, config))
 }
 
 /// Whether it is a conditional branch that enables interrupts. Compiled code takes a side exit if it is
@@ -88,7 +92,7 @@ pub(super) fn copy_loop_tests(blocks: &mut Vec<GuestBlock>) {
 
 /// The blocks of the unit at `entry`, in address order.
 pub(super) fn discover(request: Request<'_>) -> Vec<GuestBlock> {
-    let blocks = search(request, &[]);
+    let blocks = search(request, request.left_out);
     let is_long_loop = |&(id, block): &(usize, &GuestBlock)| {
         block.code.len() >= LONG_LOOP
             && blocks[id..].iter().any(|later| later.flow.successors().any(|next| next == id))
@@ -96,7 +100,7 @@ pub(super) fn discover(request: Request<'_>) -> Vec<GuestBlock> {
     // Long loops become hot first, and each enclosing loop's unit would compile them again.
     let long_loops: Vec<u32> =
         blocks.iter().enumerate().skip(1).filter(is_long_loop).map(|(_, block)| block.start).collect();
-    if long_loops.is_empty() { blocks } else { search(request, &long_loops) }
+    if long_loops.is_empty() { blocks } else { search(request, &[&long_loops, request.left_out].concat()) }
 }
 
 /// Like [`discover`], but does not go into the addresses `left_out`.
@@ -112,8 +116,8 @@ fn search(request: Request<'_>, left_out: &[u32]) -> Vec<GuestBlock> {
             && !found.contains_key(&pc)
             && !left_out.contains(&pc)
         {
-            let instruction =
-                compilable(ls.fetch(pc), spu.cpu).filter(|_| !super::is_trapped(spu, ls, request.config, pc));
+            let instruction = compilable(ls.fetch(pc), request.config)
+                .filter(|_| !super::is_trapped(spu, ls, request.config, pc));
             found.insert(pc, instruction);
             let Some(instruction) = instruction else { break };
             if let Some(mut flow) = branch_flow(instruction, pc) {

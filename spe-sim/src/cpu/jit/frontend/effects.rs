@@ -48,7 +48,7 @@ pub(super) fn may_stop(instruction: Instruction, config: Config) -> bool {
     } else if instruction.op().spec().class == Class::LoadStore {
         return may_hit(ProbeSet::Accesses);
     }
-    matches!(instruction.op(), Heq | Heqi | Hgt | Hgti | Hlgt | Hlgti | Rdch | Rchcnt | Wrch)
+    matches!(instruction.op(), Heq | Heqi | Hgt | Hgti | Hlgt | Hlgti | Rdch | Rchcnt | Wrch | Sync)
         && mfc_parameter(instruction).is_none()
         || enables_if_taken(instruction)
 }

@@ -3,6 +3,7 @@
 use spe_isa::{Class, Format, Instruction, Op as Spu};
 
 use super::Translator;
+use super::fpscr::FlagMode;
 use super::loops::Loop;
 use super::reg_set::{RegSet, members};
 use crate::cpu::jit::config::Pass;
@@ -38,6 +39,7 @@ pub(super) fn is_float(op: Spu) -> bool {
     use Spu::*;
     matches!(op.spec().class, Class::Single | Class::Double | Class::DoubleCompare)
         || matches!(op, Fceq | Fcmeq | Fcgt | Fcmgt | Frest | Frsqest | Fi | Csflt | Cuflt | Cflts | Cfltu)
+        || matches!(op, Fscrrd | Fscrwr)
 }
 
 /// The power of two by which a conversion scales, if the host's single precision can represent it.
@@ -50,10 +52,11 @@ fn conversion_scale(instruction: Instruction) -> Option<i32> {
     }
 }
 
-/// Whether the instruction's code changes the MXCSR, and so clears its flags.
+/// Whether the instruction's code changes the MXCSR, and so clears its flags, or uses the FPSCR.
 pub(super) fn resets_flags(instruction: Instruction) -> bool {
     let spec = instruction.op().spec();
     matches!(spec.class, Class::Double | Class::DoubleCompare)
+        || matches!(instruction.op(), Spu::Fscrrd | Spu::Fscrwr)
         || (spec.format == Format::Ri8 && conversion_scale(instruction).is_none())
 }
 
@@ -71,22 +74,9 @@ impl Builder {
         if power == 0 { a } else { self.host_with(Float::Mul, a, power_of_two(power)) }
     }
 
-    fn double(&mut self, kind: Float, args: [Value; 3]) -> Value {
-        let result = self.host_double(kind, args);
-        self.pure(Op::DefaultNan, &[result])
-    }
-
-    fn negated_double(&mut self, kind: Float, args: [Value; 3]) -> Value {
-        let result = self.host_double(kind, args);
+    pub(super) fn negate_doubles(&mut self, a: Value) -> Value {
         let signs = self.bytes(byte_map(|byte| if byte % 8 == 7 { 0x80 } else { 0 }));
-        let negated = self.lanes(Lanes::Xor, result, signs);
-        self.pure(Op::DefaultNan, &[negated])
-    }
-
-    /// The host's operation, whose result may be any NaN.
-    fn host_double(&mut self, kind: Float, args: [Value; 3]) -> Value {
-        let args = args.map(|arg| self.func.strip(Op::DefaultNan, arg));
-        self.pure(Op::Double(kind), &args)
+        self.lanes(Lanes::Xor, a, signs)
     }
 
     fn unsigned_to_float(&mut self, a: Value) -> Value {
@@ -144,6 +134,7 @@ impl Translator<'_> {
     pub(super) fn choose_float_mode(&mut self, id: usize) {
         let (config, header) = (self.request.config, self.graph.header[id]);
         let pc = self.graph.blocks[header.unwrap_or(0)].start;
+        self.flag_mode = self.choose_flag_mode(pc);
         let ranges = RANGES.map(|exponent| (Pass::FloatRanges, Speculation::FloatRange { pc, exponent }));
         let mut speculations = ranges.into_iter().chain([(Pass::FloatFlag, Speculation::NoOverflow { pc })]);
         let rare_overflow = self.rare_overflow(id).unwrap_or(Speculation::RareOverflowOutsideLoops);
@@ -151,7 +142,7 @@ impl Translator<'_> {
         self.float_mode = match speculations
             .find(|&(pass, speculation)| config.runs(pass) && self.request.blocklist.allows(speculation))
         {
-            _ if config.track_fpscr => FloatMode::Checked,
+            _ if self.flag_mode == FlagMode::Interpreted => FloatMode::Checked,
             _ if is_wide => FloatMode::Wide,
             Some((_, speculation)) => FloatMode::Speculative(speculation),
             None => FloatMode::Checked,
@@ -234,6 +225,30 @@ impl Translator<'_> {
         if kind.is_compare() { result } else { self.ir.pure(Op::PositiveZero, &[result]) }
     }
 
+    fn double(&mut self, kind: Float, args: [Value; 3]) -> Value {
+        let result = self.rounded(kind, args.map(|arg| self.ir.func.strip(Op::DefaultNan, arg)));
+        self.ir.pure(Op::DefaultNan, &[result])
+    }
+
+    fn negated_double(&mut self, kind: Float, args: [Value; 3]) -> Value {
+        let result = self.rounded(kind, args.map(|arg| self.ir.func.strip(Op::DefaultNan, arg)));
+        let negated = self.ir.negate_doubles(result);
+        self.ir.pure(Op::DefaultNan, &[negated])
+    }
+
+    /// The host's double operation in the FPSCR's rounding modes. Its result may be any NaN.
+    fn rounded(&mut self, kind: Float, args: [Value; 3]) -> Value {
+        let mut result = self.ir.pure(Op::Double(kind), &args);
+        if let Some(rounding) = self.request.config.right_rounding {
+            let right = self.ir.pure(Op::RightDouble(kind, rounding), &args);
+            let size = if kind == Float::Narrow { 4 } else { 8 };
+            result =
+                self.ir.permute(result, right, byte_map(|byte| if byte < size { 16 + byte } else { byte }));
+        }
+        self.test_for_inexact(kind, args, result);
+        result
+    }
+
     /// Translates the instruction as a call to the interpreter.
     fn interpreted(&mut self, instruction: Instruction) -> Value {
         let args =
@@ -247,13 +262,15 @@ impl Translator<'_> {
         if !is_float(op) {
             return None;
         }
-        if self.request.config.track_fpscr {
+        if matches!(op, Fscrrd | Fscrwr) {
+            return Some(self.access_fpscr(instruction));
+        } else if self.flag_mode == FlagMode::Interpreted {
             return Some(self.interpreted(instruction));
         }
         let args @ [a, b, _] = self.operands(instruction);
         let scale = conversion_scale(instruction);
         let ir = &mut self.ir;
-        Some(match op {
+        let result = match op {
             Fa => self.single(Float::Add, args),
             Fs => self.single(Float::Sub, args),
             Fm => self.single(Float::Mul, args),
@@ -278,13 +295,13 @@ impl Translator<'_> {
                 let signedness = if op == Cflts { Signedness::Signed } else { Signedness::Unsigned };
                 ir.float_to_integer(ir.func.strip(Op::PositiveZero, a), scale, signedness)
             }
-            Dfa => ir.double(Float::Add, args),
-            Dfs => ir.double(Float::Sub, args),
-            Dfm => ir.double(Float::Mul, args),
-            Dfma => ir.double(Float::MulAdd, args),
-            Dfms => ir.double(Float::MulSub, args),
-            Dfnma => ir.negated_double(Float::MulAdd, args),
-            Dfnms => ir.negated_double(Float::MulSub, args),
+            Dfa => self.double(Float::Add, args),
+            Dfs => self.double(Float::Sub, args),
+            Dfm => self.double(Float::Mul, args),
+            Dfma => self.double(Float::MulAdd, args),
+            Dfms => self.double(Float::MulSub, args),
+            Dfnma => self.negated_double(Float::MulAdd, args),
+            Dfnms => self.negated_double(Float::MulSub, args),
             Fesd => {
                 let singles = ir.permute(a, a, word_map([1, 3, 1, 3]));
                 let doubles = ir.pure(Op::Double(Float::Widen), &[singles]);
@@ -292,14 +309,16 @@ impl Translator<'_> {
             }
             Frds => {
                 let canonical = ir.pure(Op::DefaultNan, &[ir.func.strip(Op::DefaultNan, a)]);
-                let singles = ir.pure(Op::Double(Float::Narrow), &[canonical]);
-                ir.permute(
+                let singles = self.rounded(Float::Narrow, [canonical, Value::NONE, Value::NONE]);
+                self.ir.permute(
                     singles,
                     singles,
                     byte_map(|byte| if byte % 8 < 4 { ZERO } else { byte / 8 * 4 + byte % 4 }),
                 )
             }
-            _ => self.interpreted(instruction),
-        })
+            _ => return Some(self.interpreted(instruction)),
+        };
+        self.test_for_flags(op, args, result);
+        Some(result)
     }
 }

@@ -13,10 +13,12 @@ mod edges;
 mod effects;
 mod epilogues;
 mod float;
+mod fpscr;
 mod halved;
 mod integer;
 mod loops;
 mod memory;
+mod outline;
 mod peel_multi_block;
 mod peel_single_block;
 mod probes;
@@ -24,6 +26,7 @@ mod reg_set;
 mod shift;
 mod shuffle;
 mod switches;
+mod sync;
 mod trace;
 
 use spe_isa::{Cpu, Instruction, LsAddr, Operand};
@@ -36,8 +39,10 @@ pub(crate) use self::discover::MAX_PATH;
 use self::edges::{Edge, OpenLoop};
 use self::epilogues::Saved;
 use self::float::FloatMode;
+use self::fpscr::FlagMode;
 use self::halved::Halving;
 use self::loops::Graph;
+pub(crate) use self::outline::Outline;
 use self::probes::Probing;
 use self::reg_set::{RegSet, bit, members};
 pub(crate) use self::trace::TraceBlocks;
@@ -57,6 +62,8 @@ pub(crate) struct Request<'a> {
     pub(crate) spu: &'a Spu,
     pub(crate) config: Config,
     pub(crate) blocklist: &'a Blocklist,
+    /// Addresses that the unit is not to go into.
+    pub(crate) left_out: &'a [u32],
 }
 
 /// Whether a breakpoint or a fetch mark keeps the instruction at `pc` from being compiled.
@@ -88,11 +95,6 @@ impl Source {
     }
 }
 
-/// The number of instructions in the unit at `request.entry`.
-pub(crate) fn size(request: Request<'_>) -> usize {
-    discover::discover(request).iter().map(|block| block.code.len()).sum()
-}
-
 /// Translates the unit at `request.entry`.
 pub(crate) fn translate(mut request: Request<'_>) -> Translation {
     let mut blocks = discover::discover(request);
@@ -104,7 +106,7 @@ pub(crate) fn translate(mut request: Request<'_>) -> Translation {
         let next = Some(request.ls.fetch(block.addresses().end)).filter(|&word| {
             matches!(block.flow, Flow::Interpret)
                 && !is_trapped(request.spu, request.ls, request.config, block.addresses().end)
-                && discover::compilable(word, request.config.cpu).is_none()
+                && discover::compilable(word, request.config).is_none()
         });
         let bytes =
             block.code.iter().map(|instruction| instruction.word()).chain(next).flat_map(u32::to_be_bytes);
@@ -144,6 +146,7 @@ pub(crate) fn translate(mut request: Request<'_>) -> Translation {
         has_checkpoint: false,
         may_speculate: true,
         probing: Probing::default(),
+        flag_mode: FlagMode::Skipped,
         trace: TraceBlocks::default(),
     };
     translator.unit();
@@ -195,6 +198,7 @@ struct Translator<'a> {
     /// False while translating a hoisted loop test, where no side exit is valid.
     may_speculate: bool,
     probing: Probing,
+    flag_mode: FlagMode,
     trace: TraceBlocks,
 }
 
@@ -293,6 +297,7 @@ impl Translator<'_> {
             .or_else(|| self.shuffle(instruction))
             .or_else(|| self.float(instruction))
             .or_else(|| self.memory(instruction, after))
+            .or_else(|| self.sync(instruction))
             .or_else(|| self.channel_or_halt(instruction));
         if let (Some(reg), Some(value)) = (instruction.writes(), result) {
             self.set(reg, value);
@@ -310,7 +315,8 @@ impl Translator<'_> {
                 .filter(|&value| value != Value::NONE)
                 .and_then(|value| self.ir.func.as_vector(value))
         };
-        let foldable = |reg| self.ir.simplify && !self.request.config.track_fpscr && known(reg).is_some();
+        let may_raise = self.request.config.track_fpscr && float::is_float(instruction.op());
+        let foldable = |reg| self.ir.simplify && !may_raise && known(reg).is_some();
         if !instruction.reads().all(foldable) {
             return None;
         }

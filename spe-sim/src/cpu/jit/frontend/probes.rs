@@ -8,6 +8,7 @@ use spe_isa::{Instruction, Op as Spu, Quad};
 
 use super::Translator;
 use super::discover::enables_if_taken;
+use super::fpscr::FlagTests;
 use crate::cpu::jit::ir::permute::word_map;
 use crate::cpu::jit::ir::{Condition, ExitId, Op, ProbeField, Scalar, SideExit, Value};
 use crate::cpu::jit::speculation::Speculation;
@@ -26,6 +27,8 @@ pub(super) struct Probing {
     marks: Option<Value>,
     /// The accesses whose marks have been read since the last channel instruction, which may change them.
     pub(super) tested: FxHashSet<(AccessKind, Value, u32)>,
+    /// The tests of floats for the FPSCR's flags, which share the guard's rollback.
+    pub(super) flags: FlagTests,
     /// A value of the stack pointer, and how far below it the stack is known to be free.
     free_stack: Option<(Value, u32)>,
 }
@@ -132,8 +135,9 @@ impl Translator<'_> {
         }
     }
 
-    /// Tests the marks gathered so far. It must come before any side effect, and at the end of a block.
+    /// Tests the marks and floats gathered so far. It must come before any side effect, and at the end of a block.
     pub(super) fn guard_marks(&mut self) {
+        self.guard_flags();
         if let Some(marks) = self.probing.marks.take() {
             let exit = self.rollback_exit(None);
             self.ir.append(Op::ExitIfMarked(exit), &[marks]);

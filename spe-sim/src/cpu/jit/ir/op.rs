@@ -3,6 +3,8 @@
 //! A *vector* is a register's 128 bits as a little-endian number, so byte `n` of the manual is host
 //! byte `15 - n` and the preferred slot is the top word. A *word* is 32 bits in a general register.
 
+use spe_isa::internal::fpscr::Rounding;
+
 use super::ExitId;
 use crate::observe::probes::AccessKind;
 
@@ -122,11 +124,17 @@ pub(crate) enum Op {
     RoundToSingle,
     /// Turns negative zeros into positive ones.
     PositiveZero,
-    /// The host's double precision, rounding to nearest; denormal operands count as zero.
+    /// The host's double precision, in the left double's rounding mode; denormal operands count as zero.
     Double(Float),
+    /// As [`Op::Double`] in this mode, for the right double alone. The rest of the result is undefined.
+    RightDouble(Float, Rounding),
     /// Replaces every double NaN by the SPU's default NaN.
     DefaultNan,
 
+    /// The value of the FPSCR.
+    ReadFpscr,
+    /// Sets the FPSCR to `a`, which has the same rounding modes.
+    WriteFpscr,
     /// Calls the interpreter to compute the instruction with this encoding, updating the FPSCR.
     Interpret(u32),
     /// Writes word `a` to one of the MFC's parameter channels.
@@ -480,7 +488,7 @@ impl Op {
             WrapAddress { .. } | RowOffset(_) | Marks { .. } | ReadProbe(_) => Some(Type::Word),
             Widen | Unscale | RoundToSingle => Some(Type::Wide),
             Wide(kind) if !kind.is_compare() => Some(Type::Wide),
-            Interpret(_) => Some(Type::Vector),
+            Interpret(_) | ReadFpscr => Some(Type::Vector),
             _ if self.has_effect() => None,
             _ => Some(Type::Vector),
         }
@@ -492,6 +500,7 @@ impl Op {
         self.writes_memory()
             || self.exit().is_some()
             || matches!(self, RecordStore { .. } | RecordPop(_) | PushCall(_) | PopCall | Trace(_))
+            || matches!(self, ReadFpscr | WriteFpscr)
             // Calls and returns change it.
             || self == ReadProbe(ProbeField::ReturnAddress)
             || matches!(

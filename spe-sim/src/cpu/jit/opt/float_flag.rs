@@ -85,7 +85,7 @@ impl Runs<'_> {
                 COST_IN_RESULT_CHECKS + escaping
             }
             && blocklist.allows(Speculation::NoOverflow { pc })
-            && !insts.iter().any(|&value| matches!(self.func[value].op, Op::Double(_)));
+            && !insts.iter().any(|&value| matches!(self.func[value].op, Op::Double(_) | Op::RightDouble(..)));
         let mut result = insts[usize::from(is_profitable || !has_ranges)..].to_vec();
         if is_profitable {
             self.func.exits[exit as usize].speculation = Some(Speculation::NoOverflow { pc });

@@ -1,44 +1,35 @@
 //! The dispatcher: profiles interpreted blocks, compiles the hot ones, and runs installed units.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use rustc_hash::FxHashMap;
 use spe_isa::LS_SIZE;
 
 use super::flag_log::{FlagLog, LoggingBus};
 use super::fpscr_use::FpscrUse;
 use super::installed::{Installed, Outcome};
+use super::profile::{Profile, Visit};
+use super::selection::Selection;
 use super::unit::Unit;
 use super::{cache, dump};
-use crate::cpu::breakpoints::{self, Breakpoints};
+use crate::cpu::breakpoints;
 use crate::cpu::interp::BlockEnd;
 use crate::cpu::jit::backend::x64::features;
 use crate::cpu::jit::config::{Config, Pass};
 use crate::cpu::jit::frontend::{self, Request};
 use crate::cpu::jit::settings::Settings;
-use crate::cpu::jit::speculation::Blocklist;
+use crate::cpu::jit::speculation::{Blocklist, Speculation};
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::sharing::Access;
 use crate::cpu::spu::{Bus, Exit, PC_MASK, Recovery, Spu};
 
-/// Code is compiled once this many instructions have been interpreted from its address.
-const HOT_THRESHOLD: u16 = 6000;
-/// A larger unit must become hot once more for each this many of its instructions, so that it is compiled
-/// when interpreting it has cost about as much as compiling will.
-const INSTRUCTIONS_PER_WAIT: usize = 100;
-/// A flag in an address's `heat`: the cache has already been searched for the code that is there now.
-const SEARCHED: u16 = 0x8000;
-/// The length limit of `Jit::invalidated`. Other addresses are looked up in the cache only once they are hot.
-const MAX_INVALIDATED: usize = 128;
+/// An address is hot after this many visits by the interpreter.
+const HOT: u8 = 200;
 /// A spin-wait loop yields the host thread only if more than this many instructions are left to run.
 const MIN_FUEL_TO_YIELD: u64 = 1 << 20;
-/// Code within this many bytes above the stack pointer is taken to be a trampoline on the stack.
-const TRAMPOLINE_REACH: u32 = 256;
-/// The heat that each interpreted block adds for its own overhead, in instructions.
-const BLOCK_COST: u64 = 12;
+/// Code within this many bytes of the stack pointer is taken to be a trampoline on the stack.
+const TRAMPOLINE_REACH: std::ops::Range<i32> = -1536..256;
 
 /// The JIT of one SPE.
 pub(crate) struct Jit {
@@ -48,31 +39,18 @@ pub(crate) struct Jit {
     stats: Option<dump::Stats>,
     /// Created at the first compilation, so that short programs pay nothing.
     pub(in crate::cpu::jit) installed: Option<Installed>,
-    /// Whether the installed units must be compared with local store before they run again.
+    /// Whether all installed units must be compared with local store before they run again.
     needs_validation: bool,
-    /// For each address, a count of the instructions interpreted in blocks that start there, and the
-    /// [`SEARCHED`] flag.
-    heat: Vec<u16>,
-    /// The entry addresses of units that were removed. Whenever code changes, the cache is searched again for
-    /// these, so that an overlay that returns finds its units at once.
-    invalidated: Vec<u32>,
-    /// By entry address.
-    pub(in crate::cpu::jit) history: FxHashMap<u32, History>,
+    /// Whether the units that no longer match are to be removed, because another program has been loaded.
+    needs_purge: bool,
+    profile: Profile,
+    pub(in crate::cpu::jit) selection: Selection,
     /// Whether a unit that skips the FPSCR's flags may be installed.
     skips_flags: bool,
     /// The log from which those flags can be recomputed.
     flag_log: Option<FlagLog>,
     #[cfg(test)]
     pub(in crate::cpu::jit) yields: u32,
-}
-
-/// What is remembered between compilations at one address.
-#[derive(Default)]
-pub(crate) struct History {
-    pub(crate) blocklist: Blocklist,
-    pub(crate) compilations: usize,
-    /// How many more times the code must become hot before it is compiled. `None` until that is computed.
-    waits: Option<usize>,
 }
 
 impl Jit {
@@ -83,21 +61,27 @@ impl Jit {
         if !features::has_avx512() {
             config.switch_off(Pass::Avx512);
         }
-        let heat = vec![0; LS_SIZE as usize / 4];
         Jit {
             config,
             eager: settings.eager,
             stats: settings.stats.then(dump::Stats::default),
             installed: None,
             needs_validation: false,
-            heat,
-            invalidated: Vec::new(),
-            history: FxHashMap::default(),
+            needs_purge: false,
+            profile: Profile::new(settings.hot.unwrap_or(HOT)),
+            selection: Selection::default(),
             skips_flags: false,
             flag_log: None,
             #[cfg(test)]
             yields: 0,
         }
+    }
+
+    /// Makes compiled code set the FPSCR's flags until a program is loaded. Code that the host copies in itself
+    /// cannot be searched for `fscrrd`, and the host's writes may keep the flag log from being replayed.
+    pub(crate) fn without_image(mut self) -> Jit {
+        self.track_fpscr();
+        self
     }
 
     /// Has all units revalidated, since local store may have changed without being watched.
@@ -110,12 +94,11 @@ impl Jit {
         // A program must not fail because the flags of the one before it are lost.
         spu.lacks_flags &= self.flag_log.is_some();
         self.config.track_fpscr = fpscr_use == FpscrUse::Read;
-        self.config.interruptible = false;
+        (self.config.interruptible, self.config.right_rounding) = (false, None);
         self.needs_validation = true;
         if self.installed.is_some() {
-            self.heat.fill(0);
-            self.invalidated.clear();
-            self.history.clear();
+            (self.profile, self.selection, self.needs_purge) =
+                (Profile::new(self.profile.hot), Selection::default(), true);
         }
     }
 
@@ -165,13 +148,23 @@ impl Jit {
         }
     }
 
+    /// Makes the configuration suit the FPSCR's rounding modes, and whether its flags are complete.
+    fn follow_fpscr(&mut self, spu: &Spu) {
+        let (before, [left, right]) = (self.config, spu.fpscr.rounding());
+        self.config.track_fpscr |= !spu.fpscr.rounds_to_nearest();
+        self.config.knows_flags = self.config.track_fpscr && !spu.lacks_flags;
+        // A configuration is kept while it is right, since a change has everything compiled again.
+        if self.config.right_rounding.unwrap_or(left) != right {
+            self.config.right_rounding = (left != right).then_some(right);
+        }
+        self.needs_validation |= self.config != before;
+    }
+
     /// The loop of [`Self::run`]. Returns `None` before it first runs code that skips the FPSCR's flags, so
     /// that the caller can start the flag log.
     fn dispatch(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Option<Exit> {
-        // A debugger or an earlier program may have changed the rounding mode.
-        if !spu.fpscr.rounds_to_nearest() {
-            self.track_fpscr();
-        }
+        // A debugger or an earlier program may have changed the FPSCR.
+        self.follow_fpscr(spu);
         if self.config.cpu != spu.cpu {
             self.config.cpu = spu.cpu;
             self.needs_validation = true;
@@ -184,10 +177,12 @@ impl Jit {
         if self.config.instrumentation != instrumentation {
             (self.config.instrumentation, self.needs_validation) = (instrumentation, true);
         }
+        // The interpreter counts the visits at which it does not return, and this loop counts the others.
         loop {
             let must_interpret = instrumentation.probes.is_some() && ls.probes().hits_everything()
                 || instrumentation.blocks && bus.has_observed(spu);
             if !must_interpret
+                && !self.profile.take_pass(spu.pc & PC_MASK)
                 && self.fuel(spu, limit) > 0
                 && self.find_code(spu, ls)
                 && let fuel @ 1.. = self.fuel(spu, limit)
@@ -202,17 +197,16 @@ impl Jit {
                     _ => {}
                 }
             }
-            let (pc, before) = (spu.pc & PC_MASK, spu.retired);
-            let end = breakpoints::run_block(spu, ls, bus, limit);
-            let heat = &mut self.heat[pc as usize / 4];
-            let new_heat = u64::from(*heat & !SEARCHED) + (spu.retired - before) + BLOCK_COST;
-            *heat = *heat & SEARCHED | new_heat.min(HOT_THRESHOLD.into()) as u16;
-            self.needs_validation |=
-                !matches!(end, BlockEnd::Branch | BlockEnd::Channel | BlockEnd::Exit(Exit::Blocked { .. }));
+            let before = spu.retired;
+            let end = breakpoints::run_block(spu, ls, bus, limit, &mut self.profile.passes);
+            self.selection.budget.interpreted += spu.retired - before;
             match end {
                 BlockEnd::Exit(exit) => return Some(exit),
-                BlockEnd::Fpscr => self.track_fpscr(),
-                BlockEnd::Branch | BlockEnd::Channel | BlockEnd::Sync => {}
+                BlockEnd::Fpscr => {
+                    self.track_fpscr();
+                    self.follow_fpscr(spu);
+                }
+                BlockEnd::Branch | BlockEnd::Channel => {}
             }
         }
     }
@@ -231,77 +225,78 @@ impl Jit {
     }
 
     /// Whether valid code is installed for `spu.pc`. Takes it from the cache, or compiles it if it is hot.
-    fn find_code(&mut self, spu: &Spu, ls: &LocalStore) -> bool {
-        let pc = spu.pc & PC_MASK;
-        let heat = self.heat[pc as usize / 4];
-        if !self.has_entry(pc) && (SEARCHED..SEARCHED + HOT_THRESHOLD).contains(&heat) && !self.eager {
-            return false;
+    fn find_code(&mut self, spu: &mut Spu, ls: &LocalStore) -> bool {
+        spu.pc &= PC_MASK;
+        self.validate(spu, ls);
+        if self.activate(spu, ls) {
+            return true;
         }
-        self.validate(ls, &spu.breakpoints);
-        if !self.has_entry(pc) && !frontend::is_trapped(spu, ls, self.config, pc) {
-            if is_trampoline(spu) {
-                self.heat[pc as usize / 4] = SEARCHED;
-                return false;
-            }
-            let is_hot = heat & !SEARCHED >= HOT_THRESHOLD || self.eager;
-
+        let pc = spu.pc;
+        let visit = if self.eager { Visit::Hot } else { self.profile.visit(pc) };
+        if visit == Visit::First {
+            self.selection.note_first_visit(spu, ls);
+        }
+        if visit != Visit::Cold && !frontend::is_trapped(spu, ls, self.config, pc) && !is_trampoline(spu) {
             let cached = cache::shared()
                 .find(pc, |unit| unit.is_compatible(self.config, &spu.breakpoints) && unit.matches(ls));
-            // After a cache hit the heat is kept, since it may belong to another overlay at this address.
-            self.heat[pc as usize / 4] = if is_hot && cached.is_none() { SEARCHED } else { heat | SEARCHED };
-            if let Some(unit) = cached.or_else(|| is_hot.then(|| self.compile(spu, ls)).flatten()) {
+            if let Some(unit) = cached.or_else(|| (visit == Visit::Hot).then(|| self.compile(spu, ls))?) {
                 self.install(unit, ls);
+                return self.activate(spu, ls);
             }
         }
-        self.has_entry(pc)
+        // Where another overlay has a unit, each visit must look for it.
+        if !self.eager && !self.installed.as_ref().is_some_and(|installed| installed.has_versions(pc)) {
+            self.profile.grant_passes(pc);
+        }
+        false
     }
 
+    #[cfg(test)]
     pub(in crate::cpu::jit) fn has_entry(&self, pc: u32) -> bool {
         self.installed.as_ref().is_some_and(|installed| installed.has_entry(pc))
     }
 
-    /// Removes the units that no longer match local store or the configuration.
-    fn validate(&mut self, ls: &LocalStore, breakpoints: &Breakpoints) {
+    fn activate(&mut self, spu: &Spu, ls: &LocalStore) -> bool {
+        self.installed.as_mut().is_some_and(|installed| installed.activate(spu, ls))
+    }
+
+    /// Suspends the units that may no longer match local store or the configuration.
+    fn validate(&mut self, spu: &Spu, ls: &LocalStore) {
         let mut changed = ls.take_written_code();
         let is_shared = ls.sharing().is_shared();
         let became_shared = std::mem::replace(&mut self.config.shared_memory, is_shared) != is_shared;
         if std::mem::take(&mut self.needs_validation) || became_shared {
             changed = 0..LS_SIZE;
         }
-        if !changed.is_empty() {
-            let config = self.config;
-            self.remove_where(ls, &changed, |unit| {
-                !unit.is_compatible(config, breakpoints) || (unit.overlaps(&changed) && !unit.matches(ls))
-            });
-            self.invalidated.iter().for_each(|&pc| self.heat[pc as usize / 4] &= !SEARCHED);
+        if let Some(installed) = self.installed.as_mut().filter(|_| !changed.is_empty()) {
+            installed.suspend(&changed, self.config);
+        }
+        if std::mem::take(&mut self.needs_purge) {
+            self.purge(spu, ls);
         }
     }
 
-    fn remove_where(&mut self, ls: &LocalStore, addresses: &Range<u32>, test: impl Fn(&Unit) -> bool) {
-        let Some(installed) = &mut self.installed else { return };
-        installed.remove_where(ls, addresses, test, |pc| {
-            if !self.invalidated.contains(&pc) {
-                self.invalidated.drain(..self.invalidated.len().saturating_sub(MAX_INVALIDATED));
-                self.invalidated.push(pc);
-            }
-        });
+    /// Removes the units that cannot run as things are. Returns whether that has lowered the end of the code.
+    fn purge(&mut self, spu: &Spu, ls: &LocalStore) -> bool {
+        let Some(installed) = &mut self.installed else { return false };
+        let end = installed.code_end();
+        let is_stale = |unit: &Unit| !unit.is_compatible(self.config, &spu.breakpoints) || !unit.matches(ls);
+        forget_entries(&mut self.profile, &installed.remove_where(ls, is_stale));
+        installed.code_end() < end
     }
 
+    /// Compiles the unit at `spu.pc`, which is hot, unless it is better to wait.
     fn compile(&mut self, spu: &Spu, ls: &LocalStore) -> Option<Arc<Unit>> {
-        let entry = spu.pc & PC_MASK;
-        let history = self.history.entry(entry).or_default();
-        let request = Request { entry, ls, spu, config: self.config, blocklist: &history.blocklist };
-        // The delay grows with each recompilation, so that compile time never dominates.
-        let delay =
-            || (frontend::size(request) / INSTRUCTIONS_PER_WAIT + 1) * (history.compilations / 4 + 1) - 1;
-        history.waits = if self.eager { None } else { history.waits.unwrap_or_else(delay).checked_sub(1) };
-        if history.waits.is_some() {
-            return None;
-        }
-        history.compilations += 1;
+        let (config, blocklist) = (self.config, &Blocklist::default());
+        let request = Request { entry: spu.pc, ls, spu, config, blocklist, left_out: &[] };
+        let left_out = match self.eager {
+            true => Vec::new(),
+            false => self.selection.choose(request, &mut self.profile, self.installed.as_ref())?,
+        };
+        let (blocklist, started) = (self.selection.begin_compilation(spu.pc), Instant::now());
         // If there is no memory for the code, the interpreter carries on.
-        let started = Instant::now();
-        let unit = Arc::new(Unit::compile(request).ok()?);
+        let unit = Arc::new(Unit::compile(Request { blocklist, left_out: &left_out, ..request }).ok()?);
+        self.selection.budget.spend(unit.instructions());
         if let Some(stats) = &mut self.stats {
             stats.add(&unit, started.elapsed());
         }
@@ -310,14 +305,17 @@ impl Jit {
     }
 
     fn install(&mut self, unit: Arc<Unit>, ls: &LocalStore) {
-        match &self.installed {
-            None => self.installed = Installed::new(),
-            Some(installed) if installed.is_full() => self.remove_where(ls, &(0..LS_SIZE), |_| true),
-            Some(_) => {}
+        if self.installed.is_none() {
+            self.installed = Installed::new(self.config);
         }
-        if let Some(installed) = &mut self.installed {
-            self.skips_flags |= unit.skips_flags;
-            installed.install(unit, ls);
+        let Some(installed) = &mut self.installed else { return };
+        self.skips_flags |= unit.skips_flags;
+        forget_entries(&mut self.profile, &installed.install(unit.clone(), ls));
+        // Its other blocks are now interpreted only after a side exit, so their counts start again.
+        for source in &unit.sources {
+            for pc in (source.address..).step_by(4).take(source.bytes.len() / 4) {
+                self.profile.set_visits(pc, self.profile.visits(pc).min(1));
+            }
         }
     }
 
@@ -327,8 +325,14 @@ impl Jit {
         if access == Access::Exclusive && !ls.sharing().try_acquire() {
             return Outcome::Continue;
         }
+        let (entry, before) = (spu.pc, spu.retired);
         let outcome = installed.run(spu, ls, bus, fuel, access);
         ls.sharing().release();
+        let is_worthwhile = self.selection.budget.note_run(spu.retired - before);
+        // A side exit is not counted, since only failures in quick succession lead to deoptimisation.
+        if !is_worthwhile && !self.eager && matches!(outcome, Outcome::Continue) {
+            self.profile.back_off(entry);
+        }
         if matches!(outcome, Outcome::SpinWait) && fuel > MIN_FUEL_TO_YIELD {
             #[cfg(test)]
             {
@@ -337,19 +341,34 @@ impl Jit {
             std::thread::yield_now();
         }
         if let Outcome::Deoptimise(unit, speculation) = &outcome {
-            cache::shared().remove(unit);
-            self.remove_where(ls, &unit.span(), |other| other.id == unit.id);
-            self.history.entry(unit.start()).or_default().blocklist = unit.blocklist.with(*speculation);
-            self.heat[unit.start() as usize / 4] = HOT_THRESHOLD;
+            self.deoptimise(spu, ls, unit, *speculation);
         }
         outcome
     }
+
+    fn deoptimise(&mut self, spu: &Spu, ls: &LocalStore, unit: &Unit, speculation: Speculation) {
+        // The stores may only have hit the place of code that has gone.
+        if speculation == Speculation::StoresAboveCode && self.purge(spu, ls) {
+            return;
+        }
+        cache::shared().remove(unit);
+        if let Some(installed) = &mut self.installed {
+            installed.remove_where(ls, |other| other.id == unit.id);
+        }
+        self.selection.history.entry(unit.start()).or_default().blocklist = unit.blocklist.with(speculation);
+        self.profile.make_hot(unit.start());
+    }
 }
 
-/// Whether the next instruction lies just above the stack pointer, where newlib builds a trampoline for each
-/// library call. Compiling that would raise the end of compiled code above all the data, and so fail the
+/// Has the cache searched at the next visit to each entry of these units, which have been removed.
+fn forget_entries(profile: &mut Profile, units: &[Arc<Unit>]) {
+    units.iter().flat_map(|unit| &unit.entries).for_each(|&(pc, _)| profile.set_visits(pc, 0));
+}
+
+/// Whether the next instruction lies near the stack pointer, where newlib builds trampolines for its library
+/// calls. Compiling that would raise the end of compiled code above all the data, and so fail the
 /// guard of every store.
 fn is_trampoline(spu: &Spu) -> bool {
     let stack = spu.regs[1].preferred();
-    stack != 0 && (spu.pc & PC_MASK).checked_sub(stack).is_some_and(|above| above < TRAMPOLINE_REACH)
+    stack != 0 && stack.is_multiple_of(16) && TRAMPOLINE_REACH.contains(&(spu.pc.wrapping_sub(stack) as i32))
 }

@@ -41,7 +41,7 @@ pub(super) struct Stats {
 impl Stats {
     pub(super) fn add(&mut self, unit: &Unit, time: Duration) {
         self.units += 1;
-        self.instructions += unit.sources.iter().map(|source| source.bytes.len() / 4).sum::<usize>();
+        self.instructions += unit.instructions();
         self.time += time;
     }
 }

@@ -1,48 +1,32 @@
-//! The units that one SPE has installed in its entry table, and when to deoptimise them.
+//! One SPE's installed code: adding and removing units, running them, and when to deoptimise one.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use spe_isa::{Instruction, LsAddr};
-
 use super::cache::CAPACITY;
+use super::residents::{Resident, Residents};
 use super::unit::Unit;
+use crate::cpu::jit::backend::x64::entries::Units;
 use crate::cpu::jit::backend::x64::native::{Native, SideExitTaken};
-use crate::cpu::jit::config::Pass;
+use crate::cpu::jit::config::{Config, Pass};
 use crate::cpu::jit::speculation::Speculation;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::sharing::Access;
 use crate::cpu::spu::{Bus, Spu};
-use crate::observe::trace::BlockTable;
 
 /// A unit is deoptimised after this many guard failures, each within [`FAILURE_WINDOW`] instructions of the
 /// one before.
 const MAX_FAILURES: u32 = 4;
 const FAILURE_WINDOW: u64 = 50_000;
+/// The most units for one address, which bounds the time that it takes to find the one that matches.
+const MAX_VERSIONS: usize = 64;
 
-struct InstalledUnit {
-    unit: Arc<Unit>,
-    /// [`Unit::span`], copied here so that a search need not dereference each unit.
-    span: Range<u32>,
-    failures: u32,
-    last_failure: u64,
-}
-
-/// Owns every unit that the entry table points into.
 pub(crate) struct Installed {
     native: Native,
-    /// Sorted by id.
-    units: Vec<InstalledUnit>,
+    residents: Residents,
     size: usize,
     /// At least the [`Unit::longest_path`] of each.
     pub(super) longest_path: usize,
-}
-
-impl BlockTable for Vec<InstalledUnit> {
-    fn block(&self, id: u32) -> (LsAddr, &[Instruction]) {
-        let unit = &self[self.partition_point(|installed| installed.unit.id <= id) - 1].unit;
-        unit.trace.get((id - unit.id) as usize)
-    }
 }
 
 /// Why compiled code returned.
@@ -60,88 +44,79 @@ pub(super) enum Outcome {
 }
 
 impl Installed {
-    pub(super) fn new() -> Option<Installed> {
-        Some(Installed { native: Native::new()?, units: Vec::new(), size: 0, longest_path: 0 })
+    pub(super) fn new(config: Config) -> Option<Installed> {
+        Some(Installed {
+            native: Native::new()?,
+            residents: Residents::new(config),
+            size: 0,
+            longest_path: 0,
+        })
     }
 
+    /// Whether an active unit has an entry at `pc`.
     pub(super) fn has_entry(&self, pc: u32) -> bool {
-        self.native.entry(pc) != 0
+        self.native.has_code(pc)
     }
 
-    pub(super) fn is_full(&self) -> bool {
-        self.size > CAPACITY
+    /// Whether an active unit holds the instruction at `pc`.
+    pub(super) fn covers(&self, pc: u32) -> bool {
+        self.residents.covers(pc)
     }
 
-    /// Installs a unit that has just matched local store. If its code was not yet watched, DMA could have
-    /// overwritten it undetected since then, so it is compared again.
-    pub(super) fn install(&mut self, unit: Arc<Unit>, ls: &LocalStore) {
-        if self.watch(&unit, ls) && !unit.matches(ls) {
-            return;
-        }
-        for &(pc, address) in &unit.entries {
-            if !self.has_entry(pc) {
-                // SAFETY: `self.units` keeps the code until `remove_where` has cleared this entry.
-                unsafe { self.native.set_entry(pc, address) };
-            }
-        }
-        if let Err(index) = self.find(unit.id) {
+    /// Whether any unit, active or not, has an entry at `pc`.
+    pub(super) fn has_versions(&self, pc: u32) -> bool {
+        self.residents.versions(pc) != 0
+    }
+
+    /// Whether there is code for `spu.pc`, if need be after activating a unit.
+    pub(super) fn activate(&mut self, spu: &Spu, ls: &LocalStore) -> bool {
+        self.has_entry(spu.pc) || self.residents.activate(&mut self.native.entries(), spu, ls).is_some()
+    }
+
+    /// Suspends the units that overlap `addresses`. From now on only those for `config` are activated.
+    pub(super) fn suspend(&mut self, addresses: &Range<u32>, config: Config) {
+        self.residents.config = config;
+        self.residents.suspend(&mut self.native.entries(), addresses, |_| false);
+    }
+
+    /// Adds a suspended unit, and returns those that it has removed to make room.
+    pub(super) fn install(&mut self, unit: Arc<Unit>, ls: &LocalStore) -> Vec<Arc<Unit>> {
+        let removed = if self.size > CAPACITY {
+            self.remove_where(ls, |_| true)
+        } else if self.residents.versions(unit.start()) >= MAX_VERSIONS {
+            self.remove_where(ls, |other| other.entries.iter().any(|&(pc, _)| pc == unit.start()))
+        } else {
+            Vec::new()
+        };
+        if self.residents.add(&mut self.native.entries(), unit.clone()) {
             self.size += unit.size;
             self.longest_path = self.longest_path.max(unit.longest_path);
-            self.units.insert(index, InstalledUnit { span: unit.span(), unit, failures: 0, last_failure: 0 });
+            watch(&mut self.native, &unit, ls);
         }
+        removed
     }
 
-    fn find(&self, id: u32) -> Result<usize, usize> {
-        self.units.binary_search_by_key(&id, |installed| installed.unit.id)
+    /// The address after the highest guest code of any unit.
+    pub(super) fn code_end(&self) -> u32 {
+        self.native.code_end()
     }
 
-    /// Watches the unit's guest code for writes. Returns whether any of it was not watched before.
-    fn watch(&mut self, unit: &Unit, ls: &LocalStore) -> bool {
-        let mut is_new = false;
-        for source in &unit.sources {
-            is_new |= ls.watch_code(source.address, source.bytes.len());
-            let start = source.address as usize;
-            self.native.code_map()[start / 16..(start + source.bytes.len()).div_ceil(16)].fill(1);
-        }
-        self.native.set_code_end(self.native.code_end().max(unit.span().end));
-        is_new
-    }
-
-    /// Removes the units that overlap `addresses` and meet the test. Reports each entry address that is
-    /// cleared.
-    pub(super) fn remove_where(
-        &mut self,
-        ls: &LocalStore,
-        addresses: &Range<u32>,
-        test: impl Fn(&Unit) -> bool,
-        mut on_cleared: impl FnMut(u32),
-    ) {
-        let (before, mut lowers_end) = (self.size, false);
-        let is_removed = |InstalledUnit { unit, span, .. }: &mut InstalledUnit| {
-            span.start < addresses.end && addresses.start < span.end && test(unit)
-        };
-        for InstalledUnit { unit, span, .. } in self.units.extract_if(.., is_removed) {
-            lowers_end |= span.end == self.native.code_end();
-            self.size -= unit.size;
-            for &(pc, address) in &unit.entries {
-                if self.native.entry(pc) == address {
-                    // SAFETY: zero is always allowed.
-                    unsafe { self.native.set_entry(pc, 0) };
-                    on_cleared(pc);
-                }
-            }
-        }
-        if lowers_end {
-            self.native
-                .set_code_end(self.units.iter().map(|installed| installed.span.end).max().unwrap_or(0));
-        }
-        // Watches are cleared only when no unit is left. A stale one costs only a needless check, while
-        // clearing one during a transfer could hide a write to code.
-        if self.size == 0 && before != 0 {
-            self.longest_path = 0;
+    /// Removes and returns the units that meet the test.
+    pub(super) fn remove_where(&mut self, ls: &LocalStore, test: impl Fn(&Unit) -> bool) -> Vec<Arc<Unit>> {
+        let removed = self.residents.remove_where(&mut self.native.entries(), test);
+        if !removed.is_empty() {
+            // The other units are suspended now, so a write that goes undetected meanwhile does no harm.
             ls.unwatch_code();
             self.native.code_map().fill(0);
+            self.native.set_code_end(0);
+            (self.size, self.longest_path) = (0, 0);
+            for resident in self.residents.iter() {
+                self.size += resident.unit.size;
+                self.longest_path = self.longest_path.max(resident.unit.longest_path);
+                watch(&mut self.native, &resident.unit, ls);
+            }
         }
+        removed
     }
 
     pub(super) fn run(
@@ -152,21 +127,23 @@ impl Installed {
         fuel: u64,
         access: Access,
     ) -> Outcome {
-        let (outcome, failure) = match self.native.run(spu, ls, bus, fuel, access, &self.units) {
+        let (outcome, failure) = match self.native.run(spu, ls, bus, fuel, access, &mut self.residents) {
             Some(taken) => self.restore(spu, ls, &taken),
             None => (Outcome::Continue, None),
         };
-        self.native.deliver_trace(spu, bus, &self.units);
-        let slow = self.native.slow_unit().and_then(|id| self.find(id).ok()).filter(|&index| {
-            let unit = &self.units[index].unit;
-            unit.config.runs(Pass::WideFloats) && unit.blocklist.allows(Speculation::RareOverflowOutsideLoops)
+        self.native.deliver_trace(spu, bus, &self.residents);
+        let slow = self.native.slow_unit().filter(|&id| {
+            self.residents.get_mut(id).is_some_and(|Resident { unit, .. }| {
+                unit.config.runs(Pass::WideFloats)
+                    && unit.blocklist.allows(Speculation::RareOverflowOutsideLoops)
+            })
         });
-        let failure = slow.map(|index| (index, Speculation::RareOverflowOutsideLoops)).or(failure);
+        let failure = slow.map(|id| (id, Speculation::RareOverflowOutsideLoops)).or(failure);
         // After a channel instruction the run loop may have to act first, so deoptimisation waits.
-        let Some((index, speculation)) = failure.filter(|_| !matches!(outcome, Outcome::AfterChannel)) else {
+        let Some((id, speculation)) = failure.filter(|_| !matches!(outcome, Outcome::AfterChannel)) else {
             return outcome;
         };
-        let installed = &mut self.units[index];
+        let Some(installed) = self.residents.get_mut(id) else { return outcome };
         let since_last =
             spu.retired.wrapping_sub(std::mem::replace(&mut installed.last_failure, spu.retired));
         installed.failures = if since_last < FAILURE_WINDOW { installed.failures + 1 } else { 1 };
@@ -178,15 +155,16 @@ impl Installed {
     }
 
     /// Rebuilds the guest's state after a side exit. Also returns the speculation that failed, if any, with
-    /// the index of its unit.
+    /// the id of its unit.
     fn restore(
         &mut self,
         spu: &mut Spu,
         ls: &LocalStore,
         taken: &SideExitTaken,
-    ) -> (Outcome, Option<(usize, Speculation)>) {
-        let Ok(index) = self.find(taken.unit) else { unreachable!("only installed code runs") };
-        let unit = &self.units[index].unit;
+    ) -> (Outcome, Option<(u32, Speculation)>) {
+        let Some(Resident { unit, .. }) = self.residents.get_mut(taken.unit) else {
+            unreachable!("only installed code runs")
+        };
         let map = &unit.exits[taken.index];
         if !self.native.restore(spu, taken, map, &unit.constants) {
             return (Outcome::AfterChannel, None);
@@ -199,6 +177,16 @@ impl Installed {
                 || (self.native.had_slow_floats() && self.native.slow_unit().is_none())
         };
         let outcome = if map.is_spin_wait { Outcome::SpinWait } else { Outcome::Interpret };
-        (outcome, map.speculation.filter(has_failed).map(|speculation| (index, speculation)))
+        (outcome, map.speculation.filter(has_failed).map(|speculation| (taken.unit, speculation)))
     }
+}
+
+/// Has writes to the unit's guest code detected, both by local store and by compiled stores.
+fn watch(native: &mut Native, unit: &Unit, ls: &LocalStore) {
+    for source in &unit.sources {
+        ls.watch_code(source.address, source.bytes.len());
+        let start = source.address as usize;
+        native.code_map()[start / 16..(start + source.bytes.len()).div_ceil(16)].fill(1);
+    }
+    native.set_code_end(native.code_end().max(unit.span().end));
 }

@@ -35,7 +35,7 @@ pub(crate) struct Unit {
     pub(crate) constants: Vec<Quad>,
     /// Roughly the bytes of memory that it takes.
     pub(crate) size: usize,
-    _code: Executable,
+    code: Executable,
 }
 
 impl Unit {
@@ -66,8 +66,18 @@ impl Unit {
             size: code.size() + emitted.exits.iter().map(ExitMap::size).sum::<usize>(),
             exits: emitted.exits,
             constants: emitted.constants,
-            _code: code,
+            code,
         })
+    }
+
+    /// The addresses of its host code.
+    pub(crate) fn host_code(&self) -> std::ops::Range<usize> {
+        self.code.addresses()
+    }
+
+    /// The number of guest instructions that it was compiled from.
+    pub(crate) fn instructions(&self) -> usize {
+        self.sources.iter().map(|source| source.bytes.len() / 4).sum()
     }
 
     pub(crate) fn start(&self) -> u32 {

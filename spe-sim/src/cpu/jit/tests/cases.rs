@@ -8,7 +8,7 @@ use super::{Machine, agree, agree_under, assemble, eager};
 use crate::cpu::interp::vectors;
 use crate::cpu::jit::backend::x64::features::has_avx512;
 use crate::cpu::jit::config::{Config, Pass};
-use crate::cpu::jit::frontend::{self, MAX_INSTRUCTIONS, Request};
+use crate::cpu::jit::frontend::{MAX_INSTRUCTIONS, Outline, Request};
 use crate::cpu::jit::runtime::cache::Cache;
 use crate::cpu::jit::runtime::unit::Unit;
 use crate::cpu::jit::speculation::{Blocklist, Speculation};
@@ -120,7 +120,11 @@ fn rewritten_code_runs_in_its_new_form_and_the_old_form_is_not_compiled_again() 
     }
     assert_eq!(words(&machine, 3), [20 * 8000; 4]);
     assert!(jit.has_entry(4));
-    assert!(jit.history[&4].compilations <= 4, "{} compilations", jit.history[&4].compilations);
+    assert!(
+        jit.selection.history[&4].compilations <= 4,
+        "{} compilations",
+        jit.selection.history[&4].compilations
+    );
 }
 
 #[test]
@@ -133,7 +137,7 @@ fn a_loop_that_keeps_overflowing_is_compiled_again_with_checks() {
     assert_eq!(words(&machine, 5), [0x7FFF_FFFF; 4]);
     assert!(
         jit.has_entry(16)
-            && !jit.history[&16].blocklist.allows(Speculation::FloatRange { pc: 16, exponent: 42 })
+            && !jit.selection.history[&16].blocklist.allows(Speculation::FloatRange { pc: 16, exponent: 42 })
     );
 }
 
@@ -158,10 +162,17 @@ fn a_paused_loop_shows_its_registers_to_an_interrupt_handler() {
 
 #[test]
 fn a_unit_does_not_outlast_the_instruction_that_it_leaves_to_the_interpreter() {
-    let machine = Machine::new(&assemble("sync"), &Spu::new(Cpu::Cell));
+    let machine = Machine::new(&assemble("iret"), &Spu::new(Cpu::Cell));
     let (config, blocklist) = (Config::default(), &Blocklist::default());
-    let unit =
-        Unit::compile(Request { entry: 0, ls: &machine.ls, spu: &machine.spu, config, blocklist }).unwrap();
+    let unit = Unit::compile(Request {
+        entry: 0,
+        ls: &machine.ls,
+        spu: &machine.spu,
+        config,
+        blocklist,
+        left_out: &[],
+    })
+    .unwrap();
     assert!(unit.matches(&machine.ls));
     machine.ls.write(0, &assemble("br ."));
     assert!(!unit.matches(&machine.ls));
@@ -180,8 +191,15 @@ fn many_registers_through_many_merges_and_nested_loops_make_little_code() {
     ] {
         let machine = agree(&source);
         let (config, blocklist) = (Config::default(), &Blocklist::default());
-        let unit = Unit::compile(Request { entry: 0, ls: &machine.ls, spu: &machine.spu, config, blocklist })
-            .unwrap();
+        let unit = Unit::compile(Request {
+            entry: 0,
+            ls: &machine.ls,
+            spu: &machine.spu,
+            config,
+            blocklist,
+            left_out: &[],
+        })
+        .unwrap();
         assert!(unit.size < 2 << 20, "{} bytes", unit.size);
     }
 }
@@ -233,8 +251,14 @@ fn the_cache_drops_its_oldest_units_to_stay_in_bounds() {
     let machine = Machine::new(&assemble(".rept 8; bi $0; .endr"), &Spu::new(Cpu::Cell));
     let (config, mut cache) = (Config::default(), Cache::new(3 * 4096));
     for entry in (0..32).step_by(4) {
-        let request =
-            Request { entry, ls: &machine.ls, spu: &machine.spu, config, blocklist: &Blocklist::default() };
+        let request = Request {
+            entry,
+            ls: &machine.ls,
+            spu: &machine.spu,
+            config,
+            blocklist: &Blocklist::default(),
+            left_out: &[],
+        };
         cache.insert(&Unit::compile(request).unwrap().into());
     }
     let kept: Vec<u32> =
@@ -249,8 +273,10 @@ fn a_long_loop_is_compiled_once_however_many_loops_are_around_it() {
     let machine = agree(source);
     assert_eq!(words(&machine, 3), [5400; 4]);
     let (config, blocklist) = (Config::default(), &Blocklist::default());
-    let size =
-        |entry| frontend::size(Request { entry, ls: &machine.ls, spu: &machine.spu, config, blocklist });
+    let size = |entry| {
+        Outline::of(Request { entry, ls: &machine.ls, spu: &machine.spu, config, blocklist, left_out: &[] })
+            .instructions
+    };
     assert_eq!([size(0), size(8)], [2, 604]);
 }
 
@@ -275,7 +301,7 @@ fn a_function_without_loops_that_keeps_overflowing_is_compiled_for_it() {
         (Machine::new(&assemble(source), &Spu::new(Cpu::Cell)), Jit::new(&eager(&[])));
     assert_eq!(machine.run(Some(&mut jit), u64::MAX), Exit::Stop { code: 0 });
     assert_eq!(words(&machine, 3), [0x7FFF_FFFF; 4]);
-    assert!(!jit.history[&24].blocklist.allows(Speculation::RareOverflowOutsideLoops));
+    assert!(!jit.selection.history[&24].blocklist.allows(Speculation::RareOverflowOutsideLoops));
 }
 
 #[test]

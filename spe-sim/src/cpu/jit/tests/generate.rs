@@ -75,7 +75,7 @@ impl Generator {
         ]);
         this.registers = this.pick(&[4, 8, 16, 40, 90]);
         this.streams = this.theme == Theme::Singles && this.one_in(2);
-        this.uses_fpscr = this.one_in(12);
+        this.uses_fpscr = this.one_in(6);
         this.syncs = !this.one_in(10);
         this
     }
@@ -225,6 +225,11 @@ impl Generator {
                 self.pick(&["", "", "shli $,$,3;", "rotmi $,$,-1;", "rotqbyi $,$,5;", "orbi $,$,16;"])
                     .replace('$', &format!("${a}")),
             ),
+            10 if self.uses_fpscr && self.one_in(2) => format!(
+                "fscrrd ${a}; andi ${SCRATCH},${a},{}; fscrwr ${SCRATCH}",
+                self.pick(&[-1, -8, -256, 0, 511])
+            ),
+            11 if self.one_in(20) => "sync".into(),
             7 => format!("lr ${a},${b}"),
             26 | 27 => {
                 format!("lqd ${a},{offset}(${pointer}); ai ${b},${turn},{byte}; rotqby ${d},${a},${b}")
@@ -303,6 +308,7 @@ impl Generator {
                 format!("{} ${a},${b}", self.pick(&["heq", "heq", "heq", "heq", "heq", "heq", "heq", "hlgt"]))
             }
             3 if self.uses_fpscr => format!("{} ${a}", self.pick(&["fscrrd", "fscrwr"])),
+            3 => self.pick(&["sync", "syncc"]).into(),
             4 => format!("stqr ${a},control{}", self.below(12)),
             5 => format!("lr ${},${a}; dsync", self.pick(&[97, 98])),
             6 => format!("ila ${a},{label}; bi{} ${a}; stop 1; {label}:", self.pick(&["", "d", "e"])),

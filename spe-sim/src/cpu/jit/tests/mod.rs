@@ -1,10 +1,12 @@
 //! Tests of the JIT, nearly all by comparison with the interpreter.
 
 mod cases;
+mod fpscr;
 mod generate;
 mod inline_channels;
 mod probes;
 mod random;
+mod runtime;
 
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;

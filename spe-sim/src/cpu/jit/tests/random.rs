@@ -2,6 +2,7 @@
 
 use spe_isa::{AsmOptions, Cpu, Quad};
 
+use super::fpscr::with_flag_failures;
 use super::generate::{DATA, DATA_SIZE, Generator, POINTERS};
 use super::probes::compare_with_tool;
 use super::{Machine, eager};
@@ -33,6 +34,11 @@ struct Trial {
     shared: bool,
     /// Starts as if every float speculation had failed, which short programs would seldom cause.
     wide: bool,
+    /// Whether the JIT is told that the program reads the FPSCR, and how many of its speculations on the flags have
+    /// failed.
+    flags: Option<usize>,
+    /// Whether the host has a pointer to local store, so that each `sync` suspends all units.
+    exposed: bool,
     /// Stops on a budget after this many hundredths of the run.
     pause: Option<u64>,
 }
@@ -78,16 +84,24 @@ impl Inputs {
         let (mut actual, mut jit) = (Machine::new(&expected.memory, &self.spu), Jit::new(&trial.settings));
         // Unless local store is shared, the JIT is not told of `fscrrd`, and must recover the flags from its
         // log.
-        let fpscr_use = if self.uses_fpscr && trial.shared { FpscrUse::Read } else { FpscrUse::NotSeen };
+        let fpscr_use = if self.uses_fpscr && trial.shared || trial.flags.is_some() {
+            FpscrUse::Read
+        } else {
+            FpscrUse::NotSeen
+        };
         jit.program_loaded(&mut actual.spu, fpscr_use);
-        if trial.wide {
-            let blocklist = float_blocklist();
+        if trial.wide || trial.flags > Some(0) {
+            let blocklist = if trial.wide { float_blocklist() } else { Blocklist::default() };
+            let blocklist = with_flag_failures(blocklist, trial.flags.unwrap_or(0));
             (0..DATA / 16)
                 .step_by(4)
-                .for_each(|pc| jit.history.entry(pc).or_default().blocklist = blocklist.clone());
+                .for_each(|pc| jit.selection.history.entry(pc).or_default().blocklist = blocklist.clone());
         }
         if trial.shared {
             actual.ls.share();
+            if trial.exposed {
+                actual.ls.expose();
+            }
         }
         if let Some(pause) = trial.pause.map(|share| expected.machine.spu.retired * share / 100)
             && (actual.run(Some(&mut jit), pause), actual.spu.retired) != (Exit::Limit, pause)
@@ -169,8 +183,11 @@ fn compare(seed: u64) {
     let one = passes[seed as usize % passes.len()];
     let some: Vec<Pass> = passes.into_iter().filter(|_| generator.one_in(2)).collect();
     for off in [&[][..], &[Pass::Avx512], &[one], &some] {
+        let hot = generator.one_in(4).then(|| 2 + generator.below(3) as u8);
         let trial = Trial {
-            settings: Settings { strict_code: generator.one_in(8), ..eager(off) },
+            settings: Settings { strict_code: generator.one_in(8), eager: hot.is_none(), hot, ..eager(off) },
+            flags: generator.one_in(3).then(|| generator.below(2) as usize),
+            exposed: generator.one_in(2),
             shared: generator.one_in(5),
             wide: generator.one_in(6),
             pause: generator.one_in(3).then(|| generator.below(100).into()),

@@ -18,6 +18,8 @@ pub(super) enum Arg {
     Imm64(u64),
     /// The AVX-512 mask that governs the instruction.
     Mask(Register),
+    /// The AVX-512 rounding mode that overrides the MXCSR's.
+    Rounding(iced_x86::RoundingControl),
 }
 
 impl Arg {
@@ -246,6 +248,10 @@ impl Asm {
                 Arg::Imm64(value) => {
                     instruction.set_immediate64(value);
                     OpKind::Immediate64
+                }
+                Arg::Rounding(control) => {
+                    instruction.set_rounding_control(control);
+                    continue;
                 }
                 Arg::Mask(mask) => {
                     instruction.set_op_mask(mask);

@@ -3,7 +3,7 @@
 use iced_x86::Code::{Call_rm64, Mov_r32_imm32, Mov_r32_rm32, Test_rm64_r64};
 use iced_x86::ConditionCode;
 use iced_x86::Register::{EAX, ECX, EDX, ESI, R8D, RAX};
-use spe_isa::{Cpu, Instruction};
+use spe_isa::{Cpu, Instruction, Op};
 
 use super::Emitter;
 use super::asm::Arg::{self, Imm32, Reg};
@@ -41,8 +41,12 @@ impl Emitter<'_> {
         let at = &self.func.exits[exit as usize];
         self.asm.emit(Mov_r32_imm32, &[Reg(ECX), Imm32(at.pc)]);
         self.asm.emit(Mov_r32_imm32, &[Reg(R8D), Imm32(at.uncounted as u32)]);
-        // There is no fast case under a tool, and only the full helper delivers the trace.
-        if self.instrumentation.is_none() && Instruction::decode(word, Cpu::Cell).is_some_and(has_fast_case) {
+        let instruction = Instruction::decode(word, Cpu::Cell);
+        if instruction.is_some_and(|instruction| instruction.op() == Op::Sync) {
+            self.set_precision(Precision::Single);
+            self.call_routine(word, field!(routines.call_sync_helper));
+        } else if self.instrumentation.is_none() && instruction.is_some_and(has_fast_case) {
+            // There is no fast case under a tool, and only the full helper delivers the trace.
             self.set_precision(Precision::Single);
             self.call_routine(word, field!(routines.call_fast_helper));
         } else {

@@ -1,6 +1,7 @@
 //! Executable memory.
 
 use std::io;
+use std::ops::Range;
 
 use memmap2::{Mmap, MmapMut};
 
@@ -23,6 +24,10 @@ impl Executable {
 
     pub(crate) fn address(&self) -> usize {
         self.pages.as_ptr() as usize + self.start
+    }
+
+    pub(crate) fn addresses(&self) -> Range<usize> {
+        self.address()..self.pages.as_ptr() as usize + self.size()
     }
 
     pub(crate) fn size(&self) -> usize {

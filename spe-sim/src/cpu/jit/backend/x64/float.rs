@@ -57,7 +57,7 @@ pub(super) fn required_precision(op: Op) -> Option<Precision> {
         Op::Single { .. } | Op::HostSingle(_) | Op::Wide(_) | Op::Unscale | Op::RoundToSingle => {
             Some(Precision::Single)
         }
-        Op::Double(_) => Some(Precision::Double),
+        Op::Double(_) | Op::RightDouble(..) => Some(Precision::Double),
         _ => None,
     }
 }
@@ -138,7 +138,13 @@ impl Emitter<'_> {
         }
     }
 
-    fn host_float(&mut self, value: Value, kind: Float, precision: Precision, [a, b, c]: [Value; 3]) {
+    pub(super) fn host_float(
+        &mut self,
+        value: Value,
+        kind: Float,
+        precision: Precision,
+        [a, b, c]: [Value; 3],
+    ) {
         let forms = forms::float(kind, precision);
         match kind {
             Float::Add | Float::Sub | Float::Mul => {

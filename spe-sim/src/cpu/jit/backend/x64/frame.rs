@@ -59,6 +59,8 @@ pub(super) struct Routines {
     pub(super) refuel: usize,
     pub(super) call_helper: usize,
     pub(super) call_fast_helper: usize,
+    pub(super) call_sync_helper: usize,
+    pub(super) activate: usize,
     pub(super) load_wrapping: usize,
     pub(super) exact_float: [usize; EXACT_FLOATS.len()],
 }
@@ -85,12 +87,17 @@ pub(super) struct Frame {
     pub(super) code_end: u32,
     pub(super) stack_base: usize,
     pub(super) stack_limit: usize,
+    /// While a helper runs, the place on the stack of its return address in a unit. From there to `stack_base`
+    /// are the return addresses of the guest's calls.
+    pub(super) stack_top: *mut usize,
     pub(super) exit_request: *const AtomicBool,
     pub(super) code_written: *const AtomicBool,
     /// The first argument of the helpers.
     pub(super) context: *mut c_void,
     pub(super) helper: usize,
     pub(super) fast_helper: usize,
+    pub(super) sync_helper: usize,
+    pub(super) activate_helper: usize,
     pub(super) probes: *const ProbeState,
     /// The next free element of `trace`.
     pub(super) trace_end: *mut TraceEntry,
@@ -106,7 +113,7 @@ pub(super) struct Frame {
     pub(super) tables: [[[u8; 16]; 32]; TABLES.len()],
     /// Not zero for each quadword from which code was compiled.
     pub(super) code_map: [u8; LS_SIZE as usize / 16],
-    /// The host address of the code for each instruction, or zero.
+    /// See [`EntryTable`](super::entries::EntryTable).
     pub(super) entries: [usize; LS_SIZE as usize / 4],
     /// Each entry takes at least one instruction, and code overruns its fuel by at most [`MAX_PATH`].
     pub(super) trace: [TraceEntry; TRACED_FUEL + MAX_PATH + 1],

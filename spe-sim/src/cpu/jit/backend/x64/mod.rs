@@ -5,11 +5,13 @@ mod calls;
 mod channels;
 mod compare;
 mod edges;
+pub(crate) mod entries;
 pub(crate) mod executable;
 mod exit_map;
 pub(crate) mod features;
 mod float;
 mod forms;
+mod fpscr;
 mod frame;
 mod layout;
 mod liveness;
@@ -169,6 +171,7 @@ impl Emitter<'_> {
             || self.scalar(value)
             || self.row(value)
             || self.float(value)
+            || self.fpscr(value)
             || self.wide(value)
             || self.probe(value);
         assert!(handled, "the back end has no code for {:?}", self.func[value].op);

@@ -8,8 +8,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use memmap2::{MmapMut, MmapRaw};
+use spe_isa::internal::fpscr::Rounding;
 use spe_isa::{Cpu, Instruction, Op, Quad};
 
+use super::entries::{EntryTable, Units};
 use super::executable::Executable;
 use super::exit_map::{ExitLocation, ExitMap};
 use super::features::{has_avx512, is_supported};
@@ -27,6 +29,17 @@ use crate::observe::trace::{BlockTable, BlockTrace, TraceEntry};
 const DOUBLE_MXCSR: u32 = 0x1FC0;
 /// As for doubles, but truncating, and with denormal results flushed.
 const SINGLE_MXCSR: u32 = DOUBLE_MXCSR | 0x6000 | 0x8000;
+
+/// The MXCSR for doubles in a rounding mode of the FPSCR.
+pub(super) fn double_mxcsr(rounding: Rounding) -> u32 {
+    DOUBLE_MXCSR
+        | match rounding {
+            Rounding::Nearest => 0,
+            Rounding::Down => 0x2000,
+            Rounding::Up => 0x4000,
+            Rounding::TowardZero => 0x6000,
+        }
+}
 
 /// What a helper returns to make the code take its side exit.
 const TAKE_EXIT: i64 = -1;
@@ -59,8 +72,8 @@ struct Context<'a> {
     frame: *mut Frame,
     ls: &'a LocalStore,
     bus: &'a mut dyn Bus,
-    /// Present if the code writes a trace.
-    blocks: Option<&'a dyn BlockTable>,
+    units: &'a mut dyn Units,
+    writes_trace: bool,
     /// The value of `Spu::retired` at which all the fuel is used up.
     deadline: u64,
     access: Access,
@@ -96,7 +109,9 @@ impl Native {
         frame.routines = shared_routines.routines;
         frame.helper = helper as *const () as usize;
         frame.fast_helper = fast_helper as *const () as usize;
-        (frame.single_mxcsr, frame.double_mxcsr) = (SINGLE_MXCSR, DOUBLE_MXCSR);
+        frame.sync_helper = sync_helper as *const () as usize;
+        frame.activate_helper = activate_helper as *const () as usize;
+        frame.single_mxcsr = SINGLE_MXCSR;
         for (rows, table) in frame.tables.iter_mut().zip(TABLES) {
             (0..).zip(rows).for_each(|(index, row)| *row = table.row(index));
         }
@@ -114,15 +129,15 @@ impl Native {
         unsafe { &mut *self.frame.as_mut_ptr().cast() }
     }
 
-    /// The host address of the code for guest address `pc`, or zero.
-    pub(crate) fn entry(&self, pc: u32) -> usize {
-        self.frame().entries[(pc & PC_MASK) as usize / 4]
+    /// Whether the entry table has host code for `pc`.
+    #[inline]
+    pub(crate) fn has_code(&self, pc: u32) -> bool {
+        let frame = self.frame();
+        ![0, frame.routines.activate].contains(&frame.entries[(pc & PC_MASK) as usize / 4])
     }
 
-    /// # Safety
-    /// `address` is zero, or an entry of code from [`super::emit`] that stays mapped until it is replaced.
-    pub(crate) unsafe fn set_entry(&mut self, pc: u32, address: usize) {
-        self.frame_mut().entries[(pc & PC_MASK) as usize / 4] = address;
+    pub(crate) fn entries(&mut self) -> EntryTable<'_> {
+        self.frame_mut().entry_table()
     }
 
     /// Whether the last slice called the exact float routines more than [`SLOW_FLOATS`] times.
@@ -158,11 +173,10 @@ impl Native {
         bus: &mut dyn Bus,
         fuel: u64,
         access: Access,
-        blocks: &dyn BlockTable,
+        units: &mut dyn Units,
     ) -> Option<SideExitTaken> {
         spu.pc &= PC_MASK;
         let instrumentation = bus.instrumentation();
-        let blocks = instrumentation.blocks.then_some(blocks);
         let fuel = fuel.min(if instrumentation.blocks { TRACED_FUEL as u64 } else { 1 << 62 }) as i64;
         let frame = self.frame_mut();
         if instrumentation.probes.is_some() {
@@ -172,6 +186,7 @@ impl Native {
         (frame.fuel, frame.reserve) = (fuel % SLICE, fuel - fuel % SLICE);
         frame.deadline = spu.retired + fuel as u64;
         frame.slow_floats = 0;
+        frame.double_mxcsr = double_mxcsr(spu.fpscr.rounding()[0]);
         (frame.exit_request, frame.code_written) = (bus.exit_request(), ls.code_written());
         let (deadline, frame) = (spu.retired + fuel as u64, self.frame.as_mut_ptr().cast::<Frame>());
         let mut context = Context {
@@ -179,14 +194,15 @@ impl Native {
             frame,
             ls,
             bus,
-            blocks,
+            units,
+            writes_trace: instrumentation.blocks,
             deadline,
             access,
             completed: None,
             panic: None,
         };
         // SAFETY: `enter` is the routine of that name, whose signature this is, and the entries hold only
-        // live code (see `set_entry`). That code touches the frame, `spu`, the two flags, and local store and
+        // live code (see `set_code`). That code touches the frame, `spu`, the two flags, and local store and
         // the probes under a mask. The limit on its fuel keeps the trace within its array. All outlive
         // the call, and no reference to the first two is used during it. The code restores the MXCSR before
         // any Rust that computes floats runs again.
@@ -266,6 +282,10 @@ impl Native {
 }
 
 impl Frame {
+    fn entry_table(&mut self) -> EntryTable<'_> {
+        EntryTable { entries: &mut self.entries, activate: self.routines.activate }
+    }
+
     fn trace_len(&self) -> usize {
         (self.trace_end.addr() - self.trace.as_ptr().addr()) / size_of::<TraceEntry>()
     }
@@ -299,20 +319,45 @@ impl Context<'_> {
     /// Runs `access`, and catches a panic, which cannot unwind through compiled code. `Native::run` resumes
     /// it.
     #[inline(always)]
-    fn catch_panic<T>(&mut self, access: impl FnOnce(&mut dyn Bus) -> T) -> Option<T> {
-        catch_unwind(AssertUnwindSafe(|| access(self.bus))).map_err(|panic| self.panic = Some(panic)).ok()
+    fn catch_panic<T>(&mut self, access: impl FnOnce(&mut dyn Bus, &dyn BlockTable) -> T) -> Option<T> {
+        catch_unwind(AssertUnwindSafe(|| access(self.bus, self.units)))
+            .map_err(|panic| self.panic = Some(panic))
+            .ok()
     }
 
     /// A helper's result once the channel instruction `word` has completed: the word `read`, unless the code
     /// must exit.
     #[inline(always)]
-    fn finish_channel(&mut self, frame: &Frame, word: u32, read: u32) -> i64 {
+    fn finish_channel(&mut self, spu: &Spu, frame: &mut Frame, word: u32, read: u32) -> i64 {
         // SAFETY: `Native::run` took the flag from the bus, which it still borrows.
         let exit_is_requested = unsafe { &*frame.exit_request }.load(Ordering::Relaxed);
-        if exit_is_requested || self.ls.code_written().load(Ordering::Relaxed) {
+        if exit_is_requested
+            || self.ls.code_written().load(Ordering::Relaxed) && !self.survives_writes(spu, frame)
+        {
             return self.exit_after_channel(word, read);
         }
         read.into()
+    }
+
+    /// Suspends the units whose guest code has been written to, and returns whether the running one can go on.
+    #[inline(never)]
+    fn survives_writes(&mut self, spu: &Spu, frame: &mut Frame) -> bool {
+        if self.access == Access::Exclusive && self.ls.sharing().is_shared() {
+            return false;
+        }
+        let Some(suspended) = self.units.suspend_written(&mut frame.entry_table(), spu, self.ls) else {
+            return false;
+        };
+        // A return into a suspended unit must go through the entry table instead. The oldest address, which is
+        // in `enter`, does that already.
+        let depth = ((frame.stack_base - frame.stack_top.addr()) / size_of::<usize>()).saturating_sub(2);
+        // SAFETY: the routine that called this helper set `stack_top`. Only return addresses lie between it and
+        // `stack_base`, and the code that will use them waits.
+        let callers = unsafe { std::slice::from_raw_parts_mut(frame.stack_top.add(1), depth) };
+        for address in callers.iter_mut().filter(|address| suspended.contains(address)) {
+            *address = frame.routines.goto;
+        }
+        true
     }
 
     /// Records that the channel instruction `word` has completed, and makes the code take its side exit.
@@ -338,9 +383,9 @@ extern "sysv64" fn helper(context: *mut c_void, word: u32, written: u32, pc: u32
     // Release local store: a transfer may wait for another SPE's compiled code, which may be waiting for
     // ours.
     sharing.release();
-    let blocks = context.blocks;
-    let outcome = context.catch_panic(|bus| {
-        if let Some(table) = blocks {
+    let writes_trace = context.writes_trace;
+    let outcome = context.catch_panic(|bus, table| {
+        if writes_trace {
             bus.observe_blocks(
                 spu,
                 &BlockTrace { entries: frame.take_trace(), table, ends_with_current: true },
@@ -358,7 +403,7 @@ extern "sysv64" fn helper(context: *mut c_void, word: u32, written: u32, pc: u32
     if context.access == Access::Exclusive && !sharing.try_acquire() {
         return context.exit_after_channel(word, read);
     }
-    context.finish_channel(frame, word, read)
+    context.finish_channel(spu, frame, word, read)
 }
 
 /// Like [`helper`], but calls [`Bus::try_fast`], and may return [`NOT_FAST`]. The MXCSR is still the
@@ -375,9 +420,26 @@ extern "sysv64" fn fast_helper(
     (spu.pc, spu.retired) = (pc, retired(frame, context.deadline, uncounted));
     // The channel number is the RA field, read here without the cost of a full decode.
     let channel = (word >> 7 & 0x7F) as u8;
-    match context.catch_panic(|bus| bus.try_fast(spu, channel, written)) {
-        Some(Some(read)) => context.finish_channel(frame, word, read),
+    match context.catch_panic(|bus, _| bus.try_fast(spu, channel, written)) {
+        Some(Some(read)) => context.finish_channel(spu, frame, word, read),
         Some(None) => NOT_FAST,
         None => TAKE_EXIT,
     }
+}
+
+/// Like [`fast_helper`], for `sync`.
+extern "sysv64" fn sync_helper(context: *mut c_void, word: u32, _: u32, pc: u32, _: i32) -> i64 {
+    // SAFETY: as in `helper`.
+    let (context, spu, frame) = unsafe { Context::open(context) };
+    spu.pc = pc;
+    context.ls.fence();
+    context.ls.note_message();
+    context.finish_channel(spu, frame, word, 0)
+}
+
+/// Returns the code for `Spu::pc`, whose units are suspended, or zero if none of them matches.
+extern "sysv64" fn activate_helper(context: *mut c_void) -> usize {
+    // SAFETY: as in `helper`.
+    let (context, spu, frame) = unsafe { Context::open(context) };
+    context.units.activate(&mut frame.entry_table(), spu, context.ls).unwrap_or(0)
 }

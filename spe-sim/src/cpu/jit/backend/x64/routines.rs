@@ -57,7 +57,9 @@ pub(super) fn assemble(isa: HostIsa) -> (Vec<u8>, usize, impl Fn(usize) -> Routi
     });
     let [refuel, call_helper, load_wrapping] =
         [refuel, call_helper, load_wrapping].map(|write: fn(&mut Asm)| routine(&write));
-    let call_fast_helper = routine(&|asm| call_fast_helper(asm, call_helper));
+    let [call_fast_helper, call_sync_helper] = [field!(fast_helper), field!(sync_helper)]
+        .map(|helper| routine(&|asm| call_fast_helper(asm, helper, call_helper)));
+    let activate = routine(&|asm| activate(asm, leave));
     let exact_float = EXACT_FLOATS.map(|kind| routine(&|asm| exact_float(asm, kind, isa)));
     let mut linked = asm.link();
     (std::mem::take(&mut linked.bytes), linked.offset(enter), move |base| {
@@ -69,6 +71,8 @@ pub(super) fn assemble(isa: HostIsa) -> (Vec<u8>, usize, impl Fn(usize) -> Routi
             refuel: at(refuel),
             call_helper: at(call_helper),
             call_fast_helper: at(call_fast_helper),
+            call_sync_helper: at(call_sync_helper),
+            activate: at(activate),
             load_wrapping: at(load_wrapping),
             exact_float: exact_float.map(at),
         }
@@ -116,6 +120,24 @@ fn leave(asm: &mut Asm, finish: ChunkId) {
     asm.end_with(Tail::Jump(finish.into()));
 }
 
+/// Stands in the entry table for suspended code. Continues in a unit that matches local store, or else exits.
+fn activate(asm: &mut Asm, leave: ChunkId) {
+    (0..).zip(PASSED_REGS).for_each(|(n, reg)| asm.vector(STORE, &[home(reg, 0), xmm(n)]));
+    asm.emit(Mov_rm32_r32, &[pc(), Reg(EAX)]);
+    asm.emit(Mov_r64_rm64, &[Reg(RBX), Reg(RSP)]);
+    asm.emit(And_rm64_imm32, &[Reg(RSP), Signed32(-16)]);
+    asm.emit(Mov_r64_rm64, &[Reg(RDI), field!(context)]);
+    asm.emit(VEX_Vzeroupper, &[]);
+    asm.emit(Call_rm64, &[field!(activate_helper)]);
+    asm.emit(Mov_r64_rm64, &[Reg(RSP), Reg(RBX)]);
+    asm.emit(Mov_r64_rm64, &[Reg(RCX), Reg(RAX)]);
+    (0..).zip(PASSED_REGS).for_each(|(n, reg)| asm.vector(LOAD, &[xmm(n), home(reg, 0)]));
+    asm.emit(Mov_r32_rm32, &[Reg(EAX), pc()]);
+    asm.emit(Test_rm64_r64, &[Reg(RCX), Reg(RCX)]);
+    asm.branch(Some(ConditionCode::e), leave.into());
+    asm.emit(Jmp_rm64, &[Reg(RCX)]);
+}
+
 /// Drops the guest's calls from the host stack, restores the host's state, and returns from `enter`.
 fn finish(asm: &mut Asm) {
     asm.emit(Mov_rm64_r64, &[field!(fuel), Reg(FUEL)]);
@@ -152,6 +174,7 @@ fn refuel(asm: &mut Asm) {
 
 /// Calls the frame's helper with its context and ESI, EDX, ECX and R8D. Clobbers every allocatable register.
 fn call_helper(asm: &mut Asm) {
+    asm.emit(Mov_rm64_r64, &[field!(stack_top), Reg(RSP)]);
     asm.emit(Mov_rm64_r64, &[field!(fuel), Reg(FUEL)]);
     asm.emit(Mov_r64_rm64, &[Reg(RBX), Reg(RSP)]);
     asm.emit(And_rm64_imm32, &[Reg(RSP), Signed32(-16)]);
@@ -164,16 +187,17 @@ fn call_helper(asm: &mut Asm) {
     asm.emit(Retnq, &[]);
 }
 
-/// Like `call_helper`, but first tries the fast helper, which needs no change of the MXCSR.
-fn call_fast_helper(asm: &mut Asm, call_helper: ChunkId) {
+/// Like `call_helper`, but first tries `helper`, which needs no change of the MXCSR.
+fn call_fast_helper(asm: &mut Asm, helper: Arg, call_helper: ChunkId) {
     const ARGUMENTS: [Register; 4] = [RSI, RDX, RCX, R8];
+    asm.emit(Mov_rm64_r64, &[field!(stack_top), Reg(RSP)]);
     asm.emit(Mov_rm64_r64, &[field!(fuel), Reg(FUEL)]);
     ARGUMENTS.iter().for_each(|&reg| asm.emit(Push_r64, &[Reg(reg)]));
     asm.emit(Mov_r64_rm64, &[Reg(RBX), Reg(RSP)]);
     asm.emit(And_rm64_imm32, &[Reg(RSP), Signed32(-16)]);
     asm.emit(Mov_r64_rm64, &[Reg(RDI), field!(context)]);
     asm.emit(VEX_Vzeroupper, &[]);
-    asm.emit(Call_rm64, &[field!(fast_helper)]);
+    asm.emit(Call_rm64, &[helper]);
     asm.emit(Mov_r64_rm64, &[Reg(RSP), Reg(RBX)]);
     ARGUMENTS.iter().rev().for_each(|&reg| asm.emit(Pop_r64, &[Reg(reg)]));
     asm.emit(Cmp_rm64_imm32, &[Reg(RAX), Signed32(NOT_FAST as i32)]);

@@ -1,0 +1,52 @@
+//! Limits the time spent compiling, so that a run is never much slower than on the interpreter.
+//!
+//! Time is estimated from counts of instructions, so the same run compiles the same code. Its unit is the time
+//! that one instruction takes to interpret, which is about 4 ns.
+
+/// The time to compile a unit: for each, and for each of its instructions.
+const UNIT_COST: u64 = 12_000;
+const INSTRUCTION_COST: u64 = 1100;
+/// The time that any run may spend, which lets a small program compile its loops as soon as they are hot.
+const ALLOWANCE: u64 = 1_000_000;
+/// A longer run may spend one part in this many of its time in the interpreter.
+const SHARE_OF_INTERPRETING: u64 = 18;
+/// The time to enter compiled code and to return from it.
+const ENTRY_COST: u64 = 24;
+/// The most that long runs of compiled code count against later short ones.
+const MAX_SURPLUS: u64 = 100 * ENTRY_COST;
+
+#[derive(Default)]
+pub(super) struct Budget {
+    /// The instructions that the interpreter has run.
+    pub(super) interpreted: u64,
+    saved: u64,
+    spent: u64,
+    /// What recent runs of compiled code have saved beyond their [`ENTRY_COST`].
+    surplus: u64,
+}
+
+impl Budget {
+    /// Whether there is time to compile this many instructions. The time that compiled code has saved may be
+    /// spent too.
+    pub(super) fn allows(&self, instructions: usize) -> bool {
+        let earned = ALLOWANCE.max(self.interpreted / SHARE_OF_INTERPRETING) + self.saved;
+        self.spent + cost(instructions) <= earned
+    }
+
+    /// Records a run of compiled code, which is taken to save three quarters of the interpreter's time. Returns
+    /// whether recent runs have been long enough to pay for entering it.
+    pub(super) fn note_run(&mut self, instructions: u64) -> bool {
+        let saving = instructions - instructions / 4;
+        self.saved += saving.saturating_sub(ENTRY_COST);
+        self.surplus = (self.surplus + saving).min(MAX_SURPLUS).saturating_sub(ENTRY_COST);
+        self.surplus != 0
+    }
+
+    pub(super) fn spend(&mut self, instructions: usize) {
+        self.spent += cost(instructions);
+    }
+}
+
+fn cost(instructions: usize) -> u64 {
+    UNIT_COST + INSTRUCTION_COST * instructions as u64
+}
