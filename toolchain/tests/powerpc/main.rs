@@ -30,6 +30,13 @@ fn cargo_powerpc(folder: impl AsRef<Path>, arguments: &str) -> Command {
     command
 }
 
+/// A shell cannot catch a signal that was ignored when it started, as `SIGINT` is in a background job.
+fn with_default_signals(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new("env");
+    command.arg("--default-signal").arg(program.as_ref());
+    command
+}
+
 /// The standard output of a command that must succeed.
 #[track_caller]
 fn printed(command: &mut Command) -> String {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use crate::sshd::{Kind, Sshd};
-use crate::{assert_failed_with, cargo_powerpc, printed, probe};
+use crate::{assert_failed_with, cargo_powerpc, printed, probe, with_default_signals};
 
 const RUNNER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/powerpc/run-over-ssh");
 const TEXTS: [&str; 9] = ["", "two words", "it's", "\"", "$HOME `id`", "a\nb", "* ! ; \\", "-x", "é"];
@@ -56,7 +56,7 @@ impl Setup {
     }
 
     fn run_with(&self, runner: &[&str]) -> Command {
-        let mut command = Command::new(RUNNER);
+        let mut command = with_default_signals(RUNNER);
         command.arg(self.folder.path()).arg(runner.len().to_string()).args(runner).arg("the program");
         self.host.serve(&mut command).current_dir(&self.folder).stdin(Stdio::null());
         command

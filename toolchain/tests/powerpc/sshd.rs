@@ -11,7 +11,7 @@ use std::{env, io, thread};
 
 use tempfile::TempDir;
 
-use crate::printed;
+use crate::{printed, with_default_signals};
 
 /// As root, sshd would need a user and a folder of its own in the system.
 const UNPRIVILEGED: u32 = 65534;
@@ -117,7 +117,7 @@ impl Sshd {
 /// Starts sshd on a port that was free a moment ago. It may have been taken since.
 fn listen(root: &Path, user: u32) -> Option<(Child, u16)> {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let mut sshd = Command::new(root.join("sshd"));
+    let mut sshd = with_default_signals(root.join("sshd"));
     sshd.args(["-D", "-e", "-p", &port.to_string(), "-f"]).arg(root.join("sshd_config")).uid(user);
     sshd.env("LD_PRELOAD", "libnss_wrapper.so").env("NSS_WRAPPER_PASSWD", root.join("passwd"));
     let mut process =
