@@ -199,6 +199,20 @@ fn a_program_that_ignores_signals_ends_however_the_runner_is_ended() {
 }
 
 #[test]
+fn an_interrupted_copy_leaves_nothing() {
+    let setup = Setup::new(Kind::OldAndBare, "");
+    let tar = setup.host.home().with_file_name("bin/tar");
+    fs::remove_file(&tar).unwrap();
+    fs::write(&tar, "#!/bin/sh\necho >begun; while echo >&2; do sleep 1; done").unwrap();
+    fs::set_permissions(&tar, fs::Permissions::from_mode(0o755)).unwrap();
+    let mut child = setup.run().process_group(0).stderr(Stdio::null()).spawn().unwrap();
+    await_that(|| setup.host.leftovers().iter().any(|folder| folder.join("begun").exists()));
+    signal("INT", format!("-{}", child.id()));
+    assert!(!child.wait().unwrap().success());
+    setup.assert_clean();
+}
+
+#[test]
 fn what_a_program_leaves_running_is_ended() {
     let setup =
         Setup::new(Kind::Usual, "trap '' TERM; sleep 300 & echo $!; mkdir locked; chmod 500 . locked");

@@ -4,14 +4,19 @@ use super::Result;
 use super::listing::{Function, Instruction};
 
 const SCV: u32 = 0x4400_0001;
+const MFFS: u32 = 0xFC00_048E;
 /// `bl .+8` and `bcl 20,31,.+8`, which load the address of a constant that follows them.
 const BRANCHES_OVER_A_WORD: [u32; 2] = [0x4800_0009, 0x429F_0009];
 
-/// glibc uses these only if the kernel reports a feature that a Cell lacks: its string functions for later
-/// processors, transactional memory, and the newer instruction for system calls.
-fn is_guarded(function: &Function, instruction: &Instruction) -> bool {
-    let endings = ["_power6", "_power7", "_power8", "_power9", "_power10", "_elision"];
-    instruction.word == SCV || endings.iter().any(|ending| function.name.ends_with(ending))
+/// glibc uses these only if the kernel reports a feature that a Cell lacks: its functions for later processors,
+/// transactional memory, and the newer instruction for system calls. It may also use POWER9's variants of `mffs`, which
+/// differ from it only in bits that a PPU ignores.
+fn is_excused(function: &Function, instruction: &Instruction) -> bool {
+    let variants = "power5plus power6 power6x power7 power8 power9 power10 elision";
+    let variant = function.name.strip_prefix("__").and_then(|name| Some(name.rsplit_once('_')?.1));
+    instruction.word == SCV
+        || instruction.word & 0xFC00_07FF == MFFS
+        || variants.split(' ').any(|known| Some(known) == variant)
 }
 
 /// The instructions of a function, without the constants that lie among them.
@@ -34,7 +39,7 @@ pub(super) fn check(functions: &[Function]) -> Result<String> {
         for instruction in without_data(&function.code) {
             if instruction.mnemonic() != ".long" {
                 known += 1;
-            } else if is_guarded(function, instruction) {
+            } else if is_excused(function, instruction) {
                 guarded += 1;
             } else {
                 foreign.push(format!("{:#010x} in {}", instruction.word, function.name));

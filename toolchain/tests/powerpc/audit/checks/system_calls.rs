@@ -10,12 +10,13 @@ use goblin::elf::Elf;
 use super::Result;
 use super::listing::{Function, Instruction};
 
-/// The newer calls for which the C library or Rust's standard library has a fall-back on `ENOSYS`.
+/// The newer calls for which the C library, Rust's standard library or cap-std has a fall-back on `ENOSYS`. Rust calls
+/// `pidfd_open` only for a program that asks for such a descriptor.
 const WITH_FALL_BACK: &str = "
     socket socketpair bind connect listen accept accept4 getsockname getpeername getsockopt setsockopt shutdown
     sendto recvfrom sendmsg recvmsg
-    clock_gettime64 clock_nanosleep_time64 futex_time64 ppoll_time64 utimensat_time64
-    copy_file_range faccessat2 getrandom prlimit64 rseq statx";
+    clock_adjtime clock_adjtime64 clock_gettime64 clock_nanosleep_time64 futex_time64 ppoll_time64 utimensat_time64
+    close_range copy_file_range faccessat2 getrandom openat2 pidfd_open prlimit64 rseq statx";
 
 /// The C libraries' functions that take a call's number as their first argument.
 const WRAPPERS: [&str; 4] = ["syscall", "__syscall_cp", "__syscall_cp_c", "__setxid"];
@@ -130,19 +131,16 @@ impl Kernel {
 /// The `li` instructions that give a function's system calls their numbers, with `None` for a number from elsewhere.
 fn number_loads(function: &Function) -> Vec<Option<&Instruction>> {
     let code = &function.code;
+    let direct = || code.iter().filter(|load| load.mnemonic() == "li" && load.operand(0) == Some("r0"));
     let mut loads = Vec::new();
     for (index, instruction) in code.iter().enumerate() {
         if instruction.mnemonic() == "sc" {
-            loads.push(constant_in("r0", &code[..index]));
+            // Several paths may lead to one `sc`, so any constant in r0 counts.
+            loads.push(constant_in("r0", &code[..index]).or_else(|| direct().next()));
+            loads.extend(direct().map(Some));
         } else if instruction.callee().is_some_and(|callee| WRAPPERS.contains(&callee)) {
             loads.push(constant_in("r3", &code[..index]));
         }
-    }
-    // Several paths may lead to one `sc`.
-    if code.iter().any(|instruction| instruction.mnemonic() == "sc") {
-        loads.extend(
-            code.iter().filter(|load| load.mnemonic() == "li" && load.operand(0) == Some("r0")).map(Some),
-        );
     }
     loads
 }
