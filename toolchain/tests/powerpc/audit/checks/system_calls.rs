@@ -19,7 +19,8 @@ const WITH_FALL_BACK: &str = "
     close_range copy_file_range faccessat2 getrandom openat2 pidfd_open prlimit64 rseq statx";
 
 /// The C libraries' functions that take a call's number as their first argument.
-const WRAPPERS: [&str; 4] = ["syscall", "__syscall_cp", "__syscall_cp_c", "__setxid"];
+const WRAPPERS: &str = "syscall __syscall0 __syscall1 __syscall2 __syscall3 __syscall4 __syscall5 __syscall6
+    __syscall_cp __syscall_cp_c __setxid";
 
 /// Added to a call's number, this gives one that QEMU does not know, and answers with `ENOSYS`.
 const REFUSED: u32 = 0x4000;
@@ -128,6 +129,11 @@ impl Kernel {
     }
 }
 
+/// GCC names a specialised copy of a function `NAME.isra.0`.
+fn is_wrapper(function: &str) -> bool {
+    WRAPPERS.split_whitespace().any(|wrapper| function.split('.').next() == Some(wrapper))
+}
+
 /// The `li` instructions that give a function's system calls their numbers, with `None` for a number from elsewhere.
 fn number_loads(function: &Function) -> Vec<Option<&Instruction>> {
     let code = &function.code;
@@ -138,7 +144,7 @@ fn number_loads(function: &Function) -> Vec<Option<&Instruction>> {
             // Several paths may lead to one `sc`, so any constant in r0 counts.
             loads.push(constant_in("r0", &code[..index]).or_else(|| direct().next()));
             loads.extend(direct().map(Some));
-        } else if instruction.callee().is_some_and(|callee| WRAPPERS.contains(&callee)) {
+        } else if instruction.callee().is_some_and(is_wrapper) {
             loads.push(constant_in("r3", &code[..index]));
         }
     }
