@@ -27,6 +27,10 @@ fn probe() -> TempDir {
 fn cargo_powerpc(folder: impl AsRef<Path>, arguments: &str) -> Command {
     let mut command = Command::new(SCRIPT);
     command.args(arguments.split(' ')).current_dir(folder).env("CARGO_TARGET_DIR", "target");
+    for name in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "POWERPC_HOST", "POWERPC_RUNNER", "POWERPC_SYSROOT"]
+    {
+        command.env_remove(name);
+    }
     command
 }
 
