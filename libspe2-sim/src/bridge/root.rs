@@ -42,7 +42,7 @@ impl Root {
             Linking::Static(_) => None,
         };
         let create = || {
-            let root = Root(TempDir::with_prefix_in("spe-exec-", std::path::absolute(env::temp_dir())?)?);
+            let root = Root(TempDir::with_prefix_in("spe-exec-", temporary_folder(program)?)?);
             fs::create_dir_all(root.path().join("proc"))?;
             let platform = interface.mount_point().map_or(cpu_info::CELL, |_| cpu_info::PS3);
             fs::write(root.path().join("proc/cpuinfo"), cpu_info::text(platform))?;
@@ -76,6 +76,15 @@ impl Root {
         }
         Ok(())
     }
+}
+
+/// Under QEMU, a 32-bit `readdir` overflows on the positions that ext4 gives, and not on those of tmpfs. The
+/// preloaded library corrects that, but a static program has none.
+fn temporary_folder(program: &Program) -> io::Result<PathBuf> {
+    const TMPFS: &str = "/dev/shm";
+    let needs_tmpfs = program.abi == Abi::PowerPc32 && matches!(program.linking, Linking::Static(_));
+    let has_tmpfs = rustix::fs::access(TMPFS, rustix::fs::Access::WRITE_OK).is_ok();
+    if needs_tmpfs && has_tmpfs { Ok(TMPFS.into()) } else { std::path::absolute(env::temp_dir()) }
 }
 
 fn find_libraries(

@@ -8,7 +8,7 @@ CASE(the_machine_is_a_ps3_with_spufs_mounted)
 {
     int spes = 0, others = 0;
     DIR *folder = opendir("/sys/devices/system/spu");
-    for (struct dirent64 *entry; (entry = readdir64(folder));)
+    for (struct dirent *entry; (entry = readdir(folder));)
         *(strncmp(entry->d_name, "spu", 3) ? &others : &spes) += 1;
     /* The others are `.`, `..`, `power` and `uevent`. */
     CHECK(spes == SPES && others == 4);
