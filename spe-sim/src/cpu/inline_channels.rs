@@ -4,10 +4,12 @@
 use std::sync::atomic::AtomicU32;
 
 use spe_isa::channel::{
-    MFC_RD_TAG_STAT, MFC_WR_TAG_MASK, MFC_WR_TAG_UPDATE, SPU_RD_DEC, SPU_RD_EVENT_STAT, SPU_RD_IN_MBOX,
-    SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2, SPU_WR_OUT_INTR_MBOX, SPU_WR_OUT_MBOX,
+    MFC_CMD, MFC_RD_TAG_STAT, MFC_WR_TAG_MASK, MFC_WR_TAG_UPDATE, SPU_RD_DEC, SPU_RD_EVENT_STAT,
+    SPU_RD_IN_MBOX, SPU_RD_SIG_NOTIFY_1, SPU_RD_SIG_NOTIFY_2, SPU_WR_OUT_INTR_MBOX, SPU_WR_OUT_MBOX,
 };
 use spe_isa::{Instruction, Op};
+
+use crate::memory::map::WindowLease;
 
 /// The channels whose counts can be leased.
 pub(crate) const LEASED_COUNTS: [u8; 6] = [
@@ -22,9 +24,14 @@ pub(crate) const LEASED_COUNTS: [u8; 6] = [
 /// A leased decrementer ticks once in 2 to this power instructions. An SPU runs at most 80 in a tick.
 pub(crate) const TICK_SHIFT: u8 = 6;
 
+/// The most bytes that compiled code moves by itself. The C library copies more than that faster.
+pub(crate) const LARGEST_INLINE_TRANSFER: u32 = 256;
+
 /// An instruction that compiled code may be able to run by itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum InlineAccess {
+    /// A command, if it is a small plain get or put.
+    Transfer,
     SetTagMask,
     RequestTagStatus,
     ReadTagStatus,
@@ -40,6 +47,7 @@ impl InlineAccess {
 
     pub(crate) fn new(op: Op, channel: u8) -> Option<InlineAccess> {
         match (op, channel) {
+            (Op::Wrch, MFC_CMD) => Some(InlineAccess::Transfer),
             (Op::Wrch, MFC_WR_TAG_MASK) => Some(InlineAccess::SetTagMask),
             (Op::Wrch, MFC_WR_TAG_UPDATE) => Some(InlineAccess::RequestTagStatus),
             (Op::Rdch, MFC_RD_TAG_STAT) => Some(InlineAccess::ReadTagStatus),
@@ -105,6 +113,31 @@ impl DecrementerLease {
     }
 }
 
+/// Lets compiled code finish small transfers. A get must land above all compiled code, and a put go to a granule
+/// whose lock is kept already.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct TransferLeases {
+    /// The bus keeps the memory of these alive until it revokes them.
+    pub(crate) get: WindowLease,
+    pub(crate) put: WindowLease,
+    /// The name under which the MFC keeps locks.
+    pub(crate) keeper: usize,
+    /// The transfers and their bytes that the bus has yet to count.
+    pub(crate) commands: u64,
+    pub(crate) bytes: u64,
+    /// `MFC_EAL` of the latest command. A get from there again may be a poll, and so is left to the bus.
+    pub(crate) last_address: u32,
+}
+
+impl TransferLeases {
+    #[inline(always)]
+    pub(crate) fn revoke(&mut self) {
+        self.get.revoke();
+        self.put.revoke();
+    }
+}
+
 /// The bus must close the tag wait and revoke the leases when the engine returns.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
@@ -114,6 +147,7 @@ pub(crate) struct InlineChannels {
     pub(crate) tag_wait: TagWait,
     /// Set when compiled code answers a request, which raises an event.
     pub(crate) has_answered: bool,
+    pub(crate) transfers: TransferLeases,
     pub(crate) decrementer: DecrementerLease,
     /// For each of [`LEASED_COUNTS`].
     pub(crate) counts: [CountLease; LEASED_COUNTS.len()],
@@ -123,6 +157,7 @@ impl InlineChannels {
     #[inline]
     pub(crate) fn revoke_leases(&mut self) {
         self.decrementer.span = 0;
+        self.transfers.revoke();
         self.counts = Default::default();
     }
 }

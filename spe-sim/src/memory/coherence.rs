@@ -30,6 +30,27 @@ const STRIPE_COUNT: usize = 256;
 const LOCKED: u32 = 1;
 const WRITING: u32 = 2;
 
+/// What compiled code needs to find a granule's stripe, and to read under it.
+pub(crate) mod layout {
+    use std::mem::offset_of;
+
+    use super::{GRANULE, STRIPE_COUNT, STRIPES, Stripe};
+
+    pub(crate) const GRANULE_SHIFT: u8 = GRANULE.ilog2() as u8;
+    pub(crate) const HASH_FACTOR: u32 = 0x9E37_79B9;
+    pub(crate) const HASH_SHIFT: u8 = 32 - STRIPE_COUNT.ilog2() as u8;
+    pub(crate) const STRIPE_SHIFT: u8 = size_of::<Stripe>().ilog2() as u8;
+    const _: () = assert!(size_of::<Stripe>().is_power_of_two());
+    pub(crate) const SEQUENCE: usize = offset_of!(Stripe, sequence);
+    pub(crate) const KEEPER: usize = offset_of!(Stripe, keeper);
+    pub(crate) const LOCKED: u32 = super::LOCKED;
+    pub(crate) const WRITING: u32 = super::WRITING;
+
+    pub(crate) fn stripes_address() -> usize {
+        STRIPES.as_ptr().expose_provenance()
+    }
+}
+
 /// An MFC, as far as its reservation and its locks concern other threads.
 pub(crate) trait ReservationHolder: Send + Sync {
     /// Whether it holds a reservation. This changes only under the lock of the reserved line.
@@ -80,7 +101,8 @@ impl Stripe {
     #[inline(always)]
     fn of(address: usize) -> &'static Stripe {
         // Fibonacci hashing, so that buffers a power of two apart do not share stripes.
-        &STRIPES[(((address / GRANULE) as u32).wrapping_mul(0x9E37_79B9) >> 24) as usize]
+        &STRIPES
+            [(((address / GRANULE) as u32).wrapping_mul(layout::HASH_FACTOR) >> layout::HASH_SHIFT) as usize]
     }
 
     /// `intent` is `WRITING`, or 0 if readers need not retry.
@@ -233,6 +255,7 @@ impl GranuleLock {
 
     /// Gives `holder`, which has no reservation, one on `line`. `contents` are what it read there, if the
     /// line can be written without the lock.
+    #[inline(always)]
     pub(crate) fn reserve(
         &mut self,
         line: usize,
@@ -249,6 +272,7 @@ impl GranuleLock {
 
     /// Ends `holder`'s reservation in this granule without an event. If it had one, gives back the reference that
     /// [`Self::reserve`] took.
+    #[inline]
     pub(crate) fn release_reservation(
         &mut self,
         holder: &Arc<dyn ReservationHolder>,

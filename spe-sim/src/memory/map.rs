@@ -12,7 +12,7 @@ use super::coherence::fast;
 use super::coherence::kept::KeptLocks;
 use super::file::BeyondFile;
 use super::heap::Heap;
-use super::{AddressSpace, Block, GuardedCopy, Inaccessible, coherence};
+use super::{AddressSpace, Block, GuardedCopy, Inaccessible, LINE_SIZE, Line, coherence};
 use crate::sync::lock;
 
 /// Changes whenever a cached translation may have become wrong.
@@ -20,6 +20,11 @@ static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) fn invalidate_translations() {
     GENERATION.fetch_add(1, Ordering::Release);
+}
+
+/// Where compiled code finds the `u32` that [`WindowLease::generation`] must equal.
+pub(crate) fn generation_address() -> usize {
+    GENERATION.as_ptr().expose_provenance()
 }
 
 /// A part of an SPE that can be given an effective address.
@@ -304,6 +309,23 @@ impl Window {
     }
 }
 
+/// A [`Window`] of ordinary memory, for compiled code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct WindowLease {
+    pub(crate) start: u64,
+    pub(crate) len: u64,
+    pub(crate) host: usize,
+    pub(crate) generation: u32,
+}
+
+impl WindowLease {
+    #[inline(always)]
+    pub(crate) fn revoke(&mut self) {
+        self.len = 0;
+    }
+}
+
 /// One thread's translation of effective addresses. Its TLB holds the last few regions, and keeps them alive.
 pub(crate) struct Mmu {
     memory: Arc<Memory>,
@@ -371,6 +393,21 @@ impl Mmu {
         found.filter(|_| GENERATION.load(Ordering::Acquire) == self.generation)
     }
 
+    /// The window that holds `ea`, if it is ordinary. Its memory lives until the TLB is next filled or flushed.
+    #[inline(always)]
+    pub(crate) fn lease(&self, ea: Ea) -> Option<WindowLease> {
+        let &Window { start, len, host, .. } = self.window(ea).filter(|window| window.is_ordinary())?;
+        Some(WindowLease { start, len, host: host.expose_provenance(), generation: self.generation })
+    }
+
+    /// The host address of the line at `ea`, which is aligned, if it lies in an ordinary window.
+    #[inline(always)]
+    pub(crate) fn ordinary_line(&self, ea: Ea) -> Option<*mut Line> {
+        let window = self.window(ea).filter(|window| window.is_ordinary())?;
+        let offset = ea.0 - window.start;
+        (window.len - offset >= LINE_SIZE as u64).then(|| window.host.wrapping_add(offset as usize).cast())
+    }
+
     /// Moves `len` bytes between `local` and `ea`. After an error, those before the bad address have moved.
     ///
     /// # Safety
@@ -421,12 +458,12 @@ impl Mmu {
         access: impl FnOnce(&dyn AddressSpace, *mut u8) -> Result<bool, Inaccessible>,
     ) -> Result<bool, DmaError> {
         let (region, space) = self.region(ea)?;
-        let whole = region.holds(ea.offset(super::LINE_SIZE as u64 - 1));
+        let whole = region.holds(ea.offset(LINE_SIZE as u64 - 1));
         let line = region.host(ea).filter(|_| whole).ok_or(DmaError::Protected { ea })?;
         let _write = region.before_write();
-        let stored = region.if_permitted(direction, ea, super::LINE_SIZE, || access(space, line))?;
+        let stored = region.if_permitted(direction, ea, LINE_SIZE, || access(space, line))?;
         if stored {
-            region.after_write(ea, super::LINE_SIZE);
+            region.after_write(ea, LINE_SIZE);
         }
         Ok(stored)
     }

@@ -1,5 +1,6 @@
 //! The DMA controller, which moves the data of transfers and atomic commands.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
@@ -7,14 +8,13 @@ use spe_isa::mfc::{Direction, DmaCommand, DmaError, MAX_SIZE};
 use spe_isa::{Ea, LS_SIZE, LsAddr};
 
 use super::ListCursor;
+use super::execute::list_element;
 use crate::cpu::local_store::LocalStore;
+use crate::memory::coherence::fast::copy_nonoverlapping;
 use crate::memory::coherence::kept::KeptLocks;
 use crate::memory::coherence::{self, GranuleLock, ReservationHolder};
 use crate::memory::map::{Mmu, Window};
-use crate::memory::{LINE_SIZE, Line};
-
-/// How many elements ahead a list prefetches.
-const PREFETCH_DISTANCE: u32 = 16;
+use crate::memory::{AddressSpace, Inaccessible, LINE_SIZE, Line};
 
 /// The line that `getllar` last read.
 struct Reserved {
@@ -23,12 +23,74 @@ struct Reserved {
     contents: Line,
 }
 
+/// Compares in place, and without a call.
+///
+/// # Safety
+/// `line` is valid for reads.
+#[inline(always)]
+unsafe fn holds(line: *const Line, contents: &Line) -> bool {
+    // SAFETY: each index below gives a word within the line.
+    let word = |line: *const Line, index: usize| unsafe { line.cast::<u64>().add(index).read_unaligned() };
+    (0..LINE_SIZE / 8).fold(0, |differences, index| differences | word(line, index) ^ word(contents, index))
+        == 0
+}
+
+/// # Safety
+/// The lines are valid, and not the same.
+#[inline(always)]
+unsafe fn copy_line(to: *mut Line, from: *const Line) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_nonoverlapping(to.cast(), from.cast(), LINE_SIZE) }
+}
+
 /// What `getllar` found.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum LineRead {
     /// The line that was reserved already, so that nothing has stored to it.
     Unchanged,
     New,
+}
+
+/// Elements of a list that have one size and lie in one window. The first goes to the quadword `first` of the local
+/// store at `store`.
+struct Run<'a> {
+    window: Window,
+    list: &'a DmaCommand,
+    indices: Range<u32>,
+    store: *mut u8,
+    first: u32,
+    kept: &'a mut KeptLocks,
+}
+
+impl Run<'_> {
+    /// Moves the elements up to the first that does not belong or has to wait, and gives their number.
+    ///
+    /// # Safety
+    /// The window is up to date, `size` is valid, and local store has room for all the elements.
+    #[inline(always)]
+    unsafe fn transfer(&mut self, direction: Direction, size: u32) -> u32 {
+        let Run { window, store, .. } = *self;
+        let (table, high) = (self.list.ea.0 as u32, self.list.ea.0 & !0xFFFF_FFFF);
+        let mut quadword = store.wrapping_add(self.first as usize);
+        for index in self.indices.clone() {
+            let place = table.wrapping_add(8 * index) & (LS_SIZE - 8);
+            // SAFETY: the mask keeps the element aligned and inside local store.
+            let element = u64::from_be(unsafe { store.add(place as usize).cast::<u64>().read_volatile() });
+            let (head, low) = ((element >> 32) as u32, element as u32);
+            let local = quadword.wrapping_add(if size < 16 { low as usize % 16 } else { 0 });
+            let is_like = head == size && low & (size.min(16) - 1) == 0 && low.checked_add(size).is_some();
+            // SAFETY: the caller's promise.
+            if !is_like
+                || !unsafe {
+                    window.try_transfer(direction, local, Ea(high | u64::from(low)), size, self.kept)
+                }
+            {
+                return index - self.indices.start;
+            }
+            quadword = quadword.wrapping_add(size.max(16) as usize);
+        }
+        self.indices.len() as u32
+    }
 }
 
 /// The part of an MFC that touches memory.
@@ -94,151 +156,144 @@ impl Dmac {
         is_done
     }
 
-    /// Runs elements of `list` from `cursor`, for as long as they lie in the window of `near` and none fails,
-    /// stalls or waits. Gives the bytes moved.
-    pub(super) fn run_plain_elements(
+    /// Runs elements of `list` from `cursor` up to the index `end`, for as long as they are like the first: of the
+    /// same size, in the same window, and neither failing, stalling nor waiting. Gives the bytes moved.
+    pub(super) fn run_like_elements(
         &mut self,
         list: &DmaCommand,
         direction: Direction,
-        near: Ea,
         cursor: &mut ListCursor,
+        end: u32,
     ) -> u32 {
-        let Some(&window) = self.mmu.window(near) else { return 0 };
-        let first = cursor.ls.wrapped().0;
-        // The loop is made for each case that matters, since it has only a few instructions for an element.
-        // SAFETY: the window is the MMU's, which nothing here changes.
-        let (moved, span) = unsafe {
-            match (direction, window.is_ordinary()) {
-                (Direction::Get, true) => self.run_elements_in(window, list, Direction::Get, cursor),
-                (Direction::Put, true) => self.run_elements_in(window, list, Direction::Put, cursor),
-                (_, false) => self.run_elements_in(window, list, direction, cursor),
+        let (size, ea) = list_element(&self.ls, list, cursor.index);
+        // A stall flag makes the size too large.
+        let is_plain =
+            matches!(size, 1 | 2 | 4 | 8) || size.is_multiple_of(16) && (1..=MAX_SIZE).contains(&size);
+        let Some(&window) = self.mmu.window(ea).filter(|_| is_plain && cursor.ls.0.is_multiple_of(16)) else {
+            return 0;
+        };
+        let (first, span) = (cursor.ls.wrapped().0, size.max(16));
+        let indices = cursor.index..end.min(cursor.index + (LS_SIZE - first) / span);
+        let mut run =
+            Run { window, list, indices, store: self.ls.as_ptr(), first, kept: &mut self.kept_locks };
+        // The loop has only a few instructions for an element, so it pays to make one for each usual case.
+        // SAFETY: the window is the MMU's, and `indices` ends before local store does.
+        let count = unsafe {
+            match (direction, size) {
+                _ if !window.is_ordinary() => run.transfer(direction, size),
+                (Direction::Get, 16) => run.transfer(Direction::Get, 16),
+                (Direction::Put, 16) => run.transfer(Direction::Put, 16),
+                (Direction::Get, 128) => run.transfer(Direction::Get, 128),
+                (Direction::Put, 128) => run.transfer(Direction::Put, 128),
+                (Direction::Get, _) => run.transfer(Direction::Get, size),
+                (Direction::Put, _) => run.transfer(Direction::Put, size),
             }
         };
-        if direction == Direction::Get && span != 0 {
-            self.ls.note_write(first, span as usize);
+        if direction == Direction::Get && count != 0 {
+            self.ls.note_write(first, (count * span) as usize);
         }
-        moved
-    }
-
-    /// The loop of [`Self::run_plain_elements`]. Gives the bytes moved, and those passed in local store.
-    ///
-    /// # Safety
-    /// `window` is one of the MMU's.
-    #[inline(always)]
-    unsafe fn run_elements_in(
-        &mut self,
-        window: Window,
-        list: &DmaCommand,
-        direction: Direction,
-        cursor: &mut ListCursor,
-    ) -> (u32, u32) {
-        let (store, count, high) = (self.ls.as_ptr(), list.size / 8, list.ea.0 & !0xFFFF_FFFF);
-        let (first, table) = (cursor.ls.wrapped().0, list.ea.0 as u32);
-        let (mut index, mut ls, mut unused) = (cursor.index, first, 0);
-        let element_at = |index: u32| {
-            let place = table.wrapping_add(8 * index) & (LS_SIZE - 8);
-            // SAFETY: the mask keeps the element aligned and inside local store.
-            u64::from_be(unsafe { store.add(place as usize).cast::<u64>().read_volatile() })
-        };
-        let prefetch = |index: u32| window.prefetch(Ea(high | element_at(index) & 0xFFFF_FFFF));
-        // The host overlaps the cache misses of small elements by itself, unless it has to take locks.
-        let prefetches =
-            element_at(index) >> 32 > 32 || direction == Direction::Put && self.kept_locks.is_empty();
-        if prefetches {
-            (index..count.min(index + PREFETCH_DISTANCE)).for_each(prefetch);
-        }
-        while index < count && first.is_multiple_of(16) {
-            if prefetches && index + PREFETCH_DISTANCE < count {
-                prefetch(index + PREFETCH_DISTANCE);
-            }
-            let element = element_at(index);
-            // A stall flag makes the size too large.
-            let (size, low) = ((element >> 32) as u32, element as u32);
-            let (start, span) = if (size | low).is_multiple_of(16) && size <= MAX_SIZE {
-                (ls, size)
-            } else if matches!(size, 1 | 2 | 4 | 8) && low & (size - 1) == 0 {
-                (ls + low % 16, 16)
-            } else {
-                break;
-            };
-            if ls + span > LS_SIZE || low.checked_add(size).is_none() {
-                break;
-            }
-            let (local, ea) = (store.wrapping_add(start as usize), Ea(high | u64::from(low)));
-            // SAFETY: the bytes lie in local store, and the caller vouches for the window.
-            if !unsafe { window.try_transfer(direction, local, ea, size, &mut self.kept_locks) } {
-                break;
-            }
-            (index, ls, unused) = (index + 1, ls + span, unused + span - size);
-        }
-        *cursor = ListCursor { index, ls: cursor.ls.offset(ls - first) };
-        (ls - first - unused, ls - first)
+        *cursor = ListCursor { index: cursor.index + count, ls: cursor.ls.offset(count * span) };
+        count * size
     }
 
     pub(crate) fn zero(&mut self, ea: Ea, size: u32) -> Result<(), DmaError> {
         self.mmu.write(ea, &vec![0; size as usize])
     }
 
+    /// The line of local store that holds `ls`.
+    #[inline(always)]
+    fn local_line(&self, ls: LsAddr) -> *mut Line {
+        self.ls.as_ptr().wrapping_add(ls.wrapped().0 as usize & !(LINE_SIZE - 1)).cast()
+    }
+
     /// `getllar`.
+    #[inline]
     pub(super) fn get_line(&mut self, ls: LsAddr, ea: Ea) -> Result<LineRead, DmaError> {
         let unchanged = self.reserved.as_ref().is_some_and(|held| held.ea == ea) && self.check_reservation();
         if !unchanged {
             self.release_reservation();
-            let mut taken = Reserved { ea, host: 0, contents: [0; LINE_SIZE] };
-            self.mmu.with_line(Direction::Get, ea, |space, line| {
+            let holder = self.spare_holder.take().unwrap_or_else(|| self.holder.clone());
+            if let Some(line) = self.mmu.ordinary_line(ea) {
                 let mut granule = GranuleLock::for_reading(line.addr());
-                // SAFETY: `with_line` gives a whole line of this space.
-                unsafe { space.copy(taken.contents.as_mut_ptr(), line, LINE_SIZE) }?;
-                taken.host = line.addr();
-                granule.reserve(
-                    taken.host,
-                    self.spare_holder.take().unwrap_or_else(|| self.holder.clone()),
-                    space.has_untracked_writers().then_some(&taken.contents),
-                );
-                Ok(false)
-            })?;
-            self.reserved = Some(taken);
+                let taken =
+                    self.reserved.insert(Reserved { ea, host: line.addr(), contents: [0; LINE_SIZE] });
+                // SAFETY: the line is ordinary memory, which the MMU keeps alive.
+                unsafe { copy_line(&raw mut taken.contents, line) };
+                granule.reserve(line.addr(), holder, None);
+            } else {
+                self.reserve_any_line(ea, holder)?;
+            }
         }
         if let Some(held) = &self.reserved {
-            self.ls.write(ls.0, &held.contents);
+            // SAFETY: the line lies in local store.
+            unsafe { copy_line(self.local_line(ls), &raw const held.contents) };
+            self.ls.note_write(ls.0, LINE_SIZE);
         }
         Ok(if unchanged { LineRead::Unchanged } else { LineRead::New })
     }
 
+    fn reserve_any_line(&mut self, ea: Ea, holder: Arc<dyn ReservationHolder>) -> Result<(), DmaError> {
+        let mut taken = Reserved { ea, host: 0, contents: [0; LINE_SIZE] };
+        self.mmu.with_line(Direction::Get, ea, |space, line| {
+            let mut granule = GranuleLock::for_reading(line.addr());
+            // SAFETY: `with_line` gives a whole line of this space.
+            unsafe { space.copy(taken.contents.as_mut_ptr(), line, LINE_SIZE) }?;
+            taken.host = line.addr();
+            granule.reserve(taken.host, holder, space.has_untracked_writers().then_some(&taken.contents));
+            Ok(false)
+        })?;
+        self.reserved = Some(taken);
+        Ok(())
+    }
+
     /// Whether local store holds a copy of the reserved line at `ls`.
+    #[inline]
     pub(crate) fn is_unmodified(&self, ls: LsAddr) -> bool {
-        self.reserved.as_ref().is_some_and(|held| self.ls.holds(ls.0, &held.contents))
+        // SAFETY: the line lies in local store.
+        self.reserved.as_ref().is_some_and(|held| unsafe { holds(self.local_line(ls), &held.contents) })
     }
 
     /// `putllc`. Says whether it stored.
+    #[inline]
     pub(crate) fn put_line_conditional(&mut self, ls: LsAddr, ea: Ea) -> Result<bool, DmaError> {
         let Some(held) = self.reserved.as_ref().filter(|held| held.ea == ea) else {
             self.release_reservation();
             return self.mmu.with_line(Direction::Put, ea, |_, _| Ok(false));
         };
-        let mut new = [0; LINE_SIZE];
-        self.ls.read(ls.0, &mut new);
-        let stored = self.mmu.with_line(Direction::Put, ea, |space, line| {
+        let local = self.local_line(ls);
+        // `space` is `None` for ordinary memory, which nothing writes without the lock.
+        let mut store = |space: Option<&dyn AddressSpace>, line: *mut Line| -> Result<bool, Inaccessible> {
             let mut granule = GranuleLock::for_writing(line.addr());
             if line.addr() != held.host {
                 return Ok(false);
             }
             let Some(holder) = granule.release_reservation(&self.holder) else { return Ok(false) };
             self.spare_holder = Some(holder);
-            // SAFETY: `with_line` gives a whole line of this space.
-            let stored = unsafe { space.replace_line(line, &held.contents, &new) }?;
+            // SAFETY: `local` lies in local store, and `line` is ordinary memory or a whole line of `space`.
+            let stored = unsafe {
+                match space {
+                    Some(space) => space.replace_line(line.cast(), &held.contents, &local.read())?,
+                    None => holds(line, &held.contents).then(|| copy_line(line, local)).is_some(),
+                }
+            };
             if stored {
                 granule.stored(line.addr(), LINE_SIZE);
             } else {
                 granule.found_changed(line.addr(), &held.contents);
             }
             Ok(stored)
-        });
+        };
+        let stored = match self.mmu.ordinary_line(ea) {
+            Some(line) => Ok(store(None, line) == Ok(true)),
+            None => {
+                let stored =
+                    self.mmu.with_line(Direction::Put, ea, |space, line| store(Some(space), line.cast()));
+                // As in `coherence::write`.
+                fence(Ordering::SeqCst);
+                stored
+            }
+        };
         self.release_reservation();
-        if !self.mmu.window(ea).is_some_and(Window::is_ordinary) {
-            // As in `coherence::write`.
-            fence(Ordering::SeqCst);
-        }
         stored
     }
 
@@ -289,6 +344,7 @@ impl Dmac {
     }
 
     /// Ends the reservation without an event, and says whether it was still held.
+    #[inline]
     pub(crate) fn release_reservation(&mut self) -> bool {
         let host = self.reservation().and(self.reserved.as_ref()).map(|held| held.host);
         self.reserved = None;

@@ -50,6 +50,7 @@ impl Mfc {
     }
 
     /// Gives the addresses and size of what moved.
+    #[inline(always)]
     pub(super) fn run_single(
         &mut self,
         context: &impl MfcContext,
@@ -154,9 +155,17 @@ impl Mfc {
         direction: Direction,
         cursor: &mut ListCursor,
     ) {
-        while cursor.index < list.size / 8 {
-            let (_, ea) = list_element(self.dmac.ls(), list, cursor.index);
-            match self.dmac.run_plain_elements(list, direction, ea, cursor) {
+        let count = list.size / 8;
+        while cursor.index < count {
+            let (size, ea) = list_element(self.dmac.ls(), list, cursor.index);
+            // The host overlaps the cache misses of small elements by itself, unless it has to take locks.
+            let end = if size > 32 || direction == Direction::Put && self.dmac.kept_locks.is_empty() {
+                self.prefetch(list, cursor.index, ea);
+                count.min((cursor.index + 1).next_multiple_of(PREFETCHED))
+            } else {
+                count
+            };
+            match self.dmac.run_like_elements(list, direction, cursor, end) {
                 0 => return,
                 moved => self.bytes_moved += u64::from(moved),
             }
@@ -168,7 +177,7 @@ impl Mfc {
     #[inline(always)]
     fn prefetch(&self, list: &DmaCommand, index: u32, ea: Ea) {
         if index.is_multiple_of(PREFETCHED)
-            && let Some(window) = self.dmac.mmu.window(ea)
+            && let Some(&window) = self.dmac.mmu.window(ea)
         {
             let coming = index..(list.size / 8).min(index + PREFETCHED);
             coming.for_each(|index| window.prefetch(list_element(self.dmac.ls(), list, index).1));

@@ -8,6 +8,12 @@ use spe_isa::mfc::{CommandKind, Direction, DmaCommand, Queue, check_transfer};
 use super::{Completion, ListCursor, Mfc, MfcContext};
 use crate::cpu::spu::Spu;
 
+/// Whether it is one of the commands that skip the queue.
+#[inline(always)]
+pub(crate) fn is_atomic(kind: CommandKind) -> bool {
+    matches!(kind, CommandKind::GetLine | CommandKind::PutLineConditional | CommandKind::PutLine)
+}
+
 impl Mfc {
     /// Whether `command` has no delay, and ends no turn.
     #[inline(always)]
@@ -38,13 +44,16 @@ impl Mfc {
 
     /// Runs a list, an atomic command or a barrier. If this gives `false`, the command must be issued next, and a
     /// list then goes on from where it has got to.
+    #[inline(always)]
     pub(crate) fn try_fast(
         &mut self,
         spu: &Spu,
         context: &mut impl MfcContext,
         command: &DmaCommand,
+        kind: CommandKind,
     ) -> bool {
-        match command.validate(Queue::Spu) {
+        // An atomic command has nothing to validate.
+        match if is_atomic(kind) { Ok(kind) } else { command.validate(Queue::Spu) } {
             Ok(CommandKind::List(direction)) if self.is_prompt(spu, command) => {
                 let mut cursor = self.begun_list.take().unwrap_or(ListCursor { index: 0, ls: command.ls });
                 self.dmac.kept_locks.allow();
@@ -54,10 +63,8 @@ impl Mfc {
                     return false;
                 }
             }
-            Ok(kind @ CommandKind::NoData) if self.is_undisturbed => self.run_now(context, kind, command),
-            Ok(kind @ (CommandKind::GetLine | CommandKind::PutLineConditional | CommandKind::PutLine))
-                if self.is_undisturbed && self.dmac.mmu.window(command.ea).is_some() =>
-            {
+            Ok(CommandKind::NoData) if self.is_undisturbed => self.run_now(context, kind, command),
+            Ok(_) if is_atomic(kind) && self.is_undisturbed && self.dmac.mmu.window(command.ea).is_some() => {
                 self.dmac.kept_locks.release();
                 self.run_now(context, kind, command);
             }

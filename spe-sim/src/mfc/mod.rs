@@ -24,12 +24,13 @@ use spe_isa::channel::MFC_CMD;
 use spe_isa::mfc::{
     CommandKind, Direction, DmaCommand, DmaErrorClass, DmaOrder, QUEUE_DEPTH, Queue, Tag, TagRequest,
 };
-use spe_isa::{Ea, LsAddr, event};
+use spe_isa::{LsAddr, event};
 
 pub(crate) use self::context::MfcContext;
 use self::dmac::Dmac;
 pub(crate) use self::execute::GETLLAR_DONE;
 use self::execute::Progress;
+pub(crate) use self::fast::is_atomic;
 use self::perturbation::Perturbation;
 use self::spin::SpinDetector;
 use self::spurious::SpuriousFailures;
@@ -89,7 +90,7 @@ pub(crate) struct Mfc {
     pub(crate) is_awaited_by_event: bool,
     completion: Completion,
     /// Whether every command may take the fast case.
-    is_undisturbed: bool,
+    pub(crate) is_undisturbed: bool,
     /// Present under a seed, and with [`Completion::Random`].
     pub(crate) perturbation: Option<Perturbation>,
     spurious_failures: Option<SpuriousFailures>,
@@ -111,8 +112,8 @@ pub(crate) struct Mfc {
     /// Events that the channels have yet to collect.
     pub(crate) raised: u32,
     pub(crate) spin: SpinDetector,
-    /// The effective address of the latest command.
-    last_ea: Ea,
+    /// `MFC_EAL` of the latest command.
+    pub(crate) last_address: u32,
     /// How far the fast case got with the list that is being issued.
     begun_list: Option<ListCursor>,
 }
@@ -150,7 +151,7 @@ impl Mfc {
             sync_before: None,
             raised: 0,
             spin: SpinDetector::default(),
-            last_ea: Ea(0),
+            last_address: 0,
             begun_list: None,
         }
     }
@@ -190,7 +191,7 @@ impl Mfc {
     fn count_issue(&mut self, spu: &Spu, command: &DmaCommand) {
         self.issued += 1;
         // Getting the same few bytes over and over is how a program waits for a flag.
-        if std::mem::replace(&mut self.last_ea, command.ea) == command.ea
+        if std::mem::replace(&mut self.last_address, command.ea.0 as u32) == command.ea.0 as u32
             && command.opcode.plain_direction() == Some(Direction::Get)
             && command.size <= 128
         {
@@ -260,7 +261,7 @@ impl Mfc {
         };
         let delay = self.choose_delay(spu, &command);
         // As on the chip, `getllar`, `putllc` and `putlluc` never enter the queue.
-        if matches!(kind, CommandKind::GetLine | CommandKind::PutLineConditional | CommandKind::PutLine) {
+        if is_atomic(kind) {
             return match self.execute(spu, context, &mut entry) {
                 Ok(_) => context.emit(spu, || Event::DmaCompleted(command)),
                 Err((element, error)) => context.raise_fault(command, element, error),

@@ -342,8 +342,7 @@ impl Bus for Channels {
     }
 
     fn count(&mut self, spu: &mut Spu, channel: u8) -> u32 {
-        self.mfc.dmac.kept_locks.release();
-        self.close_tag_wait(spu);
+        self.settle(spu);
         self.run_due_commands(spu);
         let polls = polls_since_last_count(spu, channel);
         self.count_test.add(polls);

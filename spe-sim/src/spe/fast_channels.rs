@@ -15,8 +15,11 @@ use spe_isa::{Op, event};
 
 use super::channels::{Channels, clear_high_address};
 use super::mailbox::count_in;
-use crate::cpu::inline_channels::{CountLease, DecrementerLease, InlineAccess, TICK_SHIFT, TagWait};
+use crate::cpu::inline_channels::{
+    CountLease, DecrementerLease, InlineAccess, LARGEST_INLINE_TRANSFER, TICK_SHIFT, TagWait,
+};
 use crate::cpu::spu::Spu;
+use crate::mfc::is_atomic;
 
 /// How often compiled code may repeat a count.
 const COUNT_USES: u32 = 128;
@@ -52,10 +55,18 @@ pub(super) fn polls_since_last_count(spu: &Spu, channel: u8) -> u32 {
 }
 
 impl Channels {
+    /// [`Self::leave_fast_case`], except that the leases of counts and of the decrementer stay.
     #[inline(always)]
-    pub(super) fn leave_fast_case(&mut self, spu: &mut Spu) {
+    pub(super) fn settle(&mut self, spu: &mut Spu) {
         self.mfc.dmac.kept_locks.release();
         self.close_tag_wait(spu);
+        self.count_inline_transfers(spu);
+        spu.inline.transfers.revoke();
+    }
+
+    #[inline(always)]
+    pub(super) fn leave_fast_case(&mut self, spu: &mut Spu) {
+        self.settle(spu);
         if std::mem::take(&mut self.fast.has_leased) {
             spu.inline.revoke_leases();
         }
@@ -72,22 +83,57 @@ impl Channels {
 
     #[inline(never)]
     pub(super) fn try_fast_get(&mut self, spu: &mut Spu, word: u32) -> Option<u32> {
-        self.mfc
-            .try_fast_transfer(spu, &self.command(spu, word), Direction::Get)
-            .then(|| self.after_command(spu))
+        self.try_fast_transfer(spu, word, Direction::Get)
     }
 
     #[inline(never)]
     pub(super) fn try_fast_put(&mut self, spu: &mut Spu, word: u32) -> Option<u32> {
-        self.mfc
-            .try_fast_transfer(spu, &self.command(spu, word), Direction::Put)
-            .then(|| self.after_command(spu))
+        self.try_fast_transfer(spu, word, Direction::Put)
+    }
+
+    /// After a small transfer, compiled code may run the next ones to the same window.
+    #[inline(always)]
+    fn try_fast_transfer(&mut self, spu: &mut Spu, word: u32, direction: Direction) -> Option<u32> {
+        self.count_inline_transfers(spu);
+        let command = self.command(spu, word);
+        if !self.mfc.try_fast_transfer(spu, &command, direction) {
+            return None;
+        }
+        let dmac = &self.mfc.dmac;
+        if command.size <= LARGEST_INLINE_TRANSFER
+            && (direction == Direction::Get || !dmac.kept_locks.is_empty())
+            && let Some(lease) = dmac.mmu.lease(command.ea)
+            && self.mfc.is_undisturbed
+            && self.may_run_in_line(spu)
+        {
+            let transfers = &mut spu.inline.transfers;
+            *if direction == Direction::Get { &mut transfers.get } else { &mut transfers.put } = lease;
+            (transfers.keeper, self.fast.has_leased) = (dmac.kept_locks.name(), true);
+        }
+        Some(self.after_command(spu))
+    }
+
+    #[inline(always)]
+    fn count_inline_transfers(&mut self, spu: &mut Spu) {
+        let transfers = &mut spu.inline.transfers;
+        if transfers.commands != 0 {
+            self.mfc.issued += std::mem::take(&mut transfers.commands);
+            self.mfc.bytes_moved += std::mem::take(&mut transfers.bytes);
+            self.mfc.last_address = transfers.last_address;
+            self.count_test.restart();
+        }
     }
 
     #[inline(never)]
     pub(super) fn try_fast_command(&mut self, spu: &mut Spu, word: u32) -> Option<u32> {
+        self.count_inline_transfers(spu);
         let command = self.command(spu, word);
-        self.mfc.try_fast(spu, &mut self.context, &command).then(|| {
+        let kind = command.opcode.kind()?;
+        if is_atomic(kind) {
+            // It may fill the TLB, and so drop a leased window.
+            spu.inline.transfers.revoke();
+        }
+        self.mfc.try_fast(spu, &mut self.context, &command, kind).then(|| {
             self.note_line_polls();
             self.after_command(spu)
         })
@@ -97,7 +143,8 @@ impl Channels {
     #[inline(always)]
     fn after_command(&mut self, spu: &mut Spu) -> u32 {
         clear_high_address(spu);
-        // A command takes time that the count of instructions does not show.
+        spu.inline.transfers.last_address = self.mfc.last_address;
+        // A large command takes time that the count of instructions does not show.
         spu.inline.decrementer.span = 0;
         self.after_access(spu);
         0
@@ -142,7 +189,7 @@ impl Channels {
 
     /// Takes back the state of the tag channels from compiled code.
     #[inline(always)]
-    pub(super) fn close_tag_wait(&mut self, spu: &mut Spu) {
+    fn close_tag_wait(&mut self, spu: &mut Spu) {
         let (inline, mfc) = (&mut spu.inline, &mut self.mfc);
         if inline.tag_wait != TagWait::Closed {
             mfc.tag_mask = inline.tag_mask;

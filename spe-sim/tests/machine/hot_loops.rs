@@ -148,3 +148,83 @@ fn a_spin_on_a_line_also_ends_by_mail_by_local_store_and_by_a_count_of_its_own()
         }
     });
 }
+
+/// Random small gets and puts in all their forms, within 32 KiB on each side. `$20` to `$24` are their parameters,
+/// which `last` may change for the final one.
+fn random_transfers(seed: u32, last: &str) -> String {
+    let body = format!(
+        "shli $8, $7, 13; xor $7, $7, $8; rotmi $8, $7, -17; xor $7, $7, $8; shli $8, $7, 5; xor $7, $7, $8
+         rotmi $8, $7, -28; ai $8, $8, 1; shli $22, $8, 4; il $9, 0
+         andi $8, $7, 4; brz $8, 1f
+         andi $8, $7, 3; il $22, 1; shl $22, $22, $8; rotmi $9, $7, -24; shl $9, $9, $8; andi $9, $9, 15
+         1: il $10, 0x7EF0; and $20, $7, $10; ila $8, 0x8000; a $20, $20, $8; a $20, $20, $9
+         mpyui $21, $7, 77; rotmi $21, $21, -3; and $21, $21, $10; andi $8, $7, 0x100; a $21, $21, $8; a $21, $21, $9
+         clgt $8, $21, $10; andc $8, $21, $8; andi $8, $8, -16; or $21, $8, $9; a $21, $21, $3
+         rotmi $23, $7, -16; andi $23, $23, 31
+         rotmi $8, $7, -3; andi $8, $8, 1; il $24, 32; shl $24, $24, $8; rotmi $8, $7, -21; andi $8, $8, 2; or $24, $24, $8
+         ceqi $8, $6, 1; brz $8, 2f; {last}
+         2: wrch $MFC_LSA, $20; wrch $MFC_EAL, $21; wrch $MFC_Size, $22; wrch $MFC_TagID, $23; wrch $MFC_Cmd, $24
+         lqd $8, 0($20); a $25, $25, $8; xor $8, $25, $7; stqd $8, 32($20)"
+    );
+    format!("const $7, {seed}; {}", repeat(&body))
+}
+
+#[test]
+fn both_engines_finish_and_refuse_the_same_small_transfers() {
+    let quadword = "ila $20, 0x8000; ai $21, $3, 0x100; il $22, 16";
+    let changes = [
+        "nop",
+        "il $22, 0",
+        "il $22, 3",
+        "il $22, 24",
+        "ai $20, $20, 8; ai $21, $21, 8",
+        "il $22, 4; ai $21, $21, 4",
+        "il $22, 8; ai $20, $20, 4; ai $21, $21, 4",
+        "il $23, 32",
+        "ori $24, $24, 3",
+        "set $MFC_EAH, 1",
+        "ai $21, $3, -16",
+        "il $22, 32; il $8, 0x7FF0; a $21, $3, $8",
+        "il $22, 32; ila $20, 0x3FFF0; il $24, PUT",
+        "ila $20, 0x3F000; ilhu $8, 4; a $20, $20, $8; il $24, GET",
+    ];
+    for (seed, change) in (1..).zip(changes) {
+        let mut outcomes = Vec::new();
+        on_both_engines(|options| {
+            let mut rig = Rig::new(options, &random_transfers(seed, &format!("{quadword}; {change}")));
+            let is_fault = matches!(rig.spe.run(), Stop::Fault(_));
+            let mut ls = vec![0; 0x40000];
+            rig.handle.read_ls(0, &mut ls);
+            let stats = rig.spe.stats();
+            assert_eq!(stats.dma_commands, 20_000, "{change}");
+            outcomes.push((is_fault, stats, rig.buffer.to_vec(), ls, rig.spe.registers_mut()[20..].to_vec()));
+        });
+        assert!(outcomes[0] == outcomes[1], "{change}");
+    }
+}
+
+#[test]
+fn a_small_get_over_compiled_code_takes_effect() {
+    // Until the last round the get lands above the code. The buffer's first quadword is then a `stop 0`.
+    let body = "ila $20, 0x4000; ila $8, target; ceqi $9, $6, 1; selb $20, $20, $8, $9; andi $8, $6, 1; xori $8, $8, 1
+                shli $8, $8, 4; a $8, $8, $3; wrch $MFC_LSA, $20; wrch $MFC_EAL, $8; set $MFC_Size, 16; set $MFC_Cmd, GET
+                .balign 16; target: nop; lnop; nop; lnop";
+    on_both_engines(|options| {
+        let stop = Rig::new(options, &repeat(body)).spe.run();
+        assert!(!matches!(stop, Stop::Exit(_)), "{stop:?}");
+    });
+}
+
+#[test]
+fn small_transfers_in_a_loop_fail_once_their_buffer_is_dropped() {
+    on_both_engines(|options| {
+        let system = System::new(options);
+        let buffer = system.allocate(256).unwrap();
+        let source = "il $6, 20000; spin: dma GET, 0x4000, 0; dma GET, 0x4000, 128; ai $6, $6, -1; brnz $6, spin; out $6; br spin";
+        let (spe, mut host) = (started(&system, source, [buffer.ea(); 2]), system.host());
+        let (handle, thread) = (spe.handle(), spawn(spe));
+        host.wait_until(|| handle.read_outbound()).unwrap();
+        drop(buffer);
+        assert!(matches!(thread.join().unwrap(), Stop::Fault(_)));
+    });
+}

@@ -1,6 +1,7 @@
 //! The options that affect generated code.
 
 use spe_isa::internal::fpscr::Rounding;
+use spe_isa::mfc::Opcode;
 use spe_isa::{Cpu, Instruction};
 
 use crate::cpu::inline_channels::InlineAccess;
@@ -38,7 +39,7 @@ pub(crate) enum Pass {
     LateStores,
     /// Replaces groups of operations by single host instructions.
     Combine,
-    /// Waits for tags, counts channels and reads the decrementer without a call, where the bus allows that.
+    /// Runs small transfers, tag waits, counts and decrementer reads without the bus, where that allows it.
     InlineChannels,
     /// Moves computations into the branches that need them.
     Sink,
@@ -115,9 +116,16 @@ impl Config {
         self.switched_off & 1 << pass as u32 == 0
     }
 
-    /// How compiled code may run `instruction` without a call. Tools need to see every channel instruction.
-    pub(crate) fn inline_access(self, instruction: Instruction) -> Option<InlineAccess> {
+    /// How compiled code may run `instruction` without a call, given the word that it writes if that is a
+    /// constant. Tools need to see every channel instruction.
+    pub(crate) fn inline_access(
+        self,
+        instruction: Instruction,
+        written: Option<u32>,
+    ) -> Option<InlineAccess> {
+        let may_be_plain = written.is_none_or(|word| Opcode(word as u16).plain_direction().is_some());
         InlineAccess::of(instruction)
+            .filter(|&access| access != InlineAccess::Transfer || may_be_plain)
             .filter(|_| self.runs(Pass::InlineChannels) && self.instrumentation.is_none())
     }
 

@@ -114,7 +114,7 @@ unsafe fn try_fast_transfer_across(
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
 #[inline(always)]
-unsafe fn copy_nonoverlapping(to: *mut u8, from: *const u8, len: usize) {
+pub(crate) unsafe fn copy_nonoverlapping(to: *mut u8, from: *const u8, len: usize) {
     let quadwords = |first: usize, count: usize| {
         // SAFETY: every call below stays within `len` bytes.
         unsafe { to.add(first).copy_from_nonoverlapping(from.add(first), 16 * count) }

@@ -90,9 +90,15 @@ impl KeptLocks {
         }
     }
 
+    /// What [`Stripe::keeper`] holds while its lock is one of these.
+    #[inline(always)]
+    pub(crate) fn name(&self) -> usize {
+        Arc::as_ptr(&self.keeper).addr()
+    }
+
     #[inline(always)]
     pub(super) fn contains(&self, stripe: &Stripe) -> bool {
-        stripe.keeper.load(Relaxed) == Arc::as_ptr(&self.keeper).addr()
+        stripe.keeper.load(Relaxed) == self.name()
     }
 
     /// [`GranuleLock::stored`], which may keep the lock.
@@ -111,7 +117,7 @@ impl KeptLocks {
         if !std::mem::replace(&mut self.is_registered, true) {
             lock(&KEEPERS).push(self.keeper.clone());
         }
-        granule.stripe.keeper.store(Arc::as_ptr(&self.keeper).addr(), Relaxed);
+        granule.stripe.keeper.store(self.name(), Relaxed);
         self.locks.push(granule);
     }
 }

@@ -39,7 +39,7 @@ impl Translator<'_> {
         if let Some(index) = effects::mfc_parameter(instruction) {
             return self.effect(Op::SetMfcParameter(index), &[written]);
         }
-        if self.request.config.inline_access(instruction).is_none() {
+        if self.request.config.inline_access(instruction, self.ir.func.as_word(written)).is_none() {
             // The call spills these values anyway. Written to the register file, they are stored only once.
             self.put(!passed_regs());
         }

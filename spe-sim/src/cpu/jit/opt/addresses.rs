@@ -35,8 +35,10 @@ pub(super) fn run(func: &mut Function) {
         let mut pending: FxHashSet<Value> =
             if groups.is_empty() { FxHashSet::default() } else { rest.iter().copied().collect() };
         let mut hoisted = FxHashSet::default();
-        // A channel instruction writes registers back, so the read of a base cannot be hoisted above it.
-        let exit = exit.filter(|_| !rest.iter().any(|&value| matches!(func[value].op, Op::Channel(..))));
+        // A channel instruction may write registers back and change marks, so neither can be read before it.
+        let mut after_channel =
+            rest.iter().map(|&value| func[value].op).skip_while(|op| !matches!(op, Op::Channel(..)));
+        let exit = exit.filter(|_| !after_channel.any(|op| matches!(op, Op::GetWord(_) | Op::Marks { .. })));
         let mut marks = Vec::new();
         let mut insert_before: FxHashMap<Value, Value> = FxHashMap::default();
         for Group { base, mut accesses } in groups {

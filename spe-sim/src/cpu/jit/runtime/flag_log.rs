@@ -66,7 +66,8 @@ pub(super) struct FlagLog {
 }
 
 impl FlagLog {
-    pub(super) fn start(spu: &Spu, ls: &LocalStore) -> FlagLog {
+    pub(super) fn start(spu: &mut Spu, ls: &LocalStore) -> FlagLog {
+        spu.inline.transfers.get.revoke();
         ls.start_journal();
         let mut log = FlagLog {
             replay_spu: spu.clone(),
@@ -200,6 +201,7 @@ impl Bus for LoggingBus<'_> {
     fn write(&mut self, spu: &mut Spu, channel: u8, value: u32) -> bool {
         let written = self.bus.write(spu, channel, value);
         ReadLog::note_write(spu, channel, value);
+        spu.inline.transfers.get.revoke();
         self.record(spu.retired + u64::from(written));
         written
     }
@@ -211,6 +213,8 @@ impl Bus for LoggingBus<'_> {
         } else {
             self.log.reads.record(spu, Source::Read(channel), word);
         }
+        // The journal would miss the gets that compiled code ran by itself.
+        spu.inline.transfers.get.revoke();
         self.record(spu.retired + 1);
         Some(word)
     }

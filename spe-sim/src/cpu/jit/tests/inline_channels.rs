@@ -11,7 +11,7 @@ static WATCHED: AtomicU32 = AtomicU32::new(WATCHED_VALUE);
 
 /// The word that `access` reads, or 0 for a write, if the state lets it run without the bus.
 pub(super) fn try_run(spu: &mut Spu, access: InlineAccess, written: u32) -> Option<u32> {
-    let InlineChannels { tag_mask, tag_wait, has_answered, decrementer, counts } = &mut spu.inline;
+    let InlineChannels { tag_mask, tag_wait, has_answered, decrementer, counts, .. } = &mut spu.inline;
     match (access, *tag_wait) {
         (InlineAccess::SetTagMask, TagWait::Idle) => *tag_mask = written,
         (InlineAccess::RequestTagStatus, TagWait::Idle) if written <= 2 && *tag_mask != 0 => {
@@ -37,6 +37,8 @@ pub(super) fn try_run(spu: &mut Spu, access: InlineAccess, written: u32) -> Opti
 pub(super) fn grant(spu: &mut Spu, access: InlineAccess, word: u32, random: u64) {
     let (inline, choice) = (&mut spu.inline, (random >> 40) as u32);
     match access {
+        // The tests of the whole machine compare these, since they need main storage.
+        InlineAccess::Transfer => {}
         InlineAccess::ReadDecrementer => {
             inline.decrementer =
                 DecrementerLease { since: spu.retired, span: u64::from(choice % 4 * 100), value: word };

@@ -24,10 +24,13 @@ macro_rules! state {
         Arg::at(SPU, offset_of!(Spu, inline) + offset_of!(InlineChannels, $($name).+))
     };
 }
+pub(super) use state;
 
 impl Emitter<'_> {
     pub(super) fn channel_instruction(&mut self, value: Value, word: u32, written: Value, exit: ExitId) {
-        match Instruction::decode(word, self.config.cpu).and_then(|found| self.config.inline_access(found)) {
+        match Instruction::decode(word, self.config.cpu)
+            .and_then(|found| self.config.inline_access(found, self.func.as_word(written)))
+        {
             Some(access) => {
                 // The call sets this mode, so both paths must.
                 self.set_precision(Precision::Single);
@@ -46,7 +49,10 @@ impl Emitter<'_> {
     /// Leaves the word read in EAX, or else jumps to `cold` with nothing changed.
     fn access_in_line(&mut self, access: InlineAccess, written: Value, exit: ExitId, cold: Label) {
         // Any load comes before the first jump, so that all jumps leave the registers alike.
-        let is_write = matches!(access, InlineAccess::SetTagMask | InlineAccess::RequestTagStatus);
+        let is_write = matches!(
+            access,
+            InlineAccess::Transfer | InlineAccess::SetTagMask | InlineAccess::RequestTagStatus
+        );
         let written = if is_write { self.in_reg(written) } else { Imm32(0) };
         let uncounted = self.func.exits[exit as usize].uncounted;
         let asm = &mut self.asm;
@@ -56,6 +62,11 @@ impl Emitter<'_> {
             asm.branch(Some(condition), cold);
         };
         match access {
+            InlineAccess::Transfer => {
+                asm.emit(Mov_r32_rm32, &[Reg(EAX), written]);
+                asm.emit(Call_rm64, &[field!(routines.transfer)]);
+                asm.branch(Some(ConditionCode::ne), cold);
+            }
             InlineAccess::SetTagMask => {
                 cold_if(asm, Cmp_rm8_imm8, tag_wait(TagWait::Idle), ConditionCode::ne);
                 asm.emit(Mov_rm32_r32, &[state!(tag_mask), written]);

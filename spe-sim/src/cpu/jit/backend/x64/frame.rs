@@ -62,6 +62,7 @@ pub(super) struct Routines {
     pub(super) call_sync_helper: usize,
     pub(super) activate: usize,
     pub(super) load_wrapping: usize,
+    pub(super) transfer: usize,
     pub(super) exact_float: [usize; EXACT_FLOATS.len()],
 }
 

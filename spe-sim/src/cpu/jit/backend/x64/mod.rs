@@ -22,6 +22,7 @@ mod regalloc;
 mod routines;
 mod rows;
 mod scalar;
+mod transfer;
 mod vector;
 mod wide;
 

@@ -60,6 +60,7 @@ pub(super) fn assemble(isa: HostIsa) -> (Vec<u8>, usize, impl Fn(usize) -> Routi
     let [call_fast_helper, call_sync_helper] = [field!(fast_helper), field!(sync_helper)]
         .map(|helper| routine(&|asm| call_fast_helper(asm, helper, call_helper)));
     let activate = routine(&|asm| activate(asm, leave));
+    let transfer = routine(&super::transfer::transfer);
     let exact_float = EXACT_FLOATS.map(|kind| routine(&|asm| exact_float(asm, kind, isa)));
     let mut linked = asm.link();
     (std::mem::take(&mut linked.bytes), linked.offset(enter), move |base| {
@@ -74,6 +75,7 @@ pub(super) fn assemble(isa: HostIsa) -> (Vec<u8>, usize, impl Fn(usize) -> Routi
             call_sync_helper: at(call_sync_helper),
             activate: at(activate),
             load_wrapping: at(load_wrapping),
+            transfer: at(transfer),
             exact_float: exact_float.map(at),
         }
     })

@@ -95,11 +95,37 @@ impl Scalariser<'_> {
     pub(super) fn keep_wide_stores(&mut self) {
         if !self.narrowed.is_empty() {
             let needed = crate::cpu::jit::opt::dead_code::needed(self.func);
-            for &(store, mut original, _) in self.narrowed.iter().filter(|(_, _, old)| needed[old.index()]) {
+            let is_loaded_whole = |&&(store, _, old): &&(Value, Inst, Value)| {
+                needed[old.index()] || self.has_load_beside(store, &needed)
+            };
+            let widened: Vec<_> = self.narrowed.iter().filter(is_loaded_whole).copied().collect();
+            for (store, mut original, _) in widened {
                 original.args = original.args.map(|arg| self.func.resolve(arg));
                 self.func[store] = original;
             }
         }
+    }
+
+    /// Whether the block of `store` loads a vector from less than a quadword away, as it does to set a bit field of
+    /// the same structure.
+    fn has_load_beside(&self, store: Value, needed: &[bool]) -> bool {
+        let address = |access: Value| {
+            let mut inst = self.func[access];
+            let (mut base, mut offset) = (inst.args[0], inst.op.offset_mut().map_or(0, |offset| *offset));
+            while let Some([inner, addend, _]) = self.func.match_op(base, Op::Scalar(Scalar::Add))
+                && let Some(addend) = self.func.as_word(addend)
+            {
+                (base, offset) = (inner, offset.wrapping_add(addend));
+            }
+            (base, offset)
+        };
+        let (base, offset) = address(store);
+        let block = &self.func.blocks[self.defining_blocks[store.index()]];
+        let loads = block
+            .insts
+            .iter()
+            .filter(|&&value| needed[value.index()] && matches!(self.func[value].op, Op::Load { .. }));
+        loads.map(|&load| address(load)).any(|(other, at)| other == base && at.abs_diff(offset) < 16)
     }
 
     /// Gives the guard that follows each narrowed store that store's own address, which then serves both.
