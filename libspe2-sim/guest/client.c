@@ -12,6 +12,9 @@
 
 /* How long to spin before sleeping: about the cost of a sleep and a wake-up. */
 enum { SPIN_TICKS = TIME_BASE / 1000000 * 30 };
+/* A yield that takes this long has given the core to a thread that computes, for its whole time slice. Waits then sleep
+   at once, for BACKOFF_FACTOR times as long. spe-sim/src/sync.rs does the same. */
+enum { SLOW_YIELD = TIME_BASE / 2000, BACKOFF_FACTOR = 32, LONGEST_BACKOFF = 2 * TIME_BASE };
 
 /* Unlike pthread_cleanup_push, these have their handlers run by longjmp too. */
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*)(void *), void *);
@@ -36,6 +39,20 @@ static void refuse_upcall(struct slot *slot) {
     slot->error = EINTR;
 }
 
+/* Yields the core and returns 1, unless the wait that began at `since` should sleep instead. */
+static int try_yield(uint64_t since) {
+    /* In units of 2^16 ticks, which wrap, since 32-bit PowerPC has no 64-bit atomics. */
+    static _Atomic uint32_t busy_until;
+    uint64_t now = time_base();
+    if (now - since >= SPIN_TICKS || (uint32_t)(busy_until - (now >> 16)) <= LONGEST_BACKOFF >> 16)
+        return 0;
+    sched_yield();
+    uint64_t taken = time_base() - now, backoff = taken * BACKOFF_FACTOR;
+    if (taken >= SLOW_YIELD)
+        busy_until = (now + taken + (backoff < LONGEST_BACKOFF ? backoff : LONGEST_BACKOFF)) >> 16;
+    return 1;
+}
+
 /* Answers upcalls with `respond` until the call is done. */
 static void answer_upcalls(struct slot *slot, void (*respond)(struct slot *)) {
     for (uint64_t waiting_since = time_base();;) {
@@ -47,9 +64,7 @@ static void answer_upcalls(struct slot *slot, void (*respond)(struct slot *)) {
         } else if (state != SERVER) {
             waiters[slot - table->slots] = 0;
             return;
-        } else if (time_base() - waiting_since < SPIN_TICKS) {
-            sched_yield();
-        } else {
+        } else if (!try_yield(waiting_since)) {
             sleep_on(table, slot);
         }
     }
