@@ -20,7 +20,8 @@ const UNPRIVILEGED: u32 = 65534;
 pub(crate) enum Kind {
     /// Today's sshd, with bash.
     Usual,
-    /// The algorithms of OpenSSH 4.3, a C shell that greets, and only a few of BusyBox's commands.
+    /// The algorithms of OpenSSH 4.3, a C shell that greets, and only a few of BusyBox's commands. As under
+    /// Dropbear, a session's command leads no process group.
     OldAndBare,
 }
 
@@ -50,10 +51,15 @@ impl Sshd {
                 fs::create_dir(root.join("bin")).unwrap();
                 fs::copy(find("busybox"), root.join("bin/busybox")).unwrap();
                 fs::copy(find("tcsh"), root.join("tcsh")).unwrap();
-                for command in ["sh", "tar", "find", "cat", "chmod", "mkdir", "rm", "sleep"] {
+                for command in ["sh", "tar", "find", "cat", "chmod", "mkdir", "rm", "setsid", "sleep"] {
                     symlink("busybox", root.join("bin").join(command)).unwrap();
                 }
-                write("a home/.cshrc", &format!("setenv PATH {}/bin\necho -n Welcome\n", root.display()));
+                write("bin/fork", "\"$@\"; exit");
+                let bin = root.join("bin").display().to_string();
+                write(
+                    "a home/.cshrc",
+                    &format!("setenv PATH {bin}\nalias exec sh {bin}/fork\necho -n Welcome\n"),
+                );
                 let algorithms = "KexAlgorithms diffie-hellman-group14-sha1\nHostKeyAlgorithms ssh-rsa\n\
                                   Ciphers aes128-ctr\nMACs hmac-sha1";
                 (root.join("tcsh"), ["-trsa", "-b1024"], algorithms.into())
