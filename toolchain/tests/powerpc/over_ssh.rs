@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -78,7 +78,7 @@ impl Setup {
 
     #[track_caller]
     fn assert_clean(&self) {
-        assert_eq!(self.host.leftovers(), [Path::new(""); 0]);
+        assert_eq!(self.host.leftovers(), Vec::<PathBuf>::new());
     }
 }
 
