@@ -61,6 +61,7 @@ fn command(arguments: &[String], out: &mut dyn Write) -> io::Result<ExitCode> {
     let (spe_count, machine) = match machine {
         Ok(found) => found,
         Err(error) => {
+            system.push(("SPEs", "none can be reached".into()));
             writeln!(out, "{}", Report { system: &system, results: &[] })?;
             return Err(io::Error::other(error.to_string()));
         }
