@@ -110,6 +110,7 @@ fn compare<'a>(
 /// Runs `work` beside threads that only spin. They, and the processes that it starts, share two cores.
 fn on_two_cores(busy_threads: usize, work: impl FnOnce() -> Result<(), String> + Send) -> Result<(), String> {
     let done = AtomicBool::new(false);
+    #[allow(clippy::missing_spin_loop, reason = "it stands for a thread that computes")]
     let spin = || while !done.load(Relaxed) {};
     thread::scope(|scope| {
         let confined = scope.spawn(|| {

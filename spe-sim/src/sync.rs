@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 /// About what it costs a thread to sleep and be woken. With a shorter spin, two threads that answer each
 /// other could each be asleep whenever the other's answer came.
-const SPIN: Duration = Duration::from_micros(50);
+pub(crate) const SPIN: Duration = Duration::from_micros(50);
 /// A yield that takes this long has given the core to a thread that computes.
 const SLOW_YIELD: Duration = Duration::from_micros(500);
 /// No wait then yields for this many times as long, so that slow yields take a small share of the time.

@@ -79,12 +79,9 @@ impl Run<'_> {
             let (head, low) = ((element >> 32) as u32, element as u32);
             let local = quadword.wrapping_add(if size < 16 { low as usize % 16 } else { 0 });
             let is_like = head == size && low & (size.min(16) - 1) == 0 && low.checked_add(size).is_some();
+            let ea = Ea(high | u64::from(low));
             // SAFETY: the caller's promise.
-            if !is_like
-                || !unsafe {
-                    window.try_transfer(direction, local, Ea(high | u64::from(low)), size, self.kept)
-                }
-            {
+            if !is_like || !unsafe { window.try_transfer(direction, local, ea, size, self.kept) } {
                 return index - self.indices.start;
             }
             quadword = quadword.wrapping_add(size.max(16) as usize);

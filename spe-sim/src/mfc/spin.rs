@@ -63,7 +63,7 @@ pub(crate) struct SpinDetector {
     /// Set at each yield, for the channels to act on.
     pub(crate) has_spun: bool,
     /// Counts the `getllar`s in a row that have found their line unchanged.
-    pub(crate) line_test: IdleTest<2, { 1 << 14 }>,
+    pub(crate) line_test: IdleTest<1, { 1 << 14 }>,
     #[cfg(test)]
     pub(crate) yields: u32,
 }

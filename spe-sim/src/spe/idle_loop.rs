@@ -47,6 +47,11 @@ pub(super) fn find(channels: &mut Channels, start: &Spu) -> Option<Polled> {
     (repeats && (polled.line || polled.channel.is_some() && !has_loaded)).then_some(polled)
 }
 
+/// All else that a round of a loop can change.
+fn state(spu: &Spu) -> impl PartialEq + '_ {
+    (&spu.regs, spu.mfc_parameters, spu.interrupts_enabled, spu.fpscr)
+}
+
 /// A [`Bus`] that changes nothing, and blocks whatever would.
 struct Trial<'a> {
     channels: &'a mut Channels,
@@ -108,7 +113,7 @@ impl Bus for Trial<'_> {
         self.repeats = spu.retired != self.start.retired
             && spu.pc == self.start.pc
             && self.atomic_status == self.channels.mfc.atomic_status
-            && *spu == Spu { retired: spu.retired, ..self.start.clone() };
+            && state(spu) == state(self.start);
         self.has_loaded |= matches!(instruction.op(), Lqd | Lqx | Lqa | Lqr);
         let stores = matches!(instruction.op(), Stqd | Stqx | Stqa | Stqr);
         if self.repeats || stores { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

@@ -16,13 +16,13 @@ use super::turn::CYCLES_PER_TURN;
 use crate::cpu::spu::Spu;
 use crate::observe::deadlock::{Awaited, Deadlock, Waiter};
 use crate::observe::event::Event;
-use crate::sync::{is_host_busy, spin, yield_core};
+use crate::sync::{SPIN, is_host_busy, poll_between_yields, spin, yield_core};
 
 /// How often a line is compared when stores to it cannot be seen.
 const RESERVATION_POLL: Duration = Duration::from_micros(200);
 /// How often such a loop runs when every store that it could wait for should wake it. The first write to its local
-/// store from outside does not.
-const LINE_POLL: Duration = Duration::from_millis(1);
+/// store from outside does not. A time-out before the host's next timer tick would make each sleep dearer.
+const LINE_POLL: Duration = Duration::from_millis(10);
 /// How late an SPE may notice mail that it waits for while its own DMA is under way.
 const CYCLES_PER_STEP: u64 = 200;
 
@@ -193,7 +193,13 @@ impl Channels {
             return Ok(());
         }
         let changed = || (shared.version.load(Ordering::Relaxed) != seen).then_some(());
-        if !self.context.takes_turns() && spin(changed).is_some() {
+        let has_changed = match kind {
+            _ if self.context.takes_turns() => None,
+            // Many SPEs may wait for one line, so the one that they wait for probably needs a core.
+            WaitKind::PollingLine => poll_between_yields(SPIN, changed),
+            _ => spin(changed),
+        };
+        if has_changed.is_some() {
             return Ok(());
         }
         let polling = kind != WaitKind::Blocked;
