@@ -11,7 +11,7 @@ use spe_isa::internal::fpscr::{
     DENORMAL, DIFFERENT, DIVIDE_BY_ZERO, Fpscr, INEXACT, INVALID, NAN, OVERFLOW, ROUNDING, SINGLE_OVERFLOW,
     SINGLE_UNDERFLOW, UNDERFLOW,
 };
-use spe_isa::{Instruction, Op as Spu, Quad};
+use spe_isa::{Class, Instruction, Op as Spu, Quad};
 
 use super::Translator;
 use crate::cpu::jit::config::Pass;
@@ -37,6 +37,9 @@ const SAFE_SINGLE: u32 = single(-40);
 const SAFE_DOUBLES: Range<u32> = double(-450)..double(500);
 const DOUBLE_INFINITY: u32 = double(1024);
 const SINGLE_INFINITY: u32 = single(128);
+
+/// The bits of the right double's mode, just below those of the left.
+const RIGHT_ROUNDING: u32 = ROUNDING & ROUNDING >> 2;
 
 /// How floats treat the flags.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,20 +93,29 @@ impl Translator<'_> {
         }
     }
 
-    /// `fscrrd` and `fscrwr`. The interpreter changes the rounding modes, so they are fixed while compiled code runs.
+    /// `fscrrd` and `fscrwr`. The interpreter makes any change of rounding modes that this unit cannot.
     pub(super) fn access_fpscr(&mut self, instruction: Instruction) -> Value {
         let old = self.effect(Op::ReadFpscr, &[]);
         if instruction.op() == Spu::Fscrrd {
             return old;
         }
-        let [defined, modes] =
-            [Fpscr::DEFINED, Quad::from_preferred(ROUNDING)].map(|bits| self.ir.func.vector(bits));
-        let written = self.get(instruction.ra());
-        let (new, exit) = (self.ir.lanes(Lanes::And, written, defined), self.side_exit(None));
-        let changes = self.ir.lanes(Lanes::Xor, old, new);
-        self.effect(Op::ExitIfAnyBit(exit), &[changes, modes]);
+        let is_double =
+            |other: &Instruction| other.op().spec().class == Class::Double && other.op() != Spu::Fscrrd;
+        let has_doubles = self.graph.blocks.iter().flat_map(|block| &block.code).any(is_double);
+        let (written, defined) = (self.get(instruction.ra()), self.ir.func.vector(Fpscr::DEFINED));
+        let new = self.ir.lanes(Lanes::And, written, defined);
+        let (expected, modes) = match self.request.config.right_rounding {
+            _ if has_doubles => (old, ROUNDING),
+            Some(_) => (old, RIGHT_ROUNDING),
+            None => (self.ir.shift(Shift::Shr32, new, 2), RIGHT_ROUNDING),
+        };
+        let args =
+            [self.ir.lanes(Lanes::Xor, expected, new), self.ir.func.vector(Quad::from_preferred(modes))];
+        let exit = self.side_exit(None);
+        self.effect(Op::ExitIfAnyBit(exit), &args);
         self.probing.flags = FlagTests::default();
-        self.effect(Op::WriteFpscr, &[new])
+        let write = self.effect(Op::WriteFpscr, &[new]);
+        if has_doubles { write } else { self.effect(Op::FollowRounding, &[]) }
     }
 
     /// Comes after a float instruction has been translated, and before its register is set.
@@ -187,14 +199,9 @@ impl Translator<'_> {
         let may_overflow = self.ir.lanes(Lanes::And, is_large, is_largest);
         self.add_mask(Raises::Single(SINGLE_OVERFLOW), may_overflow);
         // An underflow gives zero, and needs a small operand and no factor that is zero.
-        let small = single(-126)..SAFE_SINGLE;
-        let summary =
-            operands.iter().fold(None, |so_far, &operand| Some(self.include(so_far, operand, &small)));
-        let mut mask = self.ir.lanes_imm(Lanes::Eq32, result, 0);
-        if let Some(summary) = summary {
-            let has_small = self.mask_of(summary, &small);
-            mask = self.ir.lanes(Lanes::And, mask, has_small);
-        }
+        let has_small = self.any_in_zone(&operands, single(-126)..SAFE_SINGLE);
+        let is_zero = self.ir.lanes_imm(Lanes::Eq32, result, 0);
+        let mut mask = self.ir.lanes(Lanes::And, is_zero, has_small);
         if !factors.is_empty() {
             let least = self.ir.lanes(Lanes::Min32, operands[0], operands[1]);
             let has_product = self.ir.lanes_imm(Lanes::Gt32, least, single(-126) - 1);
@@ -248,43 +255,55 @@ impl Translator<'_> {
             Float::MulSub => [b, ir.negate_doubles(c)],
             _ => [b, c],
         };
-        let mut op = |kind, args: &[Value]| ir.pure(Op::Double(kind), args);
-        // In any mode, taking the larger term from a rounded sum is exact. So these are all zero only if
+        // In any mode, taking the larger term from a rounded sum is exact. So each list of errors is all zeros if
         // nothing was rounded off.
-        let errors = match kind {
+        let mut op = |kind, args: &[Value]| ir.pure(Op::Double(kind), args);
+        let inexact = match kind {
             Float::Add | Float::Sub => {
                 let rests = [op(Float::Sub, &[result, a]), op(Float::Sub, &[result, b])];
-                vec![op(Float::Sub, &[rests[0], b]), op(Float::Sub, &[rests[1], a])]
+                let errors = [op(Float::Sub, &[rests[0], b]), op(Float::Sub, &[rests[1], a])];
+                self.any_error(errors)
             }
-            Float::Mul => vec![op(Float::MulSub, &[a, b, result])],
+            Float::Mul => {
+                let error = op(Float::MulSub, &[a, b, result]);
+                self.any_error([error])
+            }
             Float::Narrow => {
                 let widened = op(Float::Widen, &[result]);
-                vec![op(Float::Sub, &[widened, a])]
+                let error = op(Float::Sub, &[widened, a]);
+                self.any_error([error])
             }
             _ => {
-                let product = op(Float::Sub, &[result, c]);
+                // If the result is exact, taking the product from it leaves the term. If taking the term from it is
+                // exact, that leaves the product only if the result is exact. The interpreter decides what remains.
+                let (negated_term, product) =
+                    (op(Float::MulSub, &[a, b, result]), op(Float::Sub, &[result, c]));
                 let (term, sum) = (op(Float::Sub, &[result, product]), op(Float::Add, &[product, c]));
-                vec![
-                    op(Float::Sub, &[term, c]),
-                    op(Float::Sub, &[sum, result]),
-                    op(Float::MulSub, &[a, b, product]),
-                ]
+                let subtraction = [op(Float::Sub, &[term, c]), op(Float::Sub, &[sum, result])];
+                let errors = [op(Float::Add, &[negated_term, c]), op(Float::MulSub, &[a, b, product])];
+                let [wrong_term, wrong_product] = errors.map(|error| self.any_error([error]));
+                let is_rounded = self.any_error(subtraction);
+                let undecided = self.ir.lanes(Lanes::AndNot, wrong_term, is_rounded);
+                self.add_mask(Raises::Double(INEXACT), undecided);
+                self.ir.chain(is_rounded, [(Lanes::AndNot, wrong_product), (Lanes::Or, wrong_term)])
             }
         };
-        let zone = 1..DOUBLE_INFINITY;
-        let summary = errors.into_iter().fold(None, |so_far, error| {
-            let magnitude = self.ir.lanes_imm(Lanes::And, error, TOP - 1);
-            Some(self.include(so_far, magnitude, &zone))
-        });
-        let Some(mask) = summary.map(|summary| self.mask_of(summary, &zone)) else { return };
-        if matches!(kind, Float::MulAdd | Float::MulSub) {
-            // A fused result can be exact although its product is no double.
-            self.add_mask(Raises::Double(INEXACT), mask);
-        } else {
-            let so_far = self.probing.flags.inexact;
-            self.probing.flags.inexact =
-                Some(so_far.map_or(mask, |so_far| self.ir.lanes(Lanes::Or, so_far, mask)));
-        }
+        let so_far = self.probing.flags.inexact;
+        self.probing.flags.inexact =
+            Some(so_far.map_or(inexact, |so_far| self.ir.lanes(Lanes::Or, so_far, inexact)));
+    }
+
+    /// A mask of the doubles in which one of `errors` is finite and not zero.
+    fn any_error<const N: usize>(&mut self, errors: [Value; N]) -> Value {
+        let magnitudes = errors.map(|error| self.ir.lanes_imm(Lanes::And, error, TOP - 1));
+        self.any_in_zone(&magnitudes, 1..DOUBLE_INFINITY)
+    }
+
+    fn any_in_zone(&mut self, magnitudes: &[Value], zone: Range<u32>) -> Value {
+        let first = self.include(None, magnitudes[0], &zone);
+        let summary =
+            magnitudes[1..].iter().fold(first, |so_far, &next| self.include(Some(so_far), next, &zone));
+        self.mask_of(summary, &zone)
     }
 
     fn test_zone(&mut self, magnitude: Value, zone: Range<u32>, raises: Raises) {

@@ -133,8 +133,11 @@ pub(crate) enum Op {
 
     /// The value of the FPSCR.
     ReadFpscr,
-    /// Sets the FPSCR to `a`, which has the same rounding modes.
+    /// Sets the FPSCR to `a`.
     WriteFpscr,
+    /// Makes later doubles follow the FPSCR's left rounding mode. Passes move [`Op::Double`] freely, so only a unit
+    /// without any may do this.
+    FollowRounding,
     /// Calls the interpreter to compute the instruction with this encoding, updating the FPSCR.
     Interpret(u32),
     /// Writes word `a` to one of the MFC's parameter channels.
@@ -500,7 +503,7 @@ impl Op {
         self.writes_memory()
             || self.exit().is_some()
             || matches!(self, RecordStore { .. } | RecordPop(_) | PushCall(_) | PopCall | Trace(_))
-            || matches!(self, ReadFpscr | WriteFpscr)
+            || matches!(self, ReadFpscr | WriteFpscr | FollowRounding)
             // Calls and returns change it.
             || self == ReadProbe(ProbeField::ReturnAddress)
             || matches!(

@@ -14,10 +14,9 @@ use crate::cpu::local_store::LocalStore;
 use crate::cpu::sharing::Access;
 use crate::cpu::spu::{Bus, Spu};
 
-/// A unit is deoptimised after this many guard failures, each within [`FAILURE_WINDOW`] instructions of the
+/// A unit is deoptimised after this many guard failures, each within [`failure_window`] instructions of the
 /// one before.
 const MAX_FAILURES: u32 = 4;
-const FAILURE_WINDOW: u64 = 50_000;
 /// The most units for one address, which bounds the time that it takes to find the one that matches.
 const MAX_VERSIONS: usize = 64;
 
@@ -146,7 +145,8 @@ impl Installed {
         let Some(installed) = self.residents.get_mut(id) else { return outcome };
         let since_last =
             spu.retired.wrapping_sub(std::mem::replace(&mut installed.last_failure, spu.retired));
-        installed.failures = if since_last < FAILURE_WINDOW { installed.failures + 1 } else { 1 };
+        installed.failures =
+            if since_last < failure_window(speculation) { installed.failures + 1 } else { 1 };
         if installed.failures < MAX_FAILURES {
             outcome
         } else {
@@ -178,6 +178,16 @@ impl Installed {
         };
         let outcome = if map.is_spin_wait { Outcome::SpinWait } else { Outcome::Interpret };
         (outcome, map.speculation.filter(has_failed).map(|speculation| (taken.unit, speculation)))
+    }
+}
+
+/// The instructions that must run between two failures for a speculation to be worth keeping.
+fn failure_window(speculation: Speculation) -> u64 {
+    match speculation {
+        // A program may clear flags often, as newlib's `fesetround` does, and the next way to keep them is much slower.
+        Speculation::OrdinaryFloats { .. } => 1000,
+        Speculation::NoNewFlags { .. } => 100,
+        _ => 50_000,
     }
 }
 

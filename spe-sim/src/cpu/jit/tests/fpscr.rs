@@ -66,7 +66,7 @@ fn floats_at_the_edges_of_their_range_raise_the_same_flags_in_every_mode() {
                 // the unit is not deoptimised.
                 let clear =
                     pick(&mut random, &[0, 1, 2, 4, 0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, !0, !0x800]);
-                let flags = [round / 94 << 8 | 7 & !clear, !clear, !clear, !clear];
+                let flags = [(round / 94) << 8 | 7 & !clear, !clear, !clear, !clear];
                 let mut spu = Spu::new(Cpu::Cell);
                 (spu.fpscr, spu.retired) = (Fpscr::new(Quad::from_words(flags)), u64::from(round) << 20);
                 spu.regs[3..6].fill_with(|| operand(&mut random, is_double));
@@ -103,4 +103,27 @@ fn a_loop_with_junk_in_its_unused_slots_stays_compiled() {
     let blocklist = &jit.selection.history[&16].blocklist;
     assert!(!blocklist.allows(Speculation::OrdinaryFloats { pc: 16 }), "{blocklist:?}");
     assert!(blocklist.allows(Speculation::NoNewFlags { pc: 16 }) && jit.has_entry(16), "{blocklist:?}");
+}
+
+#[test]
+fn a_function_that_changes_the_rounding_modes_leaves_its_caller_compiled() {
+    // As in newlib, setting a mode also clears the inexact flags.
+    for modes in ["0x400, 0x800, 0xC00, 0", "0x500, 0xA00, 0xF00, 0", "0x100, 0xE00, 0x700, 0xB00"] {
+        let source = format!(
+            "ila $9,3000; lqr $3,data; lqr $10,data+16; fsmbi $11,0xF000
+          1: brsl $0,set; dfma $4,$3,$3; dfa $5,$5,$4; frds $6,$5; fscrrd $7; a $8,$8,$7; a $8,$8,$6
+             ai $9,$9,-1; brnz $9,1b; stop
+        set: rotqbyi $10,$10,4; and $12,$10,$11; fscrwr $12; bi $0
+             .balign 16; data: .long 0x3FF55555, 0x55555555, 0xBFE33333, 0x33333333, {modes}"
+        );
+        for off in [&[][..], &[Pass::Avx512]] {
+            let [mut actual, mut expected] =
+                [(); 2].map(|()| Machine::new(&assemble(&source), &Spu::new(Cpu::Cell)));
+            let mut jit = Jit::new(&eager(off)).without_image();
+            assert_eq!(actual.run(Some(&mut jit), u64::MAX), expected.run(None, u64::MAX));
+            assert_eq!(actual.difference(&expected), None, "{modes}");
+            let allows = |blocklist: &Blocklist| blocklist.allows(Speculation::NoNewFlags { pc: 16 });
+            assert!(jit.selection.history.values().all(|history| allows(&history.blocklist)), "{modes}");
+        }
+    }
 }

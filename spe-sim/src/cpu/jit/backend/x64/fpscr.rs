@@ -3,14 +3,15 @@
 use std::mem::offset_of;
 
 use iced_x86::Code::*;
+use iced_x86::Register::EAX;
 use iced_x86::RoundingControl;
 use spe_isa::internal::fpscr::Rounding;
 
 use super::Emitter;
-use super::asm::Arg;
+use super::asm::Arg::{self, Imm32, Reg};
 use super::float::Precision;
 use super::forms::{LOAD, STORE};
-use super::frame::{SPU, field};
+use super::frame::{Frame, SPU, field, indexed};
 use super::native::double_mxcsr;
 use crate::cpu::jit::config::HostIsa;
 use crate::cpu::jit::ir::{Float, Inst, Op, Value};
@@ -27,6 +28,13 @@ impl Emitter<'_> {
             Op::WriteFpscr => {
                 let a = self.in_reg(args[0]);
                 self.asm.vector(STORE, &[fpscr, a]);
+            }
+            Op::FollowRounding => {
+                // The mode is bits 10 and 11 of the preferred word, so as a byte offset they index a table of words.
+                self.asm.emit(Movzx_r32_rm8, &[Reg(EAX), Arg::at(SPU, offset_of!(Spu, fpscr) + 13)]);
+                self.asm.emit(And_EAX_imm32, &[Reg(EAX), Imm32(0xC)]);
+                self.asm.emit(Mov_r32_rm32, &[Reg(EAX), indexed(offset_of!(Frame, double_mxcsrs), 1)]);
+                self.asm.emit(Mov_rm32_r32, &[field!(double_mxcsr), Reg(EAX)]);
             }
             Op::RightDouble(kind, rounding) if self.isa == HostIsa::Avx512 => {
                 self.statically_rounded(value, kind, rounding, args)

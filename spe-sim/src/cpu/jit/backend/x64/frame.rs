@@ -105,6 +105,8 @@ pub(super) struct Frame {
     pub(super) host_mxcsr: u32,
     pub(super) single_mxcsr: u32,
     pub(super) double_mxcsr: u32,
+    /// Its value for each rounding mode of the FPSCR.
+    pub(super) double_mxcsrs: [u32; 4],
     /// The operands of a routine; its result replaces the first.
     pub(super) operands: [Quad; 3],
     /// The vector registers at a side exit. Routines and moves use it as scratch space.

@@ -112,6 +112,8 @@ impl Native {
         frame.sync_helper = sync_helper as *const () as usize;
         frame.activate_helper = activate_helper as *const () as usize;
         frame.single_mxcsr = SINGLE_MXCSR;
+        frame.double_mxcsrs =
+            [Rounding::Nearest, Rounding::TowardZero, Rounding::Up, Rounding::Down].map(double_mxcsr);
         for (rows, table) in frame.tables.iter_mut().zip(TABLES) {
             (0..).zip(rows).for_each(|(index, row)| *row = table.row(index));
         }
