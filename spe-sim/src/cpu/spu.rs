@@ -121,10 +121,14 @@ pub(crate) const FAST_WRITES: RangeInclusive<u8> = MFC_CMD..=MFC_WR_TAG_UPDATE;
 #[cfg(target_arch = "x86_64")]
 pub(crate) fn has_fast_case(instruction: Instruction) -> bool {
     use spe_isa::Op::{Rdch, Wrch};
-    use spe_isa::channel::{MFC_RD_ATOMIC_STAT, MFC_RD_TAG_STAT, SPU_RD_DEC, SPU_RD_MACH_STAT};
+    use spe_isa::channel::{
+        MFC_RD_ATOMIC_STAT, MFC_RD_TAG_MASK, MFC_RD_TAG_STAT, SPU_RD_DEC, SPU_RD_MACH_STAT,
+    };
     match (instruction.op(), instruction.ra() as u8) {
         (Wrch, channel) => FAST_WRITES.contains(&channel),
-        (Rdch, MFC_RD_TAG_STAT | MFC_RD_ATOMIC_STAT | SPU_RD_DEC | SPU_RD_MACH_STAT) => true,
+        (Rdch, MFC_RD_TAG_MASK | MFC_RD_TAG_STAT | MFC_RD_ATOMIC_STAT | SPU_RD_DEC | SPU_RD_MACH_STAT) => {
+            true
+        }
         _ => false,
     }
 }

@@ -7,8 +7,8 @@
 use std::sync::atomic::Ordering::Acquire;
 
 use spe_isa::channel::{
-    MFC_RD_ATOMIC_STAT, MFC_RD_TAG_STAT, MFC_WR_TAG_MASK, MFC_WR_TAG_UPDATE, SPU_RD_DEC, SPU_RD_EVENT_STAT,
-    SPU_RD_MACH_STAT,
+    MFC_RD_ATOMIC_STAT, MFC_RD_TAG_MASK, MFC_RD_TAG_STAT, MFC_WR_TAG_MASK, MFC_WR_TAG_UPDATE, SPU_RD_DEC,
+    SPU_RD_EVENT_STAT, SPU_RD_MACH_STAT,
 };
 use spe_isa::mfc::Direction;
 use spe_isa::{Op, event};
@@ -155,11 +155,12 @@ impl Channels {
     pub(super) fn try_fast_access(&mut self, spu: &mut Spu, channel: u8, written: u32) -> Option<u32> {
         let mut read = 0;
         match channel {
-            MFC_WR_TAG_MASK | MFC_WR_TAG_UPDATE | MFC_RD_TAG_STAT => {
+            MFC_WR_TAG_MASK | MFC_WR_TAG_UPDATE | MFC_RD_TAG_MASK | MFC_RD_TAG_STAT => {
                 self.close_tag_wait(spu);
                 match channel {
                     MFC_WR_TAG_MASK => self.set_tag_mask(spu, written),
                     MFC_WR_TAG_UPDATE => self.mfc.request_tag_status(written),
+                    MFC_RD_TAG_MASK => read = self.mfc.tag_mask,
                     _ => read = self.mfc.tag_status.take()?,
                 }
                 self.open_tag_wait(spu);
