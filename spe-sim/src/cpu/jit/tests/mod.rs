@@ -55,6 +55,10 @@ impl Recorder {
             return word;
         }
         let word = through_bus(self, spu);
+        // An SPE keeps the mask there under a tool too, and so does the flag log.
+        if InlineAccess::new(op, channel) == Some(InlineAccess::SetTagMask) {
+            spu.inline.tag_mask = written;
+        }
         access.inspect(|&access| inline_channels::grant(spu, access, word, self.digest));
         word
     }
