@@ -18,6 +18,8 @@ pub(crate) enum Pass {
     Constants,
     /// Gives a function's early exit its own epilogue, which reuses what the prologue stored.
     Epilogues,
+    /// Writes a register back after its last use, if every path would write it back later.
+    WriteBack,
     /// Peels a loop's last iteration, so that the others can drop dead results.
     LastIteration,
     /// Turns a jump through a table into a binary search, which keeps its cases in the unit.
@@ -57,11 +59,12 @@ pub(crate) enum Pass {
 
 impl Pass {
     /// Every pass, with its name in `SPE_JIT`.
-    pub(crate) const ALL: [(Pass, &str); 21] = [
+    pub(crate) const ALL: [(Pass, &str); 22] = [
         (Pass::Simplify, "simplify"),
         (Pass::Controls, "controls"),
         (Pass::Constants, "constants"),
         (Pass::Epilogues, "epilogues"),
+        (Pass::WriteBack, "write-back"),
         (Pass::LastIteration, "last-iteration"),
         (Pass::Switches, "switches"),
         (Pass::FloatRanges, "float-ranges"),

@@ -7,7 +7,8 @@ use super::block::{Flow, GuestBlock, SyntheticTest, Target};
 use super::demand::Demand;
 use super::discover::enables_if_taken;
 use super::edges::LoopKind;
-use super::reg_set::passed_regs;
+use super::reg_set::{RegSet, passed_regs};
+use super::write_back::certain_write_backs;
 use crate::cpu::jit::config::Pass;
 use crate::cpu::jit::ir::{BlockId, Condition, Lanes, Op, Terminator, Transfer, Value};
 use crate::cpu::jit::opt::MIN_GROUP_SIZE;
@@ -33,6 +34,7 @@ impl Translator<'_> {
         let entry = self.ir.func.add_block(None, 0);
         self.begin_entry(entry, Some(self.request.entry));
         self.jump(0);
+        let write_backs = certain_write_backs(self.graph, &self.demand_at_start, self.request.config);
         for (id, block) in self.graph.blocks.iter().enumerate() {
             self.pc = block.start;
             self.choose_float_mode(id);
@@ -46,7 +48,7 @@ impl Translator<'_> {
             match test {
                 Some(test) => self.peeled_loop(id, &test),
                 None => {
-                    self.body(block, Demand::after(block, &self.demand_at_start));
+                    self.body(block, Demand::after(block, &self.demand_at_start), write_backs[id]);
                     self.terminate_block(id);
                 }
             }
@@ -54,8 +56,9 @@ impl Translator<'_> {
         self.move_counts_to_headers();
     }
 
-    /// Translates the block's instructions, except for its branch.
-    pub(super) fn body(&mut self, block: &GuestBlock, at_end: Demand) {
+    /// Translates the block's instructions, except for its branch. Every path from its end writes back the
+    /// registers `written_back`.
+    pub(super) fn body(&mut self, block: &GuestBlock, at_end: Demand, written_back: RegSet) {
         let mut demand = vec![at_end; block.code.len() + 1];
         for (n, &instruction) in block.code.iter().enumerate().rev() {
             demand[n] = demand[n + 1].before(instruction, self.request.config);
@@ -73,8 +76,10 @@ impl Translator<'_> {
             let exit = self.side_exit(Some(no_wrap));
             self.ir.append(Op::Checkpoint(exit), &[]);
         }
+        let written_back_inside = if self.writes_back_inside(block) { written_back } else { 0 };
         for (n, (&instruction, pc)) in block.code.iter().zip(block.addresses().step_by(4)).enumerate() {
             (self.pc, self.demand) = (pc, demand[n]);
+            self.write_back_unused(written_back_inside);
             self.probe_instruction(&block.code[n..]);
             self.trace_before(instruction);
             if !is_branch(instruction) {
@@ -86,6 +91,7 @@ impl Translator<'_> {
         (self.pc, self.demand) = (block.addresses().end & PC_MASK, at_end);
         self.end_trace();
         self.guard_marks();
+        self.write_back_unused(written_back);
         self.probing = Default::default();
     }
 

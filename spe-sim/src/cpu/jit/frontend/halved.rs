@@ -155,7 +155,10 @@ impl Translator<'_> {
 
     /// Adds `step` to the singles whose `exponent` field is not zero, and clears the others.
     fn add_to_exponent(&mut self, singles: Value, exponent: Value, step: u32) -> Value {
-        let is_normal = self.ir.lanes_imm(Lanes::Gt32, exponent, 0);
+        let is_normal = match self.ir.func.as_splat(exponent) {
+            Some(field) => self.ir.splat(if field == 0 { 0 } else { u32::MAX }),
+            None => self.ir.lanes_imm(Lanes::Gt32, exponent, 0),
+        };
         let stepped = self.ir.lanes_imm(Lanes::Add32, singles, step);
         self.ir.lanes(Lanes::And, stepped, is_normal)
     }

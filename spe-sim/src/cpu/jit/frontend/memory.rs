@@ -1,6 +1,6 @@
 //! Translates loads, stores and the controls for inserting scalars.
 
-use spe_isa::{Instruction, Op as Spu};
+use spe_isa::{Instruction, Op as Spu, Quad};
 
 use super::block::GuestBlock;
 use super::demand::Demand;
@@ -69,14 +69,13 @@ impl Translator<'_> {
         } else {
             self.ir.pure(op, &[base])
         };
-        let value = self.ir.reverse(raw);
         // The guard compares the loaded value each time, so it detects a store from any source.
-        match self.ir.func.as_word(base).filter(|_| after.control & bit(reg) != 0) {
-            Some(base) => self
-                .speculate_constant(reg, value, self.request.ls.load(base.wrapping_add(offset)))
-                .unwrap_or(value),
-            None => value,
-        }
+        let constant =
+            self.ir.func.as_word(base).filter(|_| after.control & bit(reg) != 0).and_then(|base| {
+                let current = self.request.ls.load(base.wrapping_add(offset));
+                self.speculate_constant(reg, raw, Quad::from_bits(current.bits().swap_bytes()))
+            });
+        self.ir.reverse(constant.unwrap_or(raw))
     }
 
     fn store(&mut self, base: Value, offset: u32, value: Value, after: Demand) -> Value {

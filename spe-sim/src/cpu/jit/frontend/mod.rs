@@ -28,6 +28,7 @@ mod shuffle;
 mod switches;
 mod sync;
 mod trace;
+mod write_back;
 
 use spe_isa::{Cpu, Instruction, LsAddr, Operand};
 

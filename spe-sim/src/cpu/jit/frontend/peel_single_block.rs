@@ -54,12 +54,12 @@ impl Translator<'_> {
         // The first copy reuses the values that the test computed. The second recomputes them, so that they
         // need not stay live for it.
         self.ir.block = again;
-        self.body(block, self.demand_at_start[id]);
+        self.body(block, self.demand_at_start[id], 0);
         self.jump(id);
 
         self.ir.switch_to(last);
         self.state = at_header;
-        self.body(block, Demand::after(block, &self.demand_at_start));
+        self.body(block, Demand::after(block, &self.demand_at_start), 0);
         if self.restart.is_some() {
             self.commit(block.start);
             self.restart = None;

@@ -50,6 +50,10 @@ impl Builder {
                 let (first, earlier) = self.func.with_splat(a, Add32)?;
                 (earlier.wrapping_add(term) == 0).then_some(first)
             }
+            (Xor, Some(bits)) => {
+                let (first, earlier) = self.func.with_splat(a, Xor)?;
+                Some(self.lanes_imm(Xor, first, earlier ^ bits))
+            }
             (Add32, None) => self.match_multiply_32(a, b),
             // The SPU shifts right by a negated count, which its compiler has usually just negated.
             (Sub16 | Sub32, None) if self.func.as_splat(a) == Some(0) => {

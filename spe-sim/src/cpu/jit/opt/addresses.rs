@@ -66,10 +66,11 @@ pub(super) fn run(func: &mut Function) {
                 marks.extend(values.filter(|&value| matches!(func[value].op, Op::Marks { .. })));
                 result.push(func.make(Inst::new(Op::ExitIf(Condition::GtUnsigned, exit), &[address, last])));
             } else {
-                for same in accesses
-                    .chunk_by(|a, b| a.1 == b.1)
-                    .filter(|same| same.len() > 1 || base[1] != Value::NONE)
-                {
+                // A lone guard belongs to the store of an element, and uses that store's address.
+                let is_worth_sharing = |same: &&[(Value, i32)]| {
+                    same.len() > 1 || base[1] != Value::NONE && !guards.contains(&same[0].0)
+                };
+                for same in accesses.chunk_by(|a, b| a.1 == b.1).filter(is_worth_sharing) {
                     insert_before.insert(same[0].0, rebase(func, base, same));
                 }
             }

@@ -10,9 +10,8 @@ use crate::cpu::jit::ir::{Function, Inst, Lanes, Op, Row, Shift, Table, Value};
 /// register until then.
 const SHARED_OFFSETS: usize = 4;
 
-/// Returns whether it changed anything.
-pub(super) fn run(func: &mut Function, isa: HostIsa) -> bool {
-    let (defining_blocks, mut changed) = (func.defining_blocks(), false);
+pub(super) fn run(func: &mut Function, isa: HostIsa) {
+    let defining_blocks = func.defining_blocks();
     for id in 0..func.blocks.len() {
         let insts = std::mem::take(&mut func.blocks[id].insts);
         let (mut result, mut offsets) = (Vec::with_capacity(insts.len()), Vec::new());
@@ -40,13 +39,12 @@ pub(super) fn run(func: &mut Function, isa: HostIsa) -> bool {
                 _ => None,
             };
             if let Some(combined) = combined {
-                (func[value], changed) = (combined, true);
+                func[value] = combined;
             }
             result.push(value);
         }
         func.blocks[id].insts = result;
     }
-    changed
 }
 
 /// Splits off the computation of a row's offset, so that lookups at constant distances from one word share it.

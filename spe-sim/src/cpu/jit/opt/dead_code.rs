@@ -26,7 +26,8 @@ pub(super) fn needed(func: &Function) -> Vec<bool> {
         if std::mem::replace(&mut needed[value.index()], true) {
             continue;
         }
-        worklist.extend(func.uses(value).filter(|used| !needed[used.index()]));
+        // `for_each` runs the chained iterators one after the other, which is faster than `extend`.
+        func.uses(value).filter(|used| !needed[used.index()]).for_each(|used| worklist.push(used));
         let id = defining_blocks[value.index()];
         if matches!(func[value].op, Op::Param(_))
             && !func.blocks[id].is_entry

@@ -19,8 +19,6 @@ use super::ir::{Function, Op};
 use super::speculation::Blocklist;
 
 pub(crate) fn optimise(func: &mut Function, config: Config, blocklist: &Blocklist) {
-    let mut has_dead_code =
-        func.insts.iter().any(|inst| matches!(inst.op, Op::Checkpoint(_) | Op::Commit(_)));
     run_pass(func, "translation", dead_code::run);
     if config.runs(Pass::Scalars) {
         run_pass(func, "scalars", |func| scalars::run(func, config));
@@ -32,7 +30,10 @@ pub(crate) fn optimise(func: &mut Function, config: Config, blocklist: &Blocklis
     if config.runs(Pass::LateStores) && !config.shared_memory {
         run_pass(func, "late stores", |func| late_stores::run(func, blocklist));
     }
-    run_pass(func, "dead code", dead_code::run);
+    // The passes for floats count uses.
+    if func.insts.iter().any(|inst| matches!(inst.op, Op::Single { .. })) {
+        run_pass(func, "dead code", dead_code::run);
+    }
     if config.runs(Pass::FloatFlag) {
         run_pass(func, "float flag", |func| float_flag::run(func, blocklist));
     }
@@ -40,11 +41,9 @@ pub(crate) fn optimise(func: &mut Function, config: Config, blocklist: &Blocklis
         run_pass(func, "float ranges", float_ranges::run);
     }
     if config.runs(Pass::Combine) {
-        run_pass(func, "combine", |func| has_dead_code |= combine::run(func, config.host_isa()));
+        run_pass(func, "combine", |func| combine::run(func, config.host_isa()));
     }
-    if has_dead_code {
-        run_pass(func, "dead code", dead_code::run);
-    }
+    run_pass(func, "dead code", dead_code::run);
     if config.runs(Pass::Sink) {
         run_pass(func, "sink", |func| sink::run(func, config));
     }

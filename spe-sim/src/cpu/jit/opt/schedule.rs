@@ -11,6 +11,8 @@ use crate::cpu::jit::ir::{Function, Op, Type, Value};
 
 /// The cost of a spill, in reloads. Reloads are cheaper because they often fold into memory operands.
 const STORE_COST: u32 = 3;
+/// A block is left as it is if it has more than this many instructions for each reload.
+const MIN_COST_SHARE: u32 = 16;
 const NEVER: u32 = u32::MAX;
 
 type Nodes = smallvec::SmallVec<[u32; 4]>;
@@ -41,7 +43,9 @@ pub(super) fn run(func: &mut Function, config: Config) {
         // Interleaving single and double precision could add switches of the MXCSR.
         let mixes_modes = has(|op| matches!(op, Op::Double(_)))
             && has(|op| matches!(op, Op::HostSingle(_) | Op::Single { .. } | Op::Wide(_)));
-        if insts.len() < 2 * registers
+        let vectors =
+            insts.iter().filter(|&&value| func[value].op.result().is_some_and(|ty| ty != Type::Word));
+        if vectors.count() < 3 * registers / 2
             || mixes_modes
             || has(|op| matches!(op, Op::Channel(..) | Op::Interpret(_)))
         {
@@ -50,6 +54,9 @@ pub(super) fn run(func: &mut Function, config: Config) {
         let graph = Graph::new(func, insts, &use_counts, config);
         let original: Vec<u32> = (0..graph.len as u32).collect();
         let mut best = (graph.cost(&original, registers), original.clone());
+        if best.0 * MIN_COST_SHARE < graph.len as u32 {
+            continue;
+        }
         let mut by_depth = original.clone();
         let depths = graph.depths();
         by_depth.sort_by_key(|&node| depths[node as usize]);

@@ -4,6 +4,7 @@ mod cases;
 mod fpscr;
 mod generate;
 mod inline_channels;
+mod idioms;
 mod probes;
 mod random;
 mod runtime;

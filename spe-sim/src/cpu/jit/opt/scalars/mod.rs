@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::memory_versions::MemoryVersions;
 use crate::cpu::jit::config::Config;
 use crate::cpu::jit::ir::{
-    BlockId, Condition, Function, Inst, Lanes, Op, Scalar, Shift, Signedness, Terminator, Type, Value,
+    BlockId, Condition, Function, Inst, Lanes, Op, Scalar, Shift, Signedness, Table, Terminator, Type, Value,
 };
 
 /// The recursion limit. Beyond it, the scalar form is extracted from the vector.
@@ -115,7 +115,16 @@ impl Scalariser<'_> {
         match inst.op {
             Op::Get(_) | Op::FromWord | Op::Param(_) => true,
             Op::Load { .. } => self.may_reload,
-            Op::Lanes(_) | Op::Shift(..) | Op::Select | Op::Permute => {
+            Op::Lanes(Lanes::ShuffleBytes) => {
+                self.func[inst.args[1]].op == Op::Lookup(Table::RotateLoaded)
+                    && self.is_cheap[inst.args[0].index()]
+            }
+            Op::Lanes(Lanes::Shl64 | Lanes::Shr64) => false,
+            // Its scalar form is long, so if anything must be extracted, that had better be its result.
+            Op::Select => {
+                inst.operands().all(|arg| self.is_cheap[arg.index()] || self.func[arg].op.is_constant())
+            }
+            Op::Lanes(_) | Op::Shift(..) | Op::Permute => {
                 inst.operands().any(|arg| self.is_cheap[arg.index()])
             }
             _ => false,
