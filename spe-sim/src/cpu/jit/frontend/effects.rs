@@ -20,7 +20,9 @@ pub(super) fn observed(instruction: Instruction, config: Config) -> RegSet {
         return bit(instruction.ra());
     }
     let sets_stack_pointer = config.instrumentation.has(ProbeSet::All) && instruction.writes() == Some(1);
-    if sets_stack_pointer { bit(1) } else { 0 }
+    // The target of a branch that links may be in the unit, and need not read the stack pointer as the trace does.
+    let links = instruction.op().spec().class == Class::Branch && instruction.writes().is_some();
+    if sets_stack_pointer || links && config.instrumentation.blocks { bit(1) } else { 0 }
 }
 
 pub(super) fn writes(instruction: Instruction) -> RegSet {
