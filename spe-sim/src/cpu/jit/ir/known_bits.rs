@@ -1,9 +1,9 @@
-//! Known-bits analysis of vectors.
+//! Known-bits analysis of vectors and words.
 
 use spe_isa::Quad;
 
 use super::permute::{from_host_bytes, host_bytes};
-use super::{Function, Inst, Lanes, Op, Shift, Value};
+use super::{Function, Inst, Lanes, Op, Scalar, Shift, Value};
 
 /// The recursion limit of the analysis.
 const DEPTH: u32 = 4;
@@ -17,6 +17,21 @@ impl Function {
     /// The bits that may be set.
     pub(crate) fn possible_bits(&self, vector: Value) -> Quad {
         self.trace_bits(vector, DEPTH)
+    }
+
+    /// The bits of `word` that may be set.
+    pub(crate) fn possible_word_bits(&self, word: Value) -> u32 {
+        let own = |word: Value| match self[self.resolve(word)] {
+            Inst { op: Op::Word(constant), .. } => constant,
+            Inst { op: Op::LoadField { bytes, .. } | Op::LoadElement { bytes, .. }, .. } => {
+                u32::MAX >> (32 - 8 * u32::from(bytes))
+            }
+            Inst { op: Op::Scalar(op @ (Scalar::And | Scalar::Shr)), args: [_, b, _] } => {
+                self.as_word(b).map_or(u32::MAX, |b| op.apply(u32::MAX, b))
+            }
+            _ => u32::MAX,
+        };
+        self.match_op(word, Op::Scalar(Scalar::Or)).map_or_else(|| own(word), |[a, b, _]| own(a) | own(b))
     }
 
     fn trace_bits(&self, vector: Value, depth: u32) -> Quad {

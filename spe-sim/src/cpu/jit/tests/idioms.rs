@@ -14,7 +14,15 @@ use crate::cpu::spu::Spu;
 fn translate(machine: &Machine, failed: &[Speculation]) -> Function {
     let blocklist = &failed.iter().fold(Blocklist::default(), |list, &one| list.with(one));
     let (ls, spu) = (&machine.ls, &machine.spu);
-    frontend::translate(Request { entry: spu.pc, ls, spu, config: Config::default(), blocklist }).func
+    frontend::translate(Request {
+        entry: spu.pc,
+        ls,
+        spu,
+        config: Config::default(),
+        blocklist,
+        left_out: &[],
+    })
+    .func
 }
 
 /// The interpreter's machine after `count` instructions of `source`.

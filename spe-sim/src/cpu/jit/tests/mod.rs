@@ -3,8 +3,8 @@
 mod cases;
 mod fpscr;
 mod generate;
-mod inline_channels;
 mod idioms;
+mod inline_channels;
 mod probes;
 mod random;
 mod runtime;

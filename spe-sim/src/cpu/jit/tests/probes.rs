@@ -4,10 +4,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::FxHasher;
-use spe_isa::{Class, Instruction, LS_SIZE, LsAddr, Op, Operand};
+use spe_isa::{Class, Cpu, Instruction, LS_SIZE, LsAddr, Op, Operand};
 
 use super::generate::{DATA, DATA_SIZE, Generator};
-use super::{Machine, eager};
+use super::{Machine, assemble, eager};
 use crate::cpu::jit::Jit;
 use crate::cpu::jit::config::Pass;
 use crate::cpu::spu::{Exit, Spu};
@@ -131,4 +131,11 @@ pub(super) fn compare_with_tool(generator: &mut Generator, memory: &[u8], spu: &
         actual, expected,
         "hits, instructions and write history under {instrumentation:?}, without {off:?}"
     );
+}
+
+#[test]
+fn the_trace_has_the_stack_pointer_at_a_link_after_which_it_is_dead() {
+    let memory = assemble("il $1,5; brz $2,link; il $1,6; link: brsl $3,next; next: il $1,0; stop");
+    (0..8)
+        .for_each(|seed| compare_with_tool(&mut Generator::new(seed), &memory, &Spu::new(Cpu::Edp), 1 << 20));
 }

@@ -17,6 +17,11 @@ use crate::cpu::spu::{QUAD_MASK, Spu};
 
 const BYTE_MASK: u32 = spe_isa::LS_SIZE - 1;
 
+/// Wraps an address, and rounds it down to a multiple of `bytes`.
+fn element_mask(bytes: u8) -> u32 {
+    BYTE_MASK & !(u32::from(bytes) - 1)
+}
+
 impl Emitter<'_> {
     pub(super) fn scalar(&mut self, value: Value) -> bool {
         let Inst { op, args: args @ [a, b, _] } = self.func[value];
@@ -29,8 +34,7 @@ impl Emitter<'_> {
             }
             Op::LoadElement { offset, bytes } => self.load_element(value, a, offset, bytes),
             Op::StoreElement { offset, bytes } => {
-                let (stored, address) =
-                    (self.load(b), self.address(a, offset, BYTE_MASK & !(u32::from(bytes) - 1), 0));
+                let (stored, address) = (self.load(b), self.address(a, offset, element_mask(bytes), 0));
                 match bytes {
                     1 => self.asm.emit(Mov_rm8_r8, &[address, Reg(low_byte(general(stored, RAX)))]),
                     2 => self.asm.emit(Movbe_m16_r16, &[address, Reg(general(stored, AX))]),
@@ -94,10 +98,11 @@ impl Emitter<'_> {
                     (Some(base), _) => (Cmp_rm32_imm32, Imm32(base.wrapping_add(offset) & QUAD_MASK)),
                     (None, Op::WrapAddress { .. }) if offset == 0 => (Cmp_rm32_r32, self.in_reg(a)),
                     (None, _) => {
-                        if !self.follows_store_to(a, offset) {
+                        let address = self.address_just_stored(a, offset).unwrap_or_else(|| {
                             self.address_in_eax(a, offset, QUAD_MASK);
-                        }
-                        (Cmp_rm32_r32, Reg(EAX))
+                            Reg(EAX)
+                        });
+                        (Cmp_rm32_r32, address)
                     }
                 };
                 self.asm.emit(code, &[field!(code_end), address]);
@@ -142,12 +147,20 @@ impl Emitter<'_> {
         Some(self.func[self.func.blocks[self.block].insts[index.checked_sub(1)?]])
     }
 
-    /// Whether the previous instruction stored to `base + offset`, and so has left the wrapped address in EAX.
-    fn follows_store_to(&self, base: Value, offset: u32) -> bool {
-        let Some(previous) = self.previous() else { return false };
-        matches!(previous.op, Op::Store { offset: at } | Op::StoreElement { offset: at, .. } if at == offset)
-            && previous.args[0] == base
-            && !matches!(self.func[base].op, Op::WrapAddress { .. })
+    /// If the previous instruction stored to `base + offset`, the register that still has the wrapped address.
+    fn address_just_stored(&mut self, base: Value, offset: u32) -> Option<Arg> {
+        let mask = match self.previous().filter(|previous| previous.args[0] == base)?.op {
+            _ if matches!(self.func[base].op, Op::WrapAddress { .. }) => return None,
+            Op::Store { offset: at } if at == offset => QUAD_MASK,
+            Op::StoreElement { offset: at, bytes } if at == offset => element_mask(bytes),
+            _ => return None,
+        };
+        Some(if self.is_within(base, offset, mask) { self.in_reg(base) } else { Reg(EAX) })
+    }
+
+    /// Whether `base` is known to equal `(base + offset) & mask`.
+    fn is_within(&self, base: Value, offset: u32, mask: u32) -> bool {
+        offset == 0 && self.func.possible_word_bits(base) & !mask == 0
     }
 
     pub(super) fn address_in_eax(&mut self, base: Value, offset: u32, mask: u32) {
@@ -164,7 +177,7 @@ impl Emitter<'_> {
         if let Some(base) = self.func.as_word(base) {
             return Arg::at(LS, (base.wrapping_add(offset) & mask) as usize + usize::from(at));
         }
-        if matches!(self.func[base].op, Op::WrapAddress { .. }) {
+        if matches!(self.func[base].op, Op::WrapAddress { .. }) || self.is_within(base, offset, mask) {
             return Arg::Mem(LS, general(self.load(base), RAX), 1, offset as i32 + i32::from(at));
         }
         self.address_in_eax(base, offset, mask);
@@ -185,17 +198,23 @@ impl Emitter<'_> {
     }
 
     fn load_element(&mut self, value: Value, base: Value, offset: u32, bytes: u8) {
-        self.address_in_eax(base, offset, BYTE_MASK);
-        let (address, result) = (Arg::Mem(LS, RAX, 1, 0), self.result(value));
+        let wrapped = if self.is_within(base, offset, BYTE_MASK) {
+            general(self.load(base), RAX)
+        } else {
+            self.address_in_eax(base, offset, BYTE_MASK);
+            RAX
+        };
+        let (address, result) = (Arg::Mem(LS, wrapped, 1, 0), self.result(value));
         if bytes == 1 {
             return self.load_number(result, address, bytes);
         }
         let wrapping = self.asm.add_chunk(u64::MAX, Alignment::None);
-        self.asm.emit(Test_AL_imm8, &[Reg(AL), Imm8(bytes - 1)]);
+        self.asm.emit(Test_rm8_imm8, &[Reg(low_byte(wrapped)), Imm8(bytes - 1)]);
         self.asm.branch(Some(ConditionCode::ne), wrapping.into());
         self.load_number(result, address, bytes);
         let after = self.asm.here();
         let hot = self.asm.switch_to(wrapping);
+        self.asm.emit(Mov_r64_rm64, &[Reg(RAX), Reg(wrapped)]);
         self.asm.emit(Call_rm64, &[field!(routines.load_wrapping)]);
         self.asm.emit(Shr_rm32_imm8, &[Reg(EAX), Imm8(32 - 8 * bytes)]);
         self.asm.emit(Mov_r32_rm32, &[result, Reg(EAX)]);

@@ -3,6 +3,7 @@
 use super::Scalariser;
 use crate::cpu::jit::ir::permute::ZERO;
 use crate::cpu::jit::ir::{Inst, Op, Scalar, Table, Value};
+use crate::cpu::spu::QUAD_MASK;
 
 impl Scalariser<'_> {
     /// The word whose bytes, lowest first, are the `wanted` ones of a shuffle's sources, if they are a
@@ -53,7 +54,7 @@ impl Scalariser<'_> {
         let distance = self.low_distance((base, offset), (count, skipped));
         let is_aligned = distance.is_none_or(|distance| distance.is_multiple_of(bytes.into()));
         (is_aligned && self.sees_same_memory(load, at)).then(|| {
-            let address = self.element_address(at, (base, offset), (count, skipped));
+            let address = self.element_address(at, (base, offset), (count, skipped), 15);
             self.insert(at, Op::LoadElement { offset: 0, bytes }, &[address])
         })
     }
@@ -83,7 +84,7 @@ impl Scalariser<'_> {
         };
         let (address, offset) = match self.same_low_bits((base, offset), (index, 0)) {
             true => (base, offset),
-            false => (self.element_address(store, (base, offset), (index, 0)), 0),
+            false => (self.element_address(store, (base, offset), (index, 0), 16 - u32::from(bytes)), 0),
         };
         self.narrowed.push((store, self.func[store], old));
         self.func[store] = Inst::new(Op::StoreElement { offset, bytes }, &[address, element]);
@@ -165,13 +166,20 @@ impl Scalariser<'_> {
         (one.0 == other.0).then(|| other.1.wrapping_sub(one.1) & 15)
     }
 
-    /// The address with the quadword of one sum and the low four bits of another.
-    fn element_address(&mut self, at: Value, quadword: (Value, u32), byte: (Value, u32)) -> Value {
-        let [quadword, byte] = [(quadword, !15), (byte, 15)].map(|((word, constant), mask)| {
+    /// The wrapped address with the quadword of one sum, and the `low_bits` of another.
+    fn element_address(
+        &mut self,
+        at: Value,
+        quadword: (Value, u32),
+        byte: (Value, u32),
+        low_bits: u32,
+    ) -> Value {
+        let [quadword, byte] = [(quadword, QUAD_MASK), (byte, low_bits)].map(|((word, constant), mask)| {
             let (word, more) = self.func.split_constant(word);
-            let sum = self.scalar_imm(at, Scalar::Add, word, constant.wrapping_add(more));
+            let term = constant.wrapping_add(more) & (mask | 15);
+            let sum = self.scalar_imm(at, Scalar::Add, word, term);
             self.scalar_imm(at, Scalar::And, sum, mask)
         });
-        self.scalar(at, Scalar::Add, quadword, byte)
+        self.scalar(at, Scalar::Or, quadword, byte)
     }
 }

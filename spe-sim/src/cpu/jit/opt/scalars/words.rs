@@ -3,21 +3,6 @@
 use super::Scalariser;
 use crate::cpu::jit::ir::{Condition, Function, Inst, Op, Scalar, Signedness, Value};
 
-/// The bits of `word` that can be set.
-fn possible_bits(func: &Function, word: Value) -> u32 {
-    let Inst { op, args: [_, b, _] } = func[func.resolve(word)];
-    match op {
-        Op::LoadField { bytes, .. } | Op::LoadElement { bytes, .. } => {
-            u32::MAX >> (32 - 8 * u32::from(bytes))
-        }
-        Op::Scalar(Scalar::And) => func.as_word(b).unwrap_or(u32::MAX),
-        Op::Scalar(Scalar::Shr) => {
-            func.as_word(b).map_or(u32::MAX, |count| Scalar::Shr.apply(u32::MAX, count))
-        }
-        _ => u32::MAX,
-    }
-}
-
 impl Scalariser<'_> {
     pub(super) fn scalar(&mut self, at: Value, op: Scalar, a: Value, b: Value) -> Value {
         match (op, self.func.as_word(a), self.func.as_word(b)) {
@@ -28,7 +13,7 @@ impl Scalariser<'_> {
                 _,
                 Some(0),
             ) => a,
-            (Scalar::And, _, Some(mask)) if possible_bits(self.func, a) & !mask == 0 => a,
+            (Scalar::And, _, Some(mask)) if self.func.possible_word_bits(a) & !mask == 0 => a,
             (Scalar::And, _, Some(0xFFFF))
                 if let Some([half, ..]) = self.func.match_op(a, Op::Extend(16)) =>
             {
@@ -96,7 +81,7 @@ pub(super) fn fuse_compare(
             {
                 args[0] = a
             }
-            Op::Extend(bits) if possible_bits(func, a) >> bits == 0 => args[0] = a,
+            Op::Extend(bits) if func.possible_word_bits(a) >> bits == 0 => args[0] = a,
             Op::Scalar(Scalar::Sub) if func.as_word(a) == Some(0) => args[0] = b,
             Op::Scalar(Scalar::Xor) if is_mask(a) && func.as_word(b) == Some(u32::MAX) => {
                 (condition, args[0]) = (condition.negated(), a)
