@@ -69,8 +69,8 @@ pub(crate) trait ReservationHolder: Send + Sync {
 struct Reservation {
     line: usize,
     holder: Arc<dyn ReservationHolder>,
-    /// What `getllar` read, if the line can be written without the lock.
-    contents: Option<Line>,
+    /// What `getllar` read, if the line can be written without the lock. Boxed, so that the rest is cheap to move.
+    contents: Option<Box<Line>>,
 }
 
 #[repr(align(64))]
@@ -194,7 +194,7 @@ impl GranuleLock {
     /// Ends the reservations that read `old` at `line`, which has been found to hold something else, and frees
     /// the lock.
     pub(crate) fn found_changed(self, line: usize, old: &Line) {
-        self.end_reservations_and_unlock(|held| held.line == line && held.contents.as_ref() == Some(old));
+        self.end_reservations_and_unlock(|held| held.line == line && held.contents.as_deref() == Some(old));
     }
 
     #[cold]
@@ -236,7 +236,7 @@ impl GranuleLock {
         unsafe { space.copy(to, from, len) }?;
         self.end_reservations_now(|held| {
             let (first, last) = (start.max(held.line), end.min(held.line + LINE_SIZE));
-            let Some(contents) = held.contents.as_ref().filter(|_| first < last) else { return false };
+            let Some(contents) = held.contents.as_deref().filter(|_| first < last) else { return false };
             // The bytes that the reader got count, even if the host has restored them since.
             let mut seen = [0; LINE_SIZE];
             let line = seen.as_mut_ptr();
@@ -263,11 +263,11 @@ impl GranuleLock {
         contents: Option<&Line>,
     ) {
         if contents.is_some() {
-            self.end_reservations_now(|held| held.line == line && held.contents.as_ref() != contents);
+            self.end_reservations_now(|held| held.line == line && held.contents.as_deref() != contents);
             self.stripe.has_contents.store(true, Ordering::Relaxed);
         }
         holder.is_reserved().store(true, Ordering::Relaxed);
-        self.reservations().push(Reservation { line, holder, contents: contents.copied() });
+        self.reservations().push(Reservation { line, holder, contents: contents.copied().map(Box::new) });
     }
 
     /// Ends `holder`'s reservation in this granule without an event. If it had one, gives back the reference that

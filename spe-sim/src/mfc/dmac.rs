@@ -17,10 +17,10 @@ use crate::memory::map::{Mmu, Window};
 use crate::memory::{AddressSpace, Inaccessible, LINE_SIZE, Line};
 
 /// The line that `getllar` last read.
+#[derive(Clone, Copy)]
 struct Reserved {
     ea: Ea,
     host: usize,
-    contents: Line,
 }
 
 /// Compares in place, and without a call.
@@ -31,8 +31,11 @@ struct Reserved {
 unsafe fn holds(line: *const Line, contents: &Line) -> bool {
     // SAFETY: each index below gives a word within the line.
     let word = |line: *const Line, index: usize| unsafe { line.cast::<u64>().add(index).read_unaligned() };
-    (0..LINE_SIZE / 8).fold(0, |differences, index| differences | word(line, index) ^ word(contents, index))
-        == 0
+    let mut differences = 0;
+    for index in 0..LINE_SIZE / 8 {
+        differences |= word(line, index) ^ word(contents, index);
+    }
+    differences == 0
 }
 
 /// # Safety
@@ -97,6 +100,8 @@ pub(crate) struct Dmac {
     holder: Arc<dyn ReservationHolder>,
     /// The reservation is still held only while `holder` says so.
     reserved: Option<Reserved>,
+    /// What `getllar` read there.
+    contents: Line,
     /// The reference to `holder` from the last reservation. Using it again saves two atomic operations.
     spare_holder: Option<Arc<dyn ReservationHolder>>,
     pub(crate) kept_locks: KeptLocks,
@@ -104,7 +109,15 @@ pub(crate) struct Dmac {
 
 impl Dmac {
     pub(crate) fn new(ls: Arc<LocalStore>, mmu: Mmu, holder: Arc<dyn ReservationHolder>) -> Dmac {
-        Dmac { ls, mmu, kept_locks: KeptLocks::new(&holder), holder, reserved: None, spare_holder: None }
+        Dmac {
+            ls,
+            mmu,
+            kept_locks: KeptLocks::new(&holder),
+            holder,
+            reserved: None,
+            contents: [0; LINE_SIZE],
+            spare_holder: None,
+        }
     }
 
     #[inline(always)]
@@ -206,37 +219,34 @@ impl Dmac {
     /// `getllar`.
     #[inline]
     pub(super) fn get_line(&mut self, ls: LsAddr, ea: Ea) -> Result<LineRead, DmaError> {
-        let unchanged = self.reserved.as_ref().is_some_and(|held| held.ea == ea) && self.check_reservation();
+        let unchanged = self.reserved.is_some_and(|held| held.ea == ea) && self.check_reservation();
         if !unchanged {
             self.release_reservation();
             let holder = self.spare_holder.take().unwrap_or_else(|| self.holder.clone());
             if let Some(line) = self.mmu.ordinary_line(ea) {
                 let mut granule = GranuleLock::for_reading(line.addr());
-                let taken =
-                    self.reserved.insert(Reserved { ea, host: line.addr(), contents: [0; LINE_SIZE] });
+                self.reserved = Some(Reserved { ea, host: line.addr() });
                 // SAFETY: the line is ordinary memory, which the MMU keeps alive.
-                unsafe { copy_line(&raw mut taken.contents, line) };
+                unsafe { copy_line(&raw mut self.contents, line) };
                 granule.reserve(line.addr(), holder, None);
             } else {
                 self.reserve_any_line(ea, holder)?;
             }
         }
-        if let Some(held) = &self.reserved {
-            // SAFETY: the line lies in local store.
-            unsafe { copy_line(self.local_line(ls), &raw const held.contents) };
-            self.ls.note_write(ls.0, LINE_SIZE);
-        }
+        // SAFETY: the line lies in local store.
+        unsafe { copy_line(self.local_line(ls), &raw const self.contents) };
+        self.ls.note_write(ls.0, LINE_SIZE);
         Ok(if unchanged { LineRead::Unchanged } else { LineRead::New })
     }
 
     fn reserve_any_line(&mut self, ea: Ea, holder: Arc<dyn ReservationHolder>) -> Result<(), DmaError> {
-        let mut taken = Reserved { ea, host: 0, contents: [0; LINE_SIZE] };
+        let mut taken = Reserved { ea, host: 0 };
         self.mmu.with_line(Direction::Get, ea, |space, line| {
             let mut granule = GranuleLock::for_reading(line.addr());
             // SAFETY: `with_line` gives a whole line of this space.
-            unsafe { space.copy(taken.contents.as_mut_ptr(), line, LINE_SIZE) }?;
+            unsafe { space.copy(self.contents.as_mut_ptr(), line, LINE_SIZE) }?;
             taken.host = line.addr();
-            granule.reserve(taken.host, holder, space.has_untracked_writers().then_some(&taken.contents));
+            granule.reserve(taken.host, holder, space.has_untracked_writers().then_some(&self.contents));
             Ok(false)
         })?;
         self.reserved = Some(taken);
@@ -244,16 +254,16 @@ impl Dmac {
     }
 
     /// Whether local store holds a copy of the reserved line at `ls`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_unmodified(&self, ls: LsAddr) -> bool {
         // SAFETY: the line lies in local store.
-        self.reserved.as_ref().is_some_and(|held| unsafe { holds(self.local_line(ls), &held.contents) })
+        self.reserved.is_some() && unsafe { holds(self.local_line(ls), &self.contents) }
     }
 
     /// `putllc`. Says whether it stored.
     #[inline]
     pub(crate) fn put_line_conditional(&mut self, ls: LsAddr, ea: Ea) -> Result<bool, DmaError> {
-        let Some(held) = self.reserved.as_ref().filter(|held| held.ea == ea) else {
+        let Some(held) = self.reserved.filter(|held| held.ea == ea) else {
             self.release_reservation();
             return self.mmu.with_line(Direction::Put, ea, |_, _| Ok(false));
         };
@@ -269,14 +279,14 @@ impl Dmac {
             // SAFETY: `local` lies in local store, and `line` is ordinary memory or a whole line of `space`.
             let stored = unsafe {
                 match space {
-                    Some(space) => space.replace_line(line.cast(), &held.contents, &local.read())?,
-                    None => holds(line, &held.contents).then(|| copy_line(line, local)).is_some(),
+                    Some(space) => space.replace_line(line.cast(), &self.contents, &local.read())?,
+                    None => holds(line, &self.contents).then(|| copy_line(line, local)).is_some(),
                 }
             };
             if stored {
                 granule.stored(line.addr(), LINE_SIZE);
             } else {
-                granule.found_changed(line.addr(), &held.contents);
+                granule.found_changed(line.addr(), &self.contents);
             }
             Ok(stored)
         };
@@ -296,7 +306,7 @@ impl Dmac {
 
     /// `putlluc` and `putqlluc`.
     pub(crate) fn put_line(&mut self, ls: LsAddr, ea: Ea) -> Result<(), DmaError> {
-        if self.reserved.as_ref().is_some_and(|held| held.ea == ea) {
+        if self.reserved.is_some_and(|held| held.ea == ea) {
             self.release_reservation();
         }
         self.transfer(Direction::Put, ls, ea, LINE_SIZE as u32)
@@ -304,27 +314,24 @@ impl Dmac {
 
     /// The line on which a reservation is held.
     pub(crate) fn reservation(&self) -> Option<Ea> {
-        self.reserved
-            .as_ref()
-            .filter(|_| self.holder.is_reserved().load(Ordering::Acquire))
-            .map(|held| held.ea)
+        self.reserved.filter(|_| self.holder.is_reserved().load(Ordering::Acquire)).map(|held| held.ea)
     }
 
     /// Whether the reservation holds. It compares the line, and so also notices stores that went through
     /// neither DMA nor a buffer.
     pub(crate) fn check_reservation(&mut self) -> bool {
-        let (Some(_), Some(held)) = (self.reservation(), &self.reserved) else { return false };
+        let (Some(_), Some(held)) = (self.reservation(), self.reserved) else { return false };
         let mut now = [0; LINE_SIZE];
         let read = self.mmu.with_line(Direction::Get, held.ea, |space, line| {
             // SAFETY: `with_line` gives a whole line of this space.
             unsafe { coherence::poll_line(space, line, &mut now) }.map(|()| false)
         });
-        let same = read.is_ok() && now == held.contents;
+        let same = read.is_ok() && now == self.contents;
         if !same {
             let mut granule = GranuleLock::for_reading(held.host);
             if granule.release_reservation(&self.holder).is_some() {
                 self.holder.lose_reservation();
-                granule.found_changed(held.host, &held.contents);
+                granule.found_changed(held.host, &self.contents);
                 self.holder.wake();
             }
             self.reserved = None;
@@ -341,9 +348,9 @@ impl Dmac {
     }
 
     /// Ends the reservation without an event, and says whether it was still held.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release_reservation(&mut self) -> bool {
-        let host = self.reservation().and(self.reserved.as_ref()).map(|held| held.host);
+        let host = self.reservation().and(self.reserved).map(|held| held.host);
         self.reserved = None;
         let released = host.and_then(|host| GranuleLock::for_reading(host).release_reservation(&self.holder));
         released.map(|holder| self.spare_holder = Some(holder)).is_some()
