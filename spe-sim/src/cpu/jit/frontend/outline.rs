@@ -75,5 +75,6 @@ fn loop_exits(blocks: &[GuestBlock]) -> Vec<u32> {
         return Vec::new();
     }
     let is_exit = |&id: &usize| !is_inside[id] && predecessors[id].iter().any(|&from| is_inside[from]);
-    (0..blocks.len()).filter(is_exit).map(|id| blocks[id].start).collect()
+    // The entry is outside its own loop if its code is patched, but must never be left out.
+    (1..blocks.len()).filter(is_exit).map(|id| blocks[id].start).collect()
 }
