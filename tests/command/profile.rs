@@ -99,3 +99,33 @@ fn a_report_that_could_not_be_kept_is_refused_before_the_run() {
     }
     assert_eq!(folder.spe("run p.s --html /dev/null --trace /dev/null").0, 0);
 }
+
+#[test]
+fn only_marked_regions_are_counted_but_coverage_is_whole() {
+    let source = "\
+_start: il    $4, 5000
+again:  dfm   $5, $5, $5
+        brsl  $0, work
+        ai    $4, $4, -1
+        brnz  $4, again
+        stop  0x2000
+        .balign 8
+work:   fa    $7, $7, $7
+        lnop
+        and   $30, $30, $30
+        lnop
+        fm    $6, $6, $6
+        and   $31, $31, $31
+        bi    $0";
+    let folder = Folder::with(source);
+    let reports = ["interp", "jit"]
+        .map(|engine| folder.spe(&format!("profile p.s --engine {engine} --json --lcov l --folded f")).1);
+    assert_eq!(reports[0], reports[1]);
+    let json: Value = serde_json::from_str(&reports[0]).unwrap();
+    let figures = ["instructions", "flops", "cycles", "spe_cycles"].map(|name| json[name].as_u64().unwrap());
+    assert_eq!(figures, [15_000, 20_000, 10_000, 10_000]);
+    assert_eq!((json["functions"].as_array().unwrap().len(), &json["regions"]), (1, &true.into()));
+    assert_eq!(folder.read("f"), "again;work 10000\n");
+    assert!(folder.read("l").contains("DA:1,1\nDA:2,5000\n"), "{}", folder.read("l"));
+    assert!(folder.spe("profile p.s").1.starts_with("Profile of 1 SPE from prof_start to prof_stop"));
+}

@@ -8,6 +8,7 @@ use super::SpeProfile;
 use super::call_stack::CallStack;
 use super::overlays::Overlays;
 use super::program::{BranchKind, Program};
+use super::region::Checkpoint;
 use super::tally::Tally;
 use super::timeline::Activity;
 use crate::timing::{Batch, Entry, Issue, Stall};
@@ -26,12 +27,18 @@ pub(super) struct Position {
     called: bool,
     /// The cycle in which the last taken branch's target issued.
     origin: u64,
+    /// False outside the regions of a program that marks some.
+    pub(super) is_counting: bool,
+    /// The cycles that the SPE has spent there, in this program and earlier ones.
+    pub(super) uncounted: u64,
 }
 
 impl Position {
     /// The position before a program's first instruction.
-    pub(super) fn new(overlays: Overlays) -> Position {
+    pub(super) fn new(program: &Program, overlays: Overlays, uncounted: u64) -> Position {
         Position {
+            uncounted,
+            is_counting: !program.has_regions,
             overlays,
             stack: CallStack::default(),
             stack_pointer: LsAddr(0),
@@ -48,6 +55,7 @@ pub(super) struct BatchRecorder<'a> {
     position: &'a mut Position,
     program: &'a mut Program,
     row: &'a mut SpeProfile,
+    /// The SPE's clock, less the cycles that were not counted.
     now: u64,
     /// The cycles since this one have yet to be added to the call tree.
     in_node_since: u64,
@@ -61,6 +69,7 @@ impl<'a> BatchRecorder<'a> {
         row: &'a mut SpeProfile,
         now: u64,
     ) -> BatchRecorder<'a> {
+        let now = now - position.uncounted;
         BatchRecorder { position, program, row, now, in_node_since: now }
     }
 
@@ -82,7 +91,8 @@ impl<'a> BatchRecorder<'a> {
                 Entry::Instruction(ref issue) => self.instruction(spe, issue),
                 Entry::StackPointer(stack_pointer) => self.position.stack_pointer = stack_pointer,
                 Entry::Wait(stall, cycles) => self.wait(stall, cycles),
-                Entry::Skip { to } => self.skip(to),
+                Entry::Skip { to } if self.position.is_counting => self.skip(to - self.position.uncounted),
+                Entry::Skip { to } => self.position.uncounted = to - self.now,
             }
         }
         self.add_cycles_to_node();
@@ -112,6 +122,11 @@ impl<'a> BatchRecorder<'a> {
 
     #[inline(always)]
     fn run(&mut self, tally: &mut Tally) {
+        if !self.position.counts_from(tally.checkpoint) {
+            tally.uncounted_runs += 1;
+            let cycles = u64::from(tally.issuing + tally.stalled);
+            return self.pass_over(&tally.first, tally.last_slot as usize, cycles);
+        }
         self.arrive(&tally.first, tally.function);
         tally.runs += 1;
         (tally.last_start, tally.last_origin) = (self.now, self.position.origin);
@@ -126,6 +141,10 @@ impl<'a> BatchRecorder<'a> {
     #[inline(always)]
     fn instruction(&mut self, spe: &View<'_>, issue: &Issue) {
         let slot = self.slot(spe, issue);
+        if !self.position.counts_from(self.program.slots[slot].checkpoint) {
+            self.program.slots[slot].uncounted_runs += 1;
+            return self.pass_over(issue, slot, issue.cycles());
+        }
         self.arrive(issue, self.program.slots[slot].function);
         if !self.row.timeline.add_to_one_bucket(self.now, issue.issuing(), issue.stalled()) {
             self.row.timeline.add_issues(self.now, [issue]);
@@ -133,6 +152,25 @@ impl<'a> BatchRecorder<'a> {
         self.position.slot = slot;
         self.now += issue.cycles();
         self.program.slots[slot].count(issue, 1, (self.now - 1, self.position.origin), &mut self.row.counts);
+    }
+
+    /// Follows instructions outside the marked regions, from `first` to `last_slot`, for the call stack's sake.
+    #[cold]
+    fn pass_over(&mut self, first: &Issue, last_slot: usize, cycles: u64) {
+        if let Some(last) = self.program.slots.get(self.position.slot)
+            && last.branch_kind != BranchKind::None
+            && first.follows_jump
+        {
+            self.position.follow_branch(last.branch_kind, LsAddr(last.address), first.pc);
+        }
+        let function = self.program.slots[last_slot].function;
+        if self.position.function != Some(function) {
+            self.add_cycles_to_node();
+            self.position.node = self.program.tree.node(&self.position.stack, function) as usize;
+        }
+        (self.position.slot, self.position.function) = (last_slot, Some(function));
+        self.position.called = false;
+        self.position.uncounted += cycles;
     }
 
     /// Records the way from the last instruction to `next`, which lies in `function`. The cycles of a refetch
@@ -178,6 +216,9 @@ impl<'a> BatchRecorder<'a> {
     }
 
     fn wait(&mut self, stall: Stall, cycles: u64) {
+        if !self.position.is_counting {
+            return self.position.uncounted += cycles;
+        }
         let Some(slot) = self.program.slots.get_mut(self.position.slot) else {
             return self.skip(self.now + cycles);
         };
@@ -195,6 +236,15 @@ impl<'a> BatchRecorder<'a> {
 }
 
 impl Position {
+    /// Obeys the next instruction if it is a checkpoint, and returns whether that instruction is counted.
+    #[inline(always)]
+    fn counts_from(&mut self, checkpoint: Option<Checkpoint>) -> bool {
+        if let Some(checkpoint) = checkpoint {
+            (self.is_counting, self.function) = (checkpoint == Checkpoint::Start, None);
+        }
+        self.is_counting
+    }
+
     #[inline(always)]
     fn follow_branch(&mut self, kind: BranchKind, from: LsAddr, to: LsAddr) {
         if kind == BranchKind::Call {

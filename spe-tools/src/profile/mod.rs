@@ -8,6 +8,7 @@ mod counts;
 mod overlays;
 mod program;
 mod recorder;
+mod region;
 pub(crate) mod report;
 mod tally;
 mod timeline;
@@ -33,7 +34,7 @@ struct SpeProfile {
     /// The number of its system, or `None` for the row that the SPEs beyond the limit share.
     system: Option<u32>,
     counts: Counts,
-    /// Its clock when it last ran.
+    /// Its clock when it last ran, less the cycles outside marked regions.
     end: u64,
     dma_commands: u64,
     dma_bytes: u64,

@@ -7,6 +7,7 @@ use spe_sim::Image;
 
 use super::call_tree::CallTree;
 use super::counts::{Counts, flops};
+use super::region::{Checkpoint, has_regions};
 use crate::timing::{Issue, Pairing};
 
 /// Beyond this many slots, an instruction that replaces another at its address is counted with the first there.
@@ -28,7 +29,10 @@ pub(crate) struct Slot {
     pub(crate) function: u32,
     pub(crate) address: u32,
     pub(super) branch_kind: BranchKind,
+    pub(super) checkpoint: Option<Checkpoint>,
     pub(super) flops: u8,
+    /// How often it ran outside the marked regions, which only coverage reports.
+    pub(crate) uncounted_runs: u64,
     /// How often its alignment alone kept it from issuing with the previous instruction.
     pub(crate) misaligned: u64,
     /// The cycle in which it last issued, counted from the issue of the last taken branch's target.
@@ -76,6 +80,7 @@ pub(crate) struct Program {
     /// `None` for code that was not loaded from a file.
     pub(crate) image: Option<Image>,
     pub(crate) cpu: Cpu,
+    pub(crate) has_regions: bool,
     pub(crate) slots: Vec<Slot>,
     pub(crate) functions: Vec<Function>,
     pub(crate) tree: CallTree,
@@ -90,6 +95,7 @@ pub(crate) struct Program {
 impl Program {
     pub(super) fn new(image: Option<Image>, cpu: Cpu) -> Program {
         Program {
+            has_regions: image.as_ref().is_some_and(has_regions),
             image,
             cpu,
             slots: Vec::new(),
@@ -152,7 +158,9 @@ impl Program {
             word,
             function,
             branch_kind,
+            checkpoint: Checkpoint::decode(word).filter(|_| self.has_regions),
             flops,
+            uncounted_runs: 0,
             counts,
             misaligned: 0,
             issue_cycle: 0,

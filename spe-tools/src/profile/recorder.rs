@@ -20,6 +20,9 @@ pub(crate) struct Recorder {
     /// The index of the program, and the position in it. `None` until the program has started.
     place: Option<(usize, Position)>,
     now: u64,
+    /// The cycles so far that lay outside marked regions.
+    uncounted: u64,
+    has_regions: bool,
 }
 
 impl Recorder {
@@ -27,7 +30,15 @@ impl Recorder {
         let mut profile = lock(shared);
         profile.recorders += 1;
         let (number, row) = (profile.recorders, profile.add_row(name, system));
-        Recorder { profile: shared.clone(), number, row, place: None, now: 0 }
+        Recorder {
+            profile: shared.clone(),
+            number,
+            row,
+            place: None,
+            now: 0,
+            uncounted: 0,
+            has_regions: false,
+        }
     }
 
     /// Whether `event` tells of a write, now or soon, to where overlays lie.
@@ -58,15 +69,24 @@ impl Listener for Recorder {
 
     /// Entries are attributed to the overlay that is in local store, so they must come before a get replaces it.
     /// Programs are numbered at their first batches, which thus come in the order of their starts.
+    /// Whether DMA is counted depends on the checkpoints before it.
     fn needs_batch_before(&self, event: &Event<'_>) -> bool {
-        self.replaces_overlay(event) || self.place.is_none() && matches!(event, Event::Started)
+        let is_dma = matches!(event, Event::DmaIssued(_) | Event::DmaMoved { .. });
+        self.has_regions && is_dma
+            || self.replaces_overlay(event)
+            || self.place.is_none() && matches!(event, Event::Started)
     }
 
     fn event(&mut self, _: &View<'_>, event: &Event<'_>, _: &EventTiming) {
+        let is_counting = self.place.as_ref().is_none_or(|(_, position)| position.is_counting);
         match *event {
             Event::Loaded(_) => return self.place = None,
-            Event::DmaIssued(_) => return lock(&self.profile).rows[self.row].dma_commands += 1,
-            Event::DmaMoved { size, .. } => lock(&self.profile).rows[self.row].dma_bytes += u64::from(size),
+            Event::DmaIssued(_) => {
+                return lock(&self.profile).rows[self.row].dma_commands += u64::from(is_counting);
+            }
+            Event::DmaMoved { size, .. } if is_counting => {
+                lock(&self.profile).rows[self.row].dma_bytes += u64::from(size)
+            }
             _ => {}
         }
         if self.replaces_overlay(event)
@@ -84,14 +104,15 @@ impl Listener for Recorder {
             if profile.tallies.get(&self.number).is_some_and(|tallies| tallies.program != program) {
                 profile.close_tallies(self.number);
             }
-            (program, Position::new(Overlays::of(spe.image())))
+            self.has_regions = profile.programs[program].has_regions;
+            (program, Position::new(&profile.programs[program], Overlays::of(spe.image()), self.uncounted))
         });
         let new = || Tallies { row: self.row, program, by_transition: Vec::new() };
         let tallies = &mut profile.tallies.entry(self.number).or_insert_with(new).by_transition;
         tallies.resize_with(batch.transitions.count(), Box::default);
         let (program, row) = (&mut profile.programs[program], &mut profile.rows[self.row]);
         BatchRecorder::new(position, program, row, self.now).record(spe, batch, tallies);
-        self.now = batch.now;
+        (self.now, self.uncounted) = (batch.now, position.uncounted);
     }
 
     fn forget_transitions(&mut self) {

@@ -7,13 +7,17 @@ use spe_isa::LsAddr;
 use super::SpeProfile;
 use super::counts::Counts;
 use super::program::Program;
+use super::region::Checkpoint;
 use crate::timing::Issue;
 
 /// The runs of a series of instructions that always issue in the same way. They lie in one function and one
-/// overlay, and only the first can follow a jump or a refetch.
+/// overlay, and only the first can follow a jump or a refetch, or be a checkpoint.
 pub(super) struct Tally {
     /// The runs that have not been added to the slots.
     pub(super) runs: u64,
+    /// The same, outside the marked regions.
+    pub(super) uncounted_runs: u64,
+    pub(super) checkpoint: Option<Checkpoint>,
     /// The cycle at which the last run began, and that at which the last taken branch's target had issued.
     pub(super) last_start: u64,
     pub(super) last_origin: u64,
@@ -32,8 +36,12 @@ impl Tally {
     /// Divides the instructions of a block, each with its slot, into as few tallies as possible.
     pub(super) fn split(program: &Program, issues: &[(u32, Issue)]) -> Box<[Tally]> {
         let place = |slot: u32| (program.slots[slot as usize].function, program.slots[slot as usize].overlay);
+        let checkpoint = |slot: u32| program.slots[slot as usize].checkpoint;
         let parts = issues.chunk_by(|&(previous, _), &(slot, issue)| {
-            place(previous) == place(slot) && !issue.follows_jump && issue.refetch_cycles == 0
+            place(previous) == place(slot)
+                && !issue.follows_jump
+                && issue.refetch_cycles == 0
+                && checkpoint(slot).is_none()
         });
         let tallies = parts.map(|issues| {
             let ((slot, first), (last_slot, _)) = (issues[0], issues[issues.len() - 1]);
@@ -41,6 +49,8 @@ impl Tally {
             let sum = |cycles: fn(&Issue) -> u64| issues.iter().map(|(_, issue)| cycles(issue) as u32).sum();
             Tally {
                 runs: 0,
+                uncounted_runs: 0,
+                checkpoint: checkpoint(slot),
                 last_start: 0,
                 last_origin: 0,
                 first,
@@ -61,6 +71,10 @@ impl Tally {
 
     /// Adds the runs to the slots of `program`, and to `total`.
     pub(super) fn expand(&mut self, program: &mut Program, total: &mut Counts) {
+        let uncounted_runs = std::mem::take(&mut self.uncounted_runs);
+        for (slot, _) in &self.issues {
+            program.slots[*slot as usize].uncounted_runs += uncounted_runs;
+        }
         let (runs, mut now) = (std::mem::take(&mut self.runs), self.last_start);
         if runs == 0 {
             return;

@@ -59,6 +59,7 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
         "lines": Value::from_iter(lines),
         "advice": Value::from_iter(advice),
         "time_slices": time_slices,
+        "regions": report.has_regions,
     });
     let mut whole = with_counts(whole, &report.total);
     whole["cycles"] = report.elapsed.into();

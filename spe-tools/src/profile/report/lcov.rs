@@ -41,7 +41,8 @@ pub(super) fn write(out: &mut String, profile: &Profile) -> Result {
 fn cover(files: &mut BTreeMap<PathBuf, FileCoverage>, program: &Program, image: &Image) {
     let mut runs = HashMap::<_, u64>::new();
     for slot in &program.slots {
-        *runs.entry((slot.address, slot.overlay)).or_default() += slot.counts.instructions;
+        *runs.entry((slot.address, slot.overlay)).or_default() +=
+            slot.counts.instructions + slot.uncounted_runs;
     }
     let runs_at = |address, overlay| runs.get(&(address, overlay)).copied().unwrap_or(0);
 

@@ -80,6 +80,8 @@ struct LineReport {
 
 struct Report<'a> {
     cpu: Cpu,
+    /// Whether some program is counted only from `prof_start` to `prof_stop`.
+    has_regions: bool,
     /// The cycles from the first SPE's start to the last one's end.
     elapsed: u64,
     /// Over all SPEs.
@@ -113,10 +115,12 @@ impl Report<'_> {
         let mut lines: Vec<_> = lines.into_values().collect();
         lines.sort_by_key(|line| Reverse(line.counts.cycles()));
         let elapsed = profile.rows.iter().map(|row| row.end).max().unwrap_or(0);
+        let has_regions = profile.programs.iter().any(|program| program.has_regions);
         Report {
+            has_regions,
             cpu: profile.programs.first().map_or(Cpu::Cell, |program| program.cpu),
             elapsed,
-            time_slices: TimeSlices::estimate(&profile.rows, elapsed),
+            time_slices: TimeSlices::estimate(&profile.rows, elapsed).filter(|_| !has_regions),
             total,
             spes: &profile.rows,
             advice: advice::find(&functions, total.cycles()),
@@ -172,7 +176,8 @@ impl Report<'_> {
     fn title(&self) -> String {
         let chip = if self.cpu == Cpu::Cell { "Cell BE" } else { "PowerXCell 8i" };
         let plural = if self.spes.len() == 1 { "" } else { "s" };
-        format!("Profile of {} SPE{plural}, modelled as {chip}", self.spes.len())
+        let part = if self.has_regions { " from prof_start to prof_stop" } else { "" };
+        format!("Profile of {} SPE{plural}{part}, modelled as {chip}", self.spes.len())
     }
 }
 
@@ -191,7 +196,9 @@ fn functions_of(program: &Program, label: Option<String>) -> Vec<FunctionReport<
         code: Vec::new(),
     });
     let mut functions: Vec<_> = functions.collect();
-    let mut slots: Vec<_> = program.slots.iter().collect();
+    let is_counted =
+        |slot: &&Slot| slot.uncounted_runs == 0 || slot.counts.instructions + slot.counts.cycles() != 0;
+    let mut slots: Vec<_> = program.slots.iter().filter(is_counted).collect();
     slots.sort_by_key(|slot| (slot.overlay, slot.address));
     for slot in slots {
         let line = program.image.as_ref().and_then(|image| image.site(slot.address, slot.overlay).line());
@@ -199,6 +206,7 @@ fn functions_of(program: &Program, label: Option<String>) -> Vec<FunctionReport<
         function.counts += &slot.counts;
         function.code.push(Located { slot, line });
     }
+    functions.retain(|function| !function.code.is_empty());
     // They were numbered as the SPEs' batches came in, and where a batch ends depends on the engine.
     functions.sort_by_key(|function| function.first_entered);
     functions
