@@ -42,6 +42,8 @@ pub(crate) fn run() -> Result<ExitCode, Failure> {
             vec![
                 ("GCC, 32-bit", cross_compiler("powerpc", "libc6-dev-powerpc-cross")),
                 ("GCC, 64-bit", cross_compiler("powerpc64", "libc6-dev-ppc64-cross")),
+                ("G++, 32-bit", cross_cxx_compiler("powerpc")),
+                ("G++, 64-bit", cross_cxx_compiler("powerpc64")),
             ],
         ),
         (
@@ -142,6 +144,17 @@ fn cross_compiler(architecture: &str, library_package: &str) -> CheckResult {
         (Some(version), Some(library)) if library.starts_with('/') => Ok(format!("{program} {version}")),
         (Some(_), _) => missing(format_args!("{program} has no C library to link with"), cure),
         (None, _) => missing(format_args!("there is no {program} on PATH"), cure),
+    }
+}
+
+fn cross_cxx_compiler(architecture: &str) -> CheckResult {
+    let program = format!("{architecture}-linux-gnu-g++");
+    match first_output_line(&program, "-dumpfullversion") {
+        Some(version) => Ok(format!("{program} {version}")),
+        None => missing(
+            format_args!("there is no {program} on PATH; only C++ needs it"),
+            format_args!("apt-get install g++-{architecture}-linux-gnu"),
+        ),
     }
 }
 

@@ -1,12 +1,13 @@
 //! Where `spe sdk` gets libspe2. `cargo install` installs no shared library, so it may have to build one.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use goblin::elf::Elf;
 use libspe2_sys::SONAME;
+use spe_build::internal::DeferredInterrupt;
 
 use super::project;
 use crate::failure::{Failure, say};
@@ -28,11 +29,28 @@ const SOURCE: Option<&str> = cfg_select! {
 const FILE_NAME: &str = "libspe2.so";
 const MAX_LIBRARY_BYTES: u64 = 1 << 30;
 
-/// The library for this machine: the one `given`, or one that came with `spe`, or a new one.
-pub(super) fn obtain(given: Option<&Path>, spe: &Path) -> Result<Vec<u8>, Failure> {
+/// The library for this machine: the one `given`, or one that came with `spe`, or a new one. If none can be built,
+/// it says so, and the rest of the layout is still of use.
+pub(super) fn obtain(
+    given: Option<&Path>,
+    spe: &Path,
+    interrupt: &DeferredInterrupt,
+) -> Result<Option<Vec<u8>>, Failure> {
     // In Cargo's target folder, the library that was built along with `spe` is in `deps`.
     let nearby = [spe.with_file_name("deps").join(FILE_NAME), spe.with_file_name(FILE_NAME)];
-    given.or(nearby.iter().map(PathBuf::as_path).find(|path| path.exists())).map_or_else(build, read)
+    if let Some(path) = given.or(nearby.iter().map(PathBuf::as_path).find(|path| path.exists())) {
+        return read(path).map(Some);
+    }
+    let warn = |cause: &String| {
+        interrupt.exit_if_pending();
+        say(format_args!(
+            "warning: cannot build {FILE_NAME} for this machine: {cause}\n  \
+             note: programs for PowerPC and the SPU do not need it\n  \
+             help: to get it, run `cargo build --release -p libspe2-sim` in cell-spe's source, and give \
+             --library target/release/{FILE_NAME}"
+        ));
+    };
+    Ok(build().inspect_err(warn).ok())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Failure> {
@@ -46,21 +64,13 @@ fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     }
 }
 
-fn build() -> Result<Vec<u8>, Failure> {
-    let failure = |cause: String| {
-        Failure::unusable(format_args!(
-            "cannot build {FILE_NAME}: {cause}\n  \
-             help: run `cargo build --release -p libspe2-sim` in cell-spe's source, and give \
-             --library target/release/{FILE_NAME}\n  \
-             help: or give --no-library, if your host programs are for PowerPC"
-        ))
-    };
-    let source = SOURCE.ok_or_else(|| failure("it needs x86-64 Linux with glibc".into()))?;
+fn build() -> Result<Vec<u8>, String> {
+    let source = SOURCE.ok_or("it needs x86-64 Linux with glibc")?;
     if !Path::new(source).join("Cargo.toml").is_file() {
-        return Err(failure(format!("its source is no longer in {source}")));
+        return Err(format!("its source is no longer in {source}"));
     }
     say(format_args!("no {FILE_NAME} lies beside spe; building it from {source}"));
-    let project = project::create_for(Path::new(source)).map_err(|error| failure(error.to_string()))?;
+    let project = project::create_for(Path::new(source)).map_err(|error| error.to_string())?;
     let target = project.path().join("target");
     // Cargo's configuration is that of the source's folder, which may name vendored dependencies.
     let status = Command::new("cargo")
@@ -71,9 +81,9 @@ fn build() -> Result<Vec<u8>, Failure> {
         .arg(&target)
         .stdin(Stdio::null())
         .status()
-        .map_err(|error| failure(format!("cannot run cargo: {error}")))?;
+        .map_err(|error| format!("cannot run cargo: {error}"))?;
     if !status.success() {
-        return Err(failure(format!("cargo ended with {status}")));
+        return Err(format!("cargo ended with {status}"));
     }
-    read(&target.join("release").join(FILE_NAME))
+    fs::read(target.join("release").join(FILE_NAME)).map_err(|error| error.to_string())
 }

@@ -52,3 +52,14 @@ fn an_earlier_layout_is_renewed_and_other_folders_are_left_alone() {
     }
     assert_eq!(folder.shell("ls").1, "p.s\nsdk\n");
 }
+
+#[test]
+fn a_library_that_cannot_be_built_leaves_the_rest_of_the_layout() {
+    let folder = Folder::with("stop 0x2000");
+    folder.write("cargo", "#!/bin/sh\nexit 101");
+    let script = "chmod +x cargo; ln $SPE spe 2> /dev/null || cp $SPE spe; PATH=$PWD:$PATH ./spe sdk sdk
+                  sdk/bin/ppu-embedspu p p.s p.o; ls p.o sdk/env.sh sdk/powerpc/lib/libspe2.so";
+    let (status, files, message) = folder.shell(script);
+    assert_eq!((status, files.lines().count()), (0, 3), "{message}");
+    assert!(message.contains("warning: cannot build libspe2.so for this machine"), "{message}");
+}

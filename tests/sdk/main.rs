@@ -1,19 +1,27 @@
 //! `spe sdk` and `spe embed` with the real compilers, for x86-64 and both PowerPC widths.
 
+mod habits;
+mod libraries;
+mod simdmath;
 mod unrepaired;
 
 use std::process::Command;
 
 use tempfile::TempDir;
 
-/// Runs a script in a copy of one of this test's folders, with a new SDK in its environment.
+/// The tests share one SDK for each build of `spe`, so that its libraries are built once.
+const USE_SDK: &str = r#"flock "$SDK.lock" sh -ec '[ "$SDK/env.sh" -nt "$SPE" ] || { rm -rf "$SDK"; "$SPE" sdk "$SDK"; }'
+                         . "$SDK/env.sh""#;
+
+/// Runs a script in a copy of one of this test's folders, with the SDK in its environment.
 fn succeeds(project: &str, script: &str) -> String {
     let folder = TempDir::new().unwrap();
     let output = Command::new("sh")
         .current_dir(&folder)
         .arg("-ec")
-        .arg(format!("cp -r \"$SOURCE\" work; $SPE sdk sdk; . sdk/env.sh; cd work\n{script}"))
+        .arg(format!("cp -r \"$SOURCE\" work; {USE_SDK}; cd work\n{script}"))
         .env("SPE", env!("CARGO_BIN_EXE_spe"))
+        .env("SDK", concat!(env!("CARGO_TARGET_TMPDIR"), "/sdk"))
         .env("SOURCE", format!("{}/tests/sdk/{project}", env!("CARGO_MANIFEST_DIR")))
         .output()
         .unwrap();

@@ -38,5 +38,5 @@ pub mod internal {
     pub use crate::image::replace_file;
     pub use crate::interrupt::DeferredInterrupt;
     pub use crate::opencl::translate_one;
-    pub use crate::sdk::{SDK_FILES, SDK_TOOL};
+    pub use crate::sdk::{LIBRARY_FILES, SDK_FILES, SDK_MISSING, SDK_SCRIPTS};
 }

@@ -16,5 +16,5 @@ int main(void) {
         float lane[4];
     } x = {{1, 2, 3, 4}};
     x.all = _qdrtf4(powf4(x.all, _expf4(_logf4(x.all))));
-    return x.lane[3] < 3.99f || x.lane[3] > 4.01f;
+    return x.lane[3] < 3.99f || x.lane[3] > 4.01f || SM_PI != 2 * SM_PI_2;
 }

@@ -1,4 +1,4 @@
-/* A stand-in for the Cell SDK's inline aligned allocation, for the SPU and the host.
+/* libmisc's inline aligned allocation, for the SPU and the host.
  * An alignment is given as its base-2 logarithm. Part of cell-spe: MIT OR Apache-2.0. */
 
 #ifndef CELL_SPE_MALLOC_ALIGN_H
@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What lies just before every aligned block. */
+/* What lies just before every aligned block. The order is IBM's, whose inline code may free our blocks. */
 struct _align_record {
-    void *allocation;
     size_t size;
+    void *allocation;
 };
 
 static __inline__ struct _align_record _align_record_of(void *block)

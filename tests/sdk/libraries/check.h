@@ -1,0 +1,4 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#define CHECK(condition) ((condition) ? (void)0 : (printf("%s:%d: %s\n", __FILE__, __LINE__, #condition), exit(1)))
