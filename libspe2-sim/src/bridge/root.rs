@@ -47,7 +47,7 @@ impl Root {
             let platform = interface.mount_point().map_or(cpu_info::CELL, |_| cpu_info::PS3);
             fs::write(root.path().join("proc/cpuinfo"), cpu_info::text(platform))?;
             interface.mount_point().map(|mount_point| root.add_spufs(mount_point, spes)).transpose()?;
-            libraries.map(|libraries| root.link_libraries(&libraries)).transpose()?;
+            libraries.map(|libraries| root.link_libraries(&libraries, program.abi)).transpose()?;
             Ok(root)
         };
         create().map_err(cannot("make a temporary folder"))
@@ -57,10 +57,27 @@ impl Root {
         self.0.path().join(ROOT)
     }
 
-    fn link_libraries(&self, libraries: &Path) -> io::Result<()> {
-        ["lib", "lib32", "lib64", "usr", "opt"].into_iter().try_for_each(|folder| {
-            symlink(std::path::absolute(libraries.join(folder))?, self.path().join(folder))
-        })
+    fn link_libraries(&self, libraries: &Path, abi: Abi) -> io::Result<()> {
+        let libraries = std::path::absolute(libraries)?;
+        // Debian's dynamic linker searches `lib` for both widths, and Fedora's `lib64` for 64 bits.
+        let searched: &[_] = if abi == Abi::PowerPc32 { &["lib"] } else { &["lib", "lib64"] };
+        for folder in ["lib", "lib32", "lib64", "usr", "opt"] {
+            let (installed, own) = (libraries.join(folder), self.path().join(folder));
+            if !searched.contains(&folder) {
+                symlink(installed, own)?;
+                continue;
+            }
+            fs::create_dir(&own)?;
+            for entry in fs::read_dir(&installed).into_iter().flatten().flatten() {
+                symlink(entry.path(), own.join(entry.file_name()))?;
+            }
+            for (name, bytes) in sdk_libraries(abi) {
+                if !own.join(name).is_symlink() && !libraries.join("usr").join(folder).join(name).exists() {
+                    fs::write(own.join(name), bytes)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Adds the mount point, its line in `/proc/mounts`, and the processors' entries in sysfs.
@@ -85,6 +102,19 @@ fn temporary_folder(program: &Program) -> io::Result<PathBuf> {
     let needs_tmpfs = program.abi == Abi::PowerPc32 && matches!(program.linking, Linking::Static(_));
     let has_tmpfs = rustix::fs::access(TMPFS, rustix::fs::Access::WRITE_OK).is_ok();
     if needs_tmpfs && has_tmpfs { Ok(TMPFS.into()) } else { std::path::absolute(env::temp_dir()) }
+}
+
+/// Our versions of the Cell SDK's shared libraries, for a program that finds no others.
+fn sdk_libraries(abi: Abi) -> [(&'static str, &'static [u8]); 2] {
+    let [misc, sync]: [&[u8]; 2] = if abi == Abi::PowerPc32 {
+        [include_bytes!("../../guest/libmisc-powerpc.so"), include_bytes!("../../guest/libsync-powerpc.so")]
+    } else {
+        [
+            include_bytes!("../../guest/libmisc-powerpc64.so"),
+            include_bytes!("../../guest/libsync-powerpc64.so"),
+        ]
+    };
+    [("libmisc.so", misc), ("libsync.so", sync)]
 }
 
 fn find_libraries(
