@@ -1,4 +1,5 @@
-//! Where `spe sdk` gets libspe2. `cargo install` installs no shared library, so it may have to build one.
+//! Where `spe sdk` gets libspe2. `cargo install` installs no shared library, so `spe` carries one, or has to
+//! build one.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -41,6 +42,9 @@ pub(super) fn obtain(
     if let Some(path) = given.or(nearby.iter().map(PathBuf::as_path).find(|path| path.exists())) {
         return read(path).map(Some);
     }
+    if let Some(library) = embedded() {
+        return Ok(Some(library.to_vec()));
+    }
     let warn = |cause: &String| {
         interrupt.exit_if_pending();
         say(format_args!(
@@ -50,7 +54,14 @@ pub(super) fn obtain(
              --library target/release/{FILE_NAME}"
         ));
     };
-    Ok(build().inspect_err(warn).ok())
+    Ok(build(SOURCE).inspect_err(warn).ok())
+}
+
+fn embedded() -> Option<&'static [u8]> {
+    cfg_select! {
+        embeds_libspe2 => { Some(super::embedded::library()) }
+        _ => None,
+    }
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Failure> {
@@ -64,8 +75,8 @@ fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     }
 }
 
-fn build() -> Result<Vec<u8>, String> {
-    let source = SOURCE.ok_or("it needs x86-64 Linux with glibc")?;
+fn build(source: Option<&str>) -> Result<Vec<u8>, String> {
+    let source = source.ok_or("it needs x86-64 Linux with glibc")?;
     if !Path::new(source).join("Cargo.toml").is_file() {
         return Err(format!("its source is no longer in {source}"));
     }
@@ -86,4 +97,13 @@ fn build() -> Result<Vec<u8>, String> {
         return Err(format!("cargo ended with {status}"));
     }
     fs::read(target.join("release").join(FILE_NAME)).map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn cargo_is_not_run_on_a_source_folder_that_is_gone() {
+        let folder = tempfile::tempdir().unwrap().path().display().to_string();
+        assert_eq!(super::build(Some(&folder)), Err(format!("its source is no longer in {folder}")));
+    }
 }

@@ -1,5 +1,7 @@
 //! `spe sdk`: lay out the tool names, headers and libraries that Cell makefiles expect.
 
+#[cfg(embeds_libspe2)]
+mod embedded;
 mod folder;
 mod libraries;
 mod library;
@@ -40,7 +42,7 @@ pub(crate) struct Args {
     /// A folder that is new, empty, or from an earlier `spe sdk`
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// The simulating libspe2 for this machine [default: the one beside spe, or else built with Cargo]
+    /// The simulating libspe2 for this machine [default: the one that came with spe, or else built with Cargo]
     #[arg(long, value_name = "FILE")]
     library: Option<PathBuf>,
     /// Leave that library out; PowerPC programs do not need it

@@ -54,12 +54,16 @@ fn an_earlier_layout_is_renewed_and_other_folders_are_left_alone() {
 }
 
 #[test]
-fn a_library_that_cannot_be_built_leaves_the_rest_of_the_layout() {
-    let folder = Folder::with("stop 0x2000");
+#[cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
+fn an_installed_spe_needs_neither_cargo_nor_its_source() {
+    let folder = Folder::with("");
     folder.write("cargo", "#!/bin/sh\nexit 101");
+    folder.write(
+        "host.c",
+        "#include <libspe2.h>\nint main(void) { return spe_cpu_info_get(SPE_COUNT_USABLE_SPES, -1); }",
+    );
     let script = "chmod +x cargo; ln $SPE spe 2> /dev/null || cp $SPE spe; PATH=$PWD:$PATH ./spe sdk sdk
-                  sdk/bin/ppu-embedspu p p.s p.o; ls p.o sdk/env.sh sdk/powerpc/lib/libspe2.so";
-    let (status, files, message) = folder.shell(script);
-    assert_eq!((status, files.lines().count()), (0, 3), "{message}");
-    assert!(message.contains("warning: cannot build libspe2.so for this machine"), "{message}");
+                  . sdk/env.sh; cc host.c -lspe2 -lmisc -o host; ./host";
+    let (status, _, message) = folder.shell(script);
+    assert_eq!((status, message.lines().count()), (8, 1), "{message}");
 }
