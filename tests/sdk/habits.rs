@@ -15,7 +15,9 @@ fn the_sdks_dependency_files_are_ignored_and_its_objects_built_again() {
 #[test]
 fn cxx_has_the_old_dialect_unless_another_is_asked_for() {
     let script = "ppu32-g++ old.cc -o old; $SPE exec old; spu-gcc -fsyntax-only old.cc
-                  echo 'auto one = [] { return 1; };' >new.cc; spu-g++ -std=c++11 -Werror -c new.cc";
+                  echo 'auto one = [] { return 1; };' >new.cc; spu-g++ -std=c++11 -Werror -c new.cc
+                  printf '#include <tr1/functional>\nint one = fabs(usleep(1)) + strlen(0);' >configured.cc
+                  ppu32-g++ -std=gnu++11 -fsyntax-only configured.cc";
     assert_eq!(succeeds(script), "7\n");
 }
 

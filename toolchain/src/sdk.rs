@@ -11,6 +11,7 @@ pub const SDK_FILES: &[(&str, &str)] = files![
     "c++/bits/stl_algobase.h",
     "c++/ios",
     "c++/string",
+    "c++/tr1/functional",
     "libexec/config.site",
     "libexec/redirect.c",
 ];

@@ -2,9 +2,16 @@
 
 #include_next <bits/stl_algobase.h>
 
-#if __cplusplus < 201103L
+#if __cplusplus <= 201103L
+#include <cctype>
 #include <climits>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <stdint.h>
+#ifndef __SPU__
+#include <pthread.h>
+#include <unistd.h>
+#endif
 #endif
