@@ -33,7 +33,7 @@ fn libmisc_works_everywhere_and_is_built_once_for_links_that_run_at_once() {
 fn the_inline_headers_need_no_library_in_old_c_or_cxx() {
     let script = "for header in mutex_lock cond_wait complete read_lock sync_barrier libsync libmisc free_align clamp_v rand_0_to_1 vec_literal
                   do echo \"#include <$header.h>\"; done >a.c
-                  echo 'int main(void) { _free_align(0); return _clamp(3, 0, 1) + _rand_v()[0] + _mutex_trylock(0); }' >>a.c
+                  echo 'int main(void) { free_align(malloc_align(1, 4)); return _clamp(3, 0, 1) + _rand_v()[0] + _mutex_trylock(0); }' >>a.c
                   echo 'condition_variable_t condition; __vector signed short threes = VEC_SPLAT_S16(3);' >>a.c
                   for compiler in 'spu-gcc -std=gnu89' spu-g++ ppu32-g++; do $compiler -Wall -Werror a.c; done";
     assert_eq!(succeeds(script), "");

@@ -17,12 +17,13 @@ typedef unsigned int uints __attribute__((vector_size(16)));
 
 static void allocation(void)
 {
-    char *block = calloc_align(25, 4, 7);
+    /* The brackets choose the library's functions over the inline ones. */
+    char *block = (calloc_align)(25, 4, 7);
     CHECK((size_t)block % 128 == 0 && block[99] == 0);
     block[99] = 5;
-    block = realloc_align(block, 3000, 10);
+    block = (realloc_align)(block, 3000, 10);
     CHECK((size_t)block % 1024 == 0 && block[99] == 5);
-    free_align(block);
+    (free_align)(block);
     /* This is how IBM's inline code frees a block. */
     free(((void **)malloc_align(1, 4))[-1]);
 }

@@ -59,4 +59,10 @@ size_t copy_from_ls(uint64_t to, uint32_t from, size_t size);
 }
 #endif
 
+/* A program that only calls these needs no -lmisc. */
+#define malloc_align(size, log2_align) _malloc_align(size, log2_align)
+#define free_align(block) _free_align(block)
+#define calloc_align(count, size, log2_align) _calloc_align(count, size, log2_align)
+#define realloc_align(old, size, log2_align) _realloc_align(old, size, log2_align)
+
 #endif

@@ -5,6 +5,11 @@
 #include <load_vec_unaligned.h>
 #include <rand_v.h>
 
+#undef malloc_align
+#undef free_align
+#undef calloc_align
+#undef realloc_align
+
 void *malloc_align(size_t size, unsigned int log2_align) { return _malloc_align(size, log2_align); }
 void free_align(void *block) { _free_align(block); }
 void *calloc_align(size_t count, size_t size, unsigned int log2_align)
