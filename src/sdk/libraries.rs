@@ -13,12 +13,15 @@ use crate::failure::{Failure, say};
 
 /// Our libraries that make sense for this machine too.
 const NATIVE: [&str; 3] = ["misc", "sim", "sync"];
+/// Each processor, and the linker's name for its objects.
+const FORMATS: [(&str, &str); 3] =
+    [("spu", "elf32-spu"), ("powerpc", "elf32-powerpc"), ("powerpc64", "elf64-powerpc")];
 const SECOND_NAMES: [(&str, &str); 3] =
     [("massv_64", "massv"), ("mass_simd", "simdmath"), ("mass_simd_64", "simdmath")];
 
 pub(super) fn lay_out(sdk: &Layout, native: Option<&[u8]>) -> Result<(), Failure> {
     for name in sources(sdk)? {
-        for processor in ["spu", "powerpc", "powerpc64"] {
+        for (processor, _) in FORMATS {
             archive(sdk, &format!("{processor}/lib"), processor, name)?;
             for (second, _) in SECOND_NAMES.iter().filter(|(_, first)| *first == name) {
                 sdk.link(&format!("{processor}/lib/lib{second}.a"), format!("{processor}/lib/lib{name}.a"))?;
@@ -73,7 +76,10 @@ fn aliases(sdk: &Layout, list: &str) -> Result<(), Failure> {
 fn archive(sdk: &Layout, folder: &str, processor: &str, name: &str) -> Result<(), Failure> {
     let message =
         format!("lib{name}.a is not built yet; run $CELL_TOP/libexec/build-library {processor} {name}");
-    sdk.write(&format!("{folder}/lib{name}.a"), refusal(&message))
+    // A linker for another processor then passes over it, as it would over the archive.
+    let format = FORMATS.iter().find(|(known, _)| *known == processor);
+    let format = format.map_or(String::new(), |(_, format)| format!("OUTPUT_FORMAT({format})\n"));
+    sdk.write(&format!("{folder}/lib{name}.a"), format + &refusal(&message))
 }
 
 /// A linker script that fails with `message`. A linker reads it in place of a library.
