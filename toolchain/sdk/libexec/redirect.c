@@ -50,20 +50,6 @@ static void stop_preloading(const char *self)
         unsetenv("LD_PRELOAD");
 }
 
-__attribute__((constructor)) static void start(void)
-{
-    const char *name = program_invocation_short_name;
-    Dl_info self;
-
-    if (!dladdr(layout, &self) || strlen(self.dli_fname) >= sizeof layout)
-        return;
-    memcpy(layout, self.dli_fname, strlen(self.dli_fname) - strlen("libexec/redirect.so"));
-    strcat(strcpy(spe, layout), "libexec/spe");
-    /* These pass their environment to a PowerPC program, which cannot load this library. */
-    if (!strcmp(name, "spe") || !strncmp(name, "spe-", 4) || !strncmp(name, "qemu-", 5))
-        stop_preloading(self.dli_fname);
-}
-
 /* AddressSanitizer otherwise refuses to start after a preloaded library. */
 const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
 
@@ -88,6 +74,36 @@ static const char *redirect(const char *path, char buffer[PATH_MAX])
         return strcat(strcat(strcpy(buffer, base), replacement), path + length);
     }
     return path;
+}
+
+/* These change files with calls that are not wrapped below, or go down a path one folder at a time. */
+static const char *const file_tools[] = {"chmod", "cp", "install", "ln", "mkdir", "mv", "rm", "rmdir", "touch"};
+
+static void redirect_arguments(int count, char **arguments)
+{
+    for (int index = 1; index < count; index++) {
+        char buffer[PATH_MAX], *copy;
+        if (redirect(arguments[index], buffer) == buffer && (copy = strdup(buffer)))
+            arguments[index] = copy;
+    }
+}
+
+/* glibc gives a constructor the program's arguments. */
+__attribute__((constructor)) static void start(int count, char **arguments)
+{
+    const char *name = program_invocation_short_name;
+    Dl_info self;
+
+    if (!dladdr(layout, &self) || strlen(self.dli_fname) >= sizeof layout)
+        return;
+    memcpy(layout, self.dli_fname, strlen(self.dli_fname) - strlen("libexec/redirect.so"));
+    strcat(strcpy(spe, layout), "libexec/spe");
+    /* These pass their environment to a PowerPC program, which cannot load this library. */
+    if (!strcmp(name, "spe") || !strncmp(name, "spe-", 4) || !strncmp(name, "qemu-", 5))
+        stop_preloading(self.dli_fname);
+    for (size_t index = 0; index < sizeof file_tools / sizeof *file_tools; index++)
+        if (!strcmp(name, file_tools[index]))
+            redirect_arguments(count, arguments);
 }
 
 /* Defines the C library's function `name`, with `next` for the one that it hides. The label keeps it clear of the
