@@ -31,9 +31,11 @@ pub(super) fn lay_out(sdk: &Layout, native: Option<&[u8]>) -> Result<(), Failure
     NATIVE.iter().try_for_each(|name| archive(sdk, "lib", "host", name))?;
     missing(sdk)?;
 
-    let [powerpc, powerpc64] = FOR_POWERPC;
-    powerpc.map(|library| libspe2(sdk, "powerpc/lib", library, "")).transpose()?;
-    powerpc64.map(|library| libspe2(sdk, "powerpc64/lib", library, "")).transpose()?;
+    for (processor, library) in ["powerpc", "powerpc64"].into_iter().zip(FOR_POWERPC) {
+        library.map(|library| libspe2(sdk, &format!("{processor}/lib"), library, "")).transpose()?;
+        let message = "spe sdk provides libspe2 only as a shared library; link without -static";
+        sdk.write(&format!("{processor}/lib/libspe2.a"), refusal_for(processor, message))?;
+    }
     native.map(|library| libspe2(sdk, "lib", library, "-Wl,-rpath,${libdir} ")).transpose()?;
     // An earlier layout may have left one.
     if sdk.0.join("lib").join(SONAME).exists() {
@@ -76,10 +78,13 @@ fn aliases(sdk: &Layout, list: &str) -> Result<(), Failure> {
 fn archive(sdk: &Layout, folder: &str, processor: &str, name: &str) -> Result<(), Failure> {
     let message =
         format!("lib{name}.a is not built yet; run $CELL_TOP/libexec/build-library {processor} {name}");
-    // A linker for another processor then passes over it, as it would over the archive.
+    sdk.write(&format!("{folder}/lib{name}.a"), refusal_for(processor, &message))
+}
+
+/// A [`refusal`] that the linkers of other processors pass over, as they would over an archive.
+fn refusal_for(processor: &str, message: &str) -> String {
     let format = FORMATS.iter().find(|(known, _)| *known == processor);
-    let format = format.map_or(String::new(), |(_, format)| format!("OUTPUT_FORMAT({format})\n"));
-    sdk.write(&format!("{folder}/lib{name}.a"), format + &refusal(&message))
+    format.map_or(String::new(), |(_, format)| format!("OUTPUT_FORMAT({format})\n")) + &refusal(message)
 }
 
 /// A linker script that fails with `message`. A linker reads it in place of a library.

@@ -38,8 +38,10 @@ include $(CELL_TOP)/buildutils/make.footer
 check: all $(wildcard /opt/cell/sdk/usr/include/libm*.h)
 \t./hello "from the PPU" 2>&1; spu/hello -spu; echo $(notdir $(filter %%/libmisc.h,$^))
 \t/opt/cell/toolchain/bin/ppu-size hello >/dev/null\n\t/usr/bin/spu-size spu/hello >/dev/null\n' >Makefile
-        make -s check"#;
-    assert_eq!(succeeds(script), "from the PPU\n-spu\nlibmisc.h\n");
+        make -s check
+        with-cell-sdk sh -ec 'mkdir -p /opt/cell/sdk/made/here; install hello /opt/cell/sdk/made/here; ls $CELL_TOP/made/here
+                              rm -r /opt/cell/sdk/made; ! test -e $CELL_TOP/made'"#;
+    assert_eq!(succeeds(script), "from the PPU\n-spu\nlibmisc.h\nhello\n");
 }
 
 #[test]
@@ -60,6 +62,7 @@ fn what_we_lack_is_named_as_such_and_the_users_own_copy_wins() {
         for command in 'spu-gcc -c cache.c' 'ppu-gcc hello.c -lalf' 'make -s'; do
           if $command 2>said; then exit 1; fi; grep -m 1 -o 'spe sdk does not provide: [a-zA-Z ]*' said
         done
+        ppu-gcc -static hello.c -lspe2 2>&1 | grep -q 'only as a shared library'
         mkdir own; touch own/cache-api.h; ppu-ar rc own/libalf.a; spu-gcc -Iown -c cache.c; ppu-gcc hello.c -lalf -Lown";
     let parts = ["the software cache", "ALF", "the game maths library"];
     assert_eq!(succeeds(script), parts.map(|part| format!("spe sdk does not provide: {part}\n")).concat());

@@ -21,7 +21,7 @@ fn libmisc_works_everywhere_and_is_built_once_for_links_that_run_at_once() {
         printf 'all: a b\na b:; spu-gcc -O2 -g misc.c -lmisc -l sim -o $@\n' >Makefile; make -s -j2
         $SPE run b; $SPE profile a --folded folded >/dev/null; grep -q 'main;.*calloc_align' folded
         if grep -e rand_v -e copy_to_ls folded; then exit 1; fi
-        ppu32-gcc misc.c -L$CELL_TOP/usr/lib64 -lmisc -lsim -o ppu; $SPE exec ppu
+        ppu32-gcc misc.c -L$CELL_TOP/usr/lib64 -lmisc -lsim -lspe2 -o ppu; $SPE exec ppu
         cc misc.c -lmisc -lsim -o native; ./native
         echo 'float clamp(float x) { return x; } int main(void) { return malloc_align(16, 7) & 127; }' >own.c
         spu-gcc -w own.c -lmisc -o own; $SPE run own; spu-nm own | grep -c '_align$\|rand_'
