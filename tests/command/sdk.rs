@@ -39,6 +39,22 @@ fn a_missing_spu_compiler_is_named_even_among_several_layouts() {
 }
 
 #[test]
+fn a_tool_never_takes_itself_for_the_real_one() {
+    let folder = Folder::with("");
+    folder.write("spu-elf-gcc", "#!/bin/sh\nexec /usr/bin/spu-gcc \"$@\"");
+    let script = r#"$SPE sdk sdk --no-library; chmod +x spu-elf-gcc; export HOME=$PWD XDG_CACHE_HOME= SPU_CC=
+                    for path in /usr/bin:/bin "$PWD:/usr/bin:/bin"; do
+                      PATH=$path timeout 20 sdk/bin/with-cell-sdk sdk/bin/spu-gcc -c a.c || echo $?
+                    done"#;
+    let (_, statuses, message) = folder.shell(script);
+    assert_eq!(statuses, "127\n127\n", "{message}");
+    assert!(
+        message.contains("there is no spu-elf-gcc") && message.contains("runs spu-gcc again"),
+        "{message}"
+    );
+}
+
+#[test]
 fn an_earlier_layout_is_renewed_and_other_folders_are_left_alone() {
     let folder = Folder::with("");
     let script = "$SPE sdk sdk --no-library; rm sdk/include/libspe2.h; touch sdk/mine
