@@ -56,6 +56,13 @@ fn a_program_can_be_built_step_by_step_under_any_name_of_the_tools() {
 }
 
 #[test]
+fn a_shared_library_brings_its_own_libspe2() {
+    let script = "echo 'int spe_cpu_info_get(int, int); int count(void) { return spe_cpu_info_get(3, -1); }' >count.c
+                  ppu-gcc -shared -fPIC count.c -lspe2 -o libcount.so; ppu-gcc hello.c ./libcount.so; $SPE exec a.out";
+    assert_eq!(succeeds(script), "hello\n");
+}
+
+#[test]
 fn what_we_lack_is_named_as_such_and_the_users_own_copy_wins() {
     let script = "echo '#include <cache-api.h>' >cache.c
         printf 'PROGRAM_spu := hello\\nOBJS := hello.o\\nIMPORTS = $(SDKLIB)/libgmath.a\\ninclude $(CELL_TOP)/make.footer' >Makefile
