@@ -30,21 +30,18 @@ const SOURCE: Option<&str> = cfg_select! {
 const FILE_NAME: &str = "libspe2.so";
 const MAX_LIBRARY_BYTES: u64 = 1 << 30;
 
-/// The library for this machine: the one `given`, or one that came with `spe`, or a new one. If none can be built,
-/// it says so, and the rest of the layout is still of use.
-pub(super) fn obtain(
-    given: Option<&Path>,
-    spe: &Path,
-    interrupt: &DeferredInterrupt,
-) -> Result<Option<Vec<u8>>, Failure> {
+/// The library for this machine: the one `given`, or one that came with `spe`.
+pub(super) fn find(given: Option<&Path>, spe: &Path) -> Result<Option<Vec<u8>>, Failure> {
     // In Cargo's target folder, the library that was built along with `spe` is in `deps`.
     let nearby = [spe.with_file_name("deps").join(FILE_NAME), spe.with_file_name(FILE_NAME)];
     if let Some(path) = given.or(nearby.iter().map(PathBuf::as_path).find(|path| path.exists())) {
         return read(path).map(Some);
     }
-    if let Some(library) = embedded() {
-        return Ok(Some(library.to_vec()));
-    }
+    Ok(embedded().map(<[u8]>::to_vec))
+}
+
+/// Builds the library. If it cannot, it says so, and the rest of the layout is still of use.
+pub(super) fn build_or_warn(interrupt: &DeferredInterrupt) -> Option<Vec<u8>> {
     let warn = |cause: &String| {
         interrupt.exit_if_pending();
         say(format_args!(
@@ -54,7 +51,7 @@ pub(super) fn obtain(
              --library target/release/{FILE_NAME}"
         ));
     };
-    Ok(build(SOURCE).inspect_err(warn).ok())
+    build(SOURCE).inspect_err(warn).ok()
 }
 
 fn embedded() -> Option<&'static [u8]> {

@@ -48,6 +48,9 @@ pub(crate) struct Args {
     /// Leave that library out; PowerPC programs do not need it
     #[arg(long, conflicts_with = "library")]
     no_library: bool,
+    /// Build that library with Cargo, as a spe that came without one does
+    #[arg(long, hide = true, conflicts_with_all = ["library", "no_library"])]
+    build_library: bool,
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
@@ -63,11 +66,17 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let spe = env::current_exe()
         .map_err(|error| Failure::unusable(format_args!("cannot find spe itself: {error}")))?;
     let interrupt = DeferredInterrupt::new().map_err(Failure::unusable)?;
-    let native =
-        if args.no_library { Ok(None) } else { library::obtain(args.library.as_deref(), &spe, &interrupt) };
+    let mut native = if args.no_library || args.build_library {
+        None
+    } else {
+        library::find(args.library.as_deref(), &spe)?
+    };
+    if native.is_none() && !args.no_library {
+        native = library::build_or_warn(&interrupt);
+    }
     interrupt.exit_if_pending();
     let existed = sdk.0.exists();
-    let laid_out = fill(&sdk, &spe, native?.as_deref());
+    let laid_out = fill(&sdk, &spe, native.as_deref());
     if laid_out.is_err() && !occupied {
         sdk.clear(if existed { Folder::Keep } else { Folder::Remove });
     }

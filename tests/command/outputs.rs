@@ -106,14 +106,14 @@ fn a_report_on_standard_output_follows_what_is_there() {
 #[test]
 fn ctrl_c_while_the_sdk_builds_its_library_leaves_nothing() {
     let folder = Folder::with("");
-    // With no library beside it, `spe` calls Cargo. This one presses Ctrl-C for the process group.
+    // This Cargo presses Ctrl-C for the process group.
     folder.write("cargo", "#!/bin/sh\nfor target; do :; done; mkdir \"$target\"; kill -INT 0");
-    folder.shell("chmod +x cargo; mkdir tmp; ln $SPE spe 2> /dev/null || cp $SPE spe");
-    let mut command = Command::new(folder.0.path().join("spe"));
-    command.current_dir(&folder.0).args(["sdk", "sdk"]).process_group(0);
+    folder.shell("chmod +x cargo; mkdir tmp");
+    let mut command = Command::new(env!("CARGO_BIN_EXE_spe"));
+    command.current_dir(&folder.0).args(["sdk", "sdk", "--build-library"]).process_group(0);
     command
         .env("TMPDIR", folder.0.path().join("tmp"))
         .env("PATH", format!("{}:/usr/bin:/bin", folder.0.path().display()));
     assert_eq!(interruptible(&mut command).output().unwrap().status.signal(), Some(libc::SIGINT));
-    assert_eq!(folder.shell("ls -A . tmp").1, ".:\ncargo\np.s\nspe\ntmp\n\ntmp:\n");
+    assert_eq!(folder.shell("ls -A . tmp").1, ".:\ncargo\np.s\ntmp\n\ntmp:\n");
 }

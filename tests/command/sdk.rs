@@ -83,3 +83,14 @@ fn an_installed_spe_needs_neither_cargo_nor_its_source() {
     let (status, _, message) = folder.shell(script);
     assert_eq!((status, message.lines().count()), (8, 1), "{message}");
 }
+
+#[test]
+fn a_library_that_cannot_be_built_leaves_the_rest_of_the_layout() {
+    let folder = Folder::with("stop 0x2000");
+    folder.write("cargo", "#!/bin/sh\nexit 101");
+    let script = "chmod +x cargo; PATH=$PWD:$PATH $SPE sdk sdk --build-library
+                  sdk/bin/ppu-embedspu p p.s p.o; ls p.o sdk/env.sh sdk/powerpc/lib/libspe2.so";
+    let (status, files, message) = folder.shell(script);
+    assert_eq!((status, files.lines().count()), (0, 3), "{message}");
+    assert!(message.contains("warning: cannot build libspe2.so for this machine"), "{message}");
+}
