@@ -56,6 +56,15 @@ fn a_program_can_be_built_step_by_step_under_any_name_of_the_tools() {
 }
 
 #[test]
+fn the_ppus_compilers_know_the_cells_own_instructions() {
+    let script = r#"printf %s '#include <altivec.h>
+            unsigned char bytes[16] __attribute__((aligned(16))) = {5}; volatile double real = 5;
+            int main(void) { __asm__("db16cyc"); return vec_lvlx(0, bytes)[0] - (long long)real; }' >a.c
+        for width in -m64 -m32; do ppu-gcc $width -O1 a.c; $SPE exec a.out; ppu-objdump -d a.out | grep -c fctidz || true; done"#;
+    assert_eq!(succeeds(script), "1\n0\n");
+}
+
+#[test]
 fn a_shared_library_brings_its_own_libspe2() {
     let script = "echo 'int spe_cpu_info_get(int, int); int count(void) { return spe_cpu_info_get(3, -1); }' >count.c
                   ppu-gcc -shared -fPIC count.c -lspe2 -o libcount.so; ppu-gcc hello.c ./libcount.so; $SPE exec a.out";
