@@ -135,3 +135,12 @@ fn a_large_program_that_ends_soon_is_mostly_interpreted() {
         compiled_entries(&format!("il $9,300; 1: {calls} ai $9,$9,-1; brnz $9,1b; stop; {functions}"));
     assert!((1..80).contains(&entries.len()), "{} units", entries.len());
 }
+
+#[test]
+fn a_loop_that_patches_its_first_block_is_compiled_from_its_start() {
+    let entries = compiled_entries(
+        "il $9,20000; lqa $5,0x20; br 1f; .org 0x10; 1: .rept 8; ai $3,$3,7; .endr
+         brz $9,2f; 2: stqa $5,0x20; ai $9,$9,-1; brnz $9,1b; stop",
+    );
+    assert!(entries.contains(&0x10), "{entries:x?}");
+}
