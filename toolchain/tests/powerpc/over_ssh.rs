@@ -149,6 +149,35 @@ fn the_working_folder_goes_with_the_program_and_what_it_writes_comes_back() {
 }
 
 #[test]
+fn files_come_back_whatever_their_names_and_modes() {
+    let script = r"echo 1 >'a\nb'; mkdir shut; echo 2 >shut/file; chmod 0 shut/file shut";
+    let setup = Setup::new(Kind::Usual, script);
+    printed(&mut setup.run());
+    assert_eq!([setup.read(r"a\nb"), setup.read("shut/file")], ["1\n", "2\n"]);
+    setup.assert_clean();
+}
+
+#[test]
+fn files_come_back_from_a_host_whose_find_runs_a_command_for_each() {
+    let setup = Setup::new(Kind::OldAndBare, "echo 1 >first; echo 2 >second");
+    let find = setup.host.home().with_file_name("bin/find");
+    fs::remove_file(&find).unwrap();
+    fs::write(&find, "#!/bin/sh\ncase $* in *+) exit 1;; esac\nexec busybox find \"$@\"").unwrap();
+    fs::set_permissions(&find, fs::Permissions::from_mode(0o755)).unwrap();
+    printed(&mut setup.run());
+    assert_eq!([setup.read("first"), setup.read("second")], ["1\n", "2\n"]);
+}
+
+#[test]
+fn a_file_that_is_written_outside_the_working_folder_is_named_in_a_warning() {
+    let setup = Setup::new(Kind::Usual, "echo >kept; echo >../stray");
+    let output = setup.run().output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && said.contains("/stray, which is outside"), "{said}");
+    assert!(!said.contains("kept"), "{said}");
+}
+
+#[test]
 fn a_large_folder_is_copied_only_as_far_as_it_is_named() {
     let setup = Setup::new(Kind::Usual, "find . -type f; cat ../outside/file");
     setup.write("inside/the program", &setup.read("the program"));
