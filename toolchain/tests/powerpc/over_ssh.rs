@@ -185,7 +185,7 @@ fn a_large_folder_is_copied_only_as_far_as_it_is_named() {
     let inside = setup.folder.path().join("inside");
     File::create(inside.join("large")).unwrap().set_len(65 << 20).unwrap();
     assert_failed_with(setup.run().output().unwrap(), "holds over 64 MiB");
-    assert_eq!(printed(setup.run().current_dir(inside).env("POWERPC_FILES", "outside")), "text");
+    assert_eq!(printed(setup.run().current_dir(inside).env("POWERPC_FILES", ":outside")), "text");
     assert_failed_with(
         setup.run().env("POWERPC_FILES", "outside:absent").output().unwrap(),
         "absent, which does not exist",
