@@ -110,14 +110,14 @@ impl Guest {
         let report = match (self.kernel.get(), self.table.get()) {
             (Some(kernel), Some(table)) if table.fatal_signal.compare_and_set(0, libc::SIGKILL as u32) => {
                 self.forced_status.get_or_init(|| Exit::TIMEOUT.status());
-                let report = kernel.stop_and_describe(limit.report());
+                let report = kernel.stop_and_describe(limit.report(), self.interface.run_function());
                 table.flush_wanted.replace(1);
                 table.flush_wanted.wake_all();
                 Some(report)
             }
             (Some(_), Some(_)) => None,
             (Some(kernel), None) => {
-                let report = kernel.stop_and_describe(limit.report());
+                let report = kernel.stop_and_describe(limit.report(), self.interface.run_function());
                 self.end(Exit::TIMEOUT);
                 Some(report)
             }
@@ -149,7 +149,7 @@ impl Guest {
             }
             _ => report,
         };
-        let report = kernel.stop_and_describe(report);
+        let report = kernel.stop_and_describe(report, self.interface.run_function());
         if self.fatal_signal().is_some() {
             report
         } else {

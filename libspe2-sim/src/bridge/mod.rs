@@ -41,6 +41,7 @@ use self::program::{Linking, Program};
 use self::root::Root;
 use self::signal_probe::SignalProbe;
 use self::supervise::{GuestExit, Supervisor, TerminalOwner};
+use crate::call::Function;
 use crate::host::{Abi, Exit};
 use crate::library::cpu_info;
 use crate::{print_error, signals, threads};
@@ -59,6 +60,14 @@ impl InterfaceKind {
         match self {
             InterfaceKind::Libspe2 => None,
             InterfaceKind::Spufs { mount_point } => Some(mount_point),
+        }
+    }
+
+    /// The function in which a thread waits while its SPE runs.
+    fn run_function(&self) -> Function {
+        match self {
+            InterfaceKind::Libspe2 => Function::ContextRun,
+            InterfaceKind::Spufs { .. } => Function::SpuRun,
         }
     }
 }

@@ -13,7 +13,7 @@ macro_rules! functions {
             const ALL: &[Function] = &[$(Function::$variant,)*];
 
             /// Its name in C.
-            pub(super) fn name(self) -> &'static str {
+            pub(crate) fn name(self) -> &'static str {
                 match self {
                     $(Function::$variant => $name,)*
                 }

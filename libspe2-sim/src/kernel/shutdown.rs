@@ -11,7 +11,7 @@ use spe_sim::Report;
 use spe_sim::internal::{Activity, Awaited, stop_spes};
 
 use super::{Context, Kernel};
-use crate::call::{Blocked, Call, Cause};
+use crate::call::{Blocked, Call, Cause, Function};
 use crate::lock;
 
 /// How long to wait for the program's buffered output to be flushed.
@@ -42,8 +42,8 @@ impl BlockedCalls {
 
 impl Kernel {
     /// Stops the SPEs, and adds to `report` where each one was, what the program's threads wait for, and any
-    /// unread mailbox words.
-    pub(crate) fn stop_and_describe(&self, mut report: Report) -> Report {
+    /// unread mailbox words. `run` is the function through which the program runs its SPEs.
+    pub(crate) fn stop_and_describe(&self, mut report: Report, run: Function) -> Report {
         let contexts = self.contexts();
         let activities = contexts.iter().map(|context| (&**context, context.handle.activity()));
         let running: Vec<_> = activities.filter(|&(_, activity)| activity != Activity::Stopped).collect();
@@ -60,8 +60,8 @@ impl Kernel {
             .fold(report, |report, &(context, activity)| describe_position(report, context, activity));
         report = match running.len() {
             0 => report.note("no SPE was running"),
-            1 => report.note("a host thread waits in spe_context_run"),
-            count => report.note(format_args!("{count} host threads wait in spe_context_run")),
+            1 => report.note(format_args!("a host thread waits in {}", run.name())),
+            count => report.note(format_args!("{count} host threads wait in {}", run.name())),
         };
         let blocked: Vec<_> = lock(&self.blocked_calls.calls).values().copied().collect();
         for Blocked { operation, spe, .. } in &blocked {

@@ -14,6 +14,7 @@ use spe_sim::Report;
 use spe_sim::internal::TimeLimit;
 
 use super::cancellation::Cancellation;
+use crate::call::Function;
 use crate::host::Exit;
 use crate::kernel::{FLUSH_LIMIT, Kernel, OUTPUT_LOST};
 use crate::signals::{self, InterruptedThread};
@@ -103,7 +104,7 @@ fn watch(kernel: &Kernel) {
         libc::SIGKILL => (limit.report(), Exit::TIMEOUT),
         _ => (Report::new(Termination(signal).to_string()), Exit::Signal(signal)),
     };
-    let report = kernel.stop_and_describe(report);
+    let report = kernel.stop_and_describe(report, Function::ContextRun);
     if !HANDLER_WAITS.load(SeqCst) {
         // Flushing can block for ever, so it gets its own thread. If that cannot start, the report says that
         // output is lost.

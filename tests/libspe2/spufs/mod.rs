@@ -106,6 +106,7 @@ macro_rules! host {
             fn a_time_out_says_which_rule_of_the_kernel_holds_the_program() {
                 for (case, expected) in [
                     ("pin_seven", "all 6 SPEs of the machine are held by pinned contexts"),
+                    ("wait_for_mail_that_never_comes", "a host thread waits in spu_run\n"),
                     ("write_to_mfc_before_the_first_run", "sleep while their context has no SPE"),
                 ] {
                     assert_eq!(HOST.time_out(case, expected).status.code(), Some(124));

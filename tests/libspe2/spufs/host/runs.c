@@ -58,6 +58,11 @@ CASE(pin_seven)
     run(create(PINNED), EXIT);
 }
 
+CASE(wait_for_mail_that_never_comes)
+{
+    run(create(0), ECHO);
+}
+
 static volatile int caught;
 
 static void record(int number)
