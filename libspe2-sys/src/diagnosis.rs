@@ -60,7 +60,7 @@ impl Obstacle {
             }
             Obstacle::MissingFunction { .. } => "install libspe2 2.1 or later",
             Obstacle::SpufsNotMounted => {
-                "on a Cell, as root: `modprobe spufs; mkdir -p /spu; mount -t spufs spufs /spu` \
+                "on a Cell, as root: `modprobe spufs; mkdir -p /spu; mount -t spufs -o mode=1777 spufs /spu` \
                  (the kernel needs CONFIG_SPU_FS)"
             }
             Obstacle::SpufsElsewhere { .. } => {
@@ -182,6 +182,11 @@ mod tests {
         assert_eq!(machine(CELL, "spufs /spu tmpfs rw 0 0\n", |_| true), [Obstacle::SpufsNotMounted]);
         let mounts = "none /dev/spu spufs rw 0 0\nnone /my\\040spu spufs rw 0 0\n";
         assert_eq!(machine(CELL, mounts, |mount| mount == Path::new("/my spu")), []);
+    }
+
+    #[test]
+    fn the_mount_that_is_advised_lets_any_user_create_contexts() {
+        assert!(Obstacle::SpufsNotMounted.cure().contains("-o mode=1777"));
     }
 
     #[test]
