@@ -226,8 +226,7 @@ fn nothing_crosses_between_machines() -> Result<()> {
 
 #[test]
 fn a_compiled_program_from_a_file_uses_the_c_library() -> Result<()> {
-    let spe =
-        machine()?.load(&Program::open(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/spu/library.elf"))?)?;
+    let spe = machine()?.load(&Program::open("tests/spu/library.elf")?)?;
     assert_eq!(spe.run((0, 42))?, Stop::Exit(7));
     assert_eq!(&spe.local_store().get::<[u8; 8]>("text")?, b"42 0.50\0");
     Ok(())
