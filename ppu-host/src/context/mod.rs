@@ -13,6 +13,7 @@ pub(crate) mod sharing;
 pub(crate) mod wait;
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
@@ -47,6 +48,8 @@ pub(crate) struct Core {
     gang: Option<Gang>,
     maps_registers: bool,
     state: Mutex<State>,
+    /// A DMA fault suspends the MFC's queue. Linux does not clear that, and nor does loading a program.
+    has_dma_fault: AtomicBool,
     /// Serialises the host threads' use of local store and of the proxy queue.
     local_store: Mutex<()>,
     callbacks: Mutex<Callbacks>,
@@ -93,6 +96,7 @@ impl Context {
             gang,
             maps_registers: settings.map_registers,
             state: Mutex::default(),
+            has_dma_fault: AtomicBool::new(false),
             local_store: Mutex::default(),
             callbacks: Mutex::default(),
             event_queue: OnceLock::new(),
@@ -113,6 +117,8 @@ impl Context {
 
     /// Copies a program into local store, in place of any other. The rest of local store, the mailboxes,
     /// the callbacks and the shared buffers stay as they are.
+    ///
+    /// On hardware so does the state of the channels, such as the event mask, which the simulator resets.
     pub fn load(&self, program: &Program) -> Result<()> {
         self.core.while_stopped(|state| {
             self.core.return_ignored_findings(state)?;

@@ -1,11 +1,12 @@
 //! Starting, resuming and cancelling a run.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering;
 use std::{fmt, io, thread};
 
 use super::{Context, Core, RunState};
 use crate::backend::{Guard, RunThread};
-use crate::{Args, Error, Result, lock};
+use crate::{Args, Error, FaultKind, Result, lock};
 
 /// How a run ended, when nothing went wrong. [`Context::resume`] continues after a signal or a cancellation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +41,8 @@ impl fmt::Display for Stop {
 impl Context {
     /// Runs the program from its entry point, on this thread, until it stops.
     ///
-    /// A second start finds the program's variables as the first left them, unless it is loaded again.
+    /// A second start finds the program's variables as the first left them, unless it is loaded again. After a
+    /// DMA fault the context cannot run again.
     pub fn run(&self, args: impl Into<Args>) -> Result<Stop> {
         let guard = self.core.begin(Some(args.into()), RunThread::Caller)?;
         let outcome = self.core.execute(guard, RunThread::Caller).expect("the caller is given the outcome");
@@ -94,6 +96,16 @@ impl Context {
     }
 }
 
+fn is_dma_fault(error: &Error) -> bool {
+    match error {
+        Error::Fault { kind, .. } => {
+            matches!(kind, FaultKind::DmaAlignment | FaultKind::DmaAddress | FaultKind::DmaCommand)
+        }
+        Error::Finding(findings) => findings.later_error.as_deref().is_some_and(is_dma_fault),
+        _ => false,
+    }
+}
+
 impl Core {
     /// Claims the SPE for a run: a start with `args`, or else a resumption.
     fn begin(&self, args: Option<Args>, thread: RunThread) -> Result<Guard> {
@@ -104,6 +116,14 @@ impl Core {
                 return Err(Error::NotStarted(self.device.id()));
             }
             self.return_ignored_findings(state)?;
+            if self.has_dma_fault.load(Ordering::Relaxed) {
+                return Err(Error::Invalid(format!(
+                    "SPE {} cannot run again after its DMA fault\n  \
+                     note: on a Cell its DMA queue stays suspended, even if a program is loaded\n  \
+                     help: create a new context",
+                    self.device.id()
+                )));
+            }
             for buffer in args.iter().flat_map(|args| &args.buffers) {
                 self.keep_alive(buffer)?;
             }
@@ -123,6 +143,9 @@ impl Core {
         // A panic becomes an error, so that threads which wait for this run are still woken.
         let mut outcome = catch_unwind(AssertUnwindSafe(run))
             .unwrap_or_else(|_| Err(Error::system("run an SPE")(io::Error::other("the back end panicked"))));
+        if outcome.as_ref().is_err_and(is_dma_fault) {
+            self.has_dma_fault.store(true, Ordering::Relaxed);
+        }
         self.issue_receipt(&mut outcome, lock(&self.state).acknowledged_at_start);
         self.publish(outcome, thread)
     }

@@ -100,6 +100,16 @@ fn a_run_is_refused_while_pinned_contexts_hold_every_spe() -> Result<()> {
 }
 
 #[test]
+fn a_context_does_not_run_again_after_a_dma_fault() -> Result<()> {
+    let spe = loaded("dma GET, 0x8000, 0; wait")?;
+    assert!(matches!(spe.run(()), Err(Error::Fault { kind: FaultKind::DmaAddress, .. })));
+    assert_fails(spe.resume(), &["after its DMA fault"]);
+    spe.load(&program(""))?;
+    assert_fails(spe.run(()), &["after its DMA fault", "help:"]);
+    Ok(())
+}
+
+#[test]
 fn a_breakpoint_is_a_fault_and_spares_the_process() -> Result<()> {
     for body in ["stopd $0, $0, $0", "stop 0x3fff"] {
         let outcome = loaded(body)?.run(());
