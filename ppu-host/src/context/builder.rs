@@ -42,7 +42,7 @@ impl<'a> ContextBuilder<'a> {
     /// This is `SPE_NOSCHED`.
     ///
     /// It holds that SPE from its first run until it is dropped. While pinned contexts hold every SPE, starting
-    /// any other context of the machine fails.
+    /// any other context of the machine fails. So does pinning the last SPE while an unpinned context is running.
     pub fn pinned(mut self) -> Self {
         self.settings.pinned = true;
         self

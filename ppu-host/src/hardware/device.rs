@@ -206,6 +206,7 @@ impl Device for HardwareSpe {
 
     fn run(&self, _: &mut Guard, handle_stop: StopHandler<'_>) -> Result<Stop> {
         let outcome = self.run_to_end(&mut lock(&self.progress), handle_stop);
+        self.claim.end_run();
         let flushed = self.flush_output();
         outcome.and_then(|stop| flushed.map(|()| stop))
     }

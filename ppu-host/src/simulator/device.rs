@@ -205,6 +205,7 @@ impl Device for SimulatedSpe {
         self.cell.session.start_barrier().wait();
         let mut spe = lock(&self.spe);
         let outcome = self.run_with_callbacks(&mut spe, handle_stop);
+        self.claim.end_run();
         run.watchdog = None;
         let outcome = if run.limit.has_expired() && matches!(outcome, Ok(Stop::Cancelled)) {
             let site = spe.view().site(spe.view().pc());

@@ -1,11 +1,15 @@
 //! Ordinary programs that Linux or libspe2 would hang or kill, if the back end did not take care.
 
+use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
 use ppu_host::{Error, FaultKind, Program, Result, Signal, Stop, be};
 
 use crate::support::{assert_fails, program};
 use crate::{LONG, Needs, SHORT, loaded, machine, machine_with, words};
+
+/// Under Linux the tests share their SPEs, so two that pinned some at once would wait for each other.
+static PINNING: Mutex<()> = Mutex::new(());
 
 #[test]
 fn a_context_with_mapped_registers_takes_mail_before_it_has_an_spe() -> Result<()> {
@@ -85,6 +89,7 @@ fn proxy_dma_finishes_while_the_spu_keeps_stopping_for_a_callback() -> Result<()
 
 #[test]
 fn a_run_is_refused_while_pinned_contexts_hold_every_spe() -> Result<()> {
+    let _alone = PINNING.lock().unwrap_or_else(PoisonError::into_inner);
     let (machine, exit) = (machine()?, program(""));
     let pinned = || machine.context().pinned().load(&exit);
     let mut holders = (0..machine.spe_count()?).map(|_| pinned()).collect::<Result<Vec<_>>>()?;
@@ -97,6 +102,21 @@ fn a_run_is_refused_while_pinned_contexts_hold_every_spe() -> Result<()> {
     holders.pop();
     ordinary.run(())?.success()?;
     late.run(())?.success()
+}
+
+#[test]
+fn the_last_spe_cannot_be_pinned_while_another_context_is_running() -> Result<()> {
+    let _alone = PINNING.lock().unwrap_or_else(PoisonError::into_inner);
+    let (machine, exit) = (machine()?, program(""));
+    let pinned = || machine.context().pinned().load(&exit);
+    let holders = (1..machine.spe_count()?).map(|_| pinned()).collect::<Result<Vec<_>>>()?;
+    holders.iter().try_for_each(|spe| spe.run(())?.success())?;
+    let (last, ordinary) = (pinned()?, machine.load(&program("rdch $9, $SPU_RdInMbox"))?);
+    ordinary.start(())?;
+    assert_fails(last.start(()), &["would pin the last", "help:"]);
+    ordinary.inbound().send(0)?;
+    ordinary.wait_timeout(LONG)?.success()?;
+    last.run(())?.success()
 }
 
 #[test]
