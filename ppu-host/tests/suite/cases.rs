@@ -131,7 +131,8 @@ fn addresses_must_agree_within_a_quadword() -> Result<()> {
 
 #[test]
 fn a_wrong_upper_half_is_a_fault_and_no_hang() -> Result<()> {
-    let spe = loaded("set $MFC_EAH, 0x12345678; dma GET, 0x8000, 0, 16; wait")?;
+    // Linux reports nothing for an address beyond those that a process can have.
+    let spe = loaded("set $MFC_EAH, 0x777; dma GET, 0x8000, 0, 16; wait")?;
     spe.start(&spe.machine().buffer::<u8>(16)?)?;
     assert!(matches!(spe.wait_timeout(LONG), Err(Error::Fault { kind: FaultKind::DmaAddress, .. })));
     Ok(())
