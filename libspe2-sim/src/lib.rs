@@ -29,11 +29,12 @@ mod native;
 mod rpc;
 mod signals;
 mod spufs;
-mod threads;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use spe_sim::internal::threads;
 
 /// For the `spe` command alone; nothing here is a stable interface.
 #[doc(hidden)]

@@ -37,6 +37,7 @@ mod memory;
 
 mod random;
 mod sync;
+mod threads;
 
 pub use cpu::engine::Engine;
 pub use memory::{Buffer, OutOfBounds};
@@ -77,4 +78,7 @@ pub mod internal {
     pub use crate::system::scheduler::host_turns::Pause;
     pub use crate::system::start_barrier::StartBarrier;
     pub use crate::system::time_limit::{TimeLimit, stop_spes};
+    pub mod threads {
+        pub use crate::threads::{IDLE_TIMEOUT, spawn};
+    }
 }

@@ -53,13 +53,15 @@ pub(crate) enum Pass {
     Fpscr,
     /// Compiles `sync`, which the interpreter otherwise runs.
     Sync,
+    /// Compiles a large program on another thread, while a core is free.
+    Background,
     /// Uses the 32 registers and the further instructions of AVX-512, where the host has them.
     Avx512,
 }
 
 impl Pass {
     /// Every pass, with its name in `SPE_JIT`.
-    pub(crate) const ALL: [(Pass, &str); 22] = [
+    pub(crate) const ALL: [(Pass, &str); 23] = [
         (Pass::Simplify, "simplify"),
         (Pass::Controls, "controls"),
         (Pass::Constants, "constants"),
@@ -81,6 +83,7 @@ impl Pass {
         (Pass::Layout, "layout"),
         (Pass::Fpscr, "fpscr"),
         (Pass::Sync, "sync"),
+        (Pass::Background, "background"),
         (Pass::Avx512, "avx512"),
     ];
 }

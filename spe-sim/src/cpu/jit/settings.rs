@@ -13,6 +13,9 @@ pub(crate) struct Settings {
     pub(super) hot: Option<u8>,
     /// Prints statistics when the SPE is dropped.
     pub(super) stats: bool,
+    /// Compiles every unit in the background, and takes each back at a point that can be repeated.
+    #[cfg(test)]
+    pub(super) lockstep: bool,
     pub(super) strict_code: bool,
     pub(super) passes_off: Vec<Pass>,
 }

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
 use spe_isa::LS_SIZE;
 
+use super::background::{Background, BusyCore};
+use super::budget::Place;
 use super::flag_log::{FlagLog, LoggingBus};
 use super::fpscr_use::FpscrUse;
 use super::installed::{Installed, Outcome};
 use super::profile::{Profile, Visit};
 use super::selection::Selection;
-use super::unit::Unit;
+use super::unit::{Translated, Unit};
 use super::{cache, dump};
 use crate::cpu::breakpoints;
 use crate::cpu::interp::BlockEnd;
@@ -45,6 +46,7 @@ pub(crate) struct Jit {
     needs_purge: bool,
     profile: Profile,
     pub(in crate::cpu::jit) selection: Selection,
+    background: Background,
     /// Whether a unit that skips the FPSCR's flags may be installed.
     skips_flags: bool,
     /// The log from which those flags can be recomputed.
@@ -70,6 +72,7 @@ impl Jit {
             needs_purge: false,
             profile: Profile::new(settings.hot.unwrap_or(HOT)),
             selection: Selection::default(),
+            background: Background::new(settings),
             skips_flags: false,
             flag_log: None,
             #[cfg(test)]
@@ -104,6 +107,7 @@ impl Jit {
 
     /// Runs until `spu.retired` is `limit`, or until some other exit.
     pub(crate) fn run(&mut self, spu: &mut Spu, ls: &LocalStore, bus: &mut dyn Bus, limit: u64) -> Exit {
+        let _core = BusyCore::take();
         loop {
             let exit = match self.flag_log.take() {
                 Some(mut log) if spu.lacks_flags && log.is_complete(ls) => {
@@ -228,6 +232,7 @@ impl Jit {
     fn find_code(&mut self, spu: &mut Spu, ls: &LocalStore) -> bool {
         spu.pc &= PC_MASK;
         self.validate(spu, ls);
+        self.collect_finished();
         if self.activate(spu, ls) {
             return true;
         }
@@ -285,23 +290,52 @@ impl Jit {
         installed.code_end() < end
     }
 
-    /// Compiles the unit at `spu.pc`, which is hot, unless it is better to wait.
+    /// Compiles the unit at `spu.pc`, which is hot, unless it is better to wait or another thread is to finish it.
     fn compile(&mut self, spu: &Spu, ls: &LocalStore) -> Option<Arc<Unit>> {
-        let (config, blocklist) = (self.config, &Blocklist::default());
+        let (config, blocklist, place) = (self.config, &Blocklist::default(), self.place());
         let request = Request { entry: spu.pc, ls, spu, config, blocklist, left_out: &[] };
         let left_out = match self.eager {
             true => Vec::new(),
-            false => self.selection.choose(request, &mut self.profile, self.installed.as_ref())?,
+            false => self.selection.choose(request, &mut self.profile, self.installed.as_ref(), place)?,
         };
-        let (blocklist, started) = (self.selection.begin_compilation(spu.pc), Instant::now());
-        // If there is no memory for the code, the interpreter carries on.
-        let unit = Arc::new(Unit::compile(Request { blocklist, left_out: &left_out, ..request }).ok()?);
-        self.selection.budget.spend(unit.instructions());
-        if let Some(stats) = &mut self.stats {
-            stats.add(&unit, started.elapsed());
+        let blocklist = self.selection.begin_compilation(spu.pc, place);
+        let translated = Translated::new(Request { blocklist, left_out: &left_out, ..request });
+        self.selection.budget.spend(translated.instructions(), place);
+        if place == Place::Background {
+            self.background.submit(translated);
+            return None;
         }
+        // If there is no memory for the code, the interpreter carries on.
+        translated.finish().ok().map(|unit| self.publish(unit))
+    }
+
+    fn place(&self) -> Place {
+        let is_wanted = self.config.runs(Pass::Background) && !self.eager;
+        match is_wanted && self.background.suits(&self.selection.budget) {
+            true => Place::Background,
+            false => Place::Foreground,
+        }
+    }
+
+    /// Puts the units that another thread has finished in the cache, where the next visit to each will find it if
+    /// its code is still the same.
+    fn collect_finished(&mut self) {
+        while let Some((entry, unit)) = self.background.collect() {
+            self.selection.end_compilation(entry);
+            if let Some(unit) = unit {
+                self.publish(unit);
+                self.profile.make_hot(entry);
+            }
+        }
+    }
+
+    fn publish(&mut self, unit: Unit) -> Arc<Unit> {
+        if let Some(stats) = &mut self.stats {
+            stats.add(&unit);
+        }
+        let unit = Arc::new(unit);
         cache::shared().insert(&unit);
-        Some(unit)
+        unit
     }
 
     fn install(&mut self, unit: Arc<Unit>, ls: &LocalStore) {

@@ -39,10 +39,10 @@ pub(super) struct Stats {
 }
 
 impl Stats {
-    pub(super) fn add(&mut self, unit: &Unit, time: Duration) {
+    pub(super) fn add(&mut self, unit: &Unit) {
         self.units += 1;
         self.instructions += unit.instructions();
-        self.time += time;
+        self.time += unit.compile_time;
     }
 }
 

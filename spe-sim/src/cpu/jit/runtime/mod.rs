@@ -1,5 +1,6 @@
 //! The JIT's runtime: what to compile, which units are valid, and switching to and from the interpreter.
 
+mod background;
 mod budget;
 pub(super) mod cache;
 pub(super) mod dispatch;

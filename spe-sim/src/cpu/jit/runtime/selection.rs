@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use spe_isa::{Instruction, Op};
 
-use super::budget::Budget;
+use super::budget::{Budget, Place};
 use super::installed::Installed;
 use super::profile::Profile;
 use crate::cpu::jit::frontend::{Outline, Request};
@@ -46,6 +46,8 @@ pub(crate) struct Selection {
     pub(crate) history: FxHashMap<u32, History>,
     /// The addresses that have been called.
     functions: BTreeSet<u32>,
+    /// The units that another thread is compiling: the entry and the outline of each.
+    pending: Vec<(u32, Outline)>,
     pub(super) budget: Budget,
 }
 
@@ -70,13 +72,14 @@ impl Selection {
         request: Request<'_>,
         profile: &mut Profile,
         installed: Option<&Installed>,
+        place: Place,
     ) -> Option<Vec<u32>> {
         let (pc, now) = (request.entry, self.budget.interpreted);
         let history = self.history.entry(pc).or_default();
         let was_nominated = std::mem::take(&mut history.is_nominated);
         let since_last = now - std::mem::replace(&mut history.last_hot, now);
         history.times_hot += 1;
-        if !self.budget.allows(0) {
+        if !self.budget.allows(0, place) || self.pending.iter().any(|(_, outline)| outline.covers(pc)) {
             return None;
         }
         let (nominee, is_new) = (history.nominee, history.compilations == 0);
@@ -118,7 +121,7 @@ impl Selection {
             !was_nominated && 2 * u64::from(profile.hot) * outline.first_block() as u64 >= since_last;
         // The delay grows with each recompilation, so that those never dominate.
         let is_due = history.times_hot >= waits * (history.compilations / 4 + 1);
-        (is_due && (self.budget.allows(outline.instructions) || dominates)).then(|| left_out.clone())
+        (is_due && (self.budget.allows(outline.instructions, place) || dominates)).then(|| left_out.clone())
     }
 
     /// The address from which a unit would best cover `request.entry`, if that is another.
@@ -141,10 +144,17 @@ impl Selection {
     }
 
     /// Notes that the unit at `entry` is being compiled, and returns the speculations that it must not make.
-    pub(super) fn begin_compilation(&mut self, entry: u32) -> &Blocklist {
+    pub(super) fn begin_compilation(&mut self, entry: u32, place: Place) -> &Blocklist {
         let history = self.history.entry(entry).or_default();
         history.compilations += 1;
-        (history.times_hot, history.outline, history.plan) = (0, None, None);
+        (history.times_hot, history.outline) = (0, None);
+        let plan = history.plan.take().filter(|_| place == Place::Background);
+        self.pending.extend(plan.map(|(_, outline)| (entry, outline)));
         &history.blocklist
+    }
+
+    /// Notes that another thread has finished the unit at `entry`.
+    pub(super) fn end_compilation(&mut self, entry: u32) {
+        self.pending.retain(|&(pending, _)| pending != entry);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use spe_isa::Quad;
 
@@ -35,29 +36,61 @@ pub(crate) struct Unit {
     pub(crate) constants: Vec<Quad>,
     /// Roughly the bytes of memory that it takes.
     pub(crate) size: usize,
+    pub(crate) compile_time: Duration,
     code: Executable,
 }
 
-impl Unit {
-    pub(crate) fn compile(request: Request<'_>) -> io::Result<Unit> {
+/// A unit that has been through the front end. The rest of the pipeline needs nothing of the SPE's.
+pub(crate) struct Translated {
+    translation: Translation,
+    config: Config,
+    blocklist: Blocklist,
+    breakpoints: Vec<u32>,
+    /// How long the front end took.
+    time: Duration,
+}
+
+impl Translated {
+    pub(crate) fn new(request: Request<'_>) -> Translated {
+        let started = Instant::now();
+        Translated {
+            translation: frontend::translate(request),
+            config: request.config,
+            blocklist: request.blocklist.clone(),
+            breakpoints: request.spu.breakpoints.addresses().to_vec(),
+            time: started.elapsed(),
+        }
+    }
+
+    pub(crate) fn entry(&self) -> u32 {
+        self.translation.func.entries[0].0
+    }
+
+    /// The number of guest instructions that it was translated from.
+    pub(crate) fn instructions(&self) -> usize {
+        instructions_in(&self.translation.sources)
+    }
+
+    /// Optimises it and emits its code.
+    pub(crate) fn finish(self) -> io::Result<Unit> {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
-        let (Translation { mut func, sources, trace, longest_path }, config) =
-            (frontend::translate(request), request.config);
+        let (Translated { translation, config, blocklist, mut breakpoints, time }, started) =
+            (self, Instant::now());
+        let Translation { mut func, sources, trace, longest_path } = translation;
         let reserve = |id: u32| id.checked_add(1 + trace.len() as u32);
         let id = NEXT_ID
             .try_update(Ordering::Relaxed, Ordering::Relaxed, reserve)
             .or(Err(io::ErrorKind::OutOfMemory))?;
-        opt::optimise(&mut func, config, request.blocklist);
+        opt::optimise(&mut func, config, &blocklist);
         let emitted = x64::emit(&func, id, config).ok_or(io::ErrorKind::OutOfMemory)?;
         let code = Executable::new(&emitted.code, id as usize)?;
         super::dump::unit(&func, &emitted.code, code.address());
+        breakpoints.retain(|&address| func.exits.iter().any(|exit| exit.pc == address));
         Ok(Unit {
             id,
             config,
-            blocklist: request.blocklist.clone(),
-            breakpoints: (request.spu.breakpoints.addresses().iter().copied())
-                .filter(|&address| func.exits.iter().any(|exit| exit.pc == address))
-                .collect(),
+            blocklist,
+            breakpoints,
             skips_flags: !config.track_fpscr && sources.iter().any(|source| source.has_floats(config.cpu)),
             sources,
             trace,
@@ -67,7 +100,19 @@ impl Unit {
             exits: emitted.exits,
             constants: emitted.constants,
             code,
+            compile_time: time + started.elapsed(),
         })
+    }
+}
+
+fn instructions_in(sources: &[Source]) -> usize {
+    sources.iter().map(|source| source.bytes.len() / 4).sum()
+}
+
+impl Unit {
+    #[cfg(test)]
+    pub(crate) fn compile(request: Request<'_>) -> io::Result<Unit> {
+        Translated::new(request).finish()
     }
 
     /// The addresses of its host code.
@@ -77,7 +122,7 @@ impl Unit {
 
     /// The number of guest instructions that it was compiled from.
     pub(crate) fn instructions(&self) -> usize {
-        self.sources.iter().map(|source| source.bytes.len() / 4).sum()
+        instructions_in(&self.sources)
     }
 
     pub(crate) fn start(&self) -> u32 {

@@ -183,9 +183,15 @@ fn compare(seed: u64) {
     let one = passes[seed as usize % passes.len()];
     let some: Vec<Pass> = passes.into_iter().filter(|_| generator.one_in(2)).collect();
     for off in [&[][..], &[Pass::Avx512], &[one], &some] {
-        let hot = generator.one_in(4).then(|| 2 + generator.below(3) as u8);
+        let hot = generator.one_in(3).then(|| 2 + generator.below(3) as u8);
         let trial = Trial {
-            settings: Settings { strict_code: generator.one_in(8), eager: hot.is_none(), hot, ..eager(off) },
+            settings: Settings {
+                strict_code: generator.one_in(8),
+                eager: hot.is_none(),
+                hot,
+                lockstep: generator.one_in(2),
+                ..eager(off)
+            },
             flags: generator.one_in(3).then(|| generator.below(2) as usize),
             exposed: generator.one_in(2),
             shared: generator.one_in(5),

@@ -5,8 +5,9 @@ use std::sync::atomic::AtomicBool;
 
 use spe_isa::{Cpu, Instruction};
 
-use super::{Machine, assemble, eager};
+use super::{Machine, agree_under, assemble, eager};
 use crate::cpu::interp;
+use crate::cpu::jit::config::Pass;
 use crate::cpu::jit::{Jit, Settings};
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::{Bus, Exit, Spu};
@@ -81,7 +82,8 @@ fn overlays_at_one_address_are_each_compiled_once() {
 #[test]
 fn an_overlay_that_is_replaced_while_it_runs_or_calls_continues_in_the_new_one() {
     for load in ["wrch $ch21,$12", "brasl $0,0x100"] {
-        for settings in [eager(&[]), Settings::default()] {
+        for settings in [eager(&[]), Settings::default(), Settings { lockstep: true, ..Settings::default() }]
+        {
             let overlay = |n| {
                 format!(
                     "lr $20,$0; il $12,{}; {load}; roti $3,$3,1; ai $3,$3,{n}; lr $0,$20; bi $0",
@@ -106,10 +108,13 @@ fn sync_finds_code_that_the_host_wrote_through_its_pointer() {
     assert_eq!(machine.spu.regs[3].preferred(), 1 << 20);
 }
 
-/// Runs `source` to its end as a user would, and returns the addresses from which units were compiled.
+/// Runs `source` to its end as on a host with one core, and returns the addresses from which units were compiled.
 fn compiled_entries(source: &str) -> Vec<u32> {
-    let (mut machine, mut jit) =
-        (Machine::new(&assemble(source), &Spu::new(Cpu::Cell)), Jit::new(&Settings::default()));
+    compiled_under(source, &Settings { passes_off: vec![Pass::Background], ..Settings::default() })
+}
+
+fn compiled_under(source: &str, settings: &Settings) -> Vec<u32> {
+    let (mut machine, mut jit) = (Machine::new(&assemble(source), &Spu::new(Cpu::Cell)), Jit::new(settings));
     assert_eq!(machine.run(Some(&mut jit), u64::MAX), Exit::Stop { code: 0 });
     let compiled = jit.selection.history.iter().filter(|(_, history)| history.compilations > 0);
     compiled.map(|(&pc, _)| pc).collect()
@@ -126,14 +131,32 @@ fn a_function_with_several_hot_loops_gets_one_unit() {
     assert_eq!(entries, [0x100]);
 }
 
-#[test]
-fn a_large_program_that_ends_soon_is_mostly_interpreted() {
+/// Calls 200 functions 300 times. Those of each `salt` differ, since all tests share the cache of units.
+fn large_program(salt: u32) -> String {
     let calls: String = (0..200).map(|n| format!("brsl $0,f{n};")).collect();
     let functions: String =
-        (0..200).map(|n| format!("f{n}: .rept 40; ai $3,$3,{n}; .endr; bi $0;")).collect();
-    let entries =
-        compiled_entries(&format!("il $9,300; 1: {calls} ai $9,$9,-1; brnz $9,1b; stop; {functions}"));
+        (0..200).map(|n| format!("f{n}: .rept 40; ai ${salt},${salt},{n}; .endr; bi $0;")).collect();
+    format!("il $9,300; 1: {calls} ai $9,$9,-1; brnz $9,1b; stop; {functions}")
+}
+
+#[test]
+fn a_large_program_that_ends_soon_is_mostly_interpreted() {
+    let entries = compiled_entries(&large_program(3));
     assert!((1..80).contains(&entries.len()), "{} units", entries.len());
+}
+
+#[test]
+fn another_thread_compiles_more_of_it_and_nothing_twice() {
+    let mut entries = compiled_under(&large_program(4), &Settings { lockstep: true, ..Settings::default() });
+    // The functions are 164 bytes each, and follow the 204 instructions of the main loop.
+    entries.retain(|&pc| pc >= 816);
+    assert!(entries.len() > 2 * compiled_entries(&large_program(5)).len(), "{} units", entries.len());
+    assert!(entries.iter().all(|pc| (pc - 816).is_multiple_of(164)), "{entries:x?}");
+}
+
+#[test]
+fn a_large_program_gives_the_same_result_whenever_its_units_arrive() {
+    agree_under(&large_program(6), &[Settings::default()]);
 }
 
 #[test]
