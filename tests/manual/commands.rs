@@ -21,6 +21,7 @@ const PREPARATION: &str = "
     spe embed filter filter.elf embedded.o --host powerpc
     sdk/bin/ppu32-gcc host.c embedded.o -lspe2 -o program
     for copy in old-powerpc-program powerpc-program game host; do cp program $copy; done
+    powerpc-linux-gnu-gcc -static filter.c -o static-program
     mkdir -p .local/share/bash-completion/completions";
 
 /// A line that runs `spe`, unless it is part of a session that another test checks, or waits for a debugger.
