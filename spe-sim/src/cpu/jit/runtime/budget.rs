@@ -1,6 +1,6 @@
 //! Limits the time spent compiling, so that a run is never much slower than on the interpreter.
 //!
-//! Time is estimated from counts of instructions, so the same run compiles the same code. Its unit is the time
+//! Time is estimated from counts of instructions, so that load on the host does not disturb it. Its unit is the time
 //! that one instruction takes to interpret, which is about 4 ns.
 
 /// The time to compile a unit: for each, and for each of its instructions.
