@@ -25,6 +25,8 @@ const DEPTH: u32 = 5;
 
 /// From this many on, the inputs that share a guard are checked by the sum of their squares.
 const MIN_SQUARED: usize = 3;
+/// From this many on, they go to two sums in turn, since the guard would otherwise wait for one long chain.
+const MIN_TWO_SUMS: usize = 6;
 
 /// The bound of a sum. A term 24 or more binades below the other is lost to truncation.
 fn sum(a: Bound, b: Bound) -> Bound {
@@ -255,17 +257,21 @@ impl Ranges<'_> {
     /// The block's instructions, with checks and guards in place of checkpoints.
     fn with_checks(&mut self, insts: &[Value]) -> Vec<Value> {
         let mut result = Vec::with_capacity(insts.len());
-        let (mut checkpoint, mut largest, mut squares) = (Value::NONE, None, false);
+        let (mut checkpoint, mut inputs) = (Value::NONE, 0);
+        let (mut largest, mut other_sum) = (None, None);
         let mut pending = Vec::new().into_iter().peekable();
         for &value in insts {
             let is_checkpoint = self.is_checkpoint(value);
             if is_checkpoint {
                 checkpoint = value;
                 pending = self.checks.remove(&value).unwrap_or_default().into_iter().peekable();
-                squares = pending.len() >= MIN_SQUARED;
+                inputs = pending.len();
             }
             while let Some((checked, _)) = pending.next_if(|&(_, before)| before == value) {
-                let include = if squares { add_square } else { larger_magnitude };
+                if inputs >= MIN_TWO_SUMS {
+                    std::mem::swap(&mut largest, &mut other_sum);
+                }
+                let include = if inputs >= MIN_SQUARED { add_square } else { larger_magnitude };
                 largest = Some(include(self.func, &mut result, largest, checked));
             }
             if pending.peek().is_none()
@@ -273,7 +279,11 @@ impl Ranges<'_> {
                 && let Op::Checkpoint(exit) = self.func[checkpoint].op
             {
                 let mut limit = self.limit(checkpoint);
-                if squares {
+                if let Some(other) = other_sum.take() {
+                    largest = self.func.make(Inst::new(Op::HostSingle(Float::Add), &[largest, other]));
+                    result.push(largest);
+                }
+                if inputs >= MIN_SQUARED {
                     // A NaN may be negative.
                     (largest, limit) = (larger_magnitude(self.func, &mut result, None, largest), 2 * limit);
                 }

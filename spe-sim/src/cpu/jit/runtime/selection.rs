@@ -18,7 +18,8 @@ use crate::cpu::jit::speculation::Blocklist;
 use crate::cpu::local_store::LocalStore;
 use crate::cpu::spu::{PC_MASK, Spu};
 
-/// A unit must become hot once more for each this many instructions by which it exceeds its first block.
+/// A unit must become hot once more for each this many instructions by which it exceeds its first block, or for
+/// each length of that block if it is longer.
 const INSTRUCTIONS_PER_WAIT: usize = 200;
 
 /// What is remembered between compilations at one address.
@@ -115,7 +116,8 @@ impl Selection {
             };
             (left_out, outline)
         });
-        let waits = (outline.instructions - outline.first_block()) / INSTRUCTIONS_PER_WAIT + 1;
+        let per_wait = outline.first_block().max(INSTRUCTIONS_PER_WAIT);
+        let waits = (outline.instructions - outline.first_block()) / per_wait + 1;
         // A long loop that is nearly all that the program does would otherwise be interpreted for a long time.
         let dominates =
             !was_nominated && 2 * u64::from(profile.hot) * outline.first_block() as u64 >= since_last;
