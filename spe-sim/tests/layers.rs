@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// From the top. The last two are single files that every layer may use.
-const LAYERS: [&str; 8] = ["system", "spe", "mfc", "cpu", "observe", "memory", "random", "sync"];
+/// From the top. The last three are single files that every layer may use.
+const LAYERS: [&str; 9] = ["system", "spe", "mfc", "cpu", "observe", "memory", "random", "sync", "threads"];
 
 /// The sources at or below `path`, except tests.
 fn sources(path: &Path) -> Vec<PathBuf> {
