@@ -4,7 +4,8 @@
 //! Here its thread may first have to be woken, or to get a core. Every change to the mail advances
 //! [`Shared::version`], and the SPE's thread publishes in [`Shared::reacted`] the version that it has had time for.
 
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::{Duration, Instant};
 
 use super::shared::{Activity, Shared};
@@ -18,6 +19,8 @@ const POLLS: u32 = 32;
 /// The longest wait for an SPE that cannot run: one that a debugger holds, or whose turn does not come.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_micros(50);
+/// How many of the threads that wait for one SPU may spin. A crowd of them would leave its thread no core.
+const SPINNERS: u32 = 2;
 
 /// The SPE thread's record of the change that the SPU is reacting to.
 #[derive(Default)]
@@ -65,6 +68,25 @@ pub(super) fn has_reacted(shared: &Shared, version: u32) -> bool {
         || matches!(shared.activity(), Activity::Stopped | Activity::InHostCall)
 }
 
+/// Counts a host thread as waiting for a reaction, until it is dropped.
+struct Waiter<'a> {
+    count: &'a AtomicU32,
+    /// How many threads were waiting already.
+    ahead: u32,
+}
+
+impl Waiter<'_> {
+    fn new(count: &AtomicU32) -> Waiter<'_> {
+        Waiter { count, ahead: count.fetch_add(1, Relaxed) }
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        self.count.fetch_sub(1, Relaxed);
+    }
+}
+
 /// See [`SpeHandle::try_after_reaction`](crate::SpeHandle::try_after_reaction).
 pub(super) fn try_after_reaction<T>(shared: &Shared, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
     let version = shared.version.load(SeqCst);
@@ -76,14 +98,21 @@ pub(super) fn try_after_reaction<T>(shared: &Shared, mut attempt: impl FnMut() -
         }
         result.map(Some).or(is_final.then_some(None))
     };
-    if let Some(outcome) = spin(&mut outcome) {
+    if let Some(outcome) = outcome() {
+        return outcome;
+    }
+    let waiter = Waiter::new(&shared.reaction_waiters);
+    if waiter.ahead < SPINNERS
+        && let Some(outcome) = spin(&mut outcome)
+    {
         return outcome;
     }
     let started = Instant::now();
     while started.elapsed() < LONGEST_WAIT {
         // An SPU that only computes reports its progress when it is made to leave its engine.
         shared.request_exit();
-        std::thread::sleep(POLL_INTERVAL);
+        // Together the waiters wake about as often as one alone would.
+        std::thread::sleep(POLL_INTERVAL * (waiter.ahead + 1));
         if let Some(outcome) = outcome() {
             return outcome;
         }

@@ -76,6 +76,8 @@ pub(crate) struct Shared {
     pub(crate) version: AtomicU32,
     /// The latest version to which the SPU has had time to react.
     pub(super) reacted: AtomicU32,
+    /// How many host threads are waiting for `reacted` to advance.
+    pub(super) reaction_waiters: AtomicU32,
     /// Set while the SPE's thread is asleep, or about to be.
     pub(crate) asleep: AtomicBool,
     activity: AtomicU32,
@@ -111,6 +113,7 @@ impl Shared {
             mailboxes: Mailboxes::default(),
             version: 0.into(),
             reacted: 0.into(),
+            reaction_waiters: 0.into(),
             asleep: false.into(),
             activity: STOPPED.into(),
             exit_request: false.into(),

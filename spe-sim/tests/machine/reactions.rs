@@ -1,8 +1,12 @@
 //! What a waiting SPU would do at once on a Cell has happened before the host's next look.
 
-use spe_sim::{Ea, Signal, SpeHandle, Stop, System};
+use std::sync::{Arc, Barrier};
+use std::time::{Duration, Instant};
 
-use crate::rig::{on_both_engines, seeded, spawn, started};
+use spe_sim::internal::Change;
+use spe_sim::{Ea, Options, Signal, SpeHandle, Stop, System};
+
+use crate::rig::{exits, on_both_engines, seeded, spawn, started};
 
 const ROUNDS: u32 = 50;
 
@@ -64,4 +68,53 @@ fn a_look_does_not_wait_for_an_spu_that_is_computing() {
         assert_eq!(read(spe), None);
         assert!(spe.has_reacted());
     });
+}
+
+/// Holds the calling thread until another has waited twice on `barrier`.
+fn hold(barrier: &Barrier) {
+    barrier.wait();
+    barrier.wait();
+}
+
+#[test]
+fn a_third_thread_that_awaits_a_reaction_sleeps_instead_of_spinning() {
+    let system = System::new(Options::default());
+    let (spe, _token) = (started(&system, "set $ch28, 1", [Ea(0); 2]), system.host());
+    let (handle, spu) = (spe.handle(), Arc::new(Barrier::new(2)));
+    // The SPU cannot react while its thread is held in the listener.
+    let held_spu = spu.clone();
+    assert!(handle.listen(move |_, change| {
+        if matches!(change, Change::OutboundWritten) {
+            hold(&held_spu);
+        }
+    }));
+    let run = spawn(spe);
+    spu.wait();
+    handle.signal(Signal::One, 1);
+
+    let (spinners, mut times) = (Barrier::new(3), Vec::new());
+    std::thread::scope(|scope| {
+        for _ in 0..2 {
+            // A thread counts as waiting from its second attempt on.
+            let mut attempts = 0;
+            let attempt = || hold(&spinners);
+            let handle = &handle;
+            scope.spawn(move || {
+                handle.try_after_reaction(|| {
+                    attempts += 1;
+                    (attempts == 2).then(attempt)
+                })
+            });
+        }
+        spinners.wait();
+        handle.try_after_reaction(|| {
+            times.push(Instant::now());
+            (times.len() == 3).then_some(())
+        });
+        spinners.wait();
+    });
+    spu.wait();
+    exits(run.join().unwrap());
+    assert!(times.windows(2).all(|pair| pair[1] - pair[0] >= Duration::from_micros(150)), "{times:?}");
+    assert!(times.len() >= 2);
 }
