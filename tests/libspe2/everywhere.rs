@@ -22,6 +22,7 @@ c_cases! {
     a_forked_child_leaves_the_spes_of_its_parent_alone
     blocking_mailbox_calls_move_every_word
     events_last_as_long_as_their_causes
+    a_handler_that_is_registered_late_still_sees_the_last_stop
     proxy_dma_moves_every_size_and_reports_its_tag
     proxy_dma_to_a_bad_address_fails_even_with_signals_blocked
     an_spe_reaches_the_local_store_and_registers_of_another

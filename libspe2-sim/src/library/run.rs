@@ -44,6 +44,7 @@ impl Library {
             call.blocked.spe = Some(context.handle.id());
             return Err(Incomplete::WouldBlock(change));
         }
+        lock(&context.stops).begin_run();
         let entry = *lock(&context.entry);
         let next_pc = match self.process.load(entry_variable, 4)? as u32 {
             SPE_DEFAULT_ENTRY => entry,

@@ -70,6 +70,9 @@ pub(super) struct StopQueue {
     records: VecDeque<StopInfo>,
     /// The number of registrations for `SPE_EVENT_SPE_STOPPED`. With none, only the latest record is kept.
     watchers: usize,
+    /// The only record is of the latest run, and was made with no registration. It then outlives the first
+    /// registration, since a thread that registers beside a starting SPE can be much later here than on a Cell.
+    is_unreported: bool,
 }
 
 impl StopQueue {
@@ -78,10 +81,18 @@ impl StopQueue {
     }
 
     pub(super) fn record(&mut self, info: StopInfo) {
-        if self.watchers == 0 {
+        self.is_unreported = self.watchers == 0;
+        if self.is_unreported {
             self.records.clear();
         }
         self.records.push_back(info);
+    }
+
+    /// A run begins, so a stop from before the first registration is no longer an event.
+    pub(super) fn begin_run(&mut self) {
+        if std::mem::take(&mut self.is_unreported) && self.watchers != 0 {
+            self.records.clear();
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -92,9 +103,9 @@ impl StopQueue {
         self.records.pop_front()
     }
 
-    /// Counts a registration. The first one discards the record of any earlier stop.
+    /// Counts a registration. The first one discards earlier records, unless `is_unreported` holds.
     pub(super) fn add_watcher(&mut self) {
-        if self.watchers == 0 {
+        if self.watchers == 0 && !self.is_unreported {
             self.records.clear();
         }
         self.watchers += 1;
@@ -102,5 +113,6 @@ impl StopQueue {
 
     pub(super) fn remove_watcher(&mut self) {
         self.watchers -= 1;
+        self.is_unreported &= self.watchers != 0;
     }
 }

@@ -50,6 +50,29 @@ void events_last_as_long_as_their_causes(void)
     CHECK(spe_event_handler_destroy(handler) == 0);
 }
 
+void a_handler_that_is_registered_late_still_sees_the_last_stop(void)
+{
+    struct background task = {.spe = loaded(SPE_EVENTS_ENABLE), .job = SPIN};
+    spe_event_handler_ptr_t handler = spe_event_handler_create();
+    spe_event_unit_t unit = {SPE_EVENT_SPE_STOPPED, task.spe, {0}}, got;
+    unsigned word;
+    CHECK(run(task.spe, EXIT_WITH, (void *)1) == 0 && run(task.spe, EXIT_WITH, (void *)2) == 0);
+    CHECK(spe_event_handler_register(handler, &unit) == 0 && spe_event_wait(handler, &got, 1, 0) == 1);
+    CHECK(spe_stop_info_read(task.spe, &stop) == 0 && stop.result.spe_exit_code == 2);
+    CHECK(spe_event_wait(handler, &got, 1, 0) == 0 && spe_event_handler_deregister(handler, &unit) == 0);
+
+    /* The next run drops it. */
+    CHECK(run(task.spe, EXIT_WITH, (void *)3) == 0 && spe_event_handler_register(handler, &unit) == 0);
+    start(&task);
+    CHECK(spe_out_intr_mbox_read(task.spe, &word, 1, SPE_MBOX_ANY_BLOCKING) == 1);
+    CHECK(spe_event_wait(handler, &got, 1, 0) == 0);
+    CHECK(spe_in_mbox_write(task.spe, &word, 1, SPE_MBOX_ANY_BLOCKING) == 1 && join(&task) == 7);
+
+    /* A stop that one registration could have reported does not reach the next. */
+    CHECK(spe_event_handler_deregister(handler, &unit) == 0 && spe_event_handler_register(handler, &unit) == 0);
+    CHECK(spe_event_wait(handler, &got, 1, 0) == 0);
+}
+
 void proxy_dma_moves_every_size_and_reports_its_tag(void)
 {
     static unsigned char source[16384 + 16] __attribute__((aligned(16)));
