@@ -190,7 +190,13 @@ impl Translator<'_> {
             let wide = self.widen(value);
             self.widened.push((value, wide));
         }
-        carried & !self.demand.exact_zeros
+        carried & self.convertible()
+    }
+
+    /// The registers that a loop may carry widened or halved, which turns their negative zeros and denormals into
+    /// zeros. Only arithmetic may read them, and no flag may tell that it met a denormal.
+    pub(super) fn convertible(&self) -> RegSet {
+        if self.flag_mode == FlagMode::Skipped { !self.demand.exact_zeros } else { 0 }
     }
 
     /// The largest positive and negative singles.

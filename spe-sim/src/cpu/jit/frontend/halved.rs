@@ -74,7 +74,7 @@ impl Translator<'_> {
         for reg in members(invariant & singles) {
             self.halve(self.state.regs[reg]);
         }
-        carried & singles & !self.demand.exact_zeros
+        carried & singles & self.convertible()
     }
 
     /// The coarse, halved values of `regs`, for an edge into the loop at guest block `header`.

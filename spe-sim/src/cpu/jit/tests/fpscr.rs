@@ -3,6 +3,7 @@
 use spe_isa::internal::Fpscr;
 use spe_isa::{Cpu, Quad};
 
+use super::random::float_blocklist;
 use super::{Machine, assemble, eager};
 use crate::cpu::jit::config::Pass;
 use crate::cpu::jit::speculation::{Blocklist, Speculation};
@@ -125,5 +126,23 @@ fn a_function_that_changes_the_rounding_modes_leaves_its_caller_compiled() {
             let allows = |blocklist: &Blocklist| blocklist.allows(Speculation::NoNewFlags { pc: 16 });
             assert!(jit.selection.history.values().all(|history| allows(&history.blocklist)), "{modes}");
         }
+    }
+}
+
+#[test]
+fn a_denormal_raises_its_flag_in_a_loop_that_holds_singles_as_doubles_or_halved() {
+    let memory = assemble(
+        "il $9,3; ilhu $3,0x4000; 1: fa $4,$4,$3; lqr $3,data; ai $9,$9,-1; brnz $9,1b; stop
+         .balign 16; data: .long 1, 0, 2, 0",
+    );
+    for off in [&[][..], &[Pass::HalvedFloats], &[Pass::HalvedFloats, Pass::LastIteration]] {
+        let [mut actual, mut expected] = [(); 2].map(|()| Machine::new(&memory, &Spu::new(Cpu::Cell)));
+        let mut jit = Jit::new(&eager(off)).without_image();
+        for entry in [0, 8] {
+            jit.selection.history.entry(entry).or_default().blocklist = float_blocklist();
+        }
+        assert_eq!(actual.run(Some(&mut jit), u64::MAX), expected.run(None, u64::MAX));
+        assert_ne!(expected.spu.fpscr, Fpscr::default());
+        assert_eq!(actual.difference(&expected), None, "without {off:?}");
     }
 }

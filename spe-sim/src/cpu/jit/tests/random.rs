@@ -141,7 +141,7 @@ impl Inputs {
 }
 
 /// Enough failures of each kind of float speculation that none is tried again.
-fn float_blocklist() -> Blocklist {
+pub(super) fn float_blocklist() -> Blocklist {
     let kinds = [
         Speculation::FloatRange { pc: 1, exponent: 0 },
         Speculation::NoOverflow { pc: 1 },
