@@ -8,6 +8,7 @@ macro_rules! files {
 pub const SDK_FILES: &[(&str, &str)] = files![
     "buildutils/make.footer",
     "buildutils/make.header",
+    "c++/bits/std_abs.h",
     "c++/bits/stl_algobase.h",
     "c++/ios",
     "c++/string",

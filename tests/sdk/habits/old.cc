@@ -8,7 +8,7 @@ int declared_later(int x) { return x; }
 
 int main()
 {
-    std::auto_ptr<int> number(new int(atoi("3")));
+    std::auto_ptr<int> number(new int(abs(strlen("") - atoi("3"))));
     uint32_t length = strlen(typeid(int).name());
     printf("%d\n", twice(*number) + (std::find(pattern, pattern + length, SCHAR_MIN) == pattern));
 }
