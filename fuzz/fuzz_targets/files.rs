@@ -15,10 +15,12 @@ mod failure;
 mod info;
 #[path = "../../libspe2-sim/src/bridge/program.rs"]
 mod powerpc;
+#[path = "../../libspe2-sim/src/bridge/static_copy.rs"]
+mod static_copy;
 
 use std::fs::{self, File};
 use std::hint::black_box;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use clap::Parser;
@@ -27,6 +29,15 @@ use spe_fuzz::{SCRATCH, begin_input, pick};
 /// What `powerpc` needs of its own crate.
 enum ExecError {
     Program { path: PathBuf, cause: String },
+}
+
+/// With a mount point, a static program is copied too.
+struct InterfaceKind;
+
+impl InterfaceKind {
+    fn mount_point(&self) -> Option<&Path> {
+        Some(Path::new("/spu"))
+    }
 }
 
 mod host {
@@ -65,7 +76,7 @@ libfuzzer_sys::fuzz_target!(
         if file.len().is_multiple_of(8) {
             spe(&["disasm", &input]);
         }
-        let _ = black_box(powerpc::Program::read(input.as_ref()));
+        let _ = black_box(powerpc::Program::read(input.as_ref(), &InterfaceKind));
         if let Ok(program) = ppu_host::Program::from_bytes(file) {
             black_box(format!("{:?}", spe_rt::Kernel::all(&program)));
         }
