@@ -10,7 +10,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::magnitude::{add_square, guard_magnitude, larger_magnitude};
+use super::magnitude::{guard_magnitude, larger_magnitude};
 use crate::cpu::jit::ir::permute::keeps_words;
 use crate::cpu::jit::ir::{BlockId, Blocks, Dominators, Float, Function, Inst, Lanes, Op, Value};
 use crate::cpu::jit::speculation::Speculation;
@@ -22,11 +22,6 @@ const SAFE: Bound = 127;
 const UNKNOWN: Bound = 1000;
 /// How many bit operations and shuffles a bound is traced through.
 const DEPTH: u32 = 5;
-
-/// From this many on, the inputs that share a guard are checked by the sum of their squares.
-const MIN_SQUARED: usize = 3;
-/// From this many on, they go to two sums in turn, since the guard would otherwise wait for one long chain.
-const MIN_TWO_SUMS: usize = 6;
 
 /// The bound of a sum. A term 24 or more binades below the other is lost to truncation.
 fn sum(a: Bound, b: Bound) -> Bound {
@@ -257,36 +252,22 @@ impl Ranges<'_> {
     /// The block's instructions, with checks and guards in place of checkpoints.
     fn with_checks(&mut self, insts: &[Value]) -> Vec<Value> {
         let mut result = Vec::with_capacity(insts.len());
-        let (mut checkpoint, mut inputs) = (Value::NONE, 0);
-        let (mut largest, mut other_sum) = (None, None);
+        let (mut checkpoint, mut largest) = (Value::NONE, None);
         let mut pending = Vec::new().into_iter().peekable();
         for &value in insts {
             let is_checkpoint = self.is_checkpoint(value);
             if is_checkpoint {
                 checkpoint = value;
                 pending = self.checks.remove(&value).unwrap_or_default().into_iter().peekable();
-                inputs = pending.len();
             }
             while let Some((checked, _)) = pending.next_if(|&(_, before)| before == value) {
-                if inputs >= MIN_TWO_SUMS {
-                    std::mem::swap(&mut largest, &mut other_sum);
-                }
-                let include = if inputs >= MIN_SQUARED { add_square } else { larger_magnitude };
-                largest = Some(include(self.func, &mut result, largest, checked));
+                largest = Some(larger_magnitude(self.func, &mut result, largest, checked));
             }
             if pending.peek().is_none()
-                && let Some(mut largest) = largest.take()
+                && let Some(largest) = largest.take()
                 && let Op::Checkpoint(exit) = self.func[checkpoint].op
             {
-                let mut limit = self.limit(checkpoint);
-                if let Some(other) = other_sum.take() {
-                    largest = self.func.make(Inst::new(Op::HostSingle(Float::Add), &[largest, other]));
-                    result.push(largest);
-                }
-                if inputs >= MIN_SQUARED {
-                    // A NaN may be negative.
-                    (largest, limit) = (larger_magnitude(self.func, &mut result, None, largest), 2 * limit);
-                }
+                let limit = self.limit(checkpoint);
                 guard_magnitude(self.func, &mut result, largest, limit, exit);
             }
             if !is_checkpoint {

@@ -2,7 +2,7 @@
 
 use spe_isa::Quad;
 
-use crate::cpu::jit::ir::{ExitId, Float, Function, Inst, Lanes, Op, Value};
+use crate::cpu::jit::ir::{ExitId, Function, Inst, Lanes, Op, Value};
 
 fn append_lanes(func: &mut Function, insts: &mut Vec<Value>, op: Lanes, args: [Value; 2]) -> Value {
     insts.push(func.make(Inst::new(Op::Lanes(op), &args)));
@@ -19,19 +19,6 @@ pub(super) fn larger_magnitude(
     let bits = func.vector(Quad::from_words([0x7FFF_FFFF; 4]));
     let magnitude = append_lanes(func, insts, Lanes::And, [value, bits]);
     largest.map_or(magnitude, |largest| append_lanes(func, insts, Lanes::Max32, [magnitude, largest]))
-}
-
-/// Appends `sum` plus the squares of the singles in `value`: one instruction, where [`larger_magnitude`] takes
-/// two. With truncation the sum is at least each square, and it keeps the host's infinities and NaNs.
-pub(super) fn add_square(
-    func: &mut Function,
-    insts: &mut Vec<Value>,
-    sum: Option<Value>,
-    value: Value,
-) -> Value {
-    let kind = if sum.is_some() { Float::MulAdd } else { Float::Mul };
-    insts.push(func.make(Inst::new(Op::HostSingle(kind), &[value, value, sum.unwrap_or(Value::NONE)])));
-    insts[insts.len() - 1]
 }
 
 /// Appends a guard that the magnitudes in `largest` are below 2<sup>`exponent`</sup>.
