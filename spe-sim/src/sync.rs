@@ -99,7 +99,9 @@ impl Load {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::time::{Duration, Instant};
+
+    use crate::sync::Load;
 
     #[test]
     fn a_slow_yield_makes_the_host_busy_for_a_bounded_time() {
