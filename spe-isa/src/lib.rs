@@ -8,6 +8,7 @@ pub mod channel;
 mod disasm;
 mod encode;
 pub mod event;
+mod executable;
 mod float;
 mod idioms;
 mod instruction;
@@ -38,6 +39,10 @@ pub const CYCLES_PER_TICK: u64 = 40;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::asm::{MAX_SOURCE_SIZE, SPU_MACROS, find_spu_compiler};
+    pub use crate::executable::{
+        Binding, Contents as SectionContents, Executable, OutputSection, OutputSymbol, SEGMENT_ALIGNMENT,
+        SymbolKind,
+    };
     pub use crate::float::{Fpscr, double, estimate, fpscr, single};
     pub use crate::idioms::{branch_target, is_call, is_indirect_hint, is_move};
     pub use crate::quad::lanes;

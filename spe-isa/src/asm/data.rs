@@ -6,8 +6,8 @@ use super::Assembler;
 use super::error::{Cause, Result, excerpt, in_range};
 use super::link::Slot;
 use super::scan::{Scanner, integer};
-use super::sections::Contents;
 use crate::LS_SIZE;
+use crate::executable::Contents;
 
 /// The last `width` bytes of `value`, which must fit them as a signed or an unsigned number.
 pub(super) fn integer_bytes(value: i64, width: usize) -> Result<Vec<u8>> {

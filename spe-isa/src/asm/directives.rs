@@ -5,8 +5,8 @@ use super::data::byte_alignment;
 use super::error::{Cause, Result, excerpt};
 use super::expr::Term;
 use super::scan::Scanner;
-use super::sections::Contents;
-use super::symbols::{Binding, Mutability, SymbolKind};
+use super::symbols::Mutability;
+use crate::executable::{Binding, Contents, SymbolKind};
 
 impl Assembler {
     pub(super) fn label(&mut self, name: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Assembly;
 use super::error::{Cause, Result};
-use super::sections::Contents;
+use crate::executable::Contents;
 use crate::{Cpu, Instruction, LS_SIZE, Op};
 
 /// Sets up the ABI's stack, calls `main` with the three arguments that the loader gave, and exits with its

@@ -8,8 +8,8 @@ use super::error::{Cause, Result, excerpt};
 use super::expr::{Expr, Operator, Term, combine};
 use super::link::Slot;
 use super::scan::Scanner;
-use super::sections::Contents;
 use crate::channel::channel_number;
+use crate::executable::Contents;
 use crate::{Op, Operand};
 
 /// What a mnemonic stands for.

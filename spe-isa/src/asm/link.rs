@@ -6,13 +6,11 @@ use super::data::integer_bytes;
 use super::error::{Cause, Failure, Location, Result, excerpt};
 use super::expr::{Expr, Term, Value};
 use super::line_map::LineMap;
-use super::sections::{Contents, PieceId, STANDARD, Section, Sections, belongs_to, code_padding};
-use super::symbols::{Binding, SymbolKind, VERSION_SYMBOL};
+use super::sections::{PieceId, STANDARD, Section, Sections, belongs_to, code_padding};
+use super::symbols::VERSION_SYMBOL;
 use super::{Assembler, Assembly};
+use crate::executable::{Contents, OutputSection, OutputSymbol, SEGMENT_ALIGNMENT};
 use crate::{LS_SIZE, Op, Operand};
-
-/// Segments start on a cache line, for the DMA that loads them.
-pub(super) const SEGMENT_ALIGNMENT: u32 = 128;
 
 /// What a value is stored as.
 #[derive(Clone, Copy)]
@@ -28,32 +26,6 @@ pub(super) struct Fixup {
     slot: Slot,
     expr: Expr,
     location: Location,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct OutputSection {
-    pub name: String,
-    pub contents: Contents,
-    pub address: u32,
-    pub size: u32,
-    pub alignment: u32,
-}
-
-impl OutputSection {
-    pub(super) fn end(&self) -> u32 {
-        self.address + self.size
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct OutputSymbol {
-    pub name: String,
-    pub value: u32,
-    pub size: u32,
-    pub binding: Binding,
-    pub kind: SymbolKind,
-    /// An index into the output sections; a constant has none.
-    pub section: Option<usize>,
 }
 
 /// Where everything lies.

@@ -3,12 +3,11 @@
 //! `preprocess` runs the C preprocessor if the file asks for it. `source` splits the text into statements, and
 //! `expand` applies macros and conditions to them. Each directive or instruction then adds bytes to a
 //! section, leaving a fixup for any value not yet known. `link` gives the sections addresses and applies the
-//! fixups, and `elf` writes the result.
+//! fixups.
 
 mod data;
 mod directives;
 mod dwarf;
-mod elf;
 mod entry;
 mod error;
 mod expand;
@@ -28,6 +27,7 @@ mod symbols;
 use std::path::{Path, PathBuf};
 
 use crate::Cpu;
+use crate::executable::{Executable, OutputSection, OutputSymbol};
 pub use error::AsmError;
 use error::{Cause, Failure, Location};
 use line_map::LineMap;
@@ -147,8 +147,8 @@ fn build(
 pub struct Assembly {
     memory: Vec<u8>,
     entry: u32,
-    sections: Vec<link::OutputSection>,
-    symbols: Vec<link::OutputSymbol>,
+    sections: Vec<OutputSection>,
+    symbols: Vec<OutputSymbol>,
     lines: dwarf::LineTable,
     headers: Vec<PathBuf>,
     has_start_code: bool,
@@ -187,7 +187,10 @@ impl Assembly {
 
     /// The program as an executable file, with symbols and line information.
     pub fn elf(&self) -> Vec<u8> {
-        elf::write(self)
+        let name = &Path::new(self.lines.source_name()).file_stem().unwrap_or_default().to_string_lossy();
+        let unloaded = self.lines.sections().expect("the assembler's limits are within those of DWARF");
+        let Assembly { memory, sections, symbols, .. } = self;
+        Executable { name, memory, entry: self.entry, sections, symbols, unloaded }.write()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::error::{Cause, Result, excerpt};
 use super::expr::Value;
-use super::symbols::Binding;
+use crate::executable::{Binding, Contents};
 use crate::{LS_SIZE, Op};
 
 const MAX_SECTIONS: usize = 20_000;
@@ -13,17 +13,6 @@ pub(super) type PieceId = usize;
 
 /// The offset in its section at which a subsection starts, by the section's index and the subsection's number.
 pub(super) type SubsectionStarts = HashMap<(usize, u32), u32>;
-
-/// What a section holds, in the order of local store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Contents {
-    Code,
-    Constants,
-    Data,
-    Zeros,
-    /// Comments and the compiler's debugging information, which are dropped.
-    NotLoaded,
-}
 
 /// The sections that need no flags. Each gathers those whose names extend its own, like `.text.main`.
 pub(super) const STANDARD: &[(&str, Contents)] = &[

@@ -5,6 +5,7 @@ use std::mem;
 
 use super::error::{Cause, Location, Result, excerpt};
 use super::expr::{Expr, Phase, Term, Value};
+use crate::executable::{Binding, SymbolKind};
 
 /// How long a chain of symbols may be, each defined by one that follows it.
 const MAX_CHAIN: usize = 200;
@@ -30,23 +31,6 @@ enum Definition {
     Known(Value),
     Waiting(Expr),
     BeingEvaluated,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Binding {
-    #[default]
-    Unstated,
-    Local,
-    Global,
-    Weak,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum SymbolKind {
-    #[default]
-    Unstated,
-    Function,
-    Object,
 }
 
 #[derive(Default)]

@@ -1,26 +1,94 @@
-//! Writing an assembled program as an SPU executable.
+//! Writing a linked program as an SPU executable, for the assembler and the compiler.
+
+#![allow(missing_docs, reason = "the fields are ELF's, and only sibling crates see them")]
 
 use object::elf;
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, SectionIndex, Sym, Writer};
 
-use super::Assembly;
-use super::link::{OutputSection, OutputSymbol, SEGMENT_ALIGNMENT};
-use super::sections::Contents;
-use super::symbols::{Binding, SymbolKind};
+/// Segments start on a cache line, for the DMA that loads them.
+pub const SEGMENT_ALIGNMENT: u32 = 128;
 
 /// The file offset of local-store address 0, which leaves room for the headers.
 const IMAGE_OFFSET: u64 = 0x100;
 
-pub(super) fn write(assembly: &Assembly) -> Vec<u8> {
-    try_write(assembly).expect("the assembler's limits keep every table within those of ELF and DWARF")
+/// What a section holds, in the order of local store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Contents {
+    Code,
+    Constants,
+    Data,
+    Zeros,
+    /// Comments and the compiler's debugging information, which the assembler drops.
+    NotLoaded,
 }
 
-fn try_write(assembly: &Assembly) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
-    let mut unloaded = vec![(".note.spu_name", name_note(assembly.lines.source_name()))];
-    unloaded.extend(assembly.lines.sections()?);
-    let mut segments = segments(&assembly.sections);
+#[derive(Clone, Debug)]
+pub struct OutputSection {
+    pub name: String,
+    pub contents: Contents,
+    pub address: u32,
+    pub size: u32,
+    pub alignment: u32,
+}
+
+impl OutputSection {
+    pub(crate) fn end(&self) -> u32 {
+        self.address + self.size
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Binding {
+    #[default]
+    Unstated,
+    Local,
+    Global,
+    Weak,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SymbolKind {
+    #[default]
+    Unstated,
+    Function,
+    Object,
+}
+
+#[derive(Clone, Debug)]
+pub struct OutputSymbol {
+    pub name: String,
+    pub value: u32,
+    pub size: u32,
+    pub binding: Binding,
+    pub kind: SymbolKind,
+    /// An index into the output sections; a constant has none.
+    pub section: Option<usize>,
+}
+
+pub struct Executable<'a> {
+    /// What debuggers and profilers call the program.
+    pub name: &'a str,
+    /// Local store, from address 0.
+    pub memory: &'a [u8],
+    pub entry: u32,
+    pub sections: &'a [OutputSection],
+    pub symbols: &'a [OutputSymbol],
+    /// The names and bytes of the sections of debugging information.
+    pub unloaded: Vec<(&'static str, Vec<u8>)>,
+}
+
+impl Executable<'_> {
+    pub fn write(self) -> Vec<u8> {
+        try_write(self).expect("a program that fits local store is within the limits of ELF")
+    }
+}
+
+fn try_write(program: Executable<'_>) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+    let mut unloaded = vec![(".note.spu_name", name_note(program.name))];
+    unloaded.extend(program.unloaded);
+    let mut segments = segments(program.sections);
     let stored = segments.iter().map(|segment| segment.p_vaddr + segment.p_filesz).max().unwrap_or(0);
-    let mut symbols: Vec<_> = assembly.symbols.iter().collect();
+    let mut symbols: Vec<_> = program.symbols.iter().collect();
     symbols.sort_by_key(|symbol| binding(symbol) != elf::STB_LOCAL);
 
     let mut file = Vec::new();
@@ -29,11 +97,11 @@ fn try_write(assembly: &Assembly) -> Result<Vec<u8>, Box<dyn std::error::Error>>
     writer.reserve_program_headers(segments.len() as u32 + 1);
     writer.reserve_until(IMAGE_OFFSET + stored);
 
-    let mut has_symbols = vec![false; assembly.sections.len()];
+    let mut has_symbols = vec![false; program.sections.len()];
     symbols.iter().filter_map(|symbol| symbol.section).for_each(|section| has_symbols[section] = true);
     let mut headers = Vec::new();
     let mut indexes: Vec<Option<SectionIndex>> = Vec::new();
-    for (section, has_symbols) in assembly.sections.iter().zip(has_symbols) {
+    for (section, has_symbols) in program.sections.iter().zip(has_symbols) {
         indexes.push((section.size > 0 || has_symbols).then(|| {
             headers.push((writer.add_section_name(section.name.as_bytes()), loaded_header(section)));
             writer.reserve_section_index()
@@ -79,13 +147,13 @@ fn try_write(assembly: &Assembly) -> Result<Vec<u8>, Box<dyn std::error::Error>>
     writer.write_file_header(&FileHeader {
         e_type: elf::ET_EXEC,
         e_machine: elf::EM_SPU,
-        e_entry: assembly.entry.into(),
+        e_entry: program.entry.into(),
         ..FileHeader::default()
     })?;
     writer.write_align_program_headers();
     segments.iter().for_each(|segment| writer.write_program_header(segment));
     writer.pad_until(IMAGE_OFFSET);
-    writer.write(&assembly.memory[..stored as usize]);
+    writer.write(&program.memory[..stored as usize]);
     for ((_, bytes), offset) in unloaded.iter().zip(offsets) {
         writer.pad_until(offset);
         writer.write(bytes);
@@ -178,12 +246,11 @@ fn symbol_entry(symbol: &OutputSymbol, st_name: u32, section: Option<SectionInde
     }
 }
 
-/// The note that gives debuggers and profilers the program's name: its source's, less the extension.
-fn name_note(source_name: &str) -> Vec<u8> {
+/// The note that gives debuggers and profilers the program's name.
+fn name_note(name: &str) -> Vec<u8> {
     const OWNER: &[u8; 8] = b"SPUNAME\0";
     const TYPE: u32 = 1;
-    let stem = std::path::Path::new(source_name).file_stem().unwrap_or_default();
-    let mut name = stem.as_encoded_bytes().to_vec();
+    let mut name = name.as_bytes().to_vec();
     name.resize((name.len() + 1).next_multiple_of(4), 0);
     [[OWNER.len() as u32, name.len() as u32, TYPE].map(u32::to_be_bytes).as_flattened(), OWNER, &name]
         .concat()
