@@ -25,7 +25,7 @@ uint32_t kernel(uint32_t rounds, uint64_t memory);
 #define TIMES_64(action, name) TIMES_16(action, name##0) TIMES_16(action, name##1) TIMES_16(action, name##2) TIMES_16(action, name##3)
 
 // The host starts by truncating, as the SPU's single precision does. Its double precision rounds to nearest.
-#ifdef __SPU__
+#if defined __SPU__ || defined PORTABLE
 #define round_doubles_to_nearest()
 #else
 #include <fenv.h>

@@ -1,4 +1,5 @@
 // The vector operations of the kernels: SPU intrinsics there, and the best 128-bit equivalent on the host.
+// With PORTABLE, the SPU gets the host's plain C too, which is how two compilers for it are compared.
 //
 // Lanes are numbered in memory order on both. No kernel views one vector with two lane widths, so byte
 // order never shows. The two compilers round decimal constants differently, so constants must be exact.
@@ -7,7 +8,7 @@
 
 #include "kernel.h"
 
-#ifdef __SPU__
+#if defined __SPU__ && !defined PORTABLE
 #include <spu_intrinsics.h>
 
 #define WORD_BYTES(lane) 4 * (lane), 4 * (lane) + 1, 4 * (lane) + 2, 4 * (lane) + 3

@@ -35,7 +35,7 @@ pub(super) fn write(
         let id = file.add_section(Vec::new(), name.into(), kind);
         match kind {
             SectionKind::UninitializedData => {
-                drop(file.append_section_bss(id, contents.bytes.len() as u64, alignment))
+                _ = file.append_section_bss(id, contents.bytes.len() as u64, alignment)
             }
             _ => file.set_section_data(id, contents.bytes, alignment),
         }
