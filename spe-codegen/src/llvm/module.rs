@@ -17,6 +17,9 @@ const LAYOUT: &CStr = c"E-m:e-p:32:32-Fn32-i64:64-n32";
 /// The optimiser judges costs by this processor, whose 128-bit vectors are most like the SPU's.
 const COST_MODEL: &CStr = c"970";
 
+/// As on the SPU, these give vectors doubles and a multiply of words, and move lanes without memory.
+const FEATURES: &CStr = c"+vsx,+power8-vector,+power8-altivec,+direct-move";
+
 const OPTIONS: &[&CStr] = &[];
 
 const PASSES: &CStr = c"function(lower-atomic),default<O3>,function(scalarize-masked-mem-intrin,loop(loop-reduce),early-cse,simplifycfg)";
@@ -124,7 +127,7 @@ impl Context {
             target,
             TRIPLE.as_ptr(),
             cpu.as_ptr(),
-            c"".as_ptr(),
+            FEATURES.as_ptr(),
             AGGRESSIVE,
             STATIC,
             0

@@ -46,15 +46,15 @@ fn hint_last(words: &mut Vec<Word>, floor: usize) -> bool {
     loop {
         let word = &words[first];
         let is_own_loop = word.labels.iter().any(|&block| target == Some(Label::Block(block)));
-        if is_own_loop && first > floor {
+        let arriving = first.checked_sub(1).map_or(0.0, |previous| words[previous].onward_frequency());
+        if is_own_loop && arriving > 0.02 * word.frequency {
             last = first;
         }
         let Some(previous) = words[floor..first].last().filter(|_| branch - first < MAX_DISTANCE * 3 / 4)
         else {
             break;
         };
-        let is_joined =
-            !word.labels.is_empty() && previous.frequency * (1.0 - previous.taken) < 0.6 * word.frequency;
+        let is_joined = !word.labels.is_empty() && arriving < 0.6 * word.frequency;
         if is_joined && !is_own_loop || register.is_some() && previous.inst.result == register {
             break;
         }

@@ -37,7 +37,9 @@ pub(super) fn order_blocks(function: &Function, cfg: &Cfg) -> Vec<BlockId> {
             function.blocks[from].end.edges().iter().zip(cfg.probabilities(function, from))
         {
             if cfg.rank[edge.target] > cfg.rank[from] {
-                edges.push((cfg.frequency[from] * probability, from, edge.target));
+                // Where a branch may skip a block, a tie goes to that block. Then at most one branch is taken.
+                let bias = if cfg.predecessors[edge.target].len() == 1 { 1.01 } else { 1.0 };
+                edges.push((cfg.frequency[from] * probability * bias, from, edge.target));
             }
         }
     }

@@ -25,6 +25,9 @@ const MAX_CUTS: usize = 3;
 /// Each cut copies the body, so it must leave at most this share of the cycles.
 const WORTHWHILE: f32 = 0.9;
 
+/// The probability of another pass, which the prologue's branch would not otherwise show.
+const GOES_ON: f32 = 0.9;
+
 /// A loop, apart from the function.
 #[derive(Clone)]
 struct Body {
@@ -274,6 +277,7 @@ impl Rotation {
                 Edge { target: epilogue, arguments: leaving },
             ];
             edges.swap(0, back);
+            let probability = probability.or(Some([GOES_ON, 1.0 - GOES_ON][back]));
             let end = End::Branch { condition: body.condition, edges, probability };
             function.blocks[id] = Block { parameters: body.parameters, code: body.code, end, end_location };
         }

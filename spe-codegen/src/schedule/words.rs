@@ -49,6 +49,11 @@ impl Word {
         self.inst.kind.op().is_some_and(|op| op.spec().class == spe_isa::Class::Branch)
     }
 
+    /// How often the next word runs after it.
+    pub(super) fn onward_frequency(&self) -> f32 {
+        if self.inst.is_call() && self.falls_through() { self.frequency } else { self.frequency * (1.0 - self.taken) }
+    }
+
     /// Whether the next word can run after it.
     pub(crate) fn falls_through(&self) -> bool {
         !matches!(self.inst.kind.op(), Some(Op::Br | Op::Bi)) && !self.ends_program
