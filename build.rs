@@ -20,7 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let escaped: String = path.bytes().map(|byte| format!("\\{byte:03o}")).collect();
         println!("cargo::rustc-cfg=embeds_libspe2\ncargo::rustc-env=LIBSPE2_FILE={escaped}");
     }
-    for name in ["counter", "hello", "mandelbrot", "pipeline"] {
+    for name in ["counter", "hello", "pipeline"] {
         let elf = format!("{name}.elf");
         match Build::new(&elf).folder(FOLDER).file(format!("{name}.c")).compile() {
             Ok(image) => _ = image.emit()?,

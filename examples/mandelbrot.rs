@@ -1,12 +1,18 @@
 //! Six SPEs draw the Mandelbrot set into `mandelbrot.png`, with double-buffered DMA.
+//!
+//! Their side is the Rust crate in `spu/mandelbrot`, whose image is checked in.
 
 mod common;
+#[path = "spu/mandelbrot_job.rs"]
+mod job;
 
 use std::fs;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use ppu_host::{Ea, Machine, Program, Stop, be, wait_all};
+use ppu_host::{Ea, Machine, Program, Stop, be, plain, wait_all};
+
+use self::job::Job;
 
 const FILE: &str = "mandelbrot.png";
 const SPES: u32 = 6;
@@ -17,25 +23,9 @@ const LEFT: f32 = -2.25;
 const TOP: f32 = PIXEL * HEIGHT as f32 / 2.0;
 const PIXEL: f32 = 1.0 / 512.0;
 
-ppu_host::plain! {
-    /// `job` in spu/mandelbrot.c.
-    struct Job {
-        counts: Ea,
-        width: be::U32,
-        height: be::U32,
-        first_row: be::U32,
-        row_step: be::U32,
-        limit: be::U32,
-        left: be::F32,
-        top: be::F32,
-        pixel: be::F32,
-        padding: [u8; 8],
-    }
-}
-
 /// The escape time of every pixel.
 fn compute(cell: &Machine) -> ppu_host::Result<Vec<u32>> {
-    let program = Program::from_bytes(include_bytes!(concat!(env!("OUT_DIR"), "/mandelbrot.elf")))?;
+    let program = Program::from_bytes(include_bytes!("spu/mandelbrot.elf"))?;
     let counts = cell.buffer::<be::U32>((WIDTH * HEIGHT) as usize)?;
     let mut spes = Vec::new();
     for first_row in 0..SPES {

@@ -7,6 +7,8 @@ use std::process::{Command, ExitCode, Stdio};
 
 use libspe2_sys::Obstacle;
 use ppu_host::{Driver, Machine};
+use spe_build::internal::{Core, find_core};
+use spe_codegen::{Error, Input, Output};
 use spe_sim::Engine;
 
 use crate::failure::Failure;
@@ -18,6 +20,22 @@ fn missing(problem: impl Display, cure: impl Display) -> CheckResult {
     Err((problem.to_string(), cure.to_string()))
 }
 
+fn llvm() -> CheckResult {
+    match spe_codegen::compile(&[Input::new("empty.ll", "")], Output::Object) {
+        Ok(_) => Ok("rustc's library opens".into()),
+        Err(Error::NoLlvm(cause)) => missing(cause, "install Rust 1.95 or later, or set SPE_LLVM to a libLLVM of version 22 or later"),
+        Err(error) => missing(error, "report this as a bug"),
+    }
+}
+
+fn rust_core() -> CheckResult {
+    match find_core() {
+        Ok(Core::Installed) => Ok("the target powerpc-unknown-linux-gnu is installed".into()),
+        Ok(Core::Source(folder)) => Ok(format!("is built from {}", folder.display())),
+        Err(_) => missing("neither the target nor Rust's source is installed", "rustup target add powerpc-unknown-linux-gnu"),
+    }
+}
+
 /// Succeeds even if something is missing, since no machine needs all of these.
 pub(crate) fn run() -> Result<ExitCode, Failure> {
     let obstacles = libspe2_sys::diagnose();
@@ -27,6 +45,7 @@ pub(crate) fn run() -> Result<ExitCode, Failure> {
     };
     let groups = [
         ("To simulate", vec![("JIT", jit())]),
+        ("To compile Rust for the SPU", vec![("LLVM", llvm()), ("core", rust_core())]),
         ("To compile C for the SPU", spu_compiler()),
         (
             "To run PowerPC programs here",

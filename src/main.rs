@@ -1,6 +1,7 @@
 //! The `spe` command.
 
 mod asm;
+mod compile;
 mod completions;
 mod dap;
 mod debug;
@@ -43,6 +44,8 @@ enum Command {
     Dap(dap::Args),
     /// Run a program under the timing model, and say where its cycles went
     Profile(profile::Args),
+    /// Compile LLVM IR, or a Rust crate, into an SPU executable
+    Compile(compile::Args),
     /// Assemble one file into an SPU executable
     Asm(asm::Args),
     /// List the code of an SPU executable, as objdump does
@@ -77,6 +80,7 @@ fn dispatch(command: Command) -> Result<ExitCode, Failure> {
         Command::Gdbserver(args) => gdbserver::run(&args),
         Command::Dap(args) => dap::run(&args),
         Command::Profile(args) => profile::run(&args),
+        Command::Compile(args) => compile::run(&args),
         Command::Asm(args) => asm::run(&args),
         Command::Disasm(args) => disasm::run(&args),
         Command::Info(args) => info::run(&args),

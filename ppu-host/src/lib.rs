@@ -72,25 +72,19 @@ pub use error::details::{Awaited, BudgetSpent, Deadlock, Finding, Findings, Loca
 pub use error::{Error, FaultKind, Result};
 pub use hardware::Driver;
 pub use machine::Machine;
-pub use plain::{Ea, Plain};
 pub use program::{Program, Symbol};
 #[cfg(feature = "simulator")]
 pub use simulator::{Simulator, SimulatorBuilder, Stats};
-
-/// Big-endian numbers. `new` and `get` convert, as do `From` and `Into`.
-pub mod be {
-    pub use zerocopy::big_endian::{F32, F64, I16, I32, I64, I128, U16, U32, U64, U128};
-}
+pub use spe_plain::{Ea, Plain, be};
 
 /// For this crate's macro and for `spe-rt`; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use zerocopy;
+    pub use spe_plain::internal::CType;
+    pub use {spe_plain, zerocopy};
 
     pub use crate::buffer::address;
     pub use crate::context::builder::resident;
-    pub use crate::plain::declaration::{CField, CType};
-    pub use crate::plain::largest;
     pub use crate::program::section_data;
     pub use crate::receipt::{Receipt, Receipts};
     pub use crate::threads::{join, lock};

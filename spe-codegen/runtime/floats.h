@@ -143,3 +143,17 @@ API float fabsf(float value) { return __builtin_fabsf(value); }
 
 POWER(__spu_powi, double)
 POWER(__spu_powif, float)
+
+// C's complex product, and its quotient by Smith's method. Neither recovers an infinity from NaNs.
+#define COMPLEX(letter, type)                                                                      \
+    API _Complex type __mul##letter##c3(type a, type b, type c, type d) {                          \
+        return __builtin_complex(a * c - b * d, a * d + b * c);                                    \
+    }                                                                                              \
+    API _Complex type __div##letter##c3(type a, type b, type c, type d) {                          \
+        if (fabs(c) < fabs(d)) return __div##letter##c3(b, -a, d, -c);                             \
+        type ratio = d / c, divisor = c + d * ratio;                                               \
+        return __builtin_complex((a + b * ratio) / divisor, (b - a * ratio) / divisor);            \
+    }
+
+COMPLEX(s, float)
+COMPLEX(d, double)

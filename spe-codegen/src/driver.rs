@@ -43,6 +43,7 @@ pub fn compile(inputs: &[Input], output: Output) -> Result<Vec<u8>, Error> {
             exports.iter().for_each(|(_, symbol, _)| collector.request(*symbol, Site::default));
         }
     }
+    program.retained().into_iter().for_each(|symbol| collector.request(symbol, Site::default));
     collector.collect(&mut program)?;
 
     let Collector { functions, variables, .. } = collector;

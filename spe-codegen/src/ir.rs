@@ -149,6 +149,8 @@ pub(crate) struct Passed {
     pub extension: Option<Sign>,
     /// Of what it points to.
     pub alignment: u32,
+    /// Whether it points to a copy of a struct that the source passes by value.
+    pub is_copy: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

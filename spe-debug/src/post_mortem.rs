@@ -1,5 +1,8 @@
 //! Explains the stop of an SPE with a backtrace, when no debugger is attached.
 
+use std::ffi::CStr;
+
+use spe_abi::image::is_compilers_header;
 use spe_isa::internal::branch_target;
 use spe_isa::{LS_SIZE, Quad};
 use spe_sim::{FaultKind, Image, Report, Site, Stop, View};
@@ -34,7 +37,16 @@ const ABORTS: [(&str, &str, &str); 2] = [
     ("abort", "aborted", "called `abort`"),
 ];
 
-/// The report of an exit through a failed `assert` or `abort`, which `__builtin_trap` calls too. `None` for any
+/// What `spu-std` keeps of a panic: its line and message.
+fn panic_text(spe: &View<'_>, image: &Image) -> Option<String> {
+    let symbol = image.symbol("__spu_panic")?;
+    let mut bytes = vec![0; symbol.size.min(LS_SIZE) as usize];
+    spe.read_ls(symbol.address, &mut bytes);
+    let text = CStr::from_bytes_until_nul(&bytes).ok()?;
+    (!text.is_empty()).then(|| text.to_string_lossy().into())
+}
+
+/// The report of an exit through a panic, a failed `assert` or `abort`, which `__builtin_trap` calls too. `None` for any
 /// other stop, and for a program without symbols.
 pub fn abort_report(spe: &View<'_>, stop: &Stop) -> Option<Report> {
     let (Stop::Exit(status @ 1..), Some(image)) = (stop, spe.image()) else { return None };
@@ -50,13 +62,19 @@ pub fn abort_report(spe: &View<'_>, stop: &Stop) -> Option<Report> {
         let callee = |call: &Call| branch_target(program.instruction(call.place())?, call.place().address);
         let caller = calls.iter().position(|call| call.start == function).map(|index| index + 1);
         calls.drain(..caller.or((callee(calls.first()?) == Some(function)).then_some(0))?);
-        let report = Report::new(format!("SPE {} {title}", spe.id())).at(&site(image, calls.first()?), label);
-        let frames = calls.into_iter().flat_map(|call| program.frames_of(call));
-        Some(
-            report
-                .called_from(callers(image, frames))
-                .note(format!("the program exited with status {status}")),
-        )
+        let mut report = Report::new(format!("SPE {} {title}", spe.id())).at(&site(image, calls.first()?), label);
+        let mut frames: Vec<_> = calls.into_iter().flat_map(|call| program.frames_of(call)).collect();
+        if let Some(text) = panic_text(spe, image) {
+            // The text gives the place, and the frames inside it are the libraries' machinery.
+            let is_own = |frame: &Frame| frame.line.as_ref().is_some_and(|line| !is_compilers_header(&line.file.name));
+            frames.drain(..frames.iter().position(is_own).unwrap_or(0));
+            report = Report::new(format!("SPE {} {}", spe.id(), text.trim_end().replacen(":\n", ": ", 1)));
+            if let Some(Frame { line: Some(line), function: Some(function), .. }) = frames.first() {
+                report = report.at_line(format_args!("{line} in {function}"));
+            }
+        }
+        let report = report.called_from(callers(image, frames.into_iter()));
+        Some(report.note(format!("the program exited with status {status}")))
     })
 }
 

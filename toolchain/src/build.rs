@@ -13,6 +13,9 @@ use crate::{Compiler, Error, Image};
 
 const HEADER_START: &str = "/* Written by spe-build. */\n#pragma once\n";
 
+/// What a linker script calls the object of the Rust and the IR.
+const OWN_OBJECT: &str = "rust.o";
+
 /// The sources and flags of one SPU program.
 ///
 /// The same sources, flags and compiler version give the same bytes wherever they lie.
@@ -22,6 +25,7 @@ pub struct Build {
     folder: PathBuf,
     files: Vec<PathBuf>,
     flags: Vec<OsString>,
+    cargo_flags: Vec<OsString>,
     headers: BTreeMap<String, String>,
 }
 
@@ -33,6 +37,7 @@ impl Build {
             folder: ".".into(),
             files: Vec::new(),
             flags: Vec::new(),
+            cargo_flags: Vec::new(),
             headers: BTreeMap::new(),
         }
     }
@@ -47,6 +52,9 @@ impl Build {
     /// Adds C (`.c`), C++ (`.cc`, `.cpp`, `.cxx`), assembly (`.s`, `.S`), an object or library (`.o`, `.a`),
     /// or a linker script (`.ld`), in which the object of `x.c` is called `x.o`.
     ///
+    /// A Rust crate is given by its folder or its `Cargo.toml`. That and LLVM IR (`.ll`, `.bc`) need no SPU compiler,
+    /// unless there are other files to link them with.
+    ///
     /// With a file of OpenCL C (`.cl`), the image is a program of kernels for `spe-rt`, and has its own `main`.
     pub fn file(&mut self, path: impl Into<PathBuf>) -> &mut Build {
         self.files.push(path.into());
@@ -56,6 +64,12 @@ impl Build {
     /// Adds a flag for both compiling and linking. It follows, and so overrides, the default `-O2 -g -Wall`.
     pub fn flag(&mut self, flag: impl Into<OsString>) -> &mut Build {
         self.flags.push(flag.into());
+        self
+    }
+
+    /// Adds a flag for Cargo, when it builds a Rust crate, such as `--features=fast`.
+    pub fn cargo_flag(&mut self, flag: impl Into<OsString>) -> &mut Build {
+        self.cargo_flags.push(flag.into());
         self
     }
 
@@ -96,6 +110,9 @@ impl Build {
         }
         match &self.files[..] {
             [] => return Err(Error::NoSource(image.name)),
+            files if files.iter().all(|file| is_for_back_end(&folder, file)) => {
+                image.bytes = self.run_back_end(&folder, &mut image)?;
+            }
             [file] if extension(file) == "s" && self.flags.is_empty() => {
                 store_assembly(self.assemble(file, &folder)?, &mut image)
             }
@@ -125,7 +142,23 @@ impl Build {
             .map_err(|error| Error::Rejected { name: self.name.clone(), diagnostics: error.to_string() })
     }
 
+    /// Compiles the Rust and the IR, to a whole program if there is nothing else, and otherwise to an object.
+    #[cfg(feature = "rust")]
+    fn run_back_end(&self, folder: &Path, image: &mut Image) -> Result<Vec<u8>, Error> {
+        let (own, others): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| is_for_back_end(folder, file));
+        let output = if others.is_empty() { spe_codegen::Output::Executable } else { spe_codegen::Output::Object };
+        crate::rust::compile(own.into_iter().map(|file| folder.join(file)), &self.cargo_flags, output, image)
+    }
+
+    #[cfg(not(feature = "rust"))]
+    fn run_back_end(&self, _: &Path, _: &mut Image) -> Result<Vec<u8>, Error> {
+        let diagnostics = "Rust and LLVM IR need the feature `rust` of spe-build".into();
+        Err(Error::Rejected { name: self.name.clone(), diagnostics })
+    }
+
     fn run_compiler(&self, compiler: &Compiler, folder: &Path, image: &mut Image) -> Result<(), Error> {
+        let has_own_code = self.files.iter().any(|file| is_for_back_end(folder, file));
+        let own_object = has_own_code.then(|| self.run_back_end(folder, image)).transpose()?;
         let mut tools = Tools::new(compiler, folder, &self.flags, image)?;
         // The linker records its output's name as it was given, so it runs where that needs no path.
         let mut link = tools.gcc(tools.scratch());
@@ -136,7 +169,13 @@ impl Build {
         link.args(kernels.iter().flat_map(|kernels| &kernels.inputs));
 
         let mut used_names = HashSet::from([PathBuf::from(&self.name)]);
-        for file in &self.files {
+        if let Some(bytes) = own_object {
+            let object = tools.scratch().join(OWN_OBJECT);
+            fs::write(&object, bytes).map_err(Error::io(&object))?;
+            used_names.insert(OWN_OBJECT.into());
+            link.arg(OWN_OBJECT);
+        }
+        for file in self.files.iter().filter(|file| !is_for_back_end(folder, file)) {
             match extension(file) {
                 "cl" => continue,
                 "o" | "a" => link.arg(folder.join(file)),
@@ -173,6 +212,11 @@ impl Build {
 
 fn extension(file: &Path) -> &str {
     file.extension().and_then(|extension| extension.to_str()).unwrap_or_default()
+}
+
+/// Whether it is a Rust crate or LLVM IR, which `spe-codegen` compiles.
+fn is_for_back_end(folder: &Path, file: &Path) -> bool {
+    matches!(extension(file), "toml" | "ll" | "bc") || folder.join(file).is_dir()
 }
 
 fn store_assembly(program: Assembly, image: &mut Image) {

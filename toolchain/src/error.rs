@@ -15,6 +15,13 @@ pub enum Error {
          help: build one with cell-spe's toolchain/build-compiler, put yours on PATH, or name it in SPU_CC"
     )]
     NoCompiler,
+    /// Rust was given, and neither its library `core` for the target nor the source of that is installed.
+    #[error(
+        "Rust has no `core` for powerpc-unknown-linux-gnu, which is how it compiles for the SPU\n\
+         help: rustup target add powerpc-unknown-linux-gnu\n\
+         help: or rustup component add rust-src, or set RUST_SRC_PATH to the folder `library` of this Rust's source"
+    )]
+    NoRustTarget,
     /// The variable `SPU_CC` is set to something that is no program.
     #[error("SPU_CC is {0:?}, and there is no such program")]
     NoSuchCompiler(PathBuf),

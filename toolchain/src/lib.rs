@@ -1,16 +1,18 @@
 //! Compiles programs for the Cell's SPU from a build script, a test or a benchmark.
 //!
-//! In `build.rs`:
+//! In `build.rs`, for a Rust crate in the folder `spu` whose package is called `filter`, or for a file of C:
 //!
 //! ```no_run
 //! fn main() -> Result<(), spe_build::Error> {
-//!     spe_build::Build::new("filter.elf").file("spu/filter.c").flag("-O3").compile()?.emit()?;
+//! #   #[cfg(feature = "rust")]
+//!     spe_build::compile_crate("spu")?;
+//!     spe_build::Build::new("other.elf").file("spu/other.c").flag("-O3").compile()?.emit()?;
 //!     Ok(())
 //! }
 //! ```
 //!
 //! The crate then gets the image with `include_bytes!(concat!(env!("OUT_DIR"), "/filter.elf"))`.
-//! C, C++ and OpenCL C need a [`Compiler`]; a single `.s` file does not.
+//! C, C++ and OpenCL C need a [`Compiler`]; Rust, LLVM IR and a single `.s` file do not.
 
 #![forbid(unsafe_code)]
 #![allow(clippy::needless_doctest_main, reason = "the example is a whole build script")]
@@ -23,6 +25,8 @@ mod guard;
 mod image;
 mod interrupt;
 mod opencl;
+#[cfg(feature = "rust")]
+mod rust;
 mod sdk;
 mod tools;
 
@@ -30,6 +34,8 @@ pub use build::Build;
 pub use compiler::Compiler;
 pub use error::Error;
 pub use image::Image;
+#[cfg(feature = "rust")]
+pub use rust::compile_crate;
 
 /// For the `spe` and `spe-images` commands and the fuzzer alone; nothing here is a stable interface.
 #[doc(hidden)]
@@ -38,5 +44,7 @@ pub mod internal {
     pub use crate::image::replace_file;
     pub use crate::interrupt::DeferredInterrupt;
     pub use crate::opencl::translate_one;
+    #[cfg(feature = "rust")]
+    pub use crate::rust::sysroot::{Core, find_core};
     pub use crate::sdk::{LIBRARY_FILES, SDK_FILES, SDK_MISSING, SDK_SCRIPTS};
 }

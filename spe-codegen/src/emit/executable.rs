@@ -60,7 +60,7 @@ pub(super) fn write(
         let value = (layout.start(position.section) + position.offset) as u32;
         let section = Some(position.section as usize);
         symbols.push(OutputSymbol {
-            name: name.replace('\0', " "),
+            name: format!("{:#}", rustc_demangle::demangle(name)).replace('\0', " "),
             value,
             size: size as u32,
             binding,

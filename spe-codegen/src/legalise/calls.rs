@@ -147,12 +147,14 @@ impl Legaliser<'_> {
             return Ok(self.send(named));
         }
         let mut size = 0u32;
-        let place = |argument: &Lanes| {
-            let offset = size.next_multiple_of(variadic_alignment(argument.of));
+        let place = |(argument, passed): (&Lanes, &Passed)| {
+            // clang's `va_arg` looks for a pointer to a struct where it would look for the struct.
+            let alignment = if passed.is_copy { passed.alignment.clamp(4, 16) } else { variadic_alignment(argument.of) };
+            let offset = size.next_multiple_of(alignment);
             size = offset + argument.of.size();
             offset
         };
-        let offsets: Vec<_> = unnamed.iter().map(place).collect();
+        let offsets: Vec<_> = unnamed.iter().zip(&call.arguments[named.len()..]).map(place).collect();
         let area = self.slot(size);
         unnamed
             .iter()

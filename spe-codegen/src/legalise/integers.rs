@@ -140,10 +140,12 @@ impl Legaliser<'_> {
     /// Divides the magnitudes, and restores the sign.
     fn divide_signed(&self, op: IntegerOp, a: Lanes, b: Lanes) -> Lanes {
         let (a_is_negative, bits) = (self.is_negative(a), a.of.bits());
-        let power = self.uniform_constant(b).filter(|it| it.is_power_of_two() && (1..bits - 1).contains(&it.ilog2()));
+        let power =
+            self.uniform_constant(b).filter(|it| it.is_power_of_two() && (1..bits - 1).contains(&it.ilog2()));
         if let (IntegerOp::Divide(_), Some(power)) = (op, power) {
             // A shift rounds down, so a negative number is first raised by just under the divisor.
-            let bias = self.and(self.resize(a_is_negative, bits, Sign::Signed), self.bits_like(a, 0..power.ilog2()));
+            let bias =
+                self.and(self.resize(a_is_negative, bits, Sign::Signed), self.bits_like(a, 0..power.ilog2()));
             let count = self.number_like(a, power.ilog2().into());
             return self.shift(IntegerOp::ShiftRight(Sign::Signed), self.add(a, bias), count);
         }

@@ -106,6 +106,10 @@ impl Legaliser<'_> {
                     |x, y| Some(self.resize(self.less(signed_name(name)?.0, x, y), of.bits(), Sign::Signed));
                 self.subtract(minus_one_if_less(a, b)?, minus_one_if_less(b, a)?)
             }
+            (["experimental", "cttz", "elts", ..], &[vector, _]) => {
+                let is_set = self.not(self.equals(vector, 0));
+                count(self.leading_zeros(self.reinterpret(is_set, Type::int(vector.of.count))))
+            }
             (["ptrmask", ..], &[a, b]) => self.and(a, b),
 
             (["fabs", ..], &[a]) => self.magnitude(a),

@@ -57,8 +57,8 @@ impl Attributes {
         let extension = [("signext", Sign::Signed), ("zeroext", Sign::Unsigned)];
         let extension =
             extension.into_iter().find(|(name, _)| self.get(index, name).is_some()).map(|it| it.1);
-        let alignment = self.alignment(index);
-        locals.into_iter().map(move |local| Passed { local, extension, alignment })
+        let (alignment, is_copy) = (self.alignment(index), self.get(index, "byval").is_some());
+        locals.into_iter().map(move |local| Passed { local, extension, alignment, is_copy })
     }
 
     /// Refuses a signature that the front end has lowered by PowerPC's rules, which GCC's SPU code does not follow.

@@ -8,6 +8,7 @@ mod calls;
 mod constants;
 mod function;
 mod instructions;
+mod lanes;
 mod metadata;
 mod module;
 mod types;
@@ -76,6 +77,7 @@ impl Program {
         for Input { path, contents } in inputs {
             context.link(module, context.parse(path, contents)?, path)?;
         }
+        context.link(module, context.parse(Path::new("lanes.ll"), lanes::definitions(module).as_bytes())?, Path::new("lanes.ll"))?;
         let definitions = |module| {
             let public = globals(module).filter(|&global| is_defined(global) && !is_private(global));
             public.map(|global| (api::name(global), global))
@@ -132,6 +134,13 @@ impl Program {
             .collect()
     }
 
+    /// What the source has marked as used, though nothing in the program may refer to it.
+    pub(crate) fn retained(&mut self) -> Vec<Symbol> {
+        let lists = ["llvm.used", "llvm.compiler.used"].into_iter().filter_map(|name| self.public.get(name));
+        let marked: Vec<_> = lists.flat_map(|&list| api::operands(llvm!(GetInitializer(list)))).collect();
+        marked.into_iter().filter_map(|global| Some(self.address(global)?.0)).collect()
+    }
+
     /// The functions of a hook, in the order in which they must run.
     pub(crate) fn hooked(&mut self, hook: Hook) -> Vec<Symbol> {
         let name = match hook {
@@ -185,7 +194,8 @@ impl Program {
         }
         let name = api::name(global);
         if !is_defined(global) {
-            if let Some(&definition) = self.public.get(&name) {
+            // With `-mlong-double-64`, glibc's headers rename `printf` and its kind.
+            if let Some(&definition) = self.public.get(name.strip_prefix("__nldbl_").unwrap_or(&name)) {
                 return self.symbol(definition);
             } else if let Some(&symbol) = self.by_name.get(&name) {
                 return symbol;

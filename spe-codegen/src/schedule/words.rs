@@ -51,7 +51,11 @@ impl Word {
 
     /// How often the next word runs after it.
     pub(super) fn onward_frequency(&self) -> f32 {
-        if self.inst.is_call() && self.falls_through() { self.frequency } else { self.frequency * (1.0 - self.taken) }
+        if self.inst.is_call() && self.falls_through() {
+            self.frequency
+        } else {
+            self.frequency * (1.0 - self.taken)
+        }
     }
 
     /// Whether the next word can run after it.

@@ -163,6 +163,7 @@ impl Combiner<'_> {
             (And | Or, &[a, b]) if a == b => a,
             (And, &[a, b]) if self.known(a).zeros | self.known(b).ones == u128::MAX => a,
             (Or, &[a, b]) if self.known(a).ones | self.known(b).zeros == u128::MAX => a,
+            (Or, &[a, b]) if let Some(bytes) = self.interleaved(a, b) => self.permute(bytes),
             (Xor | Andc, &[a, b]) if a == b => self.bits(0),
             (And | Or | Xor, &[a, b])
                 if let Some([inner, other]) = self.definitions.arguments(a, op)

@@ -80,6 +80,15 @@ impl Combiner<'_> {
         }
     }
 
+    /// The bytes of `a | b`, if in each place one of the two is zero, and a permutation made one of them anyway.
+    pub(super) fn interleaved(&self, a: Value, b: Value) -> Option<[Byte; 16]> {
+        let is_permuted = |value| matches!(self.definitions.get(value), Some((Kind::Permute(_), _)));
+        let [a_zeros, b_zeros] = [a, b].map(|value| self.known(value).zeros.to_be_bytes());
+        let are_apart = a_zeros.iter().zip(b_zeros).all(|(&a, b)| a == 0xff || b == 0xff);
+        let source = |index: usize| Byte::Of(if b_zeros[index] == 0xff { a } else { b }, index as u32);
+        (are_apart && (is_permuted(a) || is_permuted(b))).then(|| std::array::from_fn(source))
+    }
+
     /// Where a byte came from before the permutation that made its value.
     fn origin(&self, byte: Byte) -> Byte {
         let Byte::Of(value, index) = byte else { return byte };

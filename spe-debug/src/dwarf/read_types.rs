@@ -227,7 +227,25 @@ impl Record {
             let children = self.entry.iter().flat_map(Entry::children);
             let stored =
                 children.filter(|it| matches!(it.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance));
-            stored.filter(|entry| !entry.is_declaration()).map(|entry| self.member(&entry)).collect()
+            let variants = self.variants().map(|(_, member)| member);
+            stored.filter(|entry| !entry.is_declaration()).map(|entry| self.member(&entry)).chain(variants).collect()
+        })
+    }
+
+    fn variant_part(&self) -> Option<Entry> {
+        self.entry.as_ref()?.children_with(gimli::DW_TAG_variant_part).next()
+    }
+
+    /// The member of a Rust enum that says which variant it is.
+    pub(crate) fn discriminant(&self) -> Option<Member> {
+        Some(self.member(&self.variant_part()?.reference(gimli::DW_AT_discr)?))
+    }
+
+    /// The variants of a Rust enum, each with its discriminant. One may have none, and stand for all the others.
+    pub(crate) fn variants(&self) -> impl Iterator<Item = (Option<i128>, Member)> {
+        let variants: Vec<_> = self.variant_part().iter().flat_map(|part| part.children_with(gimli::DW_TAG_variant)).collect();
+        variants.into_iter().filter_map(|variant| {
+            Some((variant.number(gimli::DW_AT_discr_value), self.member(&variant.children().next()?)))
         })
     }
 

@@ -14,6 +14,7 @@ mod parse_types;
 mod parser;
 mod pieces;
 mod registers;
+mod rust;
 mod show;
 mod syntax;
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::fmt::Write;
 
 use super::number::{self, Number};
+use super::rust::{self, View};
 use super::text::Completeness;
 use super::value::MAX_SIZE;
 use super::{Error, Value, text, type_names};
@@ -134,7 +135,11 @@ impl<'a> Printer<'a> {
                 value.address().map_or("{}".into(), |it| self.pointer(element, it))
             }
             Kind::Record(record) => {
-                self.record(value, record);
+                match rust::view(value, record, |part| self.fetch(part))? {
+                    Some(View::Variant(name, fields)) => self.variant(&name, &fields),
+                    Some(View::Array(array)) => self.nested_value(&array),
+                    None => self.record(value, record),
+                }
                 return Ok(());
             }
             Kind::Pointer(reference) if reference.sign != "*" => {
@@ -293,6 +298,15 @@ impl<'a> Printer<'a> {
     fn new_line(&mut self, depth: usize) {
         if self.format.pretty {
             let _ = write!(self.out, "\n{:1$}", "", 2 * depth);
+        }
+    }
+
+    /// A variant of a Rust enum, such as `None` or `Some {__0 = 3}`.
+    fn variant(&mut self, name: &str, fields: &Value) {
+        self.out += name;
+        if !matches!(fields.ty.underlying(), Kind::Record(record) if record.members().is_empty()) {
+            self.out.push(' ');
+            self.nested_value(fields);
         }
     }
 

@@ -83,7 +83,7 @@ macro_rules! cl_struct {
             $($(#[$field_attribute:meta])* $field_visibility:vis $field:ident: $type:ty),+ $(,)?
         }
     )+) => {$(
-        $crate::ppu_host::plain! {
+        $crate::ppu_host::internal::spe_plain::plain! {
             @with "spe_rt::ppu_host::internal::zerocopy"
             $(#[$attribute])*
             $visibility struct $name { $($(#[$field_attribute])* $field_visibility $field: $type),+ }

@@ -25,6 +25,11 @@ impl Report {
         self.line(format!("--> {site}  {label}"))
     }
 
+    /// Adds a place that is given as text.
+    pub fn at_line(self, place: impl fmt::Display) -> Report {
+        self.line(format!("--> {place}"))
+    }
+
     /// Adds the callers of the first place, innermost first.
     pub fn called_from(mut self, callers: Vec<String>) -> Report {
         let index = self.lines.len().min(1);

@@ -1,6 +1,11 @@
 //! Writes plain types as C declarations, with static assertions of their layout.
 
-use std::fmt::Write;
+use alloc::borrow::ToOwned;
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt::Write;
 
 use super::Plain;
 

@@ -1,6 +1,6 @@
 // Computes some rows of the Mandelbrot set, four pixels at a time. While DMA takes one row to main
 // storage, the next is computed in a second buffer.
-// spu-image: mandelbrot.elf
+// It is the measure for the example's Rust, which does the same.
 
 #include <spu_mfcio.h>
 #include <stdint.h>

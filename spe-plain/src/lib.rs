@@ -1,24 +1,78 @@
-//! Data that means the same to the host and to an SPU.
+//! Data that means the same to a Cell's host and to its SPUs.
+//!
+//! `ppu-host` and `spu-std` both offer what is here. Depend on this crate itself for a crate of structs that the
+//! two sides share.
 
-pub(crate) mod declaration;
+#![no_std]
+#![forbid(unsafe_code)]
 
-use std::fmt;
+#[cfg(feature = "declarations")]
+extern crate alloc;
+
+#[cfg(feature = "declarations")]
+mod declaration;
+
+use core::fmt;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+#[cfg(feature = "declarations")]
 use self::declaration::CType;
-use crate::be;
+
+/// Big-endian numbers. `new` and `get` convert, as do `From` and `Into`.
+pub mod be {
+    pub use zerocopy::big_endian::{F32, F64, I16, I32, I64, I128, U16, U32, U64, U128};
+}
+
+/// For macros and the sibling crates; nothing here is a stable interface.
+#[doc(hidden)]
+pub mod internal {
+    #[cfg(feature = "declarations")]
+    pub use alloc::{string::String, vec};
+
+    pub use zerocopy;
+
+    #[cfg(feature = "declarations")]
+    pub use crate::declaration::{CField, CType};
+
+    /// The largest of `alignments`, or 1 if there are none.
+    pub const fn largest(alignments: &[usize]) -> usize {
+        match *alignments {
+            [] => 1,
+            [first, ref rest @ ..] => {
+                let others = largest(rest);
+                if first > others { first } else { others }
+            }
+        }
+    }
+}
+
+/// Keeps its items only if structs can give their C declarations.
+#[cfg(feature = "declarations")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_declarations {
+    ($($items:tt)*) => { $($items)* };
+}
+
+#[cfg(not(feature = "declarations"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_declarations {
+    ($($items:tt)*) => {};
+}
 
 /// Plain data in the SPU's byte order: bytes, the numbers of [`be`], [`Ea`], arrays of these, and structs
 /// declared with [`plain!`](crate::plain!).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not big-endian plain data, so an SPU cannot share it",
-    note = "use a number from `ppu_host::be`, such as `be::U32`, or declare a struct with `ppu_host::plain!`"
+    note = "use a number from the module `be`, such as `be::U32`, or declare a struct with `plain!`"
 )]
 pub trait Plain: FromBytes + IntoBytes + Immutable + Copy + Send + Sync + 'static {
     /// The alignment that the SPU's C compiler gives the type.
     const ALIGN: usize;
 
+    #[cfg(feature = "declarations")]
     #[doc(hidden)]
     fn c_type() -> CType {
         CType::opaque::<Self>()
@@ -31,6 +85,7 @@ macro_rules! scalars {
         impl Plain for $type {
             const ALIGN: usize = size_of::<$type>();
 
+            #[cfg(feature = "declarations")]
             fn c_type() -> CType {
                 CType::scalar::<Self>($in_c)
             }
@@ -65,6 +120,7 @@ impl Plain for () {
 impl<T: Plain, const N: usize> Plain for [T; N] {
     const ALIGN: usize = T::ALIGN;
 
+    #[cfg(feature = "declarations")]
     fn c_type() -> CType {
         CType::array::<T, N>()
     }
@@ -74,15 +130,10 @@ impl<T: Plain, const N: usize> Plain for [T; N] {
 ///
 /// Where C would pad, the struct needs a field for the padding, or it does not compile.
 ///
-/// The struct gets a function `c_declaration`, whose text `spe_build::Build::header` makes into a header. That
-/// declares it and every struct within it, with static assertions of the host's sizes, alignments and offsets. A
-/// name that is a keyword of C or C++ gets an underscore after it.
-///
 /// ```
-/// use ppu_host::{Ea, be};
+/// use spe_plain::{Ea, be};
 ///
-/// ppu_host::plain! {
-///     #[derive(Debug, Default)]
+/// spe_plain::plain! {
 ///     pub struct Job {
 ///         pub data: Ea,
 ///         pub count: be::U32,
@@ -90,7 +141,6 @@ impl<T: Plain, const N: usize> Plain for [T; N] {
 ///     }
 /// }
 /// assert_eq!(size_of::<Job>(), 16);
-/// assert!(Job::c_declaration().contains("unsigned int count;"));
 /// ```
 #[macro_export]
 macro_rules! plain {
@@ -115,12 +165,14 @@ macro_rules! plain {
         impl $crate::Plain for $name {
             const ALIGN: usize = $crate::internal::largest(&[$(<$type as $crate::Plain>::ALIGN),+]);
 
-            fn c_type() -> $crate::internal::CType {
-                $crate::internal::CType::structure::<Self>(stringify!($name), ::std::vec![$($crate::internal::CField(
-                    stringify!($field),
-                    ::core::mem::offset_of!($name, $field),
-                    <$type as $crate::Plain>::c_type(),
-                )),+])
+            $crate::with_declarations! {
+                fn c_type() -> $crate::internal::CType {
+                    $crate::internal::CType::structure::<Self>(stringify!($name), $crate::internal::vec![$($crate::internal::CField(
+                        stringify!($field),
+                        ::core::mem::offset_of!($name, $field),
+                        <$type as $crate::Plain>::c_type(),
+                    )),+])
+                }
             }
         }
 
@@ -135,36 +187,31 @@ macro_rules! plain {
             );
         };
     )+};
-    ($($(#[$attribute:meta])* $visibility:vis struct $name:ident { $($fields:tt)+ })+) => {$(
-        $crate::plain!(@with "ppu_host::internal::zerocopy" $(#[$attribute])* $visibility struct $name { $($fields)+ });
+    // Likewise, for a crate that only gives it another name.
+    (@as $zerocopy:tt $($(#[$attribute:meta])* $visibility:vis struct $name:ident { $($fields:tt)+ })+) => {$(
+        $crate::plain!(@with $zerocopy $(#[$attribute])* $visibility struct $name { $($fields)+ });
 
-        impl $name {
-            /// C that declares this struct, and that does not compile if its layout is not the host's.
-            #[allow(dead_code, reason = "often only a build script calls it")]
-            pub fn c_declaration() -> ::std::string::String {
-                <Self as $crate::Plain>::c_type().declaration()
+        $crate::with_declarations! {
+            impl $name {
+                /// C that declares this struct, and that does not compile if its layout is not the host's.
+                #[allow(dead_code, reason = "often only a build script calls it")]
+                pub fn c_declaration() -> $crate::internal::String {
+                    <Self as $crate::Plain>::c_type().declaration()
+                }
             }
         }
     )+};
-    ($($malformed:tt)*) => {
+    (@$($malformed:tt)*) => {
         ::core::compile_error!("expected structs with named fields and no generics");
     };
-}
-
-/// The largest of `alignments`, or 1 if there are none.
-pub const fn largest(alignments: &[usize]) -> usize {
-    match *alignments {
-        [] => 1,
-        [first, ref rest @ ..] => {
-            let others = largest(rest);
-            if first > others { first } else { others }
-        }
-    }
+    ($($structs:tt)*) => {
+        $crate::plain!(@as "spe_plain::internal::zerocopy" $($structs)*);
+    };
 }
 
 /// An effective address: a place in main storage, as an SPU's `uint64_t`.
 ///
-/// [`Context::share`](crate::Context::share) gives a buffer's. It is below 4 GiB, so its low word is enough.
+/// `ppu_host::Context::share` gives a buffer's. It is below 4 GiB, so its low word is enough.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, FromBytes, IntoBytes, Immutable)]
 #[repr(transparent)]
 pub struct Ea(be::U64);
