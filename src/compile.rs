@@ -25,11 +25,17 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let first = args.files[0].canonicalize().map_err(|error| Failure::file(&args.files[0], error))?;
-    let name = PathBuf::from(first.file_name().unwrap_or_default()).with_extension(if args.object { "o" } else { "elf" });
+    let name = PathBuf::from(first.file_name().unwrap_or_default()).with_extension(if args.object {
+        "o"
+    } else {
+        "elf"
+    });
     let mut output = OutputFile::create(args.output.as_ref().unwrap_or(&name))?;
     if first.is_dir() {
         if args.object || args.files.len() > 1 {
-            return Err(Failure::usage("a crate is compiled alone, to an executable; `spe-build` can link one with C"));
+            return Err(Failure::usage(
+                "a crate is compiled alone, to an executable; `spe-build` can link one with C",
+            ));
         }
         let image = Build::new(name.to_string_lossy()).file(first).compile().map_err(Failure::unusable)?;
         image.warnings().lines().for_each(|line| say(format_args!("{line}")));

@@ -23,7 +23,9 @@ fn missing(problem: impl Display, cure: impl Display) -> CheckResult {
 fn llvm() -> CheckResult {
     match spe_codegen::compile(&[Input::new("empty.ll", "")], Output::Object) {
         Ok(_) => Ok("rustc's library opens".into()),
-        Err(Error::NoLlvm(cause)) => missing(cause, "install Rust 1.95 or later, or set SPE_LLVM to a libLLVM of version 22 or later"),
+        Err(Error::NoLlvm(cause)) => {
+            missing(cause, "install Rust 1.95 or later, or set SPE_LLVM to a libLLVM of version 22 or later")
+        }
         Err(error) => missing(error, "report this as a bug"),
     }
 }
@@ -32,7 +34,10 @@ fn rust_core() -> CheckResult {
     match find_core() {
         Ok(Core::Installed) => Ok("the target powerpc-unknown-linux-gnu is installed".into()),
         Ok(Core::Source(folder)) => Ok(format!("is built from {}", folder.display())),
-        Err(_) => missing("neither the target nor Rust's source is installed", "rustup target add powerpc-unknown-linux-gnu"),
+        Err(_) => missing(
+            "neither the target nor Rust's source is installed",
+            "rustup target add powerpc-unknown-linux-gnu",
+        ),
     }
 }
 

@@ -1,5 +1,6 @@
 //! `cargo bench`: times `spe run` on kernels, whole programs and probes, beside the same C built for the host.
 
+mod compilers;
 mod kernels;
 mod measure;
 mod printf;
@@ -51,6 +52,9 @@ struct Options {
     /// Measure what the checker, a seed, the timing model and the debugger cost, in processor time
     #[arg(long, conflicts_with_all = ["peer", "jit_only"])]
     tools: bool,
+    /// Compare `spe compile` with the SPU's GCC, by modelled cycles and by size. It needs clang
+    #[arg(long, conflicts_with_all = ["peer", "jit_only", "tools"])]
+    compilers: bool,
     /// Also time this earlier build of the command, in the same run
     #[arg(long, value_name = "PROGRAM", conflicts_with = "tools")]
     before: Option<PathBuf>,
@@ -121,7 +125,9 @@ fn run(options: &Options) -> Result<Vec<String>, String> {
         return Err(format!("nothing has such a name; there are {}", names.join(", ")));
     }
     let bench = Bench::new(options).map_err(|error| format!("cannot make a scratch folder: {error}"))?;
-    if options.tools {
+    if options.compilers {
+        return compilers::tabulate(&bench, &selected[0]).map(|()| Vec::new());
+    } else if options.tools {
         println!("Processor time over that of a plain run, of whole processes; best of {}.\n", options.runs);
         let kernels = if options.filters.is_empty() { selected[0].clone() } else { selected.concat() };
         return tools::tabulate(&bench, &kernels, options.scale, options.runs).map(|()| Vec::new());

@@ -182,7 +182,9 @@ impl Bench<'_> {
             native_seconds,
             before_seconds,
             avx2_seconds,
-            spe_seconds: self.cycles(kernel, job.rounds)? / SPE_HERTZ,
+            spe_seconds: self.cycles(job.rounds, |rounds| {
+                self.spe_command(&self.options.spe, "profile", kernel, rounds)
+            })? / SPE_HERTZ,
             compile_microseconds,
             interpreter: None,
             worst_length: options.lengths.then(|| self.worst_length(kernel)).transpose()?,
@@ -276,11 +278,9 @@ impl Bench<'_> {
 
     /// Estimates the SPE cycles of `rounds` rounds. The timing model is slower than a plain run, so this
     /// extrapolates linearly from two short runs.
-    fn cycles(&self, kernel: &Kernel, rounds: u32) -> Result<f64, String> {
+    pub(crate) fn cycles(&self, rounds: u32, profile: impl Fn(u32) -> Command) -> Result<f64, String> {
         let modelled = |rounds: u32| {
-            let report = self
-                .run(self.spe_command(&self.options.spe, "profile", kernel, rounds).arg("--json"))?
-                .stdout;
+            let report = self.run(profile(rounds).arg("--json"))?.stdout;
             let cycles = serde_json::from_str(&report).ok().and_then(|json: Value| json["cycles"].as_f64());
             cycles.ok_or_else(|| format!("there is no count of cycles in {report:?}"))
         };

@@ -69,6 +69,8 @@ pub(crate) struct Declaration {
     /// Whether other object files can name it.
     pub is_public: bool,
     pub is_weak: bool,
+    /// Whether the compiler made it, as for a string, so that its name would tell a reader nothing.
+    pub is_anonymous: bool,
     pub is_defined: bool,
     pub is_constant: bool,
     pub size: u32,

@@ -62,11 +62,13 @@ pub fn abort_report(spe: &View<'_>, stop: &Stop) -> Option<Report> {
         let callee = |call: &Call| branch_target(program.instruction(call.place())?, call.place().address);
         let caller = calls.iter().position(|call| call.start == function).map(|index| index + 1);
         calls.drain(..caller.or((callee(calls.first()?) == Some(function)).then_some(0))?);
-        let mut report = Report::new(format!("SPE {} {title}", spe.id())).at(&site(image, calls.first()?), label);
+        let mut report =
+            Report::new(format!("SPE {} {title}", spe.id())).at(&site(image, calls.first()?), label);
         let mut frames: Vec<_> = calls.into_iter().flat_map(|call| program.frames_of(call)).collect();
         if let Some(text) = panic_text(spe, image) {
             // The text gives the place, and the frames inside it are the libraries' machinery.
-            let is_own = |frame: &Frame| frame.line.as_ref().is_some_and(|line| !is_compilers_header(&line.file.name));
+            let is_own =
+                |frame: &Frame| frame.line.as_ref().is_some_and(|line| !is_compilers_header(&line.file.name));
             frames.drain(..frames.iter().position(is_own).unwrap_or(0));
             report = Report::new(format!("SPE {} {}", spe.id(), text.trim_end().replacen(":\n", ": ", 1)));
             if let Some(Frame { line: Some(line), function: Some(function), .. }) = frames.first() {

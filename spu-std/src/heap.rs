@@ -13,7 +13,8 @@ const MALLOC_ALIGNMENT: usize = 16;
 
 struct Heap;
 
-#[global_allocator]
+#[cfg_attr(target_arch = "powerpc", global_allocator)]
+#[allow(dead_code, reason = "the host has its own")]
 static HEAP: Heap = Heap;
 
 // SAFETY: a block comes from `malloc`. For a greater alignment it has that much more room, which leaves at least a

@@ -16,17 +16,20 @@
 
 #![no_std]
 
+// For the host, this gives a program the handler of panics without which it would not type-check.
+#[cfg(not(target_arch = "powerpc"))]
+extern crate std;
+
 pub mod atomic;
 mod channel;
 pub mod decrementer;
 pub mod dma;
 pub mod event;
-#[cfg(all(feature = "heap", target_arch = "powerpc"))]
+#[cfg(feature = "heap")]
 mod heap;
 pub mod intrinsics;
 pub mod mailbox;
 pub mod offload;
-#[cfg(target_arch = "powerpc")]
 mod panic;
 mod print;
 mod process;

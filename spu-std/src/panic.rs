@@ -45,7 +45,8 @@ impl Write for Rest {
     }
 }
 
-#[panic_handler]
+#[cfg_attr(target_arch = "powerpc", panic_handler)]
+#[allow(dead_code, reason = "the host has its own")]
 fn panic(info: &PanicInfo<'_>) -> ! {
     // Formatting the message may panic too.
     if IS_PANICKING.load(Relaxed) {

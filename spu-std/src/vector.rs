@@ -94,13 +94,13 @@ macro_rules! vector {
             /// The vector of these lanes.
             #[inline(always)]
             pub const fn from_array(lanes: [$lane; $count]) -> $name {
-                zerocopy::transmute!(lanes)
+                $name(zerocopy::transmute!(lanes))
             }
 
             /// Its lanes.
             #[inline(always)]
             pub const fn to_array(self) -> [$lane; $count] {
-                zerocopy::transmute!(self)
+                zerocopy::transmute!(self.0)
             }
 
             /// `value` in every lane.
@@ -311,16 +311,27 @@ macro_rules! masks {
                 intrinsics::selb(if_clear.into(), if_set.into(), self.into()).into()
             }
 
+            /// The lowest bit of each lane, or of each word of a doubleword.
+            #[inline(always)]
+            fn gather(self) -> u32 {
+                // SAFETY: the back end makes this the instruction, and takes the first word of its result.
+                unsafe extern "C" {
+                    #[link_name = concat!("__spu_", stringify!($gather), ".word")]
+                    safe fn instruction(mask: u128) -> u32;
+                }
+                instruction(self.0)
+            }
+
             /// As a mask: whether any lane is set.
             #[inline(always)]
             pub fn any(self) -> bool {
-                (intrinsics::$gather(self.into()).0 >> 96) as u32 != 0
+                self.gather() != 0
             }
 
             /// As a mask: whether every lane is set.
             #[inline(always)]
             pub fn all(self) -> bool {
-                (intrinsics::$gather(self.into()).0 >> 96) as u32 == $all
+                self.gather() == $all
             }
         }
     )*};

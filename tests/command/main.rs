@@ -2,6 +2,7 @@
 
 mod attach;
 mod check;
+mod compile;
 mod conventions;
 mod dap;
 mod doctor;

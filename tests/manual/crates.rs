@@ -58,7 +58,7 @@ fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
          #[test]
          fn budget() -> Result<()> {{
              use ppu_host::Simulator;
-             let program = Program::from_bytes(include_bytes!(\"scale.elf\"))?;
+             let program = Program::from_bytes(include_bytes!(\"../scale-spu.elf\"))?;
              {}
              Ok(())
          }}",
@@ -66,20 +66,28 @@ fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
         page("for_each_schedule"),
         block("guide/tune.md", "count_cycles()")
     );
+    let manifest = format!(
+        "[package]\nname = 'scale-spu'\nedition = '2024'\n[dependencies]\nspu-std.path = '{ROOT}/spu-std'"
+    );
     let desk = Desk::with(&[
+        ("src/job.rs", &page("pub struct Job")),
+        ("src/lib.rs", &library),
+        ("spu/Cargo.toml", &manifest),
+        ("spu/src/main.rs", &page("spu_std::entry")),
         ("spu/scale.c", &page("mfc_get")),
-        ("build.rs", &page("Build::new")),
-        ("lib.rs", &library),
     ]);
-    desk.run_build_script();
-    assert!(desk.compile_and_run("lib.rs", "ppu_host", "--test").contains("3 passed"));
+    for script in ["compile_crate", "Build::new"] {
+        fs::write(desk.0.path().join("build.rs"), page(script)).unwrap();
+        desk.run_build_script();
+        assert!(desk.compile_and_run("src/lib.rs", "ppu_host", "--test").contains("3 passed"));
+    }
     let job = page("runs-on");
     let last_step = job.rsplit("run: |").next().unwrap();
     assert_eq!(desk.run(&format!("cargo() {{ ./program; }}; {last_step}")).matches("3 passed").count(), 4);
 
     desk.run("sed -i '0,/^    wait_for_dma();/{//d}' spu/scale.c");
     desk.run_build_script();
-    desk.compile("lib.rs", "ppu_host", "--test");
+    desk.compile("src/lib.rs", "ppu_host", "--test");
     let printed = desk.run("./program 2>&1 || true");
     assert!(printed.contains(page("DMA race on").trim()), "{printed}");
 }

@@ -39,7 +39,7 @@ struct Desk(TempDir);
 impl Desk {
     fn with(files: &[(&str, &str)]) -> Desk {
         let desk = Desk(TempDir::new().unwrap());
-        fs::create_dir(desk.0.path().join("spu")).unwrap();
+        ["spu/src", "src"].iter().for_each(|folder| fs::create_dir_all(desk.0.path().join(folder)).unwrap());
         files.iter().for_each(|(name, text)| fs::write(desk.0.path().join(name), text).unwrap());
         desk
     }

@@ -11,8 +11,18 @@ use crate::{assert_in_order, build, compile, folder, printed, simulator};
 #[test]
 fn an_image_lists_each_file_that_would_change_it() {
     let image = compile(&build("hello")).unwrap();
-    for file in ["programs/src/bin/hello.rs", "programs/Cargo.toml", "programs/Cargo.lock", "spu-std/src/print.rs", "spu-std/Cargo.toml"] {
-        assert!(image.inputs().iter().any(|input| input.ends_with(file)), "{file} is not in {:?}", image.inputs());
+    for file in [
+        "programs/src/bin/hello.rs",
+        "programs/Cargo.toml",
+        "programs/Cargo.lock",
+        "spu-std/src/print.rs",
+        "spu-std/Cargo.toml",
+    ] {
+        assert!(
+            image.inputs().iter().any(|input| input.ends_with(file)),
+            "{file} is not in {:?}",
+            image.inputs()
+        );
     }
     assert!(image.inputs().iter().all(|input| input.is_file()), "{:?}", image.inputs());
 }
@@ -38,11 +48,15 @@ fn a_missing_core_is_named_with_its_cure() {
     // A rustc whose sysroot is empty.
     let scratch = tempfile::tempdir().unwrap();
     let rustc = scratch.path().join("rustc");
-    fs::write(&rustc, "#!/bin/sh\ncase $1 in --print=*) echo /nowhere ;; *) exec rustc \"$@\" ;; esac\n").unwrap();
+    fs::write(&rustc, "#!/bin/sh\ncase $1 in --print=*) echo /nowhere ;; *) exec rustc \"$@\" ;; esac\n")
+        .unwrap();
     fs::set_permissions(&rustc, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let mut spe = Command::new(env!("CARGO_BIN_EXE_spe"));
     spe.current_dir(&scratch).env("RUSTC", rustc).env_remove("RUST_SRC_PATH");
     let output = spe.arg("compile").arg(folder().join("../../examples/spu/mandelbrot")).output().unwrap();
     assert_eq!(output.status.code(), Some(126));
-    assert_in_order(&String::from_utf8_lossy(&output.stderr), &["rustup target add powerpc-unknown-linux-gnu", "rust-src"]);
+    assert_in_order(
+        &String::from_utf8_lossy(&output.stderr),
+        &["rustup target add powerpc-unknown-linux-gnu", "rust-src"],
+    );
 }

@@ -1,6 +1,6 @@
 //! What `spu-std` offers.
 
-use ppu_host::{Buffer, Error, FaultKind, Signal, Stop, be, wait_all};
+use ppu_host::{Buffer, Error, FaultKind, Signal, Simulator, Stop, be, wait_all};
 use sha2::{Digest, Sha256};
 use spe_isa::{Class, Cpu, Op};
 use spe_rt::{Float, Workers};
@@ -28,7 +28,10 @@ fn every_instruction_but_loads_stores_and_branches_has_an_intrinsic() {
     let words: Vec<_> = code.flat_map(|line| line.split(|letter: char| !letter.is_alphanumeric())).collect();
     for spec in Op::ALL.iter().map(|op| op.spec()).filter(|spec| spec.exists_on(Cpu::Cell)) {
         let is_control = ["stop", "stopd", "sync", "dsync"].contains(&spec.mnemonic);
-        let is_the_compilers = matches!(spec.class, Class::LoadStore | Class::Branch | Class::Hint | Class::EvenNop | Class::OddNop);
+        let is_the_compilers = matches!(
+            spec.class,
+            Class::LoadStore | Class::Branch | Class::Hint | Class::EvenNop | Class::OddNop
+        );
         assert_eq!(words.contains(&spec.mnemonic), is_control || !is_the_compilers, "{}", spec.mnemonic);
     }
 }
@@ -49,11 +52,17 @@ fn failures_reach_the_host_with_their_lines() {
     let (kind, report, _, stderr) = fault(0);
     let message = "index out of bounds: the len is 3 but the index is 7";
     assert_eq!((kind, stderr), (FaultKind::Abort, format!("panicked at {}:5:\n{message}\n", line("index"))));
-    assert_in_order(&report, &["SPE 0 panicked at ", message, "--> ", &line("index"), "element", "called from", &line("call")]);
+    assert_in_order(
+        &report,
+        &["SPE 0 panicked at ", message, "--> ", &line("index"), "element", "called from", &line("call")],
+    );
     assert_in_order(&fault(1).1, &["1.5 and Some(\"text\")"]);
-    assert_in_order(&fault(2).1, &["stack overflow"]);
-    let (_, report, stdout, _) = fault(3);
-    assert!(report.contains("stack overflow") && stdout.ends_with(" blocks\n"), "{report}{stdout}");
+    for choice in [2, 3] {
+        let cell = Simulator::builder().capture_output().unchecked().build().unwrap();
+        let error = cell.load(&program).unwrap().run(choice).unwrap_err().to_string();
+        assert!(error.contains("stack") && printed(&cell).ends_with(" blocks\n") == (choice == 3), "{error}");
+        assert_in_order(&run(choice).0.unwrap_err().to_string(), &["stack overflow", "in recurse"]);
+    }
     assert_in_order(&fault(4).1, &["alignment", "--> ", &line("misaligned")]);
     assert_in_order(&fault(5).1, &[&line("list"), "do not fit the buffer"]);
     let (outcome, _, stderr) = run(6);
@@ -65,14 +74,16 @@ fn transfers_move_exactly_their_bytes_and_never_race() {
     let program = program("transfers");
     let run = |choice: u64, count: usize, length: usize| {
         let cell = simulator();
-        let words: Buffer<be::U32> = cell.buffer_from(&Vec::from_iter((0..length as u32).map(be::U32::new))).unwrap();
+        let words: Buffer<be::U32> =
+            cell.buffer_from(&Vec::from_iter((0..length as u32).map(be::U32::new))).unwrap();
         let spe = cell.load(&program).unwrap();
         spe.inbound().send(count as u32).unwrap();
         spe.run((choice, &words)).unwrap().success().unwrap();
         Vec::from_iter(words.to_vec().into_iter().map(u32::from))
     };
     for count in [0, 1, 7, 5000, 5001, 23_003] {
-        let expected = (0..count as u32 + 9).map(|index| if index < count as u32 { 4 * index } else { index });
+        let expected =
+            (0..count as u32 + 9).map(|index| if index < count as u32 { 4 * index } else { index });
         assert!(run(0, count, count + 9).into_iter().eq(expected), "{count}");
     }
     let sum = (0..50).sum::<u32>() as u8;
@@ -94,7 +105,14 @@ fn transfers_move_exactly_their_bytes_and_never_race() {
     let [first, second] = [(); 2].map(|()| cell.context().map_registers().load(&program).unwrap());
     for (spe, peer) in [(&first, &second), (&second, &first)] {
         spe.inbound().send(77).unwrap();
-        spe.start((5, spe.connect(peer).unwrap().signal(if spe.id() == first.id() { Signal::One } else { Signal::Two }).unwrap())).unwrap();
+        spe.start((
+            5,
+            spe.connect(peer)
+                .unwrap()
+                .signal(if spe.id() == first.id() { Signal::One } else { Signal::Two })
+                .unwrap(),
+        ))
+        .unwrap();
     }
     first.signal(Signal::One, 10).unwrap();
     assert!(matches!([&first, &second].map(|spe| spe.outbound().recv().unwrap()), [12 | 77, 77]));
@@ -105,13 +123,18 @@ fn transfers_move_exactly_their_bytes_and_never_race() {
 fn a_transfer_that_could_race_does_not_compile() {
     for name in ["misuse", "misuse_of_sizes"] {
         let text = source(name);
-        let mut expected: Vec<_> = text.lines().zip(1..).filter_map(|(line, number)| Some((number, line.split_once(" // ")?.1))).collect();
+        let mut expected: Vec<_> = text
+            .lines()
+            .zip(1..)
+            .filter_map(|(line, number)| Some((number, line.split_once(" // ")?.1)))
+            .collect();
         let report = compile(build(name).cargo_flag("--features=misuse")).unwrap_err().to_string();
         let errors: Vec<_> = report.split("\nerror").collect();
         assert!(expected.len() >= 3);
         expected.retain(|(number, message)| {
-            // An error in a constant points to the library, and a note after it to the line.
-            !errors.iter().any(|error| error.contains(message) && error.contains(&format!("{name}.rs:{number}:")))
+            // An error in a constant points only to the library.
+            let place = if name == "misuse" { format!("{name}.rs:{number}:") } else { String::new() };
+            !errors.iter().any(|error| error.contains(message) && error.contains(&place))
         });
         assert!(expected.is_empty(), "{expected:?} are not in {report}");
     }
@@ -127,20 +150,30 @@ fn workers_run_functions_and_loops_by_name() {
         workers.run_loop("saxpy", &Float::new(2.0), (&x, &y)).unwrap();
         assert!(y.to_vec().into_iter().eq((0..length).map(|index| 2.0 * index as f32 + 1.0)));
 
-        let (bytes, numbers) = (cell.buffer_from(&vec![9u8; length]).unwrap(), cell.buffer::<be::U32>(length).unwrap());
+        let (bytes, numbers) =
+            (cell.buffer_from(&vec![9u8; length]).unwrap(), cell.buffer::<be::U32>(length).unwrap());
         workers.run_loop("number", &(), (&bytes, &numbers)).unwrap();
         assert!(numbers.to_vec().into_iter().eq((0..length as u32).map(|index| 256 * index + 9)));
     }
     let counter = workers.share(&cell.buffer::<be::U32>(32).unwrap()).unwrap();
     workers.run("count", &counter).unwrap();
     assert_eq!(printed(&cell), "3 of 3\n");
-    assert_in_order(&workers.run("fail", &()).unwrap_err().to_string(), &["offloaded.rs", "the second fails", "in worker 1"]);
+    assert_in_order(
+        &workers.run("fail", &()).unwrap_err().to_string(),
+        &["offloaded.rs", "the second fails", "in worker 1"],
+    );
 }
 
 #[test]
 fn a_hash_a_compressor_and_a_parser_from_the_registry_agree_with_the_host() {
     let image = compile(build("registry").cargo_flag("--features=registry")).unwrap();
-    let row = |index: i64| format!(r#"{{"id": {}, "name": "é\n{index}", "ok": [true, null, {}]}}"#, -index << 40, index as f64 / 7.0);
+    let row = |index: i64| {
+        format!(
+            r#"{{"id": {}, "name": "é\n{index}", "ok": [true, null, {}]}}"#,
+            -index << 40,
+            index as f64 / 7.0
+        )
+    };
     let text = format!("[{}]", Vec::from_iter((0..30).map(row)).join(", "));
     let cell = simulator();
     let deflated = cell.buffer_from(&miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 9)).unwrap();

@@ -62,6 +62,7 @@ impl Build {
     }
 
     /// Adds a flag for both compiling and linking. It follows, and so overrides, the default `-O2 -g -Wall`.
+    /// Rust heeds only `-g0`, which leaves out the debug data.
     pub fn flag(&mut self, flag: impl Into<OsString>) -> &mut Build {
         self.flags.push(flag.into());
         self
@@ -145,9 +146,13 @@ impl Build {
     /// Compiles the Rust and the IR, to a whole program if there is nothing else, and otherwise to an object.
     #[cfg(feature = "rust")]
     fn run_back_end(&self, folder: &Path, image: &mut Image) -> Result<Vec<u8>, Error> {
-        let (own, others): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| is_for_back_end(folder, file));
-        let output = if others.is_empty() { spe_codegen::Output::Executable } else { spe_codegen::Output::Object };
-        crate::rust::compile(own.into_iter().map(|file| folder.join(file)), &self.cargo_flags, output, image)
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.files.iter().partition(|file| is_for_back_end(folder, file));
+        let output =
+            if others.is_empty() { spe_codegen::Output::Executable } else { spe_codegen::Output::Object };
+        let has_debug_data = !self.flags.iter().any(|flag| flag == "-g0");
+        let options = crate::rust::Options { cargo_flags: &self.cargo_flags, has_debug_data };
+        crate::rust::compile(own.into_iter().map(|file| folder.join(file)), options, output, image)
     }
 
     #[cfg(not(feature = "rust"))]

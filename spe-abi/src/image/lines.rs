@@ -45,6 +45,8 @@ pub struct Unit {
     pub assembled: bool,
     /// Whether it has location lists, and so describes its variables even in a prologue.
     pub tracks_variables: bool,
+    /// Whether `spe-codegen` wrote it. That marks a statement in each copy of a line, as in a pipelined loop.
+    pub marks_each_copy: bool,
 }
 
 /// A row of a line table.
@@ -283,6 +285,8 @@ impl Unit {
                 gimli::DW_TAG_compile_unit => {
                     let assembler = AttributeValue::Language(gimli::DW_LANG_Mips_Assembler);
                     self.assembled = entry.attr_value(gimli::DW_AT_language) == Some(assembler);
+                    let producer = entry.attr_value(gimli::DW_AT_producer).and_then(|it| text(unit, it));
+                    self.marks_each_copy = producer.as_deref() == Some("spe-codegen");
                     continue;
                 }
                 _ => continue,

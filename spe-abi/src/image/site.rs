@@ -25,7 +25,11 @@ pub fn is_compilers_header(file: &str) -> bool {
         ["spu_intrinsics.h", "spu_internals.h", "spu_mfcio.h", "spu_cache.h", "vmx2spu.h"];
     let crate_folder = file.rsplit_once("/src/").map_or("", |(folder, _)| folder);
     // A package from a registry has its version in the name of its folder.
-    let package = crate_folder.rsplit('/').next().unwrap_or_default().trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+    let package = crate_folder
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
     HEADERS.contains(&file.rsplit('/').next().unwrap_or_default())
         || ["library/core", "library/alloc"].iter().any(|library| crate_folder.ends_with(library))
         || matches!(package, "spu-std" | "spu-std-")

@@ -100,7 +100,13 @@ pub(super) fn build(function: &mut Function, cfg: &Cfg, check: StackCheck) -> Fr
             block.code.extend(frame.epilogue(block.end_location));
         }
     }
-    function.blocks[0].code.splice(..0, entry);
+    // The notes on the arguments hold during the prologue too.
+    let start = function.blocks[0]
+        .code
+        .iter()
+        .take_while(|inst| inst.is_note() && !inst.arguments.is_empty())
+        .count();
+    function.blocks[0].code.splice(start..start, entry);
     frame
 }
 

@@ -10,18 +10,39 @@ mod rewrite;
 
 use std::mem;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 pub(crate) use self::frame::{Frame, MARGIN, StackCheck, saved_register};
-use crate::machine::{Cfg, Function, Inst, Value};
+use crate::machine::{Cfg, Function, Inst, Kind, Value};
 use crate::select::split_edges;
 
 pub(crate) fn allocate(function: &mut Function, check: StackCheck) -> Frame {
     split_edges(function);
+    describe_arguments(function);
     let cfg = Cfg::new(function);
     let parameters = insert_copies(function, &cfg);
     let liveness = ranges::Liveness::new(function, &cfg, &parameters);
     let assignment = assign::assign(function, &cfg, &liveness);
     rewrite::rewrite(function, &cfg, &liveness, &assignment);
     frame::build(function, &cfg, check)
+}
+
+/// Says from a function's first instruction that its arguments are in the registers that passed them.
+fn describe_arguments(function: &mut Function) {
+    let (mut origins, mut described, mut notes) = (FxHashMap::default(), FxHashSet::default(), Vec::new());
+    for inst in function.blocks[0].code.iter().take_while(|inst| !inst.is_call()) {
+        let source = inst.arguments.first();
+        let origin =
+            source.and_then(|it| if it.is_physical() { Some(*it) } else { origins.get(it).copied() });
+        match inst.kind {
+            Kind::Copy(_) => origins.extend(inst.result.filter(|it| !it.is_physical()).zip(origin)),
+            Kind::Describe(note) if described.insert(function.notes[note].description) => {
+                notes.extend(origin.map(|register| Inst::new(inst.kind, None, &[register], None)));
+            }
+            _ => {}
+        }
+    }
+    function.blocks[0].code.splice(..0, notes);
 }
 
 /// Gives each block parameter a variable, which is set just before each edge and read at the block's start. So no

@@ -107,7 +107,10 @@ impl<'a> Rewriter<'a> {
 
     /// `positions` are those from the start of the note's block to the note.
     fn note(&mut self, mut inst: Inst, index: usize, positions: std::ops::Range<u32>) {
-        let Some(value) = inst.arguments.pop() else { return self.code.push(inst) };
+        let Some(&value) = inst.arguments.first().filter(|it| !it.is_physical()) else {
+            return self.code.push(inst);
+        };
+        inst.arguments.clear();
         let is_live = self.liveness.ranges[value.index()]
             .last_before(positions.end)
             .is_some_and(|it| it.0 > positions.end);

@@ -8,9 +8,6 @@ use super::{Compiled, Module, Stacks};
 use crate::ir::Symbol;
 use crate::machine::{Immediate, Inst, Kind, Label};
 
-/// The code of a `stop` by which a program says that its stack has overflowed.
-const STACK_OVERFLOW: i32 = 0x3ffe;
-
 /// The bit that makes an `hbr` an `hbrp`.
 const PREFETCH: u32 = 1 << 20;
 
@@ -71,13 +68,8 @@ pub(super) fn contents(module: &Module<'_>, layout: &Layout, stacks: &Stacks) ->
     let mut sections =
         Section::ALL.map(|it| Contents { bytes: vec![0; layout.size(it) as usize], ..Contents::default() });
     for &(item, Position { section, offset }, _) in &layout.items {
-        let contents = &mut sections[section as usize];
-        match item {
-            Item::Pool(bytes) => contents.write(offset, &bytes),
-            Item::StackOverflow => {
-                contents.write(offset, &word(&Inst::new(Op::Stop, None, &[], None), STACK_OVERFLOW, 0))
-            }
-            Item::Symbol(_) | Item::Table(..) => {}
+        if let Item::Pool(bytes) = item {
+            sections[section as usize].write(offset, &bytes);
         }
     }
     for (symbol, data) in &module.variables {
@@ -103,7 +95,7 @@ pub(super) fn local_labels(compiled: &Compiled) -> FxHashMap<Label, usize> {
             .chain([Label::Word(word.id)])
             .map(move |it| (it, index))
     });
-    labels.collect()
+    labels.chain([(Label::StackOverflow, compiled.words.len() - 1)]).collect()
 }
 
 fn function(

@@ -50,10 +50,10 @@ pub(super) fn write(
     for &(item, position, size) in &layout.items {
         let (name, binding) = match item {
             Item::Symbol(symbol) => match &module.program.symbols[symbol] {
+                declaration if declaration.is_anonymous => continue,
                 declaration if declaration.is_public => (declaration.name.as_str(), Binding::Global),
                 declaration => (declaration.name.as_str(), Binding::Local),
             },
-            Item::StackOverflow => ("__stack_overflow", Binding::Local),
             Item::Table(..) | Item::Pool(_) => continue,
         };
         let kind = if position.section == Section::Text { SymbolKind::Function } else { SymbolKind::Object };

@@ -37,7 +37,6 @@ pub(super) enum Item {
     /// A jump table of a function.
     Table(Symbol, usize),
     Pool([u8; 16]),
-    StackOverflow,
 }
 
 impl Item {
@@ -47,8 +46,11 @@ impl Item {
             Label::Symbol(symbol) => Some(Item::Symbol(symbol)),
             Label::Table(table) => Some(Item::Table(function, table)),
             Label::Pool(bytes) => Some(Item::Pool(bytes)),
-            Label::StackOverflow => Some(Item::StackOverflow),
-            Label::Block(_) | Label::Word(_) | Label::CalleeStack | Label::FreeStack => None,
+            Label::Block(_)
+            | Label::Word(_)
+            | Label::StackOverflow
+            | Label::CalleeStack
+            | Label::FreeStack => None,
         }
     }
 }
@@ -80,7 +82,6 @@ impl Layout {
                         16,
                     ),
                     Item::Pool(_) => layout.place(item, Section::Constants, 16, 16),
-                    Item::StackOverflow => layout.place(item, Section::Text, 4, 4),
                     Item::Symbol(_) => {}
                 }
             }

@@ -149,7 +149,8 @@ impl Legaliser<'_> {
         let mut size = 0u32;
         let place = |(argument, passed): (&Lanes, &Passed)| {
             // clang's `va_arg` looks for a pointer to a struct where it would look for the struct.
-            let alignment = if passed.is_copy { passed.alignment.clamp(4, 16) } else { variadic_alignment(argument.of) };
+            let alignment =
+                if passed.is_copy { passed.alignment.clamp(4, 16) } else { variadic_alignment(argument.of) };
             let offset = size.next_multiple_of(alignment);
             size = offset + argument.of.size();
             offset

@@ -52,7 +52,6 @@ api! {
     ParseIRInContext2(Ref, Ref, *mut Ref, *mut Text) -> c_int;
     VerifyModule(Ref, c_int, *mut Text) -> c_int;
     LinkModules2(Ref, Ref) -> c_int;
-    PrintModuleToString(Ref) -> Text;
     GetModuleInlineAsm(Ref, *mut usize) -> Text;
     GetTarget(Ref) -> Text;
     SetTarget(Ref, Text);

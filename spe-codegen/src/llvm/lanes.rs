@@ -8,7 +8,10 @@ use super::module::{globals, is_defined};
 
 /// IR that defines each such function that a module declares.
 pub(super) fn definitions(module: Ref) -> String {
-    globals(module).filter(|&global| !is_defined(global)).filter_map(|global| define(&api::name(global))).collect()
+    globals(module)
+        .filter(|&global| !is_defined(global))
+        .filter_map(|global| define(&api::name(global)))
+        .collect()
 }
 
 fn define(name: &str) -> Option<String> {
@@ -23,7 +26,9 @@ fn define(name: &str) -> Option<String> {
     let (count, is_float) = (128 / bits, !lane.starts_with('i'));
     let (of, mask) = (format!("<{count} x {lane}>"), format!("<{count} x i{bits}>"));
     let compare = |instruction| {
-        format!("%t = {instruction} {operation} {of} %a, %b\n%m = sext <{count} x i1> %t to {mask}\n%r = bitcast {mask} %m to {of}")
+        format!(
+            "%t = {instruction} {operation} {of} %a, %b\n%m = sext <{count} x i1> %t to {mask}\n%r = bitcast {mask} %m to {of}"
+        )
     };
     let (arity, body) = match (operation, is_float) {
         ("add" | "sub" | "mul" | "and" | "or" | "xor" | "shl" | "lshr" | "ashr", false)
@@ -32,7 +37,9 @@ fn define(name: &str) -> Option<String> {
         ("oeq" | "ogt", true) => (2, compare("fcmp")),
         ("fneg", true) => (1, format!("%r = fneg {of} %a")),
         ("fabs" | "sqrt", true) => (1, format!("%r = call {of} @llvm.{operation}({of} %a)")),
-        ("fshl", false) | ("fma", true) => (3, format!("%r = call {of} @llvm.{operation}({of} %a, {of} %b, {of} %c)")),
+        ("fshl", false) | ("fma", true) => {
+            (3, format!("%r = call {of} @llvm.{operation}({of} %a, {of} %b, {of} %c)"))
+        }
         ("splat", _) => {
             let first = format!("%f = insertelement {of} poison, {lane} %lane, i32 0");
             (0, format!("{first}\n%r = shufflevector {of} %f, {of} poison, <{count} x i32> zeroinitializer"))
@@ -42,7 +49,10 @@ fn define(name: &str) -> Option<String> {
     let operands = &["a", "b", "c"][..arity];
     let parameters: Vec<_> = operands.iter().map(|it| format!("i128 %{it}.bits")).collect();
     let parameters = if arity == 0 { format!("{lane} %lane") } else { parameters.join(", ") };
-    let casts: String = operands.iter().map(|it| format!("%{it} = bitcast i128 %{it}.bits to {of}\n")).collect();
+    let casts: String =
+        operands.iter().map(|it| format!("%{it} = bitcast i128 %{it}.bits to {of}\n")).collect();
     let end = format!("%bits = bitcast {of} %r to i128\nret i128 %bits");
-    Some(format!("define linkonce_odr hidden i128 @{name}({parameters}) alwaysinline {{\n{casts}{body}\n{end}\n}}\n"))
+    Some(format!(
+        "define linkonce_odr hidden i128 @{name}({parameters}) alwaysinline {{\n{casts}{body}\n{end}\n}}\n"
+    ))
 }

@@ -108,7 +108,9 @@ impl Program {
             let address = value
                 .strip_prefix("<0x")
                 .and_then(|it| usize::from_str_radix(it.strip_suffix('>')?, 16).ok());
-            match operands.iter().find(|operand| Some(operand.addr()) == address) {
+            // A location is printed whole, and not as its address.
+            let location = operands.get(1).filter(|_| name == "inlinedAt");
+            match location.or_else(|| operands.iter().find(|operand| Some(operand.addr()) == address)) {
                 Some(&operand) => node.links.push((name.into(), self.reserve_node(operand, pending))),
                 None => node.texts.push((name.into(), unquote(value))),
             }

@@ -77,7 +77,11 @@ impl Program {
         for Input { path, contents } in inputs {
             context.link(module, context.parse(path, contents)?, path)?;
         }
-        context.link(module, context.parse(Path::new("lanes.ll"), lanes::definitions(module).as_bytes())?, Path::new("lanes.ll"))?;
+        context.link(
+            module,
+            context.parse(Path::new("lanes.ll"), lanes::definitions(module).as_bytes())?,
+            Path::new("lanes.ll"),
+        )?;
         let definitions = |module| {
             let public = globals(module).filter(|&global| is_defined(global) && !is_private(global));
             public.map(|global| (api::name(global), global))
@@ -212,6 +216,7 @@ impl Program {
             is_public: !is_defined(global) || !is_private(global) && !is_in_runtime,
             is_weak: !is_private(global)
                 && !matches!(llvm!(GetLinkage(global)), linkage::EXTERNAL | linkage::AVAILABLE_EXTERNALLY),
+            is_anonymous: is_variable && llvm!(GetLinkage(global)) == linkage::PRIVATE,
             is_defined: is_defined(global) && (is_function || is_variable),
             is_constant: is_variable && llvm!(IsGlobalConstant(global)) != 0,
             size: if is_sized { self.size_of(contents) } else { 0 },

@@ -20,7 +20,8 @@ const COST_MODEL: &CStr = c"970";
 /// As on the SPU, these give vectors doubles and a multiply of words, and move lanes without memory.
 const FEATURES: &CStr = c"+vsx,+power8-vector,+power8-altivec,+direct-move";
 
-const OPTIONS: &[&CStr] = &[];
+/// The end of a short loop is a wrong guess, so unrolling it wholly is worth more than on PowerPC, where this is 300.
+const OPTIONS: &[&CStr] = &[c"-unroll-threshold-aggressive=400"];
 
 const PASSES: &CStr = c"function(lower-atomic),default<O3>,function(scalarize-masked-mem-intrin,loop(loop-reduce),early-cse,simplifycfg)";
 
@@ -42,13 +43,7 @@ extern "C" fn record_error(diagnostic: Ref, errors: Ref) {
 
 impl Context {
     pub(super) fn new() -> Result<Context, Error> {
-        let extra: Vec<&'static CStr> = std::env::var("X_OPTS")
-            .unwrap_or_default()
-            .split_whitespace()
-            .map(|s| &*Box::leak(CString::new(s).unwrap().into_boxed_c_str()))
-            .chain(OPTIONS.iter().copied())
-            .collect();
-        api::open(&extra)?;
+        api::open(OPTIONS)?;
         let context = Context { raw: llvm!(ContextCreate()), errors: Rc::default() };
         let errors = Rc::as_ptr(&context.errors).cast_mut().cast();
         llvm!(ContextSetDiagnosticHandler(context.raw, record_error, errors));
@@ -121,12 +116,10 @@ impl Context {
         }
         const AGGRESSIVE: i32 = 3;
         const STATIC: i32 = 1;
-        let cpu = std::env::var("X_CPU").map(|s| CString::new(s).unwrap()).unwrap_or(COST_MODEL.into());
-        let passes = std::env::var("X_PASSES").map(|s| CString::new(s).unwrap()).unwrap_or(PASSES.into());
         let machine = llvm!(CreateTargetMachine(
             target,
             TRIPLE.as_ptr(),
-            cpu.as_ptr(),
+            COST_MODEL.as_ptr(),
             FEATURES.as_ptr(),
             AGGRESSIVE,
             STATIC,
@@ -135,7 +128,7 @@ impl Context {
         let options = llvm!(CreatePassBuilderOptions());
         llvm!(PassBuilderOptionsSetLoopVectorization(options, 1));
         llvm!(PassBuilderOptionsSetSLPVectorization(options, 1));
-        let error = llvm!(RunPasses(module, passes.as_ptr(), machine, options));
+        let error = llvm!(RunPasses(module, PASSES.as_ptr(), machine, options));
         llvm!(DisposePassBuilderOptions(options));
         llvm!(DisposeTargetMachine(machine));
         if !error.is_null() {
@@ -143,9 +136,6 @@ impl Context {
             let cause = api::borrowed(message);
             llvm!(DisposeErrorMessage(message));
             return Err(Error::NoLlvm(cause));
-        }
-        if std::env::var_os("X_DUMP").is_some() {
-            eprintln!("{}", owned(llvm!(PrintModuleToString(module))));
         }
         Ok(())
     }

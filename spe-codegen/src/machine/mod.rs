@@ -54,7 +54,7 @@ pub(crate) enum Label {
     Table(usize),
     /// A quadword in the program's pool of constants.
     Pool([u8; 16]),
-    /// The code that stops the program when its stack is used up.
+    /// The function's last word, which stops the program because its stack is used up.
     StackOverflow,
     /// The stack that this function's callees use before one of them checks again.
     CalleeStack,

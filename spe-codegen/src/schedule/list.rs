@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spe_isa::{Class, Cpu, Op, Pipe};
 
 use super::dependences::{Graph, latency, occupancy, pipe};
@@ -40,22 +40,22 @@ pub(super) fn regions(code: Vec<Inst>) -> Vec<Region> {
     regions
 }
 
-/// For each instruction, the cycles of the longest chain that it begins.
+/// For each instruction, how many cycles before the region's end it must issue: its place in a schedule that is made
+/// backwards. That counts the pipes as well as the latencies, so what feeds the busier pipe comes first.
 fn heights(code: &[Inst], graph: &Graph) -> Vec<u32> {
-    let mut heights = vec![0; code.len()];
+    let (mut heights, mut taken) = (vec![0; code.len()], FxHashSet::default());
     for (index, inst) in code.iter().enumerate().rev() {
         // The target of a branch is wanted early enough for a hint.
-        let is_indirect = matches!(inst.kind.op(), Some(Op::Bi | Op::Bisl));
-        let own = if inst.result.is_some() { latency(inst) } else { 0 };
-        let through = |&(later, cycles): &(usize, u32)| match matches!(
-            code[later].kind.op(),
-            Some(Op::Bi | Op::Bisl)
-        ) {
-            true if cycles > 0 => cycles + Class::Hint.latency(Cpu::Cell),
+        let through = |&(later, cycles): &(usize, u32)| match code[later].kind.op() {
+            Some(Op::Bi | Op::Bisl) if cycles > 0 => cycles + Class::Hint.latency(Cpu::Cell),
             _ => cycles + heights[later],
         };
-        heights[index] =
-            if is_indirect { 0 } else { graph.successors[index].iter().map(through).fold(own, u32::max) };
+        let own = if inst.result.is_some() && !inst.is_call() { latency(inst) } else { 0 };
+        let mut height = graph.successors[index].iter().map(through).fold(own, u32::max);
+        while !taken.insert((height, pipe(inst) == Pipe::Even)) {
+            height += 1;
+        }
+        heights[index] = height;
     }
     heights
 }

@@ -22,8 +22,9 @@ use crate::select::fits_quadword_offset;
 const MAX_BODY: usize = 400;
 const MAX_CUTS: usize = 3;
 
-/// Each cut copies the body, so it must leave at most this share of the cycles.
+/// Each cut copies the body, so it must leave at most this share of the cycles. Within two more loops, less will do.
 const WORTHWHILE: f32 = 0.9;
+const WORTHWHILE_IF_NESTED: f32 = 0.96;
 
 /// The probability of another pass, which the prologue's branch would not otherwise show.
 const GOES_ON: f32 = 0.9;
@@ -47,6 +48,7 @@ pub(super) fn pipeline_loops(function: &mut Function) -> FxHashSet<BlockId> {
         let Some(mut body) = body_of(function, id) else { continue };
         let (mut ordered, mut cycles) = best_order(function, &body);
         let is_hot = !function.prefers_size && cfg.frequency[id] > 0.1;
+        let worthwhile = if cfg.loops_of(id).count() > 2 { WORTHWHILE_IF_NESTED } else { WORTHWHILE };
         for _ in (0..MAX_CUTS).filter(|_| is_hot) {
             let attempts = cuts(function, &body).into_iter().map(|is_early| {
                 let rotation = Rotation::new(function, &body, &is_early);
@@ -54,7 +56,7 @@ pub(super) fn pipeline_loops(function: &mut Function) -> FxHashSet<BlockId> {
             });
             let best = attempts.min_by_key(|((_, cycles), _)| *cycles);
             let Some((better, rotation)) =
-                best.filter(|((_, it), _)| *it as f32 <= WORTHWHILE * cycles as f32)
+                best.filter(|((_, it), _)| *it as f32 <= worthwhile * cycles as f32)
             else {
                 break;
             };

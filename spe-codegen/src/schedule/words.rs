@@ -10,6 +10,9 @@ use crate::machine::{BlockId, Cfg, End, Function, Inst, Kind, Label};
 /// Code that is expected to run less often than this, for each call of its function, is made small and not fast.
 pub(super) const COLD: f32 = 0.01;
 
+/// The code of the `stop` by which a program says that its stack has overflowed.
+const STACK_OVERFLOW: i32 = 0x3ffe;
+
 /// An instruction in its final place.
 pub(crate) struct Word {
     pub inst: Inst,
@@ -168,6 +171,14 @@ pub(crate) fn arrange(function: &mut Function, is_recursive: bool) -> Vec<Word> 
             (word.taken, word.frequency) = (taken, reaching);
             reaching *= 1.0 - taken;
         }
+    }
+    if let Some(check) = words.iter().find(|word| word.inst.kind.label() == Some(Label::StackOverflow)) {
+        words.push(Word {
+            id: words.len(),
+            frequency: 0.0,
+            ends_program: true,
+            ..check.companion(Kind::with(Op::Stop, STACK_OVERFLOW))
+        });
     }
     hints::place(&mut words);
     pairing::align_pairs(&mut words);

@@ -8,7 +8,9 @@ mod random_programs;
 mod values;
 
 use spe_codegen::{Input, Output, compile};
-use spe_sim::{Image, Options, Spe, Start, Stop, System};
+use spe_sim::{FileAccess, Image, Options, Spe, StandardHost, StandardStreams, Start, Stop, System};
+
+const ARGP: u64 = 77;
 
 /// A program that has run to its end.
 struct Run {
@@ -23,8 +25,11 @@ impl Run {
             .unwrap_or_else(|error| panic!("{error}"));
         let image = Image::from_bytes(&elf).unwrap();
         let mut spe = System::new(Options::default()).create_spe().unwrap();
+        let library =
+            StandardHost::new(StandardStreams::Capture { stdin: Vec::new() }, FileAccess::None).unwrap();
+        spe.set_library_host(Some(library.into()));
         spe.load(&image).unwrap();
-        spe.start(Start::Argp { id: 0, argp: 0, envp: 0 }).unwrap();
+        spe.start(Start::Argp { id: 0, argp: ARGP, envp: 0 }).unwrap();
         spe.set_budget(Some(200_000_000));
         Run { stop: spe.run(), spe, image }
     }

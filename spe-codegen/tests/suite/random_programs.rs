@@ -371,9 +371,6 @@ fn check(seed: u64) {
         byte_array(&memory),
         byte_array(&slots(&variables)),
     );
-    if std::env::var_os("X_KEEP").is_some() {
-        std::fs::write("/tmp/s/c/r.ll", &ir).unwrap();
-    }
 
     let mut machine = Machine { program: &program, memory, variables, counter: 0 };
     machine.run(&statements);

@@ -192,7 +192,9 @@ impl Program {
             let scopes = &scopes[called_here.map_or(0, |index| index + 1)..];
             let scopes = &scopes[self.declaring_scope(row.position, scopes).unwrap_or(0)..];
             // Each use of a macro in assembly code is a place of its own.
-            if scopes.first().is_some_and(|scope| !seen.insert(scope.offset)) {
+            if !body.code.unit.marks_each_copy
+                && scopes.first().is_some_and(|scope| !seen.insert(scope.offset))
+            {
                 continue;
             }
             let place = body.place(row.address);

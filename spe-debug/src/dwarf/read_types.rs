@@ -228,7 +228,11 @@ impl Record {
             let stored =
                 children.filter(|it| matches!(it.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance));
             let variants = self.variants().map(|(_, member)| member);
-            stored.filter(|entry| !entry.is_declaration()).map(|entry| self.member(&entry)).chain(variants).collect()
+            stored
+                .filter(|entry| !entry.is_declaration())
+                .map(|entry| self.member(&entry))
+                .chain(variants)
+                .collect()
         })
     }
 
@@ -243,7 +247,8 @@ impl Record {
 
     /// The variants of a Rust enum, each with its discriminant. One may have none, and stand for all the others.
     pub(crate) fn variants(&self) -> impl Iterator<Item = (Option<i128>, Member)> {
-        let variants: Vec<_> = self.variant_part().iter().flat_map(|part| part.children_with(gimli::DW_TAG_variant)).collect();
+        let variants: Vec<_> =
+            self.variant_part().iter().flat_map(|part| part.children_with(gimli::DW_TAG_variant)).collect();
         variants.into_iter().filter_map(|variant| {
             Some((variant.number(gimli::DW_AT_discr_value), self.member(&variant.children().next()?)))
         })

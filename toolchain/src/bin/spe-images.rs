@@ -15,10 +15,11 @@ usage: spe-images build|check [FOLDER]
 
 Builds every image that a source under FOLDER (default: the current one) asks for with a comment line
     // spu-image: NAME.elf [FLAGS] [MORE FILES]
-`build` saves the images; `check` changes nothing, and fails unless they are all current.";
+`build` saves the images; `check` changes nothing, and fails unless they are all current.
+A Rust crate asks in its Cargo.toml. Its code changes with rustc's release, so `check` needs only that its image is there.";
 
 const MARKER: &str = "spu-image:";
-const SOURCES: [&str; 7] = ["c", "cc", "cl", "cpp", "cxx", "s", "S"];
+const SOURCES: [&str; 8] = ["c", "cc", "cl", "cpp", "cxx", "s", "S", "toml"];
 const NOTICES: &str = include_str!("../../SPU-RUNTIME-NOTICES");
 
 type Failure = Box<dyn std::error::Error>;
@@ -116,8 +117,13 @@ impl Tree {
             .next()
             .filter(|name| name.ends_with(".elf"))
             .ok_or("the image's NAME.elf must come first")?;
-        if !self.images.insert(folder.join(name)) {
+        // A crate's image lies beside its folder, which Cargo leaves out of a package around it.
+        let is_crate = file == "Cargo.toml";
+        let path = folder.parent().filter(|_| is_crate).unwrap_or(folder).join(name);
+        if !self.images.insert(path.clone()) {
             return Err(format!("{name} is asked for twice").into());
+        } else if is_crate && !self.save && path.is_file() {
+            return Ok(());
         }
         let mut build = Build::new(name);
         build.folder(folder).file(file);
@@ -138,7 +144,7 @@ impl Tree {
 
         let package = folder.ancestors().find(|folder| folder.join("Cargo.toml").exists()).unwrap_or(root);
         let notices = package.join("SPU-RUNTIME-NOTICES");
-        self.file(&folder.join(name), image.bytes())?;
+        self.file(&path, image.bytes())?;
         if image.compiler().is_some() && self.notices.insert(notices.clone()) {
             self.file(&notices, NOTICES.as_bytes())?;
         }

@@ -11,7 +11,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use super::sysroot;
+use super::{Options, sysroot};
 use crate::{Error, Image, dependencies};
 
 /// The SPU lays data out as this target does.
@@ -35,7 +35,9 @@ fn write_script(path: &Path, text: &str) -> io::Result<()> {
 /// A Cargo that takes nothing from the build that may be running this.
 pub(super) fn command(subcommand: &str, manifest: &Path) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    for variable in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_BUILD_DIR"] {
+    for variable in
+        ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_BUILD_DIR"]
+    {
         cargo.env_remove(variable);
     }
     cargo.args([subcommand, "--quiet", "--color=never", "--manifest-path"]).arg(manifest);
@@ -75,7 +77,8 @@ impl Package {
         let metadata = run(command("metadata", &manifest).args(["--no-deps", "--format-version=1"]), &shown)?;
         let metadata: Value = serde_json::from_slice(&metadata.stdout).unwrap_or_default();
         let rejected = |why: &str| Error::Rejected { name: shown.to_string(), diagnostics: why.into() };
-        let package = items(&metadata["packages"]).find(|package| path(&package["manifest_path"]) == manifest);
+        let package =
+            items(&metadata["packages"]).find(|package| path(&package["manifest_path"]) == manifest);
         let package = package.ok_or_else(|| rejected("it is a workspace; name the folder of one package"))?;
         let binaries = items(&package["targets"]).filter(|target| target["kind"][0] == "bin");
         let binaries = binaries.filter_map(|target| target["name"].as_str()).map(String::from).collect();
@@ -91,30 +94,46 @@ impl Package {
     }
 
     /// Gives the bitcode, and adds the sources and the warnings to `image`.
-    pub(super) fn build(&self, flags: &[OsString], image: &mut Image) -> Result<Vec<u8>, Error> {
+    pub(super) fn build(&self, options: Options<'_>, image: &mut Image) -> Result<Vec<u8>, Error> {
+        let Options { cargo_flags: flags, has_debug_data } = options;
         // The back end vectorises, for the SPU. A loop that rustc has tried is marked, and not tried again.
-        let mut rustc_flags = OsString::from("-Cno-vectorize-loops\x1f-Cno-vectorize-slp\x1f-Crelocation-model=static");
+        let mut rustc_flags =
+            OsString::from("-Cno-vectorize-loops\x1f-Cno-vectorize-slp\x1f-Crelocation-model=static");
         for flag in sysroot::flags()? {
             rustc_flags.extend([OsString::from("\x1f"), flag]);
         }
         let mut cargo = command("rustc", &self.manifest);
         cargo.env("CARGO_ENCODED_RUSTFLAGS", rustc_flags).env("CARGO_TARGET_DIR", &self.target_folder);
-        for (setting, value) in [("LTO", "fat"), ("PANIC", "abort"), ("CODEGEN_UNITS", "1"), ("DEBUG", "2"), ("STRIP", "none")] {
+        for (setting, value) in [
+            ("LTO", "fat"),
+            ("PANIC", "abort"),
+            ("CODEGEN_UNITS", "1"),
+            ("DEBUG", if has_debug_data { "2" } else { "0" }),
+            ("STRIP", "none"),
+        ] {
             cargo.env(format!("CARGO_PROFILE_RELEASE_{setting}"), value);
         }
-        cargo.env("CARGO_INCREMENTAL", "0").args(["--release", "--target", TARGET, "--message-format=json-render-diagnostics"]);
+        cargo.env("CARGO_INCREMENTAL", "0").args([
+            "--release",
+            "--target",
+            TARGET,
+            "--message-format=json-render-diagnostics",
+        ]);
         let is_chosen = flags.iter().any(|flag| flag.to_string_lossy().starts_with("--bin"));
         match &self.binaries[..] {
             _ if is_chosen => {}
             [] => _ = cargo.args(["--lib", "--crate-type=staticlib"]),
             [only] => _ = cargo.args(["--bin", only]),
             [first, ..] => {
-                let diagnostics = format!("`{}` has several programs\nhelp: choose one, as with `Build::cargo_flag(\"--bin={first}\")`", self.name);
+                let diagnostics = format!(
+                    "`{}` has several programs\nhelp: choose one, as with `Build::cargo_flag(\"--bin={first}\")`",
+                    self.name
+                );
                 return Err(Error::Rejected { name: image.name.clone(), diagnostics });
             }
         }
         let mut hasher = DefaultHasher::new();
-        (&self.manifest, flags).hash(&mut hasher);
+        (&self.manifest, flags, has_debug_data).hash(&mut hasher);
         let bitcode = self.target_folder.join(format!("{:016x}.bc", hasher.finish()));
         let linker = self.target_folder.join("no-linker");
         write_script(&linker, NO_LINKER).map_err(Error::io(&linker))?;
@@ -125,8 +144,11 @@ impl Package {
 
         let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().flatten();
         let artifacts: Vec<_> = messages.filter(|message| message["reason"] == "compiler-artifact").collect();
-        let is_local = |artifact: &&Value| artifact["package_id"].as_str().is_some_and(|id| id.starts_with("path+"));
-        image.inputs.extend(artifacts.iter().filter(is_local).map(|artifact| path(&artifact["manifest_path"])));
+        let is_local =
+            |artifact: &&Value| artifact["package_id"].as_str().is_some_and(|id| id.starts_with("path+"));
+        image
+            .inputs
+            .extend(artifacts.iter().filter(is_local).map(|artifact| path(&artifact["manifest_path"])));
         image.inputs.extend(["Cargo.toml", "Cargo.lock"].map(|name| self.workspace.join(name)));
         let product = artifacts.last().map(|artifact| path(&artifact["filenames"][0])).unwrap_or_default();
         let rule = product.with_extension("d");

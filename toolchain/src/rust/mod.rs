@@ -19,10 +19,17 @@ pub fn compile_crate(folder: impl AsRef<Path>) -> Result<PathBuf, Error> {
     Build::new(format!("{}.elf", package.name)).file(folder.as_ref()).compile()?.emit()
 }
 
+/// How a crate is built.
+#[derive(Clone, Copy)]
+pub(crate) struct Options<'a> {
+    pub cargo_flags: &'a [OsString],
+    pub has_debug_data: bool,
+}
+
 /// Gives the ELF file, and tells `image` what it came from.
 pub(crate) fn compile(
     files: impl Iterator<Item = PathBuf>,
-    cargo_flags: &[OsString],
+    options: Options<'_>,
     output: Output,
     image: &mut Image,
 ) -> Result<Vec<u8>, Error> {
@@ -34,7 +41,7 @@ pub(crate) fn compile(
             false => {
                 // Cargo would watch all of a folder, and so its `target` too.
                 image.inputs.retain(|input| *input != file);
-                let bitcode = Package::find(&file)?.build(cargo_flags, image)?;
+                let bitcode = Package::find(&file)?.build(options, image)?;
                 Input::new(&image.name, bitcode)
             }
         });

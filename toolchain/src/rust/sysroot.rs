@@ -41,7 +41,8 @@ pub(super) fn flags() -> Result<Vec<OsString>, Error> {
     let Core::Source(source) = find_core()? else { return Ok(Vec::new()) };
     let mut hasher = DefaultHasher::new();
     (rustc(&["--version", "--verbose"])?, &source).hash(&mut hasher);
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let cache =
+        env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
     let cache = cache.unwrap_or_else(env::temp_dir).join("spe-build");
     let sysroot = cache.join(format!("core-{:016x}", hasher.finish()));
     // Builds that start together wait for the first, and only a finished folder gets the name.
@@ -62,11 +63,17 @@ pub(super) fn flags() -> Result<Vec<OsString>, Error> {
 fn build(source: &Path, scratch: &Path) -> Result<PathBuf, Error> {
     let manifest = scratch.join("Cargo.toml");
     let text = "[package]\nname = 'empty'\nedition = '2024'\n[lib]\npath = 'empty.rs'\n[workspace]\n";
-    fs::write(&manifest, text).and_then(|()| fs::write(scratch.join("empty.rs"), "#![no_std]")).map_err(Error::io(scratch))?;
+    fs::write(&manifest, text)
+        .and_then(|()| fs::write(scratch.join("empty.rs"), "#![no_std]"))
+        .map_err(Error::io(scratch))?;
     let mut cargo = cargo::command("build", &manifest);
-    cargo.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", source).env("CARGO_TARGET_DIR", scratch);
+    cargo
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("__CARGO_TESTS_ONLY_SRC_ROOT", source)
+        .env("CARGO_TARGET_DIR", scratch);
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Cembed-bitcode=yes").env("CARGO_INCREMENTAL", "0");
-    for (setting, value) in [("OPT_LEVEL", "3"), ("LTO", "false"), ("DEBUG", "limited"), ("PANIC", "unwind")] {
+    for (setting, value) in [("OPT_LEVEL", "3"), ("LTO", "false"), ("DEBUG", "limited"), ("PANIC", "unwind")]
+    {
         cargo.env(format!("CARGO_PROFILE_RELEASE_{setting}"), value);
     }
     cargo::run(cargo.args(["--release", "--target", TARGET, "-Zbuild-std=core,alloc"]), "Rust's `core`")?;

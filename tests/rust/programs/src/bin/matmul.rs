@@ -14,26 +14,31 @@ const SIZE: usize = 64;
 type Row = [F32x4; SIZE / 4];
 type Matrix = [Row; SIZE];
 
-/// Each block of 8 rows and 32 columns keeps its sums in registers.
+/// The sums for 4 rows and 32 columns, which stay in registers.
+type Block = [[F32x4; 8]; 4];
+
+/// Adds the terms of one column of `a`, which is a lane of these vectors, and one row of `b`.
+#[inline(always)]
+fn add_terms(sums: &mut Block, a: [F32x4; 4], lane: u8, b: &[F32x4; 8]) {
+    for (sums, a) in sums.iter_mut().zip(a) {
+        let factor = a.splat_lane(lane);
+        sums.iter_mut().zip(b).for_each(|(sum, &b)| *sum = factor.mul_add(b, *sum));
+    }
+}
+
 #[inline(never)]
 fn multiply(c: &mut Matrix, a: &Matrix, b: &Matrix) {
     for (c, a) in c.as_chunks_mut::<4>().0.iter_mut().zip(a.as_chunks::<4>().0) {
-        for column in [0, 8] {
-            let mut sums: [[F32x4; 8]; 4] = from_fn(|i| from_fn(|j| c[i][column + j]));
+        for half in 0..2 {
+            let mut sums: Block = from_fn(|row| c[row].as_chunks().0[half]);
             for (k, b) in b.as_chunks::<4>().0.iter().enumerate() {
-                let mut add_terms = |lane: usize| {
-                    for (sums, a) in sums.iter_mut().zip(a) {
-                        let factor = a[k].splat_lane(lane as u8);
-                        for (j, sum) in sums.iter_mut().enumerate() {
-                            *sum = factor.mul_add(b[lane][column + j], *sum);
-                        }
-                    }
-                };
-                (0..4).for_each(&mut add_terms);
+                let (a, b) = (from_fn(|row| a[row][k]), |row: usize| &b[row].as_chunks().0[half]);
+                add_terms(&mut sums, a, 0, b(0));
+                add_terms(&mut sums, a, 1, b(1));
+                add_terms(&mut sums, a, 2, b(2));
+                add_terms(&mut sums, a, 3, b(3));
             }
-            for (c, sums) in c.iter_mut().zip(sums) {
-                c[column..][..8].copy_from_slice(&sums);
-            }
+            c.iter_mut().zip(sums).for_each(|(row, sums)| row.as_chunks_mut().0[half] = sums);
         }
     }
 }

@@ -19,7 +19,9 @@ fn main(choice: u64, words: Ea) {
         }),
         1 => {
             let (mut stream, mut sum) = (Stream::<u8, 48>::new(), 0u8);
-            stream.read(words, count, |_, part| sum = part.iter().fold(sum, |sum, byte| sum.wrapping_add(*byte)));
+            stream.read(words, count, |_, part| {
+                sum = part.iter().fold(sum, |sum, byte| sum.wrapping_add(*byte))
+            });
             stream.write(words, count, |_, part| part.fill(sum));
         }
         2 => {
@@ -30,7 +32,8 @@ fn main(choice: u64, words: Ea) {
             dma::put(&vectors[..], words);
         }
         3 => {
-            let (mut buffer, mut from, mut to) = (Buffer::<[u32; 12]>::zeroed(), List::<4>::new(), List::<4>::new());
+            let (mut buffer, mut from, mut to) =
+                (Buffer::<[u32; 12]>::zeroed(), List::<4>::new(), List::<4>::new());
             for (source, target) in [(64, 0), (0, 16), (32, 32)] {
                 from.push(words.offset(source), 16);
                 to.push(words.offset(target), 16);

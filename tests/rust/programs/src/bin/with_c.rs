@@ -6,7 +6,13 @@
 use spu_std::println;
 
 unsafe extern "C" {
-    safe fn describe(small: i8, wide: u64, single: f32, double: f64, callback: extern "C" fn(u32) -> u32) -> u64;
+    safe fn describe(
+        small: i8,
+        wide: u64,
+        single: f32,
+        double: f64,
+        callback: extern "C" fn(u32) -> u32,
+    ) -> u64;
 }
 
 extern "C" fn triple(number: u32) -> u32 {
