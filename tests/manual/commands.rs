@@ -11,7 +11,8 @@ int main(void) {
 }";
 
 const PREPARATION: &str = "
-    ln -s \"$ROOT/benches\" .
+    ln -s \"$ROOT/benches\" \"$ROOT/examples\" .
+    rm -r spu && ln -s examples/spu/mandelbrot spu
     spu-elf-gcc -O2 -g filter.c -o filter.elf
     spu-elf-gcc -O2 -mstdmain filter.c -o sum.elf
     spe asm thread.s
@@ -22,6 +23,9 @@ const PREPARATION: &str = "
     sdk/bin/ppu32-gcc host.c embedded.o -lspe2 -o program
     for copy in old-powerpc-program powerpc-program game host; do cp program $copy; done
     powerpc-linux-gnu-gcc -static filter.c -o static-program
+    echo 'int helper(void); int main(void) { return helper(); }' | clang --target=powerpc-unknown-linux-gnu -x c -S -emit-llvm - -o main.ll
+    echo 'int helper(void) { return 0; }' | clang --target=powerpc-unknown-linux-gnu -x c -c -emit-llvm - -o util.bc
+    clang --target=powerpc-unknown-linux-gnu -c -emit-llvm filter.c -o main.bc
     mkdir -p .local/share/bash-completion/completions";
 
 /// A line that runs `spe`, unless it is part of a session that another test checks, or waits for a debugger.
@@ -47,7 +51,11 @@ fn every_command_line_succeeds() {
     let blocks: Vec<String> = pages().iter().flat_map(|page| blocks(page)).collect();
     let commands: Vec<&str> = blocks.iter().flat_map(|block| block.lines()).filter_map(command).collect();
     assert!(commands.len() > 20, "{commands:?}");
-    let failures: Vec<String> =
-        commands.iter().filter_map(|command| desk.attempt(&format!("HOME=$PWD; {command}")).err()).collect();
+    // Only the tools that compile need the real home.
+    let home = |command: &str| if command.starts_with("spe compile") { "" } else { "HOME=$PWD; " };
+    let failures: Vec<String> = commands
+        .iter()
+        .filter_map(|command| desk.attempt(&format!("{}{command}", home(command))).err())
+        .collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }

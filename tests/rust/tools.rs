@@ -25,7 +25,7 @@ fn the_debugger_shows_lines_inlined_frames_and_variables() {
         "continue",
         "backtrace",
         "up",
-        "print total",
+        "print limit.Some.__0",
     ];
     let options =
         commands.into_iter().flat_map(|command| ["-ex".into(), command.into()]).chain(["--batch".into()]);
@@ -39,7 +39,7 @@ fn the_debugger_shows_lines_inlined_frames_and_variables() {
         ["#0", "length", &line("inner"), "#1", "measure", &line("outer"), "#2", "main", &line("call")];
     assert_in_order(
         &spe("debug", &Vec::from_iter(options)),
-        &[&arguments[..], &frames, &["$1 = 7"]].concat(),
+        &[&arguments[..], &frames, &["$1 = 9"]].concat(),
     );
 }
 

@@ -168,9 +168,12 @@ impl Frame {
             };
             self.saved.iter().flat_map(load).collect::<Vec<_>>()
         };
+        // The frame must last until each access to it, and each wait for a transfer, is done.
+        let mut release = self.adjust(1, location);
+        release.iter_mut().for_each(|inst| inst.memory = Some(Memory::volatile().into()));
         match fits_quadword_offset(self.size as i32 + LINK_OFFSET) {
-            true => [restore(self.size as i32), self.adjust(1, location)].concat(),
-            false => [self.adjust(1, location), restore(0)].concat(),
+            true => [restore(self.size as i32), release].concat(),
+            false => [release, restore(0)].concat(),
         }
     }
 }

@@ -17,6 +17,10 @@ const HINT_CYCLES: u32 = Class::Hint.latency(Cpu::Cell);
 /// The most no-operations that are spent on a hint outside any loop.
 const MAX_PADDING: usize = 2;
 
+/// How many instructions without a branch need [a guard](guard_against_runout), and the cycles that suit its two parts.
+pub(super) const RUNOUT: usize = 48;
+pub(super) const PREFETCH_CYCLES: [u32; 2] = [1, 9];
+
 /// Lets the SPU fetch for one cycle.
 const HBRP: Kind = Kind::Op(Op::Hbr, Immediate::Number(0));
 
@@ -108,7 +112,6 @@ fn hint_last(words: &mut Vec<Word>, floor: usize) -> bool {
 /// The Cell can hang if it runs 48 instructions without a branch from the target of a hint. To prevent that, one
 /// `hbrp` must come within 6 instructions of the target, and another within 22.
 pub(super) fn guard_against_runout(words: &mut Vec<Word>) {
-    const RUNOUT: usize = 48;
     let hinted: FxHashSet<_> = words.iter().filter_map(|word| word.inst.kind.label()).collect();
     let is_hinted = |word: &&Word| hinted.contains(&Label::Word(word.id));
     let targets: FxHashSet<_> =
@@ -124,7 +127,7 @@ pub(super) fn guard_against_runout(words: &mut Vec<Word>) {
             || words[index - 1].inst.is_call()
             || words[index].labels.iter().any(|&block| has_table || targets.contains(&Label::Block(block)));
         if is_target && !words[index..index + RUNOUT].iter().any(Word::is_branch) {
-            for range in [index + 1..index + 6, index + 15..index + 21] {
+            for range in [index + 1..index + 6, index + 12..index + 21] {
                 match range.clone().find(|&it| [Op::Lnop.into(), HBRP].contains(&words[it].inst.kind)) {
                     Some(spare) => words[spare].inst.kind = HBRP,
                     None => {

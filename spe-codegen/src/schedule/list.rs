@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spe_isa::{Class, Cpu, Op, Pipe};
 
 use super::dependences::{Graph, latency, occupancy, pipe};
+use super::hints::{PREFETCH_CYCLES, RUNOUT};
 use super::notes::Region;
 use crate::machine::{Effect, Inst, Kind, Value};
 
@@ -48,6 +49,10 @@ fn heights(code: &[Inst], graph: &Graph) -> Vec<u32> {
         // The target of a branch is wanted early enough for a hint.
         let through = |&(later, cycles): &(usize, u32)| match code[later].kind.op() {
             Some(Op::Bi | Op::Bisl) if cycles > 0 => cycles + Class::Hint.latency(Cpu::Cell),
+            // A branch must wait for its condition, while other results may still be on their way.
+            _ if cycles > 0 && code[later].effect() == Effect::Barrier => {
+                cycles + Class::Multiply.latency(Cpu::Cell)
+            }
             _ => cycles + heights[later],
         };
         let own = if inst.result.is_some() && !inst.is_call() { latency(inst) } else { 0 };
@@ -106,7 +111,9 @@ pub(super) fn schedule(
     let (mut issues, mut cycle) = (Vec::new(), 0);
     while !ready.is_empty() {
         let mut step = 1;
-        for slot in [Pipe::Even, Pipe::Odd] {
+        // A long stretch needs two `hbrp` near its start, which cost nothing in a slot that is left free.
+        let is_reserved = pressure.is_none() && code.len() >= RUNOUT && PREFETCH_CYCLES.contains(&cycle);
+        for slot in [Pipe::Even, Pipe::Odd].into_iter().take(if is_reserved { 1 } else { 2 }) {
             // The source's own order is a fallback that needs few registers.
             let oldest = ready.iter().copied().min();
             let candidates = ready.iter().copied().filter(|&index| {

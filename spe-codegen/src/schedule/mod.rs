@@ -18,7 +18,7 @@ use self::dependences::Graph;
 use self::list::{Pressure, regions};
 pub(crate) use self::words::{Word, arrange};
 use crate::machine::{Cfg, End, Function, Inst, Value, locate_accesses};
-use crate::select::remove_dead_code;
+use crate::select::{remove_dead_code, simplify};
 
 /// How many registers an order may need, in a loop and outside one. Beyond 73 they must be saved and restored.
 const REGISTERS_IN_LOOP: usize = 108;
@@ -27,6 +27,8 @@ const REGISTERS: usize = 56;
 /// The order before registers are allocated.
 pub(crate) fn order(function: &mut Function) {
     let pipelined = pipelining::pipeline_loops(function);
+    // A pipelined loop's prologue and epilogue can then overlap with the code around them.
+    simplify(function);
     remove_dead_code(function);
     let (cfg, definitions) = (Cfg::new(function), function.definitions());
     let mut use_counts = vec![0; function.value_count()];

@@ -5,7 +5,7 @@ use std::mem;
 use crate::machine::{Block, BlockId, Cfg, Edge, End, Function, Value};
 
 /// Empties unreachable blocks, replaces parameters that have only one value, and joins blocks that always run in turn.
-pub(super) fn simplify(function: &mut Function) {
+pub(crate) fn simplify(function: &mut Function) {
     let cfg = Cfg::new(function);
     for (block, _) in function.blocks.iter_mut().zip(&cfg.rank).filter(|&(_, &rank)| rank == usize::MAX) {
         *block = Block::default();

@@ -19,25 +19,25 @@ mod lower;
 mod permute;
 mod residues;
 
-pub(crate) use self::control_flow::{remove_dead_code, split_edges};
+pub(crate) use self::control_flow::{remove_dead_code, simplify, split_edges};
 pub(crate) use self::lower::fits_quadword_offset;
 use crate::ir::Symbols;
 use crate::machine::Function;
 
 pub(crate) fn select(function: &mut Function, symbols: &Symbols) {
-    let simplify = |function: &mut Function| {
+    let improve = |function: &mut Function| {
         combine::combine(function, symbols);
-        control_flow::simplify(function);
+        simplify(function);
         demanded::narrow(function, symbols);
         remove_dead_code(function);
     };
-    simplify(function);
+    improve(function);
     accesses::expand(function, symbols);
     combine::combine(function, symbols);
     forwarding::forward(function);
-    simplify(function);
+    improve(function);
     if_conversion::convert(function);
-    simplify(function);
+    improve(function);
     hoist::hoist(function);
     combine::combine(function, symbols);
     lower::lower(function);

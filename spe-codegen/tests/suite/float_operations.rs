@@ -11,6 +11,8 @@ use crate::operations::{Operation, check};
 use crate::seeds;
 use crate::values::{Type, power, small};
 
+type Rounding = fn(f64) -> f64;
+
 fn quad(of: Type, lane: &BigInt) -> Quad {
     Quad::from_bits(u128::from(small(lane)) << (128 - of.bits))
 }
@@ -25,7 +27,7 @@ fn number(of: Type, lane: &BigInt) -> f64 {
     match (of.bits, bits >> 23 & 0xff) {
         (64, _) => f64::from_bits(bits),
         (_, 0) => f64::from_bits(bits >> 31 << 63),
-        _ => f64::from_bits(bits >> 31 << 63 | ((bits & 0x7fff_ffff) << 29) + ((1023 - 127) << 52)),
+        _ => f64::from_bits((bits >> 31 << 63) | (((bits & 0x7fff_ffff) << 29) + ((1023 - 127) << 52))),
     }
 }
 
@@ -78,7 +80,7 @@ fn instructions(of: Type) -> Vec<Operation> {
     all.push(Operation::by_lanes(&[of], of, format!("%r = call {of} @llvm.fabs({of} %a)"), move |v| {
         &v[0] % power(of.bits - 1)
     }));
-    let copy_sign = move |v: &[BigInt]| &v[0] % power(of.bits - 1) | &v[1] & power(of.bits - 1);
+    let copy_sign = move |v: &[BigInt]| (&v[0] % power(of.bits - 1)) | (&v[1] & power(of.bits - 1));
     all.push(Operation::by_lanes(
         &[of, of],
         of,
@@ -112,7 +114,7 @@ fn functions(of: Type) -> Vec<Operation> {
         32 => operands.iter().chain([&result]).all(|&it| (it as f32).is_normal()).then(|| encode(of, result)),
         _ => Some(encode(of, result)),
     };
-    let roundings: [(_, fn(f64) -> f64); 5] = [
+    let roundings: [(_, Rounding); 5] = [
         ("floor", f64::floor),
         ("ceil", f64::ceil),
         ("trunc", f64::trunc),

@@ -78,10 +78,10 @@ pub struct Worker {
 pub unsafe fn serve(host_block: u64, index: u64) {
     BLOCK.store(host_block as u32, Relaxed);
     INDEX.store(index as u32, Relaxed);
-    // SAFETY: the caller promises that each word is such an address.
-    while let Some(entry) =
-        unsafe { core::ptr::with_exposed_provenance::<Entry>(mailbox::receive() as usize).as_ref() }
-    {
+    loop {
+        let entry = core::ptr::with_exposed_provenance::<Entry>(mailbox::receive() as usize);
+        // SAFETY: the caller promises that each word is such an address.
+        let Some(entry) = (unsafe { entry.as_ref() }) else { return };
         let [workers, length, slice, tile, addresses @ ..] =
             dma::read::<[u32; 4 + MAX_STREAMS]>(block().offset(LINE as u64));
         COUNT.store(workers, Relaxed);
