@@ -189,6 +189,8 @@ impl Reader<'_> {
             Ok(access)
         };
         let operation = match name.split('.').next() {
+            // What LLVM says of two variables' accesses no longer holds once they share a place.
+            Some("lifetime") if self.shared.contains_key(&operands[0]) => Operation::Fence,
             _ if IGNORED.iter().any(|prefix| name.starts_with(prefix)) => return Ok(Vec::new()),
             _ if name == "experimental.noalias.scope.decl" => {
                 Operation::DeclareScopes(scope_numbers(metadata::items(operands[0])))

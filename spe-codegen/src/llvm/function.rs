@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Program;
 use super::api::{self, Ref, WHOLE_FUNCTION, list, llvm, opcode, owned, type_kind, value_kind};
+use super::lifetimes::{SharedPlace, shared_places};
 use super::types::{is_aggregate, member_count, simple};
 use crate::Error;
 use crate::debug::Location;
@@ -19,6 +20,7 @@ pub(super) struct Reader<'a> {
     pub raw: Ref,
     pub function: Function,
     pub values: FxHashMap<Ref, Vec<Local>>,
+    pub shared: FxHashMap<Ref, SharedPlace>,
     blocks: FxHashMap<Ref, usize>,
     /// The block being read.
     pub block: Ref,
@@ -38,6 +40,7 @@ pub(super) fn read(program: &mut Program, raw: Ref) -> std::result::Result<Funct
         raw,
         function: Function { prefers_size, scope, location: scope, ..Function::default() },
         values: FxHashMap::default(),
+        shared: FxHashMap::default(),
         blocks: FxHashMap::default(),
         block: llvm!(GetEntryBasicBlock(raw)),
         code: Vec::new(),
@@ -54,7 +57,7 @@ pub(super) fn read(program: &mut Program, raw: Ref) -> std::result::Result<Funct
 }
 
 /// The blocks that control can reach next. Nothing unwinds, so an `invoke` has one.
-fn successors(block: Ref) -> Vec<Ref> {
+pub(super) fn successors(block: Ref) -> Vec<Ref> {
     let end = llvm!(GetBasicBlockTerminator(block));
     let count =
         if llvm!(GetInstructionOpcode(end)) == opcode::INVOKE { 1 } else { llvm!(GetNumSuccessors(end)) };
@@ -78,7 +81,7 @@ fn reverse_postorder(entry: Ref) -> Vec<Ref> {
     order
 }
 
-fn instructions(block: Ref) -> impl Iterator<Item = Ref> {
+pub(super) fn instructions(block: Ref) -> impl Iterator<Item = Ref> {
     list(llvm!(GetFirstInstruction(block)), |it| llvm!(GetNextInstruction(it)))
 }
 
@@ -90,6 +93,7 @@ impl Reader<'_> {
     fn read_body(&mut self) -> Result<()> {
         self.read_parameters()?;
         let order = reverse_postorder(self.block);
+        self.shared = shared_places(self.program, &order);
         self.blocks = order.iter().copied().zip(0..).collect();
         for block in order {
             self.block = block;

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::api::{self, Ref, llvm, opcode, value_kind};
 use super::constants::small_integer;
 use super::function::{Reader, Result, unknown};
+use super::lifetimes::SharedPlace;
 use super::types::simple;
 use crate::ir::{
     Access, Aliasing, Cast, FloatOp, IntegerOp, Local, Object, Operation, Relation, Scopes, Sign, Type,
@@ -90,6 +91,14 @@ impl Reader<'_> {
         let raw_type = llvm!(TypeOf(raw));
         match code {
             opcode::CALL => self.read_call(raw),
+            opcode::ALLOCA if let Some(&SharedPlace { first, size, alignment }) = self.shared.get(&raw) => {
+                match first == raw {
+                    true => Ok(vec![
+                        self.compute(Type::WORD, Operation::Allocate { size, alignment, count: None }),
+                    ]),
+                    false => self.value(first),
+                }
+            }
             opcode::FREEZE => self.value(operands[0]),
             opcode::FENCE => {
                 self.perform(Operation::Fence);

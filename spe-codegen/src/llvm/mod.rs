@@ -9,6 +9,7 @@ mod constants;
 mod function;
 mod instructions;
 mod lanes;
+mod lifetimes;
 mod metadata;
 mod module;
 mod types;

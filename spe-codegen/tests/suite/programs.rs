@@ -368,3 +368,40 @@ fn a_program_whose_stack_would_not_fit_is_refused() {
     let error = compile(&[Input::new("test.ll", ir)], Output::Executable).unwrap_err();
     assert!(matches!(error, Error::TooLarge { data: 200_000.., stack: 70_000..72_000, .. }), "{error}");
 }
+
+#[test]
+fn large_variables_share_a_place_only_while_their_lifetimes_are_apart() {
+    let fill = |name: &str, byte: u8| {
+        format!(
+            "call void @llvm.lifetime.start(ptr %{name})\ncall void @llvm.memset(ptr %{name}, i8 {byte}, i32 100000, i1 1)"
+        )
+    };
+    let take = |name: &str| {
+        format!("%{name}.byte = load volatile i8, ptr %{name}\ncall void @llvm.lifetime.end(ptr %{name})")
+    };
+    let variables: String =
+        ["a", "b", "c", "d"].map(|name| format!("%{name} = alloca [100000 x i8]\n")).concat();
+    let steps = [
+        fill("a", 1),
+        fill("b", 2),
+        take("a"),
+        "br label %next\nnext:".into(),
+        fill("c", 4),
+        take("b"),
+        fill("d", 8),
+        take("c"),
+        take("d"),
+    ];
+    let run = Run::of(&format!(
+        "define i8 @main() noinline optnone {{
+            {variables}
+            {}
+            %ab = or i8 %a.byte, %b.byte
+            %cd = or i8 %c.byte, %d.byte
+            %r = or i8 %ab, %cd
+            ret i8 %r
+        }}",
+        steps.join("\n")
+    ));
+    assert_eq!(run.status(), 15);
+}
