@@ -83,7 +83,7 @@ impl Package {
         let binaries = items(&package["targets"]).filter(|target| target["kind"][0] == "bin");
         let binaries = binaries.filter_map(|target| target["name"].as_str()).map(String::from).collect();
         // The build that runs a script has its own target folder locked.
-        let own_folder = env::var_os("OUT_DIR").map(|out| Path::new(&out).join("spu"));
+        let own_folder = env::var_os("OUT_DIR").map(|out| Path::new(&out).join("spu-target"));
         Ok(Package {
             name: package["name"].as_str().unwrap_or_default().into(),
             workspace: path(&metadata["workspace_root"]),

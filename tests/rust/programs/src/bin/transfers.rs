@@ -27,6 +27,7 @@ fn main(choice: u64, words: Ea) {
         2 => {
             // Forgetting a transfer only delays the wait to the end of the scope.
             let mut vectors = [U32x4::default(); 8];
+            #[allow(clippy::forget_non_drop, reason = "safety must not rest on a destructor")]
             dma::scope(|scope| core::mem::forget(scope.get(&mut vectors, words)));
             vectors.reverse();
             dma::put(&vectors[..], words);
