@@ -1,4 +1,4 @@
-//! `spe compile`: compile LLVM IR, or a Rust crate, into an executable.
+//! `spe compile`: compile LLVM IR, OpenCL C or a Rust crate into an executable.
 
 use std::fs;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use crate::failure::{Failure, say};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Modules of LLVM IR (.ll or .bc) for powerpc-unknown-linux-gnu, or the folder of one Rust crate
+    /// Modules of LLVM IR (.ll or .bc) for powerpc-unknown-linux-gnu, files of OpenCL C (.cl), or the folder of one Rust crate
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// Where to write the result [default: the first FILE's name with the extension .elf or .o]
@@ -21,6 +21,12 @@ pub(crate) struct Args {
     /// Write an object file, for GCC to link with C
     #[arg(short = 'c', long)]
     object: bool,
+    /// Define a macro for OpenCL C
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+    /// Look for the headers of OpenCL C in this folder too
+    #[arg(short = 'I', value_name = "FOLDER")]
+    includes: Vec<PathBuf>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
@@ -31,13 +37,18 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         "elf"
     });
     let mut output = OutputFile::create(args.output.as_ref().unwrap_or(&name))?;
-    if first.is_dir() {
-        if args.object || args.files.len() > 1 {
+    let has_kernels = args.files.iter().any(|file| file.extension() == Some("cl".as_ref()));
+    if first.is_dir() || has_kernels {
+        if args.object || !has_kernels && args.files.len() > 1 {
             return Err(Failure::usage(
-                "a crate is compiled alone, to an executable; `spe-build` can link one with C",
+                "a crate is compiled alone, and a crate or kernels to an executable; `spe-build` can do more",
             ));
         }
-        let image = Build::new(name.to_string_lossy()).file(first).compile().map_err(Failure::unusable)?;
+        let mut build = Build::new(name.to_string_lossy());
+        args.files.iter().for_each(|file| _ = build.file(file));
+        args.defines.iter().for_each(|it| _ = build.flag(format!("-D{it}")));
+        args.includes.iter().for_each(|it| _ = build.flag("-I").flag(it));
+        let image = build.compile().map_err(Failure::unusable)?;
         image.warnings().lines().for_each(|line| say(format_args!("{line}")));
         for input in image.inputs() {
             output = output.made_from(input)?;
@@ -67,7 +78,6 @@ fn front_end(extension: &str) -> Option<&'static str> {
         }
         "rs" | "toml" => "name the folder of its crate",
         "s" | "S" => "assemble it with `spe asm`",
-        "cl" => "build kernels with `spe-build`",
         _ => return None,
     })
 }

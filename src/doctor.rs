@@ -41,6 +41,16 @@ fn rust_core() -> CheckResult {
     }
 }
 
+fn clang() -> CheckResult {
+    match spe_build::internal::Clang::find() {
+        Ok(clang) => Ok(format!("version {}", clang.version())),
+        Err(error) => missing(
+            error.to_string().lines().next().unwrap_or_default(),
+            "install the package clang, or name yours in SPE_CLANG",
+        ),
+    }
+}
+
 /// Succeeds even if something is missing, since no machine needs all of these.
 pub(crate) fn run() -> Result<ExitCode, Failure> {
     let obstacles = libspe2_sys::diagnose();
@@ -51,6 +61,7 @@ pub(crate) fn run() -> Result<ExitCode, Failure> {
     let groups = [
         ("To simulate", vec![("JIT", jit())]),
         ("To compile Rust for the SPU", vec![("LLVM", llvm()), ("core", rust_core())]),
+        ("To compile OpenCL C, beside that LLVM", vec![("clang", clang())]),
         ("To compile C for the SPU", spu_compiler()),
         (
             "To run PowerPC programs here",

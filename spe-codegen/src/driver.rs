@@ -9,7 +9,7 @@ use crate::call_graph::CallGraph;
 use crate::emit::{self, Compiled, Module};
 use crate::ir::{Data, Symbol};
 use crate::legalise::legalise;
-use crate::llvm::{Definition, Hook, Program};
+use crate::llvm::{Definition, Hook, Program, Widening};
 use crate::machine::{Function, Label};
 use crate::schedule::{arrange, order};
 use crate::select::select;
@@ -17,9 +17,20 @@ use crate::{Error, Input, Output, Site};
 
 /// Links modules of IR, optimises them as a whole, and gives the ELF file.
 pub fn compile(inputs: &[Input], output: Output) -> Result<Vec<u8>, Error> {
-    let mut program = Program::read(inputs, output)?;
+    let mut program = Program::link(inputs, output)?;
+    program.optimise(Widening::Free, |_| output == Output::Object)?;
+    generate(program, inputs, Vec::new())
+}
+
+/// Gives the ELF file of an optimised program, with more sections that are not loaded.
+pub(crate) fn generate(
+    mut program: Program,
+    inputs: &[Input],
+    unloaded: Vec<(&'static str, Vec<u8>)>,
+) -> Result<Vec<u8>, Error> {
     let mut collector = Collector::default();
     let (mut start, mut end, mut exports) = (None, None, Vec::new());
+    let output = program.output;
     match output {
         Output::Executable => {
             let (symbol, function) = emit::start_code(&mut program)?;
@@ -60,7 +71,7 @@ pub fn compile(inputs: &[Input], output: Output) -> Result<Vec<u8>, Error> {
     let functions: Vec<_> = functions.into_iter().map(finish).collect();
     let name =
         inputs.first().and_then(|input| input.path.file_stem()).unwrap_or_default().to_string_lossy().into();
-    emit::emit(&Module { name, program: &program, functions, variables, exports, graph, end })
+    emit::emit(&Module { name, program: &program, functions, variables, exports, graph, end, unloaded })
 }
 
 /// Finds all that a program uses, and selects its instructions.

@@ -20,6 +20,8 @@ mod driver;
 mod emit;
 mod error;
 mod ir;
+#[doc(hidden)]
+pub mod kernels;
 mod legalise;
 mod llvm;
 mod machine;

@@ -69,7 +69,7 @@ impl Error {
     /// tool or header to use.
     pub(crate) fn format(found: u32, known: u32, rebuild_with: &str) -> Error {
         Error::Program(format!(
-            "it is in format {found}, and this release of `spe-rt` reads format {known}\n  \
+            "it is in format {found}, and this release of `spe-rt` reads formats up to {known}\n  \
              help: build it again with {rebuild_with}"
         ))
     }

@@ -43,6 +43,7 @@ fn every_command_line_succeeds() {
     let desk = Desk::with(&[
         ("filter.c", "#line 41\nint main() { return 0; }"),
         ("host.c", HOST),
+        ("blur.cl", "kernel void blur(global int *out) { *out = RADIUS; }"),
         ("answer.s", &block("reference/assembler.md", "# answer.s")),
         ("double.s", "rdch $3, $ch29; a $3, $3, $3; wrch $ch28, $3; stop 0x2000"),
         ("thread.s", "wrch $ch28, $127; stop 0x102"),

@@ -7,8 +7,9 @@ use std::{env, fs};
 use crate::{Desk, ROOT, block};
 
 impl Desk {
-    /// Compiles `source` against `library`. Of the builds of that library, the newest that suits is taken.
-    fn compile(&self, source: &str, library: &str, flags: &str) {
+    /// Compiles `source` against `library`, and gives what `command` then prints. Of the builds of that library, the
+    /// newest whose features suit is taken.
+    fn compile(&self, source: &str, library: &str, flags: &str, command: &str) -> String {
         let built = env::current_exe().unwrap().parent().unwrap().to_owned();
         let is_build = |name: &str| name.starts_with(&format!("lib{library}-")) && name.ends_with(".rlib");
         let mut builds: Vec<_> = fs::read_dir(&built).unwrap().map(Result::unwrap).collect();
@@ -16,18 +17,17 @@ impl Desk {
         builds.sort_by_key(|entry| Reverse(entry.metadata().unwrap().modified().unwrap()));
         let mut failures = builds.iter().map(|build| {
             self.attempt(&format!(
-                "rustc --edition 2024 {flags} {source} -o program -L 'dependency={}' --extern '{library}={}'",
+                "rustc --edition 2024 {flags} {source} -o program -L 'dependency={}' --extern '{library}={}' && {command}",
                 built.display(),
                 build.path().display()
             ))
         });
         let newest = failures.next().unwrap_or_else(|| panic!("{library} has not been built"));
-        newest.or_else(|failure| failures.find_map(Result::ok).ok_or(failure)).unwrap();
+        newest.or_else(|failure| failures.find_map(Result::ok).ok_or(failure)).unwrap()
     }
 
     fn compile_and_run(&self, source: &str, library: &str, flags: &str) -> String {
-        self.compile(source, library, flags);
-        self.run(&format!("DEP_SPE_RT_INCLUDE='{ROOT}/spe-rt/spu' ./program"))
+        self.compile(source, library, flags, &format!("DEP_SPE_RT_INCLUDE='{ROOT}/spe-rt/spu' ./program"))
     }
 
     fn run_build_script(&self) {
@@ -87,7 +87,7 @@ fn a_new_crate_passes_its_test_its_cycle_budget_and_the_ci_job() {
 
     desk.run("sed -i '0,/^    wait_for_dma();/{//d}' spu/scale.c");
     desk.run_build_script();
-    desk.compile("src/lib.rs", "ppu_host", "--test");
+    desk.compile("src/lib.rs", "ppu_host", "--test", "true");
     let printed = desk.run("./program 2>&1 || true");
     assert!(printed.contains(page("DMA race on").trim()), "{printed}");
 }

@@ -1,13 +1,14 @@
 //! Describing a program, and running the tools that build it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use spe_isa::{AsmOptions, Assembly, Cpu};
 
-use crate::opencl::{HELPER_FLAGS, Kernels};
+#[cfg(feature = "back-end")]
+use crate::opencl::Kernels;
 use crate::tools::Tools;
 use crate::{Compiler, Error, Image};
 
@@ -15,6 +16,10 @@ const HEADER_START: &str = "/* Written by spe-build. */\n#pragma once\n";
 
 /// What a linker script calls the object of the Rust and the IR.
 const OWN_OBJECT: &str = "rust.o";
+const KERNELS_OBJECT: &str = "kernels.o";
+
+/// For C that is linked with kernels, whose data begins where the stack ends.
+const HELPER_FLAGS: [&str; 1] = ["-fstack-check"];
 
 /// The sources and flags of one SPU program.
 ///
@@ -56,6 +61,7 @@ impl Build {
     /// unless there are other files to link them with.
     ///
     /// With a file of OpenCL C (`.cl`), the image is a program of kernels for `spe-rt`, and has its own `main`.
+    /// That needs clang, and the SPU compiler only for any other files.
     pub fn file(&mut self, path: impl Into<PathBuf>) -> &mut Build {
         self.files.push(path.into());
         self
@@ -105,12 +111,16 @@ impl Build {
             headers: self.headers.clone(),
             warnings: String::new(),
             compiler: None,
+            variables: BTreeSet::new(),
         };
         for input in &image.inputs {
             fs::metadata(input).map_err(Error::io(input))?;
         }
         match &self.files[..] {
             [] => return Err(Error::NoSource(image.name)),
+            files if files.iter().any(|file| extension(file) == "cl") => {
+                self.build_kernels(&folder, &mut image)?
+            }
             files if files.iter().all(|file| is_for_back_end(&folder, file)) => {
                 image.bytes = self.run_back_end(&folder, &mut image)?;
             }
@@ -121,12 +131,12 @@ impl Build {
                 let assembled = self.assemble(file, &folder);
                 let is_whole = assembled.as_ref().is_ok_and(|program| !program.has_start_code());
                 match Compiler::find() {
-                    Ok(compiler) if !is_whole => self.run_compiler(&compiler, &folder, &mut image)?,
+                    Ok(compiler) if !is_whole => self.run_compiler(&compiler, &folder, None, &mut image)?,
                     Ok(_) | Err(Error::NoCompiler) => store_assembly(assembled?, &mut image),
                     Err(error) => return Err(error),
                 }
             }
-            _ => self.run_compiler(&Compiler::find()?, &folder, &mut image)?,
+            _ => self.run_compiler(&Compiler::find()?, &folder, None, &mut image)?,
         }
         image.inputs.sort();
         image.inputs.dedup();
@@ -144,7 +154,7 @@ impl Build {
     }
 
     /// Compiles the Rust and the IR, to a whole program if there is nothing else, and otherwise to an object.
-    #[cfg(feature = "rust")]
+    #[cfg(feature = "back-end")]
     fn run_back_end(&self, folder: &Path, image: &mut Image) -> Result<Vec<u8>, Error> {
         let (own, others): (Vec<_>, Vec<_>) =
             self.files.iter().partition(|file| is_for_back_end(folder, file));
@@ -155,30 +165,55 @@ impl Build {
         crate::rust::compile(own.into_iter().map(|file| folder.join(file)), options, output, image)
     }
 
-    #[cfg(not(feature = "rust"))]
+    #[cfg(feature = "back-end")]
+    fn build_kernels(&self, folder: &Path, image: &mut Image) -> Result<(), Error> {
+        let files: Vec<_> =
+            self.files.iter().map(PathBuf::as_path).filter(|file| extension(file) == "cl").collect();
+        let is_alone = files.len() == self.files.len();
+        let output = if is_alone { spe_codegen::Output::Executable } else { spe_codegen::Output::Object };
+        let kernels = Kernels::compile(&files, folder, &self.flags, output, image)?;
+        if is_alone {
+            image.bytes.clone_from(&kernels.elf);
+        } else {
+            self.run_compiler(&Compiler::find()?, folder, Some(&kernels.elf), image)?;
+        }
+        kernels.complete(image)
+    }
+
+    #[cfg(not(feature = "back-end"))]
     fn run_back_end(&self, _: &Path, _: &mut Image) -> Result<Vec<u8>, Error> {
-        let diagnostics = "Rust and LLVM IR need the feature `rust` of spe-build".into();
+        let diagnostics = "Rust, OpenCL C and LLVM IR need the feature `back-end` of spe-build".into();
         Err(Error::Rejected { name: self.name.clone(), diagnostics })
     }
 
-    fn run_compiler(&self, compiler: &Compiler, folder: &Path, image: &mut Image) -> Result<(), Error> {
+    #[cfg(not(feature = "back-end"))]
+    fn build_kernels(&self, folder: &Path, image: &mut Image) -> Result<(), Error> {
+        self.run_back_end(folder, image).map(drop)
+    }
+
+    /// `kernels` is the object file of the OpenCL C.
+    fn run_compiler(
+        &self,
+        compiler: &Compiler,
+        folder: &Path,
+        kernels: Option<&[u8]>,
+        image: &mut Image,
+    ) -> Result<(), Error> {
         let has_own_code = self.files.iter().any(|file| is_for_back_end(folder, file));
         let own_object = has_own_code.then(|| self.run_back_end(folder, image)).transpose()?;
-        let mut tools = Tools::new(compiler, folder, &self.flags, image)?;
+        let flags: Vec<_> =
+            self.flags.iter().filter(|flag| !flag.as_encoded_bytes().starts_with(b"-cl-")).cloned().collect();
+        let mut tools = Tools::new(compiler, folder, &flags, image)?;
         // The linker records its output's name as it was given, so it runs where that needs no path.
-        let mut link = tools.gcc(tools.scratch());
+        let mut link = tools.gcc(tools.scratch.path());
         link.args(["-o", &self.name]);
-        let kernel_files: Vec<_> = self.files.iter().filter(|file| extension(file) == "cl").collect();
-        let kernels =
-            (!kernel_files.is_empty()).then(|| Kernels::compile(&mut tools, &kernel_files)).transpose()?;
-        link.args(kernels.iter().flat_map(|kernels| &kernels.inputs));
 
         let mut used_names = HashSet::from([PathBuf::from(&self.name)]);
-        if let Some(bytes) = own_object {
-            let object = tools.scratch().join(OWN_OBJECT);
-            fs::write(&object, bytes).map_err(Error::io(&object))?;
-            used_names.insert(OWN_OBJECT.into());
-            link.arg(OWN_OBJECT);
+        for (name, bytes) in [(KERNELS_OBJECT, kernels), (OWN_OBJECT, own_object.as_deref())] {
+            let Some(bytes) = bytes else { continue };
+            tools.scratch.write(name, bytes)?;
+            used_names.insert(name.into());
+            link.arg(name);
         }
         for file in self.files.iter().filter(|file| !is_for_back_end(folder, file)) {
             match extension(file) {
@@ -191,25 +226,21 @@ impl Build {
                         object.add_extension("o");
                     }
                     let mut compile = tools.gcc_for_user(if kernels.is_some() { &HELPER_FLAGS } else { &[] });
-                    compile.arg("-c").arg(file).arg("-o").arg(tools.scratch().join(&object));
+                    compile.arg("-c").arg(file).arg("-o").arg(tools.scratch.path().join(&object));
                     tools.run_tracking_inputs(&mut compile)?;
                     link.arg(object)
                 }
             };
         }
-        link.args(&self.flags);
+        link.args(&flags);
         if self.files.iter().any(|file| matches!(extension(file), "cc" | "cpp" | "cxx")) {
             link.args(["-lstdc++", "-lm"]);
         }
 
-        let output = tools.scratch().join(&self.name);
-        let read = || fs::read(&output).map_err(Error::io(&output));
-        if let Some(kernels) = kernels {
-            tools.run(link.arg("-lm"))?;
-            kernels.measure_stacks(&tools, &read()?)?;
-        }
-        tools.run(&mut link)?;
-        image.bytes = read()?;
+        let output = tools.scratch.path().join(&self.name);
+        tools.run(link.args(kernels.map(|_| "-lm")))?;
+        image.bytes = fs::read(&output).map_err(Error::io(&output))?;
+        image.variables.insert(crate::compiler::VARIABLE);
         image.compiler = Some(compiler.path().to_owned());
         Ok(())
     }

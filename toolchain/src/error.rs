@@ -22,6 +22,11 @@ pub enum Error {
          help: or rustup component add rust-src, or set RUST_SRC_PATH to the folder `library` of this Rust's source"
     )]
     NoRustTarget,
+    /// OpenCL C was given, and there is no clang that can compile it.
+    #[error(
+        "OpenCL C needs clang 14 or later: {0}\nhelp: install it, such as with `apt install clang`, or name yours in SPE_CLANG"
+    )]
+    NoClang(String),
     /// The variable `SPU_CC` is set to something that is no program.
     #[error("SPU_CC is {0:?}, and there is no such program")]
     NoSuchCompiler(PathBuf),

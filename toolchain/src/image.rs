@@ -1,11 +1,11 @@
 //! A finished program, and handing it to Cargo.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::{Error, compiler};
+use crate::Error;
 
 /// An SPU executable.
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub struct Image {
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) warnings: String,
     pub(crate) compiler: Option<PathBuf>,
+    /// The environment variables that chose its tools.
+    pub(crate) variables: BTreeSet<&'static str>,
 }
 
 impl Image {
@@ -35,7 +37,7 @@ impl Image {
         &self.warnings
     }
 
-    /// The compiler that built it, and so may have linked its C library in; `None` for a lone `.s` file.
+    /// The GCC that built it, and so may have linked its C library in; `None` if it needed none.
     pub fn compiler(&self) -> Option<&Path> {
         self.compiler.as_deref()
     }
@@ -57,8 +59,8 @@ impl Image {
         for input in self.inputs.iter().chain(&self.compiler) {
             println!("cargo::rerun-if-changed={}", input.display());
         }
-        if self.compiler.is_some() {
-            println!("cargo::rerun-if-env-changed={}", compiler::VARIABLE);
+        for variable in &self.variables {
+            println!("cargo::rerun-if-env-changed={variable}");
         }
         for line in self.warnings.lines() {
             println!("cargo::warning={line}");

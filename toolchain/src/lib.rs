@@ -4,7 +4,7 @@
 //!
 //! ```no_run
 //! fn main() -> Result<(), spe_build::Error> {
-//! #   #[cfg(feature = "rust")]
+//! #   #[cfg(feature = "back-end")]
 //!     spe_build::compile_crate("spu")?;
 //!     spe_build::Build::new("other.elf").file("spu/other.c").flag("-O3").compile()?.emit()?;
 //!     Ok(())
@@ -12,7 +12,7 @@
 //! ```
 //!
 //! The crate then gets the image with `include_bytes!(concat!(env!("OUT_DIR"), "/filter.elf"))`.
-//! C, C++ and OpenCL C need a [`Compiler`]; Rust, LLVM IR and a single `.s` file do not.
+//! C and C++ need a [`Compiler`], and OpenCL C needs clang. Rust, LLVM IR and a single `.s` file need neither.
 
 #![forbid(unsafe_code)]
 #![allow(clippy::needless_doctest_main, reason = "the example is a whole build script")]
@@ -24,8 +24,9 @@ mod error;
 mod guard;
 mod image;
 mod interrupt;
+#[cfg(feature = "back-end")]
 mod opencl;
-#[cfg(feature = "rust")]
+#[cfg(feature = "back-end")]
 mod rust;
 mod sdk;
 mod tools;
@@ -34,17 +35,18 @@ pub use build::Build;
 pub use compiler::Compiler;
 pub use error::Error;
 pub use image::Image;
-#[cfg(feature = "rust")]
+#[cfg(feature = "back-end")]
 pub use rust::compile_crate;
 
-/// For the `spe` and `spe-images` commands and the fuzzer alone; nothing here is a stable interface.
+/// For the `spe` and `spe-images` commands alone; nothing here is a stable interface.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::guard::GUARD_FILES;
     pub use crate::image::replace_file;
     pub use crate::interrupt::DeferredInterrupt;
-    pub use crate::opencl::translate_one;
-    #[cfg(feature = "rust")]
+    #[cfg(feature = "back-end")]
+    pub use crate::opencl::Clang;
+    #[cfg(feature = "back-end")]
     pub use crate::rust::sysroot::{Core, find_core};
     pub use crate::sdk::{LIBRARY_FILES, SDK_FILES, SDK_MISSING, SDK_SCRIPTS};
 }

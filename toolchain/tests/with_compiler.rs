@@ -113,25 +113,20 @@ fn files_that_the_assembler_takes_in_are_inputs() {
 /// A wrapper makes the installed compiler look unrepaired, by undefining `__SPU_REPAIRED__`.
 #[cfg(unix)]
 #[test]
-fn an_unrepaired_compiler_is_guarded_but_still_builds_kernels() {
+fn an_unrepaired_compiler_is_guarded() {
     use std::os::unix::fs::PermissionsExt;
 
     let script =
         format!("#!/bin/sh\nexec {:?} -U__SPU_REPAIRED__ \"$@\"\n", Compiler::find().unwrap().path());
-    let kernel =
-        "// spu-image: k.elf\nstruct s { int a; };\n__kernel void k(__global struct s *p) { p->a = 1; }\n";
     let root = tree(&[
         ("gcc", &script),
         ("good/a.c", "// spu-image: a.elf\n__ea int number;\nint main(void) { return number; }\n"),
-        ("good/k.cl", kernel),
         ("bad/a.c", "// spu-image: a.elf\n__ea struct { int a; } s;\nint main(void) { return s.a; }\n"),
     ]);
     let compiler = root.path().join("gcc");
     fs::set_permissions(&compiler, fs::Permissions::from_mode(0o755)).unwrap();
     images("build", root.path().join("good")).env("SPU_CC", &compiler).assert().success();
-    for image in ["good/a.elf", "good/k.elf"] {
-        assert!(contains(&fs::read(root.path().join(image)).unwrap(), "-fno-gcse"), "{image}");
-    }
+    assert!(contains(&fs::read(root.path().join("good/a.elf")).unwrap(), "-fno-gcse"));
     let phrases = ["a.c:2: error: this GCC is unrepaired", "build-compiler"];
     assert_fails_with(images("build", root.path().join("bad")).env("SPU_CC", &compiler), &phrases);
 }

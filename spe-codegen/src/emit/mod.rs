@@ -39,6 +39,8 @@ pub(crate) struct Module<'a> {
     pub graph: CallGraph,
     /// An executable's `_end`.
     pub end: Option<Symbol>,
+    /// The names and contents of sections that only the host reads.
+    pub unloaded: Vec<(&'static str, Vec<u8>)>,
 }
 
 /// What the checks of the stack are given.
@@ -63,7 +65,10 @@ pub(crate) fn emit(module: &Module<'_>) -> Result<Vec<u8>, Error> {
         return Err(Error::TooLarge { code, data: end - code, stack });
     }
     let stacks = Stacks { callees, free: start::FIRST_FRAME - MARGIN - end as u32 };
-    let (contents, debug) = (encode::contents(module, &layout, &stacks), dwarf::sections(module, &layout));
+    let (contents, mut debug) =
+        (encode::contents(module, &layout, &stacks), dwarf::sections(module, &layout));
+    let unloaded = module.unloaded.iter().cloned();
+    debug.extend(unloaded.map(|(name, bytes)| (name, encode::Contents { bytes, relocations: Vec::new() })));
     Ok(match module.program.output {
         Output::Executable => executable::write(module, &layout, contents, debug),
         Output::Object => object::write(module, &layout, contents, debug),

@@ -77,6 +77,7 @@ impl Legaliser<'_> {
         let types: Vec<_> = self.source.parameters.iter().map(|it| self.source.types[it.local.0]).collect();
         check_count(types.iter().copied())?;
         self.variadic.set(Some(self.build.op(Kind::COPY, &[VARIADIC])));
+        self.link.set(Some(self.build.op(Kind::COPY, &[LINK])));
         for (parameter, value) in self.source.parameters.iter().zip(self.receive(&types)) {
             let aligned =
                 |[register]: [Value; 1]| self.build.op(Kind::Aligned(parameter.alignment), &[register]);

@@ -141,6 +141,9 @@ impl Legaliser<'_> {
 
             (["stacksave", ..], []) => self.stack_pointer(),
             (["frameaddress", ..], &[depth]) if self.uniform_constant(depth)? == 0 => self.stack_pointer(),
+            (["returnaddress", ..], &[depth]) if self.uniform_constant(depth)? == 0 => {
+                self.word_in(self.link.get()?)
+            }
             (["va_arg"], &[list]) => self.va_arg(list, of),
             (["is", "constant", ..] | ["invariant", "start", ..], _) => self.number(of, 0),
             (["objectsize", ..], &[_, minimum, ..]) => {

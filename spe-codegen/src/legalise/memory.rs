@@ -38,9 +38,20 @@ pub(super) fn moves_stack(instruction: &Instruction) -> bool {
     }
 }
 
-/// The offset and size of each piece of at most a quadword.
-fn pieces(size: u32) -> impl Iterator<Item = (u32, u32)> {
-    (0..size).step_by(16).map(move |offset| (offset, (size - offset).min(16)))
+/// At most a quadword of a longer access.
+#[derive(Clone, Copy)]
+struct Piece {
+    offset: u32,
+    size: u32,
+    continues: bool,
+}
+
+fn pieces(size: u32) -> impl Iterator<Item = Piece> {
+    (0..size).step_by(16).map(move |offset| Piece {
+        offset,
+        size: (size - offset).min(16),
+        continues: offset + 32 <= size,
+    })
 }
 
 /// Where in its register a piece of this size lies: as a scalar does, if it could be one.
@@ -59,10 +70,15 @@ impl Legaliser<'_> {
         Pointer { address, alignment: 1 << (pointer.alignment | offset).trailing_zeros(), ..pointer.clone() }
     }
 
-    /// Loads a piece, or stores `value` as one.
-    fn transfer(&self, pointer: &Pointer, (offset, size): (u32, u32), value: Option<Value>) -> Value {
+    /// Loads a piece, or stores `value` as one. The pieces of a store must follow one another.
+    fn transfer(
+        &self,
+        pointer: &Pointer,
+        Piece { offset, size, continues }: Piece,
+        value: Option<Value>,
+    ) -> Value {
         let Pointer { address, alignment, aliasing } = self.advance(pointer, offset);
-        let transfer = Transfer { size, alignment, position: position(size) };
+        let transfer = Transfer { size, alignment, position: position(size), continues };
         let result = value.unwrap_or_else(|| self.build.new_value());
         let inst = match value {
             Some(value) => self.build.inst(Kind::Store(transfer), None, &[value, address]),
@@ -78,7 +94,7 @@ impl Legaliser<'_> {
             return self.reinterpret(self.resize(bytes, of.bits() * of.count, Sign::Unsigned), of);
         }
         let loaded: Vec<_> =
-            pieces(of.size()).map(|piece| (self.transfer(pointer, piece, None), piece.1)).collect();
+            pieces(of.size()).map(|piece| (self.transfer(pointer, piece, None), piece.size)).collect();
         self.with_stored_bytes(of, |offset| {
             let (register, size) = loaded[offset as usize / 16];
             Byte::Of(register, position(size) + offset % 16)
@@ -91,12 +107,12 @@ impl Legaliser<'_> {
             let bits = self.reinterpret(value, Type::int(of.bits() * of.count));
             return self.store(pointer, self.resize(bits, 8 * of.size(), Sign::Unsigned));
         }
-        for (offset, size) in pieces(of.size()) {
+        for piece @ Piece { offset, size, .. } in pieces(of.size()) {
             let register = self.build.gather(|index| match index.checked_sub(position(size)) {
                 Some(index) if index < size => self.stored_byte(value, offset + index),
                 _ => Byte::Any,
             });
-            self.transfer(pointer, (offset, size), Some(register));
+            self.transfer(pointer, piece, Some(register));
         }
     }
 

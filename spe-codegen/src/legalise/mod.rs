@@ -41,6 +41,8 @@ struct Legaliser<'a> {
     registers: RefCell<Vec<Value>>,
     /// The pointer to the unnamed arguments, if the function is variadic.
     variadic: Cell<Option<Value>>,
+    /// The return address.
+    link: Cell<Option<Value>>,
     /// The block that declares each alias scope.
     scopes: RefCell<Vec<(Scopes, BlockId)>>,
 }
@@ -61,6 +63,7 @@ pub(crate) fn legalise(
         locals: RefCell::new(vec![None; source.types.len()]),
         registers: RefCell::default(),
         variadic: Cell::new(None),
+        link: Cell::new(None),
         scopes: RefCell::default(),
     };
     if let Err(Unsupported(cause)) = (0..source.blocks.len()).try_for_each(|block| legaliser.block(block)) {

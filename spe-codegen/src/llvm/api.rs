@@ -175,6 +175,93 @@ api! {
     DbgVariableRecordGetValue(Ref, c_uint) -> Ref;
     DbgVariableRecordGetVariable(Ref) -> Ref;
     DbgVariableRecordGetExpression(Ref) -> Ref;
+
+    PassBuilderOptionsSetLoopUnrolling(Ref, c_int);
+    RunPassesOnFunction(Ref, Text, Ref, Ref) -> Ref;
+    VerifyFunction(Ref, c_int) -> c_int;
+    StripModuleDebugInfo(Ref) -> c_int;
+    GetTypeContext(Ref) -> Ref;
+    FunctionType(Ref, *const Ref, c_uint, c_int) -> Ref;
+    PointerTypeInContext(Ref, c_uint) -> Ref;
+    VoidTypeInContext(Ref) -> Ref;
+    DoubleTypeInContext(Ref) -> Ref;
+    VectorType(Ref, c_uint) -> Ref;
+    ArrayType2(Ref, u64) -> Ref;
+    GetPointerAddressSpace(Ref) -> c_uint;
+    ConstInt(Ref, u64, c_int) -> Ref;
+    ConstNull(Ref) -> Ref;
+    ConstAllOnes(Ref) -> Ref;
+    GetPoison(Ref) -> Ref;
+    ConstVector(*const Ref, c_uint) -> Ref;
+    ConstStructInContext(Ref, *const Ref, c_uint, c_int) -> Ref;
+    ConstStringInContext2(Ref, *const u8, usize, c_int) -> Ref;
+    ConstAddrSpaceCast(Ref, Ref) -> Ref;
+    ConstGEP2(Ref, Ref, *const Ref, c_uint) -> Ref;
+    IsConstant(Ref) -> c_int;
+    ReplaceAllUsesWith(Ref, Ref);
+    SetOperand(Ref, c_uint, Ref);
+    GetFirstUse(Ref) -> Ref;
+    GetNextUse(Ref) -> Ref;
+    GetUser(Ref) -> Ref;
+    SetValueName2(Ref, *const u8, usize);
+    AddFunction(Ref, Text, Ref) -> Ref;
+    GetNamedFunction(Ref, Text) -> Ref;
+    AddGlobal(Ref, Ref, Text) -> Ref;
+    GetNamedGlobal(Ref, Text) -> Ref;
+    SetInitializer(Ref, Ref);
+    SetGlobalConstant(Ref, c_int);
+    GetFunctionCallConv(Ref) -> c_uint;
+    SetFunctionCallConv(Ref, c_uint);
+    SetInstructionCallConv(Ref, c_uint);
+    SetTailCallKind(Ref, c_int);
+    RemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
+    AddCallSiteAttribute(Ref, c_uint, Ref);
+    RemoveCallSiteEnumAttribute(Ref, c_uint, c_uint);
+    SetSubprogram(Ref, Ref);
+    InstructionSetDebugLoc(Ref, Ref);
+    GetDebugLocLine(Ref) -> c_uint;
+    GetDebugLocFilename(Ref, *mut c_uint) -> Text;
+    InstructionClone(Ref) -> Ref;
+    InstructionEraseFromParent(Ref);
+    InstructionRemoveFromParent(Ref);
+    GetInstructionParent(Ref) -> Ref;
+    GetBasicBlockParent(Ref) -> Ref;
+    GetFirstBasicBlock(Ref) -> Ref;
+    GetNextBasicBlock(Ref) -> Ref;
+    AppendBasicBlockInContext(Ref, Ref, Text) -> Ref;
+    InsertBasicBlockInContext(Ref, Ref, Text) -> Ref;
+    SetSuccessor(Ref, c_uint, Ref);
+    AddIncoming(Ref, *const Ref, *const Ref, c_uint);
+    AddCase(Ref, Ref, Ref);
+
+    CreateBuilderInContext(Ref) -> Ref;
+    DisposeBuilder(Ref);
+    PositionBuilderAtEnd(Ref, Ref);
+    PositionBuilderBefore(Ref, Ref);
+    GetInsertBlock(Ref) -> Ref;
+    SetCurrentDebugLocation2(Ref, Ref);
+    InsertIntoBuilder(Ref, Ref);
+    BuildBinOp(Ref, c_int, Ref, Ref, Text) -> Ref;
+    BuildCast(Ref, c_int, Ref, Ref, Text) -> Ref;
+    BuildFNeg(Ref, Ref, Text) -> Ref;
+    BuildFreeze(Ref, Ref, Text) -> Ref;
+    BuildICmp(Ref, c_int, Ref, Ref, Text) -> Ref;
+    BuildFCmp(Ref, c_int, Ref, Ref, Text) -> Ref;
+    BuildSelect(Ref, Ref, Ref, Ref, Text) -> Ref;
+    BuildExtractElement(Ref, Ref, Ref, Text) -> Ref;
+    BuildInsertElement(Ref, Ref, Ref, Ref, Text) -> Ref;
+    BuildShuffleVector(Ref, Ref, Ref, Ref, Text) -> Ref;
+    BuildAlloca(Ref, Ref, Text) -> Ref;
+    BuildLoad2(Ref, Ref, Ref, Text) -> Ref;
+    BuildStore(Ref, Ref, Ref) -> Ref;
+    BuildGEP2(Ref, Ref, Ref, *const Ref, c_uint, Text) -> Ref;
+    BuildCall2(Ref, Ref, Ref, *const Ref, c_uint, Text) -> Ref;
+    BuildPhi(Ref, Ref, Text) -> Ref;
+    BuildBr(Ref, Ref) -> Ref;
+    BuildCondBr(Ref, Ref, Ref, Ref) -> Ref;
+    BuildSwitch(Ref, Ref, Ref, c_uint) -> Ref;
+    BuildRet(Ref, Ref) -> Ref;
+    BuildUnreachable(Ref) -> Ref;
 }
 
 static API: OnceLock<Result<Api, String>> = OnceLock::new();
@@ -184,9 +271,9 @@ macro_rules! llvm {
     ($name:ident($($argument:expr),* $(,)?)) => {{
         let function = $crate::llvm::api::opened().$name;
         #[allow(unused_unsafe, reason = "an argument may be another call")]
-        // SAFETY: only this folder can name the macro, and no `Ref` leaves it. Each is owned by the `Context` of the
-        // reader that holds it, in a module that LLVM has verified, and its kind is tested before a call that
-        // needs a certain one.
+        // SAFETY: only this folder can name the macro, and a `Ref` leaves it only inside a handle that a pass drops
+        // before its `Program`. Each is owned by that program's `Context`, in a module that LLVM has verified, and
+        // its kind is tested before a call that needs a certain one.
         unsafe { function($($argument),*) }
     }};
 }
@@ -300,13 +387,14 @@ pub(super) const WHOLE_FUNCTION: c_uint = c_uint::MAX;
 /// Declares the members of one of `llvm-c`'s enums.
 macro_rules! numbers {
     ($module:ident: $($name:ident $number:literal),*) => {
-        pub(super) mod $module {
+        pub(crate) mod $module {
             $(pub(crate) const $name: std::ffi::c_int = $number;)*
         }
     };
 }
 
-numbers!(type_kind: VOID 0, FLOAT 2, DOUBLE 3, PPC_FP128 6, INTEGER 8, STRUCT 10, ARRAY 11, POINTER 12, VECTOR 13);
+numbers!(predicate: EQ 32, NE 33, UGT 34, UGE 35, ULT 36, ULE 37, SGT 38, SGE 39, SLT 40, SLE 41);
+numbers!(type_kind: VOID 0, HALF 1, FLOAT 2, DOUBLE 3, PPC_FP128 6, INTEGER 8, STRUCT 10, ARRAY 11, POINTER 12, VECTOR 13);
 numbers!(value_kind: ARGUMENT 0, FUNCTION 5, ALIAS 6, VARIABLE 8, BLOCK_ADDRESS 9, EXPRESSION 10, INTEGER 18, FLOAT 19,
     METADATA 22, INLINE_ASM 23, INSTRUCTION 24);
 numbers!(linkage: EXTERNAL 0, AVAILABLE_EXTERNALLY 1, APPENDING 7, INTERNAL 8, PRIVATE 9);
@@ -315,4 +403,4 @@ numbers!(opcode: RET 1, SWITCH 3, INDIRECT_BR 4, INVOKE 5, UNREACHABLE 7, ADD 8,
     LOAD 27, STORE 28, GET_ELEMENT_PTR 29, TRUNC 30, ZEXT 31, SEXT 32, FP_TO_UI 33, FP_TO_SI 34, UI_TO_FP 35,
     SI_TO_FP 36, FP_TRUNC 37, FP_EXT 38, PTR_TO_INT 39, INT_TO_PTR 40, BIT_CAST 41, ICMP 42, FCMP 43, PHI 44, CALL 45,
     SELECT 46, VA_ARG 49, EXTRACT_ELEMENT 50, INSERT_ELEMENT 51, SHUFFLE_VECTOR 52, EXTRACT_VALUE 53, INSERT_VALUE 54,
-    FENCE 55, ADDR_SPACE_CAST 60, FNEG 66, FREEZE 68, PTR_TO_ADDR 69, BR 2, UNCOND_BR 70, COND_BR 71);
+    FENCE 55, ATOMIC_CMP_XCHG 56, ATOMIC_RMW 57, ADDR_SPACE_CAST 60, FNEG 66, FREEZE 68, PTR_TO_ADDR 69, BR 2, UNCOND_BR 70, COND_BR 71);

@@ -64,7 +64,7 @@ pub(super) fn successors(block: Ref) -> Vec<Ref> {
     (0..count).map(|index| llvm!(GetSuccessor(end, index))).collect()
 }
 
-fn reverse_postorder(entry: Ref) -> Vec<Ref> {
+pub(super) fn reverse_postorder(entry: Ref) -> Vec<Ref> {
     let (mut order, mut seen) = (Vec::new(), FxHashSet::from_iter([entry]));
     let mut path = vec![(entry, successors(entry))];
     while let Some((block, rest)) = path.last_mut() {

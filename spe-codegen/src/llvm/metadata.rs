@@ -143,16 +143,21 @@ impl Program {
         Some((first + 1.0) / (first + second + 2.0))
     }
 
-    /// The variable of the source that a global holds the whole of.
-    pub(super) fn global_variable(&mut self, global: Ref) -> Option<Variable> {
+    /// The node that is attached to a function or variable under this name.
+    pub(super) fn attached_to_global(&self, global: Ref, kind: &str) -> Option<Ref> {
         let mut count = 0;
         let entries = llvm!(GlobalCopyAllMetadata(global, &raw mut count));
-        let is_debug =
-            |&index: &u32| llvm!(ValueMetadataEntriesGetKind(entries, index)) == self.kind_number("dbg");
+        let is_it =
+            |&index: &u32| llvm!(ValueMetadataEntriesGetKind(entries, index)) == self.kind_number(kind);
         let found =
-            (0..count as u32).find(is_debug).map(|it| llvm!(ValueMetadataEntriesGetMetadata(entries, it)));
+            (0..count as u32).find(is_it).map(|it| llvm!(ValueMetadataEntriesGetMetadata(entries, it)));
         llvm!(DisposeValueMetadataEntries(entries));
-        let node = self.node(found?)?;
+        found
+    }
+
+    /// The variable of the source that a global holds the whole of.
+    pub(super) fn global_variable(&mut self, global: Ref) -> Option<Variable> {
+        let node = self.node(self.attached_to_global(global, "dbg")?)?;
         self.debug[node].link("var").filter(|_| self.debug[node].text("expr") == Some("!DIExpression()"))
     }
 }

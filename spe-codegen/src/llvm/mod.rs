@@ -4,9 +4,12 @@
 //! that the program does not define is looked up in the runtime.
 
 mod api;
+mod builder;
 mod calls;
 mod constants;
+mod editing;
 mod function;
+mod handles;
 mod instructions;
 mod lanes;
 mod lifetimes;
@@ -19,6 +22,10 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use self::api::{Ref, linkage, llvm, value_kind};
+pub(crate) use self::api::{opcode, predicate};
+pub(crate) use self::builder::Builder;
+pub(crate) use self::handles::{Block, Place, Type, Value};
+pub(crate) use self::module::Widening;
 use self::module::{Context, globals, is_defined, is_private};
 use crate::debug::{DebugInfo, NodeId};
 use crate::ir::{Data, Declaration, Function, Symbol, Symbols};
@@ -72,31 +79,11 @@ impl Hook {
 }
 
 impl Program {
-    pub(crate) fn read(inputs: &[Input], output: Output) -> Result<Program, Error> {
+    /// Links modules. Their definitions can be read once the program is [optimised](Program::optimise).
+    pub(crate) fn link(inputs: &[Input], output: Output) -> Result<Program, Error> {
         let context = Context::new()?;
         let module = context.parse(Path::new(""), b"")?;
-        for Input { path, contents } in inputs {
-            context.link(module, context.parse(path, contents)?, path)?;
-        }
-        context.link(
-            module,
-            context.parse(Path::new("lanes.ll"), lanes::definitions(module).as_bytes())?,
-            Path::new("lanes.ll"),
-        )?;
-        let definitions = |module| {
-            let public = globals(module).filter(|&global| is_defined(global) && !is_private(global));
-            public.map(|global| (api::name(global), global))
-        };
-        let mut public: FxHashMap<_, _> =
-            definitions(context.parse(Path::new("runtime.bc"), RUNTIME)?).collect();
-        if output == Output::Object {
-            public.retain(|name, _| name.starts_with("__spu_") || OWN_VARIADIC.contains(&name.as_str()));
-        }
-        context.optimise(module, |name| {
-            output == Output::Object || name == "main" || public.contains_key(name)
-        })?;
-        public.extend(definitions(module));
-        Ok(Program {
+        let program = Program {
             symbols: Symbols::default(),
             debug: DebugInfo::default(),
             output,
@@ -106,10 +93,43 @@ impl Program {
             handles: Vec::new(),
             by_handle: FxHashMap::default(),
             by_name: FxHashMap::default(),
-            public,
+            public: FxHashMap::default(),
             nodes: FxHashMap::default(),
             labels: FxHashMap::default(),
-        })
+        };
+        program.add_modules(inputs)?;
+        Ok(program)
+    }
+
+    pub(crate) fn add_modules(&self, inputs: &[Input]) -> Result<(), Error> {
+        let add = |Input { path, contents }: &Input| {
+            self.context.link(self.module, self.context.parse(path, contents)?, path)
+        };
+        inputs.iter().try_for_each(add)
+    }
+
+    /// Optimises the whole, of which `main` is used from outside, and the names that `is_exported` accepts.
+    pub(crate) fn optimise(
+        &mut self,
+        widening: Widening,
+        is_exported: impl Fn(&str) -> bool,
+    ) -> Result<(), Error> {
+        self.add_modules(&[Input::new("lanes.ll", lanes::definitions(self.module))])?;
+        let definitions = |module| {
+            let public = globals(module).filter(|&global| is_defined(global) && !is_private(global));
+            public.map(|global| (api::name(global), global))
+        };
+        self.public = definitions(self.context.parse(Path::new("runtime.bc"), RUNTIME)?).collect();
+        if self.output == Output::Object {
+            self.public.retain(|name, _| name.starts_with("__spu_") || OWN_VARIADIC.contains(&name.as_str()));
+        }
+        self.context.optimise(self.module, widening, |name| {
+            name == "main" || is_exported(name) || self.public.contains_key(name)
+        })?;
+        self.public.extend(definitions(self.module));
+        // LLVM may have freed nodes that were read before, and used their addresses again.
+        self.nodes.clear();
+        Ok(())
     }
 
     /// The public function or variable of this name, which need not be defined.
@@ -203,6 +223,8 @@ impl Program {
             if let Some(&definition) = self.public.get(name.strip_prefix("__nldbl_").unwrap_or(&name)) {
                 return self.symbol(definition);
             } else if let Some(&symbol) = self.by_name.get(&name) {
+                let alignment = &mut self.symbols.0[symbol.0 as usize].alignment;
+                *alignment = llvm!(GetAlignment(global)).max(*alignment);
                 return symbol;
             }
         }

@@ -25,6 +25,14 @@ const OPTIONS: &[&CStr] = &[c"-unroll-threshold-aggressive=400"];
 
 const PASSES: &CStr = c"function(lower-atomic),default<O3>,function(scalarize-masked-mem-intrin,loop(loop-reduce),early-cse,simplifycfg)";
 
+/// Whether LLVM may unroll and vectorise where it sees fit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Widening {
+    Free,
+    /// The code is as wide as it should be.
+    Done,
+}
+
 /// Owns modules and all that is in them.
 pub(super) struct Context {
     pub raw: Ref,
@@ -93,7 +101,12 @@ impl Context {
     }
 
     /// Optimises a module, of whose definitions only those that `is_exported` names are used from outside.
-    pub(super) fn optimise(&self, module: Ref, is_exported: impl Fn(&str) -> bool) -> Result<(), Error> {
+    pub(super) fn optimise(
+        &self,
+        module: Ref,
+        widening: Widening,
+        is_exported: impl Fn(&str) -> bool,
+    ) -> Result<(), Error> {
         for global in globals(module) {
             let is_defined = llvm!(IsDeclaration(global)) == 0;
             let is_special =
@@ -109,7 +122,18 @@ impl Context {
                 _ => {}
             }
         }
+        self.run_passes(module, PASSES, widening)
+    }
 
+    /// Runs a pipeline in the syntax of `opt -passes` on `module`.
+    pub(super) fn run_passes(&self, module: Ref, passes: &CStr, widening: Widening) -> Result<(), Error> {
+        Context::with_machine(widening, |machine, options| {
+            llvm!(RunPasses(module, passes.as_ptr(), machine, options))
+        })
+    }
+
+    /// Gives `run` the target and the options. What it returns is LLVM's error, if any.
+    pub(super) fn with_machine(widening: Widening, run: impl FnOnce(Ref, Ref) -> Ref) -> Result<(), Error> {
         let (mut target, mut message) = (ptr::null_mut(), ptr::null());
         if llvm!(GetTargetFromTriple(TRIPLE.as_ptr(), &raw mut target, &raw mut message)) != 0 {
             return Err(Error::NoLlvm(owned(message)));
@@ -126,9 +150,11 @@ impl Context {
             0
         ));
         let options = llvm!(CreatePassBuilderOptions());
-        llvm!(PassBuilderOptionsSetLoopVectorization(options, 1));
-        llvm!(PassBuilderOptionsSetSLPVectorization(options, 1));
-        let error = llvm!(RunPasses(module, PASSES.as_ptr(), machine, options));
+        let is_free = (widening == Widening::Free).into();
+        llvm!(PassBuilderOptionsSetLoopVectorization(options, is_free));
+        llvm!(PassBuilderOptionsSetSLPVectorization(options, is_free));
+        llvm!(PassBuilderOptionsSetLoopUnrolling(options, is_free));
+        let error = run(machine, options);
         llvm!(DisposePassBuilderOptions(options));
         llvm!(DisposeTargetMachine(machine));
         if !error.is_null() {
@@ -141,14 +167,17 @@ impl Context {
     }
 
     /// Forgets the processor that the front end chose, and says which calls are only instructions.
-    fn prepare_function(&self, function: Ref) {
+    pub(super) fn prepare_function(&self, function: Ref) {
         for name in ["target-cpu", "target-features", "tune-cpu"] {
             llvm!(RemoveStringAttributeAtIndex(function, WHOLE_FUNCTION, name.as_ptr(), name.len() as u32));
         }
         let Some(builtin) = Builtin::named(&api::name(function)) else { return };
         // The value 0 of `memory` is "none".
         let pure = ["memory", "speculatable", "willreturn", "nosync"];
-        for name in ["nounwind", "nocallback"].iter().chain(pure.iter().filter(|_| builtin.is_pure())) {
+        // Merging two calls would make a variable of an immediate.
+        for name in
+            ["nounwind", "nocallback", "nomerge"].iter().chain(pure.iter().filter(|_| builtin.is_pure()))
+        {
             let attribute = llvm!(CreateEnumAttribute(self.raw, api::attribute_kind(name), 0));
             llvm!(AddAttributeAtIndex(function, WHOLE_FUNCTION, attribute));
         }

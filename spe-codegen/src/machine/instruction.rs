@@ -25,6 +25,8 @@ pub(crate) struct Transfer {
     pub alignment: u32,
     /// The byte of the register that has the lowest address.
     pub position: u32,
+    /// Whether it is a whole quadword of a longer access, and another whole one comes next.
+    pub continues: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -16,6 +16,7 @@ pub(super) fn expand(function: &mut Function, symbols: &Symbols) {
     let build = &expander.build;
     for &block in &cfg.order {
         let code = std::mem::take(&mut build.function().blocks[block].code);
+        let mut previous = None;
         for inst in code {
             build.location.set(inst.location);
             let access = |transfer, address| expander.access(transfer, address, inst.memory.as_deref());
@@ -23,7 +24,7 @@ pub(super) fn expand(function: &mut Function, symbols: &Symbols) {
                 (Kind::Load(transfer), &[address]) => expander.load(&access(transfer, address)),
                 (Kind::Multiply, &[a, b]) => expander.multiply(a, b),
                 (Kind::Store(transfer), &[value, address]) => {
-                    expander.store(&access(transfer, address), value);
+                    previous = expander.store(&access(transfer, address), value, previous);
                     continue;
                 }
                 _ => {
@@ -54,13 +55,14 @@ struct Access {
     may_straddle: bool,
     /// Whether the address is a multiple of the size, which is that of a scalar.
     is_natural: bool,
+    continues: bool,
     aliasing: Aliasing,
 }
 
 impl Expander<'_> {
     fn access(
         &self,
-        Transfer { size, alignment, position }: Transfer,
+        Transfer { size, alignment, position, continues }: Transfer,
         address: Value,
         memory: Option<&Memory>,
     ) -> Access {
@@ -76,7 +78,7 @@ impl Expander<'_> {
         let may_straddle = if residue.root.is_none() { residue.offset + size > 16 } else { size > alignment };
         let is_natural = size.is_power_of_two() && size <= alignment.min(8);
         let aliasing = memory.map(|memory| memory.aliasing.clone()).unwrap_or_default();
-        Access { base, offset, residue, size, position, may_straddle, is_natural, aliasing }
+        Access { base, offset, residue, size, position, may_straddle, is_natural, continues, aliasing }
     }
 
     fn sum(&self, value: Value, offset: i32) -> Value {
@@ -133,7 +135,8 @@ impl Expander<'_> {
             (index as u8).saturating_sub(access.position as u8)
         }));
         let control = build.op(Op::A, &[build.gather(|_| Byte::Of(low_bits, 3)), build.bits(distances)]);
-        build.op(Op::Shufb, &[first, load(access.size - 1), control])
+        // The next piece needs the quadword after this one anyway.
+        build.op(Op::Shufb, &[first, load(access.size - u32::from(!access.continues)), control])
     }
 
     /// Whether the rest of the access's quadword is padding.
@@ -149,7 +152,8 @@ impl Expander<'_> {
         access.offset % 16 == 0 && access.offset.checked_add_unsigned(access.size) == Some(object_size as i32)
     }
 
-    fn store(&self, access: &Access, value: Value) {
+    /// If a piece leaves its end for the next one to store, it gives its value, which that gets as `previous`.
+    fn store(&self, access: &Access, value: Value, previous: Option<Value>) -> Option<Value> {
         let build = &self.build;
         let update = |byte, change: &dyn Fn(&dyn Fn() -> Value) -> Value| {
             let (address, start) = self.quadword(access, byte);
@@ -157,24 +161,38 @@ impl Expander<'_> {
                 change(&|| self.load_quadword(address, Memory::new(access.aliasing.clone(), Extent::Shared)));
             build.push(build.inst(Op::Stqd, None, &[new, address]).reaching(self.memory(access, start)));
         };
-        if self.is_alone(access) || access.size == 16 && !access.may_straddle {
-            return update(0, &|_| build.op(Op::Rotqby, &[value, build.word(access.position)]));
+        if previous.is_none() && (self.is_alone(access) || access.size == 16 && !access.may_straddle) {
+            update(0, &|_| build.op(Op::Rotqby, &[value, build.word(access.position)]));
+            return None;
         } else if access.is_natural {
             let op = [Op::Cbd, Op::Chd, Op::Cwd, Op::Cdd][access.size.ilog2() as usize];
             let Residue { root, offset } = access.residue;
             let control = build.op(Kind::with(op, offset as i32), &[root.unwrap_or_else(|| build.word(0))]);
-            return update(0, &|old| build.op(Op::Shufb, &[value, old(), control]));
+            update(0, &|old| build.op(Op::Shufb, &[value, old(), control]));
+            return None;
         }
         let low_bits = build.op(Op::And, &[self.low_bits(access, 0), build.word(15)]);
         let from = |number: u32| build.op(Op::Sf, &[low_bits, build.word(number)]);
         let rotated = build.op(Op::Rotqby, &[value, from(access.position)]);
         let mask = build.bits(byte_mask(0xffff_0000 >> access.size));
         let merge = |byte, mask| update(byte, &|old| build.op(Op::Selb, &[old(), rotated, mask]));
-        merge(0, build.op(Op::Rotqmby, &[mask, from(0)]));
-        if access.may_straddle {
+        if let Some(previous) = previous {
+            let (low_bits, places) =
+                (build.gather(|_| Byte::Of(low_bits, 3)), std::array::from_fn(|index| 16 + index as u8));
+            let joined = build.op(
+                Op::Shufb,
+                &[previous, value, build.op(Op::Sf, &[low_bits, build.bits(u128::from_be_bytes(places))])],
+            );
+            let memory = Memory::new(access.aliasing.clone(), Extent::Whole);
+            build.push(build.inst(Op::Stqd, None, &[joined, self.quadword(access, 0).0]).reaching(memory));
+        } else {
+            merge(0, build.op(Op::Rotqmby, &[mask, from(0)]));
+        }
+        if access.may_straddle && !access.continues {
             // If the access does not straddle after all, this mask is empty.
             merge(access.size - 1, build.op(Op::Shlqby, &[mask, from(16)]));
         }
+        access.continues.then_some(value)
     }
 
     /// The SPU multiplies halfwords. `combine` then drops the products that are known to be zero.

@@ -302,7 +302,7 @@ fn what_cannot_be_compiled_is_an_error_with_its_line() {
         ("", "load volatile fp128, ptr %p", "no type `fp128`"),
         ("", "load volatile ppc_fp128, ptr %p", "-mlong-double-64"),
         ("", "call void asm sideeffect \"sync\", \"\"()", "inline assembly"),
-        ("", "call ptr @llvm.returnaddress(i32 0)", "no `llvm.returnaddress"),
+        ("", "call ptr @llvm.returnaddress(i32 1)", "no `llvm.returnaddress"),
         ("", "alloca [300000 x i8]", "300000 bytes"),
         ("", &format!("call void %p({many})"), "72 registers"),
         (
@@ -404,4 +404,65 @@ fn large_variables_share_a_place_only_while_their_lifetimes_are_apart() {
         steps.join("\n")
     ));
     assert_eq!(run.status(), 15);
+}
+
+#[test]
+fn a_long_vector_moves_between_any_two_addresses() {
+    let source: Vec<u8> = (1..=96).collect();
+    for length in [32, 40, 64] {
+        let run = Run::of(&format!(
+            "@from = global {}, align 16
+            @to = global [256 x [96 x i8]] zeroinitializer, align 16
+            define void @move(ptr %to, ptr %from) noinline {{
+                %bytes = load <{length} x i8>, ptr %from, align 1
+                store <{length} x i8> %bytes, ptr %to, align 1
+                ret void
+            }}
+            define i32 @main() {{
+            entry:
+                br label %loop
+            loop:
+                %case = phi i32 [0, %entry], [%next, %loop]
+                %high = lshr i32 %case, 4
+                %low = and i32 %case, 15
+                %from = getelementptr i8, ptr @from, i32 %high
+                %to = getelementptr [96 x i8], ptr @to, i32 %case, i32 %low
+                call void @move(ptr %to, ptr %from)
+                %next = add i32 %case, 1
+                %more = icmp ult i32 %next, 256
+                br i1 %more, label %loop, label %done
+            done:
+                %kept = load volatile i8, ptr @to
+                ret i32 0
+            }}",
+            byte_array(&source)
+        ));
+        for (case, row) in run.variable("to", 256 * 96).chunks(96).enumerate() {
+            let mut expected = [0; 96];
+            expected[case % 16..][..length].copy_from_slice(&source[case / 16..][..length]);
+            assert_eq!(row, expected, "{length} bytes, case {case}");
+        }
+    }
+}
+
+#[test]
+fn instructions_on_the_two_sides_of_a_branch_keep_their_own_immediates() {
+    let run = Run::of(
+        "@choice = global i1 true
+        declare i32 @__spu_shli(i32, i32)
+        define i32 @main() {
+            %choice = load volatile i1, ptr @choice
+            br i1 %choice, label %left, label %right
+        left:
+            %four = call i32 @__spu_shli(i32 1, i32 2)
+            br label %done
+        right:
+            %eight = call i32 @__spu_shli(i32 1, i32 3)
+            br label %done
+        done:
+            %status = phi i32 [%four, %left], [%eight, %right]
+            ret i32 %status
+        }",
+    );
+    assert_eq!(run.status(), 4);
 }

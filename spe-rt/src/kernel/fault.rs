@@ -3,7 +3,7 @@
 use ppu_host::{Context, Stop, be};
 
 use super::launch::Launch;
-use super::registry::Space;
+use super::registry::{Space, Waiting};
 use crate::{Error, resident};
 
 /// The exit status of an SPE whose runtime has detected a fault, and written its record at [`RECORD_SYMBOL`].
@@ -20,27 +20,36 @@ fn describe_fault(launch: &Launch, spe: &Context) -> Option<String> {
     let record = spe.local_store().get::<[[be::U32; 4]; 3]>(RECORD_SYMBOL).ok()?;
     let [[code, pc, address, size], item, group] = record.map(|quad| quad.map(be::U32::get));
     let (title, detail) = match code {
-        1 => ("access outside every buffer", describe_access(launch, address.into(), size)),
+        1 => match launch.kernel.record.waiting {
+            // Format 1 does not say which argument the pointer came from.
+            Waiting::Contexts { .. } if (item[3] as usize) < launch.slots.len() => (
+                "access outside its buffer",
+                describe_access(launch, address.into(), size, Some(item[3] as usize)),
+            ),
+            _ => ("access outside every buffer", describe_access(launch, address.into(), size, None)),
+        },
         2 => ("unmatched barrier", "waits here, but another work-item of the group has ended".into()),
         3 => ("local store is too small", format!("needs {size} bytes")),
         4 => (
             "unmatched barrier",
             "waits here, and another work-item of the group at a different barrier".into(),
         ),
+        5 => ("unmatched barrier", "only some of the group's work-items wait here".into()),
         _ => return None,
     };
     let dimensions = launch.grid.dimensions;
+    let work_item =
+        if code == 5 { String::new() } else { format!("work-item {:?} of ", &item[..dimensions]) };
     Some(format!(
-        "{title} on SPE {}\n  --> {}  {detail}\n  note: in work-item {:?} of group {:?}",
+        "{title} on SPE {}\n  --> {}  {detail}\n  note: in {work_item}group {:?}",
         spe.id(),
         launch.kernel.program.locate(pc),
-        &item[..dimensions],
         &group[..dimensions],
     ))
 }
 
-/// Describes an out-of-bounds access relative to the nearest buffer argument.
-fn describe_access(launch: &Launch, address: u64, size: u32) -> String {
+/// Describes an out-of-bounds access relative to `argument`, or else to the nearest buffer.
+fn describe_access(launch: &Launch, address: u64, size: u32, argument: Option<usize>) -> String {
     let what = if size == 0 {
         format!("reaches {address:#x}")
     } else {
@@ -48,6 +57,8 @@ fn describe_access(launch: &Launch, address: u64, size: u32) -> String {
     };
     let buffers = launch.slots.iter().zip(&launch.kernel.record.parameters);
     let nearest = buffers
+        .skip(argument.unwrap_or(0))
+        .take(argument.map_or(usize::MAX, |_| 1))
         .filter(|(slot, _)| slot.space == Space::Global)
         .min_by_key(|(slot, _)| address.abs_diff(address.clamp(slot.address, slot.address + slot.bytes)));
     match nearest {

@@ -6,7 +6,7 @@ use zerocopy::{FromZeros, Immutable, IntoBytes};
 
 use super::args::Content;
 use super::range::{Grid, Request};
-use super::registry::{MAX_ARGS, Parameter, Record, Space};
+use super::registry::{Parameter, Record, Space, Waiting};
 use crate::types::layout::Shape;
 use crate::{Arg, Args, Buffer, Device, Error, Kernel, Machine, Result};
 
@@ -15,7 +15,8 @@ const LINE: u64 = 128;
 
 type Quad = [be::U32; 4];
 
-/// The start of the block, as `toolchain/opencl/runtime.h` declares it. Values follow it.
+/// The start of the block, as `toolchain/opencl/runtime/state.h` declares it. The address space, size and address of
+/// each argument follow it, and then the values.
 #[derive(FromZeros, IntoBytes, Immutable)]
 #[repr(C)]
 struct Header {
@@ -30,8 +31,11 @@ struct Header {
     offset: Quad,
     groups: Quad,
     unused: [Quad; 2],
-    /// The address space, size and address of each argument.
-    arguments: [Quad; MAX_ARGS],
+}
+
+/// Where the values begin in the block. The runtime always fetches the places of 16 arguments.
+fn values_offset(arguments: usize) -> usize {
+    size_of::<Header>() + arguments.next_multiple_of(8).max(16) * size_of::<Quad>()
 }
 
 pub(crate) struct Launch {
@@ -71,7 +75,7 @@ impl Launch {
                         values.len().next_multiple_of(parameter.of.align.clamp(16, LINE as usize)),
                         0,
                     );
-                    slot.address = (size_of::<Header>() + values.len()) as u64;
+                    slot.address = (values_offset(given) + values.len()) as u64;
                     values.extend(bytes);
                 }
                 Content::Buffer(buffer) => buffers.push(buffer),
@@ -80,13 +84,14 @@ impl Launch {
             slots.push(slot);
         }
         let budget = Budget::new(record, &slots);
-        let grid = range.resolve(record, device.spe_count(), budget.max_stacks())?;
-        budget.check(grid.group_items())?;
+        let grid = range
+            .resolve(record, device.spe_count(), |group| budget.needed(group) <= LOCAL_STORE_SIZE.into())?;
+        budget.check(grid.group.map(u64::from))?;
         Ok(Launch { kernel: kernel.clone(), grid, slots, values, _buffers: buffers })
     }
 
     pub(super) fn block_len(&self) -> usize {
-        size_of::<Header>() + self.values.len()
+        values_offset(self.slots.len()) + self.values.len()
     }
 
     /// Writes the block, which lies at `base`, for `spes` to share.
@@ -94,7 +99,7 @@ impl Launch {
         let (record, grid) = (&self.kernel.record, &self.grid);
         let quad = |words: [u32; 4]| words.map(be::U32::new);
         let triple = |[x, y, z]: [u32; 3]| quad([x, y, z, 0]);
-        let mut header = Header {
+        let header = Header {
             kernel: quad([record.entry, record.locals, record.stack, record.flags]),
             counts: quad([grid.dimensions as u32, self.slots.len() as u32, spes as u32, grid.group_count()]),
             size: triple(grid.size),
@@ -103,12 +108,15 @@ impl Launch {
             groups: triple(grid.groups),
             ..Header::new_zeroed()
         };
-        for (argument, slot) in header.arguments.iter_mut().zip(&self.slots) {
+        let argument = |slot: &Slot| {
             let base = if slot.space == Space::Value { base } else { 0 };
-            *argument = triple([slot.space as u32, slot.bytes as u32, base + slot.address as u32]);
-        }
-        block.write(0, header.as_bytes())?;
-        block.write(size_of::<Header>(), &self.values)
+            triple([slot.space as u32, slot.bytes as u32, base + slot.address as u32])
+        };
+        let mut bytes =
+            [header.as_bytes(), self.slots.iter().map(argument).collect::<Vec<_>>().as_bytes()].concat();
+        bytes.resize(values_offset(self.slots.len()), 0);
+        bytes.extend(&self.values);
+        block.write(0, &bytes)
     }
 }
 
@@ -163,38 +171,51 @@ impl<'a> Budget<'a> {
         Budget { kernel, arguments: lines.fold(0, u64::saturating_add).saturating_mul(LINE) }
     }
 
-    fn without_stacks(&self) -> u64 {
-        self.arguments.saturating_add(u64::from(self.kernel.reserved) + u64::from(self.kernel.locals))
+    /// The bytes of the stack, and of what a group's work-items keep at a barrier.
+    fn private(&self, mut group: [u64; 3]) -> u64 {
+        group.swap(0, self.kernel.lane_axis());
+        let [x, y, z] = group;
+        let (stack, rows) = (u64::from(self.kernel.stack), y.saturating_mul(z));
+        match self.kernel.waiting {
+            Waiting::Stacks if self.kernel.has_barriers() => {
+                (stack + LINE).saturating_mul(x).saturating_mul(rows)
+            }
+            Waiting::Stacks => stack + LINE,
+            Waiting::Contexts { lanes, size } => x
+                .div_ceil(lanes.into())
+                .saturating_mul(rows)
+                .saturating_mul(size.into())
+                .saturating_add(stack + 2 * LINE),
+        }
     }
 
-    /// The bytes of one work-item's stack, plus one line for its state.
-    fn stack(&self) -> u64 {
-        u64::from(self.kernel.stack) + LINE
+    fn needed(&self, group: [u64; 3]) -> u64 {
+        let fixed = u64::from(self.kernel.reserved) + u64::from(self.kernel.locals);
+        self.arguments.saturating_add(fixed).saturating_add(self.private(group))
     }
 
-    fn max_stacks(&self) -> u64 {
-        u64::from(LOCAL_STORE_SIZE).saturating_sub(self.without_stacks()) / self.stack()
-    }
-
-    fn check(&self, group_items: u64) -> Result<()> {
+    fn check(&self, group: [u64; 3]) -> Result<()> {
         let Record { name, reserved, locals, .. } = self.kernel;
-        let stacks = if self.kernel.has_barriers() { group_items } else { 1 };
-        let help = match self.max_stacks() {
-            most if stacks <= most => return Ok(()),
-            0 => {
+        let fits = |group| self.needed(group) <= LOCAL_STORE_SIZE.into();
+        if fits(group) {
+            return Ok(());
+        }
+        let row = |items| if self.kernel.lane_axis() == 0 { [items, 1, 1] } else { [1, items, 1] };
+        let help = match (1..=LOCAL_STORE_SIZE.into()).take_while(|&items| fits(row(items))).last() {
+            None => {
                 "use less `__local` or private memory, or make large `__constant` arguments `__global`".into()
             }
-            most => format!("with these arguments, a group can have {most} work-items"),
+            Some(most) => format!("with these arguments, a group can have {most} work-items in one row"),
         };
         Err(Error::LocalStore {
             name: name.clone(),
-            needed: self.without_stacks().saturating_add(stacks.saturating_mul(self.stack())),
+            needed: self.needed(group),
             available: LOCAL_STORE_SIZE.into(),
             reasons: format!(
                 "  note: the program and its cache take {reserved}, `__local` variables {locals}, arguments {}, \
-                 and stacks {stacks} times {}\n  help: {help}",
+                 and private memory {}\n  help: {help}",
                 self.arguments,
-                self.stack()
+                self.private(group)
             ),
         })
     }

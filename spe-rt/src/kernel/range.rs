@@ -105,8 +105,13 @@ fn volume(sizes: [u32; 3]) -> u128 {
 }
 
 impl Request {
-    /// Validates the range. If it gives no work-group size, one of at most `max_items` is chosen.
-    pub(super) fn resolve(&self, kernel: &Record, spes: usize, max_items: u64) -> Result<Grid> {
+    /// Validates the range. If it gives no work-group size, one that `fits` is chosen.
+    pub(super) fn resolve(
+        &self,
+        kernel: &Record,
+        spes: usize,
+        fits: impl Fn([u64; 3]) -> bool,
+    ) -> Result<Grid> {
         let invalid = |problem: String| Error::Invalid(format!("cannot launch `{}`: {problem}", kernel.name));
         for (axis, (&size, &offset)) in self.size.iter().zip(&self.offset).enumerate() {
             if size.saturating_add(offset) > u32::MAX.into() {
@@ -130,7 +135,7 @@ impl Request {
                 )));
             }
             (Some(group), _) | (_, Some(group)) => group,
-            (None, None) => self.choose_group(kernel, spes, volume(size), max_items),
+            (None, None) => self.choose_group(kernel, spes, volume(size), fits),
         };
         if !(1..=u32::MAX.into()).contains(&group.into_iter().fold(1, u64::saturating_mul)) {
             return Err(invalid(format!(
@@ -150,31 +155,38 @@ impl Request {
         Ok(Grid { dimensions: self.dimensions, size, offset, group, groups })
     }
 
-    /// Chooses a work-group size. With barriers, each item has a stack and neighbours cooperate, so groups
-    /// are small and square. Without barriers, groups are long rows, which use the cache best, but short
-    /// enough that there are several for each SPE, to balance the load.
-    fn choose_group(&self, kernel: &Record, spes: usize, items: u128, max_items: u64) -> [u64; 3] {
+    /// Chooses a work-group size. With barriers, neighbours cooperate, so groups are small and square. Without,
+    /// groups are long rows, which move best, but short enough that there are several for each SPE, to balance the load.
+    fn choose_group(
+        &self,
+        kernel: &Record,
+        spes: usize,
+        items: u128,
+        fits: impl Fn([u64; 3]) -> bool,
+    ) -> [u64; 3] {
         const GROUPS_PER_SPE: u128 = 8;
         let (wanted, longest_side) = if kernel.has_barriers() {
-            (max_items.min(64), [64, 8, 4][self.dimensions - 1])
+            (64, [64, 8, 4][self.dimensions - 1])
         } else {
             ((items / (GROUPS_PER_SPE * spes as u128)).min(1024) as u64, 1024)
         };
-        let mut left = 1 << wanted.max(1).ilog2();
-        self.size.map(|size| {
-            let side = size.clamp(1, longest_side.min(left));
-            left /= side;
-            side
-        })
+        let of_volume = |mut left: u64| {
+            self.size.map(|size| {
+                let side = size.clamp(1, longest_side.min(left));
+                left /= side;
+                side
+            })
+        };
+        (0..=wanted.max(1).ilog2())
+            .rev()
+            .map(|power| of_volume(1 << power))
+            .find(|&group| fits(group))
+            .unwrap_or([1; 3])
     }
 }
 
 impl Grid {
     pub(super) fn group_count(&self) -> u32 {
         volume(self.groups) as u32
-    }
-
-    pub(super) fn group_items(&self) -> u64 {
-        volume(self.group) as u64
     }
 }

@@ -10,11 +10,10 @@ use crate::types::layout::{Field, Shape, Type};
 use crate::{Error, Program, Result};
 
 const SECTION: &str = ".spe_kernels";
-/// The version of the image format. It covers the records, the launch's block, the mailbox words and the
-/// fault's record. Users store images, so a release that changes any of those takes a new number, here and in
-/// `spe-build`.
-const VERSION: u32 = 1;
-pub(super) const MAX_ARGS: usize = 16;
+/// The newest format of an image. It covers the records, the launch's block, the mailbox words and the fault's record.
+/// Users store images, so a release that changes any of those takes a new number, here and in `spe-codegen`.
+const VERSION: u32 = 2;
+const MAX_ARGS: usize = 128;
 /// How deep structs and arrays may be nested.
 const MAX_DEPTH: usize = 64;
 
@@ -22,16 +21,26 @@ const MAX_DEPTH: usize = 64;
 #[derive(Debug)]
 pub(super) struct Record {
     pub(super) name: String,
+    /// What the runtime knows it by.
     pub(super) entry: u32,
-    /// The bytes of local store that the image, the dispatcher's stack and the smallest cache take.
+    /// The bytes of local store that the image, the smallest cache and the runtime's margins take.
     pub(super) reserved: u32,
     /// The bytes of its own `__local` variables.
     pub(super) locals: u32,
-    /// The bytes of stack that one work-item can need.
     pub(super) stack: u32,
     pub(super) flags: u32,
+    pub(super) waiting: Waiting,
     pub(super) required_group: Option<[u32; 3]>,
     pub(super) parameters: Vec<Parameter>,
+}
+
+/// What work-items keep while they wait at a barrier.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Waiting {
+    /// In format 1, each has a stack of its own.
+    Stacks,
+    /// Each chunk of so many neighbours in a row has a context of so many bytes.
+    Contexts { lanes: u32, size: u32 },
 }
 
 #[derive(Debug)]
@@ -52,9 +61,13 @@ pub(super) enum Space {
 }
 
 impl Record {
-    /// Whether each work-item of a group needs a stack of its own.
     pub(super) fn has_barriers(&self) -> bool {
         self.flags & 1 != 0
+    }
+
+    /// The dimension along which work-items are lanes.
+    pub(super) fn lane_axis(&self) -> usize {
+        (self.flags >> 1 & 1) as usize
     }
 }
 
@@ -67,10 +80,10 @@ pub(super) fn read(program: &Program) -> Result<Vec<Record>> {
     let mut records = Vec::new();
     while !reader.0.is_empty() {
         let version = reader.word().ok_or_else(damaged)?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(Error::format(version, VERSION, "the same release of `spe-build`"));
         }
-        records.push(reader.record().ok_or_else(damaged)?);
+        records.push(reader.record(version).ok_or_else(damaged)?);
     }
     Ok(records)
 }
@@ -95,7 +108,7 @@ impl Reader<'_> {
         Some(text.to_string_lossy().into())
     }
 
-    fn record(&mut self) -> Option<Record> {
+    fn record(&mut self, version: u32) -> Option<Record> {
         Some(Record {
             name: self.text()?,
             entry: self.word()?,
@@ -103,6 +116,12 @@ impl Reader<'_> {
             locals: self.word()?,
             stack: self.word()?,
             flags: self.word()?,
+            waiting: match version {
+                1 => Waiting::Stacks,
+                _ => {
+                    Waiting::Contexts { lanes: self.word().filter(|&lanes| lanes != 0)?, size: self.word()? }
+                }
+            },
             required_group: Some([self.word()?, self.word()?, self.word()?])
                 .filter(|size| !size.contains(&0)),
             parameters: (0..self.size().filter(|&count| count <= MAX_ARGS)?)

@@ -30,8 +30,10 @@ fn compare(file: &str, cases: &[Case], flags: &[&str]) {
 }
 
 #[test]
-fn twelve_workloads_give_the_results_of_pocl() {
-    compare("workloads.cl", &workloads::cases(128), &["-O0", "-Os"]);
+fn the_workloads_give_the_results_of_pocl() {
+    for (file, cases) in workloads::cases(128) {
+        compare(file, &cases, &["-O0", "-Os"]);
+    }
 }
 
 #[test]
@@ -52,5 +54,11 @@ fn the_syntax_and_built_in_functions_give_the_results_of_pocl() {
         Case::line("atomics", ITEMS, 16, vec![integers(16), integers(ITEMS), integers(ITEMS)]),
         Case::line("copies", 64 * 16, 16, vec![bytes(1, 64 * 20000), bytes(2, 20000)]),
     ];
-    compare("dialect.cl", &cases, &[]);
+    compare("dialect.cl", &cases, &["-O0"]);
+    let cases = [
+        Case::line("single_pairs", ITEMS, 1, vec![floats()]),
+        Case::line("double_pairs", ITEMS, 1, vec![buffer::<Double, _>(vec![0f64; RESULTS])]),
+        Case::line("exact", ITEMS, 1, vec![longs(RESULTS), longs(ITEMS)]),
+    ];
+    compare("builtins.cl", &cases, &[]);
 }

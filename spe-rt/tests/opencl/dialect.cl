@@ -17,7 +17,7 @@
     PUT(clamp(x, -y, y)), PUT(mix(x, y, y / 8)), PUT(step(y, x)), PUT(smoothstep(-y, y, x));              \
     PUT(degrees(x)), PUT(radians(x)), PUT(sin(x * 64)), PUT(cos(x * 64))
 
-/* The C library has these names too, and sin and exp call its functions. */
+/* The C library has these names too. */
 float sinf(float x) { return sin(x); }
 static float expf(float x) { return x + 1; }
 
@@ -138,7 +138,7 @@ __constant int4 sevens = (int4)(SEVEN);
 
 int corner(__global int grid[][3]) { return grid[1][2]; }
 
-/* What GCC would send past the cache, or get wrong after a miss. Each work-item's first read is one. */
+/* Members of structs in __global memory, and divisions of vectors. */
 __kernel void members(__global int *out, __global long *longs)
 {
     START;

@@ -7,3 +7,7 @@ int sum_of_digits(int number)
         sum += number % 10;
     return sum;
 }
+
+int (*volatile again)(int);
+
+int descend(int depth) { return again = descend, depth ? again(depth - 1) + 1 : 0; }

@@ -1,9 +1,12 @@
-//! Kernels in OpenCL C, compiled and run. These tests need the SPU compiler and PoCL.
+//! Kernels in OpenCL C, compiled and run. These tests need clang, the SPU compiler and PoCL.
 
 mod against_pocl;
 #[allow(dead_code, reason = "the times are for the benchmark")]
 mod case;
+mod error_bounds;
+mod random_kernels;
 mod runtime;
+mod staging;
 mod workloads;
 
 use spe_rt::{Device, Queue, Simulator};

@@ -1,6 +1,6 @@
 /* What PoCL cannot be asked, or leaves undefined. The test finds the line of a fault by its comment. */
 
-uint pack(size_t (*query)(uint)) { return query(0) | query(1) << 8 | query(2) << 16 | query(3) << 24; }
+#define pack(query) (query(0) | query(1) << 8 | query(2) << 16 | query(3) << 24)
 
 void describe(__global uint *out)
 {
@@ -22,6 +22,7 @@ __kernel void ids_after_barrier(__global uint *out)
 /* These are in helpers.cl and helpers.c. */
 int from_neighbour(__local int *exchange, int mine);
 int sum_of_digits(int number);
+int descend(int depth);
 
 __kernel void reductions(__global long *out, __global const int *in, __local int exchange[])
 {
@@ -55,9 +56,6 @@ __kernel void interleave_pixels(__global uchar *bytes, uint count)
     for (uint at = get_global_id(0); at < count; at += get_global_size(0))
         ((__global pixel *)bytes)[at] = grey(at % 251);
 }
-
-/* OpenCL gives a lane no address, but some compilers do. */
-__kernel void count_in_lane(__global int2 *pairs) { atomic_inc(&pairs[get_global_id(0) % 2].y); }
 
 /* Its name is also a built-in function's. */
 __kernel void distance(__global int *first, __global int *second)
@@ -113,10 +111,6 @@ __kernel void speak(long number)
     printf("%u: %ld 100%%ld %.1f\n", (uint)get_global_id(0), number, 2.5f);
 }
 
-int (*volatile again)(int);
-
-int descend(int depth) { return depth ? again(depth - 1) + 1 : 0; } /* overflow */
-
 __kernel void mistake(__global int *data, int which, __local int *room)
 {
     int id = get_global_id(0);
@@ -127,18 +121,17 @@ __kernel void mistake(__global int *data, int which, __local int *room)
     if (which == 2)
         atomic_inc(data + 5000); /* atomic */
     if (which == 3)
-        async_work_group_copy(room, data + 60, 8, 0); /* copy */
+        async_work_group_copy(room, data + 57, 8, 0); /* copy */
     if (which == 4 && id != 3)
         barrier(CLK_LOCAL_MEM_FENCE); /* unreached */
     if (which == 5 && id % 2 == 0)
-        barrier(CLK_LOCAL_MEM_FENCE); /* different */
-    if (which == 5 && id % 2 == 1)
         barrier(CLK_LOCAL_MEM_FENCE);
+    if (which == 5 && id % 2 == 1)
+        barrier(CLK_LOCAL_MEM_FENCE); /* different */
     if (which == 6)
         data[0] = 7 / data[1]; /* division */
-    again = descend;
     if (which == 7)
-        data[0] = again(1000);
+        data[0] = descend(100000);
 }
 
 __kernel void stray(__global int *data)

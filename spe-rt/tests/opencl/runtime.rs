@@ -27,18 +27,18 @@ fn run<const D: usize>(queue: &Queue, name: &str, range: NdRange<D>, args: impl 
     try_run(queue, name, range, args).unwrap();
 }
 
-fn filled<T: ClType>(queue: &Queue, values: impl IntoIterator<Item: Into<T>>) -> Buffer<T> {
+pub(crate) fn filled<T: ClType>(queue: &Queue, values: impl IntoIterator<Item: Into<T>>) -> Buffer<T> {
     let values: Vec<T> = values.into_iter().map(Into::into).collect();
     let buffer = zeros(queue, values.len());
     buffer.write(0, &values).unwrap();
     buffer
 }
 
-fn zeros<T: ClType>(queue: &Queue, len: usize) -> Buffer<T> {
+pub(crate) fn zeros<T: ClType>(queue: &Queue, len: usize) -> Buffer<T> {
     queue.device().machine().buffer(len).unwrap()
 }
 
-fn native<T: ClType, N: From<T>>(buffer: &Buffer<T>) -> Vec<N> {
+pub(crate) fn native<T: ClType, N: From<T>>(buffer: &Buffer<T>) -> Vec<N> {
     buffer.to_vec().into_iter().map(N::from).collect()
 }
 
@@ -134,15 +134,6 @@ fn spes_that_write_structs_of_the_same_quadwords_lose_none() {
 }
 
 #[test]
-fn the_address_of_a_lane_is_in_global_memory() {
-    on_both_simulators(|queue| {
-        let words = zeros::<Int>(queue, 4);
-        run(queue, "count_in_lane", NdRange::new(9), (&words.cast::<Int2>().unwrap(),));
-        assert_eq!(native::<_, i32>(&words), [0, 5, 0, 4]);
-    });
-}
-
-#[test]
 fn arguments_that_overlap_see_each_others_stores() {
     on_both_simulators(|queue| {
         let whole = zeros::<Int>(queue, 1040);
@@ -196,7 +187,7 @@ fn sixteen_arguments_of_every_kind_arrive() {
 }
 
 #[test]
-fn the_largest_group_that_the_host_accepts_runs_with_its_stacks_intact() {
+fn the_largest_group_that_the_host_accepts_runs_with_its_private_arrays_intact() {
     on_both_simulators(|queue| {
         let (out, input) = (zeros::<Uint>(queue, 128), filled::<Uint>(queue, 0..168));
         let fits = |&group: &usize| match try_run(
@@ -239,15 +230,18 @@ fn a_fault_names_the_users_line() {
         ("store", "data[-100]"),
         ("atomic", "data[5000]"),
         ("copy", "32 bytes"),
-        ("unreached", "has ended"),
-        ("different", "different barrier"),
+        ("unreached", "only some"),
+        ("different", "only some"),
         ("division", "halted"),
-        ("overflow", "halted"),
     ];
     for (which, (comment, phrase)) in (0..).zip(mistakes) {
         let args = (&data, Int::new(which), Local::<Int>::new(8));
         expect(try_run(&queue, "mistake", NdRange::new(8).group(8), args), comment, phrase);
     }
+    let overflow = try_run(&queue, "mistake", NdRange::new(1), (&data, 7, Local::<Int>::new(8)))
+        .unwrap_err()
+        .to_string();
+    assert!(overflow.contains("helpers.c:") && overflow.contains("descend"), "{overflow}");
     expect(try_run(&queue, "stray", NdRange::new(32).group(16), (&data,)), "stray", "work-item [21]");
     expect(try_run(&queue, "stray", NdRange::new(1), (None::<&Buffer<Int>>,)), "stray", "null");
 }

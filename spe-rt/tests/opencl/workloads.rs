@@ -1,4 +1,4 @@
-//! The inputs of the kernels in `workloads.cl`.
+//! The inputs of the kernels in `streams.cl` and `groups.cl`.
 
 use spe_rt::{Float, Float4, Int, Uchar, Uint, Ulong};
 
@@ -12,8 +12,8 @@ fn words(seed: u64, count: usize) -> Param {
     buffer::<Uint, _>(noise(seed, count).map(|bits| bits as u32))
 }
 
-/// Each has about `side` squared elements. `side` is a multiple of 64.
-pub(crate) fn cases(side: usize) -> Vec<Case> {
+/// The cases of each file. Each has about `side` squared elements. `side` is a multiple of 64.
+pub(crate) fn cases(side: usize) -> [(&'static str, Vec<Case>); 2] {
     let (count, width) = (side * side, side as i32);
     let square =
         |kernel, side, params| Case { kernel, size: [side; 2], offset: [0; 2], group: [16; 2], params };
@@ -28,7 +28,7 @@ pub(crate) fn cases(side: usize) -> Vec<Case> {
     let four_lanes = |seed| buffer::<Float4, _>(fractions(seed, 4 * bodies));
     let integers = |count| buffer::<Int, _>(noise(1, count).map(|bits| i32::from(bits as i8)));
     let bytes = buffer::<Uchar, _>(noise(2, 4 * count).map(|bits| bits as u8 & (bits >> 8) as u8));
-    vec![
+    let all = vec![
         Case::line("saxpy", count, 256, vec![floats(1, count), floats(2, count), value(1.5f32)]),
         square("matmul", matrix, vec![product(1), product(2), product(3), value(matrix as i32)]),
         Case::line(
@@ -71,5 +71,30 @@ pub(crate) fn cases(side: usize) -> Vec<Case> {
             ],
         ),
         Case::line("hash64", count, 256, vec![buffer::<Ulong, _>(noise(1, count)), value(u64::MAX / 3)]),
-    ]
+        square("by_rows", matrix, vec![product(1), product(2), product(3), value(matrix as i32)]),
+        square("by_columns", matrix, vec![product(1), product(2), product(3), value(matrix as i32)]),
+        Case::line(
+            "triad",
+            count,
+            256,
+            vec![
+                floats(1, count - 5),
+                floats(2, count - 5),
+                floats(3, count - 5),
+                value(1.5f32),
+                value(count as i32 - 5),
+            ],
+        ),
+        square("blur", side, vec![floats(1, count), floats(2, count), value(width), value(width)]),
+        Case::line(
+            "fields",
+            rows,
+            256,
+            vec![floats(1, rows), floats(2, count), value(rows as i32), value(8)],
+        ),
+        Case::line("peak", count / 64, 256, vec![floats(1, count / 64), value(0.25f32)]),
+    ];
+    let is_stream = |case: &Case| include_str!("streams.cl").contains(&format!("void {}(", case.kernel));
+    let (streams, groups) = all.into_iter().partition(is_stream);
+    [("streams.cl", streams), ("groups.cl", groups)]
 }

@@ -45,6 +45,16 @@ __kernel void reverse_groups(__global int *values, __local int *scratch)
     values[get_global_id(0)] = scratch[get_local_size(0) - 1 - get_local_id(0)];
 }
 
+/* The same, but each work-item keeps an array across the barrier, which limits the size of a group. */
+__kernel void reverse_with_arrays(__global int *values, __local int *scratch)
+{
+    volatile int kept[64];
+    kept[get_local_id(0) % 64] = get_local_size(0) - 1 - get_local_id(0);
+    scratch[get_local_id(0)] = values[get_global_id(0)];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    values[get_global_id(0)] = scratch[kept[get_local_id(0) % 64]];
+}
+
 __kernel __attribute__((reqd_work_group_size(4, 2, 1))) void fixed_groups(__global uint *size)
 {
     if (get_global_linear_id() == 0)
@@ -78,4 +88,4 @@ __kernel void await_count(__global uint *counter, uint goal)
 }
 
 // A bug that only the checker notices: channel 16 can only be written.
-__kernel void misuse_channel(void) { __asm__ volatile("rdch $79, $ch16" ::: "79"); }
+__kernel void misuse_channel(void) { spu_readch(MFC_LSA); }

@@ -125,7 +125,7 @@ fn structs_are_compared_field_by_field() -> Result<()> {
 #[test]
 fn the_largest_group_that_is_accepted_runs_and_the_next_is_refused_with_the_numbers() -> Result<()> {
     let queue = device()?.queue();
-    let (buffer, reverse) = (ints(&queue, 0..2048)?, kernel("reverse_groups"));
+    let (buffer, reverse) = (ints(&queue, 0..2048)?, kernel("reverse_with_arrays"));
     let launch = |items, group, scratch| {
         queue.launch(&reverse, NdRange::new(items).group(group), (&buffer, Local::<Int>::new(scratch)))
     };

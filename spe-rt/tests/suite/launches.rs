@@ -65,7 +65,7 @@ fn a_group_size_is_chosen_that_covers_any_range_with_work_for_every_spe() -> Res
 #[test]
 fn a_chosen_group_shrinks_to_fit_local_store() -> Result<()> {
     let queue = device()?.queue();
-    let (buffer, reverse) = (ints(&queue, 0..64)?, kernel("reverse_groups"));
+    let (buffer, reverse) = (ints(&queue, 0..64)?, kernel("reverse_with_arrays"));
     let launch =
         |range: NdRange<1>, scratch| queue.launch(&reverse, range, (&buffer, Local::<Int>::new(scratch)));
     let scratch =
@@ -153,7 +153,7 @@ fn an_unknown_kernel_is_answered_with_the_names_that_there_are() -> Result<()> {
 #[test]
 fn a_damaged_or_later_registry_is_an_error_or_is_harmless() -> Result<()> {
     let (queue, whole) = (device()?.queue(), include_bytes!("../../examples/spu/vector_add.elf"));
-    let start = whole.windows(15).position(|bytes| bytes == b"\0\0\0\x01vector_add\0").unwrap();
+    let start = whole.windows(15).position(|bytes| bytes == b"\0\0\0\x02vector_add\0").unwrap();
     let buffer = ints(&queue, [0])?.cast::<Float>()?;
     let mut refusals = 0;
     for offset in start..start + 80 {
@@ -166,7 +166,7 @@ fn a_damaged_or_later_registry_is_an_error_or_is_harmless() -> Result<()> {
     }
     assert!(refusals >= 30, "{refusals}");
     let mut later = whole.to_vec();
-    later[start + 3] = 2;
-    assert_fails(Kernel::all(&Program::from_bytes(&later)?), &["in format 2", "reads format 1"]);
+    later[start + 3] = 3;
+    assert_fails(Kernel::all(&Program::from_bytes(&later)?), &["in format 3", "formats up to 2"]);
     queue.finish()
 }

@@ -8,7 +8,7 @@ mod checked;
 mod deadlocks;
 mod events;
 mod faults;
-mod format_1;
+mod formats;
 mod launches;
 mod offload;
 mod queues;

@@ -42,7 +42,7 @@ fn an_image_in_another_format_is_refused_with_both_numbers() -> Result<()> {
     let version = entry - segment.vm_range().start + segment.file_range().start;
     image[version + 3] = 2;
     let mut workers = Workers::new(&machine()?, &Program::from_bytes(&image)?, 1)?;
-    assert_fails(workers.run("misbehave", &Slots::default()), &["in format 2", "reads format 1"]);
+    assert_fails(workers.run("misbehave", &Slots::default()), &["in format 2", "formats up to 1"]);
     Ok(())
 }
 

@@ -16,7 +16,8 @@ usage: spe-images build|check [FOLDER]
 Builds every image that a source under FOLDER (default: the current one) asks for with a comment line
     // spu-image: NAME.elf [FLAGS] [MORE FILES]
 `build` saves the images; `check` changes nothing, and fails unless they are all current.
-A Rust crate asks in its Cargo.toml. Its code changes with rustc's release, so `check` needs only that its image is there.";
+A Rust crate asks in its Cargo.toml. The code of Rust and of OpenCL C changes with rustc's release, so `check` needs
+only that such an image is there.";
 
 const MARKER: &str = "spu-image:";
 const SOURCES: [&str; 8] = ["c", "cc", "cl", "cpp", "cxx", "s", "S", "toml"];
@@ -122,7 +123,7 @@ impl Tree {
         let path = folder.parent().filter(|_| is_crate).unwrap_or(folder).join(name);
         if !self.images.insert(path.clone()) {
             return Err(format!("{name} is asked for twice").into());
-        } else if is_crate && !self.save && path.is_file() {
+        } else if (is_crate || source.extension() == Some("cl".as_ref())) && !self.save && path.is_file() {
             return Ok(());
         }
         let mut build = Build::new(name);

@@ -1,194 +1,157 @@
-//! Building OpenCL C. Each `.cl` file is preprocessed, rewritten by the source pass, and compiled as C after
-//! the headers in the folder `opencl`, which also has the runtime that is linked in.
+//! Building OpenCL C. clang compiles the user's files, the built-in functions that they use, and the runtime; those
+//! two are in the folder `opencl`. `spe-codegen` makes one program of them.
 
-mod dialect;
-mod entry;
-mod global;
-mod library;
-mod outline;
-mod pass;
+mod budget;
+mod builtins;
+mod clang;
+mod instructions;
 mod stack;
-mod tokens;
-mod types;
 
-use std::collections::HashSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 
-use crate::Error;
-use crate::tools::Tools;
-use pass::{Kernel, Translation};
-use stack::CallGraph;
+use goblin::elf::Elf;
+use spe_codegen::kernels::{self, Effort, REGISTRY, Record, Sources};
+use spe_codegen::{Input, Output};
+
+pub use self::clang::Clang;
+use self::stack::CallGraph;
+use crate::tools::Scratch;
+use crate::{Error, Image, sdk};
 
 macro_rules! files {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../opencl/", $name)))),*] };
+    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../../opencl/", $name)))),*] };
 }
 
-const HEADERS: [(&str, &str); 7] =
-    files!["constants.h", "kernel.h", "math.h", "runtime.h", "state.h", "vectors.h", "work.h"];
-const RUNTIME: [(&str, &str); 4] = files!["cache.c", "copy.c", "dispatch.c", "multiply.c"];
-
-/// The folder, inside the scratch one, for the headers and the runtime.
-const FOLDER: &str = "opencl";
-const SCRIPT: &str = "opencl/kernels.ld";
-
-/// The bytes at the top of local store for the dispatcher's stack, and for what the last work-item saves.
-const DISPATCHER_STACK: u32 = 3072;
-/// One way of the cache, as in `runtime.h`.
-const SMALLEST_CACHE: u32 = 16384;
-/// The part of an entry's frame that needs no room of its own, as `dispatch.c` explains.
-const SAVED_REGISTERS: u32 = 45 * 16;
-
-const KERNEL_FLAGS: [&str; 15] = [
-    "-std=gnu11",
-    "-fsigned-char",
-    "-fgnu89-inline",
-    "-finline-functions",
-    "-fno-builtin",
-    "-fno-math-errno",
-    // Other work-items change static variables during a call that has a barrier in it.
-    "-fno-ipa-reference",
-    "-fstack-check",
-    "-Werror=vla",
-    "-Werror=alloca",
-    "-Werror=implicit-function-declaration",
-    "-Werror=incompatible-pointer-types",
-    "-Werror=int-conversion",
-    // A mistake in the arguments of a built-in function is reported on the user's line, and often many times.
-    "-ftrack-macro-expansion=0",
-    "-fmax-errors=5",
+const FILES: [(&str, &str); 22] = files![
+    "builtins/atomics.h",
+    "builtins/builtins.h",
+    "builtins/common.h",
+    "builtins/conversions.h",
+    "builtins/integers.h",
+    "builtins/maths.h",
+    "builtins/memory.h",
+    "builtins/work.h",
+    "include/prelude.h",
+    "include/spu_intrinsics.h",
+    "runtime/atomics.h",
+    "runtime/cache.h",
+    "runtime/dma.h",
+    "runtime/lists.h",
+    "runtime/maths.c",
+    "runtime/maths.h",
+    "runtime/plan.h",
+    "runtime/ranges.h",
+    "runtime/runtime.c",
+    "runtime/state.h",
+    "runtime/tiles.h",
+    "runtime/windows.h",
 ];
 
-/// The flags for both the kernels and the runtime.
-const SHARED_FLAGS: [&str; 7] = [
-    // In an unrepaired GCC, this pass merges stores of one constant to variables of different widths.
-    "-fno-gcse",
-    // A barrier does not preserve the frame pointer.
-    "-ffixed-127",
-    "-fomit-frame-pointer",
-    // Without this, the linker would prefer the variables of libgcc's cache to ours.
-    "-fno-common",
-    "-mea32",
-    "-mno-address-space-conversion",
-    // A binary translator must compute every temporary that is visible to the call on a cache miss, so fewer
-    // is faster.
-    "-fno-rename-registers",
-];
-
-/// For C that is linked with kernels. It must check its stack, and leave alone the registers in `state.h`.
-pub(crate) const HELPER_FLAGS: [&str; 3] = ["-fstack-check", "-ffixed-125", "-ffixed-126"];
+/// What the runtime takes in any launch beside the image and the stack: two guards and their alignment, the smallest
+/// cache, and the margin of the stack.
+const OVERHEAD: u32 = 2 * (1024 + 128) + 8192 + 1152;
 
 /// The OpenCL C part of a program.
 pub(crate) struct Kernels {
-    translation: Translation,
-    /// The objects and the script to pass to the linker.
-    pub(crate) inputs: Vec<PathBuf>,
+    /// An executable, or an object file.
+    pub(crate) elf: Vec<u8>,
+    records: Vec<Record>,
 }
 
 impl Kernels {
-    /// Compiles `files` and the runtime.
-    pub(crate) fn compile(tools: &mut Tools<'_>, files: &[&PathBuf]) -> Result<Kernels, Error> {
-        let folder = tools.scratch().join(FOLDER);
-        fs::create_dir(&folder).map_err(Error::io(&folder))?;
-        let types = types::header();
-        for (name, text) in HEADERS.into_iter().chain(RUNTIME).chain([("types.h", &types[..])]) {
-            write(&folder.join(name), text)?;
+    /// Compiles `files` and the runtime, and tells `image` what they came from.
+    pub(crate) fn compile(
+        files: &[&Path],
+        folder: &Path,
+        flags: &[OsString],
+        output: Output,
+        image: &mut Image,
+    ) -> Result<Kernels, Error> {
+        let (clang, scratch) = (Clang::find()?, Scratch::new(image)?);
+        let simdmath = sdk::LIBRARY_FILES
+            .iter()
+            .filter_map(|&(name, text)| Some((name.strip_prefix("simdmath/")?, text)));
+        let generated = instructions::header();
+        for (name, text) in
+            FILES.into_iter().chain(simdmath).chain([("include/spu_instructions.h", &generated[..])])
+        {
+            scratch.write(name, text)?;
         }
-
-        let mut sources = Vec::new();
+        let mut modules = Vec::new();
         for file in files {
-            let output = folder.join("preprocessed");
-            let mut gcc = tools.gcc_for_kernels(&KERNEL_FLAGS);
-            gcc.args(["-E", "-fno-working-directory", "-imacros"]);
-            gcc.arg(folder.join("constants.h")).args(["-x", "c"]).arg(file).arg("-o").arg(&output);
-            tools.run_tracking_inputs(&mut gcc)?;
-            sources
-                .push(String::from_utf8_lossy(&fs::read(&output).map_err(Error::io(&output))?).into_owned());
+            modules.push(clang.compile_kernels(file, folder, flags, &scratch, image)?);
         }
-        let translation = pass::translate(&sources, &library::names(tools)?)
-            .map_err(|diagnostic| tools.rejected(diagnostic))?;
-        if translation.kernels.is_empty() {
-            return Err(
-                tools.rejected(format!("{}: error: no function is marked __kernel", files[0].display()))
-            );
-        }
+        let name = image.name.clone();
+        let rejected = |error| Error::Rejected { name: name.clone(), diagnostics: format!("error: {error}") };
+        let survey = kernels::survey(&modules).map_err(rejected)?;
+        scratch.write("builtins/used.cl", builtins::definitions(&survey.undefined))?;
+        let own = |file| clang.compile_own(file, &scratch, &name);
+        let (library, runtime) = std::thread::scope(|scope| {
+            let runtime = scope.spawn(|| {
+                ["runtime/runtime.c", "runtime/maths.c"]
+                    .map(own)
+                    .into_iter()
+                    .collect::<Result<Vec<Input>, _>>()
+            });
+            (own("builtins/used.cl"), runtime.join().expect("running clang does not panic"))
+        });
+        modules.push(library?);
 
-        let mut inputs = vec!["-T".into(), SCRIPT.into()];
-        for (number, (unit, file)) in translation.units.iter().zip(files).enumerate() {
-            let source = folder.join(format!("{number}.c"));
-            write(&source, unit)?;
-            let mut gcc = tools.gcc_for_kernels(&KERNEL_FLAGS);
-            // The debug data is to name the user's file.
-            let rename = format!("-fdebug-prefix-map={}={}", source.display(), file.display());
-            gcc.args(SHARED_FLAGS).arg(rename).arg("-include").arg(folder.join("kernel.h"));
-            inputs.push(Path::new(FOLDER).join(format!("{number}.o")));
-            let listing = source.with_extension("rtl");
-            gcc.args(global::FLAGS).arg(format!("{}={}", global::LISTING_FLAG, listing.display()));
-            gcc.arg("-c").arg(&source).arg("-o").arg(source.with_extension("o"));
-            let mut examine = |gcc: &mut _| -> Result<_, Error> {
-                let warnings = tools.run_ignoring(gcc, Some(global::DISABLED_PASS_NOTE))?;
-                // A file with no function leaves no listing.
-                let listing = fs::read(&listing).unwrap_or_default();
-                Ok(global::check(&String::from_utf8_lossy(&listing), &warnings).err())
-            };
-            if let Some(diagnostic) = examine(&mut gcc)? {
-                let located = examine(gcc.args(global::LOCATING_FLAGS))?;
-                return Err(tools.rejected(located.unwrap_or(diagnostic)));
-            }
-        }
-        let mut gcc = tools.gcc_unguarded(&folder);
-        tools.run(
-            gcc.args(SHARED_FLAGS).args(["-fno-strict-aliasing", "-c"]).args(RUNTIME.map(|(name, _)| name)),
-        )?;
-        inputs.extend(RUNTIME.map(|(name, _)| Path::new(FOLDER).join(name).with_extension("o")));
-
-        let kernels = Kernels { translation, inputs };
-        kernels.write_script(tools, &vec![0; kernels.translation.kernels.len()])?;
-        Ok(kernels)
+        let last = |prefix| flags.iter().filter_map(|flag| flag.to_str()?.strip_prefix(prefix)).next_back();
+        let sources =
+            Sources { kernels: &modules, runtime: &runtime?, has_debug_data: last("-g") != Some("0") };
+        let effort = match last("-O") {
+            Some("0" | "g" | "z") => Effort::Smallest,
+            Some("s") => Effort::Compact,
+            _ => Effort::Fastest,
+        };
+        let built =
+            budget::compile_to_fit(sources, vec![effort; survey.kernel_count], output).map_err(rejected)?;
+        Ok(Kernels { elf: built.elf, records: built.kernels })
     }
 
-    /// Measures each kernel's stack in a linked `image`, so that the next link puts that in the registry.
-    pub(crate) fn measure_stacks(&self, tools: &Tools<'_>, image: &[u8]) -> Result<(), Error> {
-        let mut graph = CallGraph::of(image).map_err(|error| tools.rejected(error.to_string()))?;
-        let mut stacks = Vec::new();
-        for Kernel { name, has_barriers } in &self.translation.kernels {
-            let stripped = || tools.rejected("error: a program with kernels cannot be stripped".into());
-            let depth = graph.depth(&format!("__cl_entry_{name}")).ok_or_else(stripped)?;
-            stacks.push(depth.saturating_sub(if *has_barriers { SAVED_REGISTERS } else { 0 }));
+    /// Writes into the registry of the linked program how much local store it leaves, and each kernel's stack.
+    pub(crate) fn complete(&self, image: &mut Image) -> Result<(), Error> {
+        let rejected = |cause: &str| Error::Rejected {
+            name: image.name.clone(),
+            diagnostics: format!("error: {cause}"),
+        };
+        let stripped = || rejected("a program with kernels cannot be stripped");
+        let elf = Elf::parse(&image.bytes).map_err(|error| rejected(&error.to_string()))?;
+        let end = elf
+            .syms
+            .iter()
+            .find(|it| elf.strtab.get_at(it.st_name) == Some("_end"))
+            .ok_or_else(stripped)?
+            .st_value as u32;
+        let registry = elf
+            .section_headers
+            .iter()
+            .find(|it| elf.shdr_strtab.get_at(it.sh_name) == Some(REGISTRY))
+            .ok_or_else(stripped)?;
+        let mut graph = CallGraph::of(&elf, &image.bytes);
+        let runtime = graph.depth("main").ok_or_else(stripped)?;
+        let mut words = Vec::new();
+        for record in &self.records {
+            let deepest =
+                record.entries.iter().filter_map(|entry| graph.depth(entry)).max().ok_or_else(stripped)?;
+            words.push((
+                registry.sh_offset as usize + record.offset,
+                [end + OVERHEAD, record.locals, runtime.saturating_add(deepest)],
+            ));
         }
-        // GCC adds a suffix to the copies that it makes of a function.
-        let mut recursive = graph.recursive.iter().filter_map(|name| name.split('.').next());
-        match recursive.find_map(|name| self.translation.recursion_errors.get(name)) {
-            Some(diagnostic) => Err(tools.rejected(diagnostic.clone())),
-            None => self.write_script(tools, &stacks),
+        for (offset, words) in words {
+            image.bytes[offset..][..12].copy_from_slice(words.map(u32::to_be_bytes).as_flattened());
         }
-    }
-
-    fn write_script(&self, tools: &Tools<'_>, stacks: &[u32]) -> Result<(), Error> {
-        let mut script = format!(
-            "SECTIONS {{\n\
-             __cl_arena = ALIGN(ABSOLUTE(_end), 128);\n\
-             __cl_arena_end = {:#x};\n\
-             __cl_reserved = __cl_arena + {};\n",
-            spe_isa::LS_SIZE - DISPATCHER_STACK,
-            DISPATCHER_STACK + SMALLEST_CACHE,
-        );
-        for (Kernel { name, .. }, stack) in self.translation.kernels.iter().zip(stacks) {
-            script += &format!(
-                ".local.{name} __cl_arena (INFO) : {{ *(.local.{name}) }}\n\
-                 __cl_locals_{name} = ALIGN(SIZEOF(.local.{name}), 128);\n\
-                 __cl_stack_{name} = {stack};\n"
-            );
-        }
-        write(&tools.scratch().join(SCRIPT), &(script + "} INSERT AFTER .comment;\n"))
+        Ok(())
     }
 }
 
-/// The source pass alone: the C for one preprocessed file, or the diagnostic.
-pub fn translate_one(source: String) -> Result<String, String> {
-    pass::translate(&[source], &HashSet::new()).map(|translation| translation.units.concat())
-}
-
-fn write(path: &Path, text: &str) -> Result<(), Error> {
-    fs::write(path, text).map_err(Error::io(path))
+#[cfg(feature = "toolchain-tests")]
+#[test]
+fn the_runtime_compiles_without_warnings() {
+    let file = tempfile::Builder::new().suffix(".cl").tempfile().unwrap();
+    std::fs::write(&file, "kernel void k(void) {}").unwrap();
+    assert_eq!(crate::Build::new("k.elf").file(file.path()).compile().unwrap().warnings(), "");
 }

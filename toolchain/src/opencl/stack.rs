@@ -1,7 +1,7 @@
 //! Finds how much stack a function can need, from the instructions of the linked program.
 //!
-//! GCC's own figures would leave out the C library. Calls through pointers are not followed: those are left to
-//! the check in each prologue.
+//! That covers GCC's code and its C library too. Recursion and calls through pointers are not followed: those are
+//! left to the check in each prologue.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,8 +10,7 @@ use spe_isa::{Cpu, Instruction, Op};
 
 const STACK_POINTER: usize = 1;
 
-struct Function<'a> {
-    name: &'a str,
+struct Function {
     frame: u32,
     /// The address of each call's or jump's target.
     targets: Vec<u32>,
@@ -19,27 +18,25 @@ struct Function<'a> {
 
 #[derive(Default)]
 pub(super) struct CallGraph<'a> {
-    functions: BTreeMap<u32, Function<'a>>,
+    functions: BTreeMap<u32, Function>,
     addresses: HashMap<&'a str, u32>,
     /// The results so far. A function that is being measured has none.
     depths: HashMap<u32, Option<u32>>,
-    /// The functions that were found to call themselves.
-    pub(super) recursive: Vec<&'a str>,
 }
 
 impl<'a> CallGraph<'a> {
-    pub(super) fn of(image: &'a [u8]) -> Result<CallGraph<'a>, goblin::error::Error> {
-        let (elf, mut graph) = (Elf::parse(image)?, CallGraph::default());
+    pub(super) fn of(elf: &Elf<'a>, image: &[u8]) -> CallGraph<'a> {
+        let mut graph = CallGraph::default();
         for symbol in elf.syms.iter().filter(|symbol| symbol.is_function()) {
             let Some(section) = elf.section_headers.get(symbol.st_shndx) else { continue };
             let start = (section.sh_offset + symbol.st_value.saturating_sub(section.sh_addr)) as usize;
             let code = image.get(start..start + symbol.st_size as usize).unwrap_or_default();
             let (name, address) =
                 (elf.strtab.get_at(symbol.st_name).unwrap_or_default(), symbol.st_value as u32);
-            graph.functions.insert(address, Function::read(name, address, code));
+            graph.functions.insert(address, Function::read(address, code));
             graph.addresses.insert(name, address);
         }
-        Ok(graph)
+        graph
     }
 
     /// The bytes that the function called `name` needs, with all that it calls.
@@ -50,11 +47,7 @@ impl<'a> CallGraph<'a> {
     fn depth_at(&mut self, target: u32) -> u32 {
         let Some((&address, function)) = self.functions.range(..=target).next_back() else { return 0 };
         match self.depths.get(&address) {
-            Some(Some(depth)) => return *depth,
-            Some(None) => {
-                self.recursive.push(function.name);
-                return 0;
-            }
+            Some(depth) => return depth.unwrap_or(0),
             None => self.depths.insert(address, None),
         };
         let (frame, targets) = (function.frame, function.targets.clone());
@@ -65,9 +58,9 @@ impl<'a> CallGraph<'a> {
     }
 }
 
-impl<'a> Function<'a> {
-    fn read(name: &'a str, start: u32, code: &[u8]) -> Function<'a> {
-        let mut function = Function { name, frame: 0, targets: Vec::new() };
+impl Function {
+    fn read(start: u32, code: &[u8]) -> Function {
+        let mut function = Function { frame: 0, targets: Vec::new() };
         // The constant last loaded into each register. This ignores control flow, which is safe in a
         // prologue, where the load comes just before its use.
         let mut constants = [0; 128];

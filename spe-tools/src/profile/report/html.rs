@@ -65,6 +65,7 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
     writeln!(out, "</div>")?;
     write_advice(out, report)?;
     write_lines(out, report)?;
+    write_remarks(out, report)?;
     writeln!(
         out,
         r#"<h2>Listing</h2><p class="faint">Only instructions that ran. The cycle is that of the last run,
@@ -172,6 +173,17 @@ fn write_advice(out: &mut String, report: &Report<'_>) -> Result {
         )?;
     }
     writeln!(out, "</ul></section>")
+}
+
+fn write_remarks(out: &mut String, report: &Report<'_>) -> Result {
+    for remarks in report.remarks.chunk_by(|a, b| a.kernel == b.kernel) {
+        writeln!(out, "<section><h2>Kernel {}</h2><ul>", Text(&remarks[0].kernel))?;
+        for remark in remarks {
+            writeln!(out, "<li><code>{}:{}</code>: {}", Text(&remark.file), remark.line, Text(&remark.text))?;
+        }
+        writeln!(out, "</ul></section>")?;
+    }
+    Ok(())
 }
 
 fn write_lines(out: &mut String, report: &Report<'_>) -> Result {

@@ -42,6 +42,10 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
             "finding": advice.finding, "remedy": advice.remedy,
         })
     });
+    let remarks = report
+        .remarks
+        .iter()
+        .map(|it| json!({ "kernel": it.kernel, "file": it.file, "line": it.line, "text": it.text }));
     let time_slices = report.time_slices.as_ref().map(|slices| {
         json!({ "contexts": slices.contexts, "cycles": slices.cycles, "longest_wait_cycles": slices.longest_wait })
     });
@@ -58,6 +62,7 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
         "functions": Value::from_iter(functions),
         "lines": Value::from_iter(lines),
         "advice": Value::from_iter(advice),
+        "remarks": Value::from_iter(remarks),
         "time_slices": time_slices,
         "regions": report.has_regions,
     });

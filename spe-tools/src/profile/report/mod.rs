@@ -4,6 +4,7 @@ mod advice;
 mod folded;
 mod html;
 mod json;
+mod kernels;
 mod lcov;
 mod listing;
 mod sources;
@@ -91,6 +92,7 @@ struct Report<'a> {
     functions: Vec<FunctionReport<'a>>,
     lines: Vec<LineReport>,
     advice: Vec<Advice>,
+    remarks: Vec<kernels::Remark>,
     time_slices: Option<TimeSlices>,
     sources: Sources,
 }
@@ -124,6 +126,7 @@ impl Report<'_> {
             total,
             spes: &profile.rows,
             advice: advice::find(&functions, total.cycles()),
+            remarks: kernels::remarks(&functions),
             functions,
             lines,
             sources: Sources::default(),

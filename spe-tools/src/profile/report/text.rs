@@ -53,6 +53,13 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
         writeln!(out, "{}", row.trim_end())?;
     }
 
+    for remarks in report.remarks.chunk_by(|a, b| a.kernel == b.kernel) {
+        writeln!(out, "\nKernel {}", printable(&remarks[0].kernel))?;
+        for remark in remarks {
+            writeln!(out, "  {}:{}  {}", printable(&remark.file), remark.line, printable(&remark.text))?;
+        }
+    }
+
     if let Some(slices) = &report.time_slices {
         writeln!(
             out,
