@@ -85,7 +85,7 @@ fn kernels_alone_need_no_gcc_and_flags_for_it_do_no_harm() {
         "-fno-gcse",
         "-D",
         "ONE=1",
-        "-Imore",
+        "-iquotemore",
         "-include",
         "two.h",
         "-Wno-maybe-uninitialized",

@@ -9,7 +9,7 @@ use crate::llvm::{Builder, Place, Program, Value, opcode, predicate};
 pub(super) struct Variant<'a> {
     pub name: &'a str,
     pub chunk: Chunk,
-    /// The body that any chunk can run.
+    /// The body that suits every chunk that this variant is given.
     pub body: Body,
     /// A faster one for a chunk that has a work-item in each lane.
     pub full: Option<Body>,
@@ -45,7 +45,7 @@ pub(super) fn write(program: &Program, variant: &Variant<'_>) -> Value {
         .map(|(index, it)| load_argument(&build, index, it))
         .collect();
     arguments.extend(loops.parameters());
-    let contexts = arguments.pop().expect("they are the last parameter");
+    let contexts = arguments.pop().expect("the last parameter points to the contexts");
     let first = [0, 1, 2].map(|axis| Query::new(row::FIRST_ID, axis).load(&build));
     let end =
         [0, 1, 2].map(|axis| build.add(first[axis as usize], Query::new(row::LOCAL_SIZE, axis).load(&build)));
@@ -115,7 +115,7 @@ impl Group<'_> {
         let (first, end, lanes) =
             (self.first[chunk.axis as usize], self.end[chunk.axis as usize], i64::from(chunk.lanes));
         let start = if *is_on_grid { build.with(opcode::AND, first, -lanes) } else { first };
-        // Ids may come so close to the top that the next chunk's wrap.
+        // An id may be near 2³², so the test is on the distance to the end, which cannot wrap.
         let has = |id, count: i64| build.compare(predicate::UGE, build.subtract(end, id), build.word(count));
         build.repeat([start], |[id]| {
             let partial = || {

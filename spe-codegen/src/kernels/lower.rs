@@ -10,7 +10,7 @@ use crate::llvm::{Builder, Program, Type, Value, opcode, predicate};
 /// The most quadwords that one call of a maths function works on. More would gain little, and take as much more room.
 const MAX_QUADWORDS: u32 = 4;
 
-/// Operations of the runtime's `atomics.h`.
+/// These must equal the operations of the same names in the runtime's `atomics.h`.
 const ADD: i64 = 0;
 const DEFERRED_ADD: i64 = 10;
 
@@ -20,8 +20,8 @@ pub(super) fn buffer_number(build: &Builder<'_>, body: Option<Body>, pointer: Va
     build.word(index.map_or(-1, |index| index as i64))
 }
 
-/// Gives that number to the atomic functions and copies, as their last argument.
-pub(super) fn name_buffers(program: &Program, body: Body) {
+/// Gives each call of an atomic function or a copy the number of its buffer, as the last argument.
+pub(super) fn pass_buffer_numbers(program: &Program, body: Body) {
     for call in body
         .function
         .instructions()
@@ -91,7 +91,7 @@ pub(super) fn lower_queries(
     queries.into_iter().zip(values).for_each(|((call, _), value)| call.replace(value));
 }
 
-/// `body` is the function, if it is a kernel's.
+/// Lowers a function's `__global` accesses and maths calls, and checks its divisors. `body` is `None` for a helper.
 pub(super) fn lower(program: &Program, function: Value, body: Option<Body>) {
     for instruction in function.instructions() {
         let (build, name) = (Builder::before(program, instruction), instruction.callee_name());

@@ -28,7 +28,7 @@ pub const REGISTRY: &str = ".spe_kernels";
 const NOTES: &str = ".spe_notes";
 /// The format of an image, which `spe-rt` checks.
 const FORMAT: u32 = 2;
-/// As in the runtime and in `spe-rt`.
+/// The most arguments of a kernel. The runtime's `state.h` and `spe-rt` have the same limit.
 const MAX_ARGUMENTS: usize = 128;
 
 /// How much room the code may take for its speed.
@@ -74,28 +74,28 @@ pub struct Image {
 /// A kernel's place in the registry.
 #[derive(Debug)]
 pub struct Record {
-    /// The kernel's. Each symbol of its code is this, a dot and more.
+    /// The kernel's name. The symbols of its code begin with this and a dot, as `blur.staged` does.
     pub name: String,
     /// The symbols of the functions that the runtime calls to run it.
     pub entries: Vec<String>,
     /// The bytes of its `__local` variables.
     pub locals: u32,
-    /// The offset of three words: the local store that any launch takes, which is to fill in; `locals`; and the
-    /// kernel's stack, which is to fill in too.
+    /// The offset in the registry of three words: the local store that every launch takes, the bytes of `__local`
+    /// variables, and the kernel's stack. The first and the last are filled in after linking.
     pub offset: usize,
 }
 
-/// What modules of OpenCL C have and lack.
+/// The symbols that modules of OpenCL C define and need.
 #[derive(Debug)]
-pub struct Survey {
+pub struct Symbols {
     /// How many kernels they define.
     pub kernel_count: usize,
     /// The functions that they use and do not define.
     pub undefined: Vec<String>,
 }
 
-/// Links the modules to find out.
-pub fn survey(inputs: &[Input]) -> Result<Survey, Error> {
+/// Links the modules, and lists their symbols.
+pub fn symbols(inputs: &[Input]) -> Result<Symbols, Error> {
     let program = Program::link(inputs, Output::Executable)?;
     let undefined = program
         .globals()
@@ -103,7 +103,7 @@ pub fn survey(inputs: &[Input]) -> Result<Survey, Error> {
         .filter(|it| it.is_function() && !it.is_defined())
         .map(Value::name)
         .collect();
-    Ok(Survey {
+    Ok(Symbols {
         kernel_count: program.functions().into_iter().filter(|it| it.is_kernel()).count(),
         undefined,
     })
@@ -143,7 +143,7 @@ pub fn compile(sources: Sources<'_>, efforts: &[Effort], output: Output) -> Resu
     let (mut registry, mut remarks, mut records, mut table) =
         (Stream::default(), Stream::default(), Vec::new(), Vec::new());
     for (index, (name, signature)) in names.iter().zip(signatures).enumerate() {
-        let mut notes = Notes::default();
+        let mut notes = Remarks::default();
         let variants = variants::compile(&program, name, bodies[index], efforts[index], &mut notes)?;
         for (file, line, text) in notes.0 {
             [name, &file, &line.to_string(), &text].into_iter().for_each(|it| remarks.text(it));
@@ -252,9 +252,9 @@ fn descriptor(program: &Program, name: &str, variants: &Variants, may_print: boo
 
 /// What the compiler made of each line of a kernel.
 #[derive(Default)]
-struct Notes(BTreeSet<(String, u32, String)>);
+struct Remarks(BTreeSet<(String, u32, String)>);
 
-impl Notes {
+impl Remarks {
     /// `about` is an instruction or the function.
     fn add(&mut self, about: Value, text: String) {
         let line = about.line().or_else(|| function_of(about).line());

@@ -57,7 +57,7 @@ pub(super) fn reachable(function: Value) -> Result<Vec<Value>, Error> {
     Ok(found)
 }
 
-/// Whether a function is C's.
+/// Whether no `.cl` file defines a function and it is no built-in, so that it must come from C or assembly.
 pub(super) fn is_foreign(function: Value) -> bool {
     !function.is_defined()
         && !["llvm.", "__cl_", "__spu_", "_Z"].iter().any(|it| function.name().starts_with(it))
@@ -95,7 +95,7 @@ pub(super) fn prepare_functions(program: &Program, inline_all: bool) -> Result<(
             function.always_inline();
         }
     }
-    // Each keeps its own line, and its own constants.
+    // LLVM must not merge two such calls, since each needs its own source line and constant arguments.
     [BARRIER, ATOMIC, COPY]
         .into_iter()
         .filter_map(|name| program.function_named(name))

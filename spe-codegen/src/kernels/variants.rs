@@ -5,19 +5,19 @@
 
 use super::analysis::{Access, Cfg, Divergence, Shape};
 use super::entry::{self, Variant};
-use super::lower::{defer_additions, lower, lower_queries, name_buffers};
+use super::lower::{defer_additions, lower, lower_queries, pass_buffer_numbers};
 use super::prepare::{NORMALISE, SIMPLIFY, SIMPLIFY_STAGED, prefers_scalars, tidy};
 use super::stage::{Staging, remove_guards, stage};
 use super::state::{BARRIER, Body, FENCE, MAP, MAX_WINDOWS, Query, row, space, window};
 use super::vectorise::{Chunk, Occupancy, PART, obstacle, vectorise};
-use super::{Effort, Notes, barriers};
+use super::{Effort, Remarks, barriers};
 use crate::Error;
 use crate::llvm::{Builder, Place, Program, Value, opcode};
 
-/// A part costs about as many instructions as the kernel's weight. These bound all the parts of a chunk together.
+/// A kernel's *weight* estimates the instructions of one part, which is four lanes. These bound parts × weight for a chunk.
 const MAX_CHUNK_WEIGHT: u32 = 1000;
 const MAX_WEIGHT_OF_EIGHT_PARTS: u32 = 400;
-/// For one to be worth more bodies, for full chunks and for aligned windows.
+/// The most that parts × weight may be for a kernel to get extra bodies, for full chunks and for aligned windows.
 const MAX_SPECIALISED_WEIGHT: u32 = 800;
 /// The most bytes that a chunk's private arrays may take.
 const MAX_PRIVATE: u32 = 16 << 10;
@@ -34,11 +34,13 @@ pub(super) struct Variants {
     pub cached: Code,
     pub staged: Option<(Code, Staging)>,
     pub aligned: Option<Code>,
+    /// The function that narrows a launch to the ids that pass the kernel's opening tests.
     pub clip: Option<Value>,
     pub axis: u32,
     /// Whether it cannot tell one work-group from another, so that any box of work-items can run as one.
     pub ignores_groups: bool,
     pub has_barriers: bool,
+    /// How many bytes past a window the lanes that are masked off may read and rewrite.
     pub reach: u32,
     /// Whether a few work-items may already take long.
     pub has_loops: bool,
@@ -47,12 +49,12 @@ pub(super) struct Variants {
 struct Compiler<'a> {
     program: &'a Program,
     name: &'a str,
-    found: Traits,
+    properties: Properties,
     reach: u32,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Traits {
+struct Properties {
     ignores_groups: bool,
     has_barriers: bool,
     axis: u32,
@@ -72,17 +74,18 @@ pub(super) fn compile(
     name: &str,
     bodies: [Body; 2],
     effort: Effort,
-    notes: &mut Notes,
+    notes: &mut Remarks,
 ) -> Result<Variants, Error> {
     let [plain, stageable] = bodies;
-    let mut compiler = Compiler { program, name, found: Traits::default(), reach: 0 };
+    let mut compiler = Compiler { program, name, properties: Properties::default(), reach: 0 };
     let vectorisable = match effort {
         Effort::Smallest => {
             Err((plain.function, "the image is built for size, or has no room for more".into()))
         }
         _ => compiler.simplify(plain)?,
     };
-    compiler.found.has_barriers = plain.function.instructions().iter().any(|it| it.callee_name() == BARRIER);
+    compiler.properties.has_barriers =
+        plain.function.instructions().iter().any(|it| it.callee_name() == BARRIER);
     let cfg = match vectorisable {
         Ok(cfg) => cfg,
         Err((blamed, reason)) => {
@@ -90,18 +93,18 @@ pub(super) fn compile(
             return compiler.scalar(plain);
         }
     };
-    compiler.found.ignores_groups = ignores_groups(plain);
+    compiler.properties.ignores_groups = ignores_groups(plain);
     let weigh = |axis| count_gathers(&cfg, &Divergence::new(program, &cfg, axis));
     let has_second_axis = cfg
         .instructions()
         .into_iter()
         .any(|it| Query::of(it).is_some_and(|it| it.row <= row::LOCAL_ID && it.word == 1));
-    compiler.found.axis = u32::from(has_second_axis && 2 * weigh(1) < weigh(0));
+    compiler.properties.axis = u32::from(has_second_axis && 2 * weigh(1) < weigh(0));
     let (parts, weight) = compiler.choose_parts(&cfg, effort);
 
     let (mut staged, mut aligned, mut clip) = (None, None, None);
     if compiler.simplify(stageable)?.is_ok() {
-        clip = compiler.found.ignores_groups.then(|| remove_guards(program, stageable, name)).flatten();
+        clip = compiler.properties.ignores_groups.then(|| remove_guards(program, stageable, name)).flatten();
         program.run_passes_on(stageable.function, c"instsimplify,simplifycfg")?;
         let staging =
             compiler.normalise(stageable)?.ok().and_then(|cfg| stage(program, stageable, &cfg, name, notes));
@@ -139,7 +142,7 @@ pub(super) fn compile(
     clip.into_iter()
         .chain(staged.iter().map(|it| it.1.describe))
         .for_each(|function| lower_queries(program, function, &|build, it| it.load(build)));
-    let Traits { ignores_groups, has_barriers, axis } = compiler.found;
+    let Properties { ignores_groups, has_barriers, axis } = compiler.properties;
     Ok(Variants {
         cached,
         clip: clip.filter(|_| staged.is_some()),
@@ -173,7 +176,7 @@ type Analysed = Result<Cfg, (Value, String)>;
 impl Compiler<'_> {
     fn normalise(&self, body: Body) -> Result<Analysed, Error> {
         tidy(self.program, body.function, true);
-        name_buffers(self.program, body);
+        pass_buffer_numbers(self.program, body);
         self.program.run_passes_on(body.function, NORMALISE)?;
         Ok(Cfg::new(body.function).map_err(|header| (header.start(), "this loop has no end".into())))
     }
@@ -199,7 +202,7 @@ impl Compiler<'_> {
 
     fn simplify_staged(&self, body: Body) -> Result<Option<Cfg>, Error> {
         // At a barrier, other work-items use the same windows.
-        for index in (0..MAX_WINDOWS).filter(|_| !self.found.has_barriers) {
+        for index in (0..MAX_WINDOWS).filter(|_| !self.properties.has_barriers) {
             for part in [window::DATA, window::SHADOW] {
                 body.function.add_attribute(Place::Parameter(body.window_index(index, part)), "noalias", 0);
             }
@@ -216,7 +219,7 @@ impl Compiler<'_> {
     /// The parts of a chunk, and the weight of each. More parts hide more latency, but waste more where lanes diverge.
     fn choose_parts(&self, cfg: &Cfg, effort: Effort) -> (u32, u32) {
         let (divergence, instructions) =
-            (Divergence::new(self.program, cfg, self.found.axis), cfg.instructions());
+            (Divergence::new(self.program, cfg, self.properties.axis), cfg.instructions());
         let registers = |it: Value| Access::of(it).map_or(it.of(), |it| it.of).size().div_ceil(4).max(1);
         let cost = |it: Value| match Access::of(it) {
             Some(access) if divergence.shape(access.pointer) == Shape::Varying => 12,
@@ -241,8 +244,8 @@ impl Compiler<'_> {
         let most_carried = cfg.loops.keys().map(|&it| carried(it)).max().unwrap_or(0);
         let uses_rows = instructions
             .iter()
-            .any(|&it| Query::of(it).is_some_and(|it| it.is_id() && it.word != self.found.axis));
-        let has_long_rows = self.found.ignores_groups || !uses_rows;
+            .any(|&it| Query::of(it).is_some_and(|it| it.is_id() && it.word != self.properties.axis));
+        let has_long_rows = self.properties.ignores_groups || !uses_rows;
         let fits = |&parts: &u32| {
             parts * weight <= if parts == 8 { MAX_WEIGHT_OF_EIGHT_PARTS } else { MAX_CHUNK_WEIGHT }
                 && parts * most_carried <= 40
@@ -252,8 +255,9 @@ impl Compiler<'_> {
         ([8, 4, 2].into_iter().filter(|_| effort <= Effort::Fast).find(fits).unwrap_or(1), weight)
     }
 
-    fn note_divergence(&self, cfg: &Cfg, parts: u32, notes: &mut Notes) {
-        let (axis, divergence) = (self.found.axis, Divergence::new(self.program, cfg, self.found.axis));
+    fn note_divergence(&self, cfg: &Cfg, parts: u32, notes: &mut Remarks) {
+        let (axis, divergence) =
+            (self.properties.axis, Divergence::new(self.program, cfg, self.properties.axis));
         notes.add(
             cfg.blocks[0].function(),
             format!("vectorised: {} work-items along dimension {axis} are lanes", PART * parts),
@@ -285,7 +289,7 @@ impl Compiler<'_> {
     }
 
     fn scalar(&self, body: Body) -> Result<Variants, Error> {
-        let (cached, has_barriers) = (self.scalar_code(body)?, self.found.has_barriers);
+        let (cached, has_barriers) = (self.scalar_code(body)?, self.properties.has_barriers);
         Ok(Variants {
             cached,
             staged: None,
@@ -302,7 +306,7 @@ impl Compiler<'_> {
     fn scalar_code(&self, body: Body) -> Result<Code, Error> {
         self.program.run_passes_on(body.function, c"sroa,early-cse,simplifycfg")?;
         tidy(self.program, body.function, false);
-        self.finish([body].into(), Chunk { lanes: 1, axis: self.found.axis }, Kind::Cached)
+        self.finish([body].into(), Chunk { lanes: 1, axis: self.properties.axis }, Kind::Cached)
     }
 
     fn vector(
@@ -313,9 +317,9 @@ impl Compiler<'_> {
         parts: u32,
         is_small: bool,
     ) -> Result<Code, Error> {
-        let chunk = Chunk { lanes: PART * parts, axis: self.found.axis };
+        let chunk = Chunk { lanes: PART * parts, axis: self.properties.axis };
         let divergence = Divergence::new(self.program, cfg, chunk.axis);
-        let occupancies: &[_] = match (self.found.ignores_groups, kind) {
+        let occupancies: &[_] = match (self.properties.ignores_groups, kind) {
             (true, _) if is_small => &[Occupancy::Partial, Occupancy::Full],
             (false, Kind::Aligned) => &[Occupancy::Full],
             _ => &[Occupancy::Partial],
@@ -331,7 +335,7 @@ impl Compiler<'_> {
         self.finish(bodies, chunk, kind)
     }
 
-    /// The first body suits any chunk, and the second, if there is one, a full chunk.
+    /// The first body suits every chunk that this variant is given. The second, if there is one, is for full chunks.
     fn finish(&self, bodies: Vec<Body>, chunk: Chunk, kind: Kind) -> Result<Code, Error> {
         bodies.iter().for_each(|&body| lower(self.program, body.function, Some(body)));
         let split = barriers::split(self.program, bodies[0]);
@@ -339,10 +343,12 @@ impl Compiler<'_> {
             let multiple = match query.row {
                 _ if kind != Kind::Aligned => 1,
                 row::WINDOWS.. if query.word == window::PITCH => 16,
-                row::LOCAL_SIZE | row::LOCAL_ID if query.word == chunk.axis && !self.found.ignores_groups => {
+                row::LOCAL_SIZE | row::LOCAL_ID
+                    if query.word == chunk.axis && !self.properties.ignores_groups =>
+                {
                     chunk.lanes
                 }
-                row::GLOBAL_ID if query.word == chunk.axis && !self.found.ignores_groups => PART,
+                row::GLOBAL_ID if query.word == chunk.axis && !self.properties.ignores_groups => PART,
                 _ => 1,
             };
             build.with(opcode::AND, query.load(build), -i64::from(multiple))
@@ -358,7 +364,7 @@ impl Compiler<'_> {
             body: bodies[0],
             full: bodies.get(1).copied(),
             split: &split,
-            is_on_grid: self.found.ignores_groups,
+            is_on_grid: self.properties.ignores_groups,
             is_aligned: kind == Kind::Aligned,
         };
         Ok(Code {

@@ -28,6 +28,7 @@ fn describe_fault(launch: &Launch, spe: &Context) -> Option<String> {
             ),
             _ => ("access outside every buffer", describe_access(launch, address.into(), size, None)),
         },
+        // Only images of format 1 give the codes 2 to 4.
         2 => ("unmatched barrier", "waits here, but another work-item of the group has ended".into()),
         3 => ("local store is too small", format!("needs {size} bytes")),
         4 => (

@@ -20,9 +20,9 @@ type Quad = [be::U32; 4];
 #[derive(FromZeros, IntoBytes, Immutable)]
 #[repr(C)]
 struct Header {
-    /// The shared counter from which SPEs claim work-groups, in a cache line of its own.
+    /// The shared counter from which SPEs claim tiles (work-groups, in format 1), in a cache line of its own.
     next_group: [u8; 128],
-    /// Entry, bytes of `__local` variables, bytes of stack, and flags.
+    /// The kernel's index (its entry, in format 1), bytes of `__local` variables, bytes of stack, and flags.
     kernel: Quad,
     /// The numbers of dimensions, arguments, SPEs and work-groups.
     counts: Quad,

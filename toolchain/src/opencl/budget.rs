@@ -14,7 +14,7 @@ const RUNTIME: u32 = 48 << 10;
 /// The least that a kernel takes with each effort, from the highest down. A larger one shrinks in about that ratio.
 const SMALLEST_KERNEL: [u32; 4] = [3000, 1800, 900, 300];
 
-/// `efforts` has the highest for each kernel.
+/// Compiles until the image fits. Each kernel starts at its entry of `efforts`, which is lowered as needed.
 pub(super) fn compile_to_fit(
     sources: Sources<'_>,
     mut efforts: Vec<Effort>,
@@ -34,7 +34,7 @@ pub(super) fn compile_to_fit(
                     return Ok(image);
                 }
             }
-            // How the code is shared among the kernels is not known.
+            // The error gives only the total, so take all kernels to be of one size.
             Err(Error::TooLarge { code, .. }) if !is_last => {
                 sizes.fill(code.min(1 << 30) as u32 / efforts.len() as u32);
                 excess = (code.min(1 << 30) as u32).saturating_sub(MAX_IMAGE / 2).max(1);

@@ -43,7 +43,8 @@ const OPENCL_FLAGS: [&str; 7] = [
 ];
 
 /// The user's flags that clang gets, by how they begin. The others are for GCC, or for `spe-codegen`.
-const PASSED: [&str; 8] = ["-D", "-U", "-I", "-W", "-w", "-cl-", "-ffp-contract", "-ffast-math"];
+const PASSED: [&str; 11] =
+    ["-D", "-U", "-I", "-include", "-isystem", "-iquote", "-W", "-w", "-cl-", "-ffp-contract", "-ffast-math"];
 /// Those whose value may be the next flag.
 const WITH_VALUE: [&str; 6] = ["-D", "-U", "-I", "-include", "-isystem", "-iquote"];
 

@@ -84,8 +84,8 @@ impl Kernels {
         }
         let name = image.name.clone();
         let rejected = |error| Error::Rejected { name: name.clone(), diagnostics: format!("error: {error}") };
-        let survey = kernels::survey(&modules).map_err(rejected)?;
-        scratch.write("builtins/used.cl", builtins::definitions(&survey.undefined))?;
+        let symbols = kernels::symbols(&modules).map_err(rejected)?;
+        scratch.write("builtins/used.cl", builtins::definitions(&symbols.undefined))?;
         let own = |file| clang.compile_own(file, &scratch, &name);
         let (library, runtime) = std::thread::scope(|scope| {
             let runtime = scope.spawn(|| {
@@ -107,7 +107,7 @@ impl Kernels {
             _ => Effort::Fastest,
         };
         let built =
-            budget::compile_to_fit(sources, vec![effort; survey.kernel_count], output).map_err(rejected)?;
+            budget::compile_to_fit(sources, vec![effort; symbols.kernel_count], output).map_err(rejected)?;
         Ok(Kernels { elf: built.elf, records: built.kernels })
     }
 

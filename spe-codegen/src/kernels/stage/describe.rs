@@ -4,7 +4,7 @@ use super::Plan;
 use super::invariants::Evaluator;
 use super::polynomial::{Algebra, Polynomial};
 use super::ranges::{evaluate_invariant, range_in};
-use super::windows::{Site, Step, Window};
+use super::windows::{BoundedAccess, Step, Window};
 use crate::kernels::state::{Body, Query, row};
 use crate::llvm::{Builder, Program, Value, opcode, predicate};
 
@@ -31,7 +31,7 @@ pub(super) fn write(program: &Program, body: Body, algebra: &Algebra<'_>, plan: 
         let flags = READ * i64::from(window.is_read())
             + WRITTEN * i64::from(window.is_written())
             + SHADOWED * i64::from(is_shadowed);
-        let Site { pitch, buffer, .. } = &window.sites[0];
+        let BoundedAccess { pitch, buffer, .. } = &window.sites[0];
         store(
             index,
             describer.bounds(window),
@@ -70,7 +70,7 @@ impl Describer<'_> {
         let apply = |name: &str, a: Value, b: Value| {
             build.call(build.declare(&format!("__cl_range_{name}"), a.of(), &[a, b]).pure(), &[a, b])
         };
-        let of_site = |site: &Site| {
+        let of_site = |site: &BoundedAccess| {
             // The test for gaps takes each id to have all its values.
             let ranges = match window.tiling {
                 Some(_) => [&site.row, &site.column].map(|it| range_in(self.algebra, it, &[])),

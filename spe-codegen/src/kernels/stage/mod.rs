@@ -17,8 +17,8 @@ use rustc_hash::FxHashMap;
 pub(super) use self::guards::remove_guards;
 use self::invariants::Invariants;
 use self::polynomial::{Algebra, Atom};
-use self::windows::{Site, Window};
-use super::Notes;
+use self::windows::{BoundedAccess, Window};
+use super::Remarks;
 use super::analysis::{Access, Cfg, Node, root_of};
 use super::state::{Body, FENCE, MAX_WINDOWS, Query, space, window};
 use crate::llvm::{Builder, Program, Value, opcode, predicate};
@@ -49,7 +49,7 @@ pub(super) fn stage(
     body: Body,
     cfg: &Cfg,
     name: &str,
-    notes: &mut Notes,
+    notes: &mut Remarks,
 ) -> Option<Staging> {
     let algebra = Algebra::new(program, cfg, Invariants::new(body, cfg));
     let (arguments, instructions) = (body.arguments(), cfg.instructions());
@@ -85,7 +85,7 @@ pub(super) fn stage(
         let (label, is_written) = (arguments[buffer].name(), uses[buffer] & WRITTEN != 0);
         let (mut sites, mut unbounded) = (Vec::new(), Vec::new());
         for &access in &accesses {
-            match Site::new(&algebra, access, (buffer, Atom::Value(arguments[buffer]))) {
+            match BoundedAccess::new(&algebra, access, (buffer, Atom::Value(arguments[buffer]))) {
                 Ok(site) => sites.push(site),
                 Err(reason) => unbounded.push((access, reason)),
             }
@@ -141,7 +141,7 @@ fn redirect(program: &Program, body: Body, algebra: &Algebra<'_>, plan: &Plan) {
         }
     };
     for (index, Window { sites, tiling }) in plan.windows.iter().enumerate() {
-        for Site { access, row, column, .. } in sites {
+        for BoundedAccess { access, row, column, .. } in sites {
             let build = Builder::before(program, access.instruction);
             let pitch = Query::of_window(index, window::PITCH).ask(&build);
             let offset = build.add(

@@ -27,7 +27,7 @@ enum Formula {
 #[derive(Clone)]
 pub(super) struct Range {
     formula: Rc<Formula>,
-    /// Whether there is any hope of a lower bound, and of an upper one.
+    /// Whether the formula can give a lower bound, and an upper one.
     bounds: [bool; 2],
     pub depends_on_ids: bool,
 }

@@ -21,7 +21,7 @@ const MAX_COLUMN_DISTANCE: u32 = 1024;
 const MIN_UNROLLED_ROWS: usize = 5;
 
 /// An access whose address has bounds.
-pub(super) struct Site {
+pub(super) struct BoundedAccess {
     pub access: Access,
     pub buffer: usize,
     pub pitch: Polynomial,
@@ -38,14 +38,14 @@ fn gcd(a: u32, b: u32) -> u32 {
 /// The invariant that multiplies the most of what varies, with the row and the column.
 fn split_by_pitch(algebra: &Algebra<'_>, offset: &Polynomial) -> [Polynomial; 3] {
     let is_depth = |&atom: &usize| matches!(algebra.atom(atom), Atom::Value(it) if Query::of(it).is_some_and(|it| it.is_id() && it.word == 2));
-    // This one only places the groups side by side.
+    // In group id × local size, the local size is no pitch: it only places the groups side by side.
     let is_group_size = |atom: usize, monomial: &[usize]| {
         let row_of = |atom| {
             if let Atom::Value(it) = algebra.atom(atom) { Query::of(it).map(|it| it.row) } else { None }
         };
         row_of(atom) == Some(row::LOCAL_SIZE) && monomial.iter().any(|&it| row_of(it) == Some(row::GROUP_ID))
     };
-    // A tile is one work-item deep, or one group.
+    // Ids of dimension 2 choose no pitch, since a tile is only one work-item or one group deep.
     let varying = algebra.varying(offset).filter(|monomial, _| !monomial.iter().any(is_depth));
     let mut votes: BTreeMap<usize, u32> = BTreeMap::new();
     for monomial in varying.0.keys() {
@@ -83,13 +83,13 @@ fn split_by_pitch(algebra: &Algebra<'_>, offset: &Polynomial) -> [Polynomial; 3]
     [Polynomial::number(pitch), row.clone(), offset.minus(&row.scaled(pitch))]
 }
 
-impl Site {
+impl BoundedAccess {
     /// Fails with the reason why the access cannot be staged.
     pub(super) fn new(
         algebra: &Algebra<'_>,
         access: Access,
         (buffer, start): (usize, Atom),
-    ) -> Result<Site, &'static str> {
+    ) -> Result<BoundedAccess, &'static str> {
         const UNBOUNDED: &str =
             "its index has no bounds that follow from the ids, the arguments and the loops' tests";
         let (multiple, offset) = algebra.expand(access.pointer).divide(algebra.number_of(start));
@@ -104,11 +104,11 @@ impl Site {
         } else if access.stored.is_some() && !rows.depends_on_ids && !columns.depends_on_ids {
             return Err("all groups may store to the same place");
         }
-        Ok(Site { access, buffer, pitch, row, column, rows, columns })
+        Ok(BoundedAccess { access, buffer, pitch, row, column, rows, columns })
     }
 
-    /// The same access, with the multiple of `pitch` that lies between `origin`'s and it as its row.
-    fn in_rows_from(self, algebra: &Algebra<'_>, origin: &Polynomial, pitch: &Polynomial) -> Site {
+    /// The same access, with its distance from `origin` written as a number of rows of `pitch`.
+    fn in_rows_from(self, algebra: &Algebra<'_>, origin: &Polynomial, pitch: &Polynomial) -> BoundedAccess {
         let (monomial, size) = pitch.0.first_key_value().expect("a pitch has one term");
         let row = Polynomial::number(
             self.column.minus(origin).0.get(monomial).map_or(0, |distance| distance / size),
@@ -118,10 +118,10 @@ impl Site {
             facts::in_block(algebra.cfg, algebra.cfg.node_of(self.access.instruction)),
         );
         let [rows, columns] = [&row, &column].map(|it| range_in(algebra, it, &facts));
-        Site { pitch: pitch.clone(), row, column, rows, columns, ..self }
+        BoundedAccess { pitch: pitch.clone(), row, column, rows, columns, ..self }
     }
 
-    fn is_near(&self, other: &Site) -> bool {
+    fn is_near(&self, other: &BoundedAccess) -> bool {
         let within =
             |a: &Polynomial, b, limit| a.minus(b).as_number().is_some_and(|it| it.unsigned_abs() <= limit);
         (self.buffer, &self.pitch) == (other.buffer, &other.pitch)
@@ -142,13 +142,13 @@ pub(super) struct Tiling {
 }
 
 pub(super) struct Window {
-    pub sites: Vec<Site>,
+    pub sites: Vec<BoundedAccess>,
     /// If every byte is likely to be stored, no record of them is kept. The runtime makes sure for each tile.
     pub tiling: Option<Tiling>,
 }
 
 /// An unrolled loop over rows leaves accesses whose distances are multiples of one term. Gives that, if it is so.
-fn common_distance(algebra: &Algebra<'_>, sites: &[Site]) -> Option<Polynomial> {
+fn common_distance(algebra: &Algebra<'_>, sites: &[BoundedAccess]) -> Option<Polynomial> {
     let distances: Vec<_> =
         sites.iter().map(|it| it.column.minus(&sites[0].column)).filter(|it| !it.0.is_empty()).collect();
     let monomial = distances.first()?.0.keys().next()?;
@@ -164,11 +164,11 @@ fn common_distance(algebra: &Algebra<'_>, sites: &[Site]) -> Option<Polynomial> 
 }
 
 /// `sites` are those of one buffer.
-pub(super) fn cluster(algebra: &Algebra<'_>, mut sites: Vec<Site>) -> Vec<Window> {
+pub(super) fn cluster(algebra: &Algebra<'_>, mut sites: Vec<BoundedAccess>) -> Vec<Window> {
     if let Some((pitch, origin)) = common_distance(algebra, &sites).map(|it| (it, sites[0].column.clone())) {
         sites = sites.into_iter().map(|site| site.in_rows_from(algebra, &origin, &pitch)).collect();
     }
-    let mut clusters: Vec<Vec<Site>> = Vec::new();
+    let mut clusters: Vec<Vec<BoundedAccess>> = Vec::new();
     for site in sites {
         match clusters.iter_mut().find(|cluster| cluster[0].is_near(&site)) {
             Some(cluster) => cluster.push(site),
@@ -178,13 +178,13 @@ pub(super) fn cluster(algebra: &Algebra<'_>, mut sites: Vec<Site>) -> Vec<Window
     clusters.into_iter().map(|sites| Window { tiling: tiling(algebra, &sites), sites }).collect()
 }
 
-fn tiling(algebra: &Algebra<'_>, sites: &[Site]) -> Option<Tiling> {
+fn tiling(algebra: &Algebra<'_>, sites: &[BoundedAccess]) -> Option<Tiling> {
     let (cfg, first) = (algebra.cfg, &sites[0]);
-    let bytes = |site: &Site| {
+    let bytes = |site: &BoundedAccess| {
         let start = site.column.minus(&first.column).constant();
         start..start + site.access.of.size() as i32
     };
-    let always_runs = |site: &&Site| {
+    let always_runs = |site: &&BoundedAccess| {
         (0..cfg.blocks.len()).all(|end| {
             !cfg.successors[end].is_empty() || cfg.dominates(cfg.node_of(site.access.instruction), end)
         })
