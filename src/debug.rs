@@ -110,6 +110,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Failure> {
         let program = args.run.program.program.display();
         say(format_args!("Debugging {program}. The commands are GDB's; \"help\" lists them."));
     }
+    console.print_saved_failure(&mut std::io::stdout()).map_err(Failure::unusable)?;
     let interaction = if args.batch { Interaction::Batch } else { Interaction::Interactive };
     let (ended, outcome) = (console.run_on_terminal(&args.script.0, interaction), console.outcome());
     let own_status = outcome.program_status.filter(|_| args.return_child_result);

@@ -50,7 +50,7 @@ fn summary(out: &mut impl Write, image: &Image) -> io::Result<()> {
     writeln!(
         out,
         "entry:         {entry:#07x}{}",
-        name.map_or(String::new(), |symbol| format!(" ({})", symbol.name))
+        name.map_or(String::new(), |symbol| format!(" ({})", symbol.demangled()))
     )?;
     let main = if image.convention() == Convention::Argv { "argc, argv" } else { "speid, argp, envp" };
     writeln!(out, "starts as:     main({main})")?;
@@ -152,7 +152,7 @@ fn largest(out: &mut impl Write, image: &Image) -> io::Result<()> {
     }
     for symbol in symbols.iter().take(LARGEST_SHOWN) {
         let parentheses = if symbol.kind == SymbolKind::Function { "()" } else { "" };
-        writeln!(out, "  {:#07x} {:>15}  {}{parentheses}", symbol.address, symbol.size, symbol.name)?;
+        writeln!(out, "  {:#07x} {:>15}  {}{parentheses}", symbol.address, symbol.size, symbol.demangled())?;
     }
     Ok(())
 }

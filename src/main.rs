@@ -1,6 +1,7 @@
 //! The `spe` command.
 
 mod asm;
+mod compare;
 mod compile;
 mod completions;
 mod dap;
@@ -36,7 +37,7 @@ enum Command {
     Run(run::Args),
     /// Run a PowerPC Cell Linux program, with its SPEs simulated
     Exec(exec::Args),
-    /// Debug a program at source level, with GDB's commands
+    /// Debug a program or a core file at source level, with GDB's commands
     Debug(debug::Args),
     /// Serve the debugger to spu-gdb
     Gdbserver(gdbserver::Args),
@@ -44,7 +45,9 @@ enum Command {
     Dap(dap::Args),
     /// Run a program under the timing model, and say where its cycles went
     Profile(profile::Args),
-    /// Compile LLVM IR, or a Rust crate, into an SPU executable
+    /// Compare two profiles, and fail if the second is slower
+    Compare(compare::Args),
+    /// Compile LLVM IR, OpenCL C or a Rust crate into an SPU executable
     Compile(compile::Args),
     /// Assemble one file into an SPU executable
     Asm(asm::Args),
@@ -80,6 +83,7 @@ fn dispatch(command: Command) -> Result<ExitCode, Failure> {
         Command::Gdbserver(args) => gdbserver::run(&args),
         Command::Dap(args) => dap::run(&args),
         Command::Profile(args) => profile::run(&args),
+        Command::Compare(args) => compare::run(&args),
         Command::Compile(args) => compile::run(&args),
         Command::Asm(args) => asm::run(&args),
         Command::Disasm(args) => disasm::run(&args),

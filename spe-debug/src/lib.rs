@@ -8,6 +8,7 @@
 //! | `attach` | Starts a front end inside a host program |
 //! | `console`, `gdb`, `dap` | The front ends |
 //! | `post_mortem` | Backtraces for the reports of SPEs that no debugger holds |
+//! | `core_file` | Saves such SPEs when one fails, for a debugger to open later |
 //! | `engine` | Threads, breakpoints, stepping and reverse execution |
 //! | `expr` | C expressions and their values |
 //! | `dwarf` | Lines, frames, types and variable locations |
@@ -15,6 +16,7 @@
 mod attach;
 mod connection;
 mod console;
+mod core_file;
 mod dap;
 mod dwarf;
 mod engine;
@@ -30,6 +32,7 @@ pub mod internal {
     pub use crate::attach::{CONSOLE_SIGNALS, FrontEnd, announce_exit, attach, set_host_killer};
     pub use crate::connection::Listener;
     pub use crate::console::{Console, Error as ConsoleError, Interaction, Step};
+    pub use crate::core_file::{CoreError, CoreSaver, is_core_file};
     pub use crate::dap::{DapLaunch, DapServer};
     pub use crate::engine::{Debugger, Ending, Launcher, Link};
     pub use crate::gdb::GdbServer;

@@ -51,9 +51,7 @@ fn panic_text(spe: &View<'_>, image: &Image) -> Option<String> {
 pub fn abort_report(spe: &View<'_>, stop: &Stop) -> Option<Report> {
     let (Stop::Exit(status @ 1..), Some(image)) = (stop, spe.image()) else { return None };
     let program = Program::new(image.clone());
-    // `_exit` has no frame and overwrites its link, so unwinding starts at the call of its caller.
-    let stack_pointer = spe.load(spe.registers()[SP].preferred());
-    let pc = spe.word(stack_pointer.preferred().wrapping_add_signed(LINK_OFFSET)).wrapping_sub(4) % LS_SIZE;
+    let (pc, stack_pointer) = before_exit(spe);
     let target = Rewound { spe, pc, stack_pointer };
 
     ABORTS.into_iter().find_map(|(name, title, label)| {
@@ -78,6 +76,16 @@ pub fn abort_report(spe: &View<'_>, stop: &Stop) -> Option<Report> {
         let report = report.called_from(callers(image, frames.into_iter()));
         Some(report.note(format!("the program exited with status {status}")))
     })
+}
+
+/// The PC and the stack pointer to unwind from after an exit. `_exit` has no frame and overwrites its link, so they are
+/// those of the call of its caller.
+pub(crate) fn before_exit(spe: &View<'_>) -> (u32, Quad) {
+    let stack_pointer = spe.load(spe.registers()[SP].preferred());
+    (
+        spe.word(stack_pointer.preferred().wrapping_add_signed(LINK_OFFSET)).wrapping_sub(4) % LS_SIZE,
+        stack_pointer,
+    )
 }
 
 fn site(image: &Image, call: &Call) -> Site {

@@ -23,8 +23,8 @@ pub use timing::CycleCounter;
 pub mod internal {
     pub use crate::check::{
         Allowance, Delivery, FindingCounts, FindingSite, FindingSummary, HostAccess, HostMonitor,
-        HostOperation, Kind as FindingKind, Outbox, Share, deliver_findings, listen_for_findings, note_start,
-        take_findings,
+        HostOperation, Kind as FindingKind, Outbox, Pause, Share, deliver_findings, listen_for_findings,
+        note_start, pause_at_findings, take_findings, take_pause,
     };
     pub use crate::output_file::{OutputFile, WriteError};
     pub use crate::profile::report::Format;

@@ -65,9 +65,9 @@ fn nearest<'a>(symbols: &[&'a Symbol], address: u32) -> Option<&'a Symbol> {
 
 pub(super) fn relative_name(symbol: &Symbol, address: u32) -> String {
     match address.checked_sub(symbol.address) {
-        Some(0) => symbol.name.clone(),
-        Some(after) => format!("{}+{after:#x}", symbol.name),
-        None => format!("{}-{:#x}", symbol.name, symbol.address - address),
+        Some(0) => symbol.demangled().into(),
+        Some(after) => format!("{}+{after:#x}", symbol.demangled()),
+        None => format!("{}-{:#x}", symbol.demangled(), symbol.address - address),
     }
 }
 

@@ -29,7 +29,9 @@ impl<'a> Listing<'a> {
                 listings.push(Listing { code, section, symbols, range: section.address..section.end() });
                 continue;
             };
-            for symbol in symbols.iter().filter(|symbol| symbol.name == function) {
+            for symbol in
+                symbols.iter().filter(|symbol| symbol.name == function || symbol.demangled() == function)
+            {
                 let next =
                     symbols.iter().map(|other| other.address).find(|&address| address > symbol.address);
                 let end = if symbol.size > 0 { symbol.address.checked_add(symbol.size) } else { next };

@@ -129,3 +129,34 @@ work:   fa    $7, $7, $7
     assert!(folder.read("l").contains("DA:1,1\nDA:2,5000\n"), "{}", folder.read("l"));
     assert!(folder.spe("profile p.s").1.starts_with("Profile of 1 SPE from prof_start to prof_stop"));
 }
+
+#[test]
+fn two_profiles_are_compared_and_a_slowdown_beyond_the_tolerance_fails() {
+    let folder = Folder::with(LOOP);
+    folder.write("old.json", &format!("\u{feff}{}\r\n", folder.spe("profile p.s --json").1));
+    folder.write("p.s", &LOOP.replace("100", "110"));
+    folder.write("new.json", &folder.spe("profile p.s --json").1);
+    let (status, table, errors) = folder.spe("compare old.json new.json");
+    assert!(status == 1 && errors.contains("10.06% more cycles"), "{errors}");
+    assert!(
+        ["%  cycles\n", "%  branch_no_hint\n", "%  again\n"].iter().all(|row| table.contains(row)),
+        "{table}"
+    );
+    for arguments in
+        ["old.json new.json --tolerance 11%", "new.json old.json", "old.json old.json --tolerance 0"]
+    {
+        assert_eq!(folder.spe(&format!("compare {arguments}")).0, 0, "{arguments}");
+    }
+    let (status, _, errors) = folder.spe("compare old.json p.s");
+    assert!(status == 126 && errors.contains("p.s: it is no profile in JSON"), "{errors}");
+}
+
+#[test]
+fn an_inlined_function_has_a_row_of_its_own() {
+    let arguments = concat!("profile --json ", env!("CARGO_MANIFEST_DIR"), "/tests/debug/particles-O2.elf");
+    let profile: Value = serde_json::from_str(&Folder::with("").spe(arguments).1).unwrap();
+    let rows = profile["functions"].as_array().unwrap();
+    let square = rows.iter().find(|row| row["name"] == "square").unwrap();
+    assert!(square["inlined_into"] == "weigh" && square["cycles"].as_u64() > Some(0), "{square}");
+    assert_eq!(profile["spe_cycles"], rows.iter().map(|row| row["cycles"].as_u64().unwrap()).sum::<u64>());
+}

@@ -1,10 +1,13 @@
 //! `spe debug` as a user meets it. Each snapshot is a session, as it would look at a terminal.
 
+mod altering;
 #[cfg(feature = "toolchain-tests")]
 mod compiled;
+mod core_files;
 mod overlay_history;
 mod scripts;
 mod sessions;
+mod several_spes;
 mod stops;
 mod terminal;
 

@@ -149,3 +149,16 @@ fn steps_through_optimised_code_show_each_line_once_and_none_of_the_compilers_he
     assert_eq!(lines("workers-O2.elf --mbox 1 --argp input.txt", commands), [11, 24, 11, 23]);
     assert_eq!(lines("particles-O2.elf", "tbreak 53\nrun\nreverse-next 4"), [53, 52, 51, 50, 47]);
 }
+
+/// The short loop is stepped through, and the long one is searched at full speed.
+#[test]
+fn going_back_over_a_loop_stops_where_it_began_however_long_it_is() {
+    for program in ["slices-O0.elf", "slices-O2.elf"] {
+        let [short, long] = [3, 2_000_000].map(|passes| {
+            let commands = "break done\nrun\nreverse-finish\nreverse-next\ninfo program\nprint table[0]@256";
+            crate::several_spes::session(&format!("{program} --mbox {passes}"), commands)
+        });
+        assert_in_order(&long, &["reverse-next\n49\t", "{0 <repeats 256 times>}"]);
+        assert_eq!(short, long);
+    }
+}

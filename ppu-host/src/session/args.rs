@@ -37,6 +37,9 @@ pub struct SimulatorArgs {
     /// Let one kind of finding pass: everywhere, or at a FILE:LINE, FILE, FUNCTION or address
     #[arg(long, value_name = "KIND[@PLACE]")]
     allow: Vec<Allowance>,
+    /// At the first fault or finding, save the SPEs in a core file that `spe debug` opens
+    #[arg(long, value_name = "FILE")]
+    pub(super) save_core: Option<PathBuf>,
     /// Interleave SPEs and finish DMA in an order that this number reproduces
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -219,7 +222,12 @@ impl SimulatorArgs {
     }
 
     pub(super) fn report_files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.tools.profile_files().map(|(_, path)| path).chain(&self.tools.trace).chain(&self.check_json)
+        self.tools
+            .profile_files()
+            .map(|(_, path)| path)
+            .chain(&self.tools.trace)
+            .chain(&self.check_json)
+            .chain(&self.save_core)
     }
 
     pub(super) fn names_same_files(&self, other: &SimulatorArgs) -> bool {

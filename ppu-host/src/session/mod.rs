@@ -31,7 +31,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 #[cfg(feature = "debugger")]
-use spe_debug::internal::{Link, attach};
+use spe_debug::internal::{CoreSaver, Link, attach};
 use spe_sim::internal::StartBarrier;
 use spe_sim::{FileAccess, Options, Spe, Stats};
 pub use spe_tools::CycleCounter;
@@ -60,6 +60,8 @@ pub struct Session {
     tools: Tools,
     #[cfg(feature = "debugger")]
     debugger: Option<Link>,
+    #[cfg(feature = "debugger")]
+    core_saver: Option<CoreSaver>,
 }
 
 impl Session {
@@ -104,9 +106,12 @@ impl Session {
 
     fn writing_to(args: SimulatorArgs, reports: Arc<Reports>) -> Result<Session, Error> {
         #[cfg(not(feature = "debugger"))]
-        if args.attach.wants_debugger() {
+        if args.attach.wants_debugger() || args.save_core.is_some() {
             let cause = "this program was built without it\n  help: turn on the feature `debugger` of ppu-host or spe-rt";
             return Err(Error::Debugger(std::io::Error::new(std::io::ErrorKind::Unsupported, cause)));
+        }
+        if args.attach.wants_debugger() {
+            refuse_core_file(&args)?;
         }
         Ok(Session {
             #[cfg(feature = "debugger")]
@@ -115,6 +120,8 @@ impl Session {
             } else {
                 None
             },
+            #[cfg(feature = "debugger")]
+            core_saver: args.save_core.as_deref().map(CoreSaver::new).transpose()?,
             tools: Tools::new(args.tool_options(), reports),
             args: Arc::new(args),
         })
@@ -134,7 +141,10 @@ impl Session {
     pub fn attach(&self, spe: &mut Spe) {
         self.tools.attach(spe);
         #[cfg(feature = "debugger")]
-        self.debugger.iter().for_each(|debugger| debugger.attach(spe));
+        match &self.debugger {
+            Some(debugger) => debugger.attach(spe),
+            None => self.core_saver.iter().for_each(|saver| saver.attach(spe)),
+        }
     }
 
     /// Puts an SPE under the timing model, unless it is already, and returns its totals from then on.
@@ -160,6 +170,13 @@ impl Session {
     }
 }
 
+/// A debugger stops at a failure itself, so none reaches what would save the core file.
+fn refuse_core_file(args: &SimulatorArgs) -> Result<(), Error> {
+    let cause = "`--save-core` is for runs without one";
+    let refusal = |_| Err(Error::Debugger(std::io::Error::new(std::io::ErrorKind::InvalidInput, cause)));
+    args.save_core.as_ref().map_or(Ok(()), refusal)
+}
+
 fn finish_reports(reports: &Reports) -> Result<(), Error> {
     match reports.finish()? {
         Some(FindingCounts { problems, occurrences, seed }) => {
@@ -181,6 +198,7 @@ impl Session {
     /// A session whose SPEs are the threads of a debugger.
     #[cfg(feature = "debugger")]
     pub fn debugged(args: &SimulatorArgs, debugger: Link) -> Result<Session, Error> {
+        refuse_core_file(args)?;
         let mut args = args.clone();
         args.attach = Default::default();
         Ok(Session { debugger: Some(debugger), ..Session::new(&args)? })
@@ -275,7 +293,9 @@ mod tests {
 
     #[test]
     fn asking_for_a_debugger_that_was_left_out_names_the_feature() {
-        for options in ["--debug", "--debug-ex run", "--debug-batch", "--gdbserver 0", "--dap 0"] {
+        for options in
+            ["--debug", "--debug-ex run", "--debug-batch", "--gdbserver 0", "--dap 0", "--save-core core"]
+        {
             let error = Session::new(&options.parse().unwrap()).unwrap_err();
             assert!(error.to_string().contains("the feature `debugger`"), "{options}: {error}");
         }

@@ -38,7 +38,7 @@ fn location(spe: u32, site: &Site) -> Location {
     let symbol = site.image.as_ref().and_then(|image| image.function_at(site.address, site.overlay));
     let source = site.line();
     let inlined = source.as_ref().and_then(|source| source.function.clone());
-    let function = inlined.or_else(|| symbol.map(|symbol| symbol.name.clone()));
+    let function = inlined.or_else(|| symbol.map(|symbol| symbol.demangled().into()));
     let (file, line) = source.map(|source| (source.file, source.line)).unzip();
     Location { spe, address: site.address, function, file, line }
 }

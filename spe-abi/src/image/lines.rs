@@ -66,7 +66,6 @@ pub struct Row {
 pub struct Function {
     /// The whole.
     pub own: Scope,
-    linkage_name: Option<String>,
     /// Outer ones come before those within them.
     pub inlined: Vec<Scope>,
 }
@@ -77,6 +76,7 @@ pub struct Scope {
     pub offset: usize,
     /// The function's plain name.
     pub name: Option<String>,
+    linkage_name: Option<String>,
     /// Never empty.
     pub ranges: Vec<Range<u64>>,
     /// Where a function is declared, or where an inlined one is called.
@@ -84,6 +84,11 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// The function's name with its namespaces and class, if the debug data has its symbol.
+    pub fn full_name(&self) -> Option<String> {
+        self.linkage_name.as_deref().and_then(super::demangle::demangle).or_else(|| self.name.clone())
+    }
+
     /// Whether the instruction at `address` is one of its own.
     pub fn contains(&self, address: u64) -> bool {
         self.ranges.iter().any(|range| range.contains(&address))
@@ -143,7 +148,7 @@ pub fn code_at(image: &Image, address: u32, overlay: Option<u32>) -> Option<Code
         // GCC's copies of a function have names such as `f.constprop.0`.
         let name = symbol.and_then(|symbol| symbol.name.split('.').next());
         name.is_some()
-            && [&function.own.name, &function.linkage_name].iter().any(|own| own.as_deref() == name)
+            && [&function.own.name, &function.own.linkage_name].iter().any(|own| own.as_deref() == name)
     };
     let has_its_size = |function: &Function| {
         symbol.is_some_and(|symbol| {
@@ -307,13 +312,13 @@ impl Unit {
             };
             let offset = entry.offset().to_unit_section_offset(&unit.header).0;
             let position = (number(file), number(line));
-            let scope = Scope { offset, name: string(gimli::DW_AT_name), ranges, position };
-            budget.spend(16 + scope.name.as_ref().map_or(0, String::len) / 8)?;
+            let name = string(gimli::DW_AT_name);
+            let linkage_name =
+                string(gimli::DW_AT_linkage_name).or_else(|| string(gimli::DW_AT_MIPS_linkage_name));
+            budget.spend(16 + name.iter().chain(&linkage_name).map(String::len).sum::<usize>() / 8)?;
+            let scope = Scope { offset, name, linkage_name, ranges, position };
             if entry.tag() == gimli::DW_TAG_subprogram {
-                let linkage_name =
-                    string(gimli::DW_AT_linkage_name).or_else(|| string(gimli::DW_AT_MIPS_linkage_name));
-                budget.spend(linkage_name.as_ref().map_or(0, String::len) / 8)?;
-                self.functions.push(Function { own: scope, linkage_name, inlined: Vec::new() });
+                self.functions.push(Function { own: scope, inlined: Vec::new() });
             } else if let Some(function) = self.functions.last_mut() {
                 function.inlined.push(scope);
             }

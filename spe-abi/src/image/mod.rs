@@ -1,5 +1,6 @@
 //! SPU executables.
 
+mod demangle;
 mod elf;
 mod extent;
 mod identify;

@@ -89,12 +89,12 @@ impl fmt::Display for Site {
         let symbol = self.image.as_ref().and_then(|image| image.function_at(self.address, self.overlay));
         if let Some(SourceLine { function, file, line, .. }) = self.line() {
             write!(f, "{file}:{line}")?;
-            let function = function.as_ref().or(symbol.map(|symbol| &symbol.name));
+            let function = function.or(symbol.map(|symbol| symbol.demangled().into()));
             return function.map_or(Ok(()), |function| write!(f, " in {function}"));
         }
         write!(f, "{:#07x}", self.address)?;
         match (symbol, self.overlay) {
-            (Some(symbol), _) => write!(f, " in {}+{:#x}", symbol.name, self.address - symbol.address),
+            (Some(symbol), _) => write!(f, " in {}+{:#x}", symbol.demangled(), self.address - symbol.address),
             (None, Some(overlay)) => write!(f, " in overlay {overlay}"),
             (None, None) => Ok(()),
         }

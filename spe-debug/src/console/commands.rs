@@ -3,6 +3,7 @@
 use super::breakpoints::{Disposition, Enablement};
 use super::displays::DisplayChange;
 use super::info_breakpoints::PointFilter;
+use super::memory::Saving;
 use super::registers::Lanes;
 use super::running::StepKind;
 use super::stack::VariableKind;
@@ -22,7 +23,8 @@ macro_rules! commands {
 
 pub(super) const COMMANDS: &[Command] = commands! {
     "running" => Topic, "Starting, stepping and ending the program."
-        "All SPEs stop when one does, and all run while one steps. Ctrl-C stops them.";
+        "All SPEs stop when one does, and Ctrl-C stops them. While one steps, the others wait until it needs them."
+        "\"set scheduler-locking off\" lets them run, and \"on\" holds them during \"continue\" too.";
     "run|r [ARGUMENTS]" => Once(Console::run), "Start the program from its beginning."
         "Arguments are quoted as in a shell, and kept for later runs.";
     "start [ARGUMENTS]" => Once(Console::start), "Start the program, and stop in main.";
@@ -43,6 +45,7 @@ pub(super) const COMMANDS: &[Command] = commands! {
     "advance LOCATION" => Repeats(Console::advance),
         "Run to LOCATION in any frame, or until this frame returns.";
     "jump|j LOCATION" => Once(Console::jump), "Go on from LOCATION, with the registers as they are.";
+    "return [EXPRESSION]" => Once(Console::return_command), "Leave the selected frame at once, with this result.";
     "kill|k" => Once(Console::kill), "End the program.";
     "detach" => Once(Console::detach), "Leave the debugger, and let a host program run on.";
     "thread|t [N | apply all|NUMBERS COMMAND]" => Once(Console::thread_command),
@@ -81,10 +84,11 @@ pub(super) const COMMANDS: &[Command] = commands! {
     "hbreak [LOCATION] [thread N] [if CONDITION]" => Once(|c, text, out| c.add_breakpoint(text, Disposition::Keep, out)),
         "The same as break, which never changes local store either.";
     "dprintf LOCATION,\"FORMAT\",EXPRESSIONS" => Once(Console::dprintf), "Print at a location, and go on.";
-    "watch [-location] EXPRESSION [thread N] [if CONDITION]" =>
+    "watch [-location | -ea] EXPRESSION [thread N] [if CONDITION]" =>
         Once(|c, text, out| c.add_watchpoint(text, WatchKind::Write, out)),
         "Stop when a store, a transfer or the host changes a value."
-        "A watchpoint on a local variable ends with its frame. -location watches the address instead.";
+        "A watchpoint on a local variable ends with its frame. -location watches the address instead."
+        "-ea takes an address in main storage, and stops at each transfer that writes the byte there.";
     "rwatch [-location] EXPRESSION [thread N] [if CONDITION]" =>
         Once(|c, text, out| c.add_watchpoint(text, WatchKind::Read, out)),
         "Stop when a load or a transfer reads a value."
@@ -126,11 +130,19 @@ pub(super) const COMMANDS: &[Command] = commands! {
     "output [/FORMAT] EXPRESSION" => Repeats(|c, text, out| c.print(text, PrintKind::Output, out)),
         "Print a bare value, with no end of line.";
     "call EXPRESSION" => Once(|c, text, out| c.print(text, PrintKind::Call, out)),
-        "Print a value unless it is void. The program's functions cannot be called.";
+        "Print a value unless it is void, as after calling one of the program's functions.";
     "printf \"FORMAT\", EXPRESSIONS" => Repeats(Console::printf), "Print as C does.";
     "x [/COUNT FORMAT SIZE] [ADDRESS]" => Continues(Console::examine_command), "Print memory, as in x/4fw."
         "Formats are those of print, and i for instructions. Sizes: b 1 byte, h 2, w 4, g 8, q 16."
         "A negative count goes backward. Whatever is left out is as it was last time.";
+    "find [/SIZE COUNT] START, END | +LENGTH, VALUES" => Once(Console::find), "Search memory for values that follow one another."
+        "Each has the size of its type, or else b, h, w or g. A string includes its zero.";
+    "dump memory FILE START END | value FILE EXPRESSION" => Once(|c, text, _| c.dump(text, Saving::Dump)),
+        "Write memory or a value to a file, as plain bytes.";
+    "append memory FILE START END | value FILE EXPRESSION" => Once(|c, text, _| c.dump(text, Saving::Append)),
+        "The same, at the end of the file.";
+    "restore FILE binary ADDRESS [START [END]]" => Once(Console::restore), "Copy a file to memory, or its bytes from START to END."
+        "ADDRESS is where the first byte of the file belongs.";
     "display [/FORMAT] EXPRESSION" => Once(Console::display), "Print a value at every stop."
         "With a size, or the format i or s, it is shown as by x.";
     "undisplay [NUMBERS]" => Once(|c, list, _| c.change_displays(list, DisplayChange::Delete)), "Stop displaying values.";

@@ -118,7 +118,13 @@ impl Console {
                 variables,
             })?);
         };
-        let mut target = EditableThread { debugger: &mut self.debugger, thread, state, changed: false };
+        let mut target = EditableThread {
+            debugger: &mut self.debugger,
+            thread,
+            state,
+            changed: false,
+            time_limit: self.time_limit,
+        };
         let result = action(&mut Context { program, target: &mut target, frame, variables });
         if target.changed {
             self.refresh_selection();

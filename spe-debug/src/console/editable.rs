@@ -12,6 +12,8 @@ pub(super) struct EditableThread<'a> {
     pub(super) thread: ThreadId,
     pub(super) state: SpeState,
     pub(super) changed: bool,
+    /// How long a function that is called may run.
+    pub(super) time_limit: Option<std::time::Duration>,
 }
 
 impl EditableThread<'_> {
@@ -69,6 +71,13 @@ impl Target for EditableThread<'_> {
     fn write_ls(&mut self, address: u32, bytes: &[u8]) -> Result<(), AccessError> {
         self.changed = true;
         self.debugger.write_memory(self.thread, address, bytes).map_err(|_| AccessError::ReadOnly)
+    }
+
+    fn call(&mut self, entry: u32, registers: [Quad; 128]) -> Result<[Quad; 128], AccessError> {
+        let returned = self.debugger.call(self.thread, entry, registers, self.time_limit);
+        (self.changed, self.state) =
+            (true, self.debugger.state(self.thread).unwrap_or_else(|_| self.state.clone()));
+        returned.map_err(|error| AccessError::Call(error.to_string()))
     }
 
     fn write_main(&mut self, ea: u64, bytes: &[u8]) -> Result<(), AccessError> {

@@ -18,6 +18,7 @@ mod help;
 mod info_breakpoints;
 mod listing;
 mod locations;
+mod memory;
 mod printf;
 mod registers;
 mod running;
@@ -192,8 +193,19 @@ impl Console {
             interrupted: Arc::default(),
             outcome: Outcome::default(),
         };
-        console.refresh_selection();
+        console.select_thread(console.debugger.saved_failure().map(|(thread, _)| thread));
         console
+    }
+
+    /// For a core file, prints the failure that it was saved for, and where that happened.
+    pub fn print_saved_failure(&mut self, out: &mut dyn Write) -> Result {
+        let Some((thread, report)) = self.debugger.saved_failure() else { return Ok(()) };
+        writeln!(
+            out,
+            "The core file was saved for this failure of thread {}:\nerror: {report}",
+            self.thread_name(thread)
+        )?;
+        self.print_frame(out)
     }
 
     /// Sets the program's name in messages, and adds its folder to the search path for sources.

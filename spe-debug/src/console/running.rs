@@ -2,10 +2,16 @@
 
 use std::io::Write;
 
+use spe_sim::internal::Processor;
+
 use super::breakpoints::Disposition;
 use super::stops::{ResumeOutcome, StopDetail};
 use super::{Console, Error, Result, fail, required};
+use crate::dwarf::{FIRST_PRESERVED, SP};
 use crate::engine::{self, Direction, Motion, ThreadStatus};
+
+/// The register in which a result begins.
+const FIRST_RESULT: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(super) enum StepKind {
@@ -36,6 +42,7 @@ impl Console {
 
     /// Starts the program afresh, and leaves every SPE stopped before its first instruction.
     fn launch(&mut self, arguments: &str, out: &mut dyn Write) -> Result {
+        self.debugger.check_not_core_file()?;
         if !arguments.is_empty() {
             self.set_arguments(arguments)?;
         }
@@ -200,8 +207,40 @@ impl Console {
         self.resume_and_wait(Motion::Continue, Direction::Forward, out).map(drop)
     }
 
+    /// `return`: pops the selected frame and those inside it, and runs no more of them.
+    pub(super) fn return_command(&mut self, text: &str, out: &mut dyn Write) -> Result {
+        let (thread, frame) = (self.live_thread()?, self.frame()?);
+        let state = self.debugger.state(thread)?;
+        if frame.inline_depth != 0 {
+            fail!("Can not force return from an inlined function.");
+        }
+        let Some(caller) = state.program().calls(&state).nth(frame.call.depth + 1) else {
+            fail!("The outermost frame has nowhere to return to.")
+        };
+        if !state.has_mapped(caller.pc) {
+            fail!("The overlay of the caller is not in local store.");
+        }
+        let result = if text.is_empty() {
+            Vec::new()
+        } else {
+            self.with_context(|context| context.result_registers(&frame, text))?
+        };
+        let mut processor = Processor { pc: caller.pc.address, ..state.processor().clone() };
+        for number in [SP].into_iter().chain(FIRST_PRESERVED..processor.registers.len()) {
+            let Some(value) = caller.register(number).read(&state) else {
+                fail!("The caller's register {number} was not saved.")
+            };
+            processor.registers[number] = value;
+        }
+        processor.registers[FIRST_RESULT..][..result.len()].copy_from_slice(&result);
+        self.debugger.set_processor(thread, &processor)?;
+        self.select_thread(Some(thread));
+        self.print_frame(out)
+    }
+
     pub(super) fn kill(&mut self, _: &str, out: &mut dyn Write) -> Result {
         self.live_thread()?;
+        self.debugger.check_not_core_file()?;
         self.debugger.kill();
         self.select_thread(None);
         writeln!(out, "[Inferior 1 ({}) killed]", self.program_name)?;

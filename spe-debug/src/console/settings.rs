@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::{Console, Result, fail, first_word, table};
-use crate::engine::Direction;
+use crate::engine::{Direction, SchedulerLocking};
 use crate::expr::Format;
 
 pub(super) struct Settings {
@@ -15,6 +15,7 @@ pub(super) struct Settings {
     pub(super) trace_commands: bool,
     pub(super) thread_events: bool,
     pub(super) direction: Direction,
+    scheduler_locking: SchedulerLocking,
     /// The program's arguments as typed, or `None` to keep those of the command line.
     pub(super) arguments: Option<String>,
     pub(super) substitutions: Vec<(PathBuf, PathBuf)>,
@@ -30,6 +31,7 @@ impl Default for Settings {
             trace_commands: false,
             thread_events: true,
             direction: Direction::Forward,
+            scheduler_locking: SchedulerLocking::Step,
             arguments: None,
             substitutions: Vec::new(),
         }
@@ -60,6 +62,11 @@ const SETTINGS: &[(&str, Kind, &str)] = &[
         "Messages about SPEs that start and exit",
     ),
     ("prompt", Kind::Special(set_prompt, |all| format!("\"{}\"", all.prompt)), "The prompt"),
+    (
+        "scheduler-locking",
+        Kind::Special(set_scheduler_locking, |all| format!("{:?}", all.scheduler_locking).to_lowercase()),
+        "When the other SPEs are held while one runs",
+    ),
     (
         "substitute-path",
         Kind::Special(add_substitution, show_substitutions),
@@ -120,6 +127,18 @@ fn set_direction(console: &mut Console, word: &str) -> Result {
         fail!("\"forward\" or \"reverse\" expected.")
     };
     console.settings.direction = [Direction::Forward, Direction::Backward][choice];
+    Ok(())
+}
+
+fn set_scheduler_locking(console: &mut Console, word: &str) -> Result {
+    // GDB's `replay` locks only in the past, where one thread always runs alone.
+    let Some(choice) = choose(word, &["off", "replay", "step", "on"]) else {
+        fail!("\"off\", \"step\" or \"on\" expected.")
+    };
+    let locking =
+        [SchedulerLocking::Off, SchedulerLocking::Off, SchedulerLocking::Step, SchedulerLocking::On][choice];
+    console.settings.scheduler_locking = locking;
+    console.debugger.set_scheduler_locking(locking);
     Ok(())
 }
 

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use spe_abi::image::SymbolKind;
-use spe_abi::image::lines::units;
+use spe_abi::image::lines::{Function, units};
 use spe_sim::Symbol;
 
 use super::{Console, Result, pattern, required};
 use crate::dwarf::{Address, BreakPlace, Place};
 use crate::engine::Location;
+use crate::expr::type_name;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum NameKind {
@@ -116,43 +117,39 @@ impl Console {
         }
         let mut described = BTreeSet::new();
         for unit in units(program.image()) {
-            let mut names: Vec<_> = if kind == NameKind::Functions {
-                let named = unit
-                    .functions
-                    .iter()
-                    .filter_map(|it| Some((it.own.name.clone()?, it.own.position.1 as u32)));
-                named.collect()
+            let entries: Vec<_> = if kind == NameKind::Functions {
+                let named = |it: &Function| Some((it.own.full_name()?, program.entry_at(it.own.offset)?));
+                unit.functions.iter().filter_map(named).collect()
             } else {
-                let variables =
-                    program.scope_called(&unit.name).map(|scope| scope.globals()).unwrap_or_default();
-                variables
-                    .into_iter()
-                    .map(|(name, entry)| (name, entry.declared_line().unwrap_or(0)))
-                    .collect()
+                program.scope_called(&unit.name).map(|scope| scope.globals()).unwrap_or_default()
             };
-            names.retain(|(name, _)| pattern.is_match(name));
+            let names: BTreeSet<_> = (entries.into_iter().filter(|(name, _)| pattern.is_match(name)))
+                .map(|(name, entry)| {
+                    (name, entry.declared_line().unwrap_or(0), type_name(&entry.value_type(None)))
+                })
+                .collect();
             if !names.is_empty() {
                 writeln!(out, "\nFile {}:", unit.name)?;
             }
-            for (name, line) in BTreeSet::from_iter(names) {
-                let type_name =
-                    self.with_context(|context| context.whatis(&format!("'{}'::{name}", unit.name)));
+            for (name, line, type_name) in names {
                 let is_static = program.image().symbol(&name).is_some_and(|symbol| !symbol.global);
-                let text = type_name.map_or(name.clone(), |type_name| declaration(&type_name, &name));
+                let text = declaration(&type_name, &name);
                 writeln!(out, "{line}:\t{}{text}", if is_static { "static " } else { "" })?;
                 described.insert(name);
             }
         }
         let is_other = |symbol: &&Symbol| {
             kinds.contains(&symbol.kind)
-                && pattern.is_match(&symbol.name)
-                && !described.contains(&symbol.name)
+                && pattern.is_match(&symbol.demangled())
+                && !described.contains(&*symbol.demangled())
         };
         let others: Vec<_> = program.image().symbols().iter().filter(is_other).collect();
         if !others.is_empty() {
             writeln!(out, "\nNon-debugging symbols:")?;
         }
-        Ok(others.iter().try_for_each(|symbol| writeln!(out, "{:#010x}  {}", symbol.address, symbol.name))?)
+        Ok(others
+            .iter()
+            .try_for_each(|symbol| writeln!(out, "{:#010x}  {}", symbol.address, symbol.demangled()))?)
     }
 
     pub(super) fn info_files(&mut self, _: &str, out: &mut dyn Write) -> Result {

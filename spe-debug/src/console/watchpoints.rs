@@ -6,13 +6,13 @@
 use std::io::Write;
 
 use super::breakpoints::{take_keyword, title};
-use super::{Console, Result, fail};
+use super::{Console, Result, fail, first_word};
 use crate::dwarf::Address;
-use crate::engine::{Access, Cause, PointId, ThreadId, Watch, WatchHit, WatchKind};
+use crate::engine::{Access, Cause, PointId, PointOptions, ThreadId, Watch, WatchHit, WatchKind};
 use crate::expr::Value;
 
 pub(super) enum Watched {
-    /// An object in local store, which has this value's type.
+    /// An object in memory, which has this value's type.
     Stored(Value),
     Computed(ComputedWatch),
 }
@@ -48,19 +48,31 @@ impl ComputedWatch {
     }
 }
 
-/// The address and length of the smallest range of local store that holds all of `inputs`. `None` if any is
-/// in main storage.
-fn span(inputs: &[(Address, u64)]) -> Option<(u32, u32)> {
-    let local = inputs.iter().filter_map(|&(address, size)| match address {
+/// The address and length of the smallest range that holds all of `inputs`. `None` if there are several, and one is in
+/// main storage.
+fn span(inputs: &[(Address, u64)]) -> Option<(Address, u32)> {
+    if let &[(address, size)] = inputs {
+        return Some((address, size.try_into().unwrap_or(u32::MAX)));
+    }
+    let local = inputs.iter().map(|&(address, size)| match address {
         Address::Local(start) => Some((start, start.saturating_add(size.try_into().ok()?))),
         Address::Main(_) => None,
     });
-    let (start, end) = local.reduce(|(start, end), next| (start.min(next.0), end.max(next.1)))?;
-    inputs.iter().all(|(address, _)| matches!(address, Address::Local(_))).then_some((start, end - start))
+    let local: Vec<_> = local.collect::<Option<_>>()?;
+    let (start, end) = local.into_iter().reduce(|(start, end), next| (start.min(next.0), end.max(next.1)))?;
+    Some((Address::Local(start), end - start))
 }
 
 impl Console {
     pub(super) fn add_watchpoint(&mut self, text: &str, kind: WatchKind, out: &mut dyn Write) -> Result {
+        if let ("-ea", address) = first_word(text) {
+            let (address, options) = self.point_options(address)?;
+            let value = self.value_of(address)?.in_main_storage()?;
+            let (address, len) = span(&[(value.address().expect("it lies in main storage"), value.size())])
+                .expect("it is one range");
+            let watch = Watch { expression: format!("-ea {address}"), address, len, kind };
+            return self.insert_watchpoint(watch, Watched::Stored(value), None, options, out);
+        }
         let by_address = take_keyword(text, "-location").filter(|_| !text.starts_with("- "));
         let (text, mut options) = self.point_options(by_address.unwrap_or(text))?;
         let parsed = self.with_context(|context| context.parse(text))?;
@@ -86,13 +98,30 @@ impl Console {
             }
             _ => fail!("Attempt to take address of value not located in memory."),
         };
-        let Some((address, len)) = bytes else {
-            fail!("Cannot watch {text}: only local store can be watched.")
+        let is_computed = matches!(watched, Watched::Computed(_));
+        let Some((address, len)) = bytes.filter(|it| !is_computed || matches!(it.0, Address::Local(_)))
+        else {
+            fail!("Cannot watch {text}: in main storage, only a variable or an address can be watched.")
         };
+        let is_local = is_local && matches!(address, Address::Local(_));
         let frame = self.selection.thread.filter(|_| is_local).map(|thread| (thread, self.selection.level));
         let expression =
             if by_address.is_some() || may_move { format!("-location {text}") } else { text.into() };
-        let point = self.debugger.add_watchpoint(Watch { expression, address, len, kind }, frame, options)?;
+        self.insert_watchpoint(Watch { expression, address, len, kind }, watched, frame, options, out)
+    }
+
+    fn insert_watchpoint(
+        &mut self,
+        watch: Watch,
+        watched: Watched,
+        frame: Option<(ThreadId, usize)>,
+        options: PointOptions,
+        out: &mut dyn Write,
+    ) -> Result {
+        if watch.kind != WatchKind::Write && matches!(watch.address, Address::Main(_)) {
+            fail!("In main storage only writes can be watched. Use \"watch\".");
+        }
+        let point = self.debugger.add_watchpoint(watch, frame, options)?;
         self.note_latest(&point);
         self.point_state.watched.insert(point.id, watched);
         Ok(writeln!(out, "{}", title(&point))?)

@@ -57,8 +57,8 @@ impl Session {
             return Ok(Body::Evaluate { result, details: ValueDetails::default() });
         }
         let expression = parsed?;
-        if arguments.context == EvaluateContext::Hover && expression.assigns() {
-            return refuse("Pointing at an assignment does not carry it out.");
+        if arguments.context == EvaluateContext::Hover && expression.has_effects() {
+            return refuse("Pointing at an assignment or a call does not carry it out.");
         }
         let value = self.console.evaluate(|context| context.evaluate(&expression))?;
         let detail = match arguments.context {

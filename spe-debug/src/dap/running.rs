@@ -33,7 +33,13 @@ impl Session {
         };
         self.forget_stop();
         self.report_changes();
-        if self.run.stops_on_entry && !self.run.never_stops {
+        if let Some((_, report)) = self.debugger().saved_failure() {
+            self.say_error(&report);
+            self.report_stop(
+                thread,
+                StopReason::Exception.described(report.lines().next().unwrap_or_default()),
+            );
+        } else if self.run.stops_on_entry && !self.run.never_stops {
             self.report_stop(thread, StopReason::Entry.into());
         } else {
             self.debugger().resume(thread, Motion::Continue)?;

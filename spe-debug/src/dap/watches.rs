@@ -5,12 +5,9 @@ use super::protocol::events::{StopCause, StopReason};
 use super::protocol::requests::{AccessType, DataBreakpoint, DataBreakpointInfo};
 use super::protocol::responses::Body;
 use super::{Failure, Result, Session, refuse};
-use crate::dwarf::{Address, Frame};
+use crate::dwarf::{Address, Frame, RED_ZONE};
 use crate::engine::{Access, Point, PointOptions, ThreadId, Watch, WatchHit, WatchKind};
 use crate::expr::{Format, Style, Value};
-
-/// The ABI lets a function keep this much below the stack pointer.
-const RED_ZONE: u32 = 2000;
 
 /// Something that the editor has been told it can watch. Its `dataId` is its index.
 #[derive(Clone)]
@@ -85,7 +82,8 @@ impl Session {
             Some((thread, state.backtrace().frames.iter().position(owns)?))
         });
         options.thread = thread;
-        let watch = Watch { expression: name, address, len: value.size().try_into()?, kind };
+        let watch =
+            Watch { expression: name, address: Address::Local(address), len: value.size().try_into()?, kind };
         Ok(self.debugger().add_watchpoint(watch, owner, options)?)
     }
 

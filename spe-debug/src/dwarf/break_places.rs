@@ -96,7 +96,7 @@ impl Program {
     pub(crate) fn describe(&self, place: Place) -> BreakPlace {
         let code = code_at(self.image(), place.address, place.overlay);
         let scopes: Vec<_> = code.iter().flat_map(|code| code.scopes(place.address.into())).collect();
-        let symbol = || Some(self.image().function_at(place.address, place.overlay)?.name.clone());
+        let symbol = || Some(self.image().function_at(place.address, place.overlay)?.demangled().into());
         let mut line = self.line_at(place).map(|span| span.line);
         // An inlined call that begins here has not been entered yet.
         let mut scopes = &scopes[..];
@@ -148,7 +148,12 @@ impl Program {
             }
         }
         if found.is_empty() {
-            for symbol in self.image().symbols().iter().filter(|symbol| symbol.name == name) {
+            for symbol in self
+                .image()
+                .symbols()
+                .iter()
+                .filter(|it| it.name == name || matches_name(&it.demangled(), name))
+            {
                 if matches!(symbol.kind, SymbolKind::Function | SymbolKind::Label) {
                     let place = Place { address: symbol.address & (LS_SIZE - 4), overlay: symbol.overlay };
                     found.insert(place, self.describe(self.after_prologue(place)));
@@ -235,7 +240,7 @@ impl Program {
         let symbols = self.image().symbols().iter();
         let code = symbols.filter(|symbol| matches!(symbol.kind, SymbolKind::Function | SymbolKind::Label));
         let names =
-            scopes.filter_map(|scope| self.function_name(scope)).chain(code.map(|it| it.name.clone()));
+            scopes.filter_map(|scope| self.function_name(scope)).chain(code.map(|it| it.demangled().into()));
         names.collect::<BTreeSet<_>>().into_iter().collect()
     }
 }

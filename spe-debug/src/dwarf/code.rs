@@ -55,7 +55,7 @@ impl Program {
     }
 
     /// The overlays that cover `address`, or just `None` if it is in no overlay.
-    pub(super) fn overlays_at(&self, address: u32) -> Vec<Option<u32>> {
+    pub(crate) fn overlays_at(&self, address: u32) -> Vec<Option<u32>> {
         let here =
             self.image().segments().iter().filter(|each| each.overlay.is_some() && holds(each, address));
         let overlays: Vec<_> = here.map(|segment| segment.overlay).collect();
@@ -158,11 +158,9 @@ impl Program {
         let object = before.iter().rev().find(|symbol| symbol.kind == SymbolKind::Object);
         let object = object.filter(|object| place.address - object.address < object.size.max(1));
         let symbol = object.or_else(|| self.image().function_at(place.address, place.overlay))?;
+        let name = symbol.demangled();
         // GCC numbers the static variables of functions, as in `count.2731`.
-        let name = if object.is_some() { symbol.name.split('.').next()? } else { &symbol.name };
-        let is_mangled = name.starts_with("_Z");
-        let source_name = is_mangled.then(|| self.tree().name_of_symbol(name)).flatten();
-        let name = source_name.as_deref().unwrap_or(name);
+        let name = if object.is_some() { name.split('.').next()? } else { &name };
         Some(match place.address - symbol.address {
             0 => name.into(),
             offset => format!("{name}+{offset}"),

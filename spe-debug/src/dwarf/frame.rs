@@ -79,7 +79,7 @@ impl Program {
         let span = self.line_at(place).filter(|_| is_running);
         let mut frame = Frame {
             call: Arc::new(call),
-            function: self.image().function_at(address, overlay).map(|symbol| symbol.name.clone()),
+            function: self.image().function_at(address, overlay).map(|symbol| symbol.demangled().into()),
             shows_address: span.as_ref().is_none_or(|span| !span.starts_row),
             line: span.map(|span| span.line).or_else(|| self.instruction_line(place)),
             inline_depth: 0,

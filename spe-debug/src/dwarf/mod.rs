@@ -48,7 +48,7 @@ pub(crate) use scope::{Scope, TypeTag};
 use spe_sim::{Image, Spe};
 pub(crate) use target::{AccessError, Address, Special, Target};
 pub(crate) use tree::Entry;
-pub(crate) use unwind::{Call, LINK_OFFSET, SP, Saved, StackError};
+pub(crate) use unwind::{Call, FIRST_PRESERVED, LINK_OFFSET, RED_ZONE, SP, Saved, StackError};
 
 /// An instruction. Overlays share addresses, so the address alone does not name one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -96,6 +96,11 @@ impl Program {
 
     pub(crate) fn image(&self) -> &Image {
         &self.0.image
+    }
+
+    /// The entry that lies at `offset` in `.debug_info`.
+    pub(crate) fn entry_at(&self, offset: usize) -> Option<Entry> {
+        self.tree().entry_at(offset)
     }
 
     fn tree(&self) -> &Arc<tree::Tree> {

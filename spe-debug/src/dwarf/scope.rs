@@ -113,6 +113,15 @@ impl Entry {
         self.tag() == gimli::DW_TAG_subprogram
     }
 
+    /// This function and, in C++, all that have its full name. Those with code come first.
+    pub(crate) fn namesakes(&self) -> Vec<Entry> {
+        let name = self.full_name().filter(|_| self.is_cpp());
+        let mut all = vec![self.clone()];
+        all.extend(name.iter().flat_map(|name| self.tree().named(name)).filter(Entry::is_function));
+        all.sort_by_key(|entry| !entry.is_definition());
+        all
+    }
+
     fn is_variable(&self) -> bool {
         matches!(self.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter)
     }

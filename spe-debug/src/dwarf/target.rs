@@ -65,7 +65,7 @@ impl Special {
 pub(crate) enum AccessError {
     #[error("Cannot access memory at address {0}")]
     Memory(Address),
-    #[error("The program can be changed only while it is under way, and not in the past.")]
+    #[error("The program can be changed only while it is under way, and not in the past or in a core file.")]
     ReadOnly,
     #[error("This register cannot be changed.")]
     FixedRegister,
@@ -73,6 +73,13 @@ pub(crate) enum AccessError {
     UnknownRegister(Special),
     #[error("Main storage has no history. It can be read only in the present.")]
     NoHistory,
+    #[error(
+        "A function can be called only by a command, while the program is under way and not in the past or in a core file."
+    )]
+    NotCallable,
+    /// A call of one of the program's functions was refused, or did not return.
+    #[error("{0}")]
+    Call(String),
 }
 
 /// A stopped SPE. Only the first three methods are needed to read the stack and variables.
@@ -111,6 +118,11 @@ pub(crate) trait Target {
 
     fn write_main(&mut self, _ea: u64, _bytes: &[u8]) -> Result<(), AccessError> {
         Err(AccessError::ReadOnly)
+    }
+
+    /// Runs the function at `entry` with `registers`, and gives those with which it returns. The SPE's own stay as they are.
+    fn call(&mut self, _entry: u32, _registers: [Quad; 128]) -> Result<[Quad; 128], AccessError> {
+        Err(AccessError::NotCallable)
     }
 
     /// The word that holds `address`.

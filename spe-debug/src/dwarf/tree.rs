@@ -5,7 +5,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use gimli::{AttributeValue, DwAt, DwTag, UnitRef};
-use rustc_hash::FxHashMap;
 use spe_abi::image::lines::{Budget, Reader, sections, text};
 use spe_sim::Image;
 
@@ -33,8 +32,6 @@ pub(super) struct Tree {
 struct Names {
     /// All that is declared outside functions, by its full name.
     declared: BTreeMap<String, Vec<usize>>,
-    /// Functions and variables, by mangled name.
-    linked: FxHashMap<String, usize>,
 }
 
 /// A debugging information entry.
@@ -97,16 +94,11 @@ impl Tree {
                 }
                 let is_field = entry.tag() == gimli::DW_TAG_member && !entry.is_declaration();
                 let name = entry.full_name().filter(|_| !is_root && !is_field);
-                let symbol = entry.symbol_name().filter(|symbol| symbol.starts_with("_Z"));
-                if budget
-                    .spend([&name, &symbol].into_iter().flatten().map(String::len).sum::<usize>() / 8)
-                    .is_err()
-                {
+                if budget.spend(name.as_ref().map_or(0, String::len) / 8).is_err() {
                     break;
                 }
                 if let Some(name) = name {
                     names.declared.entry(name).or_default().push(index);
-                    names.linked.extend(symbol.map(|symbol| (symbol, index)));
                 }
             }
             names
@@ -120,11 +112,6 @@ impl Tree {
 
     pub(super) fn all_names(self: &Arc<Tree>) -> impl Iterator<Item = &str> {
         self.names().declared.keys().map(String::as_str)
-    }
-
-    /// The source's name for a mangled symbol.
-    pub(super) fn name_of_symbol(self: &Arc<Tree>, symbol: &str) -> Option<String> {
-        self.entry(*self.names().linked.get(symbol)?).full_name()
     }
 }
 

@@ -281,6 +281,13 @@ impl Type {
         }
     }
 
+    pub(crate) fn as_reference(&self) -> Option<&Pointer> {
+        match self.underlying() {
+            Kind::Pointer(reference) if reference.sign != "*" => Some(reference),
+            _ => None,
+        }
+    }
+
     /// The type and number of a vector's elements.
     pub(crate) fn as_vector(&self) -> Option<(&Type, u64)> {
         match self.underlying() {

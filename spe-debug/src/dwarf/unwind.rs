@@ -12,7 +12,9 @@ use crate::lock;
 pub(crate) const SP: usize = 1;
 pub(super) const FRAME_POINTER: usize = 127;
 /// This register and those above it are callee-saved.
-pub(super) const FIRST_PRESERVED: usize = 80;
+pub(crate) const FIRST_PRESERVED: usize = 80;
+/// The ABI lets a function keep this much below the stack pointer.
+pub(crate) const RED_ZONE: u32 = 2000;
 /// Where a function saves its link, in its caller's frame.
 pub(crate) const LINK_OFFSET: i32 = 16;
 /// Local store has no room for more frames.

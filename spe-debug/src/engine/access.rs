@@ -28,7 +28,7 @@ pub(super) enum Accessor {
 pub(super) fn mark_watches(spe: &Spe, watches: &[Watch]) -> Option<ProbeSet> {
     let mut marks = Vec::new();
     for watch in watches {
-        let start = watch.address % LS_SIZE;
+        let start = watch.address.number() as u32 % LS_SIZE;
         let end = start + watch.len.min(LS_SIZE);
         for (access, kind) in [(Access::Read, AccessKind::Load), (Access::Write, AccessKind::Store)] {
             if watch.kind.covers(access) {
@@ -56,22 +56,27 @@ impl MemoryAccess {
         Some(MemoryAccess { kind, ls, size: 16, accessor: Accessor::Instruction(pc) })
     }
 
-    /// Whether it is of a kind that `watch` stops at, and overlaps its bytes. Either range may wrap at the
+    /// Whether it is of a kind that `watch` stops at, and overlaps its bytes of local store. Either range may wrap at the
     /// end of local store.
     #[inline(always)]
     pub(super) fn triggers(&self, watch: &Watch) -> bool {
         let starts_within = |start: u32, other: u32, len: u32| start.wrapping_sub(other) % LS_SIZE < len;
+        let watched = watch.address.number() as u32;
         watch.kind.covers(self.kind)
-            && (starts_within(self.ls, watch.address, watch.len)
-                || starts_within(watch.address, self.ls, self.size))
+            && (starts_within(self.ls, watched, watch.len) || starts_within(watched, self.ls, self.size))
     }
 
     pub(super) fn cause(&self, state: &SpeState) -> Cause {
         match self.accessor {
             Accessor::Instruction(pc) => Cause::Instruction(state.site(pc)),
-            Accessor::Dma(command, ea) => {
-                Cause::Dma { command, site: state.site(command.pc.0), ls: self.ls, ea, size: self.size }
-            }
+            Accessor::Dma(command, ea) => Cause::Dma {
+                spe: None,
+                command,
+                site: state.site(command.pc.0),
+                ls: self.ls,
+                ea,
+                size: self.size,
+            },
             Accessor::LibraryCall => Cause::LibraryCall,
             Accessor::Outside => Cause::Outside,
         }

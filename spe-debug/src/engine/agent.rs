@@ -13,7 +13,9 @@ use super::history::Journal;
 use super::inferior::{Guard, Inferior, InferiorState, Mode, RunState, Snapshot, Thread};
 use super::plan::StopInfo;
 use super::point_checker::PointChecker;
+use super::puts::{PutLog, PutRecorder};
 use super::recorder::Recorder;
+use super::scheduler_lock::{Purpose, Stage};
 use super::state::Focus;
 use super::{Event, Exception, ExceptionKind, Link, Reason, SpeState, ThreadId};
 use crate::dwarf::Program;
@@ -21,7 +23,7 @@ use crate::lock;
 use spe_tools::internal::{Delivery, FindingKind, deliver_findings, take_findings};
 
 /// The stop codes of a zero word and of a stack overflow. No host expects these.
-const FATAL_STOP_CODES: [u16; 2] = [0, 0x3FFE];
+pub(crate) const FATAL_STOP_CODES: [u16; 2] = [0, 0x3FFE];
 
 struct Agent {
     link: Link,
@@ -104,6 +106,9 @@ impl Agent {
         if edits.is_some() || memory_edited {
             lock(&self.journal).close(spe);
         }
+        if let Some(channels) = thread.channels_before_call.take() {
+            spe.restore_tag_status(&channels);
+        }
         if let Some((unedited, edited)) = edits {
             // Unless the user set the PC, keep the current one: a library call may have advanced it since the
             // snapshot.
@@ -112,31 +117,46 @@ impl Agent {
         }
     }
 
-    /// Blocks this thread for as long as the program is stopped.
+    /// Blocks this thread for as long as the program is stopped, or a scheduler lock holds it.
     fn wait_while_stopped<'a>(
+        &mut self,
+        inferior: &'a Inferior,
+        shared: Guard<'a>,
+        spe: &mut Spe,
+        focus: Focus,
+    ) -> Guard<'a> {
+        self.wait_for_stage(inferior, shared, spe, focus, Stage::Quiet)
+    }
+
+    /// Blocks this thread until the program runs, and any scheduler lock has loosened to `needed`.
+    fn wait_for_stage<'a>(
         &mut self,
         inferior: &'a Inferior,
         mut shared: Guard<'a>,
         spe: &mut Spe,
         focus: Focus,
+        needed: Stage,
     ) -> Guard<'a> {
-        let epoch = self.link.epoch;
-        // While a host process is being killed its SPEs stay blocked, so that it does not act on their stops.
-        let is_stopped = |shared: &mut InferiorState| {
-            (shared.mode == Mode::Stopped || shared.mode == Mode::Killing && inferior.hosted)
-                && shared.epoch == epoch
+        let (epoch, id) = (self.link.epoch, self.id);
+        let must_wait = |shared: &mut InferiorState| match shared.mode {
+            _ if shared.epoch != epoch => false,
+            Mode::Running => shared.scheduler_lock.as_ref().is_some_and(|lock| lock.holds_back(id, needed)),
+            // While a host process is being killed its SPEs stay blocked, so that it does not act on their stops.
+            Mode::Killing => inferior.hosted,
+            mode => mode == Mode::Stopped,
         };
-        if is_stopped(&mut shared) {
+        if must_wait(&mut shared) {
             drop(shared);
             let _ = spe.flush_without_waiting();
             shared = inferior.lock();
             self.save_snapshot(&mut shared, spe, RunState::Waiting, focus);
+            self.thread(&mut shared).into_iter().for_each(|thread| thread.is_parked = true);
             shared =
-                inferior.spe_wakeup.wait_while(shared, is_stopped).unwrap_or_else(PoisonError::into_inner);
+                inferior.spe_wakeup.wait_while(shared, must_wait).unwrap_or_else(PoisonError::into_inner);
         }
         self.apply_edits(&mut shared, spe);
         if let Some(thread) = self.thread(&mut shared) {
-            thread.run_state = RunState::Executing;
+            (thread.run_state, thread.is_parked) = (RunState::Executing, false);
         }
         shared
     }
@@ -216,10 +236,14 @@ impl Agent {
     }
 
     /// Attaches the recorder only while it is needed, since any observer slows DMA.
-    fn update_recorder(&mut self, spe: &mut Spe, journal: Option<Arc<Mutex<Journal>>>) {
-        let accesses = spe.take_observer::<Recorder>().map(|old| old.accesses).unwrap_or_default();
-        let probes = mark_watches(spe, &self.point_checker.watches);
-        if journal.is_some() || probes.is_some() {
+    fn update_recorder(&mut self, spe: &mut Spe, put_log: Option<Arc<Mutex<PutLog>>>) {
+        let old = spe.take_observer::<Recorder>().map(|old| (old.accesses, old.put_recorder));
+        let (accesses, mut put_recorder) = old.unwrap_or_else(|| (Vec::new(), PutRecorder::new(self.id)));
+        let (journal, probes) =
+            (put_log.is_some().then(|| self.journal.clone()), mark_watches(spe, &self.point_checker.watches));
+        (put_recorder.log, put_recorder.program) = (put_log, self.point_checker.program());
+        put_recorder.watches.clone_from(&self.point_checker.main_watches);
+        if put_recorder.is_needed() || probes.is_some() {
             spe.observe(Box::new(Recorder {
                 handle: spe.handle(),
                 journal,
@@ -229,6 +253,7 @@ impl Agent {
                 accesses,
                 has_stopped: false,
                 channel_write: None,
+                put_recorder,
             }));
         }
     }
@@ -256,6 +281,7 @@ impl Supervisor for Agent {
         deliver_findings(spe, Delivery::HoldAndStop);
         if thread.run_state == RunState::NotStarted {
             self.point_checker.forget_watched_values();
+            lock(&self.journal).clear();
             inferior.post_event(&mut shared, Event::ThreadStarted { thread: self.id, spe: spe.view().id() });
         }
         self.save_snapshot(&mut shared, spe, RunState::Waiting, Focus::Innermost);
@@ -273,23 +299,43 @@ impl Supervisor for Agent {
             }
             let (Some(_), Some(program)) = (self.thread(&mut shared), &self.program) else {
                 spe.take_observer::<Recorder>();
+                spe.report_overwritten(false);
                 deliver_findings(spe, Delivery::Print);
                 self.set_breakpoints(spe, Vec::new());
                 return ControlFlow::Continue(u64::MAX);
             };
             let state = SpeState::of(spe, program);
-            let InferiorState { threads, points, recording, .. } = &mut *shared;
+            let InferiorState { threads, points, recording, put_log, scheduler_lock, .. } = &mut *shared;
             let spes = threads.len();
             let thread = threads.get_mut(&self.id).expect("it was just found");
             if self.point_checker.update(points, &state) {
-                self.update_recorder(spe, recording.then(|| self.journal.clone()));
+                self.update_recorder(spe, recording.then(|| put_log.clone()));
             }
+            spe.report_overwritten(*recording || !self.point_checker.main_watches.is_empty());
             if let Some(recorder) = spe.observer_mut::<Recorder>() {
                 self.point_checker.accesses.append(&mut recorder.accesses);
+                self.point_checker.puts.append(&mut recorder.put_recorder.watched);
+            }
+            let mut is_calling = false;
+            if let Some(scheduler_lock) = scheduler_lock {
+                scheduler_lock.note_progress(self.id, &state);
+                is_calling = scheduler_lock.purpose == Purpose::Call;
+                if scheduler_lock.holds_back(self.id, Stage::Free)
+                    && (thread.plan.is_some() || self.point_checker.may_stop(thread.checked, &state))
+                {
+                    shared = self.wait_for_stage(&inferior, shared, spe, Focus::Innermost, Stage::Free);
+                    continue;
+                }
             }
             let checkpoint =
                 if *recording { lock(&self.journal).checkpoint_if_due(spe, spes) } else { u64::MAX };
-            match self.point_checker.check_stop(points, &mut thread.checked, thread.plan.as_mut(), &state) {
+            let stop = match is_calling {
+                true => thread.plan.as_mut().and_then(|plan| plan.advance(&state)),
+                false => {
+                    self.point_checker.check_stop(points, &mut thread.checked, thread.plan.as_mut(), &state)
+                }
+            };
+            match stop {
                 Some(stop_info) => shared = self.report(&inferior, shared, spe, stop_info),
                 None => {
                     self.set_breakpoints(spe, self.point_checker.breakpoints(thread.plan.as_ref()));
@@ -333,13 +379,20 @@ impl Supervisor for Agent {
         if matches!(stop, Stop::Observer) {
             shared.fatal_finding = self.overflow.clone();
         }
-        if !matches!(stop, Stop::Exit(_)) {
-            lock(&self.journal).close(spe);
-            return self.save_snapshot(&mut shared, spe, RunState::ReturnedToHost, Focus::Innermost);
-        }
-        if let Some(thread) = self.thread(&mut shared) {
-            *thread = Thread { journal: self.journal.clone(), ..Thread::new(spe.handle()) };
-            lock(&self.journal).clear();
+        let has_exited = matches!(stop, Stop::Exit(_));
+        self.save_snapshot(
+            &mut shared,
+            spe,
+            if has_exited { RunState::NotStarted } else { RunState::ReturnedToHost },
+            Focus::Innermost,
+        );
+        lock(&self.journal).close(spe);
+        if let Some(thread) = self.thread(&mut shared).filter(|_| has_exited) {
+            *thread = Thread {
+                journal: self.journal.clone(),
+                snapshot: thread.snapshot.take(),
+                ..Thread::new(spe.handle())
+            };
             let exited = Event::ThreadExited { thread: self.id, spe: spe.view().id() };
             inferior.post_event(&mut shared, exited);
         }

@@ -10,6 +10,7 @@ use spe_sim::internal::Activity;
 
 use super::history::ReplayMotion;
 use super::plan::{Plan, Start};
+use super::scheduler_lock::{Purpose, SchedulerLock, SchedulerLocking};
 use super::state::{CheckedBreakpoints, Focus};
 
 use super::inferior::{Inferior, InferiorState, Mode, Origin, RunState, Snapshot};
@@ -24,7 +25,7 @@ use crate::lock;
 const INTERRUPT_POLL: Duration = Duration::from_millis(10);
 
 impl Debugger {
-    fn new(launcher: Option<Arc<Launcher>>, on_drop: OnDrop) -> Debugger {
+    pub(super) fn new(launcher: Option<Arc<Launcher>>, on_drop: OnDrop) -> Debugger {
         Debugger {
             inferior: Inferior::new(if launcher.is_some() { Origin::Launcher } else { Origin::Host }),
             launcher,
@@ -32,8 +33,11 @@ impl Debugger {
             launched: None,
             past: None,
             replay_motion: None,
+            put_cursor: None,
             has_started: false,
             on_drop,
+            scheduler_locking: SchedulerLocking::Step,
+            saved_failure: None,
         }
     }
 
@@ -53,7 +57,7 @@ impl Debugger {
 
     /// Whether the SPEs belong to a host program, which cannot be started again from here.
     pub(crate) fn is_hosted(&self) -> bool {
-        self.inferior.hosted
+        self.inferior.hosted && self.saved_failure.is_none()
     }
 
     /// Whether a program is under way, stopped or not.
@@ -84,6 +88,9 @@ impl Debugger {
     ///
     /// Inside a host, it waits until the first SPE starts. It fails once that SPE has been resumed.
     pub(crate) fn start(&mut self) -> Result<ThreadId, Error> {
+        if let Some((thread, _)) = self.saved_failure {
+            return Ok(thread);
+        }
         if let Some(launcher) = self.launcher.clone() {
             self.launch(launcher)?;
         }
@@ -125,6 +132,9 @@ impl Debugger {
         self.past = None;
         let mut shared = self.inferior.lock();
         shared.events.clear();
+        if self.saved_failure.is_some() {
+            return;
+        }
         if !matches!(shared.mode, Mode::NoProgram | Mode::Detached) {
             self.inferior.set_mode(&mut shared, Mode::Killing);
         }
@@ -157,11 +167,17 @@ impl Debugger {
         })
     }
 
-    /// Resumes every thread, and has `thread` make `motion`. [`Self::wait`] returns the outcome.
+    pub(crate) fn set_scheduler_locking(&mut self, locking: SchedulerLocking) {
+        self.scheduler_locking = locking;
+    }
+
+    /// Has `thread` make `motion`, while the others run as far as scheduler locking lets them. [`Self::wait`] returns
+    /// the outcome.
     ///
     /// A stop in any thread ends the motion. A thread that is in the past replays its history while the
     /// others stay stopped. Resuming any other thread first returns it to the present.
     pub(crate) fn resume(&mut self, thread: ThreadId, motion: Motion) -> Result<(), Error> {
+        self.check_not_core_file()?;
         self.inferior.interrupt.store(false, Ordering::SeqCst);
         let start = match motion {
             // `continue` needs no state of the thread, which may have exited.
@@ -196,7 +212,14 @@ impl Debugger {
             });
             record.plan = plan;
         }
-        (shared.last_stopped, self.replay_motion) = (Some(thread), None);
+        (shared.last_stopped, self.replay_motion, self.put_cursor) = (Some(thread), None, None);
+        shared.scheduler_lock = match self.scheduler_locking {
+            SchedulerLocking::On => Some(SchedulerLock::new(thread, Purpose::Exclusive)),
+            SchedulerLocking::Step if motion != Motion::Continue => {
+                Some(SchedulerLock::new(thread, Purpose::Step))
+            }
+            _ => None,
+        };
         self.inferior.resume_all(&mut shared);
         Ok(())
     }
@@ -263,6 +286,9 @@ impl Debugger {
             {
                 self.inferior.stop(&mut shared, thread, Reason::Interrupted);
             }
+            if shared.mode == Mode::Running {
+                self.inferior.review_scheduler_lock(&mut shared);
+            }
             match shared.events.front() {
                 _ if !self.has_started => return None,
                 Some(Event::Stopped { .. }) if !shared.no_thread_is_executing() => {}
@@ -290,7 +316,7 @@ impl Debugger {
         shared.recording = recording;
         shared.points.generation += 1;
         if !recording {
-            self.past = None;
+            (self.past, *lock(&shared.put_log)) = Default::default();
             shared.threads.values().for_each(|thread| lock(&thread.journal).clear());
         }
         shared.notify_threads();

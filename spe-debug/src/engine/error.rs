@@ -22,7 +22,7 @@ pub(crate) enum Error {
     Place(#[from] PlaceError),
     #[error("Address {0:#x} is not that of an instruction in local store.")]
     BadAddress(u32),
-    #[error("A watchpoint must cover at least one byte, and lie within local store.")]
+    #[error("A watchpoint must cover at least one byte, and no more than local store has.")]
     BadRange,
     #[error("{0}")]
     Expression(String),
@@ -40,6 +40,10 @@ pub(crate) enum Error {
     NotReversible,
     #[error("Cannot access main storage at address {0:#x}")]
     MainStorage(u64),
+    #[error("{0}")]
+    Call(String),
+    #[error("This is a core file, so the program can be examined but not run or changed.")]
+    CoreFile,
     #[error("{0}")]
     System(String),
 }

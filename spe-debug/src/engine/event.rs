@@ -151,8 +151,8 @@ pub(crate) enum Cause {
     /// This load or store.
     Instruction(Site),
     /// `command`, which was issued at `site`, moved `size` bytes between `ls` and `ea`: all of its data, or
-    /// one element of its list.
-    Dma { command: DmaCommand, site: Site, ls: u32, ea: Ea, size: u32 },
+    /// one element of its list. `spe` is given where it need not be that of the thread.
+    Dma { spe: Option<u32>, command: DmaCommand, site: Site, ls: u32, ea: Ea, size: u32 },
     /// The host, serving a library call.
     LibraryCall,
     /// The host, a proxy command or another SPE's DMA.
@@ -164,7 +164,7 @@ impl std::fmt::Display for Cause {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Cause::Instruction(site) => write!(f, "the instruction at {site}"),
-            Cause::Dma { command, site, ls, ea, size } => {
+            Cause::Dma { spe, command, site, ls, ea, size } => {
                 let (ls, ea) = (format!("local store {ls:#x}"), format!("{:#x}", ea.0));
                 let gets = command.opcode.direction() == Some(spe_sim::Direction::Get);
                 let (from, to) = if gets { (ea, ls) } else { (ls, ea) };
@@ -172,7 +172,8 @@ impl std::fmt::Display for Cause {
                 if !command.opcode.is_immediate() {
                     write!(f, " (tag {})", command.tag)?;
                 }
-                write!(f, ", issued at {site}")
+                let by = spe.map(|spe| format!(" by SPE {spe}")).unwrap_or_default();
+                write!(f, ", issued{by} at {site}")
             }
             Cause::LibraryCall => f.write_str("a library call"),
             Cause::Outside => f.write_str("the host or another SPE"),

@@ -12,6 +12,8 @@ use spe_sim::internal::{ChannelState, Processor};
 use super::history::Journal;
 use super::plan::Plan;
 use super::points::Points;
+use super::puts::PutLog;
+use super::scheduler_lock::SchedulerLock;
 use super::state::{CheckedBreakpoints, Moment};
 use super::{Error, Event, Reason, SpeState};
 use crate::dwarf::BreakPlace;
@@ -54,7 +56,7 @@ pub(super) enum Mode {
 /// What an SPE's thread is doing, as far as the engine knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum RunState {
-    /// It has no program under way, and is not listed.
+    /// It has no program under way, and is not listed. If it has exited from one, it still has its history.
     NotStarted,
     /// It may be running instructions, so its snapshot is stale.
     Executing,
@@ -73,6 +75,8 @@ pub(super) struct Snapshot {
 }
 
 pub(super) struct Thread {
+    /// The SPE's number in its system.
+    pub(super) id: u32,
     pub(super) handle: SpeHandle,
     pub(super) run_state: RunState,
     pub(super) snapshot: Option<Snapshot>,
@@ -80,24 +84,31 @@ pub(super) struct Thread {
     pub(super) journal: Arc<Mutex<Journal>>,
     /// Whether the debugger has written its local store since it last ran.
     pub(super) memory_edited: bool,
+    /// After a call of one of the program's functions, the state whose tag mask and status are to be put back.
+    pub(super) channels_before_call: Option<ChannelState>,
     /// The breakpoints at the current instruction that must not be hit again.
     pub(super) checked: Option<CheckedBreakpoints>,
     /// Whether the thread runs on after an exception, instead of passing it to the host. It is set from the
     /// report, which another thread may make for a deadlock, until the thread has acted on it.
     pub(super) runs_on: Option<bool>,
+    /// Whether it waits for the debugger, and not for anything in the program.
+    pub(super) is_parked: bool,
 }
 
 impl Thread {
     pub(super) fn new(handle: SpeHandle) -> Thread {
         Thread {
+            id: handle.id(),
             handle,
             run_state: RunState::NotStarted,
             snapshot: None,
             plan: None,
             journal: Arc::default(),
             memory_edited: false,
+            channels_before_call: None,
             checked: None,
             runs_on: None,
+            is_parked: false,
         }
     }
 }
@@ -118,6 +129,8 @@ pub(super) struct InferiorState {
     /// The finding that ended an SPE's run. The host only learns that an observer stopped it, so this
     /// replaces the host's message.
     pub(super) fatal_finding: Option<String>,
+    pub(super) scheduler_lock: Option<SchedulerLock>,
+    pub(super) put_log: Arc<Mutex<PutLog>>,
 }
 
 pub(super) struct Inferior {
@@ -147,6 +160,8 @@ impl Inferior {
             has_user_changes: false,
             last_stopped: None,
             fatal_finding: None,
+            scheduler_lock: None,
+            put_log: Arc::default(),
         };
         Arc::new(Inferior {
             shared: Mutex::new(shared),
@@ -248,6 +263,7 @@ impl InferiorState {
         self.threads.clear();
         self.points.forget_frames();
         (self.created, self.epoch) = (0, self.epoch + 1);
-        (self.last_stopped, self.fatal_finding) = (None, None);
+        (self.last_stopped, self.fatal_finding, self.scheduler_lock) = (None, None, None);
+        self.put_log = Arc::default();
     }
 }

@@ -67,10 +67,15 @@ pub(crate) struct Channels {
 }
 
 impl Debugger {
-    /// The SPEs that have begun a program and not exited from it. This also works while they run.
+    /// The SPEs that have begun a program and not exited from it, and one that is shown in its past. This also works while they run.
     pub(crate) fn threads(&self) -> Vec<ThreadInfo> {
         let shared = self.inferior.lock();
-        let threads = shared.live_threads().map(|(id, thread)| {
+        let is_in_past = |id| self.past.as_ref().is_some_and(|past| past.thread == id);
+        let listed = shared
+            .threads
+            .iter()
+            .filter(|&(&id, thread)| thread.run_state != RunState::NotStarted || is_in_past(id));
+        let threads = listed.map(|(&id, thread)| {
             let status = match (&self.past, thread.handle.activity()) {
                 (Some(past), _) if past.thread == id => ThreadStatus::InThePast { instructions: past.age() },
                 _ if thread.run_state == RunState::ReturnedToHost => ThreadStatus::ReturnedToHost,
@@ -78,7 +83,7 @@ impl Debugger {
                 (_, Activity::InHostCall) => ThreadStatus::InLibraryCall,
                 _ => ThreadStatus::Runnable,
             };
-            ThreadInfo { id, spe: thread.handle.id(), status }
+            ThreadInfo { id, spe: thread.id, status }
         });
         threads.collect()
     }
@@ -92,6 +97,7 @@ impl Debugger {
     }
 
     fn lock_if_in_present(&self, thread: ThreadId) -> Result<Guard<'_>, Error> {
+        self.check_not_core_file()?;
         match &self.past {
             Some(past) if past.thread == thread => Err(Error::InThePast(thread)),
             _ => Ok(self.inferior.lock()),
@@ -138,10 +144,13 @@ impl Debugger {
 
     /// The data of `info spu`.
     pub(crate) fn channels(&self, thread: ThreadId) -> Result<Channels, Error> {
-        let mut shared = self.lock_if_in_present(thread)?;
+        let is_saved = self.saved_failure.is_some();
+        let mut shared = if is_saved { self.inferior.lock() } else { self.lock_if_in_present(thread)? };
         let snapshot = shared.snapshot(thread)?;
         let (handle, mut state) = (&snapshot.state.handle, snapshot.channels.clone());
-        state.refresh_mail(handle);
+        if !is_saved {
+            state.refresh_mail(handle);
+        }
         Ok(Channels {
             state,
             proxy_query_type: handle.read_register(QUERY_TYPE),

@@ -8,8 +8,10 @@
 
 mod access;
 mod agent;
+mod call;
 mod condition;
 mod control;
+mod core_file;
 mod error;
 mod event;
 mod history;
@@ -20,7 +22,9 @@ mod link;
 mod plan;
 mod point_checker;
 mod points;
+mod puts;
 mod recorder;
+mod scheduler_lock;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -30,6 +34,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 
+pub(crate) use self::agent::FATAL_STOP_CODES;
 pub(crate) use self::error::Error;
 pub use self::event::Ending;
 pub(crate) use self::event::{
@@ -41,6 +46,7 @@ pub(crate) use self::inspect::{Channels, ThreadInfo, ThreadStatus};
 pub use self::link::Link;
 pub(crate) use self::plan::{Direction, Motion};
 pub(crate) use self::points::{Location, Point, PointId, PointKind, PointOptions, Watch, WatchKind};
+pub(crate) use self::scheduler_lock::SchedulerLocking;
 pub(crate) use self::state::SpeState;
 
 /// Runs a program to its end on the calling thread, with its SPEs attached through the link. It is given
@@ -61,10 +67,15 @@ pub struct Debugger {
     past: Option<history::ReplayedThread>,
     /// The last motion, if it was one through history.
     replay_motion: Option<(ThreadId, history::ReplayMotion)>,
+    /// After going back to a put: the thread that is shown, its instruction count, and the put's index in the log.
+    put_cursor: Option<(ThreadId, u64, usize)>,
     /// Whether [`Self::start`] has returned. Until then [`Self::wait`] reports nothing, though a host's first
     /// SPE may have arrived.
     has_started: bool,
     on_drop: OnDrop,
+    scheduler_locking: SchedulerLocking,
+    /// If the threads come from a core file, the one that failed and the report of that.
+    saved_failure: Option<(ThreadId, String)>,
 }
 
 /// What becomes of the program when its [`Debugger`] is dropped.

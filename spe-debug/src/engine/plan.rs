@@ -221,6 +221,17 @@ impl Plan {
         }
     }
 
+    /// A plan that runs until a function returns to `link`, with the stack pointer `sp`.
+    pub(super) fn calling(state: &SpeState, link: u32, sp: u32) -> Plan {
+        let exit = Return { place: state.place(link), sp, is_abandoned: false };
+        Plan {
+            goal: Goal::Return,
+            pending_return: Some(exit),
+            single_step: None,
+            program: state.program.clone(),
+        }
+    }
+
     pub(super) fn is_single_stepping(&self) -> bool {
         self.single_step.is_some() && self.pending_return.is_none()
     }

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use super::access::MemoryAccess;
 use super::plan::{Plan, StopInfo};
 use super::points::Points;
+use super::puts::Put;
 use super::state::{CheckedBreakpoints, Focus};
 use super::{Access, Cause, Point, PointId, Reason, SpeState, ThreadId, Watch, WatchHit, WatchKind};
-use crate::dwarf::Target;
+use crate::dwarf::{Address, Target};
 
 /// Whether reaching a point adds to its hit count. It does not while history is searched.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +24,11 @@ pub(super) struct PointChecker {
     /// The [`Points::generation`] from which `addresses` and `watches` were computed.
     generation: Option<u64>,
     addresses: Vec<u32>,
+    /// Those on local store, and those on main storage.
     pub(super) watches: Vec<Watch>,
+    pub(super) main_watches: Vec<Watch>,
+    /// The puts to those that have not been checked yet.
+    pub(super) puts: Vec<Put>,
     /// The watched bytes when they were last checked.
     values: BTreeMap<PointId, Vec<u8>>,
     /// Accesses to watched bytes that have not been checked yet.
@@ -34,7 +39,7 @@ pub(super) struct PointChecker {
 
 fn watched_bytes(state: &SpeState, watch: &Watch) -> Vec<u8> {
     let mut bytes = vec![0; watch.len as usize];
-    state.read_ls(watch.address, &mut bytes);
+    state.read_ls(watch.address.number() as u32, &mut bytes);
     bytes
 }
 
@@ -47,6 +52,8 @@ impl PointChecker {
             generation: None,
             addresses,
             watches,
+            main_watches: Vec::new(),
+            puts: Vec::new(),
             values,
             accesses,
             pending_access: None,
@@ -62,6 +69,7 @@ impl PointChecker {
         (self.generation, self.pending_access) = (None, None);
         self.values.clear();
         self.accesses.clear();
+        self.puts.clear();
     }
 
     /// Catches up with changes to the points. Returns whether there were any.
@@ -70,12 +78,14 @@ impl PointChecker {
             return false;
         }
         let mut known = std::mem::take(&mut self.values);
-        (self.addresses, self.watches) = Default::default();
+        (self.addresses, self.watches, self.main_watches) = Default::default();
         for point in points.table.values().filter(|point| point.applies_to(self.thread)) {
             self.addresses.extend(point.places_in(self.program).map(|at| at.place.address));
             self.addresses
                 .extend(point.scope.iter().flat_map(|scope| scope.exit.breakpoints(&state.program)));
-            if let Some(watch) = point.watch() {
+            if let Some(watch @ Watch { address: Address::Main(_), .. }) = point.watch() {
+                self.main_watches.push(watch.clone());
+            } else if let Some(watch) = point.watch() {
                 self.watches.push(watch.clone());
                 self.values
                     .insert(point.id, known.remove(&point.id).unwrap_or_else(|| watched_bytes(state, watch)));
@@ -157,7 +167,27 @@ impl PointChecker {
                 hits.push(WatchHit { point, access, old, new: value.clone(), cause, error });
             }
         }
+        for put in self.puts.drain(..) {
+            let points_hit = put_hits(points, &put, state, counting);
+            hits.extend(
+                points_hit.into_iter().filter_map(|point| put.hit(point, [].iter(), state, &state.program)),
+            );
+        }
         (!hits.is_empty()).then(|| Reason::Watchpoint(hits).into())
+    }
+
+    /// Whether [`Self::check_stop`] has a point to consider here.
+    pub(super) fn may_stop(&self, checked: Option<CheckedBreakpoints>, state: &SpeState) -> bool {
+        let is_checked = checked.is_some_and(|it| it.moment == state.moment());
+        !is_checked && self.addresses.contains(&state.pc())
+            || self.pending_access.is_some()
+            || !self.accesses.is_empty()
+            || !self.puts.is_empty()
+            || self
+                .values
+                .values()
+                .zip(&self.watches)
+                .any(|(value, watch)| *value != watched_bytes(state, watch))
     }
 
     fn ended_scopes(&mut self, points: &mut Points, state: &SpeState) -> Option<StopInfo> {
@@ -206,6 +236,17 @@ impl PointChecker {
             Some(StopInfo { focus: shown?, reason: Reason::Breakpoint { points: stopping, error } })
         })
     }
+}
+
+/// The watchpoints that `put` stops at, each with any error from its condition.
+pub(super) fn put_hits(
+    points: &mut Points,
+    put: &Put,
+    state: &SpeState,
+    counting: HitCounting,
+) -> Vec<(Point, Option<String>)> {
+    let triggered: Vec<_> = points.triggered_by(put).collect();
+    triggered.into_iter().filter_map(|id| hit(points, id, state, counting)).collect()
 }
 
 /// Applies a point's condition and ignore count. If it stops the program, returns the point and any error

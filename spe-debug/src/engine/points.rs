@@ -9,8 +9,9 @@ use spe_sim::Image;
 
 use super::condition::Parsed;
 use super::plan::{Return, frame_at};
+use super::puts::Put;
 use super::{Access, Debugger, Error, ThreadId};
-use crate::dwarf::{BreakPlace, FrameId, Place, Program};
+use crate::dwarf::{Address, BreakPlace, FrameId, Place, Program};
 use crate::expr::Variables;
 
 /// The number of a breakpoint or watchpoint, from 1.
@@ -64,12 +65,12 @@ impl WatchKind {
     }
 }
 
-/// Bytes of local store to watch.
+/// Bytes to watch. Of those in main storage, only puts are seen.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Watch {
     /// The expression that the user gave, for display only.
     pub(crate) expression: String,
-    pub(crate) address: u32,
+    pub(crate) address: Address,
     pub(crate) len: u32,
     pub(crate) kind: WatchKind,
 }
@@ -198,6 +199,12 @@ impl Points {
         }
     }
 
+    pub(super) fn triggered_by(&self, put: &Put) -> impl Iterator<Item = PointId> {
+        let is_triggered =
+            |point: &&Point| point.applies_to(put.thread) && point.watch().is_some_and(|it| put.triggers(it));
+        self.table.values().filter(is_triggered).map(|point| point.id)
+    }
+
     pub(super) fn clear_hits(&mut self) {
         self.table.values_mut().for_each(|point| point.hits = 0);
     }
@@ -273,8 +280,7 @@ impl Debugger {
         (point, failure)
     }
 
-    /// Sets a watchpoint, at any time. Each thread that it applies to has its own local store watched, and
-    /// runs in the interpreter meanwhile.
+    /// Sets a watchpoint, at any time. Each thread that it applies to has its own local store watched.
     ///
     /// For a local variable, give the thread and level of its `frame`. The watchpoint then applies to that
     /// thread alone, and ends with [`Reason::WatchOutOfScope`](super::Reason::WatchOutOfScope).
@@ -284,7 +290,9 @@ impl Debugger {
         frame: Option<(ThreadId, usize)>,
         options: PointOptions,
     ) -> Result<Point, Error> {
-        if watch.len == 0 || watch.address.saturating_add(watch.len) > LS_SIZE {
+        self.check_not_core_file()?;
+        let start = if let Address::Local(start) = watch.address { start } else { 0 };
+        if watch.len == 0 || start.saturating_add(watch.len) > LS_SIZE {
             return Err(Error::BadRange);
         }
         let mut point = self.inferior.lock().points.new_point(PointKind::Watchpoint(watch), options);

@@ -9,6 +9,7 @@ use spe_sim::{Direction, Event, Observer, SpeHandle, View};
 
 use super::access::{Accessor, MemoryAccess};
 use super::history::{Batch, Input, Journal};
+use super::puts::PutRecorder;
 use super::{Access, Watch};
 use crate::lock;
 
@@ -26,6 +27,7 @@ pub(super) struct Recorder {
     /// The instruction count before the latest `wrch`. An access that the `wrch` causes is recorded as coming
     /// after it.
     pub(super) channel_write: Option<u64>,
+    pub(super) put_recorder: PutRecorder,
 }
 
 impl Recorder {
@@ -96,6 +98,9 @@ impl Observer for Recorder {
 
     #[inline(always)]
     fn event(&mut self, spe: &View<'_>, event: &Event<'_>) -> ControlFlow<()> {
+        if self.put_recorder.follow(spe, event) {
+            self.handle.request_supervisor();
+        }
         let at = spe.instructions();
         let write = |ls, size, accessor| MemoryAccess { kind: Access::Write, ls, size, accessor };
         match *event {

@@ -1,9 +1,12 @@
 //! The state of one stopped SPE.
 
+use std::sync::Arc;
+
 use spe_isa::{Cpu, Instruction, LS_SIZE, Quad};
 use spe_sim::internal::Processor;
 use spe_sim::{Ea, Site, Spe, SpeHandle};
 
+use crate::core_file::Pages;
 use crate::dwarf::{
     AccessError, Address, Backtrace, BreakPlace, Frame, Line, Place, Program, Special, Target, word_is_call,
 };
@@ -15,6 +18,8 @@ pub(crate) struct SpeState {
     pub(super) program: Program,
     /// The SPE whose local store is read. During a replay, it is the private SPE.
     pub(super) store: SpeHandle,
+    /// The SPE's number in its system.
+    pub(super) id: u32,
     /// The real SPE.
     pub(super) handle: SpeHandle,
     /// The decrementer's value and whether it is running. It is not recorded in the history.
@@ -22,6 +27,8 @@ pub(crate) struct SpeState {
     pub(super) focus: Focus,
     /// Whether it comes from the history.
     pub(super) is_past: bool,
+    /// If it comes from a core file, what that has of main storage.
+    pub(super) saved_storage: Option<Arc<Pages>>,
 }
 
 /// Which of the frames at the PC is shown as the innermost.
@@ -85,10 +92,12 @@ impl SpeState {
             processor: Processor::of(spe),
             program: program.clone(),
             store: spe.handle(),
+            id: spe.view().id(),
             handle: spe.handle(),
             decrementer: None,
             focus: Focus::Innermost,
             is_past: false,
+            saved_storage: None,
         }
     }
 
@@ -205,7 +214,7 @@ impl Target for SpeState {
 
     fn special(&self, register: Special) -> Option<Quad> {
         Some(Quad::from_preferred(match register {
-            Special::Id => self.handle.id(),
+            Special::Id => self.id,
             Special::Fpscr => return (!self.processor.lacks_flags).then_some(self.processor.fpscr),
             Special::Srr0 => self.processor.srr0,
             Special::Lslr => LS_SIZE - 1,
@@ -218,6 +227,10 @@ impl Target for SpeState {
         if self.is_past {
             return Err(AccessError::NoHistory);
         }
-        self.handle.read_ea(Ea(ea), bytes).map_err(|_| AccessError::Memory(Address::Main(ea)))
+        let read = match &self.saved_storage {
+            Some(pages) => pages.read(ea, bytes),
+            None => self.handle.read_ea(Ea(ea), bytes).ok(),
+        };
+        read.ok_or(AccessError::Memory(Address::Main(ea)))
     }
 }

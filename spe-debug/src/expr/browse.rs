@@ -12,7 +12,7 @@ use crate::dwarf::types::{Kind, Type};
 use crate::dwarf::{Entry, Frame, Locator, Piece, Saved, Scope};
 
 /// Results come back in the registers from 3 to 74, and larger ones in memory that the caller chose.
-const RESULT_REGISTERS: Range<usize> = 3..75;
+pub(super) const RESULT_REGISTERS: Range<usize> = 3..75;
 /// The most bases and anonymous members whose members are offered as completions.
 const MAX_NESTED_RECORDS: usize = 64;
 

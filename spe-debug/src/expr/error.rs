@@ -8,6 +8,8 @@ use crate::dwarf::AccessError;
 pub(crate) enum Error {
     #[error("A syntax error in expression, near `{0}'.")]
     Syntax(String),
+    #[error("No one overload suits the arguments best. Cast them to the parameters of one of these:\n  {0}")]
+    Overloaded(String),
     #[error("Invalid number \"{0}\".")]
     InvalidNumber(String),
     #[error("Invalid character '{0}' in expression.")]
@@ -28,6 +30,8 @@ pub(crate) enum Error {
     NotExecuting(String),
     #[error("'{0}' has unknown type; cast it to its declared type")]
     UnknownType(String),
+    #[error("'{0}' has unknown return type; cast the call to its declared return type")]
+    UnknownResult(String),
     #[error("History has not yet reached ${0}.")]
     FutureHistory(usize),
     #[error("History does not go back to $${0}.")]

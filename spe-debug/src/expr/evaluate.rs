@@ -6,7 +6,7 @@ use super::number::{self, Number};
 use super::operators::{self, array_of, convert, decayed, pointer_to};
 use super::syntax::{Binary, Name, Node, Unary};
 use super::value::member_path;
-use super::{Context, Error, Value};
+use super::{Context, Error, Value, cpp};
 use crate::dwarf::types::{Kind, Type};
 use crate::dwarf::{Address, Entry, Storage};
 
@@ -54,12 +54,10 @@ impl<'c, 'a> Evaluator<'c, 'a> {
     }
 
     /// Dereferences a C++ reference. Any other value is returned as it is.
-    fn referent(&mut self, value: Value) -> Evaluated {
-        match value.ty.clone().underlying() {
-            Kind::Pointer(reference) if reference.sign != "*" => {
-                Ok(Value::at(reference.target.clone(), self.fetch(value)?.to_address()?))
-            }
-            _ => Ok(value),
+    pub(super) fn referent(&mut self, value: Value) -> Evaluated {
+        match value.ty.clone().as_reference() {
+            Some(reference) => Ok(Value::at(reference.target.clone(), self.fetch(value)?.to_address()?)),
+            None => Ok(value),
         }
     }
 
@@ -110,6 +108,7 @@ impl<'c, 'a> Evaluator<'c, 'a> {
             Node::Conditional(all) => self.conditional(all),
             Node::Member(record, name) => self.member(record, name),
             Node::Cast(ty, operand) => self.cast(ty, operand),
+            Node::Call(operands) => self.call(operands, None),
             Node::Array(elements) => {
                 let is_literal = |(node, _): (&Node, _)| {
                     matches!(node, Node::Array(_) | Node::Literal(_) | Node::Unary(Unary::Negate, _))
@@ -168,10 +167,7 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         match operator {
             Unary::SizeOf => {
                 let ty = self.type_of(operand)?;
-                Ok(Value::size_of(match ty.underlying() {
-                    Kind::Pointer(reference) if reference.sign != "*" => &reference.target,
-                    _ => &ty,
-                }))
+                Ok(Value::size_of(ty.as_reference().map_or(&ty, |reference| &reference.target)))
             }
             Unary::AddressOf => {
                 let value = self.evaluate(operand)?;
@@ -272,17 +268,27 @@ impl<'c, 'a> Evaluator<'c, 'a> {
         let Kind::Record(record) = value.ty.underlying() else {
             return Err(Error::Invalid("Attempt to extract a component of a value that is not a structure."));
         };
-        let path = member_path(record, name).ok_or_else(|| Error::NoMember(name.into()))?;
+        let Some(path) = member_path(record, name) else {
+            return Err(if cpp::has_method(&value.ty, name) {
+                Error::Invalid("The debugger cannot call a method.")
+            } else {
+                Error::NoMember(name.into())
+            });
+        };
         Ok(path.iter().fold(value, |value, member| value.member(member)))
     }
 
     fn cast(&mut self, ty: &Type, operand: &Node) -> Evaluated {
-        let value = self.evaluate(operand)?;
-        let value = self.referent(value)?;
+        let value = match operand {
+            Node::Call(operands) => self.call(operands, Some(ty))?,
+            _ => self.evaluate(operand)?,
+        };
+        let value = cpp::as_base(self.referent(value)?, ty)?;
         let is_aggregate = matches!(ty.underlying(), Kind::Record(_) | Kind::Array { is_vector: false, .. });
         match (value.address(), ty.underlying()) {
             (Some(address), Kind::Pointer(reference)) if reference.sign != "*" => {
-                Ok(Value::at(reference.target.clone(), address))
+                let adjustment = cpp::class_adjustment(&value.ty, &reference.target)?;
+                Ok(Value::at(reference.target.clone(), address.offset(adjustment)))
             }
             (Some(address), _) if is_aggregate || matches!(value.ty.underlying(), Kind::Opaque(_)) => {
                 Ok(Value::at(ty.clone(), address))
@@ -293,7 +299,14 @@ impl<'c, 'a> Evaluator<'c, 'a> {
 
     pub(super) fn converted(&mut self, value: Value, ty: &Type) -> Evaluated {
         let value = if ty.encoding().is_some() { self.rvalue(value)? } else { self.fetch(value)? };
-        convert(&value, ty)
+        if let (Some(from), Some(to)) = (value.ty.as_pointer(), ty.as_pointer())
+            && let adjustment = cpp::class_adjustment(&from.target, &to.target)?
+            && adjustment != 0
+            && value.to_integer()? != 0
+        {
+            return convert(&pointer_to(&to.target, value.to_address()?.offset(adjustment)), ty);
+        }
+        convert(&cpp::as_base(value, ty)?, ty)
     }
 
     fn array(&mut self, nodes: &[Node]) -> Evaluated {

@@ -5,6 +5,8 @@
 
 mod assign;
 mod browse;
+mod call;
+mod cpp;
 mod error;
 mod evaluate;
 mod lexer;
@@ -24,6 +26,7 @@ mod type_names;
 mod value;
 mod variables;
 
+pub(crate) use self::type_names::name as type_name;
 pub(crate) use browse::Parts;
 pub(crate) use error::Error;
 use evaluate::Evaluator;
@@ -61,8 +64,11 @@ impl Expression {
         Ok(Expression { root: parser.whole()?, uses_frame: parser.uses_frame })
     }
 
-    pub(crate) fn assigns(&self) -> bool {
-        self.root.descendants().any(|(node, _)| matches!(node, Node::Assign(..) | Node::Postfix(..)))
+    /// Whether it assigns or calls.
+    pub(crate) fn has_effects(&self) -> bool {
+        self.root
+            .descendants()
+            .any(|(node, _)| matches!(node, Node::Assign(..) | Node::Postfix(..) | Node::Call(_)))
     }
 
     /// Whether it names a local variable, so that a watchpoint on it ends with the frame.

@@ -203,8 +203,15 @@ impl<'a> Parser<'a> {
                 Node::Member(node.into(), self.expect_word()?.into())
             } else if let Some(step) = self.step() {
                 Node::Postfix(step, node.into())
-            } else if self.punctuator() == "(" {
-                return Err(Error::Invalid("The debugger does not call the program's functions."));
+            } else if self.eat("(") {
+                let mut operands = vec![node];
+                while !self.eat(")") {
+                    if operands.len() > 1 {
+                        self.expect(",")?;
+                    }
+                    operands.push(self.nested(Self::assignment)?);
+                }
+                Node::Call(operands)
             } else {
                 return Ok(node);
             };

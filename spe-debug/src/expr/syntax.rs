@@ -30,6 +30,8 @@ pub(super) enum Node {
     Cast(Type, Box<Node>),
     /// `{1, 2, 3}`.
     Array(Vec<Node>),
+    /// The function, and then its arguments.
+    Call(Vec<Node>),
 }
 
 impl Node {
@@ -44,7 +46,7 @@ impl Node {
                 }
                 Node::Binary(_, both) | Node::Assign(_, both) => &both[..],
                 Node::Conditional(all) => &all[..],
-                Node::Array(all) => all,
+                Node::Array(all) | Node::Call(all) => all,
                 _ => &[],
             };
             pending.extend(children.iter().map(|child| (child, depth + 1)));

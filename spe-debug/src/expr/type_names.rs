@@ -30,7 +30,7 @@ fn write(ty: &Type, detail: Detail) -> String {
     Writer { detail, indent: 0, members_left: &Cell::new(MAX_MEMBERS) }.declare(ty, String::new())
 }
 
-pub(super) fn name(ty: &Type) -> String {
+pub(crate) fn name(ty: &Type) -> String {
     write(ty, Detail::Name)
 }
 

@@ -135,6 +135,23 @@ impl Value {
         matches!(self.ty.underlying(), Kind::Void)
     }
 
+    /// What lies in main storage at the address that this gives: a pointer's target, or else a byte. It is not read yet.
+    pub(crate) fn in_main_storage(&self) -> Result<Value, Error> {
+        let target = self
+            .ty
+            .as_pointer()
+            .map(|it| it.target.clone())
+            .filter(|it| !matches!(it.underlying(), Kind::Void));
+        let byte =
+            || Type::base("unsigned char", 1, Type::char().encoding().expect("a character is a number"));
+        Ok(Value::at(target.unwrap_or_else(byte), Address::Main(self.to_address()?.number())))
+    }
+
+    /// A `void *` to `address`.
+    pub(crate) fn pointer(address: Address) -> Value {
+        super::operators::pointer_to(&Type::void(), address)
+    }
+
     pub(crate) fn is_pointer(&self) -> bool {
         self.ty.as_pointer().is_some()
     }

@@ -37,6 +37,8 @@ pub struct GdbServer(GdbTarget);
 impl GdbServer {
     /// Starts the debugger's program. If that fails, the error is how it ended.
     pub fn start(mut debugger: Debugger) -> Result<GdbServer, Ending> {
+        // GDB says itself which threads are to run.
+        debugger.set_scheduler_locking(crate::engine::SchedulerLocking::Off);
         match debugger.start() {
             Ok(thread) => Ok(GdbServer(GdbTarget::new(debugger, thread))),
             Err(Error::Launch(ending)) => Err(ending),

@@ -173,7 +173,7 @@ impl GdbTarget {
             WatchKind::Read => breakpoints::WatchKind::Read,
             WatchKind::Access => breakpoints::WatchKind::ReadWrite,
         };
-        StopReason::Watch { tid, kind, addr: watch.address.into() }
+        StopReason::Watch { tid, kind, addr: watch.address.number() }
     }
 
     fn prepare_motion(&mut self, direction: Direction) {
@@ -224,7 +224,12 @@ fn watch(address: u64, len: u64, kind: breakpoints::WatchKind) -> Watch {
         breakpoints::WatchKind::Read => WatchKind::Read,
         breakpoints::WatchKind::ReadWrite => WatchKind::Access,
     };
-    Watch { expression: String::new(), address: local(address), len: len.try_into().unwrap_or(0), kind }
+    Watch {
+        expression: String::new(),
+        address: crate::dwarf::Address::Local(local(address)),
+        len: len.try_into().unwrap_or(0),
+        kind,
+    }
 }
 
 /// Defines the methods with which a target says that it has an extension.

@@ -11,6 +11,9 @@ pub(crate) trait MfcContext {
     /// Whether any observer needs an event for each element of `list`.
     fn needs_elements(&self, list: &DmaCommand) -> bool;
 
+    /// Whether `ea` is memory, which can be read with no effect, and not a part of an SPE.
+    fn is_main_storage(&self, ea: spe_isa::Ea) -> bool;
+
     /// Tells the observers, if there are any.
     fn emit<'a>(&mut self, spu: &Spu, event: impl FnOnce() -> Event<'a>);
 

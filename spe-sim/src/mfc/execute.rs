@@ -43,6 +43,17 @@ impl Mfc {
         if let CommandKind::List(direction) = entry.kind {
             return self.run_list(spu, context, entry, direction);
         }
+        if self.overwritten.is_some() {
+            match entry.kind {
+                CommandKind::PutLine | CommandKind::PutLineConditional | CommandKind::PutLineQueued => {
+                    self.report_overwritten(spu, context, Ea(command.ea.0 & !127), 128)
+                }
+                CommandKind::Transfer(Direction::Put) | CommandKind::Signal | CommandKind::Zero => {
+                    self.report_overwritten(spu, context, command.ea, command.size)
+                }
+                _ => {}
+            }
+        }
         if let Some(moved) = self.run_single(context, entry.kind, &command).map_err(|error| (None, error))? {
             self.record_move(spu, context, command, moved);
         }
@@ -136,6 +147,9 @@ impl Mfc {
             } else {
                 check_transfer(ls, ea, size)
             };
+            if direction == Direction::Put && checked.is_ok() {
+                self.report_overwritten(spu, context, ea, size);
+            }
             checked
                 .and_then(|()| self.dmac.transfer(direction, ls, ea, size))
                 .map_err(|error| (Some(ListElement { index, ls, ea, size }), error))?;
@@ -181,6 +195,16 @@ impl Mfc {
         {
             let coming = index..(list.size / 8).min(index + PREFETCHED);
             coming.for_each(|index| window.prefetch(list_element(self.dmac.ls(), list, index).1));
+        }
+    }
+
+    /// Shows the observers what a put is about to replace, if they have asked for that.
+    #[inline]
+    fn report_overwritten(&mut self, spu: &Spu, context: &mut impl MfcContext, ea: Ea, size: u32) {
+        let Some(old) = self.overwritten.as_mut().filter(|_| context.is_main_storage(ea)) else { return };
+        old.resize(size as usize, 0);
+        if self.dmac.mmu.read(ea, old).is_ok() {
+            context.emit(spu, || Event::DmaOverwriting { ea, old });
         }
     }
 

@@ -116,6 +116,8 @@ pub(crate) struct Mfc {
     pub(crate) last_address: u32,
     /// How far the fast case got with the list that is being issued.
     begun_list: Option<ListCursor>,
+    /// Present if observers are to see what each put replaces: room for those bytes.
+    pub(crate) overwritten: Option<Vec<u8>>,
 }
 
 impl Mfc {
@@ -153,6 +155,7 @@ impl Mfc {
             spin: SpinDetector::default(),
             last_address: 0,
             begun_list: None,
+            overwritten: None,
         }
     }
 
@@ -228,6 +231,7 @@ impl Mfc {
             && !context.has_clock()
             && !context.has_fault()
             && command.size != 0
+            && (direction == spe_isa::mfc::Direction::Get || self.overwritten.is_none())
             && self.dmac.try_fast_transfer(direction, command.ls, command.ea, command.size)
         {
             self.bytes_moved += u64::from(command.size);

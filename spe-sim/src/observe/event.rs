@@ -41,6 +41,9 @@ pub enum Event<'a> {
     DmaIssued(DmaCommand),
     /// A command, or one element of its list, moved `size` bytes. `sdcrz` touches only `ea`.
     DmaMoved { command: DmaCommand, ls: LsAddr, ea: Ea, size: u32 },
+    /// A put is about to replace `old` at `ea` in main storage. Only an SPE that was asked to report that does.
+    #[doc(hidden)]
+    DmaOverwriting { ea: Ea, old: &'a [u8] },
     /// A list stopped at a stall-and-notify element.
     ListStalled(DmaCommand),
     /// The program acknowledged that.

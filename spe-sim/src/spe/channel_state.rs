@@ -74,6 +74,12 @@ impl Spe {
         state.refresh_mail(&self.handle());
         state
     }
+
+    /// Puts back the tag mask, the request for a tag status and its answer, as `state` has them.
+    pub fn restore_tag_status(&mut self, state: &ChannelState) {
+        (self.channels.mfc.tag_request, self.channels.mfc.tag_status) = (state.tag_request, state.tag_status);
+        self.channels.set_tag_mask(&mut self.spu, state.tag_mask);
+    }
 }
 
 impl ChannelState {

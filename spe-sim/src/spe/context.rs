@@ -214,6 +214,10 @@ impl MfcContext for Context {
         self.observers.iter().any(|observer| observer.needs_elements(list))
     }
 
+    fn is_main_storage(&self, ea: spe_isa::Ea) -> bool {
+        self.shared.environment.memory.spe_at(ea).is_none()
+    }
+
     #[inline]
     fn emit<'a>(&mut self, spu: &Spu, event: impl FnOnce() -> Event<'a>) {
         self.emit(spu, event);

@@ -102,6 +102,12 @@ impl Spe {
         self.executor.restarted();
     }
 
+    /// Chooses whether observers get an [`Event::DmaOverwriting`](crate::Event::DmaOverwriting) before each put.
+    pub fn report_overwritten(&mut self, is_wanted: bool) {
+        let room = &mut self.channels.mfc.overwritten;
+        *room = is_wanted.then(|| room.take().unwrap_or_default());
+    }
+
     /// Tells observers now what other threads have written to local store so far.
     pub fn report_outside_writes(&mut self) {
         self.channels.context.report_outside_writes(&self.spu);

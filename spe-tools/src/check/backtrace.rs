@@ -82,7 +82,7 @@ fn frames_at(site: &Site) -> Vec<Frame> {
     let function = attributed
         .as_ref()
         .and_then(|line| line.function.clone())
-        .or(symbol.map(|symbol| symbol.name.clone()));
+        .or(symbol.map(|symbol| symbol.demangled().into()));
     let line = attributed.as_ref().map(|line| (line.file.clone(), line.line));
     let own = Frame { address, function, line, text: site.to_string() };
     let all = site.image.iter().flat_map(|image| image.source_frames(address, site.overlay));

@@ -219,8 +219,8 @@ pub(super) fn name_at(spe: &View<'_>, LsAddr(address): LsAddr) -> String {
     let mut named = symbols.filter(|symbol| matches!(symbol.kind, SymbolKind::Object | SymbolKind::Function));
     match named.find(|symbol| symbol.overlay.is_none() && address.wrapping_sub(symbol.address) < symbol.size)
     {
-        Some(symbol) if symbol.address == address => format!(" ({})", symbol.name),
-        Some(symbol) => format!(" ({}+{:#x})", symbol.name, address - symbol.address),
+        Some(symbol) if symbol.address == address => format!(" ({})", symbol.demangled()),
+        Some(symbol) => format!(" ({}+{:#x})", symbol.demangled(), address - symbol.address),
         None => String::new(),
     }
 }

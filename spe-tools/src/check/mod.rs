@@ -89,6 +89,28 @@ pub fn listen_for_findings(spe: &mut Spe, listener: impl Fn(&FindingSummary) + S
     }
 }
 
+/// The first finding of an SPE that pauses for one.
+pub struct Pause {
+    /// The instruction at which it was found.
+    pub address: u32,
+    /// Its message.
+    pub report: String,
+    /// Whether the run would have gone on.
+    pub is_only_pause: bool,
+}
+
+/// Has the next finding of `spe` stop the run with [`Stop::Observer`], whatever else becomes of it.
+pub fn pause_at_findings(spe: &mut Spe) {
+    if let Some(checker) = spe.observer_mut::<Checker>() {
+        checker.wants_pause = true;
+    }
+}
+
+/// The finding that `spe` has paused for.
+pub fn take_pause(spe: &mut Spe) -> Option<Pause> {
+    spe.observer_mut::<Checker>()?.pause.take()
+}
+
 type Listener = Box<dyn Fn(&FindingSummary) + Send>;
 
 /// Takes the findings held since the last call. A mistake that is then made again is held again, except under
@@ -141,6 +163,8 @@ pub(crate) struct Checker {
     held: Vec<(usize, FindingSummary)>,
     listener: Option<Listener>,
     stop_requested: bool,
+    wants_pause: bool,
+    pause: Option<Pause>,
 }
 
 impl Checker {
@@ -165,6 +189,8 @@ impl Checker {
             held: Vec::new(),
             listener: None,
             stop_requested: false,
+            wants_pause: false,
+            pause: None,
         }
     }
 
@@ -205,6 +231,11 @@ impl Checker {
             self.listener.as_ref().filter(|_| is_new && self.held.len() < log::MAX_FINDINGS)
         {
             listener(&summary);
+        }
+        if std::mem::take(&mut self.wants_pause) {
+            let is_only_pause =
+                !std::mem::replace(&mut self.stop_requested, true) && self.delivery != Delivery::HoldAndStop;
+            self.pause = Some(Pause { address: key.1.0, report: summary.to_string(), is_only_pause });
         }
         match self.delivery {
             Delivery::Print => self.log.print(index, &summary.report),

@@ -115,7 +115,7 @@ impl Checker {
         let Some(image) = spe.image().filter(|_| start < end && end - start < LS_SIZE) else { return };
         let Some((own, next)) = self.variables.overrun(image, command, start, end) else { return };
         self.report((Kind::VariableOverrun, command.command.pc, None), |_| {
-            let name = |variable: Variable| &image.symbols()[variable.symbol].name;
+            let name = |variable: Variable| image.symbols()[variable.symbol].demangled();
             let verb = if command.is_get() { "overwrites" } else { "sends" };
             let victim = next.map(|next| format!(", and {verb} `{}` too", name(next))).unwrap_or_default();
             Finding::new(Kind::VariableOverrun, command.side(""))

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use rustc_hash::FxHashMap;
 use spe_isa::{Class, Cpu, Instruction, LS_SIZE, Op};
 use spe_sim::Image;
 
@@ -76,6 +77,16 @@ pub(crate) struct Function {
     pub(crate) first_entered: u64,
 }
 
+/// The transfers of one instruction that were slowed by their alignment.
+#[derive(Default)]
+pub(crate) struct MisalignedDma {
+    pub(crate) transfers: u64,
+    /// What that added to their time on the bus.
+    pub(crate) cycles: u64,
+    /// Where the last began in its 128-byte lines, in local store and in main storage.
+    pub(crate) offsets: [u64; 2],
+}
+
 pub(crate) struct Program {
     /// `None` for code that was not loaded from a file.
     pub(crate) image: Option<Image>,
@@ -84,6 +95,8 @@ pub(crate) struct Program {
     pub(crate) slots: Vec<Slot>,
     pub(crate) functions: Vec<Function>,
     pub(crate) tree: CallTree,
+    /// By the address of the instruction that issued them.
+    pub(crate) misaligned_dma: FxHashMap<u32, MisalignedDma>,
     /// The slot last used for each word of local store.
     recent: Vec<u32>,
     /// The first slot of each address.
@@ -101,6 +114,7 @@ impl Program {
             slots: Vec::new(),
             functions: Vec::new(),
             tree: CallTree::default(),
+            misaligned_dma: FxHashMap::default(),
             recent: vec![u32::MAX; LS_SIZE as usize / 4],
             first: HashMap::new(),
             slot_numbers: HashMap::new(),
@@ -136,7 +150,7 @@ impl Program {
         let symbol = self.image.as_ref().and_then(|image| image.function_at(address, overlay));
         let key = symbol.map(|symbol| (symbol.address, symbol.overlay));
         let function = *self.function_numbers.entry(key).or_insert_with(|| {
-            let name = symbol.map_or("(no symbol)", |symbol| &symbol.name).to_string();
+            let name = symbol.map_or("(no symbol)".into(), |symbol| symbol.demangled().into());
             self.functions.push(Function { name, calls: 0, first_entered: u64::MAX });
             self.functions.len() as u32 - 1
         });

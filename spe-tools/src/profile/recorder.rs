@@ -10,7 +10,7 @@ use super::batch::{BatchRecorder, Position};
 use super::overlays::Overlays;
 use super::tally::Tallies;
 use crate::lock;
-use crate::timing::{Batch, EventTiming, Listener};
+use crate::timing::{Batch, EventTiming, Listener, misalignment_cycles};
 
 pub(crate) struct Recorder {
     profile: Arc<Mutex<Profile>>,
@@ -84,8 +84,14 @@ impl Listener for Recorder {
             Event::DmaIssued(_) => {
                 return lock(&self.profile).rows[self.row].dma_commands += u64::from(is_counting);
             }
-            Event::DmaMoved { size, .. } if is_counting => {
-                lock(&self.profile).rows[self.row].dma_bytes += u64::from(size)
+            Event::DmaMoved { command, ls, ea, size } if is_counting => {
+                let (mut profile, cycles) = (lock(&self.profile), misalignment_cycles(ls, ea, size));
+                profile.rows[self.row].dma_bytes += u64::from(size);
+                if let Some(&(program, _)) = self.place.as_ref().filter(|_| cycles != 0) {
+                    let all = profile.programs[program].misaligned_dma.entry(command.pc.0).or_default();
+                    (all.transfers, all.cycles) = (all.transfers + 1, all.cycles + cycles);
+                    all.offsets = [ls.0.into(), ea.0].map(|address: u64| address % 128);
+                }
             }
             _ => {}
         }

@@ -9,7 +9,7 @@ use spe_sim::Direction;
 const PORT_CYCLES: u64 = 16;
 /// The cycles for which a request holds main memory, whose two directions share the 22.8 GB/s that has been
 /// published for a PS3.
-const MEMORY_CYCLES: u64 = 18;
+pub(super) const MEMORY_CYCLES: u64 = 18;
 /// How many busy periods are kept. The SPEs' clocks stay close together, so older periods are past for all of
 /// them.
 const MAX_PERIODS: usize = 256;

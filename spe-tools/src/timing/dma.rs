@@ -6,7 +6,7 @@ use spe_isa::LsAddr;
 use spe_isa::mfc::{DmaOrder, Tag};
 use spe_sim::{Direction, DmaCommand, Ea, View};
 
-use super::bus::Bus;
+use super::bus::{Bus, MEMORY_CYCLES};
 use crate::dma_list::{ELEMENT_BYTES, ListCursor};
 use crate::lock;
 
@@ -40,6 +40,11 @@ fn requests(ls: LsAddr, ea: Ea, size: u32) -> u64 {
     let [near, far] = [ls.0.into(), ea.0].map(|address: u64| address % REQUEST_BYTES);
     let lines = |offset: u64| (offset + u64::from(size)).div_ceil(REQUEST_BYTES);
     if near == far { lines(far) } else { lines(near) + lines(far) - 1 }
+}
+
+/// The cycles of memory's time that a transfer takes beyond those of one whose ends are both aligned to lines.
+pub(crate) fn misalignment_cycles(ls: LsAddr, ea: Ea, size: u32) -> u64 {
+    (requests(ls, ea, size) - u64::from(size).div_ceil(REQUEST_BYTES)) * MEMORY_CYCLES
 }
 
 impl Mfc {

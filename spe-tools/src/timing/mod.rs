@@ -25,8 +25,10 @@ pub use self::counter::CycleCounter;
 use self::cycle_log::CycleLog;
 pub(crate) use self::cycle_log::{Entry, Issue, Pairing, Stall};
 use self::dma::Mfc;
+pub(crate) use self::dma::misalignment_cycles;
 pub(crate) use self::listener::{Batch, EventTiming, Listener};
 use self::memoised::MemoisedPipeline;
+pub(crate) use self::pipeline::DOUBLE_STALL;
 
 /// The clock rate of the PS3 and the blades.
 pub(crate) const CYCLES_PER_SECOND: f64 = 3.2e9;

@@ -122,21 +122,114 @@ fn a_local_store_address_may_have_bits_that_wrap_away() {
     assert_eq!(run(&looping(2, get)).json()["dma_bytes"], 32);
 }
 
+/// Its kinds, but for `operand_stall`, which the counter of every loop here earns.
 fn advice(source: &str) -> Vec<String> {
     let advice = run(source).json()["advice"].take();
-    advice.as_array().unwrap().iter().map(|advice| advice["kind"].as_str().unwrap().into()).collect()
+    advice
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|advice| advice["kind"].as_str().unwrap().into())
+        .filter(|it| it != "operand_stall")
+        .collect()
 }
 
 #[test]
 fn advice_is_given_where_it_applies_and_goes_once_it_is_taken() {
     let pair = "il $9, 1; fsmbi $10, 1";
-    let hinted =
-        |body: &str| format!("hbrr branch, again; {}", looping(1000, body).replace("brnz", "branch: brnz"));
     assert_eq!(advice(&looping(1000, pair)), ["unhinted_branch"]);
-    assert_eq!(advice(&hinted(&format!("lnop; {pair}; lnop"))), ["misaligned_pair"]);
-    assert_eq!(advice(&hinted("hbrr branch, again; lnop")), ["late_hint"]);
+    assert_eq!(advice(&hinted_loop(&format!("lnop; {pair}; lnop"))), ["misaligned_pair"]);
+    assert_eq!(advice(&hinted_loop("hbrr branch, again; lnop")), ["late_hint"]);
     assert_eq!(advice("transfer GET, 16384; await"), ["dma_wait"]);
-    assert!(advice(&hinted(pair)).is_empty());
+    assert!(advice(&hinted_loop(pair)).is_empty());
+}
+
+/// A hinted loop of 1,000 passes around `body`.
+fn hinted_loop(body: &str) -> String {
+    format!("hbrr branch, again; {}", looping(1000, body).replace("brnz", "branch: brnz"))
+}
+
+#[test]
+fn scalars_wide_multiplies_and_waits_for_operands_each_get_their_advice() {
+    let cases = [
+        ("lqd $9, 0($1); rotqby $10, $9, $1", Some("scalar_access")),
+        ("lqd $9, 0($1); cwd $10, 4($1); shufb $11, $8, $9, $10; stqd $11, 0($1)", Some("scalar_access")),
+        (
+            "mpyh $9, $7, $8; mpyh $10, $8, $7; mpyu $11, $7, $8; a $12, $9, $10; a $13, $12, $11",
+            Some("multiply_32"),
+        ),
+        ("lqd $9, 0($1); lqd $10, 16($1); shufb $11, $9, $10, $8; mpyu $12, $11, $11; a $13, $12, $12", None),
+    ];
+    for (body, idiom) in cases {
+        let kinds = advice(&hinted_loop(body));
+        assert_eq!(
+            kinds.iter().find(|it| ["scalar_access", "multiply_32"].contains(&&it[..])).map(|it| &it[..]),
+            idiom,
+            "{body}"
+        );
+    }
+    let stalled = run(&hinted_loop("fm $9, $8, $8; fa $10, $9, $9")).json()["advice"][0].take();
+    assert_eq!((&stalled["kind"], &stalled["cycles"]), (&"operand_stall".into(), &5000.into()));
+    assert!(
+        stalled["finding"].as_str().unwrap().contains("5.0 cycles each time, for the fm at"),
+        "{stalled}"
+    );
+}
+
+#[test]
+fn a_misaligned_transfer_gets_advice_only_if_the_spu_waits_for_transfers() {
+    let get = |offset| format!("ai $3, $3, {offset}; transfer GET, 16384;");
+    let has_advice = |source: String| advice(&source).contains(&"misaligned_dma".into());
+    assert!(has_advice(get(16) + "await"));
+    assert!(!has_advice(get(128) + "await"));
+    assert!(!has_advice(format!("{} {}; await", get(16), looping(1000, "lnop"))));
+}
+
+#[test]
+fn a_loop_is_given_its_three_bounds_and_the_one_that_binds() {
+    let even = "il $9, 1; il $10, 1; il $11, 1; il $12, 1; il $13, 1";
+    let odd = "fsmbi $9, 1; fsmbi $10, 1; fsmbi $11, 1; fsmbi $12, 1; fsmbi $13, 1";
+    // The loop's own counter and branch add an instruction to each pipe, and a chain of three cycles.
+    let cases = [
+        (even, [6.0, 1.0, 3.0, 2.0], "even_pipe"),
+        (odd, [1.0, 6.0, 3.0, 2.0], "odd_pipe"),
+        ("fa $9, $9, $8; fm $9, $9, $8", [3.0, 1.0, 12.0, 12.0], "chain"),
+        ("lqd $9, 0($1); fm $10, $9, $9; stqd $10, 0($1)", [2.0, 3.0, 13.0, 2.0], "chain"),
+        ("fm $9, $11, $8; ori $11, $10, 0; ori $10, $9, 0", [4.0, 1.0, 7.0, 5.0], "chain"),
+        ("dfa $9, $8, $8; dfa $10, $8, $8", [15.0, 1.0, 3.0, 2.0], "even_pipe"),
+    ];
+    for (body, bounds, binding) in cases {
+        let found = run(&hinted_loop(body)).json()["loops"][0].take();
+        let figures = [
+            &found["bounds"]["even_pipe"],
+            &found["bounds"]["odd_pipe"],
+            &found["bounds"]["chain"],
+            &found["carried_chain"],
+        ];
+        assert_eq!(
+            (figures.map(|it| it.as_f64().unwrap()), found["bound_by"].as_str()),
+            (bounds, Some(binding)),
+            "{body}"
+        );
+        assert!(
+            found["passes"] == 1000
+                && found["cycles_per_pass"].as_f64() >= bounds.into_iter().reduce(f64::max),
+            "{found}"
+        );
+    }
+}
+
+#[test]
+fn an_outer_loop_leaves_out_its_inner_one_and_a_block_that_lies_apart_is_no_loop() {
+    let inner = "il $9, 4; 1: andi $10, $9, 1; brnz $10, 3f; 2: ai $9, $9, -1; brnz $9, 1b";
+    let profile = run(&format!("{}; br 4f; 3: il $11, 0; br 2b; 4:", looping(100, inner))).json();
+    let figures = |it: &serde_json::Value| {
+        (it["passes"].as_u64().unwrap(), it["bounds"]["odd_pipe"].as_f64().unwrap(), it["partial"] == true)
+    };
+    assert_eq!(
+        Vec::from_iter(profile["loops"].as_array().unwrap().iter().map(figures)),
+        [(400, 2.5, false), (100, 1.0, true)]
+    );
 }
 
 #[test]

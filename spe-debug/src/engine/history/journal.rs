@@ -66,6 +66,8 @@ pub(super) struct Interval {
     pub(super) end: Option<Processor>,
     /// Whether a replay has been seen to end with those registers.
     pub(super) verified: bool,
+    /// Whether it belongs to a call that the debugger made, which motions pass over.
+    pub(super) is_hidden: bool,
     /// The bytes of the pages that the next interval does not share.
     own_pages: usize,
 }
@@ -140,6 +142,15 @@ impl Journal {
         }
     }
 
+    /// Hides all that has run since the instruction count `count`, at which an interval begins.
+    pub(in super::super) fn hide_since(&mut self, count: u64) {
+        self.intervals
+            .iter_mut()
+            .rev()
+            .take_while(|it| it.start.instructions >= count)
+            .for_each(|it| it.is_hidden = true);
+    }
+
     pub(in super::super) fn is_interval_full(&mut self) -> bool {
         let most = self.memory_limit / MIN_INTERVALS;
         self.open_interval().is_some_and(|interval| interval.log_bytes() > most)
@@ -192,6 +203,7 @@ impl Journal {
             data,
             end: None,
             verified: false,
+            is_hidden: false,
             own_pages: 0,
         });
     }

@@ -5,6 +5,7 @@
 //! has ended with the registers that the real SPE had, so history may end early but is never wrong.
 
 mod journal;
+mod main_storage;
 mod replayer;
 mod rewind;
 mod timeline;
@@ -14,7 +15,7 @@ use self::replayer::Replayer;
 use self::timeline::Timeline;
 use super::plan::{Plan, StopInfo};
 use super::state::Focus;
-use super::{Debugger, Error, Event, Motion, SpeState, ThreadId};
+use super::{Debugger, Error, Event, Motion, Reason, SpeState, ThreadId};
 use crate::lock;
 
 /// A thread that is shown at an earlier point of its history.
@@ -40,6 +41,8 @@ pub(super) enum ReplayMotion {
     Forward(Option<Plan>),
     /// To this instruction count, or for `None` to the beginning.
     Backward(Option<(u64, Focus)>),
+    /// `reverse-continue`, which alone follows a watched put to another thread.
+    BackToStop,
 }
 
 impl Debugger {
@@ -48,49 +51,88 @@ impl Debugger {
     ///
     /// Breakpoints and watchpoints stop it if their conditions hold, but count no hits.
     pub(crate) fn reverse(&mut self, thread: ThreadId, motion: Motion) -> Result<(), Error> {
+        self.check_not_core_file()?;
         self.inferior.interrupt.store(false, std::sync::atomic::Ordering::SeqCst);
         if !self.is_recording() {
             return Err(Error::NotRecording);
         }
         let from = self.state(thread)?;
-        let reverse_goal = rewind::ReverseGoal::new(&motion, &from)?;
-        self.move_in_history(thread, |timeline| ReplayMotion::Backward(timeline.goal(&reverse_goal, &from)))
+        let replay_motion = match rewind::ReverseGoal::new(&motion, &from)? {
+            rewind::ReverseGoal::Continue => ReplayMotion::BackToStop,
+            goal => {
+                let goal = self.with_timeline(thread, |timeline| {
+                    (timeline.goal(&goal, &from), from.instructions(), from.focus.clone())
+                })?;
+                ReplayMotion::Backward(goal)
+            }
+        };
+        self.replay(thread, replay_motion)
     }
 
-    pub(super) fn replay(&mut self, thread: ThreadId, replay_motion: ReplayMotion) -> Result<(), Error> {
-        self.move_in_history(thread, |_| replay_motion)
+    /// Moves `thread` through its history. A watched put may lead to another thread instead.
+    pub(super) fn replay(&mut self, thread: ThreadId, mut replay_motion: ReplayMotion) -> Result<(), Error> {
+        let (thread, reason) = loop {
+            let from = self.state(thread)?;
+            let put = self.next_watched_put(thread, &from, &replay_motion);
+            let reason = self.with_timeline(thread, |timeline| {
+                let (count, StopInfo { reason, focus }) = match (&mut replay_motion, &put) {
+                    (ReplayMotion::Forward(plan), _) => {
+                        timeline.play(plan.as_mut(), &from, put.as_ref().map_or(u64::MAX, |it| it.count))
+                    }
+                    (_, Some(put)) => {
+                        timeline.rewind(Some((put.count, Focus::Innermost)), from.instructions())
+                    }
+                    (ReplayMotion::Backward(goal), None) => {
+                        timeline.rewind(goal.clone(), from.instructions())
+                    }
+                    (ReplayMotion::BackToStop, None) => timeline.rewind(None, from.instructions()),
+                };
+                (reason, count, focus)
+            })?;
+            let has_reached_put = match replay_motion {
+                ReplayMotion::Forward(_) => matches!(reason, Reason::HistoryEnds),
+                _ => matches!(reason, Reason::Stepped),
+            };
+            match put
+                .filter(|_| has_reached_put)
+                .map(|put| self.stop_at_put(thread, &from, put, &replay_motion))
+                .transpose()?
+            {
+                None => break (thread, reason),
+                Some(Some(stop)) => break stop,
+                Some(None) => {}
+            }
+        };
+        self.replay_motion = Some((thread, replay_motion));
+        self.inferior.post_event(&mut self.inferior.lock(), Event::Stopped { thread, reason });
+        Ok(())
     }
 
-    /// Moves `thread` through its history. `replay_motion` works out where to, for which it may search the
-    /// history.
-    fn move_in_history(
+    /// Lets `search` use the history of `thread`, which may have exited. The thread is then shown at the instruction count
+    /// and with the focus that `search` gives.
+    fn with_timeline<T>(
         &mut self,
         thread: ThreadId,
-        replay_motion: impl FnOnce(&mut Timeline<'_>) -> ReplayMotion,
-    ) -> Result<(), Error> {
-        let from = self.state(thread)?;
-        let mut shared = self.inferior.lock();
+        search: impl FnOnce(&mut Timeline<'_>) -> (T, u64, Focus),
+    ) -> Result<T, Error> {
+        let shared = &mut *self.inferior.lock();
+        shared.check_stopped()?;
+        let record = shared.threads.get(&thread).ok_or(Error::NoThread(thread))?;
+        let snapshot = record.snapshot.as_ref().ok_or(Error::NoThread(thread))?;
         let mut replayer = match self.past.take().filter(|past| past.thread == thread) {
             Some(past) => past.replayer,
             None => {
-                let snapshot = shared.snapshot(thread)?;
                 let processor = snapshot.unedited.as_ref().unwrap_or(&snapshot.state.processor).clone();
                 Replayer::new(SpeState { processor, ..snapshot.state.clone() })?
             }
         };
-        let journal = shared.stopped_thread(thread)?.journal.clone();
-        let (mut journal, interrupt) = (lock(&journal), &self.inferior.interrupt);
+        let (mut journal, interrupt) = (lock(&record.journal), &self.inferior.interrupt);
         let mut timeline = Timeline::new(thread, &mut replayer, &mut journal, &mut shared.points, interrupt);
-        let mut replay_motion = replay_motion(&mut timeline);
-        let (count, StopInfo { reason, focus }) = match &mut replay_motion {
-            ReplayMotion::Forward(plan) => timeline.play(plan.as_mut(), &from),
-            ReplayMotion::Backward(goal) => timeline.rewind(goal.clone(), from.instructions()),
-        };
-        self.replay_motion = Some((thread, replay_motion));
+        let (found, count, focus) = search(&mut timeline);
+        let count = timeline.shown(count);
         if count < timeline.present() && timeline.seek(count) {
             self.past = Some(ReplayedThread { thread, replayer, focus });
         }
-        self.inferior.post_event(&mut shared, Event::Stopped { thread, reason });
-        Ok(())
+        Ok(found)
     }
 }

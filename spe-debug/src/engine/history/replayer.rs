@@ -104,6 +104,7 @@ impl Replayer {
 
     pub(super) fn state(&self) -> SpeState {
         SpeState {
+            id: self.present.id,
             handle: self.present.handle.clone(),
             is_past: true,
             ..SpeState::of(&self.spe, &self.present.program)

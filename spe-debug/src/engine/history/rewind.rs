@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use spe_isa::internal::branch_target;
 use spe_isa::{Class, LS_SIZE};
 
 use super::super::line_step::{has_source, is_in_overlay_manager};
@@ -114,6 +115,19 @@ enum StepInto {
     None,
 }
 
+/// After this many steps back that find no new instruction, a motion is assumed to be in a long loop.
+const MAX_REPEATS: u32 = 200;
+
+/// The instructions that a motion has gone back over.
+#[derive(Default)]
+struct Passed {
+    addresses: FxHashSet<u32>,
+    /// Those that begin a statement.
+    statements: FxHashSet<u32>,
+    /// The steps since the last that was new.
+    repeats: u32,
+}
+
 struct ReverseStepper<'a, 'b> {
     timeline: &'a mut Timeline<'b>,
     /// A cache, since each entry takes a replay to compute. The key is the address and the instruction word,
@@ -132,6 +146,7 @@ impl Timeline<'_> {
         ReverseStepper { timeline: self, code_info: FxHashMap::default() }.goal(reverse_goal, from)
     }
 
+    /// Goes back to `goal`, unless a point stops it first.
     pub(super) fn rewind(&mut self, goal: Option<(u64, Focus)>, from: u64) -> (u64, StopInfo) {
         let stop = self.last_stop(goal.as_ref().map_or(0, |&(count, _)| count)..from);
         stop.unwrap_or_else(|| match (goal, self.beginning()) {
@@ -182,13 +197,14 @@ impl ReverseStepper<'_, '_> {
     /// The point at which the call that will end with `exit` was made.
     fn call_of(&mut self, exit: Return, from: &SpeState) -> Option<HistoryPoint> {
         let is_call = |at: &InstructionRecord| at.sp >= exit.sp && word_is_call(at.word, at.pc);
-        let count = self.timeline.last_visit(before(exit.place.address), from.instructions(), is_call)?;
+        let count = self.timeline.last_visit(&[before(exit.place.address)], from.instructions(), is_call)?;
         self.point(count)
     }
 
     /// Goes back one instruction, or over a whole call that has just returned.
     fn step_back(&mut self, from: HistoryPoint, step_into: StepInto) -> Option<HistoryPoint> {
-        let previous = self.point(from.count.checked_sub(1)?).filter(|_| !self.timeline.is_interrupted())?;
+        let previous =
+            self.point(self.timeline.before(from.count)?).filter(|_| !self.timeline.is_interrupted())?;
         let follows_call = word_is_call(from.at.word_before, before(from.at.pc));
         if step_into == StepInto::All || previous.at.pc == before(from.at.pc) || !follows_call {
             return Some(previous);
@@ -198,7 +214,7 @@ impl ReverseStepper<'_, '_> {
             return Some(previous);
         }
         let is_call = |at: &InstructionRecord| at.sp >= from.at.sp && at.word == from.at.word_before;
-        let count = self.timeline.last_visit(before(from.at.pc), from.count, is_call)?;
+        let count = self.timeline.last_visit(&[before(from.at.pc)], from.count, is_call)?;
         self.point(count)
     }
 
@@ -209,7 +225,7 @@ impl ReverseStepper<'_, '_> {
         step_into: StepInto,
         own: Option<&Frame>,
     ) -> Option<(u64, Focus)> {
-        let mut found: Option<(u64, Rc<CodeInfo>)> = None;
+        let (mut found, mut passed): (Option<(u64, Rc<CodeInfo>)>, _) = (None, Passed::default());
         while let Some(previous) = self.step_back(point, step_into) {
             let code_info = self.code_info(previous)?;
             let is_entry = code_info.begins_function;
@@ -218,23 +234,66 @@ impl ReverseStepper<'_, '_> {
                 if found.as_ref().is_some_and(|(_, known)| known.line(own) != code_info.line(own)) {
                     break;
                 }
-                found = Some((previous.count, code_info));
+                passed.statements.insert(previous.at.pc);
+                found = Some((previous.count, code_info.clone()));
             }
             if is_entry && found.is_some() {
                 break;
             }
             point = previous;
+            if let Some(start) = self.skip_loop(&mut passed, point, &code_info) {
+                let statements = Vec::from_iter(passed.statements.iter().copied());
+                let first = self.timeline.first_visit(&statements, start.count..point.count, point.at.sp);
+                found = found.map(|(count, code_info)| (first.unwrap_or(count), code_info));
+                point = start;
+            }
         }
         found.map(|(count, code_info)| (count, Focus::Depth(code_info.line(own).1)))
     }
 
     fn inlined_entry(&mut self, mut point: HistoryPoint, frame: &Frame) -> Option<(u64, Focus)> {
+        let mut passed = Passed::default();
         loop {
             let previous = self.step_back(point, StepInto::None)?;
-            if self.code_info(previous)?.frames.iter().all(|it| it.scope != frame.scope) {
+            let code_info = self.code_info(previous)?;
+            if code_info.frames.iter().all(|it| it.scope != frame.scope) {
                 return Some((point.count, Focus::Depth(frame.inline_depth - 1)));
             }
-            point = previous;
+            point = self.skip_loop(&mut passed, previous, &code_info).unwrap_or(previous);
         }
+    }
+
+    /// Adds `point` to the instructions that a motion has passed. If it has long gone round among those, gives the point
+    /// at which the thread came to them, which a replay at full speed finds.
+    fn skip_loop(
+        &mut self,
+        passed: &mut Passed,
+        point: HistoryPoint,
+        code_info: &CodeInfo,
+    ) -> Option<HistoryPoint> {
+        passed.repeats = if passed.addresses.insert(point.at.pc) { 0 } else { passed.repeats + 1 };
+        if passed.repeats < MAX_REPEATS {
+            return None;
+        }
+        passed.repeats = 0;
+        let (start, state) = (code_info.frames.last()?.call.start, self.timeline.state_at(point.count)?);
+        let place = state.place(point.at.pc);
+        let size = state.program.image().function_at(place.address, place.overlay).map_or(0, |it| it.size);
+        let function = start..start + size.min(LS_SIZE);
+        let leads_in = |&address: &u32| {
+            let branch = state.instruction_at(address).filter(|it| it.op().spec().class == Class::Branch);
+            let jumps_in = branch
+                .is_some_and(|it| branch_target(it, address).is_none_or(|to| passed.addresses.contains(&to)));
+            !passed.addresses.contains(&address) && (jumps_in || passed.addresses.contains(&(address + 4)))
+        };
+        passed.addresses.iter().all(|it| function.contains(it) && *it != start).then_some(())?;
+        let entries: Vec<_> = function.step_by(4).filter(leads_in).collect();
+        let Some(entry) = self.timeline.last_visit(&entries, point.count, |at| at.sp >= point.at.sp) else {
+            return self.point(self.timeline.beginning().0);
+        };
+        // The entry may be a call, whose own instructions do not count.
+        let addresses = Vec::from_iter(passed.addresses.iter().copied());
+        let first = self.timeline.first_visit(&addresses, entry + 1..point.count, point.at.sp)?;
+        self.point(first)
     }
 }

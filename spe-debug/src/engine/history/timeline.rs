@@ -83,6 +83,32 @@ impl<'a> Timeline<'a> {
         counts.contains(&count).then_some((index, counts))
     }
 
+    /// The counts of the interval of instruction `count`, if that is hidden.
+    fn hidden_at(&self, count: u64) -> Option<Range<u64>> {
+        let intervals = &self.journal.intervals;
+        let interval =
+            &intervals[intervals.partition_point(|it| it.start.instructions <= count).checked_sub(1)?];
+        let end = interval.end.as_ref().map_or(self.present(), |end| end.instructions);
+        Some(interval.start.instructions..end).filter(|counts| interval.is_hidden && counts.contains(&count))
+    }
+
+    /// The program's own last instruction before `count`.
+    pub(super) fn before(&self, count: u64) -> Option<u64> {
+        let mut previous = count.checked_sub(1)?;
+        while let Some(hidden) = self.hidden_at(previous) {
+            previous = hidden.start.checked_sub(1)?;
+        }
+        Some(previous)
+    }
+
+    /// The program's own first instruction from `count` on.
+    pub(super) fn shown(&self, mut count: u64) -> u64 {
+        while let Some(hidden) = self.hidden_at(count) {
+            count = hidden.end;
+        }
+        count
+    }
+
     /// Replays up to instruction `count`. Returns `false` if that is outside the history.
     pub(super) fn seek(&mut self, count: u64) -> bool {
         self.interval_of(count)
@@ -119,8 +145,10 @@ impl<'a> Timeline<'a> {
         mut search: impl FnMut(&mut Self, usize, u64) -> Option<T>,
     ) -> Option<T> {
         let mut end = counts.end;
-        while end > counts.start && !self.is_interrupted() {
-            let (index, interval) = self.interval_of(end - 1)?;
+        while let Some(last) = self.before(end).filter(|&last| last >= counts.start && !self.is_interrupted())
+        {
+            end = last + 1;
+            let (index, interval) = self.interval_of(last)?;
             let start = interval.start.max(counts.start);
             self.replayer.seek(&self.journal.intervals[index], start);
             if let Some(found) = search(self, index, end) {
@@ -131,14 +159,14 @@ impl<'a> Timeline<'a> {
         None
     }
 
-    /// The last count before `before` at which the PC was `address`, and `is_wanted` held.
+    /// The last count before `before` at which the PC was one of `addresses`, and `is_wanted` held.
     pub(super) fn last_visit(
         &mut self,
-        address: u32,
+        addresses: &[u32],
         mut before: u64,
         is_wanted: impl Fn(&InstructionRecord) -> bool,
     ) -> Option<u64> {
-        let is_wanted = |record: &InstructionRecord| record.pc == address && is_wanted(record);
+        let is_wanted = |record: &InstructionRecord| addresses.contains(&record.pc) && is_wanted(record);
         let (start, trace_cache) = &self.trace_cache;
         if let Some(near) =
             before.checked_sub(*start).and_then(|length| trace_cache.get(..usize::try_from(length).ok()?))
@@ -150,7 +178,7 @@ impl<'a> Timeline<'a> {
         }
         self.search_back(0..before, |this, index, end| {
             let mut found = None;
-            this.replayer.set_breakpoints(vec![address]);
+            this.replayer.set_breakpoints(addresses.to_vec());
             while this.replayer.now() < end {
                 if is_wanted(&this.replayer.record()) {
                     found = Some(this.replayer.now());
@@ -161,6 +189,26 @@ impl<'a> Timeline<'a> {
             }
             found
         })
+    }
+
+    /// The first of `counts` at which the PC was one of `addresses`, and the stack pointer at least `sp`.
+    pub(super) fn first_visit(&mut self, addresses: &[u32], mut counts: Range<u64>, sp: u32) -> Option<u64> {
+        while counts.contains(&self.shown(counts.start)) {
+            counts.start = self.shown(counts.start);
+            let (index, interval) = self.interval_of(counts.start)?;
+            let (interval, end) = (&self.journal.intervals[index], interval.end.min(counts.end));
+            self.replayer.seek(interval, counts.start);
+            self.replayer.set_breakpoints(addresses.to_vec());
+            while self.replayer.now() < end {
+                let at = self.replayer.record();
+                if addresses.contains(&at.pc) && at.sp >= sp {
+                    return Some(self.replayer.now());
+                }
+                self.replayer.advance(interval, end, &[], &mut |_| {}).then_some(())?;
+            }
+            counts.start = end;
+        }
+        None
     }
 
     /// Replays towards `end` until a point or the plan may have to stop it.
@@ -206,8 +254,9 @@ impl<'a> Timeline<'a> {
         })
     }
 
-    /// Replays forward with the same stops as the real thread would have, at most to the present.
-    pub(super) fn play(&mut self, mut plan: Option<&mut Plan>, from: &SpeState) -> (u64, StopInfo) {
+    /// Replays forward with the same stops as the real thread would have, at most to `end`. There, and at the present, the
+    /// reason is [`Reason::HistoryEnds`].
+    pub(super) fn play(&mut self, mut plan: Option<&mut Plan>, from: &SpeState, end: u64) -> (u64, StopInfo) {
         let (mut now, mut checked) = (
             from.instructions(),
             Some(CheckedBreakpoints { moment: from.moment(), rank: from.rank(&from.focus) }),
@@ -215,7 +264,8 @@ impl<'a> Timeline<'a> {
         if let Some(stop_info) = plan.as_mut().and_then(|plan| plan.advance(from)) {
             return (now, stop_info);
         }
-        while let Some((index, counts)) = self.interval_of(now) {
+        while let Some((index, mut counts)) = self.interval_of(now).filter(|_| now < end) {
+            counts.end = counts.end.min(end);
             self.replayer.seek(&self.journal.intervals[index], now);
             let mut state = self.reset_point_checker();
             while now < counts.end && self.advance(index, counts.end, plan.as_deref(), &state) {
@@ -229,8 +279,8 @@ impl<'a> Timeline<'a> {
                     return (now, stop_info);
                 }
             }
-            now = counts.end;
+            now = self.shown(counts.end);
         }
-        (self.present(), Reason::HistoryEnds.into())
+        (self.present().min(end), Reason::HistoryEnds.into())
     }
 }

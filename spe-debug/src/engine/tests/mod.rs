@@ -16,7 +16,7 @@ use super::{
     ThreadId, Watch, WatchHit, WatchKind,
 };
 
-use crate::dwarf::{Place, Target};
+use crate::dwarf::{Address, Place, Target};
 
 /// `transfer`, `await` and their constants. Register 3 starts as the address of a buffer of 0xA5 bytes.
 const MACROS: &str = include_str!("../../../../spe-tools/tests/tools/macros.s");
@@ -91,7 +91,7 @@ impl Rig {
     }
 
     fn watch(&mut self, address: u32, kind: WatchKind) -> PointId {
-        let watch = Watch { expression: "word".into(), address, len: 4, kind };
+        let watch = Watch { expression: "word".into(), address: Address::Local(address), len: 4, kind };
         self.debugger.add_watchpoint(watch, None, PointOptions::default()).unwrap().id
     }
 

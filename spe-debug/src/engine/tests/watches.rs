@@ -1,6 +1,7 @@
 //! Watchpoints.
 
 use super::{FACTORIAL, FIRST, debug, debug_with, watch_hit};
+use crate::dwarf::Address;
 use crate::engine::{Access, Cause, Motion, PointOptions, Reason, Watch, WatchKind};
 
 #[test]
@@ -89,8 +90,12 @@ fn a_watchpoint_on_a_local_ends_with_its_own_frame() {
     debug(FACTORIAL, |rig| {
         rig.break_with("inner", PointOptions { ignore: 1, temporary: true, ..Default::default() });
         rig.go(Motion::Continue);
-        let watch =
-            Watch { expression: "n".into(), address: rig.state().sp() + 32, len: 4, kind: WatchKind::Write };
+        let watch = Watch {
+            expression: "n".into(),
+            address: Address::Local(rig.state().sp() + 32),
+            len: 4,
+            kind: WatchKind::Write,
+        };
         let id = rig.debugger.add_watchpoint(watch, Some((FIRST, 0)), PointOptions::default()).unwrap().id;
         assert!(matches!(rig.go(Motion::Continue), Reason::WatchOutOfScope(ended) if ended == [id]));
         assert_eq!((rig.register(3), rig.debugger.points().len()), (24, 0));

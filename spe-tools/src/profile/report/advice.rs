@@ -4,12 +4,11 @@ use std::cmp::Reverse;
 
 use spe_isa::{Instruction, Op};
 
-use super::{FunctionReport, Located, grouped};
+use super::idioms::{self, Idiom};
+use super::{FunctionReport, Located, MIN_SHARE_DIVISOR, grouped, ratio};
 use crate::profile::program::Slot;
 use crate::timing::Stall;
 
-/// A loss gets advice if it is at least one part in this many of all cycles.
-const MIN_LOSS_DIVISOR: u64 = 100;
 /// An instruction that ran fewer times than this gets no advice, however short the program.
 const MIN_EXECUTIONS: u64 = 16;
 const MAX_ADVICE: usize = 10;
@@ -26,14 +25,11 @@ pub(super) struct Advice {
 
 pub(super) fn find(functions: &[FunctionReport<'_>], total: u64) -> Vec<Advice> {
     let mut all = Vec::new();
+    let dma_waits: u64 = functions.iter().map(|function| function.counts.stall(Stall::Dma)).sum();
     for function in functions {
         let mut add = |at: &Located<'_>, kind, cycles: u64, finding: String, remedy| {
-            if cycles != 0 && cycles >= total / MIN_LOSS_DIVISOR {
-                let (address, name) = (at.slot.address, &function.name);
-                let place = match &at.line {
-                    Some(line) => format!("{}:{} in {name}, at {address:#07x}", line.file, line.line),
-                    None => format!("{address:#07x} in {name}"),
-                };
+            if cycles != 0 && cycles >= total / MIN_SHARE_DIVISOR {
+                let (address, place) = (at.slot.address, function.place(at, at.slot.address));
                 all.push(Advice { kind, address, place, cycles, finding, remedy });
             }
         };
@@ -42,6 +38,18 @@ pub(super) fn find(functions: &[FunctionReport<'_>], total: u64) -> Vec<Advice> 
             let finding = "the SPU waits here for DMA to finish".into();
             let remedy = "start the transfer earlier and compute on another buffer meanwhile";
             add(at, "dma_wait", counts.stall(Stall::Dma), finding, remedy);
+            if let Some(dma) =
+                function.program.misaligned_dma.get(&at.slot.address).filter(|_| at.is_channel_write())
+            {
+                let [local, main] = dma.offsets;
+                let finding = format!(
+                    "transfers from here straddle 128-byte lines, {} times: the last began {local} bytes into one in local store, and {main} in main storage",
+                    grouped(dma.transfers)
+                );
+                let remedy =
+                    "align both buffers to 128 bytes, or at least give them the same remainder by 128";
+                add(at, "misaligned_dma", dma.cycles.min(dma_waits), finding, remedy);
+            }
             if counts.instructions < MIN_EXECUTIONS {
                 continue;
             }
@@ -62,16 +70,48 @@ pub(super) fn find(functions: &[FunctionReport<'_>], total: u64) -> Vec<Advice> 
             );
         }
 
+        // These costs are spread over many instructions, so each is summed for a function and shown where it is greatest.
+        let roles = idioms::roles(function);
+        let summed = |idiom, cost: fn(&Slot) -> u64| {
+            let own = (0..roles.len()).filter(|&it| {
+                roles[it].idiom == idiom && function.code[it].slot.counts.instructions >= MIN_EXECUTIONS
+            });
+            let cost = |&index: &usize| cost(function.code[index].slot);
+            Some((own.clone().min_by_key(|it| Reverse(cost(it)))?, own.map(|it| cost(&it)).sum()))
+        };
+        if let Some((worst, cycles)) = summed(Some(Idiom::ScalarAccess), |slot| slot.counts.cycles()) {
+            let finding = "this function loads and stores scalars: a load needs a rotation, and a store needs a load and a shuffle".into();
+            let remedy = "work on whole vectors, or give each scalar a quadword of its own with aligned(16)";
+            add(&function.code[worst], "scalar_access", cycles, finding, remedy);
+        }
+        if let Some((worst, cycles)) = summed(Some(Idiom::Multiply32), |slot| slot.counts.cycles()) {
+            let finding = "this function multiplies 32-bit integers, each in five instructions, since the SPU multiplies only 16 bits".into();
+            let remedy = "cast the factors to short if they fit, or use a shift, a running sum or a float";
+            add(&function.code[worst], "multiply_32", cycles, finding, remedy);
+        }
+        if let Some((worst, cycles)) = summed(None, |slot| slot.counts.stall(Stall::Dependency)) {
+            let (at, producer) =
+                (&function.code[worst], roles[worst].producer.map(|index| &function.code[index]));
+            let source = producer.and_then(|it| {
+                Some(format!("the {} at {:#07x}", it.instruction?.op().spec().mnemonic, it.slot.address))
+            });
+            let wait = ratio(at.slot.counts.stall(Stall::Dependency), at.slot.counts.instructions);
+            let finding = format!(
+                "this function waits for operands, most of all here: {wait:.1} cycles each time, for {}",
+                source.unwrap_or("the pass before".into())
+            );
+            let remedy = "put independent work in between: unroll the loop, keep several sums, and mark pointers restrict";
+            add(at, "operand_stall", cycles, finding, remedy);
+        }
+
         // Moving the code fixes all misaligned pairs of a loop at once, so a function gets one piece of
         // advice for them.
-        let is_not_padding = |slot: &Slot| {
-            let op = Instruction::decode(slot.word, function.program.cpu).map(Instruction::op);
-            !matches!(op, Some(Op::Nop | Op::Lnop))
-        };
+        let is_not_padding =
+            |at: &Located<'_>| !matches!(at.instruction.map(Instruction::op), Some(Op::Nop | Op::Lnop));
         let pairs = function.code.iter().zip(function.code.iter().skip(1));
         let split: Vec<_> = pairs
             .filter(|(even, odd)| {
-                odd.slot.misaligned >= MIN_EXECUTIONS && is_not_padding(even.slot) && is_not_padding(odd.slot)
+                odd.slot.misaligned >= MIN_EXECUTIONS && is_not_padding(even) && is_not_padding(odd)
             })
             .map(|(even, odd)| (even, odd.slot.misaligned))
             .collect();

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Result, Write};
 
 use super::listing::{self, CodeRow, ListingRow};
-use super::{FunctionReport, Report, duration, grouped, ratio};
+use super::{FunctionReport, FunctionRow, Report, duration, grouped, ratio};
 use crate::profile::timeline::{Activity, Timeline};
 
 /// How many rows each table has.
@@ -65,6 +65,7 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
     writeln!(out, "</div>")?;
     write_advice(out, report)?;
     write_lines(out, report)?;
+    write_loops(out, report)?;
     write_remarks(out, report)?;
     writeln!(
         out,
@@ -148,12 +149,12 @@ fn write_stall_chart(out: &mut String, report: &Report<'_>) -> Result {
 
 fn write_functions(out: &mut String, report: &Report<'_>) -> Result {
     writeln!(out, r#"<section id="functions"><h2>Hottest functions</h2><table>"#)?;
-    for (index, FunctionReport { name, counts, .. }) in report.functions.iter().enumerate().take(HOTTEST) {
+    for row @ FunctionRow { counts, holder, .. } in report.rows.iter().take(HOTTEST) {
         let (cost, cpi) = (cost(report, counts.cycles()), ratio(counts.cycles(), counts.instructions));
         writeln!(
             out,
-            r##"<tr>{cost}<td class="faint">CPI {cpi:.2}<td class="wide"><a href="#f{index}"><code>{}</code></a>"##,
-            Text(name)
+            r##"<tr>{cost}<td class="faint">CPI {cpi:.2}<td class="wide"><a href="#f{holder}"><code>{}</code></a>"##,
+            Text(&row.title())
         )?;
     }
     writeln!(out, "</table></section>")
@@ -173,6 +174,35 @@ fn write_advice(out: &mut String, report: &Report<'_>) -> Result {
         )?;
     }
     writeln!(out, "</ul></section>")
+}
+
+fn write_loops(out: &mut String, report: &Report<'_>) -> Result {
+    if report.loops.is_empty() {
+        return Ok(());
+    }
+    write!(out, r#"<section id="loops"><h2>Hottest loops</h2><table><tr>"#)?;
+    ["", "cycles", "passes", "a pass", "even", "odd", "chain"]
+        .iter()
+        .try_for_each(|name| write!(out, r#"<th class="number">{name}"#))?;
+    for hot in &report.loops {
+        write!(
+            out,
+            r#"<tr>{}<td class="number">{}"#,
+            cost(report, hot.counts.cycles()),
+            grouped(hot.passes)
+        )?;
+        [hot.cycles_per_pass()]
+            .iter()
+            .chain(&hot.bounds)
+            .try_for_each(|cycles| write!(out, r#"<td class="number">{cycles:.1}"#))?;
+        writeln!(
+            out,
+            r#"<td class="wide"><code>{}</code><br><span class="faint">{}</span>"#,
+            Text(&hot.place),
+            hot.verdict()
+        )?;
+    }
+    writeln!(out, "</table></section>")
 }
 
 fn write_remarks(out: &mut String, report: &Report<'_>) -> Result {

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use spe_isa::Cpu;
 
 use super::Report;
+use super::loops::Bound;
 use crate::profile::counts::Counts;
 use crate::timing::Stall;
 
@@ -28,9 +29,20 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
             &spe.counts,
         )
     });
-    let functions = report.functions.iter();
-    let functions = functions.map(|function| {
-        with_counts(json!({ "name": function.name, "calls": function.calls }), &function.counts)
+    let functions = report.rows.iter();
+    let functions = functions.map(|row| {
+        with_counts(
+            json!({ "name": row.name, "inlined_into": row.inlined_into, "calls": row.calls }),
+            &row.counts,
+        )
+    });
+    let loops = report.loops.iter().map(|hot| {
+        let bounds: Map<_, _> = Bound::ALL.iter().map(|&it| (it.names().0.into(), hot.bounds[it as usize].into())).collect();
+        let own = json!({
+            "address": hot.address, "place": hot.place, "passes": hot.passes, "cycles_per_pass": hot.cycles_per_pass(),
+            "bounds": bounds, "carried_chain": hot.carried_chain, "bound_by": hot.binding().names().0, "partial": hot.is_partial,
+        });
+        with_counts(own, &hot.counts)
     });
     let lines = report
         .lines
@@ -61,6 +73,7 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
         "spes": Value::from_iter(spes),
         "functions": Value::from_iter(functions),
         "lines": Value::from_iter(lines),
+        "loops": Value::from_iter(loops),
         "advice": Value::from_iter(advice),
         "remarks": Value::from_iter(remarks),
         "time_slices": time_slices,

@@ -1,6 +1,6 @@
 //! The rows of a function's annotated listing, for text and for the web page.
 
-use spe_isa::{Instruction, Pipe, disassemble};
+use spe_isa::{Pipe, disassemble};
 
 use super::{FunctionReport, Located, Report, ratio};
 use crate::profile::program::Slot;
@@ -27,15 +27,14 @@ pub(super) fn rows<'a>(report: &Report<'_>, function: &FunctionReport<'a>) -> Ve
     let mostly_second = |slot: &Slot| 2 * slot.counts.dual > slot.counts.instructions;
     let mut rows = Vec::new();
     let mut shown_line = None;
-    for (index, Located { slot, line }) in function.code.iter().enumerate() {
+    for (index, Located { slot, instruction, line, .. }) in function.code.iter().enumerate() {
         if index != 0 && function.code[index - 1].slot.address + 4 < slot.address {
             rows.push(ListingRow::Gap);
         }
         if let Some(line) = line.as_ref().filter(|&line| shown_line.replace(line) != Some(line)) {
             rows.push(ListingRow::Source(format!("{}:{}", line.file, line.line), report.sources.text(line)));
         }
-        let even = Instruction::decode(slot.word, cpu)
-            .is_some_and(|decoded| decoded.op().spec().class.pipe() == Pipe::Even);
+        let even = instruction.is_some_and(|decoded| decoded.op().spec().class.pipe() == Pipe::Even);
         let next = function.code.get(index + 1).filter(|next| next.slot.address == slot.address + 4);
         let paired = mostly_second(slot) || next.is_some_and(|next| mostly_second(next.slot));
         let pipe = format!("{}{}", if even { "even" } else { "odd" }, if paired { "+" } else { "" });

@@ -1,12 +1,15 @@
 //! Renders the profile. This file sums and sorts the counts; its submodules only format them.
 
 mod advice;
+mod flow;
 mod folded;
 mod html;
+mod idioms;
 mod json;
 mod kernels;
 mod lcov;
 mod listing;
+mod loops;
 mod sources;
 mod text;
 mod time_slices;
@@ -14,16 +17,21 @@ mod time_slices;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use spe_isa::Cpu;
+use spe_abi::image::lines::code_at;
+use spe_isa::{Cpu, Instruction, Op};
 use spe_sim::SourceLine;
 
 use self::advice::Advice;
+use self::loops::Loop;
 use self::sources::Sources;
 use self::time_slices::TimeSlices;
 use super::counts::Counts;
 use super::program::{Program, Slot};
 use super::{Profile, SpeProfile};
 use crate::timing::CYCLES_PER_SECOND;
+
+/// A loop or a loss is reported if it takes at least one part in this many of all cycles.
+const MIN_SHARE_DIVISOR: u64 = 100;
 
 /// A form in which a profile can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +69,16 @@ pub(crate) fn render(profile: &mut Profile, format: Format) -> String {
 /// An instruction that ran, with its line.
 struct Located<'a> {
     slot: &'a Slot,
+    instruction: Option<Instruction>,
     line: Option<SourceLine>,
+    /// The full name of that line's function, if it was inlined.
+    inlined: Option<String>,
+}
+
+impl Located<'_> {
+    fn is_channel_write(&self) -> bool {
+        self.instruction.is_some_and(|it| it.op() == Op::Wrch)
+    }
 }
 
 struct FunctionReport<'a> {
@@ -72,6 +89,54 @@ struct FunctionReport<'a> {
     counts: Counts,
     /// In order of address.
     code: Vec<Located<'a>>,
+}
+
+impl FunctionReport<'_> {
+    /// The line of `at`, and `address`.
+    fn place(&self, at: &Located<'_>, address: u32) -> String {
+        match &at.line {
+            Some(line) => format!("{}:{} in {}, at {address:#07x}", line.file, line.line, self.name),
+            None => format!("{address:#07x} in {}", self.name),
+        }
+    }
+}
+
+/// A function's own instructions, or those that it has from the inlined copies of another.
+struct FunctionRow {
+    name: String,
+    inlined_into: Option<String>,
+    /// 0 if it is inlined.
+    calls: u64,
+    counts: Counts,
+    /// The index in [`Report::functions`] of the one that holds its code.
+    holder: usize,
+}
+
+impl FunctionRow {
+    fn title(&self) -> String {
+        self.inlined_into
+            .as_ref()
+            .map_or(self.name.clone(), |holder| format!("{} (inlined into {holder})", self.name))
+    }
+}
+
+fn rows_of(functions: &[FunctionReport<'_>]) -> Vec<FunctionRow> {
+    let mut rows = Vec::new();
+    for (holder, function) in functions.iter().enumerate() {
+        let mut parts = BTreeMap::from([(None, Counts::default())]);
+        for at in &function.code {
+            *parts.entry(at.inlined.as_ref()).or_default() += &at.slot.counts;
+        }
+        rows.extend(parts.into_iter().map(|(inlined, counts)| FunctionRow {
+            name: inlined.unwrap_or(&function.name).clone(),
+            inlined_into: inlined.map(|_| function.name.clone()),
+            calls: if inlined.is_some() { 0 } else { function.calls },
+            counts,
+            holder,
+        }));
+    }
+    rows.sort_by_key(|row| Reverse(row.counts.cycles()));
+    rows
 }
 
 struct LineReport {
@@ -88,8 +153,10 @@ struct Report<'a> {
     /// Over all SPEs.
     total: Counts,
     spes: &'a [SpeProfile],
-    /// Sorted by cycles, highest first, as are `lines` and `advice`.
+    /// Sorted by cycles, highest first, as are `rows`, `lines`, `loops` and `advice`.
     functions: Vec<FunctionReport<'a>>,
+    rows: Vec<FunctionRow>,
+    loops: Vec<Loop>,
     lines: Vec<LineReport>,
     advice: Vec<Advice>,
     remarks: Vec<kernels::Remark>,
@@ -108,7 +175,7 @@ impl Report<'_> {
         functions.sort_by_key(|function| Reverse(function.counts.cycles()));
 
         let mut lines = BTreeMap::new();
-        for Located { slot, line } in functions.iter().flat_map(|function| &function.code) {
+        for Located { slot, line, .. } in functions.iter().flat_map(|function| &function.code) {
             if let Some(line) = line {
                 let new = || LineReport { line: line.clone(), counts: Counts::default() };
                 lines.entry((sources::path(line), line.line)).or_insert_with(new).counts += &slot.counts;
@@ -126,6 +193,8 @@ impl Report<'_> {
             total,
             spes: &profile.rows,
             advice: advice::find(&functions, total.cycles()),
+            rows: rows_of(&functions),
+            loops: loops::find(&functions, total.cycles()),
             remarks: kernels::remarks(&functions),
             functions,
             lines,
@@ -207,7 +276,19 @@ fn functions_of(program: &Program, label: Option<String>) -> Vec<FunctionReport<
         let line = program.image.as_ref().and_then(|image| image.site(slot.address, slot.overlay).line());
         let function = &mut functions[slot.function as usize];
         function.counts += &slot.counts;
-        function.code.push(Located { slot, line });
+        let inlined = program.image.as_ref().zip(line.as_ref()).and_then(|(image, line)| {
+            let mut scopes: Vec<_> =
+                code_at(image, slot.address, slot.overlay)?.scopes(slot.address.into()).collect();
+            // The last is the function that holds the code.
+            scopes.pop();
+            scopes.into_iter().find(|scope| scope.name == line.function)?.full_name()
+        });
+        function.code.push(Located {
+            slot,
+            instruction: Instruction::decode(slot.word, program.cpu),
+            line,
+            inlined,
+        });
     }
     functions.retain(|function| !function.code.is_empty());
     // They were numbered as the SPEs' batches came in, and where a batch ends depends on the engine.

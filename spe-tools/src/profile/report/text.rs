@@ -3,7 +3,7 @@
 use std::fmt::{Result, Write};
 
 use super::listing::{self, CodeRow, ListingRow};
-use super::{FunctionReport, Report, grouped, printable, ratio, time_slices};
+use super::{FunctionReport, FunctionRow, Report, grouped, printable, ratio, time_slices};
 
 /// How many rows each table has.
 const HOTTEST: usize = 10;
@@ -37,9 +37,10 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
     }
 
     writeln!(out, "\n{:<17}{:>6} {:>7} {:>11}", "Hottest functions", "", "CPI", "calls")?;
-    for FunctionReport { name, calls, counts, .. } in report.functions.iter().take(HOTTEST) {
+    for row @ FunctionRow { counts, .. } in report.rows.iter().take(HOTTEST) {
         let cpi = ratio(counts.cycles(), counts.instructions);
-        writeln!(out, "{} {cpi:>7.2} {:>11}  {}", cost(counts.cycles()), grouped(*calls), printable(name))?;
+        let calls = if row.inlined_into.is_some() { String::new() } else { grouped(row.calls) };
+        writeln!(out, "{} {cpi:>7.2} {calls:>11}  {}", cost(counts.cycles()), printable(&row.title()))?;
     }
 
     if report.lines.is_empty() {
@@ -51,6 +52,19 @@ pub(super) fn write(out: &mut String, report: &Report<'_>) -> Result {
         let (file, text) = (printable(&hot.line.file), report.sources.text(&hot.line));
         let row = format!("{}  {file}:{}  {text}", cost(hot.counts.cycles()), hot.line.line);
         writeln!(out, "{}", row.trim_end())?;
+    }
+
+    if !report.loops.is_empty() {
+        writeln!(out, "\nHottest loops    passes  cycles a pass     even      odd    chain")?;
+    }
+    for hot in &report.loops {
+        let (share, [even, odd, chain]) = (report.share(hot.counts.cycles()), hot.bounds);
+        let figures = format!(
+            "{:>15} {:>14.1} {even:>8.1} {odd:>8.1} {chain:>8.1}",
+            grouped(hot.passes),
+            hot.cycles_per_pass()
+        );
+        writeln!(out, "{share:>6.1}% {figures}  {}\n         {}", printable(&hot.place), hot.verdict())?;
     }
 
     for remarks in report.remarks.chunk_by(|a, b| a.kernel == b.kernel) {

@@ -12,7 +12,7 @@ use super::cycle_log::{Issue, Pairing, Stall};
 /// The cycles lost when the instruction that runs next is not the one that was fetched.
 const REFETCH: u8 = 18;
 /// The cycles after a double-precision instruction in which the Cell BE issues nothing.
-const DOUBLE_STALL: u64 = 6;
+pub(crate) const DOUBLE_STALL: u64 = 6;
 /// A hint has no effect on a branch that follows it by fewer instructions than this.
 const HINT_DISTANCE: u64 = 8;
 

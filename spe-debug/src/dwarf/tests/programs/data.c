@@ -87,7 +87,7 @@ int inspect(char letter, short half, struct node copy, int count, ...)
         //? complex => 1 + 2i
         //? inspect => {int (char, short, struct node, int, ...)} 0x? <inspect>
         //? handler => (int (*)(void)) 0x? <main>
-        //? inspect(1) => The debugger does not call the program's functions.
+        //? inspect(1) => Too few arguments in function call.
         //? far => {11, 20, 30}
         //? far_pointer[1] => 30
         //? whatis far_pointer => __ea int *
