@@ -78,7 +78,7 @@ impl Split {
         let build = Builder::before(program, entry.end());
         for instruction in body.function.reachable_blocks().into_iter().skip(1).flat_map(Block::instructions)
         {
-            let is_known = |operand: Value| operand.opcode() == 0 || operand.block() == entry;
+            let is_known = |operand: Value| !operand.is_instruction() || operand.block() == entry;
             if instruction.opcode() == opcode::ALLOCA && instruction.name().starts_with(PRIVATE) {
                 let offset = self.allocate(program.object_size(instruction).unwrap_or(0));
                 instruction.replace(build.advance(body.context(), offset));

@@ -140,19 +140,18 @@ pub fn compile(sources: Sources<'_>, efforts: &[Effort], output: Output) -> Resu
     program.run_passes(c"always-inline,globaldce")?;
     let helpers: Vec<_> = program.functions().into_iter().filter(|it| !is_body(it)).collect();
 
-    let (mut registry, mut remarks, mut records, mut table) =
+    let (mut registry, mut remark_section, mut records, mut table) =
         (Stream::default(), Stream::default(), Vec::new(), Vec::new());
     for (index, (name, signature)) in names.iter().zip(signatures).enumerate() {
-        let mut notes = Remarks::default();
-        let variants = variants::compile(&program, name, bodies[index], efforts[index], &mut notes)?;
-        for (file, line, text) in notes.0 {
-            [name, &file, &line.to_string(), &text].into_iter().for_each(|it| remarks.text(it));
+        let mut remarks = Remarks::default();
+        let variants = variants::compile(&program, name, bodies[index], efforts[index], &mut remarks)?;
+        for (file, line, text) in remarks.0 {
+            [name, &file, &line.to_string(), &text].into_iter().for_each(|it| remark_section.text(it));
         }
         table.push(descriptor(&program, name, &variants, may_print[index]));
         registry.words(&[FORMAT]);
         registry.text(name);
-        let codes = [Some(variants.cached), variants.staged.as_ref().map(|it| it.0), variants.aligned];
-        let entries = codes.into_iter().flatten().map(|code| code.entry.name()).collect();
+        let entries = variants.codes().into_iter().flatten().map(|code| code.entry.name()).collect();
         records.push(Record {
             name: name.clone(),
             entries,
@@ -188,7 +187,11 @@ pub fn compile(sources: Sources<'_>, efforts: &[Effort], output: Output) -> Resu
     program.add_modules(sources.runtime)?;
     program.optimise(Widening::Done, |name| name == "spe_kernel_fault" || name.ends_with(".entry"))?;
     Ok(Image {
-        elf: driver::generate(program, sources.kernels, vec![(REGISTRY, registry.0), (NOTES, remarks.0)])?,
+        elf: driver::generate(
+            program,
+            sources.kernels,
+            vec![(REGISTRY, registry.0), (NOTES, remark_section.0)],
+        )?,
         kernels: records,
     })
 }
@@ -235,9 +238,7 @@ fn descriptor(program: &Program, name: &str, variants: &Variants, may_print: boo
     };
     let staging = variants.staged.as_ref().map(|it| &it.1);
     let uses = staging.map(|it| program.add_constant(&format!("{name}.uses"), program.string(&it.uses)));
-    let codes = [Some(variants.cached), variants.staged.as_ref().map(|it| it.0), variants.aligned]
-        .into_iter()
-        .flat_map(code);
+    let codes = variants.codes().into_iter().flat_map(code);
     let pointers = [staging.map(|it| it.describe), variants.clip, uses].map(|it| it.unwrap_or(null));
     let numbers = [
         staging.map_or(0, |it| it.window_count as u32),

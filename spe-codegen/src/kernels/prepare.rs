@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::analysis::Access;
-use super::state::{ATOMIC, BARRIER, Body, COPY, LANEWISE, MAX_WINDOWS, PRIVATE, Query, space};
+use super::state::{ATOMIC, BARRIER, Body, COPY, GUARD, LANEWISE, MAX_WINDOWS, PRIVATE, Query, space};
 use super::{printf, refuse};
 use crate::Error;
 use crate::llvm::{Builder, Place, Program, Value, opcode, predicate};
@@ -27,9 +27,6 @@ pub(super) const NORMALISE: &CStr =
 
 /// The most bytes that are copied or filled without a loop.
 const MAX_UNROLLED: i64 = 256;
-
-/// The room that the runtime leaves after the image, as its `GUARD`.
-const GUARD: u32 = 1024;
 
 fn calls(function: Value) -> impl Iterator<Item = (Value, Value)> {
     function.instructions().into_iter().filter_map(|call| Some((call, call.callee()?)))
@@ -108,7 +105,7 @@ fn functions_using(value: Value) -> Vec<Value> {
     value
         .users()
         .into_iter()
-        .flat_map(|it| if it.opcode() != 0 { vec![it.block().function()] } else { functions_using(it) })
+        .flat_map(|it| if it.is_instruction() { vec![it.block().function()] } else { functions_using(it) })
         .collect()
 }
 
@@ -240,7 +237,7 @@ pub(super) fn prefers_scalars(function: Value) -> bool {
     let instructions = function.instructions();
     let is_swizzle = |it: &&Value| match it.opcode() {
         opcode::EXTRACT_ELEMENT => true,
-        opcode::INSERT_ELEMENT => it.operand(2).number() != Some(0) || it.operand(0).opcode() != 0,
+        opcode::INSERT_ELEMENT => it.operand(2).number() != Some(0) || it.operand(0).is_instruction(),
         opcode::SHUFFLE_VECTOR => it.shuffle_mask().into_iter().collect::<FxHashSet<_>>().len() > 1,
         _ => false,
     };

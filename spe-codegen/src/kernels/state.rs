@@ -43,6 +43,9 @@ pub(super) mod window {
 pub(super) const SINK: Query = Query { row: row::LAUNCH, word: 2 };
 pub(super) const CONTEXTS: Query = Query { row: row::LAUNCH, word: 3 };
 
+/// The room that the runtime leaves after the image, and around what DMA changes. So the lanes of one access may span
+/// this many bytes.
+pub(super) const GUARD: u32 = 1024;
 pub(super) const MAX_WINDOWS: usize = 16;
 
 pub(super) const BARRIER: &str = "__cl_barrier";
@@ -86,6 +89,11 @@ impl Query {
     pub(super) fn ask(self, build: &Builder<'_>) -> Value {
         let arguments = [self.row, self.word].map(|it| build.word(it.into()));
         build.call(build.declare(QUERY, arguments[0].of(), &arguments).pure(), &arguments)
+    }
+
+    /// The least and the greatest value of this id in a tile.
+    pub(super) fn ask_bounds(self, build: &Builder<'_>) -> [Value; 2] {
+        [row::LOWEST, row::HIGHEST].map(|rows| Query::new(rows + self.row, self.word).ask(build))
     }
 
     fn place(self, build: &Builder<'_>) -> (Value, u32) {

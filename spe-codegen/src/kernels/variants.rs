@@ -46,6 +46,13 @@ pub(super) struct Variants {
     pub has_loops: bool,
 }
 
+impl Variants {
+    /// The cached, the staged and the aligned one, in the runtime's order.
+    pub(super) fn codes(&self) -> [Option<Code>; 3] {
+        [Some(self.cached), self.staged.as_ref().map(|it| it.0), self.aligned]
+    }
+}
+
 struct Compiler<'a> {
     program: &'a Program,
     name: &'a str,
@@ -74,7 +81,7 @@ pub(super) fn compile(
     name: &str,
     bodies: [Body; 2],
     effort: Effort,
-    notes: &mut Remarks,
+    remarks: &mut Remarks,
 ) -> Result<Variants, Error> {
     let [plain, stageable] = bodies;
     let mut compiler = Compiler { program, name, properties: Properties::default(), reach: 0 };
@@ -89,7 +96,7 @@ pub(super) fn compile(
     let cfg = match vectorisable {
         Ok(cfg) => cfg,
         Err((blamed, reason)) => {
-            notes.add(blamed, format!("work-items run one at a time, through the cache, since {reason}"));
+            remarks.add(blamed, format!("work-items run one at a time, through the cache, since {reason}"));
             return compiler.scalar(plain);
         }
     };
@@ -106,8 +113,10 @@ pub(super) fn compile(
     if compiler.simplify(stageable)?.is_ok() {
         clip = compiler.properties.ignores_groups.then(|| remove_guards(program, stageable, name)).flatten();
         program.run_passes_on(stageable.function, c"instsimplify,simplifycfg")?;
-        let staging =
-            compiler.normalise(stageable)?.ok().and_then(|cfg| stage(program, stageable, &cfg, name, notes));
+        let staging = compiler
+            .normalise(stageable)?
+            .ok()
+            .and_then(|cfg| stage(program, stageable, &cfg, name, remarks));
         if let Some((staging, cfg)) = staging
             .map(|it| compiler.simplify_staged(stageable).map(|cfg| cfg.map(|cfg| (it, cfg))))
             .transpose()?
@@ -127,7 +136,7 @@ pub(super) fn compile(
             ));
             aligned =
                 is_small.then(|| compiler.vector(stageable, &cfg, Kind::Aligned, parts, true)).transpose()?;
-            compiler.note_divergence(&cfg, parts, notes);
+            compiler.note_divergence(&cfg, parts, remarks);
         }
     }
     let cached = match (&staged, effort) {
@@ -135,7 +144,7 @@ pub(super) fn compile(
         (Some(_), Effort::Fast) => compiler.vector(plain, &cfg, Kind::Cached, 1, false)?,
         (Some(_), _) => compiler.scalar_code(plain)?,
         (None, _) => {
-            compiler.note_divergence(&cfg, parts.min(4), notes);
+            compiler.note_divergence(&cfg, parts.min(4), remarks);
             compiler.vector(plain, &cfg, Kind::Cached, parts.min(4), false)?
         }
     };
@@ -255,10 +264,10 @@ impl Compiler<'_> {
         ([8, 4, 2].into_iter().filter(|_| effort <= Effort::Fast).find(fits).unwrap_or(1), weight)
     }
 
-    fn note_divergence(&self, cfg: &Cfg, parts: u32, notes: &mut Remarks) {
+    fn note_divergence(&self, cfg: &Cfg, parts: u32, remarks: &mut Remarks) {
         let (axis, divergence) =
             (self.properties.axis, Divergence::new(self.program, cfg, self.properties.axis));
-        notes.add(
+        remarks.add(
             cfg.blocks[0].function(),
             format!("vectorised: {} work-items along dimension {axis} are lanes", PART * parts),
         );
@@ -272,7 +281,8 @@ impl Compiler<'_> {
             } else {
                 "lanes may part here, and then both sides run"
             };
-            notes.add(block.condition().filter(|it| it.line().is_some()).unwrap_or(block.end()), text.into());
+            remarks
+                .add(block.condition().filter(|it| it.line().is_some()).unwrap_or(block.end()), text.into());
         }
         for access in cfg
             .instructions()
@@ -281,7 +291,7 @@ impl Compiler<'_> {
             .filter(|it| divergence.shape(it.pointer) == Shape::Varying)
         {
             let verb = if access.stored.is_some() { "stores" } else { "loads" };
-            notes.add(
+            remarks.add(
                 access.instruction,
                 format!("each lane {verb} alone, since neighbours' addresses are not a constant apart"),
             );

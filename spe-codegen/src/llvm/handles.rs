@@ -183,16 +183,20 @@ impl Value {
         llvm!(ReplaceAllUsesWith(self.0, new.0));
     }
 
+    pub(crate) fn is_instruction(self) -> bool {
+        self.kind() == value_kind::INSTRUCTION
+    }
+
     /// The opcode of an instruction, or else 0.
     pub(crate) fn opcode(self) -> i32 {
-        if self.kind() == value_kind::INSTRUCTION { llvm!(GetInstructionOpcode(self.0)) } else { 0 }
+        if self.is_instruction() { llvm!(GetInstructionOpcode(self.0)) } else { 0 }
     }
 
     /// The operands of an instruction or a constant. Those of a call are its arguments.
     pub(crate) fn operands(self) -> Vec<Value> {
         let count = if self.opcode() == opcode::CALL { llvm!(GetNumArgOperands(self.0)) } else { u32::MAX };
         let operands =
-            if self.opcode() != 0 || self.is_constant() { api::operands(self.0) } else { Vec::new() };
+            if self.is_instruction() || self.is_constant() { api::operands(self.0) } else { Vec::new() };
         operands.into_iter().take(count as usize).map(Value).collect()
     }
 

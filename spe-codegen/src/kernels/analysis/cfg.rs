@@ -98,7 +98,7 @@ impl Cfg {
     }
 
     pub(crate) fn is_in_loop(&self, header: Node, value: Value) -> bool {
-        value.opcode() != 0 && self.loops[&header].members.contains(&self.node_of(value))
+        value.is_instruction() && self.loops[&header].members.contains(&self.node_of(value))
     }
 
     pub(crate) fn depth(&self, node: Node) -> u32 {

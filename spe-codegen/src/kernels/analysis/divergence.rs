@@ -35,7 +35,7 @@ pub(crate) struct Divergence {
 }
 
 /// The distance between the lanes' copies of a private variable that is not interleaved.
-fn private_stride(program: &Program, variable: Value) -> u32 {
+pub(crate) fn private_stride(program: &Program, variable: Value) -> u32 {
     program.object_size(variable).unwrap_or(0).next_multiple_of(variable.alignment())
 }
 
@@ -120,7 +120,7 @@ impl Divergence {
                 // What is still to be visited may turn out to agree.
                 let mut known = operands
                     .iter()
-                    .filter(|it| it.opcode() == 0 || self.shapes.contains_key(it))
+                    .filter(|it| !it.is_instruction() || self.shapes.contains_key(it))
                     .map(|&it| self.shape(it));
                 let first = known.next().unwrap_or(Shape::UNIFORM);
                 if known.all(|it| it == first) { first } else { Shape::Varying }

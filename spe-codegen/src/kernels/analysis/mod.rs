@@ -5,5 +5,5 @@ mod divergence;
 mod pointers;
 
 pub(super) use self::cfg::{Cfg, Level, Node, TAIL};
-pub(super) use self::divergence::{Divergence, Shape};
+pub(super) use self::divergence::{Divergence, Shape, private_stride};
 pub(super) use self::pointers::{Access, root_of};

@@ -3,9 +3,9 @@
 use super::Plan;
 use super::invariants::Evaluator;
 use super::polynomial::{Algebra, Polynomial};
-use super::ranges::{evaluate_invariant, range_in};
+use super::ranges::{call_operation, evaluate_invariant, range_in};
 use super::windows::{BoundedAccess, Step, Window};
-use crate::kernels::state::{Body, Query, row};
+use crate::kernels::state::Body;
 use crate::llvm::{Builder, Program, Value, opcode, predicate};
 
 /// The flags of `struct extent`.
@@ -67,9 +67,7 @@ impl Describer<'_> {
     /// The first and last row, and the first and last byte in a row.
     fn bounds(&self, window: &Window) -> Value {
         let build = &self.evaluator.build;
-        let apply = |name: &str, a: Value, b: Value| {
-            build.call(build.declare(&format!("__cl_range_{name}"), a.of(), &[a, b]).pure(), &[a, b])
-        };
+        let apply = |name: &str, a: Value, b: Value| call_operation(build, name, &[a, b]);
         let of_site = |site: &BoundedAccess| {
             // The test for gaps takes each id to have all its values.
             let ranges = match window.tiling {
@@ -91,8 +89,7 @@ impl Describer<'_> {
         let build = &self.evaluator.build;
         let (mut covered, mut holds) = (build.word(size.into()), build.program.int(1).ones());
         for (id, factor) in steps {
-            let [low, high] =
-                [row::LOWEST, row::HIGHEST].map(|rows| Query::new(rows + id.row, id.word).ask(build));
+            let [low, high] = id.ask_bounds(build);
             let (moves, factor) = (build.subtract(high, low), self.invariant(factor));
             let distance =
                 build.call_named("llvm.abs.i32", factor.of(), &[factor, build.program.int(1).zero()]);

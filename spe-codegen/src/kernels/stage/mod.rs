@@ -49,7 +49,7 @@ pub(super) fn stage(
     body: Body,
     cfg: &Cfg,
     name: &str,
-    notes: &mut Remarks,
+    remarks: &mut Remarks,
 ) -> Option<Staging> {
     let algebra = Algebra::new(program, cfg, Invariants::new(body, cfg));
     let (arguments, instructions) = (body.arguments(), cfg.instructions());
@@ -64,7 +64,7 @@ pub(super) fn stage(
         let pointers = access.map_or_else(|| instruction.operands(), |access| vec![access.pointer]);
         for pointer in pointers.into_iter().filter(|it| it.of().space() == Some(space::GLOBAL)) {
             let Some(buffer) = root_of(pointer).and_then(|root| body.argument_index(root)) else {
-                notes.add(
+                remarks.add(
                     instruction,
                     "nothing is staged, since this pointer may come from any argument".into(),
                 );
@@ -103,7 +103,7 @@ pub(super) fn stage(
             uses[buffer] |= CACHED;
             for access in accesses {
                 let own = unbounded.iter().find(|it| it.0.instruction == access.instruction).map(|it| it.1);
-                notes.add(
+                remarks.add(
                     access.instruction,
                     format!("`{label}` goes through the cache, since {}", own.unwrap_or(obstacle)),
                 );
@@ -112,11 +112,11 @@ pub(super) fn stage(
         }
         for site in windows.iter().flat_map(|it| &it.sites) {
             let how = if site.pitch.0.is_empty() { "" } else { ", row by row" };
-            notes.add(site.access.instruction, format!("`{label}` is staged by DMA{how}"));
+            remarks.add(site.access.instruction, format!("`{label}` is staged by DMA{how}"));
         }
         for (access, reason) in &unbounded {
             uses[buffer] |= CACHED;
-            notes.add(
+            remarks.add(
                 access.instruction,
                 format!("`{label}` goes through the cache unless it all fits local store, since {reason}"),
             );

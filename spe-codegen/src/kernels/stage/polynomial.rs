@@ -193,7 +193,7 @@ impl<'a> Algebra<'a> {
         if let Some(number) = value.number() {
             return Some(Polynomial::number(number as i32));
         }
-        (value.opcode() != 0
+        (value.is_instruction()
             && value.of().bits() >= 32
             && !value.of().is_vector()
             && !self.factors.contains(&value))

@@ -10,8 +10,8 @@ use super::facts::{self, Fact};
 use super::invariants::Evaluator;
 use super::polynomial::{Algebra, Atom, Polynomial};
 use crate::kernels::analysis::Node;
-use crate::kernels::state::{Query, row};
-use crate::llvm::{Value, opcode, predicate};
+use crate::kernels::state::Query;
+use crate::llvm::{Builder, Value, opcode, predicate};
 
 /// The most atoms that are looked into for one range.
 const MAX_STEPS: u32 = 200;
@@ -83,19 +83,20 @@ impl Range {
                 pair(value, value)
             }
             Formula::Id(id) => {
-                let [low, high] =
-                    [row::LOWEST, row::HIGHEST].map(|rows| Query::new(rows + id.row, id.word).ask(build));
+                let [low, high] = id.ask_bounds(build);
                 pair(low, high)
             }
             Formula::Apply(name, operands) => {
                 let operands: Vec<_> = operands.iter().map(|it| it.evaluate(algebra, evaluator)).collect();
-                build.call(
-                    build.declare(&format!("__cl_range_{name}"), operands[0].of(), &operands).pure(),
-                    &operands,
-                )
+                call_operation(build, name, &operands)
             }
         }
     }
+}
+
+/// Writes a call of one of the runtime's operations on ranges.
+pub(super) fn call_operation(build: &Builder<'_>, name: &str, operands: &[Value]) -> Value {
+    build.call(build.declare(&format!("__cl_range_{name}"), operands[0].of(), operands).pure(), operands)
 }
 
 pub(super) fn evaluate_invariant(

@@ -4,13 +4,10 @@
 //! the others' data. The runtime leaves room for that around all that DMA may be changing.
 
 use super::{PART, Parts, Vectoriser};
-use crate::kernels::analysis::{Access, Shape, root_of};
+use crate::kernels::analysis::{Access, Shape, private_stride, root_of};
 use crate::kernels::lower::{buffer_number, transfer_row};
-use crate::kernels::state::{PRIVATE, SINK, space};
+use crate::kernels::state::{GUARD, PRIVATE, SINK, space};
 use crate::llvm::{Type, Value, opcode};
-
-/// The most bytes that the lanes of one access may span, which the runtime's `GUARD` equals.
-const MAX_REACH: u32 = 1024;
 
 /// Lanes that are no further apart than this share the quadwords that they load, or at least their addresses.
 const MAX_STRIDE: u32 = 64;
@@ -19,7 +16,7 @@ impl Vectoriser<'_> {
     /// Room for each lane's copy of a private variable.
     pub(super) fn allocate(&self, variable: Value) -> Value {
         let program = self.build.program;
-        let size = program.object_size(variable).unwrap_or(0).next_multiple_of(variable.alignment());
+        let size = private_stride(program, variable);
         let copies = self.build.variable(program.int(8).array(size * self.chunk.lanes));
         copies.rename(PRIVATE);
         copies.aligned(variable.alignment().max(16))
@@ -41,7 +38,7 @@ impl Vectoriser<'_> {
                 self.scattered(access, self.decompose(access.pointer), mask)
             }
             Shape::Strided(stride)
-                if (size..=MAX_STRIDE.min(MAX_REACH / self.chunk.lanes)).contains(&stride.unsigned_abs()) =>
+                if (size..=MAX_STRIDE.min(GUARD / self.chunk.lanes)).contains(&stride.unsigned_abs()) =>
             {
                 self.reach.set(self.reach.get().max(stride.unsigned_abs() * self.chunk.lanes));
                 match stride == size as i32 {
