@@ -9,9 +9,7 @@ use super::stops::{ResumeOutcome, StopDetail};
 use super::{Console, Error, Result, fail, required};
 use crate::dwarf::{FIRST_PRESERVED, SP};
 use crate::engine::{self, Direction, Motion, ThreadStatus};
-
-/// The register in which a result begins.
-const FIRST_RESULT: usize = 3;
+use crate::expr::RESULT_REGISTERS;
 
 #[derive(Clone, Copy)]
 pub(super) enum StepKind {
@@ -232,7 +230,7 @@ impl Console {
             };
             processor.registers[number] = value;
         }
-        processor.registers[FIRST_RESULT..][..result.len()].copy_from_slice(&result);
+        processor.registers[RESULT_REGISTERS][..result.len()].copy_from_slice(&result);
         self.debugger.set_processor(thread, &processor)?;
         self.select_thread(Some(thread));
         self.print_frame(out)

@@ -68,8 +68,8 @@ impl Console {
         if let ("-ea", address) = first_word(text) {
             let (address, options) = self.point_options(address)?;
             let value = self.value_of(address)?.in_main_storage()?;
-            let (address, len) = span(&[(value.address().expect("it lies in main storage"), value.size())])
-                .expect("it is one range");
+            let address = value.address().expect("it lies in main storage");
+            let len = value.size().try_into().unwrap_or(u32::MAX);
             let watch = Watch { expression: format!("-ea {address}"), address, len, kind };
             return self.insert_watchpoint(watch, Watched::Stored(value), None, options, out);
         }

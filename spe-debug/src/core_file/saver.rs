@@ -54,14 +54,21 @@ struct State {
 
 /// Saves the core file of one system. Clones refer to the same one.
 #[derive(Clone)]
-pub struct CoreSaver(Arc<(PathBuf, Mutex<State>, Condvar)>);
+pub struct CoreSaver(Arc<Shared>);
+
+struct Shared {
+    path: PathBuf,
+    state: Mutex<State>,
+    /// Signalled when an SPE has paused for the saving, and when that is over.
+    changed: Condvar,
+}
 
 impl CoreSaver {
     /// Fails if the file could not be written later.
     pub fn new(path: &Path) -> Result<CoreSaver, WriteError> {
         OutputFile::create(path)?;
         let path = std::path::absolute(path).map_err(|cause| WriteError { path: path.into(), cause })?;
-        Ok(CoreSaver(Arc::new((path, Mutex::default(), Condvar::new()))))
+        Ok(CoreSaver(Arc::new(Shared { path, state: Mutex::default(), changed: Condvar::new() })))
     }
 
     /// Watches a new SPE, which no debugger holds.
@@ -77,7 +84,7 @@ impl CoreSaver {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.0.1)
+        lock(&self.0.state)
     }
 
     /// Pauses the other SPEs and writes the file, unless that has been done.
@@ -88,11 +95,11 @@ impl CoreSaver {
         }
         state.is_saving = true;
         state.members.values().for_each(|member| member.handle.request_supervisor());
-        let paused = self.0.2.wait_timeout_while(state, PAUSE_LIMIT, |it| {
+        let paused = self.0.changed.wait_timeout_while(state, PAUSE_LIMIT, |it| {
             it.members.values().any(|member| member.is_executing)
         });
         let mut state = paused.unwrap_or_else(PoisonError::into_inner).0;
-        let mut path = self.0.0.clone();
+        let mut path = self.0.path.clone();
         let number = FILES.fetch_add(1, Ordering::Relaxed) + 1;
         if number > 1 {
             path.add_extension(number.to_string());
@@ -106,7 +113,7 @@ impl CoreSaver {
             }
         }
         state.is_saving = false;
-        self.0.2.notify_all();
+        self.0.changed.notify_all();
     }
 }
 
@@ -200,7 +207,7 @@ impl Watcher {
             (member.waiting, member.is_executing) = (waiting, false);
         }
         if state.is_saving {
-            self.saver.0.2.notify_all();
+            self.saver.0.changed.notify_all();
         }
     }
 
@@ -250,7 +257,7 @@ impl Supervisor for Watcher {
             state = self
                 .saver
                 .0
-                .2
+                .changed
                 .wait_while(self.saver.state(), |it| it.is_saving)
                 .unwrap_or_else(PoisonError::into_inner);
         }

@@ -15,7 +15,7 @@ impl Program {
     /// The debugging entry of the function that holds `place`.
     pub(super) fn function_entry(&self, place: Place) -> Option<Entry> {
         let function = code_at(self.image(), place.address, place.overlay)?.function?;
-        self.tree().entry_at(function.own.offset)
+        self.entry_at(function.own.offset)
     }
 
     /// The calls that the function at `place` makes, each with the address after it.

@@ -144,7 +144,7 @@ impl Program {
 
     /// The file and line at which the function of `scope` is declared.
     pub(super) fn declaration_of(&self, scope: &Scope) -> Option<Position> {
-        let function = self.tree().entry_at(scope.offset)?;
+        let function = self.entry_at(scope.offset)?;
         Some((function.number(gimli::DW_AT_decl_file)?.try_into().ok()?, function.declared_line()?.into()))
     }
 
@@ -155,7 +155,7 @@ impl Program {
 
     /// The function's name, qualified with its classes and namespaces.
     pub(super) fn function_name(&self, scope: &Scope) -> Option<String> {
-        self.tree().entry_at(scope.offset).and_then(|entry| entry.full_name()).or_else(|| scope.name.clone())
+        self.entry_at(scope.offset).and_then(|entry| entry.full_name()).or_else(|| scope.name.clone())
     }
 
     /// Every file that the line tables name, in order.

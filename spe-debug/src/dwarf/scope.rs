@@ -60,9 +60,9 @@ impl Program {
     /// The scopes at `place`: that of each inlined function, innermost first, and then the real one's.
     pub(crate) fn scopes_at(&self, place: Place) -> Vec<Scope> {
         let Some(code) = code_at(self.image(), place.address, place.overlay) else { return Vec::new() };
-        let file = self.tree().entry_at(code.unit.offset);
+        let file = self.entry_at(code.unit.offset);
         let functions = code.scopes(place.address.into()).take(MAX_BLOCKS);
-        let functions = functions.filter_map(|scope| self.tree().entry_at(scope.offset));
+        let functions = functions.filter_map(|scope| self.entry_at(scope.offset));
         let scope = |function: Entry| {
             let mut blocks = Vec::new();
             let mut next = Some(function.clone());
@@ -97,7 +97,7 @@ impl Program {
     pub(crate) fn scope_called(&self, name: &str) -> Option<Scope> {
         let mut units = spe_abi::image::lines::units(self.image()).iter();
         if let Some(unit) = units.find(|unit| super::SourceFile::of(unit, &unit.name).matches_name(name)) {
-            return Some(Scope { file: self.tree().entry_at(unit.offset), ..self.global_scope() });
+            return Some(Scope { file: self.entry_at(unit.offset), ..self.global_scope() });
         }
         let found = self.function_places(name).ok()?.into_iter().next()?;
         self.scopes_at(found.place).into_iter().rev().nth(found.inline_depth)

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use spe_isa::{LS_SIZE, Quad};
-use spe_sim::internal::{ChannelState, Processor};
+use spe_sim::internal::Processor;
 
 use super::plan::Plan;
 use super::scheduler_lock::{Purpose, SchedulerLock};
@@ -76,11 +76,12 @@ impl Debugger {
         }
         let mut shared = self.inferior.lock();
         (shared.scheduler_lock, shared.last_stopped) = (scheduler_lock, last_stopped);
-        shared.snapshot(thread)?.state.focus = before.focus.clone();
-        let ChannelState { tag_mask, tag_request, tag_status, .. } = &mut shared.snapshot(thread)?.channels;
-        (*tag_mask, *tag_request, *tag_status) =
-            (channels.tag_mask, channels.tag_request, channels.tag_status);
-        let moment = shared.snapshot(thread)?.state.moment();
+        let snapshot = shared.snapshot(thread)?;
+        snapshot.state.focus = before.focus.clone();
+        snapshot.channels.tag_mask = channels.tag_mask;
+        snapshot.channels.tag_request = channels.tag_request;
+        snapshot.channels.tag_status = channels.tag_status;
+        let moment = snapshot.state.moment();
         let record = shared.stopped_thread(thread)?;
         record.checked = Some(CheckedBreakpoints { moment, rank: before.rank(&before.focus) });
         (record.plan, record.memory_edited, record.channels_before_call) = (plan, true, Some(channels));

@@ -67,8 +67,7 @@ pub struct Debugger {
     past: Option<history::ReplayedThread>,
     /// The last motion, if it was one through history.
     replay_motion: Option<(ThreadId, history::ReplayMotion)>,
-    /// After going back to a put: the thread that is shown, its instruction count, and the put's index in the log.
-    put_cursor: Option<(ThreadId, u64, usize)>,
+    put_cursor: Option<history::PutCursor>,
     /// Whether [`Self::start`] has returned. Until then [`Self::wait`] reports nothing, though a host's first
     /// SPE may have arrived.
     has_started: bool,

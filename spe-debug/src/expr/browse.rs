@@ -12,7 +12,7 @@ use crate::dwarf::types::{Kind, Type};
 use crate::dwarf::{Entry, Frame, Locator, Piece, Saved, Scope};
 
 /// Results come back in the registers from 3 to 74, and larger ones in memory that the caller chose.
-pub(super) const RESULT_REGISTERS: Range<usize> = 3..75;
+pub(crate) const RESULT_REGISTERS: Range<usize> = 3..75;
 /// The most bases and anonymous members whose members are offered as completions.
 const MAX_NESTED_RECORDS: usize = 64;
 
@@ -118,8 +118,7 @@ impl Context<'_> {
             Kind::Record(record) if !record.is_trivial() || size > 16 * RESULT_REGISTERS.len() as u64 => {
                 return None;
             }
-            Kind::Record(_) => 0,
-            _ => Piece::preferred_offset(size),
+            _ => super::call::register_offset(&signature.result),
         };
         let pieces =
             Piece::in_registers(RESULT_REGISTERS.start, offset, size, |number| Saved::Register(number as u8));

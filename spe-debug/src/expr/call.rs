@@ -13,8 +13,8 @@ use crate::dwarf::types::{Kind, Signature, Type};
 use crate::dwarf::{AccessError, Address, Frame, Piece, RED_ZONE, SP};
 
 /// Where a value begins in its first register.
-fn register_offset(ty: &Type) -> usize {
-    if matches!(ty.underlying(), Kind::Record(_)) { 0 } else { Piece::preferred_offset(ty.size()) as usize }
+pub(super) fn register_offset(ty: &Type) -> u64 {
+    if matches!(ty.underlying(), Kind::Record(_)) { 0 } else { Piece::preferred_offset(ty.size()) }
 }
 
 fn check_passable(ty: &Type) -> Result<(), Error> {
@@ -96,8 +96,10 @@ impl Evaluator<'_, '_> {
             Quad::from_words(caller.words().map(|word| word.wrapping_sub(caller.preferred() - top)));
 
         let returned = self.context.target.call(entry, registers)?;
-        let bytes =
-            returned[RESULT_REGISTERS].iter().flat_map(|quad| quad.bytes()).skip(register_offset(&result));
+        let bytes = returned[RESULT_REGISTERS]
+            .iter()
+            .flat_map(|quad| quad.bytes())
+            .skip(register_offset(&result) as usize);
         Ok(Value::constant(result.clone(), bytes.take(result.size() as usize).collect()))
     }
 

@@ -27,7 +27,7 @@ mod value;
 mod variables;
 
 pub(crate) use self::type_names::name as type_name;
-pub(crate) use browse::Parts;
+pub(crate) use browse::{Parts, RESULT_REGISTERS};
 pub(crate) use error::Error;
 use evaluate::Evaluator;
 pub(crate) use lexer::escape;

@@ -142,8 +142,7 @@ impl Value {
             .as_pointer()
             .map(|it| it.target.clone())
             .filter(|it| !matches!(it.underlying(), Kind::Void));
-        let byte =
-            || Type::base("unsigned char", 1, Type::char().encoding().expect("a character is a number"));
+        let byte = || Type::integer(1, crate::dwarf::types::Signedness::Unsigned);
         Ok(Value::at(target.unwrap_or_else(byte), Address::Main(self.to_address()?.number())))
     }
 

@@ -14,6 +14,16 @@ pub(super) struct PutOnTheWay {
     pub(super) count: u64,
 }
 
+/// Where going back has stopped in the log of puts, so that it can go on from there.
+#[derive(Clone, Copy)]
+pub(in super::super) struct PutCursor {
+    /// The thread that is shown, and its instruction count.
+    thread: ThreadId,
+    count: u64,
+    /// The put's index in the log.
+    index: usize,
+}
+
 impl Debugger {
     /// The first watched put that `thread` meets, if it makes `motion` from the state `from`.
     pub(super) fn next_watched_put(
@@ -27,7 +37,8 @@ impl Debugger {
         let is_watched = |index: &usize| shared.points.triggered_by(&log.puts[*index]).next().is_some();
         let own =
             |index: usize| Some(&log.puts[index]).filter(|put| put.thread == thread).map(|put| put.issued_at);
-        let (all, cursor) = (0..log.puts.len(), self.put_cursor.filter(|it| (it.0, it.1) == (thread, now)));
+        let (all, cursor) =
+            (0..log.puts.len(), self.put_cursor.filter(|it| it.thread == thread && it.count == now));
         let (index, count) = match motion {
             ReplayMotion::Forward(_) => all
                 .filter(is_watched)
@@ -39,7 +50,7 @@ impl Debugger {
                     .find_map(|index| Some((index, own(index).filter(|at| passed.contains(at))?)))?
             }
             ReplayMotion::BackToStop => {
-                let index = (0..cursor.map_or_else(|| log.first_after(thread, now), |it| it.2))
+                let index = (0..cursor.map_or_else(|| log.first_after(thread, now), |it| it.index))
                     .rev()
                     .find(is_watched)?;
                 // Threads are known to be in order only at their puts.
@@ -80,12 +91,13 @@ impl Debugger {
         drop((log, shared));
         if hits.is_empty() {
             visit(self, thread, put.count)?;
-            self.put_cursor = Some((thread, put.count, put.index));
+            self.put_cursor = Some(PutCursor { thread, count: put.count, index: put.index });
             return Ok(None);
         }
         if !is_forward {
             hits.iter_mut().for_each(|hit| std::mem::swap(&mut hit.old, &mut hit.new));
-            self.put_cursor = Some((shown, state.instructions(), put.index));
+            self.put_cursor =
+                Some(PutCursor { thread: shown, count: state.instructions(), index: put.index });
         }
         Ok(Some((shown, Reason::Watchpoint(hits))))
     }

@@ -11,6 +11,7 @@ mod rewind;
 mod timeline;
 
 pub(super) use self::journal::{Batch, Input, Journal};
+pub(super) use self::main_storage::PutCursor;
 use self::replayer::Replayer;
 use self::timeline::Timeline;
 use super::plan::{Plan, StopInfo};
